@@ -1,0 +1,1 @@
+"""closefit beside its peers: `make bench`, or `python -m benchmarks [WORD ...]` for some rows."""

@@ -1,0 +1,18 @@
+"""Runs each row in a process of its own, so that no row inherits memory or threads."""
+
+import multiprocessing
+import sys
+
+from benchmarks import core, harness  # noqa: F401  Importing a module adds its rows.
+
+if __name__ == "__main__":
+    print("| Work | Tool | ms | Time over closefit's | Peak MB | Accuracy |")
+    print("|---|---|--:|--:|--:|---|", flush=True)
+    failed = False
+    for title in harness.ROWS:
+        if not sys.argv[1:] or any(word in title for word in sys.argv[1:]):
+            child = multiprocessing.get_context("fork").Process(target=harness.run, args=[title])
+            child.start()
+            child.join()
+            failed |= bool(child.exitcode)
+    sys.exit(failed)

@@ -1,0 +1,1 @@
+"""The numerics. Nothing here knows a file, a frame or a column name."""

@@ -1,0 +1,77 @@
+"""The count and the mean of some rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from closefit.sources import Block
+from closefit.types import Array, Floats, Indices
+
+
+def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """a + b as its rounded value and the exact error (Knuth)."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@dataclass(frozen=True)
+class Centroid:
+    """The mean is `high + low`, which keeps its digits when it dwarfs the spread."""
+
+    rows: int
+    weight: float
+    dropped: int
+    high: Floats
+    low: Floats
+
+    @property
+    def n(self) -> float:
+        """The total weight, as an `int` where it is whole."""
+        return int(self.weight) if self.weight.is_integer() else self.weight
+
+    def step_to(self, other: Self) -> Floats:
+        """The other mean less this one."""
+        return (other.high - self.high) + (other.low - self.low)
+
+    def __add__(self, other: Self) -> "Centroid":
+        # Stepping from the heavier part keeps the step, and so its rounding, small.
+        heavy, light = (self, other) if self.weight >= other.weight else (other, self)
+        weight = self.weight + other.weight
+        step = heavy.step_to(light) * (light.weight / weight if weight else 0.0)
+        high, low = two_sum(heavy.high, heavy.low + step)
+        return Centroid(self.rows + other.rows, weight, self.dropped + other.dropped, high, low)
+
+    def select(self, positions: Indices) -> Self:
+        """The centroid of some of the columns."""
+        return replace(self, high=self.high[positions], low=self.low[positions])
+
+
+def centre(block: Block) -> tuple[Centroid, Array]:
+    """A block's centroid, and its usable rows less the mean, times their root weights."""
+    dropped = 0
+    if not np.isfinite(block.values).all():
+        dropped, block = len(block), block.complete()
+        dropped -= len(block)
+    if block.weights is not None and not block.weights.all():
+        block = block.take(block.weights > 0)
+    rows, width = block.values.shape
+    if not rows:
+        return Centroid(0, 0.0, dropped, np.zeros(width), np.zeros(width)), np.empty((0, width))
+
+    weights = np.ones(rows) if block.weights is None else block.weights
+    weight = float(weights.sum())
+    shares = weights / weight
+    # Going by way of the first row makes the mean of a constant column exact.
+    first = block.values[0].astype(np.float64)
+    first_low = None if block.low is None else block.low[0]
+    high = first + shares @ block.minus(first, first_low)
+    centred = block.minus(high, first_low)
+    low = shares @ centred
+    centred -= low
+    if first_low is not None:
+        low += first_low
+    if block.weights is not None:
+        centred *= np.sqrt(weights)[:, None]
+    return Centroid(rows, weight, dropped, *two_sum(high, low)), centred

@@ -1,0 +1,94 @@
+"""More columns than rows: decompose the transpose, whose Gram matrix is only n × n."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import blas
+
+from closefit.engine.centroid import Centroid, centre
+from closefit.engine.factor import Factor
+from closefit.engine.refine import refine, unknown_spectrum
+from closefit.engine.solvers import column_lengths, complete, nonzero
+from closefit.engine.spectrum import Request, Spectrum
+from closefit.sources import Block, Source
+from closefit.sources.block import rows_per_block
+from closefit.sources.source import default_names
+from closefit.sources.threads import in_parallel
+from closefit.types import Floats
+
+
+class _Transposed(Source):
+    """The centred, scaled and weighted columns of a block, served as rows."""
+
+    rows: int
+
+    def __init__(self, block: Block, request: Request) -> None:
+        self.block, self.request = block, request
+        self.columns, self.rows = default_names(len(block)), len(block.columns)
+        step = rows_per_block(len(block)) // 2
+        self.spans = [slice(start, start + step) for start in range(0, self.rows, step)]
+
+    def strip(self, span: slice) -> tuple[Centroid, Floats, Floats]:
+        """Some columns' centroid, lengths and values."""
+        block = self.block.select(span)
+        centroid, values = centre(block)
+        if not self.request.centred:
+            values = block.floats() * (1 if block.weights is None else np.sqrt(block.weights)[:, None])
+        lengths = column_lengths(values)
+        return centroid, lengths, values / nonzero(lengths) if self.request.standardised else values
+
+    def blocks(self) -> Iterator[Block]:
+        def rows(span: slice) -> Block:
+            return Block(self.strip(span)[2].T, self.columns, range(self.rows)[span])
+
+        return in_parallel(rows, self.spans)
+
+
+def dual_spectrum(block: Block, request: Request) -> Spectrum:
+    """The spectrum of rows in memory, with as many vectors as are wanted or as there are rows."""
+    usable = block.complete()
+    dropped = len(block) - len(usable)
+    if usable.weights is not None and not usable.weights.all():
+        usable = usable.take(usable.weights > 0)
+    if not len(usable):
+        return unknown_spectrum(Factor.of(block))
+    transposed = _Transposed(usable, request)
+    count = min(request.count or len(usable), len(usable), transposed.rows)
+    # Centring costs one dimension, which needs no refining to be known as zero.
+    possible = len(usable) - request.centred
+    inner = Request(centred=False, count=min(count, possible))
+    left = refine(transposed, inner, unknown_spectrum(transposed.glance(Factor.of, 4)))
+    singular = np.where(np.arange(len(usable)) < possible, left.singular, 0.0)
+    found = min(count, int(np.count_nonzero(singular)))
+    weights = left.vectors[:found] / singular[:found, None]
+
+    vectors = np.zeros((count, transposed.rows))
+
+    def project(span: slice) -> tuple[Centroid, Floats]:
+        centroid, lengths, values = transposed.strip(span)
+        np.matmul(weights, values, out=vectors[:found, span])
+        return centroid, lengths
+
+    centroids, strips = zip(*in_parallel(project, transposed.spans), strict=True)
+    if found and singular[0] > 100 * singular[found - 1]:
+        _orthonormalise(vectors[:found])
+    vectors[found:] = complete(vectors[:found], count)
+    high, low = (np.concatenate(parts) for parts in zip(*((c.high, c.low) for c in centroids), strict=True))
+    centroid = replace(centroids[0], dropped=dropped, high=high, low=low)
+    lengths = np.concatenate(strips)
+    units = nonzero(lengths) if request.standardised else np.ones(len(lengths))
+    return Spectrum(centroid, lengths, units, singular, vectors, "dual")
+
+
+def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
+    """The same from a summary, whose root stands in for the rows."""
+    root = factor.root if request.centred else factor.about_origin()
+    rows = Block(root, default_names(root.shape[1]), range(len(root)))
+    return replace(dual_spectrum(rows, request._replace(centred=False)), centroid=factor.centroid)
+
+
+def _orthonormalise(vectors: Floats) -> None:
+    """Takes out of each vector, in place, what rounding let in from the larger ones."""
+    triangle = np.linalg.cholesky(vectors @ vectors.T)
+    blas.dtrsm(1.0, triangle, vectors.T, side=1, lower=1, trans_a=1, overwrite_b=1)

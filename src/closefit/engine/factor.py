@@ -1,0 +1,101 @@
+"""The summary of rows that pass only once: a square root of their Gram matrix.
+
+A root keeps the digits that squaring would lose, and two roots merge by one QR.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from closefit.engine.centroid import Centroid, centre
+from closefit.engine.solvers import compress, gram_root, nonzero, symmetric_svd
+from closefit.errors import ClosefitError
+from closefit.sources import Block, Source
+from closefit.types import Floats
+
+_QR_IS_CHEAP = 2**14
+_CHOLESKY_RANGE = 1e3
+"""The largest 1/λmin of a correlation matrix at which Cholesky keeps twelve digits."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Rows summarised by their centroid and by `root`, with rootᵀ·root their Gram matrix."""
+
+    centroid: Centroid
+    root: Floats
+
+    @classmethod
+    def of(cls, block: Block) -> Self:
+        """The factor of one block."""
+        centroid, centred = centre(block)
+        return cls(centroid, root_of(centred))
+
+    def __add__(self, other: Self) -> "Factor":
+        a, b = self.centroid, other.centroid
+        rows = [self.root, other.root]
+        if a.weight and b.weight:  # the update of Chan, Golub and LeVeque, as one more row
+            rows.append(a.step_to(b)[None] * np.sqrt(a.weight / (a.weight + b.weight) * b.weight))
+        return Factor(a + b, compress(np.vstack(rows)))
+
+    def about_origin(self) -> Floats:
+        """A root of the Gram matrix of the rows with no mean taken out."""
+        return np.vstack([self.root, np.sqrt(self.centroid.weight) * self.centroid.high])
+
+    def select(self, positions: Sequence[int]) -> "Factor":
+        """The factor of some of the columns."""
+        picked = np.array(positions, dtype=np.intp)
+        return Factor(self.centroid.select(picked), compress(self.root[:, picked]))
+
+
+def root_of(rows: Floats) -> Floats:
+    """A root of rowsᵀ·rows: by Cholesky where that is safe, else by QR, which is slower."""
+    if rows.size <= _QR_IS_CHEAP or len(rows) < 2 * rows.shape[1]:
+        return compress(rows)
+    with np.errstate(over="ignore", invalid="ignore"):
+        gram = rows.T @ rows
+    small = gram.diagonal() < 1e-200
+    if not gram.diagonal().max() < 1e200 or rows[:, small].any():
+        return compress(rows)
+    if _is_well_conditioned(gram):
+        return gram_root(gram)
+    # Along its own rough axes, the cloud's Gram matrix is close to diagonal.
+    lengths = np.sqrt(gram.diagonal())
+    units = nonzero(lengths)
+    axes = symmetric_svd(gram / units / units[:, None])[1]
+    turned = rows @ (axes / units).T
+    gram = turned.T @ turned
+    return gram_root(gram) @ (axes * lengths) if _is_well_conditioned(gram) else compress(rows)
+
+
+def _is_well_conditioned(gram: Floats) -> bool:
+    units = nonzero(np.sqrt(gram.diagonal()))
+    shifted = gram / units / units[:, None]
+    np.fill_diagonal(shifted, 1 - 1 / _CHOLESKY_RANGE)
+    return not lapack.dpotrf(shifted)[1]
+
+
+class Summarised(Source):
+    """Rows of which only the factor is left."""
+
+    repeatable = False
+
+    def __init__(self, factor: Factor, columns: tuple[str, ...], grain: float) -> None:
+        self.factor, self.columns, self.grain = factor, columns, grain
+
+    def blocks(self) -> Iterator[Block]:
+        raise ClosefitError("a Scatter holds no rows, and this needs them. Pass the data itself.")
+
+    def select(self, positions: Sequence[int]) -> "Summarised":
+        names = tuple(self.columns[j] for j in positions)
+        return Summarised(self.factor.select(positions), names, self.grain)
+
+
+def fold_factor(source: Source) -> Factor:
+    """The factor of all rows, in one pass."""
+    if isinstance(source, Summarised):
+        return source.factor
+    return source.fold(Factor.of, Factor.__add__, bulky=len(source.columns) > 1024)

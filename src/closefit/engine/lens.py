@@ -1,0 +1,110 @@
+"""One pass over the rows: the products of their columns, and of a few *probes*.
+
+A Gram matrix loses a direction in which the cloud is thin, because the products of the
+columns cancel there. A probe is such a direction, measured row by row before anything is
+squared, as one more column.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.engine.split import split_product
+from closefit.sources import Block, Source
+from closefit.types import Array, Floats
+
+_NARROW = 24
+_WORTH_COMPILING = 6_000_000
+_TILE_VALUES = 2**16
+
+
+class Products(NamedTuple):
+    """The weighted Gram matrix of the columns [1, rows − origin, probes]."""
+
+    rows: int
+    dropped: int
+    gram: Floats
+
+    def plus(self, other: "Products") -> "Products":
+        """The products of both sets of rows."""
+        return Products(self.rows + other.rows, self.dropped + other.dropped, self.gram + other.gram)
+
+
+@dataclass(frozen=True)
+class Lens:
+    """How the rows are looked at in one pass."""
+
+    origin: Floats
+    origin_low: Floats
+    """Counts in the probes alone: the columns are never thinner than `origin`'s last digit."""
+    probes: Floats
+    """Directions as rows, in the data's units."""
+    pieces: int = 1
+    """How many pieces each value is split into for its product with the probes."""
+    gains: Floats | None = None
+    """Powers of two that bring the squares of extreme columns into range."""
+    dtype: str = "float64"
+
+    def measure(self, source: Source) -> Products:
+        """The products of all rows that have no gap."""
+        width = len(source.columns)
+        compiled = width <= _NARROW and (source.rows or 0) * width >= _WORTH_COMPILING
+        return source.fold(
+            lambda block: self._usable_products(block, compiled), Products.plus, bulky=width > 1024
+        )
+
+    def _usable_products(self, block: Block, compiled: bool) -> Products:
+        # Gaps and infinities show in the sums, so clean data is not searched for them.
+        gram, usable = self._gram(block, compiled), block
+        if not np.isfinite(gram[0]).all():
+            usable = block.complete()
+            gram = self._gram(usable, compiled)
+        rows = len(usable) if usable.weights is None else int(np.count_nonzero(usable.weights))
+        return Products(rows, len(block) - len(usable), gram)
+
+    def _gram(self, block: Block, compiled: bool) -> Floats:
+        if compiled and block.low is None and self.gains is None and self.pieces < 3:
+            from closefit.engine.kernels.products import narrow_gram
+
+            weights = np.empty(0) if block.weights is None else block.weights
+            probes, exact = self.probes, self.pieces > 1
+            return narrow_gram(block.floats(), weights, self.origin, self.origin_low, probes, exact)
+        size = 1 + len(self.origin) + len(self.probes)
+        gram = np.zeros((size, size))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for tile in block.cut(max(_TILE_VALUES // len(self.origin), 8 * len(self.origin))):
+                _add_products(gram, list(self._columns(tile)))
+        return gram
+
+    def _columns(self, tile: Block) -> Iterator[Array]:
+        """The tile's three groups of columns, each row times the root of its weight."""
+        # NumPy is slow along short rows, so narrow tiles are laid out column by column.
+        order = "F" if len(self.origin) <= _NARROW else "K"
+        moved = np.subtract(tile.values, self.origin.astype(self.dtype), dtype=self.dtype, order=order)
+        if tile.low is not None:
+            moved += tile.low
+        groups = [np.ones((len(tile), 1), self.dtype), moved]
+        if self.pieces > 1:
+            groups.append(split_product(tile, moved, (self.origin, self.origin_low), self.probes, self.pieces))
+        elif len(self.probes):
+            groups.append(moved @ self.probes.T - self.probes @ self.origin_low)
+        if self.gains is not None:
+            moved *= self.gains
+        for group in groups:
+            if tile.weights is not None:
+                group *= np.sqrt(tile.weights)[:, None]
+            yield group
+
+
+def _add_products(gram: Floats, groups: list[Array]) -> None:
+    """Adds the Gram matrix of groups of columns, without copying them side by side."""
+    edges = np.cumsum([0, *(group.shape[1] for group in groups)])
+    spans = list(map(slice, edges, edges[1:]))
+    for i, left in enumerate(groups):
+        gram[spans[i], spans[i]] += left.T @ left
+        for j in range(i):
+            cross = groups[j].T @ left
+            gram[spans[j], spans[i]] += cross
+            gram[spans[i], spans[j]] += cross.T

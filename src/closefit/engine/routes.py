@@ -1,0 +1,86 @@
+"""Chooses the way to a spectrum. The user never has to."""
+
+from contextlib import nullcontext
+
+from closefit.engine.dual import dual_of_factor, dual_spectrum
+from closefit.engine.factor import Factor, Summarised, fold_factor
+from closefit.engine.refine import refine, unknown_spectrum
+from closefit.engine.spectrum import ZERO, Request, Spectrum
+from closefit.errors import ClosefitError, counted, option
+from closefit.sources import Source
+from closefit.sources.threads import serial_blas
+from closefit.types import EPSILON
+
+SINGLE_TOLERANCE = 4e-6
+"""What is asked of wide float32 data, so that its products may run in float32."""
+
+_SMALL = 2**14
+_WIDE = 128
+_PILOT_WIDTH = 256
+_THREADS_PAY_FROM = 1024
+
+
+def decompose(source: Source, request: Request, *, allow_single: bool = False) -> Spectrum:
+    """The spectrum of a source, as accurate as the promise says."""
+    width = len(source.columns)
+    small = source.rows is not None and source.rows * width <= _SMALL
+    # One BLAS thread gives the same bits whatever else runs; only large solves need more.
+    serial = 16 < width <= _THREADS_PAY_FROM or not (small or width > _THREADS_PAY_FROM)
+    with serial_blas() if serial else nullcontext():
+        if not source.repeatable or (small and width <= _WIDE):
+            spectrum = _from_factor(source, request)
+        elif _is_wide(source):
+            spectrum = dual_spectrum(source.gather(), request)
+        else:
+            spectrum = _from_products(source, request, allow_single)
+    if not spectrum.centroid.rows:
+        raise _nothing_left(spectrum.centroid.dropped)
+    return spectrum
+
+
+def summarise(source: Source) -> Factor:
+    """The factor of a source, which may have no usable row."""
+    width = len(source.columns)
+    if isinstance(source, Summarised) or not source.repeatable or width > _PILOT_WIDTH:
+        return fold_factor(source)
+    with serial_blas():
+        if source.rows is not None and source.rows * width <= _SMALL:
+            return fold_factor(source)
+        return _from_products(source, Request(standardised=True), False).factor()
+
+
+def _is_wide(source: Source) -> bool:
+    width = len(source.columns)
+    return width > _WIDE and source.rows is not None and source.rows < width
+
+
+def _from_factor(source: Source, request: Request) -> Spectrum:
+    factor = fold_factor(source)
+    if max(len(factor.root), _WIDE) < len(source.columns):
+        return dual_of_factor(factor, request)
+    spectrum = Spectrum.of(factor, request)
+    floor = ZERO * spectrum.rounding()
+    noise = spectrum.singular <= floor
+    if source.repeatable and (~noise & (floor > request.tolerance * spectrum.singular)).any():
+        return refine(source, request, spectrum)
+    return spectrum.without_noise(noise)
+
+
+def _from_products(source: Source, request: Request, allow_single: bool) -> Spectrum:
+    width = len(source.columns)
+    single = allow_single and source.grain > EPSILON and width > 64
+    if single:
+        request = request._replace(tolerance=SINGLE_TOLERANCE)
+    if single or width > _PILOT_WIDTH:
+        rough = unknown_spectrum(source.glance(Factor.of, 64))
+        return refine(source, request, rough, "float32" if single else "float64")
+    return refine(source, request, Spectrum.of(source.glance(Factor.of, max(1024, 12 * width)), request))
+
+
+def _nothing_left(dropped: int) -> ClosefitError:
+    if not dropped:
+        return ClosefitError("no row has a weight above 0. Give some rows a positive weight.")
+    return ClosefitError(
+        f"no row is left: {counted(dropped, 'row has', 'rows have')} a gap. "
+        f"Leave out the columns with most gaps with {option('exclude', '…')}."
+    )

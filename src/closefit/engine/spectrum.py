@@ -1,0 +1,83 @@
+"""The one decomposition that every method reads, and how far it can be trusted."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from closefit.engine.centroid import Centroid
+from closefit.engine.factor import Factor
+from closefit.engine.solvers import column_lengths, nonzero, svd
+from closefit.types import EPSILON, Floats, Mask
+
+Route = Literal["scatter", "dual", "iterative"]
+
+TOLERANCE = 4e-12
+"""The relative error in a variance that is accepted: 11 digits, with room for the estimate."""
+
+ZERO = 10.0
+"""A singular value within this many roundings of the columns that it combines is zero."""
+
+
+class Request(NamedTuple):
+    """Which matrix to decompose, and how much of it is wanted."""
+
+    centred: bool = True
+    standardised: bool = False
+    """Whether each column is divided by its length."""
+    count: int | None = None
+    """How many leading components must keep the promise; None for all."""
+    tolerance: float = TOLERANCE
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The SVD, less U, of the centred and weighted rows with column j divided by `units[j]`."""
+
+    centroid: Centroid
+    lengths: Floats
+    """The root of each column's sum of squares, in its own units."""
+    units: Floats
+    singular: Floats
+    """Descending. Their squares are the eigenvalues of the Gram matrix."""
+    vectors: Floats
+    route: Route = "scatter"
+    residual: float | None = None
+
+    @classmethod
+    def of(cls, factor: Factor, request: Request) -> Self:
+        """The spectrum of a factor, with rounding noise left in."""
+        root = factor.root if request.centred else factor.about_origin()
+        lengths = column_lengths(root)
+        if not request.standardised:
+            return cls(factor.centroid, lengths, np.ones(len(lengths)), *svd(root))
+        units = nonzero(lengths)
+        return cls(factor.centroid, lengths, units, *svd(root / units))
+
+    @property
+    def rank(self) -> int:
+        """The number of singular values that are not zero."""
+        return int(np.count_nonzero(self.singular))
+
+    @property
+    def size(self) -> float:
+        """The root of the sum of all eigenvalues, found or not."""
+        return float(column_lengths((self.lengths / self.units)[:, None])[0])
+
+    def rounding(self) -> Floats:
+        """How far one rounding of each centred value can move each singular value."""
+        return EPSILON * (np.abs(self.vectors) @ (self.lengths / self.units))
+
+    def factor(self) -> Factor:
+        """The rows' summary, from a whole spectrum about the mean."""
+        rank = self.rank
+        root = self.singular[:rank, None] * self.vectors[:rank]
+        return Factor(self.centroid, root * np.where(self.lengths > 0, self.units, 0.0))
+
+    def without_noise(self, noise: Mask) -> "Spectrum":
+        """The spectrum with the marked singular values as exact zeros, moved to the end."""
+        if not noise.any():
+            return self
+        order = np.argsort(noise, kind="stable")
+        singular = np.where(noise, 0.0, self.singular)[order]
+        return Spectrum(self.centroid, self.lengths, self.units, singular, self.vectors[order])

@@ -1,0 +1,32 @@
+"""The one error that bad input raises, and the wording that its messages share."""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+
+speaking_to_shell: ContextVar[bool] = ContextVar("speaking_to_shell", default=False)
+
+
+class ClosefitError(ValueError):
+    """Input that closefit cannot answer for. The message names the place and the remedy."""
+
+
+def option(name: str, value: object = True) -> str:
+    """An option as the reader would type it: `--exclude batch` or `exclude="batch"`."""
+    if not speaking_to_shell.get():
+        return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+    flag = "-k" if name == "k" else "--" + name.replace("_", "-")
+    if isinstance(value, bool):
+        return flag if value else "--no-" + flag[2:]
+    plain = str(value).replace("_", "").replace(".", "").isalnum()
+    return f"{flag} {value}" if plain else f"{flag} '{value}'"
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    """Quoted names, cut short where there are many."""
+    shown = ", ".join(f'"{name}"' for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """A number with its noun: "1 row", "2,000 rows"."""
+    return f"{count:,.12g} {noun if count == 1 else plural or noun + 's'}"

@@ -1,0 +1,1 @@
+"""One module or folder for each question that closefit answers, with its result type."""

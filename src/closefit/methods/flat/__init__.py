@@ -1,0 +1,1 @@
+"""Closest flats: the point, line, plane or hyperplane nearest to the rows."""

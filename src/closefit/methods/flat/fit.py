@@ -1,0 +1,115 @@
+"""Pearson's theorem: the closest flat passes through the mean, along the leading components."""
+
+import numpy as np
+
+from closefit.engine.routes import decompose
+from closefit.engine.solvers import complete, orient
+from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
+from closefit.errors import ClosefitError, counted
+from closefit.methods import checks
+from closefit.methods.flat.model import Flat, name_of_flat
+from closefit.sources import Source, open_rows
+from closefit.types import EPSILON, Columns, Data, Floats
+
+
+def closest_flat(source: Source, dim: int) -> Flat:
+    """The flat of this dimension with the least sum of squared distances."""
+    spectrum = decompose(source, Request())
+    centroid, axes = spectrum.centroid, orient(_all_axes(spectrum))
+    spreads = np.zeros(len(axes))
+    spreads[: len(spectrum.singular)] = spectrum.singular / np.sqrt(centroid.weight)
+
+    blur = _rounding_of_coordinates(spectrum, axes, source.grain)
+    if (spreads[:dim] <= blur[:dim]).any():
+        raise _too_thin(int(np.count_nonzero(spreads > blur)), dim, spectrum)
+    unique = dim == 0 or spreads[dim - 1] * (1 - TOLERANCE) - spreads[dim] > blur[dim - 1]
+    return Flat(
+        columns=source.columns,
+        n=centroid.n,
+        dropped=centroid.dropped,
+        point=centroid.high,
+        point_low=centroid.low,
+        basis=axes[:dim],
+        normals=axes[dim:],
+        spreads=spreads,
+        unique=bool(unique),
+    )
+
+
+def fit_flat(
+    points: Data,
+    dim: int,
+    *,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Flat:
+    """Finds the flat closest to the points, by perpendicular distance.
+
+    Args:
+        points: n points of m coordinates.
+        dim: 0 for a point, 1 for a line, up to m − 1 for a hyperplane.
+        weights: One per point, or the name of a column. Weight 2 counts a point twice.
+        columns: The coordinates to use, by name or position.
+        exclude: Columns to leave out.
+        missing: For a point with a gap: "drop" it, or raise an "error".
+    """
+    source = checks.with_gap_rule(open_rows(points, columns, exclude, weights), missing)
+    return closest_flat(source, checked_dim(dim, source))
+
+
+def fit_line(
+    points: Data,
+    *,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Flat:
+    """The closest line: `fit_flat` with `dim=1`."""
+    return fit_flat(open_rows(points, columns, exclude, weights), 1, missing=missing)
+
+
+def fit_plane(
+    points: Data,
+    *,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Flat:
+    """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
+    source = open_rows(points, columns, exclude, weights)
+    return fit_flat(source, len(source.columns) - 1, missing=missing)
+
+
+def checked_dim(dim: object, source: Source) -> int:
+    """`dim`, if the source's space has flats of that dimension."""
+    width = len(source.columns)
+    return checks.whole_number("dim", dim, 0, width - 1, f" with {counted(width, 'column')}")
+
+
+def _all_axes(spectrum: Spectrum) -> Floats:
+    vectors = spectrum.vectors
+    found, width = vectors.shape
+    return vectors if found == width else np.vstack([vectors, complete(vectors, width)])
+
+
+def _rounding_of_coordinates(spectrum: Spectrum, axes: Floats, grain: float) -> Floats:
+    """The spread along each axis that storing the coordinates could have made by itself."""
+    centroid = spectrum.centroid
+    sizes = np.hypot(centroid.high, spectrum.lengths / np.sqrt(centroid.weight))
+    # Coordinates in float64 have often been computed, with a few roundings and not one.
+    return np.abs(axes) @ sizes * (2 * grain if grain <= EPSILON else grain)
+
+
+def _too_thin(rank: int, dim: int, spectrum: Spectrum) -> ClosefitError:
+    width, rows = len(spectrum.lengths), spectrum.centroid.rows
+    shapes = {0: "all in one place", 1: "collinear", 2: "coplanar"}
+    shape = shapes.get(rank, f"within a flat of dimension {rank}")
+    found = f"the {rows:,} points are {shape}" if rows > 1 else "there is only one point"
+    return ClosefitError(
+        f"cannot fit a {name_of_flat(dim, width)}: {found}, as far as their stored digits tell. "
+        f"Fit a {name_of_flat(rank, width)}, or add points off it."
+    )

@@ -1,0 +1,112 @@
+"""`pca`: checks what is asked, and reads the answer off the spectrum."""
+
+import numpy as np
+
+from closefit.engine.routes import decompose
+from closefit.engine.solvers import complete, orient
+from closefit.engine.spectrum import Request, Spectrum
+from closefit.errors import ClosefitError, counted, option
+from closefit.methods import checks
+from closefit.methods.pca.model import PCA
+from closefit.sources import Source, open_rows
+from closefit.types import Columns, Data
+
+
+def pca(
+    data: Data,
+    k: int | None = None,
+    *,
+    variance: float | None = None,
+    scale: bool = False,
+    center: bool = True,
+    ddof: float = 1,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> PCA:
+    """Finds the principal components of the rows.
+
+    Args:
+        data: n rows of m columns. Text columns are labels and take no part.
+        k: How many components to keep; None for all, which is the smaller of n and m.
+        variance: Instead of `k`: keep the fewest that hold this share of the variance.
+        scale: Divide each column by its standard deviation.
+        center: Take the mean out first.
+        ddof: Divide sums of squares by n − ddof.
+        weights: One per row, or the name of a column. Weight 2 counts a row twice.
+        columns: The columns to use, by name or position.
+        exclude: Columns to leave out.
+        missing: For a row with a gap: "drop" it, or raise an "error".
+    """
+    source = checks.with_gap_rule(open_rows(data, columns, exclude, weights), missing)
+    if k is not None and variance is not None:
+        raise ClosefitError(f"{option('k', k)} and {option('variance', variance)} clash. Give one.")
+    if variance is not None:
+        checks.share("variance", variance, or_all=True)
+    if k is not None:
+        k = _checked_count(k, len(source.columns), "column")
+
+    request = Request(centred=bool(center), standardised=bool(scale), count=k)
+    spectrum = decompose(source, request, allow_single=True)
+    available = _available(spectrum)
+    if variance is not None:
+        k = _count_for_share(spectrum, variance)
+    k = available if k is None else _checked_count(k, available, "usable row", least=0)
+    return model_of(spectrum, source, request, k, ddof)
+
+
+def model_of(spectrum: Spectrum, source: Source, request: Request, k: int, ddof: float) -> PCA:
+    """The first k components of a spectrum, as a result."""
+    centroid, width = spectrum.centroid, len(source.columns)
+    root_dof = np.sqrt(checks.degrees_of_freedom(centroid, ddof))
+    if request.standardised:  # the spectrum is then that of the correlation matrix
+        checks.refuse_constant(source.columns, spectrum.lengths, centroid.high)
+        scale, deviations, spreads = spectrum.lengths / root_dof, spectrum.singular, np.ones(width)
+    else:
+        scale, deviations = np.ones(width), spectrum.singular / root_dof
+        spreads = spectrum.lengths / root_dof
+    variances = np.pad(checks.squares(deviations), (0, max(k - len(deviations), 0)))
+    components = spectrum.vectors
+    if len(components) > k:
+        components = components[:k].copy()
+    elif len(components) < k:
+        components = np.vstack([components, complete(components, k)])
+    return PCA(
+        columns=source.columns,
+        n=centroid.n,
+        dropped=centroid.dropped,
+        mean=centroid.high if request.centred else np.zeros(width),
+        mean_low=centroid.low if request.centred else np.zeros(width),
+        scale=scale,
+        components=orient(components),
+        variances=variances[:k],
+        dropped_variances=variances[k : _available(spectrum)],
+        column_variances=np.square(spreads),
+        rank=spectrum.rank,
+        centered=request.centred,
+        scaled=request.standardised,
+        ddof=ddof,
+        route=spectrum.route,
+        residual=spectrum.residual,
+    )
+
+
+def _available(spectrum: Spectrum) -> int:
+    """min(n, m), where whole weights count as rows unless the data is very wide."""
+    centroid = spectrum.centroid
+    n = max(centroid.rows, int(centroid.weight) if spectrum.route == "scatter" else 0)
+    return min(n, len(spectrum.lengths))
+
+
+def _checked_count(k: object, most: int, noun: str, least: int = 1) -> int:
+    if isinstance(k, float) and 0 < k < 1:
+        raise ClosefitError(f"k is a count. For a share, give {option('variance', k)}.")
+    return checks.whole_number("k", k, least, most, f" with {counted(most, noun)}")
+
+
+def _count_for_share(spectrum: Spectrum, share: float) -> int:
+    if share == 1 or not spectrum.rank:
+        return spectrum.rank
+    held = np.cumsum(np.square(spectrum.singular / spectrum.size))
+    return min(int(np.searchsorted(held, share * (1 - 1e-12))) + 1, spectrum.rank)

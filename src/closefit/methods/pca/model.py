@@ -1,0 +1,105 @@
+"""The result of a principal component analysis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from closefit.methods.result import Result
+from closefit.sources import Block, apply_to_rows
+from closefit.sources.source import default_names
+from closefit.types import Array, Data, Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PCA(Result):
+    """The k leading principal components of n rows in m columns.
+
+    Variances and components refer to the analysed columns, `(x - mean) / scale`.
+
+    Attributes:
+        columns: The names of the m columns.
+        n: The number of rows fitted, or their total weight.
+        dropped: The rows left out for a gap.
+        mean: (m,) Zeros with `center=False`.
+        mean_low: (m,) What float64 could not hold of the mean.
+        scale: (m,) The standard deviations with `scale=True`, else ones.
+        components: (k, m) Orthonormal rows.
+        variances: (k,) Descending. A true zero is 0.0.
+        dropped_variances: Those of the components that were found and not kept.
+        column_variances: (m,) Those of the analysed columns.
+        rank: How many variances are known not to be zero, kept or not.
+        centered: Whether the mean was taken out.
+        scaled: Whether the columns were standardised.
+        ddof: Variances are sums of squares over n − ddof.
+        route: How the components were found.
+        residual: The largest ‖Rq − σ²q‖ / σ², where they were found by iteration.
+    """
+
+    columns: tuple[str, ...]
+    n: float
+    dropped: int
+    mean: Floats
+    mean_low: Floats
+    scale: Floats
+    components: Floats
+    variances: Floats
+    dropped_variances: Floats
+    column_variances: Floats
+    rank: int
+    centered: bool
+    scaled: bool
+    ddof: float
+    route: str
+    residual: float | None = None
+
+    @property
+    def k(self) -> int:
+        """The number of components kept."""
+        return len(self.variances)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """PC1, PC2, …"""
+        return default_names(self.k, "PC")
+
+    @property
+    def total_variance(self) -> float:
+        """The sum of all variances, kept or not."""
+        return float(self.column_variances.sum())
+
+    @property
+    def explained(self) -> Floats:
+        """(k,) Each component's share of the total variance."""
+        return self.variances / (self.total_variance or 1.0)
+
+    @property
+    def loadings(self) -> Floats:
+        """(k, m) The components times their standard deviations."""
+        return self.components * np.sqrt(self.variances)[:, None]
+
+    def covariance(self) -> Floats:
+        """(m, m) The sum of σ²qqᵀ over the kept components: correlations if scaled."""
+        return self.loadings.T @ self.loadings
+
+    def transform(self, data: Data, whiten: bool = False) -> Data:
+        """(n, k) The scores of each row, held as `data` is.
+
+        Args:
+            data: Rows with the model's columns.
+            whiten: Give each score a variance of 1, or the value 0 where it has none.
+        """
+        deviations = np.sqrt(self.variances)
+        gains = np.divide(1, deviations, where=deviations > 0, out=np.zeros(self.k)) if whiten else 1
+        return apply_to_rows(data, self.columns, lambda b: self.scores_of(b) * gains, self.names)
+
+    def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
+        """(n, m) The rows that have these scores, in the data's units."""
+        axes = (self.loadings if whiten else self.components) * self.scale
+        return apply_to_rows(
+            scores, self.names, lambda b: b.floats() @ axes + self.mean_low + self.mean, self.columns
+        )
+
+    def scores_of(self, block: Block) -> Array:
+        """The scores of one block."""
+        block.gaps()
+        return block.minus(self.mean, self.mean_low) @ (self.components / self.scale).T

@@ -1,0 +1,29 @@
+"""What all results share: they do not change, and they know how to show themselves."""
+
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+
+
+def views() -> ModuleType:
+    """The one import that reaches to the right, made only when a result is shown or saved."""
+    from closefit import views
+
+    return views
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """The base of every result."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if type(value) is np.ndarray:
+                value.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return str(views().as_text(self))
+
+    def _repr_html_(self) -> str:
+        return str(views().as_html(self))

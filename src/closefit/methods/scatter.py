@@ -1,0 +1,112 @@
+"""The summary from which every answer follows, and which can be added up from parts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from closefit.engine.centroid import Centroid
+from closefit.engine.factor import Factor, Summarised
+from closefit.engine.routes import summarise
+from closefit.errors import ClosefitError, listing
+from closefit.methods.checks import degrees_of_freedom, with_gap_rule
+from closefit.methods.result import Result
+from closefit.sources import Source, open_rows
+from closefit.sources.arrays import as_numbers
+from closefit.sources.columns import choose
+from closefit.types import Columns, Data, Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Scatter(Result):
+    """The count, mean and Gram matrix of some rows. `a + b` summarises the rows of both.
+
+    It may stand for the data wherever no single row is needed.
+
+    Attributes:
+        columns: The names of the m columns.
+        n: The number of rows, or their total weight.
+        rows: The number of rows with a positive weight.
+        dropped: The rows left out for a gap.
+        mean: (m,)
+        mean_low: (m,) What float64 could not hold of the mean.
+        root: (at most m, m) A matrix with `root.T @ root == gram`.
+        grain: The relative spacing of the values as they were stored.
+    """
+
+    columns: tuple[str, ...]
+    n: float
+    rows: int
+    dropped: int
+    mean: Floats
+    mean_low: Floats
+    root: Floats
+    grain: float
+
+    @classmethod
+    def of(
+        cls,
+        data: Data,
+        weights: Data = None,
+        *,
+        columns: Columns = None,
+        exclude: Columns = None,
+        missing: str = "drop",
+    ) -> Self:
+        """Summarises rows. The arguments mean what they do in `pca`."""
+        source = with_gap_rule(open_rows(data, columns, exclude, weights), missing)
+        return cls._from(summarise(source), source.columns, source.grain)
+
+    @classmethod
+    def _from(cls, factor: Factor, columns: tuple[str, ...], grain: float) -> Self:
+        c = factor.centroid
+        return cls(columns, c.n, c.rows, c.dropped, c.high, c.low, factor.root, grain)
+
+    @property
+    def _factor(self) -> Factor:
+        centroid = Centroid(self.rows, float(self.n), self.dropped, self.mean, self.mean_low)
+        return Factor(centroid, self.root)
+
+    @property
+    def gram(self) -> Floats:
+        """(m, m) The sums of products of the centred columns."""
+        return self.root.T @ self.root
+
+    def covariance(self, ddof: float = 1) -> Floats:
+        """(m, m) The Gram matrix over n − ddof."""
+        return self.gram / degrees_of_freedom(self._factor.centroid, ddof)
+
+    def variance_along(self, direction: ArrayLike, ddof: float = 1) -> float | Floats:
+        """The variance of the rows along a direction of any length, or along each of several."""
+        directions = as_numbers(direction, "the direction").astype(np.float64)
+        if directions.shape[-1:] != (len(self.columns),):
+            raise ClosefitError(
+                f"a direction needs one entry for each of {listing(self.columns)}, "
+                f"but its shape is {directions.shape}."
+            )
+        lengths = np.hypot.reduce(directions, axis=-1, keepdims=True, initial=0.0)
+        if not (np.isfinite(lengths).all() and lengths.all()):
+            raise ClosefitError("a direction must be finite and not zero. Give another.")
+        sums = np.square(directions / lengths @ self.root.T).sum(axis=-1)
+        variances: Floats = sums / degrees_of_freedom(self._factor.centroid, ddof)
+        return variances if variances.ndim else float(variances)
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        if not isinstance(other, Scatter):
+            return NotImplemented
+        if odd := sorted(set(self.columns) ^ set(other.columns)):
+            raise ClosefitError(
+                f"cannot add summaries of different columns: only one has {listing(odd)}. "
+                "Summarise the same columns in both."
+            )
+        aligned = summarise(choose(other.as_source(), self.columns))
+        return self._from(self._factor + aligned, self.columns, max(self.grain, other.grain))
+
+    def __radd__(self, other: int) -> "Scatter":
+        """Lets `sum` start from 0."""
+        return self if other == 0 else NotImplemented
+
+    def as_source(self) -> Source:
+        """The summary in place of its rows."""
+        return Summarised(self._factor, self.columns, self.grain)

@@ -1,0 +1,68 @@
+"""Turns whatever the user holds into a `Source`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from closefit.sources.arrays import ArraySource, as_numbers
+from closefit.sources.block import Block
+from closefit.sources.columns import choose, match, names_in
+from closefit.sources.pairing import weighted_by_last, with_weights
+from closefit.sources.source import Derived, RowFunction, Source
+from closefit.sources.streams import StreamSource
+from closefit.types import Columns, Data
+
+__all__ = ["Block", "Derived", "Source", "apply_to_rows", "open_rows", "open_source"]
+
+
+def open_source(data: Data) -> Source:
+    """Any kind of data as a source. Nothing is copied."""
+    if isinstance(data, np.ndarray):
+        return ArraySource(as_numbers(data))
+    if isinstance(data, Source):
+        return data
+    if hasattr(data, "as_source"):
+        return open_source(data.as_source())
+    if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
+        return StreamSource(iter(data), _open_piece)
+    if _libraries(data) & {"pandas", "polars", "pyarrow"}:
+        from closefit.sources.frames import FrameSource
+
+        return FrameSource(data)
+    return ArraySource(as_numbers(data))
+
+
+def open_rows(
+    data: Data, columns: Columns = None, exclude: Columns = None, weights: Data = None
+) -> Source:
+    """The rows to fit: the chosen columns, weighted by an array or by the column so named."""
+    source = open_source(data)
+    if isinstance(weights, str):
+        kept = choose(source, columns, [*names_in(source, exclude), weights]).columns
+        return weighted_by_last(choose(source, [*kept, weights]))
+    source = choose(source, columns, exclude)
+    return source if weights is None else with_weights(source, weights)
+
+
+def apply_to_rows(
+    data: Data, columns: Sequence[str], function: RowFunction, names: Sequence[str] | str
+) -> Data:
+    """A model's function of each row, held as `data` is. One flat row gives one result."""
+    if _is_one_row(data):
+        return apply_to_rows([data], columns, function, names)[0]
+    return match(open_source(data), columns).apply(function, names)
+
+
+def _libraries(data: Data) -> set[str]:
+    """Where the data's class comes from, told without importing any candidate."""
+    return {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+
+
+def _is_one_row(data: Data) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and np.isscalar(data[0])
+    return isinstance(data, np.ndarray) and data.ndim == 1
+
+
+def _open_piece(piece: Data) -> Source:
+    return open_source([piece] if _is_one_row(piece) else piece)

@@ -1,0 +1,90 @@
+"""NumPy arrays, memory maps and nested lists."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.sources.block import Block, rows_per_block
+from closefit.sources.source import Source, default_names, no_rows, spread
+from closefit.types import EPSILON, Array, Data
+
+T = TypeVar("T")
+
+
+def as_numbers(data: Data, what: str = "the data") -> Array:
+    """A NumPy array of real numbers, with NaN for masked cells and for None."""
+    try:
+        if np.ma.isMaskedArray(data):
+            data = data.astype(np.float64).filled(np.nan)
+        array = np.asarray(data)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ClosefitError(
+            f"cannot read {what} as numbers: {error}. Pass rows of equal length."
+        ) from None
+    if array.dtype.kind not in "fiub":
+        raise ClosefitError(
+            f"{what} must hold real numbers, not {array.dtype.name}. "
+            "Convert it, or pass a data frame, where text columns are labels."
+        )
+    return array
+
+
+def check_table(shape: Sequence[int]) -> None:
+    """Refuses an array that is not rows × columns."""
+    if len(shape) == 1 and not shape[0]:
+        raise no_rows()
+    if len(shape) != 2 or not shape[1]:
+        raise ClosefitError(
+            f"the data must be a table of rows and columns, but its shape is {tuple(shape)}. "
+            "Use reshape(-1, 1) for one column, or reshape(1, -1) for one row."
+        )
+
+
+def grain_of(dtype: Array) -> float:
+    """The relative spacing of a dtype's values, but no finer than float64's."""
+    return max(float(np.finfo(dtype).eps), EPSILON) if dtype.kind == "f" else EPSILON
+
+
+class ArraySource(Source):
+    """An array that is read where it lies, a block at a time."""
+
+    named = False
+    rows: int
+
+    def __init__(self, array: Array) -> None:
+        check_table(array.shape)
+        self.array, self.rows = array, array.shape[0]
+        self.columns, self.grain = default_names(array.shape[1]), grain_of(array.dtype)
+
+    def blocks(self) -> Iterator[Block]:
+        step = rows_per_block(len(self.columns))
+        return (self.block(slice(start, start + step)) for start in range(0, self.rows, step))
+
+    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+        return summarise(self.block(spread(self.rows, rows)))
+
+    def gather(self) -> Block:
+        return self.block(slice(None))
+
+    def block(self, rows: slice) -> Block:
+        """The rows in a slice."""
+        return Block.of(self.array[rows], self.columns, range(self.rows)[rows])
+
+
+class BlockSource(Source):
+    """Rows that have been gathered already."""
+
+    rows: int
+
+    def __init__(self, block: Block) -> None:
+        self.block, self.columns, self.rows = block, block.columns, len(block)
+
+    def blocks(self) -> Iterator[Block]:
+        return self.block.cut(rows_per_block(len(self.columns)))
+
+    def gather(self) -> Block:
+        return self.block

@@ -1,0 +1,168 @@
+"""A block: some consecutive rows, as the engine receives them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from closefit.errors import ClosefitError, option, speaking_to_shell
+from closefit.types import Array, Floats, Indices
+
+BLOCK_VALUES = 2**20
+
+
+def rows_per_block(width: int) -> int:
+    """Rows that repay a block's width × width summary and still fit in a few megabytes."""
+    return max(BLOCK_VALUES // width, min(4096, 4 * BLOCK_VALUES // width), 8)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Rows in their stored dtype, with what is needed to name a cell in an error."""
+
+    values: Array
+    columns: tuple[str, ...]
+    numbers: range | Indices
+    """Each row's position in the whole data."""
+    weights: Floats | None = None
+    low: Floats | None = None
+    """What rounding to float64 took from each value, for 64-bit integers and the like."""
+
+    @classmethod
+    def of(cls, values: Array, columns: tuple[str, ...], numbers: range) -> Self:
+        """A block of a NumPy array, with no digit lost to float64."""
+        values, low = widen(values)
+        return cls(values, columns, numbers, low=low)
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def positions(self) -> Indices:
+        """`numbers` as an array."""
+        numbers = self.numbers
+        if isinstance(numbers, range):
+            return np.arange(numbers.start, numbers.stop, numbers.step)
+        return numbers
+
+    @property
+    def index(self) -> slice | Indices:
+        """Picks these rows from an array that has all rows."""
+        numbers = self.numbers
+        if isinstance(numbers, range):
+            return slice(numbers.start, numbers.stop, numbers.step)
+        return numbers
+
+    def floats(self, dtype: str = "float64") -> Array:
+        """The values as floating point numbers. Not a copy, so not to be written to."""
+        return self.values.astype(dtype, copy=False)
+
+    def minus(self, high: Floats, low: Floats | None = None) -> Array:
+        """The rows less the point `high + low`, in a new float64 array."""
+        moved = self.floats() - high
+        if self.low is not None:
+            moved += self.low
+        if low is not None:
+            moved -= low
+        return moved
+
+    def take(self, rows: Any) -> Self:
+        """The rows that a slice, a mask or an index array picks."""
+        return replace(
+            self,
+            values=self.values[rows],
+            numbers=self.numbers[rows] if isinstance(rows, slice) else self.positions[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            low=None if self.low is None else self.low[rows],
+        )
+
+    def select(self, positions: Sequence[int] | slice) -> Self:
+        """The columns at these positions."""
+        picked = positions if isinstance(positions, slice) else list(positions)
+        names = self.columns
+        return replace(
+            self,
+            values=self.values[:, picked],
+            columns=names[picked] if isinstance(picked, slice) else tuple(names[j] for j in picked),
+            low=None if self.low is None else self.low[:, picked],
+        )
+
+    def cut(self, rows: int) -> Iterator[Self]:
+        """Consecutive pieces of at most this many rows."""
+        for start in range(0, len(self), rows):
+            yield self if rows >= len(self) else self.take(slice(start, start + rows))
+
+    def gaps(self) -> Array:
+        """A mask of the cells with a gap. Infinity is refused."""
+        values = self.floats()
+        self._refuse(np.isinf(values), "is infinite. Correct it, or make it a gap (NaN).")
+        return np.isnan(values)
+
+    def complete(self) -> Self:
+        """The rows without a gap."""
+        incomplete = self.gaps().any(axis=1)
+        return self.take(~incomplete) if incomplete.any() else self
+
+    def refuse_gaps(self, remedy: str = "") -> Self:
+        """This block, if it has no gap."""
+        remedy = remedy or f"leave such rows out with {option('missing', 'drop')}"
+        self._refuse(self.gaps(), f"is a gap. Fill it, or {remedy}.")
+        return self
+
+    def place(self, row: int) -> str:
+        """A row as its owner counts: from 0 in Python, from 1 in a shell."""
+        if speaking_to_shell.get():
+            return f"row {self.numbers[row] + 1}"
+        return f"row {self.numbers[row]} (counting from 0)"
+
+    def _refuse(self, cells: Array, complaint: str) -> None:
+        if cells.any():
+            row, column = np.argwhere(cells)[0]
+            raise ClosefitError(f'{self.place(row)}, column "{self.columns[column]}" {complaint}')
+
+
+def widen(values: Array) -> tuple[Array, Floats | None]:
+    """Values that float64 holds exactly, and the remainder if there has to be one."""
+    kind, size = values.dtype.kind, values.dtype.itemsize
+    if kind == "f" and size > 8:
+        high = values.astype(np.float64)
+        return high, np.subtract(values, high, out=np.zeros_like(high), where=np.isfinite(high))
+    if kind in "iu" and size == 8 and values.size and max(values.max(), -int(values.min())) > 2**53:
+        large = (values > 2**53) | (values < -(2**53))
+        low = np.where(large, values & 2047, 0)  # clearing 11 of 64 bits leaves 53
+        return (values - low).astype(np.float64), low.astype(np.float64)
+    return values, None
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    """Consecutive blocks as one."""
+    if len(blocks) == 1:
+        return blocks[0]
+    lows = _lows(blocks)
+    weights = [b.weights for b in blocks if b.weights is not None]
+    return replace(
+        blocks[0],
+        values=np.concatenate([b.values for b in blocks]),
+        numbers=np.concatenate([b.positions for b in blocks]),
+        weights=np.concatenate(weights) if weights else None,
+        low=np.concatenate(lows) if lows else None,
+    )
+
+
+def beside(left: Block, right: Block) -> Block:
+    """The columns of two blocks of the same rows."""
+    lows = _lows([left, right])
+    return replace(
+        left,
+        values=np.hstack([left.floats(), right.floats()]),
+        columns=left.columns + right.columns,
+        low=np.hstack(lows) if lows else None,
+    )
+
+
+def _lows(blocks: Sequence[Block]) -> list[Floats]:
+    """Every block's low part, or none where no block has one."""
+    if all(block.low is None for block in blocks):
+        return []
+    return [np.zeros(block.values.shape) if block.low is None else block.low for block in blocks]

@@ -1,0 +1,86 @@
+"""Choosing columns, and matching them by name."""
+
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from closefit.errors import ClosefitError, counted, listing, option
+from closefit.sources.source import Source, default_names
+from closefit.types import Columns
+
+
+def names_in(source: Source, wanted: Columns) -> list[str]:
+    """The names of the columns that the user gave by name or by position."""
+    if wanted is None:
+        return []
+    keys = [wanted] if isinstance(wanted, str | int | np.integer) else wanted
+    return [_name(source, key) for key in keys]
+
+
+def _name(source: Source, key: str | int) -> str:
+    if isinstance(key, str) or str(key) in source.columns:
+        return str(key)
+    if isinstance(key, int | np.integer) and -len(source.columns) <= key < len(source.columns):
+        return source.columns[key]
+    raise ClosefitError(
+        f"there is no column {key}: the data has {counted(len(source.columns), 'numeric column')}."
+        " Give a name, or a position counting from 0."
+    )
+
+
+def choose(source: Source, columns: Columns = None, exclude: Columns = None) -> Source:
+    """The source with only the wanted columns, in the wanted order."""
+    if columns is None and exclude is None and source.columns:
+        return source
+    unwanted = set(names_in(source, exclude))
+    if unknown := unwanted.difference(source.columns, source.labels):
+        raise _no_such_columns(source, sorted(unknown))
+    wanted = source.columns if columns is None else names_in(source, columns)
+    if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
+        raise ClosefitError(f"{listing(repeated)} is asked for twice. Name each column once.")
+    names = [name for name in wanted if name not in unwanted]
+    if not names:
+        text = f" ({listing(source.labels)} hold text)" if source.labels else ""
+        raise ClosefitError(f"there is no numeric column to work on{text}. Give at least one.")
+    return _by_name(source, names)
+
+
+def match(source: Source, names: Sequence[str]) -> Source:
+    """The columns that a model was fitted on: by name, or by position where a side has none."""
+    names, ours = tuple(names), default_names(len(names))
+    if names == source.columns:
+        return source
+    if source.named and names != ours:
+        return _by_name(source, names)
+    if set(names) <= set(source.columns) and (source.named or names != ours):
+        return _by_name(source, names)
+    if len(source.columns) != len(names):
+        raise ClosefitError(
+            f"the data has {counted(len(source.columns), 'numeric column')}, not {len(names)}. "
+            f"Pass the columns {listing(names)}, in that order."
+        )
+    return source
+
+
+def _by_name(source: Source, names: Sequence[str]) -> Source:
+    position = {name: j for j, name in enumerate(source.columns)}
+    if missing := [name for name in names if name not in position]:
+        raise _no_such_columns(source, missing)
+    return source if tuple(names) == source.columns else source.select([position[n] for n in names])
+
+
+def _no_such_columns(source: Source, missing: Sequence[str]) -> ClosefitError:
+    name = missing[0]
+    if name in source.labels:
+        return ClosefitError(
+            f'column "{name}" holds text, not numbers. '
+            f"Correct its cells, or leave it out of {option('columns', '…')}."
+        )
+    near = get_close_matches(name, source.columns[:5000], n=1)
+    hint = f' Did you mean "{near[0]}"?' if near else ""
+    return ClosefitError(
+        f"there is no column {listing(missing)}.{hint} "
+        f"The numeric columns are {listing(source.columns, 12) or 'none'}."
+    )

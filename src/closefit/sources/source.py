@@ -1,0 +1,130 @@
+"""What every kind of data becomes: named columns, and blocks of rows to fold over."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import TypeVar
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.sources.block import Block, stack
+from closefit.sources.threads import in_parallel, merge_all
+from closefit.types import EPSILON, Array, Data
+
+T = TypeVar("T")
+
+RowFunction = Callable[[Block], Array]
+"""Gives one row of results, or one number, for each row of a block."""
+
+
+@lru_cache(maxsize=8)
+def default_names(count: int, prefix: str = "x") -> tuple[str, ...]:
+    """x1, x2, …"""
+    return tuple(f"{prefix}{j}" for j in range(1, count + 1))
+
+
+def no_rows() -> ClosefitError:
+    """The error for data with nothing in it."""
+    return ClosefitError("the data has no rows. Pass one row per point; an iterator is read once.")
+
+
+class Source(ABC):
+    """Rows of numbers, wherever they live."""
+
+    columns: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+    """The columns that hold text or dates."""
+    named = True
+    """False where the column names are ours, not the user's."""
+    rows: int | None = None
+    """The number of rows, where that is known without reading them."""
+    repeatable = True
+    """Whether the rows can be read more than once."""
+    grain = EPSILON
+    """The relative spacing of the values as stored."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """The rows, in order."""
+
+    def fold(
+        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
+    ) -> T:
+        """Summarises every block and merges the summaries, always in the same order.
+
+        With `bulky` summaries the blocks take turns, and BLAS gets the threads.
+        """
+        total = merge_all(merge, (map if bulky else in_parallel)(summarise, self.blocks()))
+        if total is None:
+            raise no_rows()
+        return total
+
+    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+        """Summarises a few rows that are cheap to reach. For repeatable sources."""
+        for block in self.blocks():
+            return summarise(block.take(spread(len(block), rows)))
+        raise no_rows()
+
+    def gather(self) -> Block:
+        """All rows at once, for the methods that need them in memory."""
+        if blocks := list(self.blocks()):
+            return stack(blocks)
+        raise no_rows()
+
+    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
+        """The function's results for all rows, held as the user holds the rows.
+
+        `names` is a string where the function gives one number per row.
+        """
+        width = () if isinstance(names, str) else (len(names),)
+        parts = in_parallel(function, self.blocks())
+        if self.rows is None:
+            return np.concatenate([np.empty((0, *width)), *parts])
+        results, start = np.empty((self.rows, *width)), 0
+        for part in parts:
+            results[start : start + len(part)] = part
+            start += len(part)
+        return results
+
+    def select(self, positions: Sequence[int]) -> "Source":
+        """The columns at these positions."""
+        names = tuple(self.columns[j] for j in positions)
+        return Derived(self, lambda block: block.select(positions), names)
+
+
+class Derived(Source):
+    """A source whose blocks pass through one more step, wherever they are worked on."""
+
+    def __init__(
+        self, base: Source, step: Callable[[Block], Block], columns: tuple[str, ...] | None = None
+    ) -> None:
+        self.base, self.step, self.columns = base, step, columns or base.columns
+        self.labels, self.named, self.rows = base.labels, base.named, base.rows
+        self.repeatable, self.grain = base.repeatable, base.grain
+
+    def blocks(self) -> Iterator[Block]:
+        return map(self.step, self.base.blocks())
+
+    def fold(
+        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
+    ) -> T:
+        return self.base.fold(self._after_step(summarise), merge, bulky=bulky)
+
+    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+        return self.base.glance(self._after_step(summarise), rows)
+
+    def gather(self) -> Block:
+        return self.step(self.base.gather())
+
+    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
+        return self.base.apply(self._after_step(function), names)
+
+    def _after_step(self, function: Callable[[Block], T]) -> Callable[[Block], T]:
+        step = self.step  # not `self`, which would take the data along to a worker
+        return lambda block: function(step(block))
+
+
+def spread(rows: int, wanted: int) -> slice:
+    """About `wanted` of `rows` rows, evenly spaced."""
+    return slice(0, rows, max(rows // wanted, 1))

@@ -1,0 +1,49 @@
+"""Iterators of row blocks, which can be read once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.sources.block import Block, rows_per_block, stack
+from closefit.sources.columns import match
+from closefit.sources.source import Source, no_rows
+from closefit.types import Data
+
+
+class StreamSource(Source):
+    """Blocks of any size, regrouped so that one-row blocks cost no accuracy."""
+
+    repeatable = False
+
+    def __init__(self, pieces: Iterator[Data], open_piece: Callable[[Data], Source]) -> None:
+        self._pieces = map(open_piece, pieces)
+        first = next(self._pieces, None)
+        if first is None:
+            raise no_rows()
+        self._first = first
+        self.columns, self.labels = first.columns, first.labels
+        self.named, self.grain = first.named, first.grain
+
+    def blocks(self) -> Iterator[Block]:
+        held: list[Block] = []
+        start, stop, enough = 0, 0, rows_per_block(len(self.columns)) // 2
+        for number, piece in enumerate(chain([self._first], self._pieces)):
+            for block in self._matched(piece, number).blocks():
+                # A copy, because a producer may fill the same buffer again.
+                numbers = range(stop, stop + len(block))
+                held.append(Block(np.array(block.values), self.columns, numbers, low=block.low))
+                stop = numbers.stop
+                if stop - start >= enough or len(held) == 4096:
+                    yield replace(stack(held), numbers=range(start, stop))
+                    held, start = [], stop
+        if held:
+            yield replace(stack(held), numbers=range(start, stop))
+
+    def _matched(self, piece: Source, number: int) -> Source:
+        try:
+            return match(piece, self.columns)
+        except ClosefitError as error:
+            raise ClosefitError(f"block {number} differs from the first block: {error}") from None

@@ -16,8 +16,9 @@ from closefit.sources import Block, Source
 from closefit.types import Array, Floats
 
 _NARROW = 24
+_KERNEL_WIDTH = 128
 _WORTH_COMPILING = 6_000_000
-_TILE_VALUES = 2**16
+_TILE_VALUES = 2**17
 
 
 class Products(NamedTuple):
@@ -50,10 +51,21 @@ class Lens:
     def measure(self, source: Source) -> Products:
         """The products of all rows that have no gap."""
         width = len(source.columns)
-        compiled = width <= _NARROW and (source.rows or 0) * width >= _WORTH_COMPILING
+        compiled = self._suits_kernel() and (source.rows or 0) * width >= _WORTH_COMPILING
         return source.fold(
             lambda block: self._usable_products(block, compiled), Products.plus, bulky=width > 1024
         )
+
+    def _suits_kernel(self) -> bool:
+        ordinary = self.gains is None and self.pieces < 3 and self.dtype == "float64"
+        few_probes = self.probes.size <= _NARROW**2  # many are a matrix product, which BLAS does best
+        return ordinary and few_probes and len(self.origin) <= _KERNEL_WIDTH
+
+    def _tile_rows(self) -> int:
+        """Enough to repay a product's overhead, and few enough to keep the copies small."""
+        width = len(self.origin)
+        most = 2**25 // (np.dtype(self.dtype).itemsize * width * self.pieces**3)
+        return max(_TILE_VALUES // width, min(12 * width, most), 64)
 
     def _usable_products(self, block: Block, compiled: bool) -> Products:
         # Gaps and infinities show in the sums, so clean data is not searched for them.
@@ -65,7 +77,7 @@ class Lens:
         return Products(rows, len(block) - len(usable), gram)
 
     def _gram(self, block: Block, compiled: bool) -> Floats:
-        if compiled and block.low is None and self.gains is None and self.pieces < 3:
+        if compiled and block.low is None:
             from closefit.engine.kernels.products import narrow_gram
 
             weights = np.empty(0) if block.weights is None else block.weights
@@ -74,7 +86,7 @@ class Lens:
         size = 1 + len(self.origin) + len(self.probes)
         gram = np.zeros((size, size))
         with np.errstate(over="ignore", invalid="ignore"):
-            for tile in block.cut(max(_TILE_VALUES // len(self.origin), 8 * len(self.origin))):
+            for tile in block.cut(self._tile_rows()):
                 _add_products(gram, list(self._columns(tile)))
         return gram
 

@@ -21,6 +21,8 @@ from closefit.types import EPSILON, Floats, Mask
 _ROUNDS = 6
 _GRAM_ERROR = 3.0
 """A Gram matrix's entries are off by about this many roundings of their columns' lengths."""
+_PROBE_ERROR = 4.0
+"""A probe's singular value is off by at most this many roundings of the columns in it."""
 _CAUTION = 2.0
 """How much thinner than in the rough spectrum a component may be without a further round."""
 _EIGH_FROM = 24
@@ -98,7 +100,8 @@ def _aim(rough: Spectrum, request: Request, dtype: str) -> tuple[Lens, Mask]:
     ) > request.tolerance
     # Showing that a component is zero takes no extra digits.
     thin = probed & (yardstick > ZERO / _CAUTION * rounding)
-    shortfall = _CAUTION * ZERO * (rounding[thin] / yardstick[thin]).max(initial=0.0) / request.tolerance
+    thinness = (reach[thin] / yardstick[thin]).max(initial=0.0)
+    shortfall = _CAUTION * _PROBE_ERROR * EPSILON * thinness / request.tolerance
     pieces = 1 + int(shortfall > 1) + int(shortfall > 2.0 ** head_bits(width))
     probes = _basis(rough)[probed]
     return Lens(*origin, probes, pieces, gains, dtype), probed
@@ -145,8 +148,9 @@ def _solve(
         basis = _basis(rough)
         singular, vectors, reach, leaning = _solve_probed(gram, measured, gains, basis, probed, units)
         spectrum = Spectrum(centroid, lengths, units, singular, vectors)
-        rounding = EPSILON * leaning @ (np.abs(lens.probes) @ (measured[:width] / gains))
-        drift = ZERO * rounding * 2.0 ** (-head_bits(width) * (lens.pieces - 1))
+        probe_reach = column_lengths((lens.probes * (measured[:width] / gains)).T)
+        rounding = EPSILON * column_lengths((leaning * probe_reach).T)
+        drift = _PROBE_ERROR * rounding * 2.0 ** (-head_bits(width) * (lens.pieces - 1))
         return Estimate(spectrum, precision * reach, drift)
 
     def estimate(singular: Floats, vectors: Floats, least_blur: float) -> Estimate:
@@ -191,4 +195,4 @@ def _solve_probed(
         column_lengths((amounts @ recipe * measured).T),
         column_lengths((amounts * np.sqrt(np.abs(turned.diagonal()))).T),
     )
-    return singular, rotation @ directions, reach, np.abs(amounts[:, probed])
+    return singular, rotation @ directions, reach, amounts[:, probed]

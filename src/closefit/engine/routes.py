@@ -17,7 +17,7 @@ SINGLE_TOLERANCE = 4e-6
 _SMALL = 2**14
 _WIDE = 128
 _PILOT_WIDTH = 256
-_THREADS_PAY_FROM = 1024
+_THREADS_PAY_FROM = 512
 
 
 def decompose(source: Source, request: Request, *, allow_single: bool = False) -> Spectrum:

@@ -7,7 +7,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, rows_per_block
-from closefit.sources.source import Source, default_names, no_rows, spread
+from closefit.sources.source import Source, default_names, even_slices, no_rows, spread
 from closefit.types import EPSILON, Array, Data
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class ArraySource(Source):
 
     def blocks(self) -> Iterator[Block]:
         step = rows_per_block(len(self.columns))
-        return (self.block(slice(start, start + step)) for start in range(0, self.rows, step))
+        return map(self.block, even_slices(self.rows, step))
 
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self.block(spread(self.rows, rows)))

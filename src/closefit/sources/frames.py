@@ -9,7 +9,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, rows_per_block, widen
-from closefit.sources.source import RowFunction, Source, spread
+from closefit.sources.source import RowFunction, Source, even_slices, spread
 from closefit.types import EPSILON, Array, Data
 
 T = TypeVar("T")
@@ -77,8 +77,7 @@ class FrameSource(Source):
         return selected
 
     def blocks(self) -> Iterator[Block]:
-        step = rows_per_block(len(self.columns))
-        return (self._block(slice(start, start + step)) for start in range(0, self.rows, step))
+        return map(self._block, even_slices(self.rows, rows_per_block(len(self.columns))))
 
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self._block(spread(self.rows, rows)))

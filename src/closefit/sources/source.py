@@ -128,3 +128,10 @@ class Derived(Source):
 def spread(rows: int, wanted: int) -> slice:
     """About `wanted` of `rows` rows, evenly spaced."""
     return slice(0, rows, max(rows // wanted, 1))
+
+
+def even_slices(rows: int, most: int) -> Iterator[slice]:
+    """Slices of equal length and, if several, of even number, so that threads finish together."""
+    count = -(-rows // most)
+    count += count > 1 and count % 2
+    return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))

@@ -1,4 +1,4 @@
-"""The products of a `Lens` for rows so short that BLAS would spend its time on overhead."""
+"""The products of a `Lens` for short rows, where BLAS spends its time on overhead."""
 
 from typing import Any
 
@@ -23,6 +23,31 @@ def _two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
+
+
+@kernel()
+def _aligned_tile(rows: int) -> Floats:
+    """Zeros whose rows start on cache lines."""
+    size = rows * (_TILE + _PADDING)
+    room = np.zeros(size + 8)
+    skip = -np.int64(room.ctypes.data) % 64 // 8
+    return room[skip : skip + size].reshape((rows, _TILE + _PADDING))
+
+
+@kernel()
+def _transpose(rows: Floats, shift: Floats, columns: Floats) -> None:
+    """columns = (rows − shift)ᵀ, four at a time so that each cache line is fetched less often."""
+    count, width = rows.shape
+    for j in range(0, width - 3, 4):
+        a, b, c, d = columns[j], columns[j + 1], columns[j + 2], columns[j + 3]
+        p, q, r, s = shift[j], shift[j + 1], shift[j + 2], shift[j + 3]
+        for i in range(count):
+            a[i], b[i] = rows[i, j] - p, rows[i, j + 1] - q
+            c[i], d[i] = rows[i, j + 2] - r, rows[i, j + 3] - s
+    for j in range(width - width % 4, width):
+        a, p = columns[j], shift[j]
+        for i in range(count):
+            a[i] = rows[i, j] - p
 
 
 @kernel(fastmath=VECTORISE)
@@ -56,10 +81,10 @@ def _exact_probe(
 @kernel(fastmath=VECTORISE)
 def _dot_products(tile: Floats, size: int, count: int, out: Floats) -> None:
     """The lower triangle of tile·tileᵀ, eight entries at a time so that loads are shared."""
-    for j in range(0, size, 2):
-        a, b = tile[j], tile[j + 1]
-        for k in range(0, j + 2, 4):
-            p, q, r, s = tile[k], tile[k + 1], tile[k + 2], tile[k + 3]
+    for k in range(0, size, 4):
+        p, q, r, s = tile[k], tile[k + 1], tile[k + 2], tile[k + 3]
+        for j in range(k, size, 2):
+            a, b = tile[j], tile[j + 1]
             ap = aq = ar = as_ = bp = bq = br = bs = 0.0
             for i in range(count):
                 ap, aq = ap + a[i] * p[i], aq + a[i] * q[i]
@@ -78,25 +103,21 @@ def narrow_gram(
     rows, width = values.shape
     size = 1 + width + len(probes)
     padded = (size + 3) // 4 * 4
-    tile = np.zeros((padded, _TILE + _PADDING))
-    errors = np.zeros((width + 1, _TILE + _PADDING))
+    tile = _aligned_tile(padded)
+    errors = _aligned_tile(width + 1)
     part, gram, carry = np.zeros((3, padded, padded))
     tile[0] = 1.0
+    shift = origin * (0.0 if exact else 1.0)
     offsets = (probes * origin_low).sum(axis=1)
 
     for start in range(0, rows, _TILE):
         count = min(_TILE, rows - start)
-        piece = values[start : start + count]
-        for j in range(width):
-            column, error, shift = tile[1 + j], errors[j], origin[j]
-            if exact:
+        _transpose(values[start : start + count], shift, tile[1:])
+        if exact:
+            for j in range(width):
+                column, error, value = tile[1 + j], errors[j], origin[j]
                 for i in range(count):
-                    column[i] = piece[i, j]
-                for i in range(count):
-                    column[i], error[i] = _two_sum(column[i], -shift)
-            else:
-                for i in range(count):
-                    column[i] = piece[i, j] - shift
+                    column[i], error[i] = _two_sum(column[i], -value)
         for k in range(len(probes)):
             if exact:
                 _exact_probe(tile[1 + width + k], tile[1:], errors, probes[k], offsets[k], count)

@@ -3,7 +3,7 @@
 import multiprocessing
 import sys
 
-from benchmarks import core, harness  # noqa: F401  Importing a module adds its rows.
+from benchmarks import core, files, harness  # noqa: F401  Importing a module adds its rows.
 
 if __name__ == "__main__":
     print("| Work | Tool | ms | Time over closefit's | Peak MB | Accuracy |")

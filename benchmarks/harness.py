@@ -25,6 +25,7 @@ class Row:
     repeats: int = 5
     slow: Sequence[str] = field(default_factory=tuple)
     """Tools that are run once, without a warm-up."""
+    clean_up: Callable[[], None] = lambda: None
 
 
 @dataclass
@@ -107,5 +108,6 @@ def run(title: str) -> None:
         milliseconds = f"{seconds * 1e3:,.0f}" if seconds > 0.1 else f"{seconds * 1e3:.3g}"
         print(f"| {title} | {name} | {milliseconds} | {ratio} | {memory:,.0f} | {verdict} |")
         title = ""
+    work.clean_up()
     sys.stdout.flush()
     os._exit(0)  # some peers' thread pools hang at exit

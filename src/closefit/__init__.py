@@ -6,6 +6,8 @@ from closefit.methods.flat.model import Flat
 from closefit.methods.pca.fit import pca
 from closefit.methods.pca.model import PCA
 from closefit.methods.scatter import Scatter
+from closefit.sources.files import Table, read
+from closefit.views.archive import load
 
 __version__ = "0.1.0"
 
@@ -14,8 +16,11 @@ __all__ = [
     "ClosefitError",
     "Flat",
     "Scatter",
+    "Table",
     "fit_flat",
     "fit_line",
     "fit_plane",
+    "load",
     "pca",
+    "read",
 ]

@@ -1,9 +1,12 @@
 """The one error that bad input raises, and the wording that its messages share."""
 
+import re
 from collections.abc import Sequence
 from contextvars import ContextVar
 
 speaking_to_shell: ContextVar[bool] = ContextVar("speaking_to_shell", default=False)
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class ClosefitError(ValueError):
@@ -30,3 +33,10 @@ def listing(names: Sequence[str], most: int = 8) -> str:
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """A number with its noun: "1 row", "2,000 rows"."""
     return f"{count:,.12g} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a terminal cannot obey them."""
+    if text.isprintable():
+        return text
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)

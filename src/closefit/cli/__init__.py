@@ -1,1 +1,65 @@
-"""The command."""
+"""The `closefit` command."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from io import TextIOWrapper
+
+from cyclopts import App, CycloptsError, Parameter
+
+import closefit
+from closefit.cli import applying, fitting
+from closefit.cli.terminal import note
+from closefit.errors import ClosefitError, speaking_to_shell
+
+app = App(
+    name="closefit",
+    help="Principal components and closest fits, fast and to eleven digits.",
+    version=closefit.__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+for position, command in enumerate([fitting.pca, fitting.fit, applying.apply]):
+    app.command(command, sort_key=position)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line, and gives its exit status."""
+    token = speaking_to_shell.set(True)
+    try:
+        status = app(list(arguments), exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+        return int(status or 0)
+    except CycloptsError as error:
+        note(f"closefit: {' '.join(str(error).split())} See --help.")
+    except ClosefitError as error:
+        note(f"closefit: {error}")
+    except MemoryError:
+        note("closefit: out of memory. Ask for fewer components with -k, or fewer columns.")
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python complains at exit
+        return 141
+    except OSError as error:
+        note(f"closefit: {error}")
+    finally:
+        speaking_to_shell.reset(token)
+    return 2
+
+
+def main() -> None:
+    """The entry point."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so drafts are removed
+    try:
+        status = run(sys.argv[1:])
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, SystemExit) and stop.code != 130:
+            raise
+        note("closefit: interrupted.")
+        status = 130
+    sys.exit(status)

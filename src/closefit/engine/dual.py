@@ -34,7 +34,9 @@ class _Transposed(Source):
         block = self.block.select(span)
         centroid, values = centre(block)
         if not self.request.centred:
-            values = block.floats() * (1 if block.weights is None else np.sqrt(block.weights)[:, None])
+            values = block.floats() * (
+                1 if block.weights is None else np.sqrt(block.weights)[:, None]
+            )
         lengths = column_lengths(values)
         return centroid, lengths, values / nonzero(lengths) if self.request.standardised else values
 
@@ -74,7 +76,9 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     if found and singular[0] > 100 * singular[found - 1]:
         _orthonormalise(vectors[:found])
     vectors[found:] = complete(vectors[:found], count)
-    high, low = (np.concatenate(parts) for parts in zip(*((c.high, c.low) for c in centroids), strict=True))
+    high, low = (
+        np.concatenate(parts) for parts in zip(*((c.high, c.low) for c in centroids), strict=True)
+    )
     centroid = replace(centroids[0], dropped=dropped, high=high, low=low)
     lengths = np.concatenate(strips)
     units = nonzero(lengths) if request.standardised else np.ones(len(lengths))

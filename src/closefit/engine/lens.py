@@ -30,7 +30,9 @@ class Products(NamedTuple):
 
     def plus(self, other: "Products") -> "Products":
         """The products of both sets of rows."""
-        return Products(self.rows + other.rows, self.dropped + other.dropped, self.gram + other.gram)
+        return Products(
+            self.rows + other.rows, self.dropped + other.dropped, self.gram + other.gram
+        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Lens:
 
     def _suits_kernel(self) -> bool:
         ordinary = self.gains is None and self.pieces < 3 and self.dtype == "float64"
-        few_probes = self.probes.size <= _NARROW**2  # many are a matrix product, which BLAS does best
+        few_probes = (
+            self.probes.size <= _NARROW**2
+        )  # many are a matrix product, which BLAS does best
         return ordinary and few_probes and len(self.origin) <= _KERNEL_WIDTH
 
     def _tile_rows(self) -> int:
@@ -94,12 +98,16 @@ class Lens:
         """The tile's three groups of columns, each row times the root of its weight."""
         # NumPy is slow along short rows, so narrow tiles are laid out column by column.
         order = "F" if len(self.origin) <= _NARROW else "K"
-        moved = np.subtract(tile.values, self.origin.astype(self.dtype), dtype=self.dtype, order=order)
+        moved = np.subtract(
+            tile.values, self.origin.astype(self.dtype), dtype=self.dtype, order=order
+        )
         if tile.low is not None:
             moved += tile.low
         groups = [np.ones((len(tile), 1), self.dtype), moved]
         if self.pieces > 1:
-            groups.append(split_product(tile, moved, (self.origin, self.origin_low), self.probes, self.pieces))
+            groups.append(
+                split_product(tile, moved, (self.origin, self.origin_low), self.probes, self.pieces)
+            )
         elif len(self.probes):
             groups.append(moved @ self.probes.T - self.probes @ self.origin_low)
         if self.gains is not None:

@@ -95,9 +95,13 @@ def _aim(rough: Spectrum, request: Request, dtype: str) -> tuple[Lens, Mask]:
 
     yardstick, rounding = _yardstick(rough.singular, request), rough.rounding()
     reach = column_lengths((rough.vectors * (rough.lengths / rough.units)).T)
-    probed = _CAUTION * _GRAM_ERROR * EPSILON * np.square(
-        reach / np.maximum(yardstick, nonzero(rounding))
-    ) > request.tolerance
+    probed = (
+        _CAUTION
+        * _GRAM_ERROR
+        * EPSILON
+        * np.square(reach / np.maximum(yardstick, nonzero(rounding)))
+        > request.tolerance
+    )
     # Showing that a component is zero takes no extra digits.
     thin = probed & (yardstick > ZERO / _CAUTION * rounding)
     thinness = (reach[thin] / yardstick[thin]).max(initial=0.0)
@@ -146,7 +150,9 @@ def _solve(
 
     if probed.any():
         basis = _basis(rough)
-        singular, vectors, reach, leaning = _solve_probed(gram, measured, gains, basis, probed, units)
+        singular, vectors, reach, leaning = _solve_probed(
+            gram, measured, gains, basis, probed, units
+        )
         spectrum = Spectrum(centroid, lengths, units, singular, vectors)
         probe_reach = column_lengths((lens.probes * (measured[:width] / gains)).T)
         rounding = EPSILON * column_lengths((leaning * probe_reach).T)

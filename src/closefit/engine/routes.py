@@ -51,7 +51,7 @@ def summarise(source: Source) -> Factor:
 
 def _is_wide(source: Source) -> bool:
     width = len(source.columns)
-    return width > _WIDE and source.rows is not None and source.rows < width
+    return width > _WIDE and not source.has_rows(width)
 
 
 def _from_factor(source: Source, request: Request) -> Spectrum:
@@ -74,7 +74,9 @@ def _from_products(source: Source, request: Request, allow_single: bool) -> Spec
     if single or width > _PILOT_WIDTH:
         rough = unknown_spectrum(source.glance(Factor.of, 64))
         return refine(source, request, rough, "float32" if single else "float64")
-    return refine(source, request, Spectrum.of(source.glance(Factor.of, max(1024, 12 * width)), request))
+    return refine(
+        source, request, Spectrum.of(source.glance(Factor.of, max(1024, 12 * width)), request)
+    )
 
 
 def _nothing_left(dropped: int) -> ClosefitError:

@@ -1,7 +1,9 @@
 """What all results share: they do not change, and they know how to show themselves."""
 
+import os
 from dataclasses import dataclass
 from types import ModuleType
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,6 +19,9 @@ def views() -> ModuleType:
 class Result:
     """The base of every result."""
 
+    derived: ClassVar[tuple[str, ...]] = ()
+    """The properties that JSON shows beside the fields."""
+
     def __post_init__(self) -> None:
         for value in vars(self).values():
             if type(value) is np.ndarray:
@@ -27,3 +32,7 @@ class Result:
 
     def _repr_html_(self) -> str:
         return str(views().as_html(self))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the result to a file that `load` opens. An old file is replaced whole or not at all."""
+        views().save(self, path)

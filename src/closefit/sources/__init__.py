@@ -1,5 +1,6 @@
 """Turns whatever the user holds into a `Source`."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.block import Block
 from closefit.sources.columns import choose, match, names_in
+from closefit.sources.files import read
 from closefit.sources.pairing import weighted_by_last, with_weights
 from closefit.sources.source import Derived, RowFunction, Source
 from closefit.sources.streams import StreamSource
@@ -21,6 +23,8 @@ def open_source(data: Data) -> Source:
         return ArraySource(as_numbers(data))
     if isinstance(data, Source):
         return data
+    if _is_path(data) or (isinstance(data, list | tuple) and data and all(map(_is_path, data))):
+        return read(data)
     if hasattr(data, "as_source"):
         return open_source(data.as_source())
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
@@ -58,9 +62,13 @@ def _libraries(data: Data) -> set[str]:
     return {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
 
 
+def _is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
 def _is_one_row(data: Data) -> bool:
     if isinstance(data, list | tuple):
-        return bool(data) and np.isscalar(data[0])
+        return bool(data) and np.isscalar(data[0]) and not _is_path(data[0])
     return isinstance(data, np.ndarray) and data.ndim == 1
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ class Block:
     weights: Floats | None = None
     low: Floats | None = None
     """What rounding to float64 took from each value, for 64-bit integers and the like."""
+    labels: Any = None
+    """A Polars frame of the columns that are carried along, where a table was asked for them."""
 
     @classmethod
     def of(cls, values: Array, columns: tuple[str, ...], numbers: range) -> Self:
@@ -75,6 +78,7 @@ class Block:
             numbers=self.numbers[rows] if isinstance(rows, slice) else self.positions[rows],
             weights=None if self.weights is None else self.weights[rows],
             low=None if self.low is None else self.low[rows],
+            labels=None if self.labels is None else self.labels[_as_index(rows)],
         )
 
     def select(self, positions: Sequence[int] | slice) -> Self:
@@ -140,6 +144,7 @@ def stack(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     lows = _lows(blocks)
+    labels = [b.labels for b in blocks if b.labels is not None]
     weights = [b.weights for b in blocks if b.weights is not None]
     return replace(
         blocks[0],
@@ -147,6 +152,7 @@ def stack(blocks: Sequence[Block]) -> Block:
         numbers=np.concatenate([b.positions for b in blocks]),
         weights=np.concatenate(weights) if weights else None,
         low=np.concatenate(lows) if lows else None,
+        labels=reduce(lambda a, b: a.vstack(b), labels) if labels else None,
     )
 
 
@@ -166,3 +172,7 @@ def _lows(blocks: Sequence[Block]) -> list[Floats]:
     if all(block.low is None for block in blocks):
         return []
     return [np.zeros(block.values.shape) if block.low is None else block.low for block in blocks]
+
+
+def _as_index(rows: Any) -> Any:
+    return np.flatnonzero(rows) if getattr(rows, "dtype", None) == np.bool_ else rows

@@ -82,6 +82,9 @@ class FrameSource(Source):
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self._block(spread(self.rows, rows)))
 
+    def gather(self) -> Block:
+        return self._block(slice(None))
+
     def _block(self, rows: slice) -> Block:
         numbers = range(self.rows)[rows]
         part = self.frame[list(numbers) if numbers.step > 1 else rows, self.positions]

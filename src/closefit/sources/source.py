@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -66,6 +67,12 @@ class Source(ABC):
             return summarise(block.take(spread(len(block), rows)))
         raise no_rows()
 
+    def has_rows(self, count: int) -> bool:
+        """Whether there are at least this many rows. Reads no more than that."""
+        if self.rows is not None:
+            return self.rows >= count
+        return any(seen >= count for seen in accumulate(map(len, self.blocks())))
+
     def gather(self) -> Block:
         """All rows at once, for the methods that need them in memory."""
         if blocks := list(self.blocks()):
@@ -113,6 +120,9 @@ class Derived(Source):
 
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
         return self.base.glance(self._after_step(summarise), rows)
+
+    def has_rows(self, count: int) -> bool:
+        return self.base.has_rows(count)
 
     def gather(self) -> Block:
         return self.step(self.base.gather())

@@ -43,6 +43,8 @@ class Flat(Result):
     spreads: Floats
     unique: bool
 
+    derived = ("dim", "sum_squares", "rms", "offsets", "direction", "normal", "offset")
+
     @property
     def dim(self) -> int:
         """0 for a point, 1 for a line, 2 for a plane."""
@@ -96,8 +98,7 @@ class Flat(Result):
 
     def deviation(self, points: Data) -> Data:
         """(n,) Each point's distance from a hyperplane, positive on the side of `normal`."""
-        normal = self.normal
-        return apply_to_rows(points, self.columns, lambda b: self._moved(b) @ normal, "deviation")
+        return apply_to_rows(points, self.columns, self.deviation_of, "deviation")
 
     def project(self, points: Data) -> Data:
         """(n, m) The nearest point of the flat to each point."""
@@ -108,6 +109,10 @@ class Flat(Result):
         unit = self.spreads[0] or 1.0  # keeps the squares in range
         across = self._moved(block) @ (self.normals.T / unit)
         return (across * across).sum(axis=1) ** 0.5 * unit
+
+    def deviation_of(self, block: Block) -> Array:
+        """The deviations of one block."""
+        return self._moved(block) @ self.normal
 
     def projection_of(self, block: Block) -> Array:
         """The projections of one block."""

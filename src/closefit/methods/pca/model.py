@@ -52,6 +52,8 @@ class PCA(Result):
     route: str
     residual: float | None = None
 
+    derived = ("k", "explained", "total_variance", "loadings")
+
     @property
     def k(self) -> int:
         """The number of components kept."""
@@ -88,18 +90,27 @@ class PCA(Result):
             data: Rows with the model's columns.
             whiten: Give each score a variance of 1, or the value 0 where it has none.
         """
-        deviations = np.sqrt(self.variances)
-        gains = np.divide(1, deviations, where=deviations > 0, out=np.zeros(self.k)) if whiten else 1
-        return apply_to_rows(data, self.columns, lambda b: self.scores_of(b) * gains, self.names)
+        return apply_to_rows(data, self.columns, lambda b: self.scores_of(b, whiten), self.names)
 
     def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
         """(n, m) The rows that have these scores, in the data's units."""
-        axes = (self.loadings if whiten else self.components) * self.scale
         return apply_to_rows(
-            scores, self.names, lambda b: b.floats() @ axes + self.mean_low + self.mean, self.columns
+            scores, self.names, lambda b: self.rows_of(b.floats(), whiten), self.columns
         )
 
-    def scores_of(self, block: Block) -> Array:
-        """The scores of one block."""
+    def scores_of(self, block: Block, whiten: bool = False) -> Array:
+        """`transform` for one block."""
         block.gaps()
-        return block.minus(self.mean, self.mean_low) @ (self.components / self.scale).T
+        scores = block.minus(self.mean, self.mean_low) @ (self.components / self.scale).T
+        return scores * self.whitening if whiten else scores
+
+    def rows_of(self, scores: Array, whiten: bool = False) -> Array:
+        """`reconstruct` for one array."""
+        axes = (self.loadings if whiten else self.components) * self.scale
+        return scores @ axes + self.mean_low + self.mean
+
+    @property
+    def whitening(self) -> Floats:
+        """(k,) One over each standard deviation, and 0 where that is 0."""
+        deviations = np.sqrt(self.variances)
+        return np.divide(1, deviations, where=deviations > 0, out=np.zeros(self.k))

@@ -1,0 +1,189 @@
+"""What one cell holds: a number, a gap or text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import isfinite, nan
+from typing import NamedTuple
+
+from closefit.errors import ClosefitError, option
+
+Cell = str | float
+
+
+class Record(NamedTuple):
+    """The cells of one row, and the line on which it starts."""
+
+    line: int
+    cells: list[Cell]
+
+
+GAPS = frozenset(
+    [
+        r"",
+        r"na",
+        r"n/a",
+        r"n.a.",
+        r"n.a",
+        r"nan",
+        r"-nan",
+        r"null",
+        r"none",
+        r"missing",
+        r"<na>",
+        r"\n",
+        r"?",
+        r".",
+        r"..",
+        r"...",
+        r"-",
+        r"--",
+        r"---",
+        r"–",
+        r"—",
+        r"*",
+        r"**",
+        r"***",
+        r"****",
+        r"*****",
+        r"#n/a",
+        r"#na",
+        r"#nv",
+        r"#null!",
+        r"#div/0!",
+        r"#value!",
+        r"#num!",
+        r"#ref!",
+        r"#name?",
+    ]
+)
+GROUPING = " '’\u00a0\u202f\u2009"
+
+_SIGNS = str.maketrans({"−": "-", "–": "-", "d": "e", "D": "e"})
+_DRESSED = re.compile(r"(\(?)([-+−–]?)[$€£¥]?\s?([-+−–]?[\d.,].*?)\s?[$€£¥]?(%?)(\)?)")
+_ALMOST_A_NUMBER = re.compile(r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """How a file writes numbers and gaps."""
+
+    decimal: str = "."
+    marks: tuple[str, ...] = ()
+    """The user's own marks for a gap."""
+
+    @property
+    def other_mark(self) -> str:
+        """The mark that may group thousands, since it is not the decimal mark."""
+        return "," if self.decimal == "." else "."
+
+    @cached_property
+    def plain(self) -> re.Pattern[str]:
+        """A number with no grouping, currency or other dress."""
+        mark = re.escape(self.decimal)
+        return re.compile(rf"[-+]?(?:[0-9]+{mark}?[0-9]*|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+    @cached_property
+    def grouped(self) -> re.Pattern[str]:
+        """A number in groups of three digits, or in the Indian manner."""
+        group, mark = f"[{self.other_mark}{GROUPING}]", re.escape(self.decimal)
+        whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+        return re.compile(rf"[-+]?(?:{whole})(?:{mark}[0-9]*)?")
+
+    @cached_property
+    def gap_numbers(self) -> list[float]:
+        """The marks that are numbers: -200 also stands for -200.0."""
+        texts, plain = [mark.replace(",", ".") for mark in self.marks], Syntax().plain
+        return [float(text) for text in texts if plain.fullmatch(text)]
+
+    def number(self, cell: Cell) -> float | None:
+        """The cell's value, NaN for a gap, or None for text."""
+        if not isinstance(cell, str):
+            return cell
+        if self.plain.fullmatch(cell):
+            return float(cell.replace(",", "."))
+        lowered = cell.lower()
+        if lowered in GAPS or cell in self.marks:
+            return nan
+        if lowered in ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"):
+            return float(cell)
+        return self._dressed_number(cell)
+
+    def _dressed_number(self, cell: str) -> float | None:
+        """A number as a spreadsheet formats it: (1,200.50), −3, $4 or 5%."""
+        parts = _DRESSED.fullmatch(cell) if len(cell) < 64 else None
+        if not parts or bool(parts[1]) != bool(parts[5]):
+            return None
+        digits = (parts[2] + parts[3]).translate(_SIGNS)
+        if "e" in digits and not re.search(r"[.,].*e|e[-+]", digits):  # a code such as 3D12
+            return None
+        if self.grouped.fullmatch(digits):
+            digits = re.sub(f"[{self.other_mark}{GROUPING}]", "", digits)
+        if not self.plain.fullmatch(digits):
+            return None
+        digits = digits.replace(",", ".")
+        value = float(digits + "e-2" if parts[4] and "e" not in digits.lower() else digits)
+        return -value if parts[1] else value
+
+    def kinds(self, cells: Iterable[Cell]) -> str:
+        """A letter per cell: n for a number, g for a gap mark, _ for nothing, t for text."""
+        return "".join(map(self._kind, cells))
+
+    def _kind(self, cell: Cell) -> str:
+        value = self.number(cell)
+        return "t" if value is None else "n" if value == value else "g" if cell else "_"
+
+
+def is_almost_a_number(cell: Cell) -> bool:
+    """Text such as <0.01 or 2.5 kg, which belongs to a numeric column and not to labels."""
+    return isinstance(cell, str) and bool(_ALMOST_A_NUMBER.fullmatch(cell))
+
+
+def reads_either_way(cell: Cell) -> bool:
+    """Whether a cell such as 1,234 may have a decimal mark or a thousands separator."""
+    return isinstance(cell, str) and bool(_EITHER_WAY.fullmatch(cell))
+
+
+def as_text(cell: Cell) -> str:
+    """A cell as a name or a label: 400, not 400.0."""
+    if isinstance(cell, str):
+        return cell
+    return (
+        str(int(cell)) if isfinite(cell) and cell.is_integer() and abs(cell) < 1e16 else repr(cell)
+    )
+
+
+def find_decimal_mark(records: Sequence[Record], separator: str | None) -> str:
+    """The mark under which more cells are numbers. Stops where both readings are as likely."""
+    point, comma = Syntax("."), Syntax(",")
+    votes, whole = {".": 0, ",": 0}, set()
+    doubtful: list[tuple[int, int, str]] = []
+    for line, cells in records:
+        for j, cell in enumerate(cells[:300]):
+            if not isinstance(cell, str):
+                continue
+            if "." not in cell and "," not in cell:
+                whole.update([j] if cell.lstrip("-").isdigit() else [])
+            elif reads_either_way(cell):
+                doubtful.append((line, j, cell))
+            elif point.plain.fullmatch(cell) or point.kinds([cell]) == "n":
+                votes["."] += 1
+            elif comma.kinds([cell]) == "n":
+                votes[","] += 1
+    if any(votes.values()) or not doubtful:
+        return max(votes, key=votes.__getitem__)
+
+    line, _, cell = doubtful[0]
+    marks = {cell[-4] for _, _, cell in doubtful}
+    if marks == {","} and separator == ";":
+        return ","
+    if marks == {"."} and separator != ";":
+        return "."
+    if marks == {","} and separator == "," and whole & {j for _, j, _ in doubtful}:
+        return "."
+    raise ClosefitError(
+        f'"{cell}" on line {line} may have a decimal mark or a thousands separator, and no other '
+        f"cell tells which. Say which with {option('decimal', '.')} or {option('decimal', ',')}."
+    )

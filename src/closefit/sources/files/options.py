@@ -1,0 +1,33 @@
+"""What the user may say about a file, where the reader would otherwise guess."""
+
+from dataclasses import dataclass
+
+from closefit.errors import ClosefitError, option
+
+MOST_COLUMNS = 1_000_000
+LONGEST_LINE = 32 * 2**20
+LARGEST_WORKBOOK = 2**30
+MOST_WORKBOOK_CELLS = 200_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keyword arguments of `read`, which describes them."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: int | bool | None = None
+    skip: int = 0
+    na: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    sheet: str | int | None = None
+    transpose: bool = False
+    keep_totals: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ClosefitError(f'{option("decimal", self.decimal)} is not known. Give "." or ",".')
+        if self.skip < 0 or (self.header or 0) < 0:
+            raise ClosefitError("lines count from 1. Give no negative line number.")

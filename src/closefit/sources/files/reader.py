@@ -1,0 +1,44 @@
+"""What a table needs from the reader of one file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+
+from closefit.errors import ClosefitError, listing
+from closefit.sources.block import Block
+from closefit.types import EPSILON
+
+progress: ContextVar[Callable[[str, float], None]] = ContextVar(
+    "progress", default=lambda _name, _share: None
+)
+"""Hears how far a pass over a file has come."""
+
+
+class Reader(ABC):
+    """One file. Its blocks count their rows from 0; the table numbers them."""
+
+    name: str
+    names: tuple[str, ...]
+    """All columns that hold anything, in the file's order."""
+    columns: tuple[str, ...]
+    """The numeric ones."""
+    named = True
+    rows: int | None = None
+    small = False
+    """Whether the file is held in memory already."""
+    grain = EPSILON
+
+    @abstractmethod
+    def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
+        """The numbers in `columns`, and the cells of `labels` as they stand."""
+
+    @abstractmethod
+    def account(self) -> list[str]:
+        """Phrases that say how the file is read, and what the last pass left out."""
+
+    def check_named(self, wanted: Sequence[str]) -> None:
+        """Refuses names that are not the file's."""
+        if unknown := [name for name in wanted if name not in self.names]:
+            raise ClosefitError(
+                f"there is no column {listing(unknown)}. The columns are {listing(self.names)}."
+            )

@@ -1,0 +1,80 @@
+"""Sentences and tables, which print as text or as HTML. Users' text is never markup in either."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+from rich.cells import cell_len
+
+from closefit.errors import printable
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table whose first columns are words and whose others are numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    words: int = 1
+
+    def text(self) -> str:
+        rows = [[printable(cell) for cell in row] for row in [self.header, *self.rows] if any(row)]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+        def padded(j: int, cell: str) -> str:
+            space = " " * (widths[j] - cell_len(cell))
+            return cell + space if j < self.words else space + cell
+
+        lines = ["  " + "  ".join(map(padded, range(len(row)), row)).rstrip() for row in rows]
+        return "\n".join([printable(self.caption), *lines] if self.caption else lines)
+
+    def html(self) -> str:
+        def line(row: Sequence[str], tag: str) -> str:
+            cells = (
+                f'<{tag} style="text-align:{"left" if j < self.words else "right"}">{safe(cell)}</{tag}>'
+                for j, cell in enumerate(row)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
+
+        caption = f"<caption>{safe(self.caption)}</caption>" if self.caption else ""
+        head = f"<thead>{line(self.header, 'th')}</thead>" if any(self.header) else ""
+        body = "".join(line(row, "td") for row in self.rows)
+        return f"<table>{caption}{head}<tbody>{body}</tbody></table>"
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Lines that are set apart, to be copied."""
+
+    lines: Sequence[str]
+
+    def text(self) -> str:
+        return "\n".join("  " + printable(line) for line in self.lines)
+
+    def html(self) -> str:
+        return "<pre>" + "\n".join(map(safe, self.lines)) + "</pre>"
+
+
+Part = str | Grid | Equations
+
+
+@dataclass(frozen=True)
+class Document:
+    """A headline and what follows it."""
+
+    headline: str
+    parts: Sequence[Part]
+
+    def text(self) -> str:
+        parts = [self.headline, *self.parts]
+        return "\n\n".join(printable(p) if isinstance(p, str) else p.text() for p in parts)
+
+    def html(self) -> str:
+        parts = (f"<p>{safe(p)}</p>" if isinstance(p, str) else p.html() for p in self.parts)
+        return f"<div><p><strong>{safe(self.headline)}</strong></p>{''.join(parts)}</div>"
+
+
+def safe(text: str) -> str:
+    """Text for a page."""
+    return escape(printable(text))

@@ -1,0 +1,33 @@
+"""Results as JSON: one object whose keys are the field names."""
+
+import json
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+
+
+def as_json(result: object, **extra: object) -> str:
+    """Strict JSON, in which NaN and infinity are null."""
+    return json.dumps(_plain(result) | _plain(extra), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        named = {field.name: getattr(value, field.name) for field in fields(value)}
+        for name in getattr(value, "derived", ()):
+            with suppress(ClosefitError):  # a line in space has no normal, for example
+                named[name] = getattr(value, name)
+        return _plain(named)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

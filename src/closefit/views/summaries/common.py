@@ -1,0 +1,30 @@
+"""Wording that several summaries share."""
+
+from functools import singledispatch
+
+from closefit.errors import counted
+from closefit.views.document import Document
+
+MOST_ROWS = 40
+MOST_COMPONENTS = 8
+
+
+@singledispatch
+def describe(result: object) -> Document:
+    """A result as sentences and tables."""
+    raise TypeError(f"no summary is known for {type(result).__name__}")
+
+
+def size(n: float, width: int, noun: str = "row") -> str:
+    """Such as "10 rows in 2 columns"."""
+    return f"{counted(n, noun)} in {counted(width, 'column')}"
+
+
+def left_out(dropped: int, noun: str = "row") -> list[str]:
+    """A sentence on the rows with gaps, if there were any."""
+    return [f"Left out: {counted(dropped, noun)} with a gap."] if dropped else []
+
+
+def first_of(caption: str, shown: int, total: int) -> str:
+    """A table's caption, which says so if the table is cut short."""
+    return caption if shown >= total else f"{caption} (the first {shown} of {total:,})"

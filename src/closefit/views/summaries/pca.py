@@ -1,0 +1,73 @@
+"""The summary of a `PCA`."""
+
+import numpy as np
+
+from closefit.errors import counted, option
+from closefit.methods.pca.model import PCA
+from closefit.views.document import Document, Grid, Part
+from closefit.views.numbers import fixed, number, percent
+from closefit.views.summaries.common import (
+    MOST_COMPONENTS,
+    MOST_ROWS,
+    describe,
+    first_of,
+    left_out,
+    size,
+)
+
+
+@describe.register
+def _(model: PCA) -> Document:
+    treatment = ", scaled" * model.scaled + ", not centred" * (not model.centered)
+    tables = [variance_table(model), component_table(model)] if model.k else []
+    parts: list[Part] = [*left_out(model.dropped), *tables, *remarks(model)]
+    return Document(
+        f"Principal components of {size(model.n, len(model.columns))}{treatment}", parts
+    )
+
+
+def variance_table(model: PCA, most: int = MOST_ROWS // 2) -> Grid:
+    """Each component's variance and share."""
+    shares, held = model.explained, np.cumsum(model.explained)
+    rows = [
+        [name, number(variance), number(np.sqrt(variance)), percent(shares[j]), percent(held[j])]
+        for j, (name, variance) in enumerate(zip(model.names[:most], model.variances, strict=False))
+    ]
+    header = ["", "variance", "std dev", "share", "cumulative"]
+    return Grid(header, rows, first_of("Variances", len(rows), model.k))
+
+
+def component_table(model: PCA, most: int = MOST_ROWS) -> Grid:
+    """The components by column name: where there are many columns, those that count most."""
+    components = model.components[:MOST_COMPONENTS]
+    caption = first_of("Components", len(components), model.k)
+    weight = np.square(components).T @ model.explained[:MOST_COMPONENTS]
+    shown = np.sort(np.argsort(-weight, kind="stable")[:most])
+    if len(shown) < len(model.columns):
+        caption += f", for the {len(shown)} of {len(model.columns):,} columns that count most"
+    rows = [[model.columns[j], *map(fixed, components[:, j])] for j in shown]
+    return Grid(["", *model.names[:MOST_COMPONENTS]], rows, caption)
+
+
+def remarks(model: PCA) -> list[str]:
+    """What a reader could easily miss in the tables."""
+    notes = []
+    width, variances = len(model.columns), model.variances
+    if not model.rank:
+        return ["The rows do not vary at all: the rank is 0, and no direction is a component."]
+    if zeros := int(np.count_nonzero(variances == 0)):
+        notes.append(
+            f"The rank is {model.rank}: {counted(zeros, 'variance is', 'variances are')} zero."
+        )
+    following = np.append(variances[1:], model.dropped_variances[:1])
+    leading = variances[: len(following)]
+    for j in np.flatnonzero((following > 0) & (following > leading * (1 - 1e-10)))[:1]:
+        notes.append(f"PC{j + 1} and PC{j + 2} are tied: any rotation of the two would do as well.")
+    largest = int(np.argmax(model.column_variances))
+    share = model.column_variances[largest] / model.total_variance
+    if not model.scaled and width > 1 and share > (0.9 if width > 2 else 0.98):
+        notes.append(
+            f'Column "{model.columns[largest]}" swamps the rest, with {percent(share)} of the '
+            f"variance. If the columns have different units, use {option('scale')}."
+        )
+    return notes

@@ -1,0 +1,160 @@
+"""The accuracy promise, against exact arithmetic."""
+
+from functools import cache
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import closefit as cf
+from closefit.engine import lens
+from tests.hard_cases import CASES, _integer_gram, exact
+from tests.helpers import assert_orthonormal, by_svd, digits, planted
+
+each_case = pytest.mark.parametrize("name", CASES)
+
+
+@cache
+def case(name, seed=0):
+    rows = CASES[name](seed)
+    squares, vectors = exact(rows)
+    return rows, squares / len(rows), vectors
+
+
+def one_pass_digits(name, rows, truth):
+    svd = digits(np.where(truth > 0, by_svd(rows, ddof=0)[0], 0), truth)
+    return 7 if name == "outlier_first" else min(11, svd - 2)
+
+
+@each_case
+@pytest.mark.parametrize("seed", [0, 1])
+def test_rows_in_memory(name, seed):
+    rows, truth, vectors = case(name, seed)
+    model = cf.pca(rows, ddof=0)
+    assert digits(model.variances, truth) >= 11
+    np.testing.assert_allclose(model.components[truth > 0], vectors[truth > 0], atol=1e-10)
+    assert_orthonormal(model.components)
+    assert digits(cf.pca(pd.DataFrame(rows), ddof=0).variances, truth) >= 11
+
+
+@each_case
+@pytest.mark.parametrize("repeats", [10, 1100], ids=["numpy", "compiled"])
+def test_repeated_rows(name, repeats):
+    rows, truth, _ = case(name)
+    assert digits(cf.pca(np.tile(rows, (repeats, 1)), ddof=0).variances, truth) >= 11
+
+
+@each_case
+def test_weights_in_the_kernel(name, rng, monkeypatch):
+    monkeypatch.setattr(lens, "_WORTH_COMPILING", 0)
+    rows, weights = case(name)[0][:400], rng.integers(0, 4, 400)
+    truth = exact(np.repeat(rows, weights, axis=0))[0] / weights.sum()
+    model = cf.pca(np.tile(rows, (20, 1)), weights=np.tile(weights, 20), ddof=0)
+    assert digits(model.variances, truth) >= 11
+
+
+@each_case
+def test_uneven_parts_in_any_order(name, rng):
+    rows, truth, _ = case(name)
+    parts = np.split(rows, [1, 3, 700, 701, 1500])
+    wanted = one_pass_digits(name, rows, truth)
+    for _ in range(3):
+        total = sum(cf.Scatter.of(parts[i]) for i in rng.permutation(len(parts)))
+        assert digits(cf.pca(total, ddof=0).variances, truth) >= wanted
+    stream = iter(parts * 100)
+    assert digits(cf.pca(stream, ddof=0).variances, truth) >= wanted
+
+
+@each_case
+@pytest.mark.parametrize("repeats", [1, 10])
+def test_scaled_columns(name, repeats):
+    rows = case(name)[0]
+    gram = _integer_gram(rows)[0]
+    with mpmath.workdps(80):
+        lengths = [mpmath.sqrt(row[i]) for i, row in enumerate(gram)]
+        scaled = [
+            [g / a / b for g, b in zip(r, lengths, strict=True)]
+            for r, a in zip(gram, lengths, strict=True)
+        ]
+        truth = np.array([float(e) for e in mpmath.eigsy(mpmath.matrix(scaled))[0]])[::-1]
+    truth[truth < 1e-60] = 0
+    assert digits(cf.pca(np.tile(rows, (repeats, 1)), scale=True).variances, truth) >= 11
+
+
+@given(
+    st.integers(0, 2**32),
+    st.integers(2, 7),
+    st.sampled_from([9, 60]),
+    st.integers(0, 13),
+    st.integers(0, 9),
+    st.integers(0, 9),
+    st.sampled_from([1, 1000]),
+)
+def test_random_conditioning_units_and_offsets(
+    seed, width, count, condition, units, offset, repeats
+):
+    rng = np.random.default_rng(seed)
+    rows = planted(
+        rng, count, np.geomspace(1, 10.0**-condition, width), rng.normal(0, 10.0**offset, width)
+    )[0]
+    rows *= 10 ** rng.uniform(-units, units, width)
+    truth = exact(rows)[0] / count
+    assert digits(cf.pca(np.tile(rows, (repeats, 1)), ddof=0).variances, truth) >= 11
+
+
+@pytest.mark.parametrize("condition", [1e2, 1e4, 1e9])
+@pytest.mark.parametrize("repeats", [1, 40])
+def test_many_columns(rng, condition, repeats):
+    rows = planted(rng, 120, np.geomspace(1, 1 / condition, 30), mean=100)[0]
+    truth = exact(rows)[0] / len(rows)
+    assert digits(cf.pca(np.tile(rows, (repeats, 1)), ddof=0).variances, truth) >= 11
+
+
+@pytest.mark.parametrize("width", [100, 300])
+def test_hundreds_of_columns_with_known_answers(rng, width):
+    # Signs and powers of two keep every value exact, so the spectrum is known.
+    from scipy.linalg import hadamard
+
+    size = 1 << (width - 1).bit_length()
+    spreads = np.sort(2.0 ** -rng.integers(0, 30, size))[::-1]
+    rows = hadamard(2 * size)[:, 1 : size + 1] * spreads @ hadamard(size) + 64
+    model = cf.pca(np.tile(rows, (3, 1)), ddof=0)
+    assert digits(model.variances, size * spreads**2) >= 11
+    assert_orthonormal(model.components)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("k", "smallest"), [(5, 0.1), (None, 0.1), (None, 1e-3)])
+def test_wide_single_precision(rng, dtype, k, smallest):
+    rows = planted(rng, 3000, np.geomspace(1, smallest, 80), mean=30)[0].astype(dtype)
+    assert digits(cf.pca(rows, k).variances, by_svd(rows)[0][:k]) >= 5
+
+
+def test_a_sample_that_misleads(rng):
+    rows = np.zeros((40_000, 4))
+    rows[:, 0] = rng.normal(size=len(rows))
+    rows[:, 1] = rows[:, 0] * 3
+    rows[1:40:2] = rng.normal(size=(20, 4)) * [1e6, 1e6, 1e-3, 1e-170]  # none is in the sample
+    rows[:, 3] *= 1e170
+    truth = exact(rows)[0]
+    assert digits(cf.pca(rows, ddof=0).variances, truth / len(rows)) >= 11
+    tiny = cf.pca(rows * [1, 1, 1, 1e-170], scale=True)
+    assert digits(tiny.variances, cf.pca(iter([rows]), scale=True).variances) >= 11
+
+
+def test_a_thin_plane_takes_one_pass(monkeypatch):
+    passes = []
+    measure = lens.Lens.measure
+    monkeypatch.setattr(lens.Lens, "measure", lambda *a: passes.append(1) or measure(*a))
+    cf.fit_plane(np.tile(case("utm_plane")[0], (50, 1)))
+    assert len(passes) == 1
+
+
+def test_long_double_keeps_its_digits(rng):
+    if np.finfo(np.longdouble).eps > 1e-18:
+        pytest.skip("long double is float64 here")
+    small = rng.integers(0, 100, (50, 2))
+    assert digits(cf.pca(small.astype(np.longdouble) + 2**60).variances, by_svd(small)[0]) >= 11

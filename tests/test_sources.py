@@ -1,0 +1,156 @@
+import multiprocessing
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from operator import add
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import closefit as cf
+from closefit.sources.threads import in_parallel, merge_all
+from tests.helpers import PENGUINS, assert_same_model, by_svd
+
+FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i4", "u8", "f2", "f4", ">f8", "g", "O"])
+@pytest.mark.parametrize("count", [50, 9000])
+def test_any_dtype_and_layout(rng, dtype, count):
+    rows = rng.integers(0, 2 if dtype == "?" else 120, (count, 6)).astype(dtype)
+    for view in (rows, np.asfortranarray(rows), rows[::-2, ::2]):
+        before = view.copy()
+        assert_allclose(cf.pca(view).variances, by_svd(view)[0], rtol=1e-11)
+        assert_array_equal(view, before)
+        assert view.flags.writeable
+
+
+def test_masked_cells_are_gaps(rng):
+    rows = rng.normal(size=(20, 2))
+    masked = np.ma.masked_greater(rows, 1)
+    assert_same_model(cf.pca(masked), cf.pca(rows[(rows <= 1).all(axis=1)]))
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+@pytest.mark.parametrize("repeats", [1, 4000])
+def test_a_frame_in_gives_a_frame_out(kind, repeats):
+    cells = {"name": list("pqrst"), "a": [1, 2, None, 4, 9], "b": [2.5, 1.0, 3.0, 7.0, 0.5]}
+    cells = {name: values * repeats for name, values in cells.items()}
+    frame = FRAMES[kind](cells)
+    model = cf.pca(frame)
+    assert (model.columns, model.dropped) == (("a", "b"), repeats)
+    assert_same_model(model, cf.pca(np.array([cells["a"], cells["b"]], float).T))
+    scores = model.transform(FRAMES[kind](dict(reversed(cells.items()))))
+    assert type(scores) is type(frame)
+    assert_allclose(np.asarray(model.reconstruct(scores)["b"])[:2], [2.5, 1.0])
+    assert len(cf.fit_line(frame).distance(frame)) == len(frame)
+
+
+def test_the_index_is_kept():
+    frame = pd.read_csv(PENGUINS).set_index(["species", "island"])
+    assert cf.pca(frame, 2).transform(frame).index.equals(frame.index)
+    assert cf.fit_plane(frame).deviation(frame).index.equals(frame.index)
+
+
+def test_pandas_extension_and_object_columns():
+    frame = pd.DataFrame(
+        {
+            "int": pd.array([1, None, 3, 9], "Int64"),
+            "float": pd.array([1.5, 2, 0, 4], "Float64"),
+            "decimal": [Decimal(2), Decimal(1), Decimal(5), Decimal(0)],
+            "flag": [True, False, False, True],
+            "when": pd.date_range("2020", periods=4),
+            "group": pd.Categorical([1, 2, 1, 2]),
+        }
+    )
+    model = cf.pca(frame)
+    assert model.columns == ("int", "float", "decimal", "flag")
+    assert_allclose(model.mean, [13 / 3, 5.5 / 3, 7 / 3, 2 / 3])
+    assert cf.pca(frame[["float"]].where(frame["flag"])).dropped == 2
+
+
+def test_columns_by_name_position_and_as_weights(rng):
+    frame = pd.DataFrame(rng.uniform(1, 2, (30, 4)), columns=list("abcw"))
+    expected = cf.pca(frame[["c", "a"]], weights=frame["w"])
+    assert_same_model(cf.pca(frame, columns=["c", "a"], weights="w"), expected)
+    picked = cf.pca(frame.to_numpy(), columns=[2, 0], weights=frame["w"])
+    assert_same_model(picked, expected)
+    assert_allclose(picked.transform(frame.to_numpy()), expected.transform(frame))
+    assert cf.pca(frame, exclude="b", weights="w").columns == ("a", "c")
+    with pytest.raises(cf.ClosefitError, match='no column "c"'):
+        expected.transform(frame.rename(columns={"c": "z"}))
+    with pytest.raises(cf.ClosefitError, match="3 numeric columns, not 2"):
+        expected.transform(np.ones((2, 3)))
+
+
+def test_streams_of_frames_rows_and_reused_buffers(rng):
+    rows = rng.normal(size=(60, 3))
+    buffer = np.empty((10, 3))
+
+    def refilled():
+        for part in np.split(rows, 6):
+            buffer[:] = part
+            yield buffer
+
+    table = pa.table(dict(zip("abc", rows.T, strict=True)))
+    streams = [
+        iter(rows),
+        refilled(),
+        iter([rows[:0], rows]),
+        table.to_reader(7),
+        iter([table[:9], table[9:].select([2, 0, 1])]),
+    ]
+    for stream in streams:
+        assert_same_model(cf.pca(stream), cf.pca(rows))
+    assert_allclose(cf.pca(rows).transform(refilled()), cf.pca(rows).transform(rows))
+
+
+@pytest.mark.parametrize("count", [1, 7, 8, 9, 64, 100, 600])
+def test_merging_keeps_the_order(count):
+    assert merge_all(add, ([i] for i in range(count))) == list(range(count))
+
+
+def blas_threads():
+    return [library["num_threads"] for library in threadpool_info()]
+
+
+@pytest.fixture
+def large(rng):
+    return rng.normal(size=(70_000, 40)) @ rng.normal(size=(40, 40))
+
+
+def test_threads_give_the_same_bits_and_restore_blas(large):
+    expected, before = cf.pca(large).components, blas_threads()
+    with ThreadPoolExecutor(4) as pool:
+        for model in pool.map(cf.pca, [large] * 6):
+            assert_array_equal(model.components, expected)
+    with threadpool_limits(1):
+        assert_array_equal(cf.pca(large).components, expected)
+        assert len(set(in_parallel(lambda _: threading.get_ident(), range(50)))) == 1
+    large[-1] = np.inf
+    with pytest.raises(cf.ClosefitError):
+        cf.pca(large)
+    assert blas_threads() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_fit(large):
+    expected = cf.pca(large).variances
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(cf.pca, [large]).get(60).variances, expected)
+
+
+def test_a_small_job_imports_nothing_heavy():
+    script = (
+        "import sys; from closefit.cli import run; run(['pca', sys.argv[1]]);"
+        "assert not {'numba', 'polars', 'pandas', 'sklearn', 'altair', 'scipy.stats'} & {*sys.modules}"
+    )
+    assert subprocess.run([sys.executable, "-c", script, PENGUINS], check=False).returncode == 0

@@ -2,10 +2,15 @@
 
 import multiprocessing
 import sys
+from importlib import import_module
 
-from benchmarks import core, files, harness  # noqa: F401  Importing a module adds its rows.
+from benchmarks import harness
+
+TOPICS = ["core", "files", "regression"]
 
 if __name__ == "__main__":
+    for topic in TOPICS:
+        import_module(f"benchmarks.{topic}")  # which adds its rows
     print("| Work | Tool | ms | Time over closefit's | Peak MB | Accuracy |")
     print("|---|---|--:|--:|--:|---|", flush=True)
     failed = False

@@ -67,7 +67,8 @@ def tiny_chunks(monkeypatch):
         "when,a,b\n"
         + "".join(f"2024-01-0{i} 12:00,{a},{b}\n" for i, (a, b) in enumerate(VALUES, 1)),
         "when;a;b\n" + "".join(f"0{i}.02.2024;{a};{b}\n" for i, (a, b) in enumerate(VALUES, 1)),
-        "place      a     b\nNew York   1.5   20\nRome       2.25  1300\nLos Altos  -4    7\nOslo       0.5   11\n",
+        "place      a     b\nNew York   1.5   20\nRome       2.25  1300\nLos Altos  -4    7\n"
+        "Oslo       0.5   11\n",
     ],
 )
 def test_ordinary_forms(write, content):

@@ -151,6 +151,7 @@ def test_a_forked_child_can_fit(large):
 def test_a_small_job_imports_nothing_heavy():
     script = (
         "import sys; from closefit.cli import run; run(['pca', sys.argv[1]]);"
-        "assert not {'numba', 'polars', 'pandas', 'sklearn', 'altair', 'scipy.stats'} & {*sys.modules}"
+        "heavy = {'numba', 'polars', 'pandas', 'sklearn', 'altair', 'scipy.stats'};"
+        "assert not heavy & {*sys.modules}"
     )
     assert subprocess.run([sys.executable, "-c", script, PENGUINS], check=False).returncode == 0

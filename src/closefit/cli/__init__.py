@@ -3,13 +3,13 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
 import closefit
-from closefit.cli import applying, fitting
+from closefit.cli import applying, fitting, regressing
 from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, speaking_to_shell
 
@@ -21,7 +21,14 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
-for position, command in enumerate([fitting.pca, fitting.fit, applying.apply]):
+COMMANDS: list[Callable[..., int | None]] = [
+    fitting.pca,
+    fitting.fit,
+    fitting.relations,
+    regressing.regress,
+    applying.apply,
+]
+for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)
 
 

@@ -10,6 +10,7 @@ import closefit as cf
 from closefit.cli.inputs import Files, Reading
 from closefit.cli.outputs import check_paths, write_rows
 from closefit.errors import ClosefitError
+from closefit.methods.checks import share
 from closefit.sources.source import RowFunction
 
 
@@ -21,6 +22,7 @@ def apply(
     out: Annotated[str, Parameter(name=["-o", "--out"])] = "-",
     reconstruct: bool = False,
     whiten: bool = False,
+    level: float = 0.95,
     reading: Reading = Reading(),
 ) -> None:
     """Write each row's scores, distance or prediction under a saved model.
@@ -31,15 +33,18 @@ def apply(
         out: A .csv, .parquet or .npy file. Without it, CSV on standard output.
         reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
         whiten: Give the scores a variance of 1.
+        level: The share of new measurements between the bounds of a prediction. Without it, 0.95.
     """
     check_paths([model, *files], out)
     result = cf.load(model)
-    function, names = _per_row(result, reconstruct, whiten)
+    function, names = _per_row(result, reconstruct, whiten, share("level", level))
     with reading.table(files, once=True) as table:
         write_rows(out, table, result.columns, function, names)
 
 
-def _per_row(model: object, reconstruct: bool, whiten: bool) -> tuple[RowFunction, Sequence[str]]:
+def _per_row(
+    model: object, reconstruct: bool, whiten: bool, level: float
+) -> tuple[RowFunction, Sequence[str]]:
     """What a model has to say of each row, and what to call it."""
     match model:
         case cf.PCA() if reconstruct:
@@ -55,6 +60,18 @@ def _per_row(model: object, reconstruct: bool, whiten: bool) -> tuple[RowFunctio
             return lambda b: np.column_stack([np.abs(d := signed(b)), d]), ["distance", "deviation"]
         case cf.Flat():
             return model.distance_of, ["distance"]
+        case cf.Regression() if not reconstruct:
+            names = [*(f"predicted_{name}" for name in model.responses), *model.bound_names]
+            return lambda b: np.column_stack(
+                [model.prediction_of(b), model.interval_of(b, level)]
+            ), names
+        case cf.StraightLine() if not reconstruct:
+            return (
+                lambda b: np.hstack(
+                    [model.predict(x := b.finite().floats()), model.predict_error(x)]
+                ),
+                [f"predicted_{model.response}", "std_error"],
+            )
     raise ClosefitError(
         f"a saved {type(model).__name__} cannot be applied to rows in this way. "
         "Save a model with `closefit pca`, `fit` or `regress`."

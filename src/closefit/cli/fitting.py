@@ -1,11 +1,9 @@
 """The commands that fit a model."""
 
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 import closefit as cf
-from closefit.cli.inputs import Choice, Files, Reading
+from closefit.cli.inputs import Choice, Count, Files, Reading, count
 from closefit.cli.outputs import Output, write_rows
 from closefit.errors import ClosefitError
 from closefit.sources import open_rows
@@ -15,7 +13,7 @@ def pca(
     files: Files,
     /,
     *,
-    k: Annotated[int | None, Parameter(name=["-k", "--components"])] = None,
+    k: Count = None,
     variance: float | None = None,
     scale: bool = False,
     no_center: bool = False,
@@ -48,7 +46,7 @@ def pca(
     with reading.table(files) as table:
         model = cf.pca(
             table,
-            k,
+            count(k),
             variance=variance,
             scale=scale,
             center=not no_center,
@@ -89,3 +87,30 @@ def fit(
         dim = {"point": 0, "line": 1, "plane": len(points.columns) - 1}[shape]
         flat = cf.fit_flat(points, dim, missing=missing)
     output.deliver(flat)
+
+
+def relations(
+    files: Files,
+    /,
+    *,
+    tolerance: float = 0.05,
+    weights: str | None = None,
+    missing: Literal["drop", "error"] = "drop",
+    output: Output = Output(),
+    choice: Choice = Choice(),
+    reading: Reading = Reading(),
+) -> None:
+    """Find the equations that tie the columns together.
+
+    Args:
+        files: Tables with the same columns, or - for standard input.
+        tolerance: The most that an equation may miss by, in standard deviations. Without it, 0.05.
+        weights: The column that holds each row's weight.
+        missing: What to do with a row that has a gap. Without it, drop.
+    """
+    output.check(files)
+    with reading.table(files) as table:
+        found = cf.relations(
+            table, tolerance=tolerance, weights=weights, missing=missing, **choice.of(table)
+        )
+    output.deliver(found)

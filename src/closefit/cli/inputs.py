@@ -4,15 +4,17 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from closefit.cli.terminal import note, progress_bar
+from closefit.errors import ClosefitError
 from closefit.sources.files import Table, open_table
 from closefit.sources.files.options import Options
 
 Files = Annotated[list[str], Parameter(allow_leading_hyphen=False, name="FILE")]
+Count = Annotated[str | None, Parameter(name=["-k", "--components"], metavar="N")]
 Names = Annotated[list[str] | None, Parameter(json_list=False)]
 
 
@@ -97,7 +99,7 @@ def named(arguments: list[str] | None, table: Table) -> list[str] | None:
     """The names in some arguments. A column's own name wins over a list or a range."""
     if arguments is None:
         return None
-    known, names = set(table.names), []
+    known, names = set(table.names), list[str]()
     for argument in arguments:
         for piece in [argument] if argument in known else map(str.strip, argument.split(",")):
             first, _, last = piece.partition(":")
@@ -107,3 +109,13 @@ def named(arguments: list[str] | None, table: Table) -> list[str] | None:
             else:
                 names.append(piece)
     return names
+
+
+def count(text: str | None) -> Any:
+    """The value of -k as the library takes it."""
+    if text in (None, "all", "auto"):
+        return None if text == "all" else text
+    try:
+        return int(text or "")
+    except ValueError:
+        raise ClosefitError(f'-k {text} is not a whole number, "all" or "auto".') from None

@@ -26,6 +26,7 @@ class _Transposed(Source):
     def __init__(self, block: Block, request: Request) -> None:
         self.block, self.request = block, request
         self.columns, self.rows = default_names(len(block)), len(block.columns)
+        self.grain = np.zeros(len(block))
         step = rows_per_block(len(block)) // 2
         self.spans = [slice(start, start + step) for start in range(0, self.rows, step)]
 
@@ -56,10 +57,10 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     if not len(usable):
         return unknown_spectrum(Factor.of(block))
     transposed = _Transposed(usable, request)
-    count = min(request.count or len(usable), len(usable), transposed.rows)
+    count = min(request.leading or len(usable), len(usable), transposed.rows)
     # Centring costs one dimension, which needs no refining to be known as zero.
     possible = len(usable) - request.centred
-    inner = Request(centred=False, count=min(count, possible))
+    inner = Request(centred=False, leading=min(count, possible))
     left = refine(transposed, inner, unknown_spectrum(transposed.glance(Factor.of, 4)))
     singular = np.where(np.arange(len(usable)) < possible, left.singular, 0.0)
     found = min(count, int(np.count_nonzero(singular)))

@@ -83,7 +83,7 @@ class Summarised(Source):
 
     repeatable = False
 
-    def __init__(self, factor: Factor, columns: tuple[str, ...], grain: float) -> None:
+    def __init__(self, factor: Factor, columns: tuple[str, ...], grain: Floats) -> None:
         self.factor, self.columns, self.grain = factor, columns, grain
 
     def blocks(self) -> Iterator[Block]:
@@ -91,7 +91,7 @@ class Summarised(Source):
 
     def select(self, positions: Sequence[int]) -> "Summarised":
         names = tuple(self.columns[j] for j in positions)
-        return Summarised(self.factor.select(positions), names, self.grain)
+        return Summarised(self.factor.select(positions), names, self.grain[list(positions)])
 
 
 def fold_factor(source: Source) -> Factor:

@@ -7,7 +7,7 @@ squared, as one more column.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class Lens:
     def _columns(self, tile: Block) -> Iterator[Array]:
         """The tile's three groups of columns, each row times the root of its weight."""
         # NumPy is slow along short rows, so narrow tiles are laid out column by column.
-        order = "F" if len(self.origin) <= _NARROW else "K"
+        order: Literal["F", "K"] = "F" if len(self.origin) <= _NARROW else "K"
         moved = np.subtract(
             tile.values, self.origin.astype(self.dtype), dtype=self.dtype, order=order
         )

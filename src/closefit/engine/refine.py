@@ -12,7 +12,14 @@ from scipy.linalg import solve_triangular
 from closefit.engine.centroid import Centroid, two_sum
 from closefit.engine.factor import Factor, fold_factor
 from closefit.engine.lens import Lens, Products
-from closefit.engine.solvers import column_lengths, gram_root, nonzero, svd, symmetric_svd
+from closefit.engine.solvers import (
+    column_lengths,
+    gram_root,
+    nonzero,
+    svd,
+    symmetric_svd,
+    triangle_of,
+)
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.engine.split import head_bits
 from closefit.sources import Source
@@ -54,9 +61,9 @@ class Estimate(NamedTuple):
 
 def _yardstick(singular: Floats, request: Request) -> Floats:
     """What errors are measured against: unwanted components need only stay out of the way."""
-    if request.count is None or request.count >= len(singular):
+    if request.leading is None or request.leading >= len(singular):
         return singular
-    return np.maximum(singular, singular[max(request.count - 1, 0)])
+    return singular.clip(min=singular[max(request.leading - 1, 0)])
 
 
 def unknown_spectrum(factor: Factor) -> Spectrum:
@@ -191,7 +198,7 @@ def _solve_probed(
     directions = basis * units
     sizes = column_lengths(directions.T)
     directions /= sizes[:, None]
-    triangle = np.linalg.qr(directions[::-1].T, mode="r").T
+    triangle = triangle_of(directions[::-1].T).T
     mixing = solve_triangular(triangle, np.eye(width), lower=True)[::-1, ::-1]
 
     singular, rotation = svd(gram_root(turned) / sizes @ mixing.T)

@@ -28,13 +28,15 @@ def decompose(source: Source, request: Request, *, allow_single: bool = False) -
     serial = 16 < width <= _THREADS_PAY_FROM or not (small or width > _THREADS_PAY_FROM)
     with serial_blas() if serial else nullcontext():
         if not source.repeatable or (small and width <= _WIDE):
-            spectrum = _from_factor(source, request)
+            spectrum = decompose_factor(
+                fold_factor(source), request, source if source.repeatable else None
+            )
         elif _is_wide(source):
             spectrum = dual_spectrum(source.gather(), request)
         else:
             spectrum = _from_products(source, request, allow_single)
     if not spectrum.centroid.rows:
-        raise _nothing_left(spectrum.centroid.dropped)
+        raise nothing_left(spectrum.centroid.dropped)
     return spectrum
 
 
@@ -54,21 +56,21 @@ def _is_wide(source: Source) -> bool:
     return width > _WIDE and not source.has_rows(width)
 
 
-def _from_factor(source: Source, request: Request) -> Spectrum:
-    factor = fold_factor(source)
-    if max(len(factor.root), _WIDE) < len(source.columns):
+def decompose_factor(factor: Factor, request: Request, source: Source | None = None) -> Spectrum:
+    """The spectrum of a summary, refined from its rows where they are at hand and needed."""
+    if max(len(factor.root), _WIDE) < factor.root.shape[1]:
         return dual_of_factor(factor, request)
     spectrum = Spectrum.of(factor, request)
     floor = ZERO * spectrum.rounding()
     noise = spectrum.singular <= floor
-    if source.repeatable and (~noise & (floor > request.tolerance * spectrum.singular)).any():
+    if source and (~noise & (floor > request.tolerance * spectrum.singular)).any():
         return refine(source, request, spectrum)
     return spectrum.without_noise(noise)
 
 
 def _from_products(source: Source, request: Request, allow_single: bool) -> Spectrum:
     width = len(source.columns)
-    single = allow_single and source.grain > EPSILON and width > 64
+    single = allow_single and width > 64 and bool((source.grain > EPSILON).all())
     if single:
         request = request._replace(tolerance=SINGLE_TOLERANCE)
     if single or width > _PILOT_WIDTH:
@@ -79,7 +81,8 @@ def _from_products(source: Source, request: Request, allow_single: bool) -> Spec
     )
 
 
-def _nothing_left(dropped: int) -> ClosefitError:
+def nothing_left(dropped: int) -> ClosefitError:
+    """The error for data without a usable row."""
     if not dropped:
         return ClosefitError("no row has a weight above 0. Give some rows a positive weight.")
     return ClosefitError(

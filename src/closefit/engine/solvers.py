@@ -1,5 +1,7 @@
 """Dense decompositions that keep the small singular values of badly scaled matrices."""
 
+from typing import cast
+
 import numpy as np
 from scipy.linalg import eigh, lapack, qr
 
@@ -15,7 +17,7 @@ def column_lengths(matrix: Floats) -> Floats:
     lengths: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
     if lengths.size and not (lengths.min() > 1e-140 and lengths.max() < 1e140):
         units = nonzero(np.abs(matrix).max(axis=0, initial=0.0))
-        return units * np.sqrt(np.square(matrix / units).sum(axis=0))
+        lengths = units * np.sqrt(np.square(matrix / units).sum(axis=0))
     return lengths
 
 
@@ -70,7 +72,12 @@ def gram_root(gram: Floats) -> Floats:
 
 def compress(rows: Floats) -> Floats:
     """At most as many rows as columns, with the same Gram matrix."""
-    return rows if len(rows) <= rows.shape[1] else np.linalg.qr(rows, mode="r")
+    return rows if len(rows) <= rows.shape[1] else triangle_of(rows)
+
+
+def triangle_of(rows: Floats) -> Floats:
+    """The R of a QR decomposition."""
+    return cast(Floats, np.linalg.qr(rows, mode="r"))
 
 
 def complete(vectors: Floats, count: int) -> Floats:

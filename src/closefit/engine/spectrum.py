@@ -25,7 +25,7 @@ class Request(NamedTuple):
     centred: bool = True
     standardised: bool = False
     """Whether each column is divided by its length."""
-    count: int | None = None
+    leading: int | None = None
     """How many leading components must keep the promise; None for all."""
     tolerance: float = TOLERANCE
 
@@ -67,6 +67,17 @@ class Spectrum:
     def rounding(self) -> Floats:
         """How far one rounding of each centred value can move each singular value."""
         return EPSILON * (np.abs(self.vectors) @ (self.lengths / self.units))
+
+    def storage_noise(self, grain: Floats) -> Floats:
+        """The length that rounding the stored values may have added to each analysed column.
+
+        It grows with their distance from the origin, which `rounding` does not see.
+        """
+        sizes = np.hypot(np.sqrt(self.centroid.weight) * self.centroid.high, self.lengths)
+        # Values in float64 have often been computed, with a few roundings and not one.
+        spacing = np.where(grain == EPSILON, 2 * EPSILON, grain)
+        noise: Floats = (spacing * sizes + EPSILON * self.lengths) / self.units
+        return noise
 
     def factor(self) -> Factor:
         """The rows' summary, from a whole spectrum about the mean."""

@@ -34,5 +34,5 @@ class Result:
         return str(views().as_html(self))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the result to a file that `load` opens. An old file is replaced whole or not at all."""
+        """Writes a file that `load` opens. An old one is replaced whole or not at all."""
         views().save(self, path)

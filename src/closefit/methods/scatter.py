@@ -32,7 +32,7 @@ class Scatter(Result):
         mean: (m,)
         mean_low: (m,) What float64 could not hold of the mean.
         root: (at most m, m) A matrix with `root.T @ root == gram`.
-        grain: The relative spacing of the values as they were stored.
+        grain: (m,) The relative spacing of the values as they were stored.
     """
 
     columns: tuple[str, ...]
@@ -42,7 +42,7 @@ class Scatter(Result):
     mean: Floats
     mean_low: Floats
     root: Floats
-    grain: float
+    grain: Floats
 
     @classmethod
     def of(
@@ -59,7 +59,7 @@ class Scatter(Result):
         return cls._from(summarise(source), source.columns, source.grain)
 
     @classmethod
-    def _from(cls, factor: Factor, columns: tuple[str, ...], grain: float) -> Self:
+    def _from(cls, factor: Factor, columns: tuple[str, ...], grain: Floats) -> Self:
         c = factor.centroid
         return cls(columns, c.n, c.rows, c.dropped, c.high, c.low, factor.root, grain)
 
@@ -100,8 +100,9 @@ class Scatter(Result):
                 f"cannot add summaries of different columns: only one has {listing(odd)}. "
                 "Summarise the same columns in both."
             )
-        aligned = summarise(choose(other.as_source(), self.columns))
-        return self._from(self._factor + aligned, self.columns, max(self.grain, other.grain))
+        aligned = choose(other.as_source(), self.columns)
+        grain = np.maximum(self.grain, aligned.grain)
+        return self._from(self._factor + summarise(aligned), self.columns, grain)
 
     def __radd__(self, other: int) -> "Scatter":
         """Lets `sum` start from 0."""

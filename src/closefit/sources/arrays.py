@@ -8,7 +8,7 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, rows_per_block
 from closefit.sources.source import Source, default_names, even_slices, no_rows, spread
-from closefit.types import EPSILON, Array, Data
+from closefit.types import Array, Data
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ def as_numbers(data: Data, what: str = "the data") -> Array:
     """A NumPy array of real numbers, with NaN for masked cells and for None."""
     try:
         if np.ma.isMaskedArray(data):
-            data = data.astype(np.float64).filled(np.nan)
+            data = np.ma.filled(data.astype(np.float64), np.nan)
         array = np.asarray(data)
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
@@ -45,8 +45,8 @@ def check_table(shape: Sequence[int]) -> None:
 
 
 def grain_of(dtype: Array) -> float:
-    """The relative spacing of a dtype's values, but no finer than float64's."""
-    return max(float(np.finfo(dtype).eps), EPSILON) if dtype.kind == "f" else EPSILON
+    """The relative spacing of a dtype's values."""
+    return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
 
 
 class ArraySource(Source):
@@ -58,7 +58,8 @@ class ArraySource(Source):
     def __init__(self, array: Array) -> None:
         check_table(array.shape)
         self.array, self.rows = array, array.shape[0]
-        self.columns, self.grain = default_names(array.shape[1]), grain_of(array.dtype)
+        self.columns = default_names(array.shape[1])
+        self.grain = np.full(array.shape[1], grain_of(array.dtype))
 
     def blocks(self) -> Iterator[Block]:
         step = rows_per_block(len(self.columns))
@@ -73,18 +74,3 @@ class ArraySource(Source):
     def block(self, rows: slice) -> Block:
         """The rows in a slice."""
         return Block.of(self.array[rows], self.columns, range(self.rows)[rows])
-
-
-class BlockSource(Source):
-    """Rows that have been gathered already."""
-
-    rows: int
-
-    def __init__(self, block: Block) -> None:
-        self.block, self.columns, self.rows = block, block.columns, len(block)
-
-    def blocks(self) -> Iterator[Block]:
-        return self.block.cut(rows_per_block(len(self.columns)))
-
-    def gather(self) -> Block:
-        return self.block

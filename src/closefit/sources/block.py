@@ -103,6 +103,11 @@ class Block:
         self._refuse(np.isinf(values), "is infinite. Correct it, or make it a gap (NaN).")
         return np.isnan(values)
 
+    def finite(self) -> Self:
+        """This block, if it holds no infinity."""
+        self.gaps()
+        return self
+
     def complete(self) -> Self:
         """The rows without a gap."""
         incomplete = self.gaps().any(axis=1)

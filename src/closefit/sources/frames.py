@@ -42,6 +42,12 @@ def _holds_numbers(frame: Any, position: int, dtype: Any) -> bool:
     return True
 
 
+def _grain(dtype: Any) -> float:
+    if dtype.is_integer() or dtype == nw.Boolean:
+        return 0.0
+    return float(np.finfo(np.float32).eps) if dtype == nw.Float32 else EPSILON
+
+
 def _column(series: Any) -> tuple[Array, Array]:
     """A column's values with NaN for its gaps, and the part that float64 cannot hold."""
     if series.dtype.is_integer() and series.dtype not in (nw.Int128, nw.UInt128):
@@ -69,7 +75,7 @@ class FrameSource(Source):
     def _keep(self, positions: list[int]) -> None:
         self.positions, self.columns = positions, tuple(self.names[j] for j in positions)
         self.kinds = {self.dtypes[j] for j in positions}
-        self.grain = float(np.finfo(np.float32).eps) if self.kinds == {nw.Float32()} else EPSILON
+        self.grain = np.array([_grain(self.dtypes[j]) for j in positions])
 
     def select(self, positions: Sequence[int]) -> Self:
         selected = copy(self)

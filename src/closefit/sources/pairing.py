@@ -8,7 +8,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError, counted
 from closefit.sources.arrays import as_numbers
-from closefit.sources.block import Block
+from closefit.sources.block import Block, beside
 from closefit.sources.source import Derived, Source
 from closefit.types import Data, Floats
 
@@ -30,7 +30,16 @@ def weighted_by_last(source: Source) -> Source:
         source,
         lambda block: _weigh(block.select(slice(-1)), block.select(slice(-1, None)).floats()[:, 0]),
         source.columns[:-1],
+        source.grain[:-1],
     )
+
+
+def with_columns(source: Source, others: Source) -> Source:
+    """The source with the columns of another, which is held in memory, at its right."""
+    both = paired(source, others.gather(), "responses", beside)
+    both.columns += others.columns
+    both.grain = np.concatenate([source.grain, others.grain])
+    return both
 
 
 def _weigh(block: Block, weights: Floats) -> Block:
@@ -49,7 +58,6 @@ def paired(
     partner: Block,
     what: str,
     join: Callable[[Block, Block], Block],
-    columns: tuple[str, ...] | None = None,
 ) -> Source:
     """The source with each block joined to the same rows of `partner`."""
 
@@ -66,9 +74,9 @@ def paired(
             raise mismatch(counted(rows, "row"))
 
     if source.rows is None:
-        return Derived(_Counted(source, check_count), step, columns)
+        return Derived(_Counted(source, check_count), step)
     check_count(source.rows)
-    return Derived(source, step, columns)
+    return Derived(source, step)
 
 
 class _Counted(Derived):

@@ -1,7 +1,9 @@
 """What every kind of data becomes: named columns, and blocks of rows to fold over."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import lru_cache
 from itertools import accumulate
 from typing import TypeVar
@@ -11,7 +13,7 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, stack
 from closefit.sources.threads import in_parallel, merge_all
-from closefit.types import EPSILON, Array, Data
+from closefit.types import Array, Data, Floats
 
 T = TypeVar("T")
 
@@ -42,8 +44,8 @@ class Source(ABC):
     """The number of rows, where that is known without reading them."""
     repeatable = True
     """Whether the rows can be read more than once."""
-    grain = EPSILON
-    """The relative spacing of the values as stored."""
+    grain: Floats
+    """The relative spacing of each column's values as stored: 0 for whole numbers."""
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
@@ -56,7 +58,11 @@ class Source(ABC):
 
         With `bulky` summaries the blocks take turns, and BLAS gets the threads.
         """
-        total = merge_all(merge, (map if bulky else in_parallel)(summarise, self.blocks()))
+        if bulky:
+            total = merge_all(merge, map(summarise, self.blocks()))
+        else:
+            with closing(in_parallel(summarise, self.blocks())) as parts:
+                total = merge_all(merge, parts)
         if total is None:
             raise no_rows()
         return total
@@ -85,30 +91,37 @@ class Source(ABC):
         `names` is a string where the function gives one number per row.
         """
         width = () if isinstance(names, str) else (len(names),)
-        parts = in_parallel(function, self.blocks())
         if self.rows is None:
-            return np.concatenate([np.empty((0, *width)), *parts])
-        results, start = np.empty((self.rows, *width)), 0
-        for part in parts:
-            results[start : start + len(part)] = part
-            start += len(part)
+            return np.concatenate([np.empty((0, *width)), *in_parallel(function, self.blocks())])
+        results = np.empty((self.rows, *width))
+
+        def fill(block: Block) -> None:
+            results[block.index] = function(block)
+
+        deque(in_parallel(fill, self.blocks()), maxlen=0)
         return results
 
     def select(self, positions: Sequence[int]) -> "Source":
         """The columns at these positions."""
         names = tuple(self.columns[j] for j in positions)
-        return Derived(self, lambda block: block.select(positions), names)
+        return Derived(
+            self, lambda block: block.select(positions), names, self.grain[list(positions)]
+        )
 
 
 class Derived(Source):
     """A source whose blocks pass through one more step, wherever they are worked on."""
 
     def __init__(
-        self, base: Source, step: Callable[[Block], Block], columns: tuple[str, ...] | None = None
+        self,
+        base: Source,
+        step: Callable[[Block], Block],
+        columns: tuple[str, ...] | None = None,
+        grain: Floats | None = None,
     ) -> None:
         self.base, self.step, self.columns = base, step, columns or base.columns
         self.labels, self.named, self.rows = base.labels, base.named, base.rows
-        self.repeatable, self.grain = base.repeatable, base.grain
+        self.repeatable, self.grain = base.repeatable, base.grain if grain is None else grain
 
     def blocks(self) -> Iterator[Block]:
         return map(self.step, self.base.blocks())

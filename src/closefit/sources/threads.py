@@ -3,12 +3,12 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache, reduce
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,43 +18,62 @@ _FAN_IN = 8
 
 
 @cache
-def _blas() -> Any:
+def _libraries(per_thread: bool) -> list[Any]:
+    """The BLAS libraries whose thread limit is each thread's own, or else the whole process's."""
     import scipy.linalg  # noqa: F401  The controller sees only libraries that are loaded.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return [
+        library
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers
+        if per_thread
+        == (library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp")
+    ]
+
+
+def _set_threads(libraries: list[Any], counts: Iterable[int]) -> None:
+    for library, count in zip(libraries, counts, strict=False):
+        # OpenBLAS would obey only the thread that set it last, and any thread may be the last out.
+        let_go = getattr(library, "clear_controlling_thread", lambda force: None)
+        let_go(force=True)
+        library.set_num_threads(count)
+        let_go(force=True)
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any call needs that. The setting is process-wide."""
+    """Holds BLAS to one thread for as long as any call needs that."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._threads = 1
-        self._limit = ExitStack()
+        self._shared: list[int] = []
+        self._allowed = 1
 
     @contextmanager
     def __call__(self) -> Iterator[int]:
         """Yields the number of threads that the user's limits allow."""
+        own = [library.num_threads for library in _libraries(True)]
+        _set_threads(_libraries(True), repeat(1))
         with self._lock:
             if not self._holders:
-                allowed = [library["num_threads"] for library in _blas().info()]
-                self._threads = min(allowed, default=os.cpu_count() or 1)
-                self._limit.enter_context(_blas().limit(limits=1))
+                self._shared = [library.num_threads for library in _libraries(False)]
+                _set_threads(_libraries(False), repeat(1))
+                self._allowed = min(own + self._shared, default=os.cpu_count() or 1)
             self._holders += 1
         try:
-            yield self._threads
+            yield self._allowed
         finally:
+            _set_threads(_libraries(True), own)
             with self._lock:
-                self._holders = max(self._holders - 1, 0)
+                self._holders -= 1
                 if not self._holders:
-                    self._limit.close()
+                    _set_threads(_libraries(False), self._shared)
 
     def forget_holders(self) -> None:
         """The threads that held the limit do not exist in a forked child."""
+        if self._holders:
+            _set_threads(_libraries(False), self._shared)
         self._lock, self._holders = threading.Lock(), 0
-        self._limit.close()
 
 
 serial_blas = _SerialBlas()
@@ -62,14 +81,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.forget_holders)
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on threads, in order, reading only a few items ahead."""
+def _start_worker() -> None:
+    _set_threads(_libraries(True), repeat(1))
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """`map` on threads, in order, reading only a few items ahead. Close it if it is left early."""
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:
         yield from map(work, first)
         return
-    with serial_blas() as threads, ThreadPoolExecutor(threads) as pool:
+    with serial_blas() as threads, ThreadPoolExecutor(threads, initializer=_start_worker) as pool:
         running: deque[Future[R]] = deque()
         for item in chain(first, items):
             running.append(pool.submit(copy_context().run, work, item))

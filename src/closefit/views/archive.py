@@ -13,13 +13,19 @@ import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.methods.flat.model import Flat
+from closefit.methods.line.model import StraightLine
 from closefit.methods.pca.model import PCA
+from closefit.methods.regression.model import Regression
+from closefit.methods.relations.model import Relation, Relations
 from closefit.methods.scatter import Scatter
 from closefit.views.atomic import replacing
 
 FORMAT = "closefit"
 VERSION = 1
-KINDS: dict[str, type[Any]] = {kind.__name__: kind for kind in (PCA, Flat, Scatter)}
+KINDS: dict[str, type[Any]] = {
+    kind.__name__: kind
+    for kind in (PCA, Flat, Scatter, Relations, Relation, Regression, StraightLine)
+}
 
 
 def save(result: object, path: str | os.PathLike[str]) -> None:

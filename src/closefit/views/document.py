@@ -31,9 +31,10 @@ class Grid:
 
     def html(self) -> str:
         def line(row: Sequence[str], tag: str) -> str:
+            sides = ["left"] * self.words + ["right"] * len(row)
             cells = (
-                f'<{tag} style="text-align:{"left" if j < self.words else "right"}">{safe(cell)}</{tag}>'
-                for j, cell in enumerate(row)
+                f'<{tag} style="text-align:{side}">{safe(cell)}</{tag}>'
+                for side, cell in zip(sides, row, strict=False)
             )
             return f"<tr>{''.join(cells)}</tr>"
 

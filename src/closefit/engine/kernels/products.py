@@ -105,7 +105,8 @@ def narrow_gram(
     padded = (size + 3) // 4 * 4
     tile = _aligned_tile(padded)
     errors = _aligned_tile(width + 1)
-    part, gram, carry = np.zeros((3, padded, padded))
+    gram = np.zeros((padded, padded))
+    part, carry = gram.copy(), gram.copy()
     tile[0] = 1.0
     shift = origin * (0.0 if exact else 1.0)
     offsets = (probes * origin_low).sum(axis=1)

@@ -9,7 +9,7 @@ from closefit.errors import ClosefitError, counted
 from closefit.methods import checks
 from closefit.methods.flat.model import Flat, name_of_flat
 from closefit.sources import Source, open_rows
-from closefit.types import EPSILON, Columns, Data, Floats
+from closefit.types import Columns, Data, Floats
 
 
 def closest_flat(source: Source, dim: int) -> Flat:
@@ -19,7 +19,7 @@ def closest_flat(source: Source, dim: int) -> Flat:
     spreads = np.zeros(len(axes))
     spreads[: len(spectrum.singular)] = spectrum.singular / np.sqrt(centroid.weight)
 
-    blur = _rounding_of_coordinates(spectrum, axes, source.grain)
+    blur = np.abs(axes) @ spectrum.storage_noise(source.grain) / np.sqrt(centroid.weight)
     if (spreads[:dim] <= blur[:dim]).any():
         raise _too_thin(int(np.count_nonzero(spreads > blur)), dim, spectrum)
     unique = dim == 0 or spreads[dim - 1] * (1 - TOLERANCE) - spreads[dim] > blur[dim - 1]
@@ -94,14 +94,6 @@ def _all_axes(spectrum: Spectrum) -> Floats:
     vectors = spectrum.vectors
     found, width = vectors.shape
     return vectors if found == width else np.vstack([vectors, complete(vectors, width)])
-
-
-def _rounding_of_coordinates(spectrum: Spectrum, axes: Floats, grain: float) -> Floats:
-    """The spread along each axis that storing the coordinates could have made by itself."""
-    centroid = spectrum.centroid
-    sizes = np.hypot(centroid.high, spectrum.lengths / np.sqrt(centroid.weight))
-    # Coordinates in float64 have often been computed, with a few roundings and not one.
-    return np.abs(axes) @ sizes * (2 * grain if grain <= EPSILON else grain)
 
 
 def _too_thin(rank: int, dim: int, spectrum: Spectrum) -> ClosefitError:

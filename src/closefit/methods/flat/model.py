@@ -120,5 +120,4 @@ class Flat(Result):
         return moved - moved @ self.normals.T @ self.normals + self.point
 
     def _moved(self, block: Block) -> Array:
-        block.gaps()
-        return block.minus(self.point, self.point_low)
+        return block.finite().minus(self.point, self.point_low)

@@ -47,7 +47,7 @@ def pca(
     if k is not None:
         k = _checked_count(k, len(source.columns), "column")
 
-    request = Request(centred=bool(center), standardised=bool(scale), count=k)
+    request = Request(centred=bool(center), standardised=bool(scale), leading=k)
     spectrum = decompose(source, request, allow_single=True)
     available = _available(spectrum)
     if variance is not None:

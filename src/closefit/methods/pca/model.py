@@ -100,8 +100,7 @@ class PCA(Result):
 
     def scores_of(self, block: Block, whiten: bool = False) -> Array:
         """`transform` for one block."""
-        block.gaps()
-        scores = block.minus(self.mean, self.mean_low) @ (self.components / self.scale).T
+        scores = block.finite().minus(self.mean, self.mean_low) @ (self.components / self.scale).T
         return scores * self.whitening if whiten else scores
 
     def rows_of(self, scores: Array, whiten: bool = False) -> Array:

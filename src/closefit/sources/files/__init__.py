@@ -16,6 +16,8 @@ from closefit.sources.files.reader import Reader
 from closefit.sources.files.table import Table, about
 from closefit.sources.files.text import open_text
 
+__all__ = ["Table", "open_table", "read"]
+
 FilePath = str | os.PathLike[str]
 
 

@@ -62,7 +62,8 @@ class NpyReader(Reader):
     def __init__(self, name: str, path: Path, options: Options) -> None:
         self.name, self.path, self.options = name, path, options
         source = ArraySource(self._array())
-        self.names, self.rows, self.grain = source.columns, source.rows, source.grain
+        self.names, self.rows = source.columns, source.rows
+        self.grain = dict(zip(source.columns, source.grain, strict=True))
         self.check_named(options.labels)
         self.columns = tuple(name for name in self.names if name not in options.labels)
 
@@ -116,8 +117,7 @@ class FrameReader(Reader):
             for n in empty.columns
             if n not in options.labels and not n.startswith("__index_level_")
         )
-        kept = set(self.columns)
-        self.grain = empty.select([j for j, n in enumerate(empty.columns) if n in kept]).grain
+        self.grain = dict(zip(empty.columns, empty.grain, strict=True))
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         from closefit.sources.frames import FrameSource

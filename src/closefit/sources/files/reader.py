@@ -6,7 +6,6 @@ from contextvars import ContextVar
 
 from closefit.errors import ClosefitError, listing
 from closefit.sources.block import Block
-from closefit.types import EPSILON
 
 progress: ContextVar[Callable[[str, float], None]] = ContextVar(
     "progress", default=lambda _name, _share: None
@@ -26,7 +25,8 @@ class Reader(ABC):
     rows: int | None = None
     small = False
     """Whether the file is held in memory already."""
-    grain = EPSILON
+    grain: dict[str, float]
+    """The relative spacing of each numeric column's values."""
 
     @abstractmethod
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:

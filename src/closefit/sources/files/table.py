@@ -49,7 +49,7 @@ class Table(Source):
         self.names = tuple(name for name in first.names if name in shared)
         numeric = set(self.columns)
         self.labels = tuple(name for name in self.names if name not in numeric)
-        self.grain = max(reader.grain for reader in readers)
+        self.grain = np.array([max(r.grain[name] for r in readers) for name in self.columns])
         self.carried: tuple[str, ...] = ()
 
     @cached_property
@@ -85,7 +85,9 @@ class Table(Source):
         return table
 
     def select(self, positions: Sequence[int]) -> Self:
-        return self._with(tuple(self.columns[j] for j in positions), self.carried)
+        table = self._with(tuple(self.columns[j] for j in positions), self.carried)
+        table.grain = self.grain[list(positions)]
+        return table
 
     def carrying(self, names: Sequence[str]) -> Self:
         """The table with these columns' cells in the `labels` of every block."""

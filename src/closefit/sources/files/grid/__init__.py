@@ -12,6 +12,7 @@ from closefit.sources.files.grid.layout import Layout, find_layout, is_blank, is
 from closefit.sources.files.grid.rows import RowParser
 from closefit.sources.files.options import Options
 from closefit.sources.files.reader import Reader
+from closefit.types import EPSILON
 
 SAMPLE_CELLS = 15_000
 
@@ -29,6 +30,9 @@ class LaidOutReader(Reader):
         self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
         self.named = layout.header.line is not None
         self.left_out: list[str] = []
+        self.grain = {
+            name: EPSILON * (j not in layout.long_integers) for j, name in enumerate(layout.names)
+        }
         self.names, self.columns = layout.having("nt"), layout.having("n")
 
     def account(self) -> list[str]:
@@ -94,7 +98,7 @@ def _transposed(records: list[Record], skip: int) -> list[Record]:
     for line, cells in records:
         if len(cells) < width or any(cell != "" for cell in cells[width:]):
             raise ClosefitError(
-                f"line {line} has {len(cells)} cells, but the others have {width}. Correct the line."
+                f"line {line} has {len(cells)} cells, but others have {width}. Correct the line."
             )
     turned = zip_longest(*(record.cells for record in records), fillvalue="")
     return [Record(number, list(cells)) for number, cells in enumerate(turned, 1)]

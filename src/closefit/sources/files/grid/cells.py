@@ -19,48 +19,15 @@ class Record(NamedTuple):
     cells: list[Cell]
 
 
-GAPS = frozenset(
-    [
-        r"",
-        r"na",
-        r"n/a",
-        r"n.a.",
-        r"n.a",
-        r"nan",
-        r"-nan",
-        r"null",
-        r"none",
-        r"missing",
-        r"<na>",
-        r"\n",
-        r"?",
-        r".",
-        r"..",
-        r"...",
-        r"-",
-        r"--",
-        r"---",
-        r"–",
-        r"—",
-        r"*",
-        r"**",
-        r"***",
-        r"****",
-        r"*****",
-        r"#n/a",
-        r"#na",
-        r"#nv",
-        r"#null!",
-        r"#div/0!",
-        r"#value!",
-        r"#num!",
-        r"#ref!",
-        r"#name?",
-    ]
-)
+_GAP_MARKS = r"""
+    na n/a n.a. n.a nan -nan null none missing <na> \n ? . .. ... - -- --- – — * ** *** **** *****
+    #n/a #na #nv #null! #div/0! #value! #num! #ref! #name?
+"""
+GAPS = frozenset(["", *_GAP_MARKS.split()])
 GROUPING = " '’\u00a0\u202f\u2009"
 
-_SIGNS = str.maketrans({"−": "-", "–": "-", "d": "e", "D": "e"})
+_FULL_WIDTH = dict(zip("０１２３４５６７８９．－＋", "0123456789.-+", strict=True))
+_SIGNS = str.maketrans({"−": "-", "–": "-", "d": "e", "D": "e"} | _FULL_WIDTH)
 _DRESSED = re.compile(r"(\(?)([-+−–]?)[$€£¥]?\s?([-+−–]?[\d.,].*?)\s?[$€£¥]?(%?)(\)?)")
 _ALMOST_A_NUMBER = re.compile(r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")

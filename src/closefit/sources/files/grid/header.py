@@ -12,7 +12,8 @@ from closefit.sources.files.grid.cells import Cell, Syntax, as_text
 _UNIT = re.compile(
     r"[\[(].*[\])]|.{0,10}[/%‰°µμ^²³·].{0,10}|-|units?|"
     r"[kMGhdcmunp]?(m|g|s|l|L|Pa|bar|V|A|W|Wh|J|N|Nm|Hz|mol|M|eV|S|Ohm|AU)[23]?|"
-    r"pp[mbt]|min|h|hr|sec|days?|years?|deg ?[CF]?|rad|K|C|F|ft|in|lb|psi|rpm|counts?|cps|a\.u\.|text"
+    r"pp[mbt]|min|h|hr|sec|days?|years?|deg ?[CF]?|rad|K|C|F|ft|in|lb|psi|rpm|counts?|cps|"
+    r"a\.u\."
 )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from math import nan
+from typing import cast
 
 import numpy as np
 
@@ -100,26 +101,28 @@ class RowParser:
         if not self.options.keep_totals and self._caption(cells, TOTAL):
             self.totals.append(record.line)
             return None
+        numbers = [number(cells[j]) for j in self.positions] if fits else []
+        if problem := self._problem(record, numbers, fits):
+            self._refuse(record, problem)
+            return None
+        return cast(list[float], numbers)
+
+    def _problem(self, record: Record, numbers: list[float | None], fits: bool) -> str | None:
+        """What keeps a record from being a row, if anything does."""
+        cells, layout = record.cells, self.layout
         if not fits:
-            return self._refuse(
-                record,
+            return (
                 f"line {record.line} has {counted(len(cells), 'cell')}, "
-                f"but the table has {width} columns. Correct the line.",
+                f"but the table has {len(layout.names)} columns. Correct the line."
             )
         for j in self.empty:
-            if self.layout.syntax.kinds([cells[j]]) in "nt":
-                advice = f"Include it with {option('numeric', self.layout.names[j])}."
-                return self._refuse(
-                    record, f"{self._place(record, j)} is in a column that was empty. {advice}"
-                )
-        numbers = []
-        for j in self.positions:
-            cell = cells[j]
-            value = number(cell)
-            if value is None or (abs(value) >= 1000 and self._is_doubtful(cell, j)):
-                return self._refuse(record, self._complaint(record, j))
-            numbers.append(value)
-        return numbers
+            if layout.syntax.kinds([cells[j]]) in "nt":
+                advice = f"Include it with {option('numeric', layout.names[j])}."
+                return f"{self._place(record, j)} is in a column that was empty. {advice}"
+        for j, value in zip(self.positions, numbers, strict=True):
+            if value is None or (abs(value) >= 1000 and self._is_doubtful(cells[j], j)):
+                return self._complaint(record, j)
+        return None
 
     def _is_doubtful(self, cell: Cell, j: int) -> bool:
         grouped = isinstance(cell, str) and self.layout.syntax.other_mark in cell
@@ -159,7 +162,8 @@ class RowParser:
 
     def _place(self, record: Record, j: int) -> str:
         where = "field" if self.options.transpose else "line"
-        return f'{where} {record.line}, column "{self.layout.names[j]}": "{as_text(record.cells[j])[:40]}"'
+        cell = as_text(record.cells[j])[:40]
+        return f'{where} {record.line}, column "{self.layout.names[j]}": "{cell}"'
 
     def _has_numbers(self, cells: list[Cell]) -> bool:
         return "n" in self.layout.syntax.kinds(cells[j] for j in self.numeric if j < len(cells))

@@ -127,4 +127,4 @@ def _single_spaced(data: bytes) -> bytes:
     space = text == ord(" ")
     keep = ~space
     keep[:-1] |= ~space[1:] & (text[1:] != ord("\n"))  # the last space before a cell
-    return text[keep].tobytes().replace(b"\n ", b"\n").removeprefix(b" ")
+    return bytes(text[keep]).replace(b"\n ", b"\n").removeprefix(b" ")

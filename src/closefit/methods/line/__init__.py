@@ -1,0 +1,1 @@
+"""Straight lines through points with errors in both coordinates."""

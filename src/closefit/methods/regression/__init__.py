@@ -1,0 +1,1 @@
+"""Regression where the design is singular or the measurements are noisy."""

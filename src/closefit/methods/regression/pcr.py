@@ -1,0 +1,115 @@
+"""`pcr`: where the design is singular, solve in its leading components only."""
+
+from dataclasses import replace
+from typing import Literal
+
+from closefit.engine.factor import Factor
+from closefit.engine.routes import summarise
+from closefit.engine.solvers import column_lengths
+from closefit.engine.spectrum import Request
+from closefit.errors import ClosefitError, counted, listing, option
+from closefit.methods import checks
+from closefit.methods.pca.model import PCA
+from closefit.methods.regression.components import Path, Recipe
+from closefit.methods.regression.model import Regression
+from closefit.methods.regression.polish import polished
+from closefit.methods.regression.problem import Problem, Solution, pose
+from closefit.methods.regression.validation import split, validate
+from closefit.sources import open_source
+from closefit.sources.source import default_names
+from closefit.types import Columns, Data
+
+
+def pcr(
+    X: Data,
+    y: Data,
+    k: int | Literal["auto"] | None = "auto",
+    *,
+    scale: bool = False,
+    intercept: bool = True,
+    weights: Data = None,
+    basis: PCA | None = None,
+    max_k: int | None = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Regression:
+    """Regresses y on the leading principal components of X.
+
+    Args:
+        X: n rows of m predictors.
+        y: n values, n rows of several responses, or the names of columns of `X`.
+        k: How many components. "auto" takes the fewest whose cross-validated error is within
+            one standard error of the least. None takes all: least squares, of minimum norm.
+        scale: Standardise the predictors before finding their components.
+        intercept: Fit a constant term.
+        weights: One per row, or the name of a column. Weight 2 counts a row twice.
+        basis: Use this model's columns, scale and components instead of finding new ones.
+        max_k: The most components that "auto" tries.
+        columns: The predictors to use, by name or position.
+        exclude: Columns to leave out.
+        missing: For a row with a gap: "drop" it, or raise an "error".
+    """
+    X = open_source(X)
+    if basis is not None and columns is None and set(basis.columns) <= set(X.columns):
+        columns = basis.columns
+    problem = pose(X, y, columns, exclude, weights, missing, bool(intercept))
+    if isinstance(k, str):
+        checks.one_of("k", k, ["auto"])
+        most = None if max_k is None else checks.whole_number("max_k", max_k, 1)
+        return _cross_validated(problem, _recipe(problem, X.named, scale, basis, most))
+
+    whole = summarise(problem.source)
+    recipe = _recipe(
+        problem, X.named, scale, basis, None if k is None else checks.whole_number("k", k, 0)
+    )
+    path = _path(problem, whole, recipe)
+    rank = len(path.amounts)
+    why = f" with {counted(rank, 'component')} in the predictors"
+    count = rank if k is None else checks.whole_number("k", k, 0, rank, why)
+    solution = _solution(problem, whole, path, count)
+    if k in (None, problem.width):
+        solution = polished(problem, whole, solution)
+    return problem.result("pcr", whole, solution)
+
+
+def _cross_validated(problem: Problem, recipe: Recipe) -> Regression:
+    whole, folds = split(problem.source)
+    path = _path(problem, whole, recipe)
+    if len(folds) < 3:
+        raise ClosefitError(
+            f"cannot cross-validate on {counted(len(folds), 'row')}. Give {option('k', 1)}."
+        )
+    training_rows = whole.centroid.rows - max(fold.centroid.rows for fold in folds)
+    most = min(len(path.amounts), training_rows - problem.intercept)
+    cv_rmse, count = validate(folds, whole, recipe, most)
+    model = problem.result("pcr", whole, _solution(problem, whole, path, count))
+    return replace(model, cv_rmse=cv_rmse[:, 0] if problem.single else cv_rmse, folds=len(folds))
+
+
+def _recipe(
+    problem: Problem, named: bool, scale: bool, basis: PCA | None, most: int | None
+) -> Recipe:
+    width, axes = problem.width, None
+    if basis is not None:
+        columns = problem.source.columns[:width]
+        by_position = not named or basis.columns == default_names(width)
+        if len(basis.columns) != width or not (by_position or columns == basis.columns):
+            raise ClosefitError(f"X must have the columns of the basis: {listing(basis.columns)}.")
+        axes = basis.components / basis.scale
+    request = Request(problem.intercept, standardised=bool(scale) and basis is None, leading=most)
+    return Recipe(width, request, problem.source.grain[:width], axes)
+
+
+def _path(problem: Problem, whole: Factor, recipe: Recipe) -> Path:
+    lengths = column_lengths(problem.root(whole)[:, : problem.width])
+    if recipe.request.standardised:
+        checks.refuse_constant(problem.source.columns, lengths, whole.centroid.high)
+    return recipe.path(whole)
+
+
+def _solution(problem: Problem, whole: Factor, path: Path, count: int) -> Solution:
+    root, directions = problem.root(whole), path.directions[:, :count]
+    coefficients = directions @ path.amounts[:count]
+    residuals = column_lengths(root[:, problem.width :] - root[:, : problem.width] @ coefficients)
+    return Solution(coefficients, problem.intercepts(whole, coefficients), directions, residuals)

@@ -1,0 +1,133 @@
+"""Predictors and responses as one source, and a solution as a result."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.engine.factor import Factor
+from closefit.engine.routes import nothing_left
+from closefit.engine.solvers import column_lengths
+from closefit.errors import ClosefitError, option
+from closefit.methods import checks
+from closefit.methods.regression.model import Regression
+from closefit.sources import Source, open_rows, open_source
+from closefit.sources.arrays import as_numbers
+from closefit.sources.columns import choose, names_in
+from closefit.sources.pairing import with_columns, with_weights
+from closefit.sources.source import default_names
+from closefit.types import Columns, Data, Floats
+
+
+class Solution(NamedTuple):
+    """Coefficients (m, q), intercepts (q,), sensitivity (m, k) and residual lengths (q,)."""
+
+    coefficients: Floats
+    intercepts: Floats
+    sensitivity: Floats
+    residuals: Floats
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A source whose first `width` columns are predictors and whose others are responses."""
+
+    source: Source
+    width: int
+    single: bool
+    """Whether y was given as one column, and not as a table of columns."""
+    intercept: bool
+
+    def root(self, factor: Factor) -> Floats:
+        """A root of the Gram matrix that the fit works with."""
+        if not factor.centroid.rows:
+            raise nothing_left(factor.centroid.dropped)
+        return factor.root if self.intercept else factor.about_origin()
+
+    def intercepts(self, factor: Factor, coefficients: Floats) -> Floats:
+        """Those that take the fit through the mean."""
+        mean = factor.centroid.high * self.intercept
+        return mean[self.width :] - mean[: self.width] @ coefficients
+
+    def result(self, method: str, factor: Factor, solution: Solution) -> Regression:
+        """A solution with its names and statistics."""
+        centroid, width, k = factor.centroid, self.width, solution.sensitivity.shape[1]
+        dof = centroid.weight - k - self.intercept
+        totals = column_lengths(self.root(factor)[:, width:])
+        unexplained = np.divide(
+            solution.residuals, totals, out=np.zeros(len(totals)), where=totals > 0
+        )
+
+        def per_response(values: Floats) -> float | Floats:
+            return float(values[0]) if self.single else values
+
+        return Regression(
+            method=method,
+            columns=self.source.columns[:width],
+            responses=self.source.columns[width:],
+            n=centroid.n,
+            dropped=centroid.dropped,
+            k=k,
+            coefficients=solution.coefficients[:, 0] if self.single else solution.coefficients,
+            intercept=per_response(solution.intercepts + 0.0),
+            residual_sd=per_response(solution.residuals / np.sqrt(dof if dof > 0 else np.nan)),
+            r_squared=per_response(1 - unexplained**2),
+            mean=centroid.high[:width] * self.intercept,
+            mean_low=centroid.low[:width] * self.intercept,
+            response_mean=per_response(centroid.high[width:] * self.intercept),
+            sensitivity=solution.sensitivity,
+            has_intercept=self.intercept,
+        )
+
+
+def pose(
+    X: Data,
+    y: Data,
+    columns: Columns,
+    exclude: Columns,
+    weights: Data,
+    missing: str,
+    intercept: bool,
+) -> Problem:
+    """The problem in the user's arguments, where y holds values or names columns of X."""
+    table = open_source(X)
+    by_name = isinstance(y, str) or (isinstance(y, list | tuple) and y and isinstance(y[0], str))
+    spare = [*names_in(table, exclude), *([weights] if isinstance(weights, str) else [])]
+    if by_name:
+        names = names_in(table, y)
+        predictors = choose(table, columns, spare + names).columns
+        source = open_rows(table, [*predictors, *names], None, weights)
+        return Problem(
+            checks.with_gap_rule(source, missing), len(predictors), len(names) == 1, intercept
+        )
+
+    responses, single = _responses(y)
+    if isinstance(weights, str):
+        predictors_only = open_rows(table, columns, exclude, weights)
+    else:
+        predictors_only = choose(table, columns, exclude)
+    if (
+        table.named
+        and responses.named
+        and (both := set(responses.columns) & set(predictors_only.columns))
+    ):
+        name = min(both)
+        raise ClosefitError(
+            f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
+        )
+    source = with_columns(predictors_only, responses)
+    if weights is not None and not isinstance(weights, str):
+        source = with_weights(source, weights)
+    return Problem(
+        checks.with_gap_rule(source, missing), len(predictors_only.columns), single, intercept
+    )
+
+
+def _responses(y: Data) -> tuple[Source, bool]:
+    if isinstance(y, list | tuple | np.ndarray):
+        y = as_numbers(y, "y")
+    single = len(getattr(y, "shape", (0,))) == 1
+    source = choose(open_source(y[:, None] if single and isinstance(y, np.ndarray) else y))
+    if not source.named:
+        source.columns = ("y",) if single else default_names(len(source.columns), "y")
+    return source, single

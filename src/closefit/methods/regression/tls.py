@@ -1,0 +1,114 @@
+"""`tls`: the closest hyperplane, with distances measured in each column's own error."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import solve_triangular
+
+from closefit.engine.routes import summarise
+from closefit.engine.solvers import column_lengths, nonzero, svd, triangle_of
+from closefit.errors import ClosefitError, listing
+from closefit.methods.regression.model import Regression
+from closefit.methods.regression.problem import Solution, pose
+from closefit.sources.arrays import as_numbers
+from closefit.types import EPSILON, Columns, Data, Floats
+
+
+def tls(
+    X: Data,
+    y: Data,
+    *,
+    error_sd: ArrayLike | Mapping[str, float] | None = None,
+    intercept: bool = True,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Regression:
+    """Total least squares: regression with noise in the predictors too.
+
+    Args:
+        X: n rows of m predictors.
+        y: n values, or the name of a column of `X`.
+        error_sd: The size of each column's error, up to a common factor; 0 for an exact column.
+            Either m + 1 numbers with y's last, or a dict by name, where the rest have 1.
+        intercept: Fit a constant term.
+        weights: One per row, or the name of a column. Weight 2 counts a row twice.
+        columns: The predictors to use, by name or position.
+        exclude: Columns to leave out.
+        missing: For a row with a gap: "drop" it, or raise an "error".
+    """
+    problem = pose(X, y, columns, exclude, weights, missing, bool(intercept))
+    names, width = problem.source.columns, problem.width
+    if len(names) > width + 1:
+        raise ClosefitError("total least squares takes one response. Fit each by itself.")
+    errors = _error_scales(error_sd, names)
+    whole = summarise(problem.source)
+    root = problem.root(whole)
+    root = np.vstack([root, np.zeros((max(len(names) - len(root), 0), len(names)))])
+
+    lengths = column_lengths(root[:, :width])
+    floor = np.hypot(lengths, np.sqrt(whole.centroid.weight) * whole.centroid.high[:width])
+    design = triangle_of(root[:, :width])
+    noise = (10 * EPSILON * lengths + 2 * problem.source.grain[:width] * floor) / nonzero(lengths)
+    singular, vectors = svd(design / nonzero(lengths))
+    if singular[-1] <= np.abs(vectors[-1]) @ noise:
+        raise _no_solution("the predictors are collinear or constant")
+
+    normal, distance = _closest_hyperplane(root, errors)
+    # In coordinates where the predictors are orthonormal, this much of them is not noise.
+    inverse = solve_triangular(design, np.eye(width))
+    noise_part = distance * errors[:width, None] * inverse
+    signal = np.eye(width) - noise_part.T @ noise_part
+    if np.linalg.eigvalsh(signal)[0] <= 1e-10:
+        raise _no_solution("the closest hyperplane is parallel to the y axis, or not unique")
+
+    coefficients = -normal[:width, None] / normal[width]
+    residuals = column_lengths(root[:, width:] - root[:, :width] @ coefficients)
+    # Fuller's covariance for an error ratio that is known.
+    lean = noise_part.T @ (errors[:width] * normal[:width]) / np.linalg.norm(errors * normal)
+    middle = np.linalg.cholesky(np.eye(width) - np.outer(lean, lean))
+    sensitivity = inverse @ np.linalg.solve(signal, middle)
+    solution = Solution(
+        coefficients, problem.intercepts(whole, coefficients), sensitivity, residuals
+    )
+    return problem.result("tls", whole, solution)
+
+
+def _closest_hyperplane(root: Floats, errors: Floats) -> tuple[Floats, float]:
+    """Its normal, and the root of its sum of squares. Exact columns are regressed out first."""
+    exact, noisy = np.flatnonzero(errors == 0), np.flatnonzero(errors)
+    count = len(exact)
+    triangle = triangle_of(root[:, [*exact, *noisy]])
+    if not triangle.diagonal()[:count].all():
+        raise _no_solution("the exact columns are collinear or constant")
+    singular, vectors = svd(triangle[count:, count:] / errors[noisy])
+    normal = np.empty(len(errors))
+    normal[noisy] = vectors[-1] / errors[noisy]
+    normal[exact] = -solve_triangular(
+        triangle[:count, :count], triangle[:count, count:] @ normal[noisy]
+    )
+    return normal, float(singular[-1])
+
+
+def _error_scales(given: ArrayLike | Mapping[str, float] | None, names: tuple[str, ...]) -> Floats:
+    if isinstance(given, Mapping):
+        if unknown := [name for name in given if name not in names]:
+            raise ClosefitError(f"there is no column {listing(unknown)} among {listing(names)}.")
+        given = [given.get(name, 1.0) for name in names]
+    errors: Floats = as_numbers(np.ones(len(names)) if given is None else given, "error_sd") * 1.0
+    if errors.shape != (len(names),) or not (
+        np.isfinite(errors).all() and errors.min() >= 0 < errors.max()
+    ):
+        raise ClosefitError(
+            f"the error scales must be {len(names)} numbers, for {listing(names)}: "
+            "none negative, and at least one above 0."
+        )
+    return errors
+
+
+def _no_solution(reason: str) -> ClosefitError:
+    return ClosefitError(
+        f"no total least squares solution exists: {reason}. Leave out a predictor, or use pcr."
+    )

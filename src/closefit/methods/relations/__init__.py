@@ -1,0 +1,1 @@
+"""The linear equations that the rows obey."""

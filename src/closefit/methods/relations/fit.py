@@ -1,0 +1,116 @@
+"""`relations`: an eigenvalue at or near zero is an equation that the rows obey."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from closefit.engine.routes import decompose
+from closefit.engine.spectrum import Request, Spectrum
+from closefit.methods import checks
+from closefit.methods.relations.model import Relation, Relations
+from closefit.methods.relations.sparse import Equation, Search
+from closefit.sources import open_rows
+from closefit.types import Columns, Data, Floats
+
+_BY_CHANCE = 1e-3
+
+
+def relations(
+    data: Data,
+    *,
+    tolerance: float = 0.05,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Relations:
+    """Finds the independent linear equations that the rows obey, each as short as it can be.
+
+    Args:
+        data: n rows of m columns, all taken to be noisy.
+        tolerance: An equation counts if it leaves a standard deviation below this, with the
+            columns standardised and the coefficients of unit length.
+        weights: One per row, or the name of a column. Weight 2 counts a row twice.
+        columns: The columns to use, by name or position.
+        exclude: Columns to leave out.
+        missing: For a row with a gap: "drop" it, or raise an "error".
+    """
+    tolerance = checks.share("tolerance", tolerance)
+    source = checks.with_gap_rule(open_rows(data, columns, exclude, weights), missing)
+    spectrum = decompose(source, Request(standardised=True))
+    centroid, varying = spectrum.centroid, spectrum.lengths > 0
+    width, rows = int(varying.sum()), min(centroid.rows, centroid.weight)
+    found = [
+        Relation(source.columns[j], {}, {}, float(centroid.high[j]), 0.0, 0.0, 0.0, True)
+        for j in np.flatnonzero(~varying & (rows > 2)).tolist()
+    ]
+
+    chance = _tightness_by_chance(rows, width)
+    count, nearest = 0, math.nan
+    if chance and width > 1:
+        own = ~spectrum.vectors[:, ~varying].any(axis=1)  # not the axis of a constant column
+        singular, vectors = spectrum.singular[own], spectrum.vectors[own][:, varying]
+        count = int(np.count_nonzero(singular < min(tolerance, chance)))
+        nearest = float(singular[-count - 1]) if count < width - 1 else math.nan
+    if count:
+        noise = spectrum.storage_noise(source.grain)[varying]
+        equations = Search(singular, vectors, noise, count, centroid.weight, tolerance).shortest()
+        positions, targets = np.flatnonzero(varying), set[str]()
+        # Those with the clearest claim to a column choose their target first.
+        for equation in sorted(equations, key=lambda e: -round(np.abs(e.weights).max(), 2)):
+            placed = equation._replace(support=positions[equation.support])
+            found.append(_solved(placed, spectrum, source.columns, source.grain, targets))
+            targets.add(found[-1].target)
+    found.sort(key=lambda relation: (relation.tightness, len(relation.coefficients)))
+    return Relations(
+        tuple(found),
+        source.columns,
+        centroid.n,
+        centroid.dropped,
+        tolerance,
+        nearest,
+        chance < tolerance,
+    )
+
+
+def _tightness_by_chance(rows: float, width: int) -> float:
+    """What unrelated columns stay above, by Chen and Dongarra's bound for a Wishart matrix."""
+    spare = rows - width
+    if spare < 2:
+        return 0.0
+    return math.exp((math.log(_BY_CHANCE) + math.lgamma(spare + 1)) / spare) / (rows - 1)
+
+
+def _solved(
+    equation: Equation, spectrum: Spectrum, columns: Sequence[str], grain: Floats, taken: set[str]
+) -> Relation:
+    """An equation in the data's units, solved for the column that weighs most in it."""
+    support, weights, spread, wobble = equation
+    names, n = [columns[j] for j in support], spectrum.centroid.weight
+    lengths, means = spectrum.lengths[support], spectrum.centroid.high[support]
+    # A total outweighs its parts. Among equals, the derived column usually comes last.
+    claims = np.abs(weights) * [0.3 if name in taken else 1 for name in names]
+    target = int(np.flatnonzero(claims >= 0.97 * claims.max())[-1])
+
+    to_units = lengths[target] / lengths / weights[target]
+    coefficients = -weights * to_units
+    residual_sd = spread / abs(weights[target]) * lengths[target] / math.sqrt(n - len(names))
+    errors = (
+        (wobble - np.outer(wobble[:, target], weights / weights[target])) / lengths * residual_sd
+    )
+    intercept = -float(coefficients @ means)
+    rounding = np.abs(coefficients) @ (spectrum.storage_noise(grain)[support] * lengths)
+    if not spread and abs(intercept) < 100 * rounding / math.sqrt(n):
+        intercept = 0.0
+    others = [j for j in range(len(names)) if j != target]
+    return Relation(
+        target=names[target],
+        coefficients={names[j]: float(coefficients[j]) for j in others},
+        std_errors={names[j]: math.hypot(*errors[:, j]) for j in others},
+        intercept=intercept,
+        intercept_error=math.hypot(residual_sd / math.sqrt(n), *errors @ means),
+        residual_sd=float(residual_sd),
+        tightness=spread,
+        exact=not spread,
+    )

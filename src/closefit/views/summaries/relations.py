@@ -1,0 +1,62 @@
+"""The summary of `Relations`."""
+
+import math
+
+from closefit.errors import counted, option
+from closefit.methods.relations.model import Relation, Relations
+from closefit.views.document import Document, Equations, Part
+from closefit.views.numbers import number, signed_sum, with_error
+from closefit.views.summaries.common import MOST_ROWS, describe, left_out, size
+
+
+def equation(relation: Relation) -> str:
+    """Such as power = 2.00(1)·T + 39.9(2)·flow + 0.3(4)."""
+    terms = []
+    for name, coefficient in relation.coefficients.items():
+        shown = with_error(coefficient, relation.std_errors[name])
+        terms.append(shown[:-1] + name if shown in ("1", "-1") else f"{shown}·{name}")
+    if relation.intercept or not terms:
+        terms.append(with_error(relation.intercept, relation.intercept_error))
+    return f"{relation.target} = {signed_sum(terms)}"
+
+
+def verdict(relation: Relation) -> str:
+    """How well a relation holds."""
+    if relation.exact:
+        return "constant" if relation.constant else "exact"
+    return (
+        f"residual SD {number(relation.residual_sd, 3)}, tightness {number(relation.tightness, 2)}"
+    )
+
+
+@describe.register
+def _(relation: Relation) -> Document:
+    return Document(f"{equation(relation)}   [{verdict(relation)}]", [])
+
+
+@describe.register
+def _(found: Relations) -> Document:
+    parts: list[Part] = [*left_out(found.dropped)]
+    if found:
+        parts.append(Equations([f"{equation(r)}   [{verdict(r)}]" for r in found[:MOST_ROWS]]))
+    if len(found) > MOST_ROWS:
+        parts.append(f"These are the tightest {MOST_ROWS}.")
+    if not all(relation.exact for relation in found):
+        parts.append("In brackets: the standard error, in units of the last digit shown.")
+    count = counted(len(found), "relation") if found else "No relation"
+    return Document(f"{count} among {size(found.n, len(found.columns))}", [*parts, *remarks(found)])
+
+
+def remarks(found: Relations) -> list[str]:
+    """Why there are no more."""
+    if found.too_few_rows:
+        return [
+            "There are too few rows to tell: with so few, unrelated columns can seem to obey "
+            f"an equation. Add rows, or choose fewer columns with {option('columns', '…')}."
+        ]
+    if math.isnan(found.nearest):
+        return []
+    return [
+        f"The nearest {'other ' * bool(found)}combination has a tightness of "
+        f"{number(found.nearest, 2)}, against a tolerance of {number(found.tolerance)}."
+    ]

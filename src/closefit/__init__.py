@@ -6,6 +6,7 @@ from closefit.methods.flat.model import Flat
 from closefit.methods.line.deming import deming
 from closefit.methods.line.model import StraightLine
 from closefit.methods.line.york import york
+from closefit.methods.neural.learner import NeuralPCA
 from closefit.methods.pca.fit import pca
 from closefit.methods.pca.model import PCA
 from closefit.methods.regression.model import Regression
@@ -23,6 +24,7 @@ __all__ = [
     "PCA",
     "ClosefitError",
     "Flat",
+    "NeuralPCA",
     "Regression",
     "Relation",
     "Relations",

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Parameter
 
 import closefit
-from closefit.cli import applying, fitting, regressing
+from closefit.cli import applying, fitting, learning, regressing
 from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, speaking_to_shell
 
@@ -26,6 +26,7 @@ COMMANDS: list[Callable[..., int | None]] = [
     fitting.fit,
     fitting.relations,
     regressing.regress,
+    learning.learn,
     applying.apply,
 ]
 for position, command in enumerate(COMMANDS):

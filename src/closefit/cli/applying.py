@@ -7,7 +7,7 @@ import numpy as np
 from cyclopts import Parameter
 
 import closefit as cf
-from closefit.cli.inputs import Files, Reading
+from closefit.cli.inputs import Files, Reading, saved_model
 from closefit.cli.outputs import check_paths, write_rows
 from closefit.errors import ClosefitError
 from closefit.methods.checks import share
@@ -36,7 +36,7 @@ def apply(
         level: The share of new measurements between the bounds of a prediction. Without it, 0.95.
     """
     check_paths([model, *files], out)
-    result = cf.load(model)
+    result = saved_model(model)
     function, names = _per_row(result, reconstruct, whiten, share("level", level))
     with reading.table(files, once=True) as table:
         write_rows(out, table, result.columns, function, names)

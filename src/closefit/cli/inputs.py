@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from closefit import NeuralPCA, load
 from closefit.cli.terminal import note, progress_bar
 from closefit.errors import ClosefitError
 from closefit.sources.files import Table, open_table
@@ -109,6 +110,12 @@ def named(arguments: list[str] | None, table: Table) -> list[str] | None:
             else:
                 names.append(piece)
     return names
+
+
+def saved_model(path: str) -> Any:
+    """A saved result. A learner stands for its components."""
+    saved = load(path)
+    return saved.model() if isinstance(saved, NeuralPCA) else saved
 
 
 def count(text: str | None) -> Any:

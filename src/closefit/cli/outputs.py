@@ -38,10 +38,10 @@ class Output:
         """Refuses, before any work, paths that cannot or must not be written."""
         check_paths(inputs, rows, self.save)
 
-    def deliver(self, result: Any, **extra: object) -> None:
-        """Saves the result if that was asked for, and prints it."""
+    def deliver(self, result: Any, saved: Any = None, **extra: object) -> None:
+        """Prints the result. If asked to, saves it, or `saved` in its place."""
         if self.save:
-            result.save(self.save)
+            (result if saved is None else saved).save(self.save)
         print(as_json(result, **extra) if self.json else views.as_text(result))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import closefit as cf
-from closefit.cli.inputs import Choice, Count, Files, Names, Reading, count, named
+from closefit.cli.inputs import Choice, Count, Files, Names, Reading, count, named, saved_model
 from closefit.cli.outputs import Output
 from closefit.errors import ClosefitError, option
 from closefit.methods.checks import with_gap_rule
@@ -109,7 +109,7 @@ def regress(
 
 
 def _saved_components(path: str) -> cf.PCA:
-    model = cf.load(path)
+    model = saved_model(path)
     if not isinstance(model, cf.PCA):
         raise ClosefitError(f"{path} holds no components. Save some with `closefit pca --save`.")
     return model

@@ -50,10 +50,8 @@ class Centroid:
 
 def centre(block: Block) -> tuple[Centroid, Array]:
     """A block's centroid, and its usable rows less the mean, times their root weights."""
-    dropped = 0
-    if not np.isfinite(block.values).all():
-        dropped, block = len(block), block.complete()
-        dropped -= len(block)
+    given, block = len(block), block.complete()
+    dropped = given - len(block)
     if block.weights is not None and not block.weights.all():
         block = block.take(block.weights > 0)
     rows, width = block.values.shape

@@ -10,7 +10,7 @@ from closefit.engine.factor import Factor
 from closefit.engine.solvers import column_lengths, nonzero, svd
 from closefit.types import EPSILON, Floats, Mask
 
-Route = Literal["scatter", "dual", "iterative"]
+Route = Literal["scatter", "dual", "iterative", "learned"]
 
 TOLERANCE = 4e-12
 """The relative error in a variance that is accepted: 11 digits, with room for the estimate."""

@@ -15,17 +15,8 @@ def views() -> ModuleType:
     return views
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Result:
-    """The base of every result."""
-
-    derived: ClassVar[tuple[str, ...]] = ()
-    """The properties that JSON shows beside the fields."""
-
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if type(value) is np.ndarray:
-                value.flags.writeable = False
+class Shown:
+    """What can be printed and saved."""
 
     def __repr__(self) -> str:
         return str(views().as_text(self))
@@ -36,3 +27,16 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `load` opens. An old one is replaced whole or not at all."""
         views().save(self, path)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(Shown):
+    """The base of every result."""
+
+    derived: ClassVar[tuple[str, ...]] = ()
+    """The properties that JSON shows beside the fields."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if type(value) is np.ndarray:
+                value.flags.writeable = False

@@ -14,7 +14,7 @@ from closefit.sources.source import Derived, RowFunction, Source
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data
 
-__all__ = ["Block", "Derived", "Source", "apply_to_rows", "open_rows", "open_source"]
+__all__ = ["Block", "Derived", "Source", "apply_to_rows", "as_table", "open_rows", "open_source"]
 
 
 def open_source(data: Data) -> Source:
@@ -57,6 +57,11 @@ def apply_to_rows(
     return match(open_source(data), columns).apply(function, names)
 
 
+def as_table(data: Data) -> Data:
+    """The data, with one flat row made a table of one row."""
+    return [data] if _is_one_row(data) else data
+
+
 def _libraries(data: Data) -> set[str]:
     """Where the data's class comes from, told without importing any candidate."""
     return {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
@@ -73,4 +78,4 @@ def _is_one_row(data: Data) -> bool:
 
 
 def _open_piece(piece: Data) -> Source:
-    return open_source([piece] if _is_one_row(piece) else piece)
+    return open_source(as_table(piece))

@@ -53,6 +53,7 @@ class ArraySource(Source):
     """An array that is read where it lies, a block at a time."""
 
     named = False
+    in_one_piece = True
     rows: int
 
     def __init__(self, array: Array) -> None:

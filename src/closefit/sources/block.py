@@ -110,8 +110,10 @@ class Block:
 
     def complete(self) -> Self:
         """The rows without a gap."""
+        if np.isfinite(self.values).all():
+            return self
         incomplete = self.gaps().any(axis=1)
-        return self.take(~incomplete) if incomplete.any() else self
+        return self.take(~incomplete)
 
     def refuse_gaps(self, remedy: str = "") -> Self:
         """This block, if it has no gap."""

@@ -44,6 +44,8 @@ class Source(ABC):
     """The number of rows, where that is known without reading them."""
     repeatable = True
     """Whether the rows can be read more than once."""
+    in_one_piece = False
+    """Whether `gather` gives the rows where they lie, with no copy."""
     grain: Floats
     """The relative spacing of each column's values as stored: 0 for whole numbers."""
 

@@ -11,9 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from closefit.engine.layer import Layer
 from closefit.errors import ClosefitError
 from closefit.methods.flat.model import Flat
 from closefit.methods.line.model import StraightLine
+from closefit.methods.neural.learner import Experience, NeuralPCA
+from closefit.methods.neural.progress import Progress
 from closefit.methods.pca.model import PCA
 from closefit.methods.regression.model import Regression
 from closefit.methods.relations.model import Relation, Relations
@@ -24,7 +27,19 @@ FORMAT = "closefit"
 VERSION = 1
 KINDS: dict[str, type[Any]] = {
     kind.__name__: kind
-    for kind in (PCA, Flat, Scatter, Relations, Relation, Regression, StraightLine)
+    for kind in (
+        PCA,
+        Flat,
+        Scatter,
+        Relations,
+        Relation,
+        Regression,
+        StraightLine,
+        NeuralPCA,
+        Experience,
+        Progress,
+        Layer,
+    )
 }
 
 

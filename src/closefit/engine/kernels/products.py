@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from closefit.engine.kernels import VECTORISE, given, kernel
+from closefit.engine.kernels import VECTORISE, aligned, given, kernel
 from closefit.types import Floats
 
 _TILE = 256
@@ -23,15 +23,6 @@ def _two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
-
-
-@kernel()
-def _aligned_tile(rows: int) -> Floats:
-    """Zeros whose rows start on cache lines."""
-    size = rows * (_TILE + _PADDING)
-    room = np.zeros(size + 8)
-    skip = -np.int64(room.ctypes.data) % 64 // 8
-    return room[skip : skip + size].reshape((rows, _TILE + _PADDING))
 
 
 @kernel()
@@ -103,8 +94,8 @@ def narrow_gram(
     rows, width = values.shape
     size = 1 + width + len(probes)
     padded = (size + 3) // 4 * 4
-    tile = _aligned_tile(padded)
-    errors = _aligned_tile(width + 1)
+    tile = aligned(padded, _TILE + _PADDING)
+    errors = aligned(width + 1, _TILE + _PADDING)
     gram = np.zeros((padded, padded))
     part, carry = gram.copy(), gram.copy()
     tile[0] = 1.0

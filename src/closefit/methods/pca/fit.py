@@ -3,12 +3,12 @@
 import numpy as np
 
 from closefit.engine.routes import decompose
-from closefit.engine.solvers import complete, orient
+from closefit.engine.solvers import complete, nonzero, orient
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
 from closefit.methods import checks
 from closefit.methods.pca.model import PCA
-from closefit.sources import Source, open_rows
+from closefit.sources import open_rows
 from closefit.types import Columns, Data
 
 
@@ -49,20 +49,25 @@ def pca(
 
     request = Request(centred=bool(center), standardised=bool(scale), leading=k)
     spectrum = decompose(source, request, allow_single=True)
+    checks.degrees_of_freedom(spectrum.centroid, ddof)
+    if scale:
+        checks.refuse_constant(source.columns, spectrum.lengths, spectrum.centroid.high)
     available = _available(spectrum)
     if variance is not None:
         k = _count_for_share(spectrum, variance)
     k = available if k is None else _checked_count(k, available, "usable row", least=0)
-    return model_of(spectrum, source, request, k, ddof)
+    return model_of(spectrum, source.columns, request, k, ddof)
 
 
-def model_of(spectrum: Spectrum, source: Source, request: Request, k: int, ddof: float) -> PCA:
+def model_of(
+    spectrum: Spectrum, columns: tuple[str, ...], request: Request, k: int, ddof: float
+) -> PCA:
     """The first k components of a spectrum, as a result."""
-    centroid, width = spectrum.centroid, len(source.columns)
+    centroid, width = spectrum.centroid, len(columns)
     root_dof = np.sqrt(checks.degrees_of_freedom(centroid, ddof))
     if request.standardised:  # the spectrum is then that of the correlation matrix
-        checks.refuse_constant(source.columns, spectrum.lengths, centroid.high)
-        scale, deviations, spreads = spectrum.lengths / root_dof, spectrum.singular, np.ones(width)
+        scale, deviations = nonzero(spectrum.lengths / root_dof), spectrum.singular
+        spreads = np.sign(spectrum.lengths)
     else:
         scale, deviations = np.ones(width), spectrum.singular / root_dof
         spreads = spectrum.lengths / root_dof
@@ -73,7 +78,7 @@ def model_of(spectrum: Spectrum, source: Source, request: Request, k: int, ddof:
     elif len(components) < k:
         components = np.vstack([components, complete(components, k)])
     return PCA(
-        columns=source.columns,
+        columns=columns,
         n=centroid.n,
         dropped=centroid.dropped,
         mean=centroid.high if request.centred else np.zeros(width),

@@ -31,8 +31,10 @@ class PCA(Result):
         centered: Whether the mean was taken out.
         scaled: Whether the columns were standardised.
         ddof: Variances are sums of squares over n − ddof.
-        route: How the components were found.
+        route: How they were found: "scatter", "dual", "iterative" or "learned".
         residual: The largest ‖Rq − σ²q‖ / σ², where they were found by iteration.
+        angle_error: For learned components, their estimated angle from the exact ones, in radians.
+        converged: False if that is above the learner's tolerance.
     """
 
     columns: tuple[str, ...]
@@ -51,13 +53,20 @@ class PCA(Result):
     ddof: float
     route: str
     residual: float | None = None
+    angle_error: float | None = None
+    converged: bool = True
 
-    derived = ("k", "explained", "total_variance", "loadings")
+    derived = ("k", "explained", "total_variance", "loadings", "learned")
 
     @property
     def k(self) -> int:
         """The number of components kept."""
         return len(self.variances)
+
+    @property
+    def learned(self) -> bool:
+        """Whether a `NeuralPCA` found the components, so that they are approximate."""
+        return self.route == "learned"
 
     @property
     def names(self) -> tuple[str, ...]:

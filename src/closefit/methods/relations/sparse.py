@@ -118,7 +118,7 @@ class Search:
 
     def _spreads(self, rows: Floats) -> Floats:
         spreads: Floats = np.linalg.norm(rows @ self.root[self.thick :].T, axis=-1)
-        return np.maximum(spreads, 2 * np.abs(rows) @ self.noise)
+        return spreads.clip(min=2 * np.abs(rows) @ self.noise)
 
     def _stand_out(self, rows: Floats, variances: Floats) -> Array:
         """Which entries are larger than sampling, uneven noise and rounding can explain."""

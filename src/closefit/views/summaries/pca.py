@@ -55,6 +55,12 @@ def remarks(model: PCA) -> list[str]:
     width, variances = len(model.columns), model.variances
     if not model.rank:
         return ["The rows do not vary at all: the rank is 0, and no direction is a component."]
+    if model.angle_error is not None:
+        error = f"an estimated {number(np.degrees(model.angle_error), 2)}° from the exact ones"
+        advice = (
+            "" if model.converged else " Learning has not converged: give it more rows or epochs."
+        )
+        notes.append(f"These components were learned, and are {error}.{advice}")
     if zeros := int(np.count_nonzero(variances == 0)):
         notes.append(
             f"The rank is {model.rank}: {counted(zeros, 'variance is', 'variances are')} zero."

@@ -1,0 +1,92 @@
+"""`closefit learn`."""
+
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import closefit as cf
+from closefit.cli.inputs import Choice, Files, Reading
+from closefit.cli.outputs import Output
+from closefit.cli.terminal import note
+from closefit.errors import ClosefitError, option
+from closefit.sources import open_rows
+
+
+def learn(
+    files: Files,
+    /,
+    *,
+    k: Annotated[int | None, Parameter(name=["-k", "--components"])] = None,
+    rule: Literal["gha", "apex", "ccipca", "oja"] | None = None,
+    epochs: int | None = None,
+    memory: int | None = None,
+    scale: bool | None = None,
+    rate: float | None = None,
+    seed: int | None = None,
+    missing: Literal["drop", "error"] | None = None,
+    resume: str | None = None,
+    output: Output = Output(),
+    choice: Choice = Choice(),
+    reading: Reading = Reading(),
+) -> int:
+    """Learn leading components one row at a time. Ctrl-C ends a stream and keeps the result.
+
+    Args:
+        files: Tables with the same columns, or - for a stream on standard input.
+        k: How many components to learn.
+        rule: The Hebbian rule. Without it, gha.
+        epochs: The most passes over a file. Without it, 20, or 1 with --memory or a stream.
+        memory: Follow drift: read the rows in order, and forget over about this many.
+        scale: Standardise the columns on the way.
+        rate: A constant learning rate, for teaching. Without it, the gain sets itself.
+        seed: For the order of the rows.
+        missing: What to do with a row that has a gap. Without it, drop.
+        resume: Go on from this saved learner, with its settings. It may be --save too.
+    """
+    settings = {
+        "k": k,
+        "rule": rule,
+        "memory": memory,
+        "scale": scale,
+        "rate": rate,
+        "seed": seed,
+        "missing": missing,
+    }
+    learner = _learner(
+        {name: value for name, value in settings.items() if value is not None}, resume
+    )
+    output.check(files)
+    status, before = 0, learner.n
+    try:
+        with reading.table(files, once=(epochs or 1) == 1) as table:
+            rows = open_rows(table, **choice.of(table))
+            if epochs is None and (learner.memory or not table.repeatable):
+                learner.update(rows)
+            else:
+                learner.fit(rows, 20 if epochs is None else epochs)
+    except (KeyboardInterrupt, SystemExit, ClosefitError) as stop:
+        if learner.n == before:
+            raise
+        # A stream cannot be read again, so what it taught is kept whatever ended it.
+        status, reason = (
+            (2, str(stop)) if isinstance(stop, ClosefitError) else (130, "interrupted.")
+        )
+        note(f"closefit: {reason} Keeping what {learner.n:,} rows taught.")
+    output.deliver(learner.model(), saved=learner)
+    return status
+
+
+def _learner(settings: dict[str, Any], resume: str | None) -> cf.NeuralPCA:
+    if not resume:
+        if "k" not in settings:
+            raise ClosefitError("say how many components to learn, with -k.")
+        return cf.NeuralPCA(**settings)
+    learner = cf.load(resume)
+    if not isinstance(learner, cf.NeuralPCA):
+        raise ClosefitError(f"{resume} holds no learner. Save one with `closefit learn --save`.")
+    for name, value in settings.items():
+        if getattr(learner, name) != value:
+            raise ClosefitError(
+                f"{option(name, value)} differs from the saved learner. Leave it out."
+            )
+    return learner

@@ -1,0 +1,1 @@
+"""Components learned one row at a time, without a covariance matrix."""

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks import harness
 
-TOPICS = ["core", "files", "regression", "neural"]
+TOPICS = ["core", "files", "regression", "neural", "wide"]
 
 if __name__ == "__main__":
     for topic in TOPICS:

@@ -27,7 +27,5 @@ for attempt in range(1, 4):
     plain = cf.pcr(X, y, k=None).coefficients
     stable = cf.pcr(X, y, k=None, basis=components).coefficients
     plain_error, stable_error = np.abs([plain - truth, stable - truth]).max(axis=1)
-    print(
-        f"set {attempt}: errors: least squares {plain_error:.1f}, components {stable_error:.3f}"
-    )
+    print(f"set {attempt}: errors: least squares {plain_error:.1f}, components {stable_error:.3f}")
     assert stable_error < 0.05 < 1 < plain_error

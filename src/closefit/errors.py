@@ -1,7 +1,8 @@
 """The one error that bad input raises, and the wording that its messages share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 speaking_to_shell: ContextVar[bool] = ContextVar("speaking_to_shell", default=False)
@@ -11,6 +12,10 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 class ClosefitError(ValueError):
     """Input that closefit cannot answer for. The message names the place and the remedy."""
+
+
+class MissingExtra(ClosefitError, ImportError):
+    """An optional dependency is not installed."""
 
 
 def option(name: str, value: object = True) -> str:
@@ -40,3 +45,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a failed import into advice on installing it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f'this needs {error.name}, which comes with the extra "{extra}". '
+            f'In closefit\'s folder, run: pip install ".[{extra}]"'
+        ) from None

@@ -39,7 +39,7 @@ def apply(
     result = saved_model(model)
     function, names = _per_row(result, reconstruct, whiten, share("level", level))
     with reading.table(files, once=True) as table:
-        write_rows(out, table, result.columns, function, names)
+        write_rows(out, table, result.columns, function, names, compact=isinstance(result, cf.PCA))
 
 
 def _per_row(

@@ -57,7 +57,12 @@ def pca(
         )
         if scores:
             write_rows(
-                scores, table, model.columns, lambda b: model.scores_of(b, whiten), model.names
+                scores,
+                table,
+                model.columns,
+                lambda b: model.scores_of(b, whiten),
+                model.names,
+                compact=True,
             )
     output.deliver(model)
 

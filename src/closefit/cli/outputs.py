@@ -77,12 +77,18 @@ def labelled(table: Table, columns: Sequence[str]) -> Table:
     """The table's columns for a model, carrying all the others along as labels."""
     matched = match(table, columns)
     assert isinstance(matched, Table)
-    used = set(matched.columns)
+    used = set(matched.columns if table.stored is None else table.names)
     return matched.carrying([name for name in table.names if name not in used])
 
 
 def write_rows(
-    path: str, table: Table, columns: Sequence[str], function: RowFunction, names: Sequence[str]
+    path: str,
+    table: Table,
+    columns: Sequence[str],
+    function: RowFunction,
+    names: Sequence[str],
+    *,
+    compact: bool = False,
 ) -> None:
     """Writes a model's function of each row beside the columns that the model does not use."""
     from closefit.views.export import Part, export
@@ -90,11 +96,13 @@ def write_rows(
     rows = gaps = 0
 
     def work(block: Block) -> tuple[Part, int]:
-        return (block.labels, function(block)), int(block.gaps().any(axis=1).sum())
+        return (block.labels, function(block)), int(block.incomplete().sum())
 
     def parts() -> Iterator[Part]:
         nonlocal rows, gaps
-        for part, incomplete in (in_parallel if table.repeatable else map)(work, source.blocks()):
+        for part, incomplete in (in_parallel if table.repeatable else map)(
+            work, (source.compact() if compact else source).blocks()
+        ):
             rows, gaps = rows + len(part[1]), gaps + incomplete
             yield part
         if not rows:

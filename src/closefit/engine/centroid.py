@@ -50,26 +50,32 @@ class Centroid:
 
 def centre(block: Block) -> tuple[Centroid, Array]:
     """A block's centroid, and its usable rows less the mean, times their root weights."""
-    given, block = len(block), block.complete()
-    dropped = given - len(block)
-    if block.weights is not None and not block.weights.all():
-        block = block.take(block.weights > 0)
-    rows, width = block.values.shape
+    usable = (
+        block if block.weights is None or block.weights.all() else block.take(block.weights > 0)
+    )
+    rows, width = usable.values.shape
     if not rows:
-        return Centroid(0, 0.0, dropped, np.zeros(width), np.zeros(width)), np.empty((0, width))
+        return Centroid(0, 0.0, 0, np.zeros(width), np.zeros(width)), np.empty((0, width))
 
-    weights = np.ones(rows) if block.weights is None else block.weights
+    weights = np.ones(rows) if usable.weights is None else usable.weights
     weight = float(weights.sum())
-    shares = weights / weight
-    # Going by way of the first row makes the mean of a constant column exact.
-    first = block.values[0].astype(np.float64)
-    first_low = None if block.low is None else block.low[0]
-    high = first + shares @ block.minus(first, first_low)
-    centred = block.minus(high, first_low)
-    low = shares @ centred
-    centred -= low
-    if first_low is not None:
-        low += first_low
-    if block.weights is not None:
+    high, low = _typical_row(usable)
+    with np.errstate(invalid="ignore"):
+        centred = usable.minus(high, low)
+        step = (weights / weight) @ centred
+    if not np.isfinite(step).all() and len(complete := usable.complete()) < rows:
+        centroid, centred = centre(complete)
+        return replace(centroid, dropped=rows - len(complete)), centred
+    centred -= step
+    if usable.weights is not None:
         centred *= np.sqrt(weights)[:, None]
-    return Centroid(rows, weight, dropped, *two_sum(high, low)), centred
+    return Centroid(rows, weight, 0, *two_sum(high, step if low is None else step + low)), centred
+
+
+def _typical_row(block: Block) -> tuple[Floats, Floats | None]:
+    """Stored values near the mean. From there, the mean of a constant column is exact."""
+    if block.weights is not None or block.low is not None:
+        row = len(block) // 2 if block.weights is None else int(block.weights.argmax())
+        return block.values[row].astype(np.float64), None if block.low is None else block.low[row]
+    a, b, c = block.values[[0, len(block) // 2, -1]].astype(np.float64)
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)), None  # their median

@@ -32,7 +32,7 @@ class _Transposed(Source):
 
     def strip(self, span: slice) -> tuple[Centroid, Floats, Floats]:
         """Some columns' centroid, lengths and values."""
-        block = self.block.select(span)
+        block = self.block.select(span).dense()
         centroid, values = centre(block)
         if not self.request.centred:
             values = block.floats() * (
@@ -55,7 +55,7 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     if usable.weights is not None and not usable.weights.all():
         usable = usable.take(usable.weights > 0)
     if not len(usable):
-        return unknown_spectrum(Factor.of(block))
+        return unknown_spectrum(Factor.of(block.dense()))
     transposed = _Transposed(usable, request)
     count = min(request.leading or len(usable), len(usable), transposed.rows)
     # Centring costs one dimension, which needs no refining to be known as zero.

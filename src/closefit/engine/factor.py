@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from closefit.engine.centroid import Centroid, centre
+from closefit.engine.memory import require_memory
 from closefit.engine.solvers import compress, gram_root, nonzero, symmetric_svd
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
@@ -68,7 +69,8 @@ def root_of(rows: Floats) -> Floats:
     axes = symmetric_svd(gram / units / units[:, None])[1]
     turned = rows @ (axes / units).T
     gram = turned.T @ turned
-    return gram_root(gram) @ (axes * lengths) if _is_well_conditioned(gram) else compress(rows)
+    root = gram_root(gram) if _is_well_conditioned(gram) else compress(turned)
+    return root @ (axes * lengths)
 
 
 def _is_well_conditioned(gram: Floats) -> bool:
@@ -98,4 +100,7 @@ def fold_factor(source: Source) -> Factor:
     """The factor of all rows, in one pass."""
     if isinstance(source, Summarised):
         return source.factor
-    return source.fold(Factor.of, Factor.__add__, bulky=len(source.columns) > 1024)
+    width = len(source.columns)
+    if width > 1024:
+        require_memory(5 * min(source.rows or 0, width) * width, f"a summary of {width:,} columns")
+    return source.fold(Factor.of, Factor.__add__, bulky=width > 1024)

@@ -1,46 +1,22 @@
 """The Gram matrix as something to multiply by, with no copy of the data and no m × m array."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from closefit.engine.centroid import Centroid, centre
+from closefit.engine.centroid import Centroid
+from closefit.engine.margins import Margins, compressed, tile_rows
 from closefit.engine.solvers import column_lengths, nonzero
 from closefit.engine.spectrum import Request
 from closefit.sources import Block, Source
-from closefit.types import Floats
+from closefit.types import Array, Floats
 
-_TILE_VALUES = 2**18
-_FAR = 1e3
+_FAR = 100.0
 """A mean beyond this many standard deviations is taken out before the product, not after."""
 
-
-def _tile_rows(block: Block) -> int:
-    return max(_TILE_VALUES // len(block.columns), 64)
-
-
-class Margins(NamedTuple):
-    """The centroid, and the length of each centred column."""
-
-    centroid: Centroid
-    lengths: Floats
-
-    @classmethod
-    def of(cls, block: Block) -> "Margins":
-        """The margins of one block."""
-        if len(block) > _tile_rows(block):
-            return reduce(cls.plus, map(cls.of, block.cut(_tile_rows(block))))
-        centroid, centred = centre(block)
-        return cls(centroid, column_lengths(centred))
-
-    def plus(self, other: "Margins") -> "Margins":
-        """The margins of both sets of rows."""
-        a, b = self.centroid, other.centroid
-        between = a.step_to(b) * np.sqrt(a.weight / (a.weight + b.weight or 1) * b.weight)
-        return Margins(a + b, column_lengths(np.array([self.lengths, other.lengths, between])))
+Sums = tuple[Floats, Floats, Floats]
+"""Per direction: the rows times their weighted scores; the scores' sum and sum of squares."""
 
 
 @dataclass(frozen=True)
@@ -52,51 +28,89 @@ class GramOperator:
     lengths: Floats
     units: Floats
     size: float
-    centred: bool
+    shift: Floats
+    """The part of the mean that is taken out of the rows."""
+    rest: Floats
+    """The part that is taken out of the products."""
 
     @classmethod
     def of(cls, source: Source, request: Request) -> Self:
         """Takes one pass, for the means and the lengths."""
-        centroid, lengths = source.fold(Margins.of, Margins.plus)
+        source = source.compact()
+        centroid, lengths, full = source.fold(Margins.of, Margins.plus)
+        mean, root_weight = centroid.high * request.centred, np.sqrt(centroid.weight)
         if not request.centred:
-            lengths = np.hypot(lengths, np.sqrt(centroid.weight) * centroid.high)
+            lengths = np.hypot(lengths, root_weight * centroid.high)
         units = nonzero(lengths) if request.standardised else np.ones(len(lengths))
         size = float(column_lengths((lengths / units)[:, None])[0])
-        return cls(source, centroid, lengths, units, size, request.centred)
+        shift = mean * (full & (lengths > 0) & (np.abs(mean) * root_weight > _FAR * lengths))
+        rest = mean - shift + centroid.low * request.centred
+        return cls(source, centroid, lengths, units, size, shift, rest)
 
-    def times(self, vectors: Floats) -> Floats:
-        """The product with each row of `vectors`, in one pass."""
+    def times(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """In one pass: the product with each row v, and ‖Av‖² / size², which squares last."""
         # Constant columns add nothing, so their rounding errors are kept out too.
         gains = np.where(self.lengths > 0, 1 / (self.units * (self.size or 1.0)), 0.0)
-        mean = self.centroid.high * self.centred
-        far = np.abs(mean) * np.sqrt(self.centroid.weight) > _FAR * self.lengths
-        shift = mean * far if (far & (self.lengths > 0)).any() else None
-        rest = (mean if shift is None else mean - shift) + self.centroid.low * self.centred
-        step = _Step(
-            np.ascontiguousarray((vectors * gains).T), shift, rest, self.centroid.dropped > 0
-        )
-        return self.source.fold(step, add) * gains
+        directions = np.ascontiguousarray((vectors * gains).T)
+        step = _Step(directions, self.rest @ directions, self.shift, self.centroid.dropped > 0)
+        products, sums, squares = self.source.fold(step, _plus)
+        return (products - np.outer(sums, self.rest)) * gains, squares
+
+
+def _plus(a: Sums, b: Sums) -> Sums:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 
 
 @dataclass(frozen=True)
 class _Step:
-    """Both products of one block, a tile at a time so that each is fetched from memory once."""
+    """Both products of a block in one visit, so that it is fetched from memory once."""
 
     directions: Floats
-    shift: Floats | None
-    rest: Floats
-    """The part of the mean that is taken out of the products, not of the rows."""
+    offsets: Floats
+    shift: Floats
     has_gaps: bool
 
-    def __call__(self, block: Block) -> Floats:
+    def __call__(self, block: Block) -> Sums:
         block = block.complete() if self.has_gaps else block
-        offsets = self.rest @ self.directions
-        products, sums = np.zeros(self.directions.shape[::-1]), np.zeros(len(offsets))
-        for tile in block.cut(_tile_rows(block)):
-            rows = tile.floats() if self.shift is None else tile.minus(self.shift)
-            scores = rows @ self.directions - offsets
-            if tile.weights is not None:
-                scores *= tile.weights[:, None]
-            products += scores.T @ rows
-            sums += scores.sum(axis=0)
-        return products - np.outer(sums, self.rest)
+        if block.sparse:
+            return self._sparse(block)
+        shifted = self.shift.any() or block.low is not None
+        width, count = self.directions.shape
+        products, scores = np.zeros((count, width)), [np.empty((0, count))]
+        for tile in block.cut(tile_rows(block)):
+            rows = tile.minus(self.shift) if shifted else tile.floats()
+            scores.append(rows @ self.directions - self.offsets)
+            products += _weighted(scores[-1], tile).T @ rows
+        return _sums(products, np.concatenate(scores), block)
+
+    def _sparse(self, block: Block) -> Sums:
+        from closefit.engine.kernels.sparse import LANES, both_products
+
+        data, columns, starts, weights = compressed(block)
+        if self.shift.any():
+            data = data - self.shift[columns]
+        count, spare = len(self.offsets), -len(self.offsets) % LANES
+        directions = np.pad(self.directions, [(0, 0), (0, spare)]) if spare else self.directions
+        offsets = np.pad(self.offsets, (0, spare))
+        sweeps = [
+            both_products(
+                data,
+                columns,
+                starts,
+                weights,
+                np.ascontiguousarray(directions[:, lanes]),
+                offsets[lanes],
+            )
+            for lanes in (slice(i, i + LANES) for i in range(0, count, LANES))
+        ]
+        scores, products = (np.hstack(parts)[:, :count] for parts in zip(*sweeps, strict=True))
+        return _sums(products.T, scores, block)
+
+
+def _weighted(scores: Array, block: Block) -> Array:
+    return scores if block.weights is None else scores * block.weights[:, None]
+
+
+def _sums(products: Floats, scores: Floats, block: Block) -> Sums:
+    weighted = _weighted(scores, block)
+    return products, weighted.sum(axis=0), np.einsum("ij,ij->j", weighted, scores)

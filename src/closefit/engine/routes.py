@@ -1,9 +1,13 @@
 """Chooses the way to a spectrum. The user never has to."""
 
+import math
 from contextlib import nullcontext
 
+from closefit.engine.costs import WIDE, plan
 from closefit.engine.dual import dual_of_factor, dual_spectrum
-from closefit.engine.factor import Factor, Summarised, fold_factor
+from closefit.engine.factor import Factor, fold_factor
+from closefit.engine.gram_operator import GramOperator
+from closefit.engine.lanczos import RESIDUAL, leading_spectrum
 from closefit.engine.refine import refine, unknown_spectrum
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
@@ -15,8 +19,8 @@ SINGLE_TOLERANCE = 4e-6
 """What is asked of wide float32 data, so that its products may run in float32."""
 
 _SMALL = 2**14
-_WIDE = 128
 _PILOT_WIDTH = 256
+_PILOT_PAYS_FROM = 2**21
 _THREADS_PAY_FROM = 512
 
 
@@ -27,14 +31,12 @@ def decompose(source: Source, request: Request, *, allow_single: bool = False) -
     # One BLAS thread gives the same bits whatever else runs; only large solves need more.
     serial = 16 < width <= _THREADS_PAY_FROM or not (small or width > _THREADS_PAY_FROM)
     with serial_blas() if serial else nullcontext():
-        if not source.repeatable or (small and width <= _WIDE):
+        if not source.repeatable or (small and width <= WIDE):
             spectrum = decompose_factor(
                 fold_factor(source), request, source if source.repeatable else None
             )
-        elif _is_wide(source):
-            spectrum = dual_spectrum(source.gather(), request)
         else:
-            spectrum = _from_products(source, request, allow_single)
+            spectrum = _by_plan(source, request, allow_single)
     if not spectrum.centroid.rows:
         raise nothing_left(spectrum.centroid.dropped)
     return spectrum
@@ -43,26 +45,46 @@ def decompose(source: Source, request: Request, *, allow_single: bool = False) -
 def summarise(source: Source) -> Factor:
     """The factor of a source, which may have no usable row."""
     width = len(source.columns)
-    if isinstance(source, Summarised) or not source.repeatable or width > _PILOT_WIDTH:
+    values = math.inf if source.rows is None else source.rows * width
+    if not source.repeatable or width > _PILOT_WIDTH or _SMALL < values <= _PILOT_PAYS_FROM:
         return fold_factor(source)
+    request = Request(standardised=True)
     with serial_blas():
-        if source.rows is not None and source.rows * width <= _SMALL:
-            return fold_factor(source)
-        return _from_products(source, Request(standardised=True), False).factor()
+        if values > _SMALL:
+            return _from_products(source, request, False).factor()
+        factor = fold_factor(source)
+        return (
+            decompose_factor(factor, request, source).factor()
+            if len(factor.root) == width
+            else factor
+        )
 
 
-def _is_wide(source: Source) -> bool:
-    width = len(source.columns)
-    return width > _WIDE and not source.has_rows(width)
+def _by_plan(source: Source, request: Request, allow_single: bool) -> Spectrum:
+    passes, dual, exact_fits = plan(source, request)
+    if passes and request.leading:
+        with serial_blas():
+            spectrum = leading_spectrum(GramOperator.of(source, request), request.leading, passes)
+        if spectrum:
+            return spectrum
+    if not exact_fits:
+        raise ClosefitError(
+            f"the components did not reach a residual of {RESIDUAL:g}, and an exact method would "
+            f"not fit in memory. Ask for fewer, or use {option('scale')} if units differ."
+        )
+    if dual:
+        return dual_spectrum(source.compact().gather(), request)
+    return _from_products(source, request, allow_single)
 
 
 def decompose_factor(factor: Factor, request: Request, source: Source | None = None) -> Spectrum:
     """The spectrum of a summary, refined from its rows where they are at hand and needed."""
-    if max(len(factor.root), _WIDE) < factor.root.shape[1]:
+    if max(len(factor.root), WIDE) < factor.root.shape[1]:
         return dual_of_factor(factor, request)
     spectrum = Spectrum.of(factor, request)
     floor = ZERO * spectrum.rounding()
-    noise = spectrum.singular <= floor
+    # Without the rows there is no second look, and merging adds roundings of its own.
+    noise = spectrum.singular <= (floor if source else 3 * floor)
     if source and (~noise & (floor > request.tolerance * spectrum.singular)).any():
         return refine(source, request, spectrum)
     return spectrum.without_noise(noise)
@@ -84,7 +106,7 @@ def _from_products(source: Source, request: Request, allow_single: bool) -> Spec
 def nothing_left(dropped: int) -> ClosefitError:
     """The error for data without a usable row."""
     if not dropped:
-        return ClosefitError("no row has a weight above 0. Give some rows a positive weight.")
+        return ClosefitError("every weight is zero. Give some rows a positive weight.")
     return ClosefitError(
         f"no row is left: {counted(dropped, 'row has', 'rows have')} a gap. "
         f"Leave out the columns with most gaps with {option('exclude', '…')}."

@@ -29,6 +29,10 @@ def open_source(data: Data) -> Source:
         return open_source(data.as_source())
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
         return StreamSource(iter(data), _open_piece)
+    if "scipy" in _libraries(data) and hasattr(data, "tocsr"):
+        from closefit.sources.sparse import SparseSource
+
+        return SparseSource(data)
     if _libraries(data) & {"pandas", "polars", "pyarrow"}:
         from closefit.sources.frames import FrameSource
 
@@ -49,12 +53,21 @@ def open_rows(
 
 
 def apply_to_rows(
-    data: Data, columns: Sequence[str], function: RowFunction, names: Sequence[str] | str
+    data: Data,
+    columns: Sequence[str],
+    function: RowFunction,
+    names: Sequence[str] | str,
+    *,
+    compact: bool = False,
 ) -> Data:
-    """A model's function of each row, held as `data` is. One flat row gives one result."""
+    """A model's function of each row, held as `data` is. One flat row gives one result.
+
+    With `compact`, the function also takes sparse blocks.
+    """
     if _is_one_row(data):
         return apply_to_rows([data], columns, function, names)[0]
-    return match(open_source(data), columns).apply(function, names)
+    source = match(open_source(data), columns)
+    return (source.compact() if compact else source).apply(function, names)
 
 
 def as_table(data: Data) -> Data:

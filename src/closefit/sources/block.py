@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -32,8 +32,10 @@ class Block:
     labels: Any = None
     """A Polars frame of the columns that are carried along, where a table was asked for them."""
 
+    sparse: ClassVar[bool] = False
+
     @classmethod
-    def of(cls, values: Array, columns: tuple[str, ...], numbers: range) -> Self:
+    def of(cls, values: Array, columns: tuple[str, ...], numbers: range | Indices) -> Self:
         """A block of a NumPy array, with no digit lost to float64."""
         values, low = widen(values)
         return cls(values, columns, numbers, low=low)
@@ -70,6 +72,14 @@ class Block:
             moved -= low
         return moved
 
+    def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
+        """The rows less the point `high + low`, times an (m, k) matrix. Infinity is refused."""
+        return self.finite().minus(high, low) @ directions
+
+    def dense(self) -> "Block":
+        """The block with every value stored."""
+        return self
+
     def take(self, rows: Any) -> Self:
         """The rows that a slice, a mask or an index array picks."""
         return replace(
@@ -105,15 +115,19 @@ class Block:
 
     def finite(self) -> Self:
         """This block, if it holds no infinity."""
-        self.gaps()
+        if not np.isfinite(self.values).all():
+            self.gaps()
         return self
+
+    def incomplete(self) -> Array:
+        """A mask of the rows with a gap."""
+        return self.gaps().any(axis=1)
 
     def complete(self) -> Self:
         """The rows without a gap."""
         if np.isfinite(self.values).all():
             return self
-        incomplete = self.gaps().any(axis=1)
-        return self.take(~incomplete)
+        return self.take(~self.incomplete())
 
     def refuse_gaps(self, remedy: str = "") -> Self:
         """This block, if it has no gap."""

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache
-from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -46,6 +45,10 @@ class Source(ABC):
     """Whether the rows can be read more than once."""
     in_one_piece = False
     """Whether `gather` gives the rows where they lie, with no copy."""
+    stored: int | None = None
+    """The number of values stored, if the data is sparse."""
+    effort = 0
+    """What fetching one value costs on each pass, in floating point operations."""
     grain: Floats
     """The relative spacing of each column's values as stored: 0 for whole numbers."""
 
@@ -75,11 +78,19 @@ class Source(ABC):
             return summarise(block.take(spread(len(block), rows)))
         raise no_rows()
 
-    def has_rows(self, count: int) -> bool:
-        """Whether there are at least this many rows. Reads no more than that."""
+    def count_rows(self, up_to: int) -> int:
+        """The number of rows. If that takes reading them, it stops once there are `up_to`."""
         if self.rows is not None:
-            return self.rows >= count
-        return any(seen >= count for seen in accumulate(map(len, self.blocks())))
+            return self.rows
+        seen = 0
+        for block in self.blocks():
+            if (seen := seen + len(block)) >= up_to:
+                break
+        return seen
+
+    def compact(self) -> "Source":
+        """The source in sparse blocks, if it is sparse."""
+        return self
 
     def gather(self) -> Block:
         """All rows at once, for the methods that need them in memory."""
@@ -122,6 +133,7 @@ class Derived(Source):
         grain: Floats | None = None,
     ) -> None:
         self.base, self.step, self.columns = base, step, columns or base.columns
+        self.stored, self.effort = base.stored, base.effort
         self.labels, self.named, self.rows = base.labels, base.named, base.rows
         self.repeatable, self.grain = base.repeatable, base.grain if grain is None else grain
 
@@ -136,8 +148,11 @@ class Derived(Source):
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
         return self.base.glance(self._after_step(summarise), rows)
 
-    def has_rows(self, count: int) -> bool:
-        return self.base.has_rows(count)
+    def count_rows(self, up_to: int) -> int:
+        return self.base.count_rows(up_to)
+
+    def compact(self) -> Source:
+        return Derived(self.base.compact(), self.step, self.columns, self.grain)
 
     def gather(self) -> Block:
         return self.step(self.base.gather())

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from closefit.engine.memory import require_memory
 from closefit.engine.routes import decompose
 from closefit.engine.solvers import complete, orient
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
@@ -14,6 +15,8 @@ from closefit.types import Columns, Data, Floats
 
 def closest_flat(source: Source, dim: int) -> Flat:
     """The flat of this dimension with the least sum of squared distances."""
+    if (width := len(source.columns)) > 1024:
+        require_memory(4 * width**2, f"the normals of a flat in {width:,} dimensions")
     spectrum = decompose(source, Request())
     centroid, axes = spectrum.centroid, orient(_all_axes(spectrum))
     spreads = np.zeros(len(axes))

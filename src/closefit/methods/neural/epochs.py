@@ -38,7 +38,7 @@ def shuffled(source: Source, rng: np.random.Generator) -> Iterator[Block]:
 
 def surveyed(operator: GramOperator, frame: Floats, k: int) -> tuple[Spectrum, float]:
     """The best components within a frame, from one pass, and their likely angle from the truth."""
-    products = operator.times(frame)
+    products = operator.times(frame)[0]
     singular, rotation = symmetric_svd(products @ frame.T)
     vectors, values = rotation @ frame, singular**2
     residuals = (rotation @ products - values[:, None] * vectors)[:k]

@@ -1,14 +1,17 @@
 """`pca`: checks what is asked, and reads the answer off the spectrum."""
 
+import itertools
+
 import numpy as np
 
+from closefit.engine.memory import TooLarge
 from closefit.engine.routes import decompose
 from closefit.engine.solvers import complete, nonzero, orient
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
 from closefit.methods import checks
 from closefit.methods.pca.model import PCA
-from closefit.sources import open_rows
+from closefit.sources import Source, open_rows
 from closefit.types import Columns, Data
 
 
@@ -48,7 +51,7 @@ def pca(
         k = _checked_count(k, len(source.columns), "column")
 
     request = Request(centred=bool(center), standardised=bool(scale), leading=k)
-    spectrum = decompose(source, request, allow_single=True)
+    spectrum = _spectrum(source, request, variance)
     checks.degrees_of_freedom(spectrum.centroid, ddof)
     if scale:
         checks.refuse_constant(source.columns, spectrum.lengths, spectrum.centroid.high)
@@ -57,6 +60,20 @@ def pca(
         k = _count_for_share(spectrum, variance)
     k = available if k is None else _checked_count(k, available, "usable row", least=0)
     return model_of(spectrum, source.columns, request, k, ddof)
+
+
+def _spectrum(source: Source, request: Request, share: float | None) -> Spectrum:
+    """Where all components cannot fit, a share is reached by asking for more and more."""
+    try:
+        return decompose(source, request, allow_single=True)
+    except TooLarge:
+        if share is None or share == 1:
+            raise
+    for doublings in itertools.count():
+        spectrum = decompose(source, request._replace(leading=16 << doublings))
+        if np.square(spectrum.singular / spectrum.size).sum() >= share:
+            break
+    return spectrum
 
 
 def model_of(
@@ -73,6 +90,8 @@ def model_of(
         spreads = spectrum.lengths / root_dof
     variances = np.pad(checks.squares(deviations), (0, max(k - len(deviations), 0)))
     components = spectrum.vectors
+    if spectrum.route == "scatter" and spectrum.rank + 1 < width >= centroid.rows:
+        components = components[: spectrum.rank]  # the rest is arbitrary, so make it repeatable
     if len(components) > k:
         components = components[:k].copy()
     elif len(components) < k:

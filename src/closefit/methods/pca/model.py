@@ -1,9 +1,12 @@
 """The result of a principal component analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from closefit.methods import checks
 from closefit.methods.result import Result
 from closefit.sources import Block, apply_to_rows
 from closefit.sources.source import default_names
@@ -88,6 +91,17 @@ class PCA(Result):
         """(k, m) The components times their standard deviations."""
         return self.components * np.sqrt(self.variances)[:, None]
 
+    def first(self, k: int) -> Self:
+        """The same model with only its first k components."""
+        k = checks.whole_number("k", k, 0, self.k)
+        dropped = np.concatenate([self.variances[k:], self.dropped_variances])
+        return replace(
+            self,
+            components=self.components[:k],
+            variances=self.variances[:k],
+            dropped_variances=dropped,
+        )
+
     def covariance(self) -> Floats:
         """(m, m) The sum of σ²qqᵀ over the kept components: correlations if scaled."""
         return self.loadings.T @ self.loadings
@@ -99,7 +113,9 @@ class PCA(Result):
             data: Rows with the model's columns.
             whiten: Give each score a variance of 1, or the value 0 where it has none.
         """
-        return apply_to_rows(data, self.columns, lambda b: self.scores_of(b, whiten), self.names)
+        return apply_to_rows(
+            data, self.columns, lambda b: self.scores_of(b, whiten), self.names, compact=True
+        )
 
     def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
         """(n, m) The rows that have these scores, in the data's units."""
@@ -109,8 +125,12 @@ class PCA(Result):
 
     def scores_of(self, block: Block, whiten: bool = False) -> Array:
         """`transform` for one block."""
-        scores = block.finite().minus(self.mean, self.mean_low) @ (self.components / self.scale).T
+        scores = block.project(self.mean, self.mean_low, self._directions)
         return scores * self.whitening if whiten else scores
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return np.ascontiguousarray((self.components / self.scale).T)
 
     def rows_of(self, scores: Array, whiten: bool = False) -> Array:
         """`reconstruct` for one array."""

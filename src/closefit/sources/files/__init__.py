@@ -36,7 +36,7 @@ def read(
     transpose: bool = False,
     keep_totals: bool = False,
 ) -> Table:
-    """Opens text (also gzipped), a workbook, Parquet, Arrow or `.npy` as a table.
+    """Opens text (also gzipped), a workbook, Parquet, Arrow, `.npy` or a sparse matrix.
 
     Every keyword overrides a guess; `Table.description` says what was guessed.
 
@@ -97,6 +97,10 @@ def _reader(name: str, path: Path, options: Options) -> Reader:
     """The reader for a file's first bytes. Its name may say anything."""
     with path.open("rb") as file:
         magic = file.read(8)
+    if magic == b"%%Matrix" or path.name.lower().endswith(".mtx.gz") or _holds_arrays(path):
+        from closefit.sources.files.sparse import SparseReader
+
+        return SparseReader(name, path, options)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from closefit.sources.files.workbook import open_workbook
 
@@ -108,6 +112,13 @@ def _reader(name: str, path: Path, options: Options) -> Reader:
 
         return open_binary(name, path, magic, options)
     return open_text(name, lambda: path.open("rb"), options, path.stat().st_size)
+
+
+def _holds_arrays(path: Path) -> bool:
+    """Whether a file is a zip archive whose first member is a NumPy array."""
+    with path.open("rb") as file:
+        head = file.read(80)
+    return head.startswith(b"PK\x03\x04") and b".npy" in head
 
 
 def _is_pipe(path: FilePath) -> bool:

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 
 from closefit.errors import ClosefitError, listing
 from closefit.sources.block import Block
+from closefit.sources.source import Source
 
 progress: ContextVar[Callable[[str, float], None]] = ContextVar(
     "progress", default=lambda _name, _share: None
@@ -23,6 +24,8 @@ class Reader(ABC):
     """The numeric ones."""
     named = True
     rows: int | None = None
+    stored: int | None = None
+    effort = 100
     small = False
     """Whether the file is held in memory already."""
     grain: dict[str, float]
@@ -35,6 +38,10 @@ class Reader(ABC):
     @abstractmethod
     def account(self) -> list[str]:
         """Phrases that say how the file is read, and what the last pass left out."""
+
+    def compact(self, columns: tuple[str, ...]) -> Source | None:
+        """The file in sparse blocks, if it is sparse."""
+        return None
 
     def check_named(self, wanted: Sequence[str]) -> None:
         """Refuses names that are not the file's."""

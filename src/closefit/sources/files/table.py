@@ -50,6 +50,8 @@ class Table(Source):
         numeric = set(self.columns)
         self.labels = tuple(name for name in self.names if name not in numeric)
         self.grain = np.array([max(r.grain[name] for r in readers) for name in self.columns])
+        self.effort = max(reader.effort for reader in readers)
+        self.stored = first.stored if len(readers) == 1 else None
         self.carried: tuple[str, ...] = ()
 
     @cached_property
@@ -77,6 +79,9 @@ class Table(Source):
                     if len(block):
                         yield replace(block, numbers=range(start, start + len(block)))
                         start += len(block)
+
+    def compact(self) -> Source:
+        return (self.stored is not None and self.readers[0].compact(self.columns)) or self
 
     def _with(self, columns: tuple[str, ...], carried: tuple[str, ...]) -> Self:
         table = copy(self)

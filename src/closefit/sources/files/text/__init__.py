@@ -73,6 +73,8 @@ def open_text(name: str, opener: Opener, options: Options, size: int | None) -> 
 class TextReader(LaidOutReader):
     """Text that is parsed a chunk at a time, on every pass."""
 
+    effort = 2000
+
     def __init__(self, text: Text, options: Options) -> None:
         self.text = text
         head = list(islice(records(text.head, text.separator), options.skip, options.skip + 2000))

@@ -1,0 +1,29 @@
+"""Refuses work that cannot fit, before it starts."""
+
+import math
+import os
+
+from closefit.errors import ClosefitError, option
+
+
+def memory() -> float:
+    """The machine's, in bytes."""
+    return (
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if hasattr(os, "sysconf")
+        else math.inf
+    )
+
+
+def require_memory(values: float, what: str) -> None:
+    """Refuses work that would hold more float64 values than the machine can."""
+    if 8 * values > memory():
+        raise TooLarge(
+            f"{what} would take {8 * values / 1e9:,.0f} GB, and this machine has "
+            f"{memory() / 1e9:,.0f}. Ask pca for a few components, as with {option('k', 50)}, "
+            f"or choose fewer columns with {option('columns', '…')}."
+        )
+
+
+class TooLarge(ClosefitError):
+    """A request that cannot fit in memory."""

@@ -1,0 +1,175 @@
+"""scikit-learn's `PCA` and `IncrementalPCA` on closefit. Needs the extra `sklearn`."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+import closefit as cf
+from closefit.errors import needs_extra
+from closefit.methods.pca.minka import most_likely_count
+from closefit.types import Data
+
+with needs_extra("sklearn"):
+    from sklearn import decomposition
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+_NARROW = 128
+_FITTED = (
+    "model_ components_ explained_variance_ explained_variance_ratio_ singular_values_ mean_ "
+    "n_components_ n_samples_ noise_variance_"
+)
+
+
+class PCA(decomposition.PCA):  # type: ignore[misc]
+    """A drop-in for `sklearn.decomposition.PCA`, with weights and an exact `partial_fit`.
+
+    Args:
+        n_components: A count, a share of the variance, "mle", or None for all.
+        whiten: Give each score a variance of 1.
+        copy: Needless: the input is never copied or changed.
+        svd_solver: Needless, as are `tol`, `iterated_power`, `n_oversamples`,
+            `power_iteration_normalizer`, `random_state` and `batch_size`. They are accepted and
+            ignored: closefit picks its own route, and its answer is accurate and repeatable.
+
+    Attributes:
+        model_: The `closefit.PCA` behind scikit-learn's attributes.
+    """
+
+    def __init__(
+        self,
+        n_components: float | str | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+        batch_size: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_components,
+            copy=copy,
+            whiten=whiten,
+            svd_solver=svd_solver,
+            tol=tol,
+            iterated_power=iterated_power,
+            n_oversamples=n_oversamples,
+            power_iteration_normalizer=power_iteration_normalizer,
+            random_state=random_state,
+        )
+        self.batch_size = batch_size
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Fits the components of X. A weight of 2 counts a row twice."""
+        self._scatter: cf.Scatter | None = None
+        self._publish(self._checked(X, first=True), sample_weight)
+        self.n_samples_seen_ = self.n_samples_
+        return self
+
+    def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Adds rows. The result is that of one `fit` to all rows so far, whatever the batches."""
+        before = vars(self).get("_scatter")
+        if before is None and "model_" in vars(self):
+            raise cf.ClosefitError(
+                "partial_fit cannot go on exactly from a fit to so many columns. "
+                "Use partial_fit for the first batch too."
+            )
+        scatter = cf.Scatter.of(self._checked(X, first=before is None), sample_weight)
+        _refuse_gaps(scatter.dropped)
+        self._scatter = scatter = scatter if before is None else before + scatter
+        self.n_samples_seen_ = scatter.n
+        for name in _FITTED.split():
+            self.__dict__.pop(name, None)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        # Solving waits until a result is read, so a run of batches pays for it once.
+        if name in _FITTED.split() and vars(self).get("_scatter"):
+            self._publish(self._scatter, None)
+            return vars(self)[name]
+        raise AttributeError(f"'PCA' object has no attribute '{name}'")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support, tags.input_tags.sparse = False, True
+        return tags
+
+    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Data:
+        """The same as `fit` and then `transform`."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def transform(self, X: Data) -> Data:
+        """The scores of each row."""
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], reset=False)
+        dtype = np.result_type(self._dtype, _float_type(X))
+        return self.model_.transform(X, self.whiten).astype(dtype, copy=False)
+
+    def _checked(self, X: Data, first: bool) -> Data:
+        self._validate_params()
+        # Gaps and infinities show in closefit's sums, so they need no pass of their own.
+        X = validate_data(
+            self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False, reset=first
+        )
+        if first:
+            self._dtype = _float_type(X)
+        return X
+
+    def _publish(self, data: Data, weights: Data) -> None:
+        """Fits, and sets scikit-learn's attributes."""
+        wanted, width = self.n_components, self.n_features_in_
+        count = int(wanted) if isinstance(wanted, Integral) else None
+        single_row = weights is None and getattr(data, "shape", (0,))[0] == 1
+        # Few columns give all components at little cost, and `partial_fit` can go on from those.
+        narrow = width <= _NARROW and (width <= 64 or self._dtype is np.float64)
+        share = float(wanted) if isinstance(wanted, float | np.floating) else None
+        options = {"weights": weights, "ddof": 0 if single_row else 1}
+        model = (
+            cf.pca(data, **options)
+            if narrow
+            else cf.pca(data, count or None, variance=share, **options)
+        )
+        _refuse_gaps(model.dropped)
+        if self._scatter is None and narrow:
+            self._scatter = _summary_of(model)
+        if wanted == "mle":
+            count = most_likely_count(model)
+        elif share and narrow:
+            count = int(np.count_nonzero(np.cumsum(model.explained) <= share)) + 1
+        self.model_ = model = model if count is None else model.first(count)
+
+        dropped = min(model.n, len(model.columns)) - model.k
+        left = (
+            model.dropped_variances.sum()
+            if model.residual is None
+            else model.total_variance - model.variances.sum()
+        )
+        self.noise_variance_ = self._dtype(max(left, 0.0) / dropped if dropped > 0 else 0.0)
+        self.components_ = model.components.astype(self._dtype)
+        self.explained_variance_ = model.variances.astype(self._dtype)
+        self.explained_variance_ratio_ = model.explained.astype(self._dtype)
+        self.singular_values_ = np.sqrt(model.variances * (model.n - 1)).astype(self._dtype)
+        self.mean_ = model.mean.astype(self._dtype)
+        self.n_components_, self.n_samples_ = model.k, model.n
+
+
+def _summary_of(model: cf.PCA) -> cf.Scatter:
+    """The summary of the rows behind a model with all its components."""
+    root = model.loadings[: model.rank] * np.sqrt(model.n - model.ddof)
+    rows, grain = int(np.ceil(model.n)), np.zeros(len(model.columns))
+    return cf.Scatter(model.columns, model.n, rows, 0, model.mean, model.mean_low, root, grain)
+
+
+def _float_type(X: Data) -> Any:
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def _refuse_gaps(dropped: int) -> None:
+    if dropped:
+        raise cf.ClosefitError(
+            f"X contains NaN in {dropped:,} rows. Impute or drop them first, or use closefit.pca."
+        )

@@ -1,0 +1,120 @@
+"""SciPy sparse matrices and arrays, in any format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from closefit.sources.arrays import ArraySource, as_numbers
+from closefit.sources.block import Block
+from closefit.sources.source import even_slices
+from closefit.types import Array, Data, Floats
+
+_STORED_PER_BLOCK = 2**21
+
+
+@dataclass(frozen=True, slots=True)
+class SparseBlock(Block):
+    """Rows in compressed form, for the few steps that can use them so."""
+
+    sparse = True
+
+    def dense(self) -> Block:
+        return replace(
+            Block.of(self.values.toarray(), self.columns, self.numbers), weights=self.weights
+        )
+
+    def complete(self) -> Self:
+        flawed = self._flawed_rows()
+        if not len(flawed):
+            return self
+        self.finite()
+        return self.take(np.setdiff1d(np.arange(len(self)), flawed))
+
+    def finite(self) -> Self:
+        for row in self._flawed_rows(np.isinf)[:1]:
+            self.take([row]).dense().finite()
+        return self
+
+    def refuse_gaps(self, remedy: str = "") -> Self:
+        for row in self._flawed_rows()[:1]:
+            self.take([row]).dense().refuse_gaps(remedy)
+        return self
+
+    def incomplete(self) -> Array:
+        return np.isin(np.arange(len(self)), self.finite()._flawed_rows())
+
+    def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
+        # Only a column with no zeros can have a mean that dwarfs its spread.
+        rows = self.finite().values.astype(np.float64)
+        shift = high * (np.bincount(rows.indices, minlength=len(high)) == len(self))
+        rows.data -= shift[rows.indices]
+        return rows @ directions - (high - shift + low) @ directions
+
+    def _flawed_rows(self, test: Any = lambda values: ~np.isfinite(values)) -> Array:
+        if not test(self.values.data).any():
+            return np.empty(0, np.intp)
+        cells = self.values.tocoo()
+        return np.unique(cells.row[test(cells.data)])
+
+
+class SparseSource(ArraySource):
+    """A sparse matrix. Its blocks are dense, unless it is asked to be `compact`."""
+
+    in_one_piece = False
+    stored: int
+
+    def __init__(self, data: Data) -> None:
+        as_numbers(np.empty(0, data.dtype))
+        super().__init__(data)
+        self.array = matrix = csr_array(data)
+        if not matrix.has_canonical_format:
+            self.array = matrix.copy()
+            self.array.sum_duplicates()
+        self.stored = self.array.nnz
+
+    def block(self, rows: slice) -> Block:
+        return Block.of(self.array[rows].toarray(), self.columns, range(self.rows)[rows])
+
+    def select(self, positions: Sequence[int]) -> Self:
+        selected = type(self)(self.array[:, list(positions)])
+        selected.columns = tuple(self.columns[j] for j in positions)
+        return selected
+
+    def compact(self) -> "CompactSource":
+        compact = CompactSource.__new__(CompactSource)
+        vars(compact).update(vars(self))
+        return compact
+
+
+class CompactSource(SparseSource):
+    """The same matrix in `SparseBlock`s."""
+
+    def blocks(self) -> Iterator[Block]:
+        # A block's summary is as wide as the matrix, so it has to hold more than that.
+        stored = max(_STORED_PER_BLOCK, 8 * len(self.columns))
+        return map(
+            self.block, even_slices(self.rows, stored * self.rows // (self.stored + self.rows) + 1)
+        )
+
+    def gather(self) -> Block:
+        return SparseBlock(self.array.tocsc(), self.columns, range(self.rows))
+
+    def block(self, rows: slice) -> Block:
+        numbers, whole = range(self.rows)[rows], self.array
+        if numbers.step > 1:
+            return SparseBlock(whole[rows], self.columns, numbers)
+        # Slicing would copy the stored values on every pass.
+        starts = whole.indptr[numbers.start : numbers.stop + 1]
+        view, stored = (
+            csr_array((len(numbers), whole.shape[1]), dtype=whole.dtype),
+            slice(starts[0], starts[-1]),
+        )
+        view.data, view.indices, view.indptr = (
+            whole.data[stored],
+            whole.indices[stored],
+            starts - starts[0],
+        )
+        return SparseBlock(view, self.columns, numbers)

@@ -27,23 +27,29 @@ class _Transposed(Source):
         self.block, self.request = block, request
         self.columns, self.rows = default_names(len(block)), len(block.columns)
         self.grain = np.zeros(len(block))
-        step = rows_per_block(len(block)) // 2
+        self.margins: dict[int, tuple[Centroid, Floats]] = {}
+        step = rows_per_block(len(block)) // 4
         self.spans = [slice(start, start + step) for start in range(0, self.rows, step)]
 
-    def strip(self, span: slice) -> tuple[Centroid, Floats, Floats]:
-        """Some columns' centroid, lengths and values."""
+    def strip(self, span: slice) -> Floats:
+        """Some columns' values. Their centroid and lengths are noted on the first visit."""
         block = self.block.select(span).dense()
-        centroid, values = centre(block)
-        if not self.request.centred:
-            values = block.floats() * (
-                1 if block.weights is None else np.sqrt(block.weights)[:, None]
-            )
-        lengths = column_lengths(values)
-        return centroid, lengths, values / nonzero(lengths) if self.request.standardised else values
+        if span.start not in self.margins:
+            centroid, values = centre(block)
+            values = values if self.request.centred else _weighted(block.floats(), block)
+            self.margins[span.start] = centroid, column_lengths(values)
+        elif self.request.centred:
+            centroid = self.margins[span.start][0]
+            values = _weighted(block.minus(centroid.high, centroid.low), block)
+        else:
+            values = _weighted(block.floats(), block)
+        return (
+            values / nonzero(self.margins[span.start][1]) if self.request.standardised else values
+        )
 
     def blocks(self) -> Iterator[Block]:
         def rows(span: slice) -> Block:
-            return Block(self.strip(span)[2].T, self.columns, range(self.rows)[span])
+            return Block(self.strip(span).T, self.columns, range(self.rows)[span])
 
         return in_parallel(rows, self.spans)
 
@@ -68,12 +74,13 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
 
     vectors = np.zeros((count, transposed.rows))
 
-    def project(span: slice) -> tuple[Centroid, Floats]:
-        centroid, lengths, values = transposed.strip(span)
-        np.matmul(weights, values, out=vectors[:found, span])
-        return centroid, lengths
+    def project(span: slice) -> None:
+        np.matmul(weights, transposed.strip(span), out=vectors[:found, span])
 
-    centroids, strips = zip(*in_parallel(project, transposed.spans), strict=True)
+    list(in_parallel(project, transposed.spans))
+    centroids, strips = zip(
+        *(transposed.margins[span.start] for span in transposed.spans), strict=True
+    )
     if found and singular[0] > 100 * singular[found - 1]:
         _orthonormalise(vectors[:found])
     vectors[found:] = complete(vectors[:found], count)
@@ -91,6 +98,10 @@ def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
     root = factor.root if request.centred else factor.about_origin()
     rows = Block(root, default_names(root.shape[1]), range(len(root)))
     return replace(dual_spectrum(rows, request._replace(centred=False)), centroid=factor.centroid)
+
+
+def _weighted(rows: Floats, block: Block) -> Floats:
+    return rows if block.weights is None else rows * np.sqrt(block.weights)[:, None]
 
 
 def _orthonormalise(vectors: Floats) -> None:

@@ -15,6 +15,7 @@ from closefit.engine.memory import require_memory
 from closefit.engine.solvers import compress, gram_root, nonzero, symmetric_svd
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
+from closefit.sources.threads import blas_for
 from closefit.types import Floats
 
 _QR_IS_CHEAP = 2**14
@@ -40,7 +41,8 @@ class Factor:
         rows = [self.root, other.root]
         if a.weight and b.weight:  # the update of Chan, Golub and LeVeque, as one more row
             rows.append(a.step_to(b)[None] * np.sqrt(a.weight / (a.weight + b.weight) * b.weight))
-        return Factor(a + b, compress(np.vstack(rows)))
+        with blas_for(len(a.high)):
+            return Factor(a + b, compress(np.vstack(rows)))
 
     def about_origin(self) -> Floats:
         """A root of the Gram matrix of the rows with no mean taken out."""
@@ -103,4 +105,5 @@ def fold_factor(source: Source) -> Factor:
     width = len(source.columns)
     if width > 1024:
         require_memory(5 * min(source.rows or 0, width) * width, f"a summary of {width:,} columns")
-    return source.fold(Factor.of, Factor.__add__, bulky=width > 1024)
+    with blas_for(width):
+        return source.fold(Factor.of, Factor.__add__, bulky=width > 1024)

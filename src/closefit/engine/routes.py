@@ -1,7 +1,6 @@
 """Chooses the way to a spectrum. The user never has to."""
 
 import math
-from contextlib import nullcontext
 
 from closefit.engine.costs import WIDE, plan
 from closefit.engine.dual import dual_of_factor, dual_spectrum
@@ -12,7 +11,7 @@ from closefit.engine.refine import refine, unknown_spectrum
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Source
-from closefit.sources.threads import serial_blas
+from closefit.sources.threads import blas_for, serial_blas
 from closefit.types import EPSILON
 
 SINGLE_TOLERANCE = 4e-6
@@ -21,16 +20,13 @@ SINGLE_TOLERANCE = 4e-6
 _SMALL = 2**14
 _PILOT_WIDTH = 256
 _PILOT_PAYS_FROM = 2**21
-_THREADS_PAY_FROM = 512
 
 
 def decompose(source: Source, request: Request, *, allow_single: bool = False) -> Spectrum:
     """The spectrum of a source, as accurate as the promise says."""
     width = len(source.columns)
     small = source.rows is not None and source.rows * width <= _SMALL
-    # One BLAS thread gives the same bits whatever else runs; only large solves need more.
-    serial = 16 < width <= _THREADS_PAY_FROM or not (small or width > _THREADS_PAY_FROM)
-    with serial_blas() if serial else nullcontext():
+    with blas_for(width):
         if not source.repeatable or (small and width <= WIDE):
             spectrum = decompose_factor(
                 fold_factor(source), request, source if source.repeatable else None
@@ -49,7 +45,7 @@ def summarise(source: Source) -> Factor:
     if not source.repeatable or width > _PILOT_WIDTH or _SMALL < values <= _PILOT_PAYS_FROM:
         return fold_factor(source)
     request = Request(standardised=True)
-    with serial_blas():
+    with blas_for(width):
         if values > _SMALL:
             return _from_products(source, request, False).factor()
         factor = fold_factor(source)

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache, reduce
 from itertools import chain, islice, repeat
@@ -113,3 +113,11 @@ def merge_all(merge: Callable[[T, T], T], parts: Iterable[T]) -> T | None:
                 break
         levels[level] = part
     return reduce(merge, (levels[i] for i in sorted(levels, reverse=True))) if levels else None
+
+
+def blas_for(width: int) -> AbstractContextManager[object]:
+    """One BLAS thread for work on width × width matrices, unless they are tiny or large.
+
+    NumPy and SciPy each have a pool of threads, and on middling matrices the two only fight.
+    """
+    return serial_blas() if 16 < width <= 512 else nullcontext()

@@ -17,6 +17,7 @@ from closefit.methods.regression.problem import Problem, Solution, pose
 from closefit.methods.regression.validation import split, validate
 from closefit.sources import open_source
 from closefit.sources.source import default_names
+from closefit.sources.threads import blas_for
 from closefit.types import Columns, Data
 
 
@@ -105,7 +106,8 @@ def _path(problem: Problem, whole: Factor, recipe: Recipe) -> Path:
     lengths = column_lengths(problem.root(whole)[:, : problem.width])
     if recipe.request.standardised:
         checks.refuse_constant(problem.source.columns, lengths, whole.centroid.high)
-    return recipe.path(whole)
+    with blas_for(problem.width):
+        return recipe.path(whole)
 
 
 def _solution(problem: Problem, whole: Factor, path: Path, count: int) -> Solution:

@@ -11,6 +11,7 @@ from closefit.methods import checks
 from closefit.methods.relations.model import Relation, Relations
 from closefit.methods.relations.sparse import Equation, Search
 from closefit.sources import open_rows
+from closefit.sources.threads import blas_for
 from closefit.types import Columns, Data, Floats
 
 _BY_CHANCE = 1e-3
@@ -55,7 +56,10 @@ def relations(
         nearest = float(singular[-count - 1]) if count < width - 1 else math.nan
     if count:
         noise = spectrum.storage_noise(source.grain)[varying]
-        equations = Search(singular, vectors, noise, count, centroid.weight, tolerance).shortest()
+        with blas_for(width):
+            equations = Search(
+                singular, vectors, noise, count, centroid.weight, tolerance
+            ).shortest()
         positions, targets = np.flatnonzero(varying), set[str]()
         # Those with the clearest claim to a column choose their target first.
         for equation in sorted(equations, key=lambda e: -round(np.abs(e.weights).max(), 2)):

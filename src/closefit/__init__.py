@@ -3,12 +3,18 @@
 from closefit.errors import ClosefitError
 from closefit.methods.flat.fit import fit_flat, fit_line, fit_plane
 from closefit.methods.flat.model import Flat
+from closefit.methods.flat.zone import Zone, minimum_zone
 from closefit.methods.line.deming import deming
 from closefit.methods.line.model import StraightLine
 from closefit.methods.line.york import york
 from closefit.methods.neural.learner import NeuralPCA
+from closefit.methods.pca.bootstrap import Bootstrap
+from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.methods.pca.fit import pca
 from closefit.methods.pca.model import PCA
+from closefit.methods.pca.rotation import Rotation
+from closefit.methods.planes.fit import fit_planes, local_planes
+from closefit.methods.planes.model import Planes
 from closefit.methods.regression.model import Regression
 from closefit.methods.regression.pcr import pcr
 from closefit.methods.regression.tls import tls
@@ -22,20 +28,28 @@ __version__ = "0.1.0"
 
 __all__ = [
     "PCA",
+    "Bootstrap",
     "ClosefitError",
+    "Diagnosis",
     "Flat",
     "NeuralPCA",
+    "Planes",
     "Regression",
     "Relation",
     "Relations",
+    "Rotation",
     "Scatter",
     "StraightLine",
     "Table",
+    "Zone",
     "deming",
     "fit_flat",
     "fit_line",
     "fit_plane",
+    "fit_planes",
     "load",
+    "local_planes",
+    "minimum_zone",
     "pca",
     "pcr",
     "read",

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Parameter
 
 import closefit
-from closefit.cli import applying, fitting, learning, regressing
+from closefit.cli import applying, checking, fitting, geometry, learning, regressing
 from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, speaking_to_shell
 
@@ -23,11 +23,13 @@ app = App(
 )
 COMMANDS: list[Callable[..., int | None]] = [
     fitting.pca,
-    fitting.fit,
+    geometry.fit,
     fitting.relations,
     regressing.regress,
     learning.learn,
     applying.apply,
+    checking.check,
+    geometry.normals,
 ]
 for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)

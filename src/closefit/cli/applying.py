@@ -21,6 +21,7 @@ def apply(
     *,
     out: Annotated[str, Parameter(name=["-o", "--out"])] = "-",
     reconstruct: bool = False,
+    impute: bool = False,
     whiten: bool = False,
     level: float = 0.95,
     reading: Reading = Reading(),
@@ -32,27 +33,30 @@ def apply(
         files: Tables with the model's columns, or - for standard input.
         out: A .csv, .parquet or .npy file. Without it, CSV on standard output.
         reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
+        impute: Write the rows with their gaps filled from saved components.
         whiten: Give the scores a variance of 1.
         level: The share of new measurements between the bounds of a prediction. Without it, 0.95.
     """
     check_paths([model, *files], out)
     result = saved_model(model)
-    function, names = _per_row(result, reconstruct, whiten, share("level", level))
+    function, names = _per_row(result, reconstruct, impute, whiten, share("level", level))
     with reading.table(files, once=True) as table:
         write_rows(out, table, result.columns, function, names, compact=isinstance(result, cf.PCA))
 
 
 def _per_row(
-    model: object, reconstruct: bool, whiten: bool, level: float
+    model: object, reconstruct: bool, impute: bool, whiten: bool, level: float
 ) -> tuple[RowFunction, Sequence[str]]:
     """What a model has to say of each row, and what to call it."""
     match model:
+        case cf.PCA() if impute:
+            return model.filled, model.columns
         case cf.PCA() if reconstruct:
             return lambda block: model.rows_of(model.scores_of(block)), model.columns
         case cf.PCA():
             return lambda block: model.scores_of(block, whiten), model.names
-        case _ if whiten:
-            raise ClosefitError("only principal components can be whitened. Leave out --whiten.")
+        case _ if whiten or impute:
+            raise ClosefitError("--whiten and --impute are for principal components.")
         case cf.Flat() if reconstruct:
             return model.projection_of, model.columns
         case cf.Flat() if len(model.normals) == 1:

@@ -1,12 +1,11 @@
 """The commands that fit a model."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import closefit as cf
 from closefit.cli.inputs import Choice, Count, Files, Reading, count
 from closefit.cli.outputs import Output, write_rows
 from closefit.errors import ClosefitError
-from closefit.sources import open_rows
 
 
 def pca(
@@ -19,7 +18,11 @@ def pca(
     no_center: bool = False,
     ddof: int = 1,
     weights: str | None = None,
-    missing: Literal["drop", "error"] = "drop",
+    missing: Literal["drop", "error", "impute"] = "drop",
+    robust: bool = False,
+    varimax: bool = False,
+    bootstrap: int | None = None,
+    color: str | None = None,
     scores: str | None = None,
     whiten: bool = False,
     output: Output = Output(),
@@ -30,13 +33,17 @@ def pca(
 
     Args:
         files: Tables with the same columns, or - for standard input.
-        k: How many components to keep. Without it, all.
+        k: How many components to keep, or "auto" for those above noise. Without it, all.
         variance: Keep the fewest components that hold this share, such as 0.95.
         scale: Divide each column by its standard deviation.
         no_center: Leave the mean in.
         ddof: Divide sums of squares by n - DDOF. Without it, 1.
         weights: The column that holds each row's weight.
         missing: What to do with a row that has a gap. Without it, drop.
+        robust: Fit only the rows that belong together, even if nearly half do not.
+        varimax: Also show the loadings after varimax rotation.
+        bootstrap: Also show 95% intervals, from this many resamples.
+        color: The column to colour the report's scores by.
         scores: Write each row's scores to this .csv, .parquet or .npy file.
         whiten: Give the written scores a variance of 1.
     """
@@ -53,6 +60,7 @@ def pca(
             ddof=ddof,
             weights=weights,
             missing=missing,
+            robust=robust,
             **choice.of(table),
         )
         if scores:
@@ -64,34 +72,11 @@ def pca(
                 model.names,
                 compact=True,
             )
-    output.deliver(model)
-
-
-def fit(
-    shape: Literal["point", "line", "plane"],
-    files: Files,
-    /,
-    *,
-    weights: str | None = None,
-    missing: Literal["drop", "error"] = "drop",
-    output: Output = Output(),
-    choice: Choice = Choice(),
-    reading: Reading = Reading(),
-) -> None:
-    """Find the point, line or plane closest to the rows.
-
-    Args:
-        shape: A plane has one dimension fewer than there are columns.
-        files: Tables with the same columns, or - for standard input.
-        weights: The column that holds each point's weight.
-        missing: What to do with a point that has a gap. Without it, drop.
-    """
-    output.check(files)
-    with reading.table(files) as table:
-        points = open_rows(table, weights=weights, **choice.of(table))
-        dim = {"point": 0, "line": 1, "plane": len(points.columns) - 1}[shape]
-        flat = cf.fit_flat(points, dim, missing=missing)
-    output.deliver(flat)
+        output.write_report(model, table, color)
+        extra: dict[str, Any] = {"varimax": model.varimax()} if varimax else {}
+        if bootstrap is not None:
+            extra["bootstrap"] = model.bootstrap(table, bootstrap)
+    output.deliver(model, list(map(repr, extra.values())), **extra)
 
 
 def relations(
@@ -118,4 +103,5 @@ def relations(
         found = cf.relations(
             table, tolerance=tolerance, weights=weights, missing=missing, **choice.of(table)
         )
+        output.write_report(found, table)
     output.deliver(found)

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from cyclopts import Group, Parameter
 
@@ -37,6 +37,7 @@ class Reading:
         sheet: A workbook's sheet, by name or by number from 1.
         transpose: The file has one variable per row.
         keep_totals: Fit rows that look like totals.
+        classes: Read only these classes of a point cloud, such as 2 or 2,9.
     """
 
     sep: str | None = None
@@ -51,6 +52,7 @@ class Reading:
     sheet: str | None = None
     transpose: bool = False
     keep_totals: bool = False
+    classes: str | None = None
 
     @contextmanager
     def table(self, files: Sequence[str], *, once: bool = False) -> Iterator[Table]:
@@ -67,6 +69,7 @@ class Reading:
             sheet=self.sheet,
             transpose=self.transpose,
             keep_totals=self.keep_totals,
+            classes=_classes(self.classes),
         )
         if once and hasattr(signal, "siginterrupt"):
             import polars  # noqa: F401  It makes reads ignore Ctrl-C, so undo that after loading it.
@@ -76,6 +79,13 @@ class Reading:
             table = open_table(files, options, once=once)
             yield table
         note(f"Read {table.description}.")
+
+
+class Chosen(TypedDict):
+    """The keywords that choose columns in a library call."""
+
+    columns: list[str] | None
+    exclude: list[str] | None
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=1))
@@ -91,7 +101,7 @@ class Choice:
     columns: Names = None
     exclude: Names = None
 
-    def of(self, table: Table) -> dict[str, list[str] | None]:
+    def of(self, table: Table) -> Chosen:
         """The keywords for a library call."""
         return {"columns": named(self.columns, table), "exclude": named(self.exclude, table)}
 
@@ -126,3 +136,12 @@ def count(text: str | None) -> Any:
         return int(text or "")
     except ValueError:
         raise ClosefitError(f'-k {text} is not a whole number, "all" or "auto".') from None
+
+
+def _classes(text: str | None) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, text.split(","))) if text else ()
+    except ValueError:
+        raise ClosefitError(
+            f"--classes {text} is not a list of whole numbers, as in 2,9."
+        ) from None

@@ -73,6 +73,7 @@ def learn(
         )
         note(f"closefit: {reason} Keeping what {learner.n:,} rows taught.")
     output.deliver(learner.model(), saved=learner)
+    output.write_report(learner, None if status else table)
     return status
 
 

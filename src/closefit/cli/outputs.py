@@ -29,20 +29,32 @@ class Output:
     Attributes:
         json: Print one JSON object instead of text.
         save: Save the result to this file, for `closefit apply` or `closefit.load`.
+        report: Write a report with charts to this HTML file.
     """
 
     json: bool = False
     save: str | None = None
+    report: str | None = None
 
     def check(self, inputs: Sequence[str], rows: str | None = None) -> None:
         """Refuses, before any work, paths that cannot or must not be written."""
-        check_paths(inputs, rows, self.save)
+        check_paths(inputs, rows, self.save, self.report)
 
-    def deliver(self, result: Any, saved: Any = None, **extra: object) -> None:
-        """Prints the result. If asked to, saves it, or `saved` in its place."""
+    def write_report(self, result: Any, table: Table | None, color: str | None = None) -> None:
+        """Writes the report, if one was asked for."""
+        if self.report:
+            result.report(self.report, table, color=color)
+            note(f"Wrote the report to {self.report}.")
+
+    def deliver(
+        self, result: Any, more: Sequence[str] = (), saved: Any = None, **extra: object
+    ) -> None:
+        """Prints the result with `more` text or `extra` keys, and saves it or `saved`."""
         if self.save:
             (result if saved is None else saved).save(self.save)
-        print(as_json(result, **extra) if self.json else views.as_text(result))
+        print(
+            as_json(result, **extra) if self.json else "\n\n".join([views.as_text(result), *more])
+        )
 
 
 def check_paths(inputs: Sequence[str], rows: str | None, *others: str | None) -> None:
@@ -89,6 +101,7 @@ def write_rows(
     names: Sequence[str],
     *,
     compact: bool = False,
+    labels_last: bool = False,
 ) -> None:
     """Writes a model's function of each row beside the columns that the model does not use."""
     from closefit.views.export import Part, export
@@ -109,7 +122,7 @@ def write_rows(
             raise no_rows()
 
     source = labelled(table, columns)
-    export(path, parts(), names)
+    export(path, parts(), names, labels_last)
     remarks = f", {gaps:,} of them from rows with gaps" if gaps else ""
     if source.carried and path.lower().endswith(".npy"):
         remarks += " (.npy has no room for labels)"

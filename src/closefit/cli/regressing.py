@@ -6,7 +6,17 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import closefit as cf
-from closefit.cli.inputs import Choice, Count, Files, Names, Reading, count, named, saved_model
+from closefit.cli.inputs import (
+    Choice,
+    Chosen,
+    Count,
+    Files,
+    Names,
+    Reading,
+    count,
+    named,
+    saved_model,
+)
 from closefit.cli.outputs import Output
 from closefit.errors import ClosefitError, option
 from closefit.methods.checks import with_gap_rule
@@ -105,6 +115,7 @@ def regress(
                     values[0], values[1], 1 if ratio is None else ratio, weighted=weighted
                 )
             model = replace(model, columns=(names[0],), response=names[1])
+        output.write_report(model, table)
     output.deliver(model)
 
 
@@ -125,7 +136,7 @@ def _error_scale(text: str) -> tuple[str, float]:
 
 def _line_columns(
     table: cf.Table,
-    chosen: dict[str, list[str] | None],
+    chosen: Chosen,
     y: list[str],
     stated: dict[str, str | None],
     missing: str,

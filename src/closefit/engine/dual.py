@@ -15,7 +15,7 @@ from closefit.sources import Block, Source
 from closefit.sources.block import rows_per_block
 from closefit.sources.source import default_names
 from closefit.sources.threads import in_parallel
-from closefit.types import Floats
+from closefit.types import Array, Floats
 
 
 class _Transposed(Source):
@@ -31,7 +31,7 @@ class _Transposed(Source):
         step = rows_per_block(len(block)) // 4
         self.spans = [slice(start, start + step) for start in range(0, self.rows, step)]
 
-    def strip(self, span: slice) -> Floats:
+    def strip(self, span: slice) -> Array:
         """Some columns' values. Their centroid and lengths are noted on the first visit."""
         block = self.block.select(span).dense()
         if span.start not in self.margins:

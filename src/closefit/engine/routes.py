@@ -105,5 +105,6 @@ def nothing_left(dropped: int) -> ClosefitError:
         return ClosefitError("every weight is zero. Give some rows a positive weight.")
     return ClosefitError(
         f"no row is left: {counted(dropped, 'row has', 'rows have')} a gap. "
-        f"Leave out the columns with most gaps with {option('exclude', '…')}."
+        f"Leave out the columns with most gaps with {option('exclude', '…')}, "
+        f"or fill the gaps in pca with {option('missing', 'impute')}."
     )

@@ -3,9 +3,11 @@
 import os
 from dataclasses import dataclass
 from types import ModuleType
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+
+from closefit.types import Data
 
 
 def views() -> ModuleType:
@@ -16,7 +18,7 @@ def views() -> ModuleType:
 
 
 class Shown:
-    """What can be printed and saved."""
+    """What can be printed, saved and drawn."""
 
     def __repr__(self) -> str:
         return str(views().as_text(self))
@@ -27,6 +29,17 @@ class Shown:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `load` opens. An old one is replaced whole or not at all."""
         views().save(self, path)
+
+    @property
+    def plot(self) -> Any:
+        """The result's charts. Call it for the main one, or pick one, as in `plot.scree()`."""
+        return views().charts_of(self)
+
+    def report(
+        self, path: str | os.PathLike[str], data: Data = None, *, color: Data = None
+    ) -> None:
+        """Writes an HTML report that works offline. With `data`, it shows and judges the rows."""
+        views().write_report(self, path, data, color)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from closefit.errors import ClosefitError, counted, listing
+from closefit.errors import ClosefitError, counted, listing, option
 from closefit.sources.source import Source, default_names
 from closefit.types import Columns
 
@@ -75,8 +75,8 @@ def _no_such_columns(source: Source, missing: Sequence[str]) -> ClosefitError:
     name = missing[0]
     if name in source.labels:
         return ClosefitError(
-            f'column "{name}" holds text or nothing, not numbers. '
-            "Correct its cells, or choose another column."
+            f'column "{name}" holds text, or is taken as a label. '
+            f"Choose another, or read it from a file with {option('numeric', name)}."
         )
     near = get_close_matches(name, source.columns[:5000], n=1)
     hint = f' Did you mean "{near[0]}"?' if near else ""

@@ -10,7 +10,7 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, rows_per_block, widen
 from closefit.sources.source import RowFunction, Source, even_slices, spread
-from closefit.types import EPSILON, Array, Data
+from closefit.types import EPSILON, Array, Data, Indices
 
 T = TypeVar("T")
 
@@ -87,6 +87,12 @@ class FrameSource(Source):
 
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self._block(spread(self.rows, rows)))
+
+    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
+        if name not in self.names:
+            return super().cells(name, at)
+        column = self.frame[:, self.names.index(name)]
+        return list((column if at is None else column[at.tolist()]).to_list())
 
     def gather(self) -> Block:
         return self._block(slice(None))

@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.block import Block, stack
+from closefit.sources.block import Block, rows_per_block, stack
 from closefit.sources.threads import in_parallel, merge_all
-from closefit.types import Array, Data, Floats
+from closefit.types import Array, Data, Floats, Indices
 
 T = TypeVar("T")
 
@@ -114,6 +114,13 @@ class Source(ABC):
         deque(in_parallel(fill, self.blocks()), maxlen=0)
         return results
 
+    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
+        """A column's cells as they stand, in all rows or at these ascending positions."""
+        if name not in self.columns:
+            raise ClosefitError(f'there is no column "{name}". Name another, or give the labels.')
+        column = self.select([self.columns.index(name)]).gather().values[:, 0]
+        return list((column if at is None else column[at]).tolist())
+
     def select(self, positions: Sequence[int]) -> "Source":
         """The columns at these positions."""
         names = tuple(self.columns[j] for j in positions)
@@ -163,6 +170,23 @@ class Derived(Source):
     def _after_step(self, function: Callable[[Block], T]) -> Callable[[Block], T]:
         step = self.step  # not `self`, which would take the data along to a worker
         return lambda block: function(step(block))
+
+
+class Held(Source):
+    """Rows that were gathered from another source."""
+
+    rows: int
+    in_one_piece = True
+
+    def __init__(self, block: Block, origin: Source) -> None:
+        self.block, self.rows = block, len(block)
+        self.columns, self.grain, self.named = origin.columns, origin.grain, origin.named
+
+    def blocks(self) -> Iterator[Block]:
+        return map(self.block.take, even_slices(self.rows, rows_per_block(len(self.columns))))
+
+    def gather(self) -> Block:
+        return self.block
 
 
 def spread(rows: int, wanted: int) -> slice:

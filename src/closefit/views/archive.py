@@ -13,33 +13,16 @@ import numpy as np
 
 from closefit.engine.layer import Layer
 from closefit.errors import ClosefitError
-from closefit.methods.flat.model import Flat
-from closefit.methods.line.model import StraightLine
 from closefit.methods.neural.learner import Experience, NeuralPCA
 from closefit.methods.neural.progress import Progress
-from closefit.methods.pca.model import PCA
-from closefit.methods.regression.model import Regression
-from closefit.methods.relations.model import Relation, Relations
-from closefit.methods.scatter import Scatter
+from closefit.methods.result import Result
 from closefit.views.atomic import replacing
 
 FORMAT = "closefit"
 VERSION = 1
 KINDS: dict[str, type[Any]] = {
     kind.__name__: kind
-    for kind in (
-        PCA,
-        Flat,
-        Scatter,
-        Relations,
-        Relation,
-        Regression,
-        StraightLine,
-        NeuralPCA,
-        Experience,
-        Progress,
-        Layer,
-    )
+    for kind in (*Result.__subclasses__(), NeuralPCA, Experience, Progress, Layer)
 }
 
 
@@ -47,7 +30,9 @@ def save(result: object, path: str | os.PathLike[str]) -> None:
     """Writes a result to exactly this path."""
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION, "result": _pack(result, "result", arrays)}
-    arrays["header"] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    arrays["header"] = np.frombuffer(
+        json.dumps(header, allow_nan=False, default=str).encode(), np.uint8
+    )
     with replacing(path) as file:
         np.savez(file, **arrays)
 

@@ -24,13 +24,26 @@ _NUMBER = r"^[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 
 def check_format(path: str) -> None:
     """Refuses a name that promises a format which is not written."""
-    if Path(path).suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip"):
+    if Path(path).suffix.lower() in (
+        ".xlsx",
+        ".xls",
+        ".ods",
+        ".json",
+        ".npz",
+        ".html",
+        ".zip",
+        ".las",
+        ".laz",
+        ".ply",
+    ):
         raise ClosefitError(
             f"cannot write rows to {path}. Name a .csv, .tsv, .parquet or .npy file."
         )
 
 
-def export(path: str, parts: Iterator[Part], names: Sequence[str]) -> None:
+def export(
+    path: str, parts: Iterator[Part], names: Sequence[str], labels_last: bool = False
+) -> None:
     """Writes the parts in the format that the name ends in, and otherwise as CSV."""
     suffixes = [suffix.lower() for suffix in Path(path).suffixes[-2:]]
     with replacing(path) as file:
@@ -38,18 +51,26 @@ def export(path: str, parts: Iterator[Part], names: Sequence[str]) -> None:
             _write_npy(file, (numbers for _, numbers in parts), len(names))
             return
         frames = (_frame(labels, numbers, names) for labels, numbers in parts)
+        if labels_last:
+            frames = (
+                frame.select(frame.columns[-len(names) :] + frame.columns[: -len(names)])
+                for frame in frames
+            )
         if suffixes[-1:] in ([".parquet"], [".pq"]):
             _write_columnar(frames, lambda rows: rows.sink_parquet(file, row_group_size=2**16))
         elif suffixes[-1:] in ([".arrow"], [".feather"]):
             _write_columnar(frames, lambda rows: rows.sink_ipc(file))
         else:
+            separator = "\t" if ".tsv" in suffixes else " " if ".xyz" in suffixes else ","
             packed = suffixes[-1:] == [".gz"]
             with gzip.GzipFile("", "wb", 3, file) if packed else nullcontext(file) as text:
                 for i, frame in enumerate(frames):
-                    text.write(_csv(frame, "\t" if ".tsv" in suffixes else ",", header=i == 0))
+                    text.write(_csv(frame, separator, header=i == 0 and separator != " "))
 
 
 def _frame(labels: pl.DataFrame | None, numbers: Floats, names: Sequence[str]) -> pl.DataFrame:
+    if not names:
+        raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
     frame = pl.from_numpy(numbers.reshape(len(numbers), len(names)), list(names), orient="row")
     if labels is None:
         return frame.fill_nan(None)
@@ -68,7 +89,7 @@ def _csv(frame: pl.DataFrame, separator: str, header: bool) -> bytes:
     texts = pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()
     frame = frame.with_columns(_inert(texts.cast(pl.String)).name.keep())
     # One empty cell would make an empty line, which readers skip.
-    gap = "NA" if frame.width == 1 else ""
+    gap = "NA" if frame.width == 1 or separator == " " else ""
     text = frame.write_csv(include_header=False, separator=separator, null_value=gap)
     if header:
         names = pl.DataFrame({"name": frame.columns}).select(_inert(pl.col("name"))).transpose()

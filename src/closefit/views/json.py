@@ -14,12 +14,14 @@ from closefit.errors import ClosefitError
 
 def as_json(result: object, **extra: object) -> str:
     """Strict JSON, in which NaN and infinity are null."""
-    return json.dumps(_plain(result) | _plain(extra), allow_nan=False)
+    return json.dumps(_plain(result) | _plain(extra), allow_nan=False, default=str)
 
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
-        named = {field.name: getattr(value, field.name) for field in fields(value)}
+        named = {
+            f.name: getattr(value, f.name) for f in fields(value) if f.name != "dropped_components"
+        }
         for name in getattr(value, "derived", ()):
             with suppress(ClosefitError):  # a line in space has no normal, for example
                 named[name] = getattr(value, name)

@@ -1,5 +1,7 @@
 """Pearson's theorem: the closest flat passes through the mean, along the leading components."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from closefit.engine.memory import require_memory
@@ -9,6 +11,7 @@ from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
 from closefit.errors import ClosefitError, counted
 from closefit.methods import checks
 from closefit.methods.flat.model import Flat, name_of_flat
+from closefit.methods.robust import robust_rows
 from closefit.sources import Source, open_rows
 from closefit.types import Columns, Data, Floats
 
@@ -47,6 +50,7 @@ def fit_flat(
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
+    robust: bool = False,
 ) -> Flat:
     """Finds the flat closest to the points, by perpendicular distance.
 
@@ -57,9 +61,14 @@ def fit_flat(
         columns: The coordinates to use, by name or position.
         exclude: Columns to leave out.
         missing: For a point with a gap: "drop" it, or raise an "error".
+        robust: Fit only the points that lie on one flat, even if 40% do not.
     """
     source = checks.with_gap_rule(open_rows(points, columns, exclude, weights), missing)
-    return closest_flat(source, checked_dim(dim, source))
+    dim = checked_dim(dim, source)
+    if not robust:
+        return closest_flat(source, dim)
+    source, inliers = robust_rows(source, dim, bounded=False)
+    return replace(closest_flat(source, dim), inliers=inliers)
 
 
 def fit_line(
@@ -69,9 +78,10 @@ def fit_line(
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
+    robust: bool = False,
 ) -> Flat:
     """The closest line: `fit_flat` with `dim=1`."""
-    return fit_flat(open_rows(points, columns, exclude, weights), 1, missing=missing)
+    return fit_flat(open_rows(points, columns, exclude, weights), 1, missing=missing, robust=robust)
 
 
 def fit_plane(
@@ -81,10 +91,11 @@ def fit_plane(
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
+    robust: bool = False,
 ) -> Flat:
     """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
     source = open_rows(points, columns, exclude, weights)
-    return fit_flat(source, len(source.columns) - 1, missing=missing)
+    return fit_flat(source, len(source.columns) - 1, missing=missing, robust=robust)
 
 
 def checked_dim(dim: object, source: Source) -> int:

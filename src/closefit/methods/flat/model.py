@@ -1,13 +1,17 @@
 """A flat: a point, line, plane or hyperplane, and how well it fits."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, listing
 from closefit.methods.result import Result
-from closefit.sources import Block, apply_to_rows
-from closefit.types import Array, Data, Floats
+from closefit.sources import Block, apply_to_rows, open_source
+from closefit.sources.columns import match
+from closefit.sources.source import default_names
+from closefit.types import Array, Data, Floats, Mask
 
 
 def name_of_flat(dim: int, width: int) -> str:
@@ -31,6 +35,7 @@ class Flat(Result):
         normals: (m − d, m) Orthonormal directions across it.
         spreads: (m,) The points' RMS extent along `basis` and then `normals`.
         unique: False if other flats fit just as well.
+        inliers: With `robust=True`, a mask of the given points that were fitted.
     """
 
     columns: tuple[str, ...]
@@ -42,8 +47,23 @@ class Flat(Result):
     normals: Floats
     spreads: Floats
     unique: bool
+    inliers: Mask | None = None
 
-    derived = ("dim", "sum_squares", "rms", "offsets", "direction", "normal", "offset")
+    derived = (
+        "dim",
+        "sum_squares",
+        "rms",
+        "offsets",
+        "direction",
+        "normal",
+        "offset",
+        "angle_error",
+        "orientation_covariance",
+        "position_covariance",
+        "slope",
+        "dip",
+        "dip_direction",
+    )
 
     @property
     def dim(self) -> int:
@@ -91,6 +111,124 @@ class Flat(Result):
     def offset(self) -> float:
         """A hyperplane is where `normal @ x + offset` is 0."""
         return 0.0 - float(self.normal @ self.point)
+
+    @property
+    def spare(self) -> float:
+        """The points beyond those that fix the flat. With none, its uncertainty is NaN."""
+        return self.n - self.dim - 1
+
+    @property
+    def tilt_errors(self) -> Floats:
+        """(m − d, d) The standard error, in radians, of each normal's tilt toward each axis."""
+        if self.spare <= 0:
+            return np.full((len(self.normals), self.dim), np.nan)
+        ratios = self.spreads[self.dim :, None] / self.spreads[: self.dim]
+        with np.errstate(divide="ignore"):
+            return ratios / np.abs(1 - ratios**2) / math.sqrt(self.spare)
+
+    @property
+    def angle_error(self) -> float:
+        """The standard error of the orientation in its worst direction, in radians."""
+        return float(self.tilt_errors.max(initial=0.0)) if self.unique else math.inf
+
+    @property
+    def orientation_covariance(self) -> Floats:
+        """(m, m) The covariance of a hyperplane's `normal`, or else of a line's `direction`."""
+        _, across, errors = self._orientation()
+        with np.errstate(invalid="ignore"):
+            return across.T * errors**2 @ across
+
+    @property
+    def position_covariance(self) -> Floats:
+        """(m, m) The covariance of the flat's position at `point`, which is across it only."""
+        variances = self.spreads[self.dim :] ** 2 / (self.spare if self.spare > 0 else math.nan)
+        return self.normals.T * variances @ self.normals
+
+    def allows(self, vector: ArrayLike, level: float = 0.95) -> bool:
+        """Whether a vector is in the confidence region of the normal, or of a line's direction."""
+        from scipy.special import fdtri
+
+        own, across, errors = self._orientation()
+        if self.spare <= 0:
+            raise ClosefitError("the uncertainty is unknown, as no point is spare. Add points.")
+        with np.errstate(divide="ignore", invalid="ignore"):
+            tilts = np.nan_to_num(across @ np.asarray(vector) / (own @ np.asarray(vector)) / errors)
+        dof = self.spare * len(self.normals)
+        return bool(np.hypot.reduce(tilts) <= math.sqrt(len(tilts) * fdtri(len(tilts), dof, level)))
+
+    def _orientation(self) -> tuple[Floats, Floats, Floats]:
+        """The vector that orients the flat, the axes that it may tilt toward, and by how much."""
+        if len(self.normals) == 1:
+            return self.normal, self.basis, self.tilt_errors[0]
+        return self.direction, self.normals, self.tilt_errors[:, 0]
+
+    @property
+    def slope(self) -> float:
+        """A plane's steepest rise over run, with x east, y north and z up."""
+        east, north, up = self._upward_normal()
+        return math.hypot(east, north) / up if up else math.inf
+
+    @property
+    def dip(self) -> float:
+        """A plane's angle from the horizontal, in degrees."""
+        return math.degrees(math.atan(self.slope))
+
+    @property
+    def dip_direction(self) -> float:
+        """The bearing of steepest descent, in degrees clockwise from north; NaN if level."""
+        east, north, _ = self._upward_normal()
+        return math.degrees(math.atan2(east, north)) % 360 if self.slope > 1e-15 else math.nan
+
+    def _upward_normal(self) -> list[float]:
+        if (self.dim, len(self.columns)) != (2, 3):
+            raise ClosefitError("only a plane in three dimensions has a slope and a dip.")
+        return [float(entry) for entry in self.normal * (-1 if self.normal[2] < 0 else 1)]
+
+    def angle_to(self, other: "Flat") -> float:
+        """The angle between two flats, in radians from 0 to π/2: the largest principal angle."""
+        small, large = sorted([self, self._beside(other)], key=lambda flat: flat.dim)
+        if not small.dim:
+            raise ClosefitError("a point has no direction, and so makes no angle.")
+        sine = np.linalg.norm(small.basis @ large.normals.T, 2)
+        return math.atan2(sine, np.linalg.svd(small.basis @ large.basis.T, compute_uv=False)[-1])
+
+    def distance_to(self, other: "Flat") -> float:
+        """The least distance between two flats: 0 if they meet, however far away."""
+        turns, sines, _ = np.linalg.svd(self.normals @ self._beside(other).basis.T)
+        shared = turns[:, np.count_nonzero(sines > 1e-12) :]
+        return math.hypot(*self._across_to(other) @ shared)
+
+    def separation(self, other: "Flat") -> float:
+        """The distance of the other's `point` from this flat, as for nearly parallel faces."""
+        return math.hypot(*self._across_to(self._beside(other)))
+
+    def _across_to(self, other: "Flat") -> Floats:
+        return self.normals @ ((other.point - self.point) + (other.point_low - self.point_low))
+
+    def _beside(self, other: "Flat") -> "Flat":
+        named = default_names(len(self.columns)) not in (self.columns, other.columns)
+        if len(other.columns) != len(self.columns) or (named and other.columns != self.columns):
+            raise ClosefitError(
+                f"one flat is in {listing(self.columns)}, the other in {listing(other.columns)}. "
+                "Fit both in the same columns."
+            )
+        return other
+
+    def peak_to_valley(self, points: Data) -> float:
+        """The width of the zone about this flat that holds the points.
+
+        That is the range of a hyperplane's deviations, and otherwise twice the largest distance.
+        """
+
+        def extremes(block: Block) -> Array:
+            block = block if block.weights is None else block.take(block.weights > 0)
+            if len(self.normals) == 1:
+                sides = self.deviation_of(block)[:, None] * [1, -1]
+            else:
+                sides = self.distance_of(block)[:, None] * [1, 1]
+            return np.fmax.reduce(sides, initial=-np.inf)
+
+        return float(match(open_source(points), self.columns).fold(extremes, np.maximum).sum())
 
     def distance(self, points: Data) -> Data:
         """(n,) Each point's perpendicular distance from the flat."""

@@ -1,6 +1,8 @@
 """`pca`: checks what is asked, and reads the answer off the spectrum."""
 
 import itertools
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,14 +12,17 @@ from closefit.engine.solvers import complete, nonzero, orient
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
 from closefit.methods import checks
+from closefit.methods.pca.count import count_above_noise
+from closefit.methods.pca.imputing import spectrum_with_gaps, supports_covariance
 from closefit.methods.pca.model import PCA
+from closefit.methods.robust import robust_rows
 from closefit.sources import Source, open_rows
 from closefit.types import Columns, Data
 
 
 def pca(
     data: Data,
-    k: int | None = None,
+    k: int | Literal["auto"] | None = None,
     *,
     variance: float | None = None,
     scale: bool = False,
@@ -27,12 +32,14 @@ def pca(
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
+    robust: bool = False,
 ) -> PCA:
     """Finds the principal components of the rows.
 
     Args:
         data: n rows of m columns. Text columns are labels and take no part.
-        k: How many components to keep; None for all, which is the smaller of n and m.
+        k: How many components to keep; None for all, which is the smaller of n and m; "auto"
+            for those that stand out from noise.
         variance: Instead of `k`: keep the fewest that hold this share of the variance.
         scale: Divide each column by its standard deviation.
         center: Take the mean out first.
@@ -40,26 +47,56 @@ def pca(
         weights: One per row, or the name of a column. Weight 2 counts a row twice.
         columns: The columns to use, by name or position.
         exclude: Columns to leave out.
-        missing: For a row with a gap: "drop" it, or raise an "error".
+        missing: For a row with a gap: "drop" it, raise an "error", or "impute" the gap.
+        robust: Fit only the rows that belong together, even if nearly half do not.
     """
-    source = checks.with_gap_rule(open_rows(data, columns, exclude, weights), missing)
+    checks.one_of("missing", missing, ("drop", "error", "impute"))
+    source = open_rows(data, columns, exclude, weights)
+    source = source if missing == "impute" else checks.with_gap_rule(source, missing)
+    count = _checked_request(k, variance, len(source.columns))
+    request = Request(centred=bool(center), standardised=bool(scale), leading=count)
+    inliers, imputed, converged = None, 0, True
+    if robust:
+        if missing == "impute" or not center:
+            raise ClosefitError(
+                f"{option('robust')} needs centred rows without gaps. Drop the other option."
+            )
+        source, inliers = robust_rows(source, count, bounded=True, standardised=bool(scale))
+    if missing == "impute":
+        spectrum, imputed, converged = spectrum_with_gaps(source, request)
+    else:
+        spectrum = _spectrum(source, request, variance)
+
+    checks.degrees_of_freedom(spectrum.centroid, ddof)
+    if scale:
+        checks.refuse_constant(source.columns, spectrum.lengths, spectrum.centroid.high)
+    if variance is not None:
+        count = _count_for_share(spectrum, variance)
+    available = _available(spectrum)
+    count = available if count is None else _checked_count(count, available, "usable row", least=0)
+    model = model_of(spectrum, source.columns, request, count, ddof)
+    if robust or missing == "impute":
+        model = replace(model, inliers=inliers, imputed=imputed, converged=converged)
+    return above_noise(model) if k == "auto" else model
+
+
+def above_noise(model: PCA) -> PCA:
+    """A model that has all its components, cut to those that stand out from noise."""
+    count, limits = count_above_noise(
+        model.variances, model.components, model.n - model.centered, model.scaled
+    )
+    return replace(model.first(count), noise_limits=limits)
+
+
+def _checked_request(k: object, variance: float | None, width: int) -> int | None:
+    """The count that is asked for, if one is."""
     if k is not None and variance is not None:
         raise ClosefitError(f"{option('k', k)} and {option('variance', variance)} clash. Give one.")
     if variance is not None:
         checks.share("variance", variance, or_all=True)
-    if k is not None:
-        k = _checked_count(k, len(source.columns), "column")
-
-    request = Request(centred=bool(center), standardised=bool(scale), leading=k)
-    spectrum = _spectrum(source, request, variance)
-    checks.degrees_of_freedom(spectrum.centroid, ddof)
-    if scale:
-        checks.refuse_constant(source.columns, spectrum.lengths, spectrum.centroid.high)
-    available = _available(spectrum)
-    if variance is not None:
-        k = _count_for_share(spectrum, variance)
-    k = available if k is None else _checked_count(k, available, "usable row", least=0)
-    return model_of(spectrum, source.columns, request, k, ddof)
+    if isinstance(k, str):
+        checks.one_of("k", k, ["auto"])
+    return None if k is None or k == "auto" else _checked_count(k, width, "column")
 
 
 def _spectrum(source: Source, request: Request, share: float | None) -> Spectrum:
@@ -90,6 +127,8 @@ def model_of(
         spreads = spectrum.lengths / root_dof
     variances = np.pad(checks.squares(deviations), (0, max(k - len(deviations), 0)))
     components = spectrum.vectors
+    whole = components.shape == (width, width) and supports_covariance(centroid.rows, width)
+    dropped_components = orient(components[k:].copy()) if whole else None
     if spectrum.route == "scatter" and spectrum.rank + 1 < width >= centroid.rows:
         components = components[: spectrum.rank]  # the rest is arbitrary, so make it repeatable
     if len(components) > k:
@@ -113,6 +152,7 @@ def model_of(
         ddof=ddof,
         route=spectrum.route,
         residual=spectrum.residual,
+        dropped_components=dropped_components,
     )
 
 

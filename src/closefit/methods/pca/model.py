@@ -6,11 +6,19 @@ from typing import Self
 
 import numpy as np
 
+from closefit.engine.solvers import nonzero
 from closefit.methods import checks
+from closefit.methods.pca.bootstrap import Bootstrap, bootstrap
+from closefit.methods.pca.diagnosis import Diagnosis, Monitor
+from closefit.methods.pca.gaps import Filler
+from closefit.methods.pca.rotation import Rotation, varimax
+from closefit.methods.pca.supplementary import column_correlations, group_centres
 from closefit.methods.result import Result
-from closefit.sources import Block, apply_to_rows
-from closefit.sources.source import default_names
-from closefit.types import Array, Data, Floats
+from closefit.sources import Block, Source, apply_to_rows, as_table, open_source
+from closefit.sources.columns import match
+from closefit.sources.source import default_names, no_rows
+from closefit.sources.threads import in_parallel
+from closefit.types import Array, Columns, Data, Floats, Mask
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,7 +45,11 @@ class PCA(Result):
         route: How they were found: "scatter", "dual", "iterative" or "learned".
         residual: The largest ‖Rq − σ²q‖ / σ², where they were found by iteration.
         angle_error: For learned components, their estimated angle from the exact ones, in radians.
-        converged: False if that is above the learner's tolerance.
+        converged: False if that is above the learner's tolerance, or if filled gaps did not settle.
+        dropped_components: (m − k, m) Kept where the rows are enough for them to help fill gaps.
+        noise_limits: With `k="auto"`, the most that noise would give PC1 to PC(k + 1).
+        imputed: The gaps that were filled in fitting.
+        inliers: With `robust=True`, a mask of the given rows that were fitted.
     """
 
     columns: tuple[str, ...]
@@ -58,8 +70,12 @@ class PCA(Result):
     residual: float | None = None
     angle_error: float | None = None
     converged: bool = True
+    dropped_components: Floats | None = None
+    noise_limits: Floats | None = None
+    imputed: int = 0
+    inliers: Mask | None = None
 
-    derived = ("k", "explained", "total_variance", "loadings", "learned")
+    derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
 
     @property
     def k(self) -> int:
@@ -91,15 +107,33 @@ class PCA(Result):
         """(k, m) The components times their standard deviations."""
         return self.components * np.sqrt(self.variances)[:, None]
 
+    @property
+    def correlations(self) -> Floats:
+        """(k, m) The correlation of each component's scores with each column."""
+        return self.loadings / nonzero(np.sqrt(self.column_variances))
+
+    @property
+    def cos2(self) -> Floats:
+        """(k, m) The share of each column's variance that each component holds."""
+        return np.square(self.correlations)
+
+    @property
+    def contributions(self) -> Floats:
+        """(k, m) Each column's share in each component."""
+        return np.square(self.components)
+
     def first(self, k: int) -> Self:
-        """The same model with only its first k components."""
-        k = checks.whole_number("k", k, 0, self.k)
-        dropped = np.concatenate([self.variances[k:], self.dropped_variances])
+        """The same model with k components: fewer, or more if `dropped_components` has them."""
+        others = self.dropped_components
+        known = self.components if others is None else np.vstack([self.components, others])
+        k = checks.whole_number("k", k, 0, len(known))
+        variances = np.concatenate([self.variances, self.dropped_variances])
         return replace(
             self,
-            components=self.components[:k],
-            variances=self.variances[:k],
-            dropped_variances=dropped,
+            components=known[:k],
+            variances=variances[:k],
+            dropped_variances=variances[k:],
+            dropped_components=None if others is None else known[k:],
         )
 
     def covariance(self) -> Floats:
@@ -110,7 +144,7 @@ class PCA(Result):
         """(n, k) The scores of each row, held as `data` is.
 
         Args:
-            data: Rows with the model's columns.
+            data: Rows with the model's columns. A gap is taken at its most likely value.
             whiten: Give each score a variance of 1, or the value 0 where it has none.
         """
         return apply_to_rows(
@@ -123,9 +157,92 @@ class PCA(Result):
             scores, self.names, lambda b: self.rows_of(b.floats(), whiten), self.columns
         )
 
+    def impute(self, data: Data) -> Data:
+        """(n, m) The rows with each gap at its most likely value. An empty row gets the mean."""
+        return apply_to_rows(data, self.columns, self.filled, self.columns)
+
+    def diagnose(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Diagnosis:
+        """Judges each row by its distances within and from the components.
+
+        Args:
+            data: Rows with the model's columns.
+            alpha: The share of normal rows that is flagged, by either distance.
+            training: Use the limits for the rows that were fitted, not those for new rows.
+        """
+        monitor = Monitor(self, checks.share("alpha", alpha), training)
+        parts = list(in_parallel(monitor, self._rows(data).blocks()))
+        if not parts:
+            raise no_rows()
+        joined = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("t2", "q", "contributions")
+        )
+        return replace(parts[0], t2=next(joined), q=next(joined), contributions=next(joined))
+
+    def row_cos2(self, data: Data) -> Data:
+        """(n, k) The share of each row's squared distance from the mean along each component."""
+
+        def cos2(block: Block) -> Floats:
+            rows = self.analysed(block)
+            return np.square(
+                rows @ self.components.T / nonzero(np.linalg.norm(rows, axis=1))[:, None]
+            )
+
+        return apply_to_rows(data, self.columns, cos2, self.names)
+
+    def row_contributions(self, data: Data) -> Data:
+        """(n, k) Each fitted row's share in each component's variance."""
+        dof = self.n - self.ddof
+        return apply_to_rows(
+            data, self.columns, lambda b: self.scores_of(b, True) ** 2 / dof, self.names
+        )
+
+    def supplementary(self, data: Data, columns: Columns) -> dict[str, Floats]:
+        """The (k,) `correlations` of further columns of the data, by name."""
+        return column_correlations(self, open_source(data), columns)
+
+    def group_centres(self, data: Data, groups: Data) -> dict[object, Floats]:
+        """The (k,) mean scores of each group. `groups` names a column, or has a label per row."""
+        return group_centres(self, open_source(data), groups)
+
+    def varimax(self, normalize: bool = True) -> Rotation:
+        """The loadings rotated to be simple; with `normalize`, every column counts alike."""
+        return varimax(self.columns, self.loadings, normalize)
+
+    def bootstrap(
+        self, data: Data, resamples: int = 500, *, level: float = 0.95, seed: int = 0
+    ) -> Bootstrap:
+        """Intervals for the variances and loadings, from the rows that were fitted."""
+        resamples = checks.whole_number("resamples", resamples, 2)
+        return bootstrap(self, self._rows(data), resamples, checks.share("level", level), seed)
+
+    def _rows(self, data: Data) -> Source:
+        return match(open_source(as_table(data)), self.columns)
+
+    def analysed(self, block: Block) -> Floats:
+        """One block, centred and scaled, with its gaps filled."""
+        rows: Floats = block.finite().minus(self.mean, self.mean_low) / self.scale
+        return self._filler.fill(rows) if np.isnan(rows).any() else rows
+
+    def filled(self, block: Block) -> Array:
+        """`impute` for one block."""
+        block = block.dense()
+        fills = np.nan_to_num(self.analysed(block)) * self.scale + self.mean
+        return np.where(block.gaps(), fills, block.floats())
+
+    @cached_property
+    def _filler(self) -> Filler:
+        if self.dropped_components is not None:
+            components = np.vstack([self.components, self.dropped_components])
+            return Filler(components, np.concatenate([self.variances, self.dropped_variances]), 0.0)
+        rest = max(self.total_variance - self.variances.sum(), 0.0)
+        return Filler(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
+
     def scores_of(self, block: Block, whiten: bool = False) -> Array:
         """`transform` for one block."""
         scores = block.project(self.mean, self.mean_low, self._directions)
+        if len(gappy := np.flatnonzero(np.isnan(scores[:, :1]))):
+            scores[gappy] = self.analysed(block.take(gappy).dense()) @ self.components.T
         return scores * self.whitening if whiten else scores
 
     @cached_property

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, option
 from closefit.sources.files.options import Options
 from closefit.sources.files.reader import Reader
 from closefit.sources.files.table import Table, about
@@ -35,8 +35,9 @@ def read(
     sheet: str | int | None = None,
     transpose: bool = False,
     keep_totals: bool = False,
+    classes: int | Sequence[int] = (),
 ) -> Table:
-    """Opens text (also gzipped), a workbook, Parquet, Arrow, `.npy` or a sparse matrix.
+    """Opens text, a workbook, Parquet, Arrow, `.npy`, a sparse matrix or a point cloud.
 
     Every keyword overrides a guess; `Table.description` says what was guessed.
 
@@ -53,6 +54,7 @@ def read(
         sheet: A workbook's sheet, by name or by number from 1.
         transpose: The file has one variable per row.
         keep_totals: Fit rows that look like totals.
+        classes: Read only these classes of a point cloud, such as 2 for the ground.
     """
     options = Options(
         sep=sep,
@@ -66,6 +68,7 @@ def read(
         sheet=sheet,
         transpose=transpose,
         keep_totals=keep_totals,
+        classes=tuple(map(int, _texts(classes))),
     )
     return open_table([path] if isinstance(path, str | os.PathLike) else path, options)
 
@@ -97,6 +100,12 @@ def _reader(name: str, path: Path, options: Options) -> Reader:
     """The reader for a file's first bytes. Its name may say anything."""
     with path.open("rb") as file:
         magic = file.read(8)
+    if magic.startswith((b"LASF", b"ply\n", b"ply\r")):
+        from closefit.sources.files.clouds import LasReader, PlyReader
+
+        return (LasReader if magic.startswith(b"LASF") else PlyReader)(name, path, options)
+    if options.classes:
+        raise ClosefitError(f"{option('classes')} is for point clouds in LAS, LAZ or PLY.")
     if magic == b"%%Matrix" or path.name.lower().endswith(".mtx.gz") or _holds_arrays(path):
         from closefit.sources.files.sparse import SparseReader
 
@@ -111,7 +120,11 @@ def _reader(name: str, path: Path, options: Options) -> Reader:
         from closefit.sources.files.binary import open_binary
 
         return open_binary(name, path, magic, options)
-    return open_text(name, lambda: path.open("rb"), options, path.stat().st_size)
+    reader = open_text(name, lambda: path.open("rb"), options, path.stat().st_size)
+    if ".xyz" in map(str.lower, path.suffixes):  # colours and the like may follow the coordinates
+        further = (name for name in reader.columns[3:] if name in options.numeric)
+        reader.columns = (*reader.columns[:3], *further)
+    return reader
 
 
 def _holds_arrays(path: Path) -> bool:

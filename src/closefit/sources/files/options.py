@@ -25,6 +25,7 @@ class Options:
     sheet: str | int | None = None
     transpose: bool = False
     keep_totals: bool = False
+    classes: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

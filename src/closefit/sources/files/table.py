@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from closefit.errors import ClosefitError, counted, listing, printable
 from closefit.sources.block import Block
 from closefit.sources.files.reader import Reader
 from closefit.sources.source import Source
-from closefit.types import Floats
+from closefit.types import Floats, Indices
 
 
 @contextmanager
@@ -106,8 +106,14 @@ class Table(Source):
 
     def label(self, name: str) -> list[object]:
         """(n,) The cells of one column, as the file has them."""
-        table = self.carrying([name])
-        return [cell for block in table.blocks() for cell in block.labels[name]]
+        return self.cells(name)
+
+    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
+        cells = []
+        for block in self.carrying([name]).blocks():
+            wanted = block if at is None else block.take(np.isin(block.positions, at))
+            cells += wanted.labels[name].to_list()
+        return cells
 
     @property
     def description(self) -> str:

@@ -3,6 +3,7 @@
 from functools import singledispatch
 
 from closefit.errors import counted
+from closefit.types import Mask
 from closefit.views.document import Document
 
 MOST_ROWS = 40
@@ -28,3 +29,10 @@ def left_out(dropped: int, noun: str = "row") -> list[str]:
 def first_of(caption: str, shown: int, total: int) -> str:
     """A table's caption, which says so if the table is cut short."""
     return caption if shown >= total else f"{caption} (the first {shown} of {total:,})"
+
+
+def set_aside(inliers: Mask | None, dropped: int, noun: str) -> list[str]:
+    """A sentence on the outliers of a robust fit."""
+    if inliers is None:
+        return []
+    return [f"Set aside as outliers: {counted(len(inliers) - int(inliers.sum()) - dropped, noun)}."]

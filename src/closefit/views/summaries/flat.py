@@ -2,7 +2,11 @@
 
 import numpy as np
 
+from closefit.errors import counted
 from closefit.methods.flat.model import Flat
+from closefit.methods.flat.zone import Zone
+from closefit.sources import Source
+from closefit.sources.pairing import with_weights
 from closefit.types import Floats
 from closefit.views.document import Document, Equations, Grid, Part
 from closefit.views.numbers import digits_for, fixed, number, signed_sum
@@ -12,13 +16,17 @@ from closefit.views.summaries.common import (
     describe,
     first_of,
     left_out,
+    set_aside,
     size,
 )
 
 
 @describe.register
 def _(flat: Flat) -> Document:
-    parts: list[Part] = [*left_out(flat.dropped, "point")]
+    parts: list[Part] = [
+        *left_out(flat.dropped, "point"),
+        *set_aside(flat.inliers, flat.dropped, "point"),
+    ]
     if flat.dim and len(flat.columns) <= MOST_ROWS and len(flat.normals) <= MOST_COMPONENTS:
         parts.append(Equations(equations(flat)))
     parts += [residual_table(flat), geometry_table(flat), *remarks(flat)]
@@ -28,11 +36,15 @@ def _(flat: Flat) -> Document:
 def equations(flat: Flat) -> list[str]:
     """One per normal, with the digits to give each distance to a thousandth of the RMS."""
     decimals = digits_for(float(np.abs(flat.point).max()), flat.rms / 1000, least=10)
+    rounding = 1e-15 * float(np.abs(flat.point).max())
 
     def equation(normal: Floats, offset: float) -> str:
         terms = zip(normal, flat.columns, strict=True)
         shown = [f"{fixed(c, decimals)} {name}" for c, name in terms if round(c, decimals)]
-        return signed_sum([*shown, number(offset, decimals + 1)] if offset else shown) + " = 0"
+        return (
+            signed_sum([*shown, number(offset, decimals + 1)] if abs(offset) > rounding else shown)
+            + " = 0"
+        )
 
     return list(map(equation, flat.normals, flat.offsets))
 
@@ -67,7 +79,48 @@ def geometry_table(flat: Flat) -> Grid:
 
 
 def remarks(flat: Flat) -> list[str]:
-    """What the numbers alone would hide."""
-    if flat.unique:
-        return []
-    return [f"This {flat.kind} is not unique: two spreads are tied, so others fit just as well."]
+    """How well the flat is known, and how it lies."""
+    if not flat.unique:
+        notes = [f"This {flat.kind} is not unique: two spreads are tied, so others fit as well."]
+    elif flat.spare <= 0:
+        notes = [f"The uncertainty is unknown: no point is spare to test the {flat.kind} with."]
+    else:
+        angle = f", and {number(np.degrees(flat.angle_error), 2)}° in orientation" * (flat.dim > 0)
+        notes = [
+            f"Standard errors: {number(flat.rms / np.sqrt(flat.spare), 2)} in position{angle}."
+        ]
+    if (flat.dim, len(flat.columns)) == (2, 3):
+        toward = "" if np.isnan(flat.dip_direction) else f" toward {fixed(flat.dip_direction, 2)}°"
+        notes.append(
+            f"With {flat.columns[2]} up and {flat.columns[1]} north: "
+            f"slope {number(flat.slope)}, dip {number(flat.dip)}°{toward}."
+        )
+    return notes
+
+
+def peak_to_valley(flat: Flat, rows: Source) -> float:
+    """That of the points which were fitted."""
+    return flat.peak_to_valley(rows if flat.inliers is None else with_weights(rows, flat.inliers))
+
+
+def form_sentences(flat: Flat, width: float, zone: float | None) -> list[str]:
+    """The figures of form, which need the points."""
+    narrowest = "" if zone is None else f" {_form(flat)} by minimum zone: {number(zone)}."
+    return [f"Peak to valley about this {flat.kind}: {number(width)}.{narrowest}"] * (flat.dim > 0)
+
+
+def _form(flat: Flat) -> str:
+    return "Straightness" if flat.dim == 1 else "Flatness"
+
+
+@describe.register
+def _(zone: Zone) -> Document:
+    flat, rough = zone.flat, number(zone.least_squares_width, 8)
+    return Document(
+        f"{_form(flat)} of {counted(flat.n, 'point')} by minimum zone: {number(zone.width, 8)}",
+        [
+            f"About the least-squares {flat.kind}, the zone is {rough} wide.",
+            "The middle of the minimum zone:",
+            Equations(equations(flat)),
+        ],
+    )

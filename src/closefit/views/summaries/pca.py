@@ -12,18 +12,49 @@ from closefit.views.summaries.common import (
     describe,
     first_of,
     left_out,
+    set_aside,
     size,
 )
 
 
 @describe.register
 def _(model: PCA) -> Document:
-    treatment = ", scaled" * model.scaled + ", not centred" * (not model.centered)
+    form = ", scaled" * model.scaled + ", not centred" * (not model.centered)
     tables = [variance_table(model), component_table(model)] if model.k else []
-    parts: list[Part] = [*left_out(model.dropped), *tables, *remarks(model)]
-    return Document(
-        f"Principal components of {size(model.n, len(model.columns))}{treatment}", parts
+    parts: list[Part] = [*treatment(model), *tables, *evidence(model), *remarks(model)]
+    return Document(f"Principal components of {size(model.n, len(model.columns))}{form}", parts)
+
+
+def treatment(model: PCA) -> list[str]:
+    """What was done about gaps and outliers."""
+    notes = left_out(model.dropped)
+    if model.dropped > 0.05 * (model.n + model.dropped) and not (model.learned or model.imputed):
+        notes[0] += f" To fit on their other cells too, use {option('missing', 'impute')}."
+    if model.imputed:
+        doubt = "" if model.converged else " The fills had not settled: try fewer components."
+        notes.append(f"Filled in fitting: {counted(model.imputed, 'gap')}.{doubt}")
+    return notes + set_aside(model.inliers, model.dropped, "row")
+
+
+def standing_out(count: int) -> str:
+    """How many components are more than noise."""
+    subject = (
+        counted(count, "component stands", "components stand") if count else "No component stands"
     )
+    return f"{subject} out from noise"
+
+
+def evidence(model: PCA) -> list[Part]:
+    """Why so many components were kept, where the count was chosen."""
+    limits = model.noise_limits
+    if limits is None:
+        return []
+    variances = np.concatenate([model.variances, model.dropped_variances])
+    rows = [
+        [f"PC{j + 1}", number(variances[j], 4), number(limits[j], 4)]
+        for j in range(max(len(limits) - 6, 0), len(limits))
+    ]
+    return [Grid(["", "variance", "most from noise"], rows, standing_out(model.k))]
 
 
 def variance_table(model: PCA, most: int = MOST_ROWS // 2) -> Grid:

@@ -6,7 +6,7 @@ from closefit.errors import counted, listing
 from closefit.methods.line.model import StraightLine
 from closefit.methods.regression.model import Regression
 from closefit.views.document import Document, Equations, Grid, Part
-from closefit.views.numbers import number, signed_sum, with_error
+from closefit.views.numbers import number, percent, signed_sum, with_error
 from closefit.views.summaries.common import (
     MOST_COMPONENTS,
     MOST_ROWS,
@@ -40,6 +40,19 @@ def choice(model: Regression) -> str:
         f"{used}: the fewest within one standard error of the best, "
         f"by {scheme} cross-validation of 0 to {len(model.cv_rmse) - 1}."
     )
+
+
+def quality_sentences(model: Regression) -> list[str]:
+    """The same as `quality_table`, in words."""
+    errors = model.residual_sd if model.cv_rmse is None else model.cv_rmse[model.k]
+    how = "in the fitted rows" if model.cv_rmse is None else "in rows held out"
+    return [
+        f"The model explains {percent(share)} of the variation in {name}, "
+        f"with an error of {number(error, 3)} {how}."
+        for name, share, error in zip(
+            model.responses[:4], np.ravel(model.r_squared), np.ravel(errors), strict=False
+        )
+    ]
 
 
 def quality_table(model: Regression) -> Grid:

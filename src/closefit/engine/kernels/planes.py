@@ -1,0 +1,127 @@
+"""The closest plane to a few points in three dimensions, quickly enough to fit millions."""
+
+import numba
+import numpy as np
+
+from closefit.engine.kernels import given, held, kernel
+from closefit.types import Floats, Indices
+
+Vector = tuple[float, float, float]
+Symmetric = tuple[float, float, float, float, float, float]
+Axes = tuple[Vector, Vector, Vector]
+
+_THIN = 1e-3
+"""Below this ratio of variances, the points are measured again along the axes found."""
+
+
+@kernel(fastmath={"contract"})
+def _turn(
+    pp: float, qq: float, pq: float, rp: float, rq: float, p: Vector, q: Vector
+) -> tuple[float, float, float, float, Vector, Vector]:
+    """Jacobi's rotation, which makes the entry pq zero."""
+    half = (qq - pp) / 2
+    t = pq / (half + np.copysign(np.sqrt(half * half + pq * pq), half)) if pq else 0.0
+    c = 1 / np.sqrt(1 + t * t)
+    s = t * c
+    turned_p = c * p[0] - s * q[0], c * p[1] - s * q[1], c * p[2] - s * q[2]
+    turned_q = s * p[0] + c * q[0], s * p[1] + c * q[1], s * p[2] + c * q[2]
+    return pp - t * pq, qq + t * pq, c * rp - s * rq, s * rp + c * rq, turned_p, turned_q
+
+
+@kernel()
+def _diagonalised(gram: Symmetric, axes: Axes) -> tuple[Vector, Axes]:
+    """The eigenvalues, descending, and the axes turned to the eigenvectors."""
+    (xx, yy, zz, xy, xz, yz), (u, v, w) = gram, axes
+    for _ in range(12):
+        if xy * xy <= 1e-30 * xx * yy and xz * xz <= 1e-30 * xx * zz and yz * yz <= 1e-30 * yy * zz:
+            break
+        xx, yy, xz, yz, u, v = _turn(xx, yy, xy, xz, yz, u, v)
+        xx, zz, xy, yz, u, w = _turn(xx, zz, xz, 0.0, yz, u, w)
+        yy, zz, xy, xz, v, w = _turn(yy, zz, yz, xy, 0.0, v, w)
+        xx, yy, zz, yz = abs(xx), abs(yy), abs(zz), 0.0
+    if xx < yy:
+        xx, yy, u, v = yy, xx, v, u
+    if yy < zz:
+        yy, zz, v, w = zz, yy, w, v
+    if xx < yy:
+        xx, yy, u, v = yy, xx, v, u
+    return (xx, yy, zz), (u, v, w)
+
+
+@kernel(fastmath={"contract"})
+def _gram_along(moved: Floats, count: int, mean: Vector, axes: Axes, gain: float) -> Symmetric:
+    """The Gram matrix of the centred points' coordinates along the axes, times gain²."""
+    u, v, w = axes
+    xx = yy = zz = xy = xz = yz = 0.0
+    for i in range(count):
+        a, b, c = (
+            (moved[i, 0] - mean[0]) * gain,
+            (moved[i, 1] - mean[1]) * gain,
+            (moved[i, 2] - mean[2]) * gain,
+        )
+        x, y, z = (
+            a * u[0] + b * u[1] + c * u[2],
+            a * v[0] + b * v[1] + c * v[2],
+            a * w[0] + b * w[1] + c * w[2],
+        )
+        xx, yy, zz, xy, xz, yz = (
+            xx + x * x,
+            yy + y * y,
+            zz + z * z,
+            xy + x * y,
+            xz + x * z,
+            yz + y * z,
+        )
+    return xx, yy, zz, xy, xz, yz
+
+
+@kernel()
+def fit_plane(
+    moved: Floats, count: int, origin: Vector, grain: float, out: Floats, row: int
+) -> None:
+    """Fits the first `count` points, which are given from `origin`, one of them.
+
+    Writes the mean, the normal (NaN if the points define no plane), the variances and the count.
+    """
+    x = y = z = size = 0.0
+    for i in range(count):
+        x, y, z = x + moved[i, 0], y + moved[i, 1], z + moved[i, 2]
+        size = max(size, abs(moved[i, 0]) + abs(moved[i, 1]) + abs(moved[i, 2]))
+    mean, size = (x / count, y / count, z / count), size or 1.0
+    axes = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+    values, axes = _diagonalised(_gram_along(moved, count, mean, axes, 1 / size), axes)
+    if values[2] < _THIN * values[0]:
+        values, axes = _diagonalised(_gram_along(moved, count, mean, axes, 1 / size), axes)
+
+    # As for one plane: the second spread must exceed the third by more than rounding can make.
+    rounding = 10 * np.finfo(np.float64).eps * np.sqrt(values[0])
+    blur = 0.0
+    for j in range(3):
+        blur += abs(axes[1][j]) * grain * (abs(origin[j]) / size + 1) * np.sqrt(count)
+    valid = np.sqrt(values[1]) * (1 - 4e-12) - np.sqrt(values[2]) > blur + rounding
+    for j in range(3):
+        out[row, j] = origin[j] + mean[j]
+        out[row, 3 + j] = axes[2][j] if valid else np.nan
+        out[row, 6 + j] = (values[j] * size * size if values[j] > rounding**2 else 0.0) / (
+            count - 1
+        )
+    out[row, 9] = count
+
+
+@kernel(given(2), given(1, "int64"), numba.float64, held(2))
+def fit_runs(points: Floats, starts: Indices, grain: float, out: Floats) -> None:
+    """Fits the points from each start to the next, leaving out those with a gap."""
+    moved = np.empty(((starts[1:] - starts[:-1]).max() if len(out) else 0, 3))
+    for row in range(len(out)):
+        count, origin = 0, (np.nan, np.nan, np.nan)
+        for i in range(starts[row], starts[row + 1]):
+            x, y, z = points[i, 0], points[i, 1], points[i, 2]
+            if not np.isnan(x + y + z):
+                origin = origin if count else (x, y, z)
+                moved[count, 0], moved[count, 1], moved[count, 2] = (
+                    x - origin[0],
+                    y - origin[1],
+                    z - origin[2],
+                )
+                count += 1
+        fit_plane(moved, count, origin, grain, out, row)

@@ -1,0 +1,65 @@
+"""Intervals for variances and loadings, from refitting to resampled rows."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from closefit.engine.factor import Factor
+from closefit.engine.routes import decompose_factor
+from closefit.engine.spectrum import Request
+from closefit.errors import ClosefitError
+from closefit.methods.result import Result
+from closefit.sources import Source
+from closefit.sources.threads import in_parallel
+from closefit.types import Floats
+
+if TYPE_CHECKING:
+    from closefit.methods.pca.model import PCA
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Bootstrap(Result):
+    """Percentile intervals. The first axis of each array is lower, upper.
+
+    Attributes:
+        columns: The names of the m columns.
+        variances: (2, k)
+        loadings: (2, k, m) With signs matched to the model's.
+        level: The share of the resamples inside each interval.
+        resamples: How many there were.
+    """
+
+    columns: tuple[str, ...]
+    variances: Floats
+    loadings: Floats
+    level: float
+    resamples: int
+
+
+def bootstrap(model: "PCA", source: Source, resamples: int, level: float, seed: int) -> Bootstrap:
+    """Resamples the rows that the model was fitted to, which are held in memory meanwhile."""
+    block = source.gather()
+    if model.inliers is not None and len(model.inliers) == len(block):
+        block = block.take(model.inliers)
+    block, k = block.complete(), model.k
+    if len(block) != model.n or model.imputed:
+        raise ClosefitError(
+            f"the model was fitted to {model.n:g} rows, and these are {len(block)} complete ones. "
+            "Resampling needs the rows of a fit without weights or filled gaps."
+        )
+    request = Request(model.centered, model.scaled)
+
+    def loadings_of(draw: int) -> Floats:
+        picks = np.random.default_rng([seed, draw]).integers(len(block), size=len(block))
+        resampled = replace(block, weights=np.bincount(picks, minlength=len(block)).astype(float))
+        spectrum = decompose_factor(Factor.of(resampled), request)
+        found, loadings = min(k, len(spectrum.vectors)), np.zeros(model.components.shape)
+        loadings[:found] = spectrum.singular[:found, None] * spectrum.vectors[:found]
+        signs = np.where(np.sum(loadings * model.components, axis=1) < 0, -1.0, 1.0)
+        return loadings * signs[:, None] / (1.0 if model.scaled else np.sqrt(model.n - model.ddof))
+
+    draws = np.array(list(in_parallel(loadings_of, range(resamples))))
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    variances = np.quantile(np.square(draws).sum(axis=2), tails, axis=0)
+    return Bootstrap(model.columns, variances, np.quantile(draws, tails, axis=0), level, resamples)

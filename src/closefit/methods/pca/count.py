@@ -1,0 +1,42 @@
+"""How many components stand out from noise: the largest-eigenvalue test, one after another.
+
+Each variance is compared with the largest that noise would give, if all that is left were
+noise (Kritchman and Nadler). Scaling makes noise unequal across columns, so for scaled
+columns the limit follows the noisiest. It is then parallel analysis, with deflation.
+"""
+
+import numpy as np
+
+from closefit.types import Floats
+
+_TRACY_WIDOM = 3.5
+"""Noise passes this point of the largest eigenvalue's law less than once in a thousand."""
+
+
+def count_above_noise(
+    variances: Floats, components: Floats, dof: float, scaled: bool
+) -> tuple[int, Floats]:
+    """The count, and the limit that each of the first count + 1 variances was held against."""
+    rank = int(np.count_nonzero(variances))
+    width = int(np.count_nonzero(components[:rank].any(axis=0)))
+    if 2 * rank <= min(dof, width):  # the rest is exactly zero, so there is no noise
+        return rank, np.zeros(min(rank + 1, len(variances)))
+    width = width if rank >= dof else rank
+    remaining = np.cumsum(variances[:rank][::-1])[::-1]
+    left, reach = variances @ np.square(components), np.ones(components.shape[1])
+
+    count, limits = 0, []
+    for k in range(rank):
+        rows, columns = max(dof - k, 1), width - k
+        level = worst = remaining[k] / columns * dof / rows
+        if scaled:
+            worst = max(level, float((left / np.maximum(reach, 0.05)).max()) * dof / rows)
+            left, reach = left - variances[k] * components[k] ** 2, reach - components[k] ** 2
+        a, b = np.sqrt(rows - 0.5), np.sqrt(columns - 0.5)
+        margin = 1 + _TRACY_WIDOM * (1 / a + 1 / b) ** (1 / 3) / (a + b)
+        limits.append((a * np.sqrt(worst) + b * np.sqrt(level)) ** 2 * margin / dof)
+        if variances[k] > limits[k]:
+            count = k + 1
+        elif 2 * k >= rank:  # before that, look on: tied components hide the first of them
+            break
+    return count, np.array(limits[: count + 1])

@@ -1,0 +1,121 @@
+"""A fit to every observed cell: fill the gaps from the model, refit, and repeat.
+
+With rows enough for a whole covariance matrix this is EM for the normal law, in which each fill
+brings its own uncertainty into the fit. With fewer it is regularised iterative PCA.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.engine.factor import Factor
+from closefit.engine.routes import decompose_factor, nothing_left
+from closefit.engine.solvers import gram_root, nonzero
+from closefit.engine.spectrum import Request, Spectrum
+from closefit.errors import ClosefitError, option
+from closefit.methods.pca.count import count_above_noise
+from closefit.methods.pca.gaps import Filler
+from closefit.sources import Block, Source
+from closefit.sources.block import stack
+from closefit.sources.threads import blas_for
+from closefit.types import Floats
+
+_ROUNDS = 1000
+_SETTLED = 1e-6
+
+
+def supports_covariance(rows: float, width: int) -> bool:
+    """Whether there are rows enough to trust the small components in filling gaps."""
+    return rows >= 5 * width and width <= 256
+
+
+class _Parts(NamedTuple):
+    """The complete rows as a summary, and the others as they are."""
+
+    complete: Factor
+    incomplete: list[Block]
+
+    @classmethod
+    def of(cls, block: Block) -> "_Parts":
+        gaps = block.gaps()
+        partial = gaps.any(axis=1) & ~gaps.all(axis=1)
+        if block.weights is not None:
+            partial &= block.weights > 0
+        return cls(Factor.of(block.take(~partial)), [block.take(partial)])
+
+    def plus(self, other: "_Parts") -> "_Parts":
+        return _Parts(self.complete + other.complete, self.incomplete + other.incomplete)
+
+
+def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int, bool]:
+    """The spectrum, the number of cells that were filled, and whether the fills settled."""
+    complete, pieces = source.fold(_Parts.of, _Parts.plus)
+    block, width = stack(pieces), len(source.columns)
+    values, gaps = block.floats(), block.gaps()
+    if not complete.centroid.rows and not len(block):
+        raise nothing_left(complete.centroid.dropped)
+    if not complete.centroid.rows and gaps.all(axis=0).any():
+        name = source.columns[int(gaps.all(axis=0).argmax())]
+        raise ClosefitError(
+            f'column "{name}" has no value. Leave it out with {option("exclude", name)}.'
+        )
+    rows = complete.centroid.rows + len(block)
+    whole = supports_covariance(rows, width) or (
+        request.leading is None and complete.centroid.rows > width + 1
+    )
+
+    def spectrum_of(fills: Floats, doubt: Floats) -> Spectrum:
+        total = complete + Factor.of(replace(block, values=np.where(gaps, fills, values)))
+        root = np.vstack([total.root, doubt])
+        return decompose_factor(Factor(total.centroid, root), request._replace(leading=None))
+
+    fills = _column_means(values, complete)
+    with blas_for(min(rows, width)):
+        spectrum = spectrum_of(fills, np.empty((0, width)))
+        if not gaps.any():
+            return spectrum, 0, True
+        rank = width if whole else request.leading or width
+        for _ in range(_ROUNDS):
+            if not whole and request.leading is None:  # poor fills look like components at first
+                found = count_above_noise(
+                    spectrum.singular**2, spectrum.vectors, rows - 1, request.standardised
+                )[0]
+                rank = max(min(rank, found, min(rows, width) // 3), 1)
+            mean, units = spectrum.centroid.high * request.centred, spectrum.units
+            variances = spectrum.singular**2 / spectrum.centroid.weight
+            noise = variances[rank:].sum() / max(min(width, rows - 1) - rank, 1)
+            doubt = np.zeros((width, width) if whole else (0, width))
+            filler = Filler(
+                spectrum.vectors[:rank], variances[:rank], noise * min(1, (rows - 1) / width)
+            )
+            before, fills = (
+                fills,
+                mean + units * filler.fill((values - mean) / units, doubt, block.weights),
+            )
+            last, spectrum = (
+                spectrum,
+                spectrum_of(fills, gram_root(doubt) * units if whole else doubt),
+            )
+            if _has_settled(last, spectrum, np.where(gaps, fills - before, 0.0), rank):
+                return spectrum, int(gaps.sum()), True
+    return spectrum, int(gaps.sum()), False
+
+
+def _column_means(values: Floats, complete: Factor) -> Floats:
+    """A first fill, which is exact for a constant column."""
+    count = complete.centroid.rows
+    anchor = complete.centroid.high if count else np.nanmax(values, axis=0)
+    means: Floats = anchor + np.nansum(values - anchor, axis=0) / (
+        count + (~np.isnan(values)).sum(axis=0)
+    )
+    return means
+
+
+def _has_settled(last: Spectrum, now: Spectrum, moves: Floats, rank: int) -> bool:
+    spreads = nonzero(now.lengths) / np.sqrt(now.centroid.weight)
+    if np.abs(moves / spreads).max() > 100 * _SETTLED:
+        return False
+    change = np.abs(now.singular - last.singular)[:rank]
+    reach = np.abs(now.vectors[:rank]) @ (now.lengths / now.units)
+    return bool((change <= _SETTLED * (now.singular[:rank] + 1e-3 * reach)).all())

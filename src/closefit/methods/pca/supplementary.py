@@ -1,0 +1,50 @@
+"""Columns and groups that took no part in a fit, placed among its components."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from closefit.engine.routes import summarise
+from closefit.engine.solvers import column_lengths, nonzero
+from closefit.sources import Block, Derived, Source
+from closefit.sources.columns import choose, match
+from closefit.sources.labels import labels_of
+from closefit.types import Columns, Data, Floats
+
+if TYPE_CHECKING:
+    from closefit.methods.pca.model import PCA
+
+
+def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[str, Floats]:
+    """Each column's correlation with the scores, over the rows where it has a value."""
+    active = match(source, model.columns).columns
+
+    def correlations(name: str) -> Floats:
+        both = choose(source, list(dict.fromkeys([*active, name])))
+        position = both.columns.index(name)
+
+        def scores_and_column(block: Block) -> Block:
+            scores = model.scores_of(block.select(slice(len(active))))
+            values = np.column_stack([scores, block.floats()[:, position]])
+            return replace(block, values=values, columns=(*model.names, name), low=None)
+
+        root = summarise(
+            Derived(both, scores_and_column, (*model.names, name), np.zeros(model.k + 1))
+        ).root
+        root = root / nonzero(column_lengths(root))
+        return root[:, -1] @ root[:, :-1] * (model.variances > 0)
+
+    return {name: correlations(name) for name in choose(source, columns).columns}
+
+
+def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
+    """The mean scores of each group's rows."""
+    scores = np.concatenate(
+        [model.scores_of(block) for block in match(source, model.columns).blocks()]
+    )
+    members: dict[object, list[int]] = {}
+    for row, label in enumerate(labels_of(source, groups, len(scores))):
+        if not np.isnan(scores[row]).any():
+            members.setdefault(label, []).append(row)
+    return {label: scores[rows].mean(axis=0) for label, rows in members.items()}

@@ -1,0 +1,137 @@
+"""`fit_planes` and `local_planes`."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from closefit.engine.planes import planes_of_neighbours, planes_of_runs
+from closefit.engine.solvers import orient
+from closefit.errors import ClosefitError, listing, option
+from closefit.methods import checks
+from closefit.methods.planes.model import Planes
+from closefit.sources import Source, open_source
+from closefit.sources.arrays import ArraySource, as_numbers
+from closefit.sources.columns import choose, names_in
+from closefit.sources.labels import labels_of
+from closefit.types import EPSILON, Array, Columns, Data, Floats
+
+
+def fit_planes(
+    points: Data, *, groups: Data = None, columns: Columns = None, exclude: Columns = None
+) -> Planes:
+    """Fits one plane to each of many sets of points. A point with a gap is left out.
+
+    Args:
+        points: A (p, n, 3) stack or a list of (n, 3) arrays; with `groups`, a table of points.
+        groups: A label for each point, or the name of a column. Planes come in the order in which
+            their labels first appear.
+        columns: The three coordinates, by name or position.
+        exclude: Columns to leave out.
+    """
+    source: Source
+    if groups is None:
+        source, starts = _stacked(points)
+        rows, names = source.array, None
+    else:
+        table = open_source(points)
+        own = [groups] if isinstance(groups, str) and groups in table.columns else []
+        source = _coordinates(table, columns, [*names_in(table, exclude), *own])
+        rows = source.gather().finite().values
+        number: dict[object, int] = {}
+        members = np.array(
+            [number.setdefault(label, len(number)) for label in labels_of(table, groups, len(rows))]
+        )
+        rows, names = rows[np.argsort(members, kind="stable")], tuple(number)
+        starts = np.cumsum([0, *np.bincount(members)])
+    results = planes_of_runs(rows, starts.astype(np.int64), _grain(source))
+    if groups is None and np.isnan(results[:, 3]).any():  # infinity shows only as an invalid plane
+        for at in np.argwhere(np.isinf(rows))[:1, 0]:
+            plane = np.searchsorted(starts, at, "right") - 1
+            raise ClosefitError(f"set {plane} (counting from 0) has an infinite value. Correct it.")
+    orient(results[:, 3:6])
+    return _planes(source, results, names)
+
+
+def local_planes(
+    points: Data,
+    k: int = 20,
+    radius: float | None = None,
+    *,
+    viewpoint: ArrayLike | None = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+) -> Planes:
+    """Fits a plane at every point of a cloud, to the point's neighbours and itself.
+
+    Args:
+        points: n points in three dimensions. One with a gap is no neighbour, and has no plane.
+        k: The size of each neighbourhood.
+        radius: Instead of `k`: take all points within this distance.
+        viewpoint: Turn the normals toward this point, or toward one per point, and not up.
+        columns: The three coordinates, by name or position.
+        exclude: Columns to leave out.
+    """
+    k = checks.whole_number("k", k, 3)
+    radius = 0.0 if radius is None else checks.positive("radius", radius)
+    source = _coordinates(open_source(points), columns, exclude)
+    block = source.gather()
+    eye = None if viewpoint is None else as_numbers(viewpoint, "the viewpoint")
+    if eye is not None and (eye.shape not in [(3,), (len(block), 3)] or not np.isfinite(eye).all()):
+        raise ClosefitError("a viewpoint is three finite numbers. Give one, or one for each point.")
+
+    results = np.full((len(block), 10), np.nan)
+    results[:, 9] = 0
+    if len(complete := block.complete()):
+        cloud, rows = (
+            np.array(complete.values, np.float64, order="C"),
+            complete.positions.astype(np.int64),
+        )
+        if np.abs(cloud).max() > 1e150:
+            raise ClosefitError("the coordinates are too large to square. Change their units.")
+        planes_of_neighbours(cloud, rows, min(k, len(cloud)), radius, _grain(source), results)
+    normals = results[:, 3:6]
+    facing = (
+        normals[:, 2].copy()
+        if eye is None
+        else np.einsum("ij,ij->i", normals, eye - block.floats())
+    )
+    if (edge_on := np.abs(facing) < 1e-12).any():  # a wall has no up, so the usual sign holds
+        normals[edge_on] = orient(normals[edge_on])
+    normals *= np.where((facing < 0) & ~edge_on, -1.0, 1.0)[:, None]
+    return _planes(source, results, None)
+
+
+def _stacked(sets: Data) -> tuple[ArraySource, Array]:
+    """All points as one table, and where each set starts."""
+    if isinstance(sets, list | tuple) and sets and np.ndim(sets[0]) == 2:
+        arrays = [as_numbers(points) for points in sets]
+        if all(points.shape[1:] == (3,) for points in arrays):
+            return ArraySource(np.concatenate(arrays)), np.cumsum([0, *map(len, arrays)])
+    elif np.ndim(sets) == 3 and (stack := as_numbers(sets)).shape[2] == 3:
+        return ArraySource(stack.reshape(-1, 3)), np.arange(len(stack) + 1) * stack.shape[1]
+    raise ClosefitError(
+        f"give sets of points in three dimensions, or a table with {option('groups', '…')}. "
+        "For other dimensions, use fit_plane on each set."
+    )
+
+
+def _coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
+    """Three columns: those chosen, or else those called x, y and z."""
+    source = choose(table, columns, exclude)
+    by_letter = {name.lower(): name for name in source.columns}
+    if columns is None and set("xyz") <= set(by_letter):
+        return choose(source, [by_letter[letter] for letter in "xyz"])
+    if len(source.columns) != 3:
+        raise ClosefitError(
+            f"these planes need 3 coordinates, not {listing(source.columns)}. "
+            f"Choose them with {option('columns', '…')}."
+        )
+    return source
+
+
+def _grain(source: Source) -> float:
+    return max(float(source.grain.max()), 2 * EPSILON)
+
+
+def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) -> Planes:
+    counts = results[:, 9].astype(np.intp)
+    return Planes(source.columns, results[:, :3], results[:, 3:6], results[:, 6:9], counts, groups)

@@ -1,0 +1,65 @@
+"""The result of many plane fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from closefit.engine.solvers import nonzero
+from closefit.methods.result import Result
+from closefit.types import Floats, Indices, Mask
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Planes(Result):
+    """p planes in three dimensions, with λ1 ≥ λ2 ≥ λ3 the variances of each one's points.
+
+    Attributes:
+        columns: The names of the three coordinates.
+        points: (p, 3) The mean of each plane's points.
+        normals: (p, 3) Unit normals; NaN where the points define no plane.
+        variances: (p, 3) Over n − 1.
+        counts: (p,) The number of points in each fit.
+        groups: Each plane's label, where there were labels.
+    """
+
+    columns: tuple[str, ...]
+    points: Floats
+    normals: Floats
+    variances: Floats
+    counts: Indices
+    groups: tuple[object, ...] | None = None
+
+    derived = ("valid", "rms", "linearity", "planarity", "sphericity", "surface_variation")
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def valid(self) -> Mask:
+        """(p,) False where the points are fewer than three, collinear, or fit many planes alike."""
+        return ~np.isnan(self.normals[:, 0])
+
+    @property
+    def rms(self) -> Floats:
+        """(p,) The root mean square distance of each plane's points from it."""
+        return np.sqrt(self.variances[:, 2] * (1 - 1 / np.maximum(self.counts, 1)))
+
+    @property
+    def linearity(self) -> Floats:
+        """(p,) (λ1 − λ2) / λ1"""
+        return (self.variances[:, 0] - self.variances[:, 1]) / nonzero(self.variances[:, 0])
+
+    @property
+    def planarity(self) -> Floats:
+        """(p,) (λ2 − λ3) / λ1"""
+        return (self.variances[:, 1] - self.variances[:, 2]) / nonzero(self.variances[:, 0])
+
+    @property
+    def sphericity(self) -> Floats:
+        """(p,) λ3 / λ1"""
+        return self.variances[:, 2] / nonzero(self.variances[:, 0])
+
+    @property
+    def surface_variation(self) -> Floats:
+        """(p,) λ3 / (λ1 + λ2 + λ3)"""
+        return self.variances[:, 2] / nonzero(self.variances.sum(axis=1))

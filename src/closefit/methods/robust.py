@@ -1,0 +1,195 @@
+"""Finds the rows that belong, when up to nearly half do not. PCA and flats share it.
+
+A search on a sample finds half of the rows that lie tightly together. That half then takes in
+every row that it cannot tell from its own, is refitted, and so on until nothing changes.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.engine.routes import decompose
+from closefit.engine.solvers import nonzero, triangle_of
+from closefit.engine.spectrum import Request
+from closefit.errors import ClosefitError, counted, option
+from closefit.methods.limits import t2_limit
+from closefit.sources import Source
+from closefit.sources.arrays import ArraySource
+from closefit.sources.source import Held
+from closefit.sources.threads import serial_blas
+from closefit.types import EPSILON, Array, Floats, Indices, Mask
+
+_SAMPLE = 1500
+_TRIALS = 500
+_LOST = 0.001
+"""The share of good rows that each distance may reject."""
+
+
+class _Fit(NamedTuple):
+    """The leading components of some rows, and the variances that they leave."""
+
+    n: int
+    mean: Floats
+    axes: Floats
+    variances: Floats
+    left: Floats
+
+    def distances(self, rows: Floats) -> tuple[Floats, Floats]:
+        """T² along the components, and the squared distance from them."""
+        t2, q = np.empty((2, len(rows)))
+        step = 2**18 // rows.shape[1] + 1
+        for part in (slice(i, i + step) for i in range(0, len(rows), step)):
+            moved = rows[part] - self.mean
+            scores = moved @ self.axes.T
+            moved -= scores @ self.axes
+            t2[part], q[part] = (
+                scores**2 @ (1 / self.variances),
+                np.einsum("ij,ij->i", moved, moved),
+            )
+        return t2, q
+
+
+def _fit(rows: Floats, dim: int) -> _Fit:
+    spectrum = decompose(ArraySource(rows), Request())
+    variances, dim = spectrum.singular**2 / max(len(rows) - 1, 1), min(dim, spectrum.rank)
+    return _Fit(
+        len(rows), spectrum.centroid.high, spectrum.vectors[:dim], variances[:dim], variances[dim:]
+    )
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The search for a flat, along which rows may lie anywhere, or else for a bounded cloud."""
+
+    dim: int
+    bounded: bool
+    floor: float
+    """The squared distance that rounding alone can give."""
+
+    def core(self, sample: Floats) -> Indices:
+        """About half of the rows: the tightest that concentration reaches from several starts."""
+        half = (len(sample) + min(self.dim, len(sample) // 2) + 2) // 2
+        rng = np.random.default_rng(0)
+        starts = [_outlyingness(sample, rng)]
+        if not self.bounded:
+            starts += _best_elemental_flats(sample, self.dim, half, rng)
+        return min(
+            (self._concentrated(sample, start, half) for start in starts), key=lambda c: c[0]
+        )[1]
+
+    def _concentrated(self, rows: Floats, ranking: Floats, half: int) -> tuple[float, Indices]:
+        """Rousseeuw's C-steps: fit the nearest half, and take the nearest half to that fit."""
+        core = np.sort(np.argsort(ranking, kind="stable")[:half])
+        for _ in range(30):
+            fit = _fit(rows[core], self.dim)
+            t2, q = fit.distances(rows)
+            noise = max(fit.left.sum() / max(len(fit.left), 1), self.floor)
+            last, core = (
+                core,
+                np.sort(np.argsort(self.bounded * t2 + q / noise, kind="stable")[:half]),
+            )
+            if np.array_equal(last, core):
+                break
+        return float(fit.left.sum()), core
+
+    def grown(self, rows: Floats, core: Floats) -> Mask:
+        """The rows that a fit to `core` accepts, refitted until they stay the same."""
+        inliers = np.zeros(len(rows), bool)
+        for _ in range(30):
+            last, inliers = inliers, self._accepted(rows, _fit(core, self.dim))
+            if (
+                np.count_nonzero(last != inliers) <= len(rows) // 10_000
+                or inliers.sum() <= self.dim
+            ):
+                break
+            core = rows[inliers]
+        return inliers
+
+    def _accepted(self, rows: Floats, fit: _Fit) -> Mask:
+        """The rows within the limits for a new row, which are wide while the fit has few."""
+        from scipy.special import fdtri
+
+        t2, q = fit.distances(rows)
+        k, total = len(fit.axes), fit.left.sum()
+        limit = 0.0
+        if total:
+            spare, shape = fit.n - k - 1, 1 / np.square(fit.left / total).sum()  # Box's χ² degrees
+            limit = total * (fit.n - 1) / spare * fdtri(shape, shape * spare, 1 - _LOST)
+        # The fit is less sure far from its middle, but a far outlier must not profit by that.
+        leverage = 1 + (1 + np.minimum(t2, 20 * k)) / fit.n
+        accepted: Mask = q <= limit * leverage + self.floor * (1 + t2)
+        return (
+            accepted & (t2 <= t2_limit(k, fit.n, _LOST, training=False))
+            if self.bounded
+            else accepted
+        )
+
+
+def _outlyingness(rows: Floats, rng: np.random.Generator) -> Array:
+    """Stahel and Donoho's: the largest robust z-score along lines through pairs of rows."""
+    pairs = rng.integers(len(rows), size=(2, _TRIALS))
+    along = rows @ (rows[pairs[0]] - rows[pairs[1]]).T
+    along = np.abs(along - np.median(along, axis=0))
+    spreads = np.median(along, axis=0)
+    return (along / np.where(spreads > 0, spreads, np.inf)).max(axis=1)
+
+
+def _best_elemental_flats(
+    rows: Floats, dim: int, half: int, rng: np.random.Generator
+) -> list[Floats]:
+    """The squared distances from the few best of many flats through dim + 1 rows."""
+    # Enough that one is all but sure to miss 40% of outliers, as long as dim is small.
+    trials = int(np.clip(20 / 0.6 ** min(dim + 1, 20), 100, 6 * _TRIALS)) if dim < 20 else 20
+    best: list[tuple[float, Floats]] = []
+    for _ in range(trials):
+        corner, *others = rows[rng.choice(len(rows), dim + 1, replace=False)]
+        axes = np.linalg.qr(np.reshape(others, (dim, rows.shape[1])).T - corner[:, None])[0]
+        moved = rows - corner
+        moved -= moved @ axes @ axes.T
+        q = np.einsum("ij,ij->i", moved, moved)
+        best = sorted([*best, (np.partition(q, half - 1)[:half].sum(), q)], key=lambda b: b[0])[:5]
+    return [q for _, q in best]
+
+
+def robust_rows(
+    source: Source, dim: int | None, *, bounded: bool, standardised: bool = False
+) -> tuple[Source, Mask]:
+    """The inliers as a source, in which rows with gaps remain to be counted, and their mask.
+
+    Args:
+        source: Rows without weights. They are held in memory.
+        dim: The dimension of the flat or of the cloud; None to take as many as the rows allow.
+        bounded: Whether a row may also be an outlier by lying far along the flat.
+        standardised: Whether to search with each column divided by its robust spread.
+    """
+    block = source.gather()
+    if block.weights is not None:
+        raise ClosefitError(f"{option('robust')} does not take weights. Leave out one of the two.")
+    complete = block.complete()
+    count, width = complete.values.shape
+    if dim is None:
+        dim = width if count >= 5 * width else min(10, count // 5 + 1, width)
+    if count < dim + 3:
+        raise ClosefitError(
+            f"{counted(count, 'complete row')} cannot show outliers. Give {dim + 3} or more."
+        )
+    picks = np.sort(np.random.default_rng(0).choice(count, min(count, _SAMPLE), replace=False))
+    middle = np.median(complete.take(picks).floats(), axis=0)
+    rows = complete.minus(middle)
+    sizes = np.abs(rows[picks])
+    spreads = np.where(np.median(sizes, axis=0) > 0, np.median(sizes, axis=0), sizes.mean(axis=0))
+    units = nonzero(spreads if standardised else np.full(width, spreads.max()))
+    rows /= units
+    rounding = (
+        np.maximum(source.grain, 10 * EPSILON) * spreads + source.grain * np.abs(middle)
+    ) / units
+    if width > count:  # no distance changes within the rows' own span
+        rows = triangle_of(rows.T).T
+    search = _Search(min(dim, rows.shape[1]), bounded, max(float(2 * rounding.sum()) ** 2, 1e-28))
+    with serial_blas():
+        accepted = search.grown(rows, rows[picks][search.core(rows[picks])])
+
+    inliers, weights = np.zeros(len(block), bool), np.ones(len(block))
+    inliers[complete.index] = weights[complete.index] = accepted
+    return Held(replace(block, weights=weights), source), inliers

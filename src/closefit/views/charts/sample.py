@@ -1,0 +1,96 @@
+"""A few thousand rows to draw, from data of any size, with the most extreme among them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.sources import Block, Source
+from closefit.sources.labels import labels_of
+from closefit.types import Data, Floats, Indices
+from closefit.views.charts.style import short
+
+_AT_RANDOM = 2500
+_EXTREME = 250
+
+
+class Sample(NamedTuple):
+    """Some rows' positions and figures. The first figure says how extreme a row is."""
+
+    positions: Indices
+    figures: Floats
+    usable: int
+    """The rows that had figures."""
+    beyond: int
+    """Those whose first figure is above 1."""
+    rows: int
+
+    def thinned(self) -> "Sample":
+        """The most extreme rows, and those with the lowest tickets in a fixed lottery."""
+        if len(self.positions) <= _AT_RANDOM + _EXTREME:
+            return self
+        tickets = self.positions * 0.6180339887498949 % 1
+        kept = np.union1d(
+            np.argpartition(tickets, _AT_RANDOM)[:_AT_RANDOM],
+            np.argpartition(-self.figures[:, 0], _EXTREME)[:_EXTREME],
+        )
+        return self._replace(positions=self.positions[kept], figures=self.figures[kept])
+
+    def plus(self, other: "Sample") -> "Sample":
+        """The sample of both sets of rows."""
+        positions, figures = (
+            np.concatenate([self.positions, other.positions]),
+            np.vstack([self.figures, other.figures]),
+        )
+        counts = self.usable + other.usable, self.beyond + other.beyond, self.rows + other.rows
+        return Sample(positions, figures, *counts).thinned()
+
+    @property
+    def note(self) -> str:
+        """Says so if not all rows are shown."""
+        shown = len(self.positions)
+        return f"{shown:,} of {self.usable:,} rows, sampled with the most extreme kept" * (
+            shown < self.usable
+        )
+
+    def extremes(self, most: int) -> list[int]:
+        """Where in the sample the most extreme rows are, the most extreme first."""
+        return [int(i) for i in np.argsort(-self.figures[:, 0], kind="stable")[:most]]
+
+    def names(self, source: Source, label: Data = None) -> list[str]:
+        """What to call each row: its label, with its number from 1 unless labels are distinct."""
+        label = next(iter(source.labels), None) if label is None else label
+        cells = [None] * len(self.positions) if label is None else self.labels(source, label)
+        distinct = len(set(cells)) == len(cells)
+        return [
+            f"row {at + 1}"
+            if cell is None
+            else short(cell, 40) + f" (row {at + 1})" * (not distinct)
+            for at, cell in zip(self.positions, cells, strict=True)
+        ]
+
+    def labels(self, source: Source, label: Data) -> list[object]:
+        """The sampled rows' cells in a column, or their entries in a sequence."""
+        return labels_of(source, label, self.rows, self.positions)
+
+
+def sample(source: Source, figures_of: Callable[[Block], Floats]) -> Sample:
+    """One pass. Rows whose figures have a gap are left out."""
+
+    def of_block(block: Block) -> Sample:
+        figures = figures_of(block)
+        usable = ~np.isnan(figures).any(axis=1)
+        figures = figures[usable]
+        return Sample(
+            block.positions[usable],
+            figures,
+            len(figures),
+            int((figures[:, 0] > 1).sum()),
+            len(block),
+        ).thinned()
+
+    drawn = source.fold(of_block, Sample.plus)
+    if not drawn.usable:
+        raise ClosefitError("no row can be drawn: all have gaps. Give complete rows.")
+    return drawn

@@ -1,0 +1,151 @@
+"""What all charts share. Fields have fixed names, so that users' names are only ever text."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from closefit.errors import printable
+from closefit.types import Floats
+
+Chart: TypeAlias = Any
+"""An Altair chart, plain or layered."""
+
+SIZE = 400
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, ORANGE, RED, INK, GREY = "#0072B2", "#E69F00", "#D55E00", "#22303c", "#8794a1"
+PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", GREY]
+FONT = "Helvetica, Arial, sans-serif"
+
+
+def chart(**fields: Any) -> Chart:
+    """The start of a layer, over columns of equal length."""
+    return alt.Chart(pl.DataFrame(fields, strict=False, nan_to_null=True))
+
+
+def short(text: object, most: int = 24) -> str:
+    """A name or label, cut to fit."""
+    shown = printable(str(text))
+    return shown if len(shown) <= most else shown[: most - 1] + "…"
+
+
+def axes(x: str, y: str, domains: Sequence[Sequence[float]] | None = None) -> dict[str, Any]:
+    """Position channels for the fields x and y, with these titles."""
+    scales = (
+        [alt.Scale(domain=list(d), nice=False, zero=False) for d in domains]
+        if domains
+        else [alt.Scale(zero=False, padding=12)] * 2
+    )
+    return {
+        "x": alt.X("x:Q", title=short(x, 60), scale=scales[0], axis=alt.Axis(tickCount=6)),
+        "y": alt.Y("y:Q", title=short(y, 60), scale=scales[1], axis=alt.Axis(tickCount=6)),
+    }
+
+
+def equal_axes(x: Floats, y: Floats) -> tuple[list[list[float]], int, int]:
+    """Domains around the points, and a width and a height at which a unit is as long on both."""
+    spans = np.array([np.ptp(x), np.ptp(y)])
+    unit = 1.12 * (spans.max() or 1.0) / SIZE
+    sizes = np.clip(np.ceil(1.12 * spans / unit), [0.75 * SIZE, 0.5 * SIZE], SIZE)
+    middles = [(values.max() + values.min()) / 2 for values in (x, y)]
+    domains = [
+        [float(m - unit * s / 2), float(m + unit * s / 2)]
+        for m, s in zip(middles, sizes, strict=True)
+    ]
+    return domains, int(sizes[0]), int(sizes[1])
+
+
+def tips(**titles: str) -> list[Any]:
+    """Hover labels for fields: numbers, except for the field `name`."""
+    return [
+        alt.Tooltip("name:N", title=title)
+        if field == "name"
+        else alt.Tooltip(f"{field}:Q", title=title, format=".5~g")
+        for field, title in titles.items()
+    ]
+
+
+def dots(layer: Chart, count: int, **style: Any) -> Chart:
+    """Points that get smaller and fainter as they get many."""
+    size, opacity = (48, 0.85) if count < 150 else (28, 0.7) if count < 1000 else (12, 0.5)
+    return layer.mark_point(
+        **{"filled": True, "size": size, "opacity": opacity, "color": BLUE, "strokeWidth": 0}
+        | style
+    )
+
+
+def legible(
+    x: Floats, y: Floats, names: Sequence[str], order: Sequence[int], pixel: Sequence[float]
+) -> list[int]:
+    """Those of the candidates, taken in order, whose labels do not run into one another."""
+    kept: list[int] = []
+    for i in order:
+        if all(
+            abs(y[i] - y[j]) > 12 * pixel[1]
+            or abs(x[i] - x[j]) > 3.3 * (len(names[i]) + len(names[j])) * pixel[0]
+            for j in kept
+        ):
+            kept.append(i)
+    return kept
+
+
+def captions(
+    x: Floats,
+    y: Floats,
+    names: Sequence[str],
+    order: Sequence[int],
+    pixel: Sequence[float],
+    lift: Any = 1,
+) -> Chart:
+    """A layer of labels above the points, or below where `lift` is negative, as many as fit."""
+    names, y = (
+        [short(name, 20) for name in names],
+        y + 9 * pixel[1] * np.where(np.asarray(lift) < 0, -1, 1),
+    )
+    kept = legible(x, y, names, order, pixel)
+    layer = chart(x=x[kept], y=y[kept], name=[names[i] for i in kept])
+    return layer.mark_text(fontSize=10.5, color=INK).encode(x="x:Q", y="y:Q", text="name:N")
+
+
+def rule(**position: float) -> Chart:
+    """A dashed line across the chart at one x or y."""
+    ((channel, value),) = position.items()
+    layer = chart(**{channel: [value]}).mark_rule(color=GREY, strokeDash=[4, 3])
+    return layer.encode(**{channel: f"{channel}:Q"})
+
+
+def finished(
+    layers: Sequence[Chart],
+    title: str,
+    notes: Sequence[str] = (),
+    width: int = SIZE,
+    height: int = 280,
+) -> Chart:
+    """The layers under a title, in the house style."""
+    heading = alt.Title(
+        title, subtitle=[note for note in notes if note] or alt.Undefined, anchor="start"
+    )
+    return (
+        alt.layer(*layers)
+        .properties(title=heading, width=width, height=height)
+        .configure(font=FONT, padding=10, aria=False)
+        .configure_view(stroke=None)
+        .configure_title(
+            color=INK, fontSize=14, subtitleColor="#5a6875", subtitleFontSize=11, offset=12
+        )
+        .configure_axis(
+            gridColor="#edf0f3",
+            domainColor=GREY,
+            tickColor=GREY,
+            labelColor="#4a5865",
+            titleColor=INK,
+            titleFontWeight="normal",
+            titleFontSize=12,
+            labelOverlap=True,
+        )
+        .configure_legend(
+            orient="bottom", titleFontWeight="normal", labelFontSize=11, symbolOpacity=1, columns=4
+        )
+    )

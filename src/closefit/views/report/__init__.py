@@ -1,0 +1,47 @@
+"""One HTML file that works offline: findings, then charts, then tables."""
+
+import json
+import os
+from importlib.resources import files
+from string import Template
+
+import vl_convert
+
+from closefit import __version__
+from closefit.sources import open_source
+from closefit.sources.files import Table
+from closefit.types import Data
+from closefit.views.atomic import replacing
+from closefit.views.document import safe
+from closefit.views.report.contents import contents
+from closefit.views.summaries import describe
+
+
+_EXPORTS = "window.vegaEmbed = vegaEmbed;"
+
+
+def write_report(
+    result: object, path: str | os.PathLike[str], data: Data, color: Data = None
+) -> None:
+    """Writes the report on a result and the rows that it came from."""
+    source = None if data is None else open_source(data)
+    report = contents(result, source if source and source.repeatable else None, color)
+    # No "<" is left, so no name or label can end the script that holds it.
+    charts = json.dumps([chart.to_dict(validate=False) for chart in report.charts]).replace(
+        "<", "\\u003c"
+    )
+    page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
+        title=safe(report.title or describe(result).headline),
+        origin=safe(f"Read {source.description}." if isinstance(source, Table) else ""),
+        findings="".join(
+            f"<li>{safe(part)}</li>" if isinstance(part, str) else part.html()
+            for part in report.findings
+        ),
+        figures="<figure></figure>" * len(report.charts),
+        tables="".join(f'<div class="table">{table.html()}</div>' for table in report.tables),
+        version=__version__,
+        library=vl_convert.javascript_bundle(_EXPORTS).replace("</script", "<\\/script"),
+        charts=charts,
+    )
+    with replacing(path) as file:
+        file.write(page.encode())

@@ -1,0 +1,96 @@
+"""What the report on each kind of result holds."""
+
+from dataclasses import dataclass
+from functools import singledispatch
+
+import closefit as cf
+from closefit.errors import ClosefitError, counted, listing
+from closefit.sources import Source
+from closefit.sources.columns import choose
+from closefit.types import Data
+from closefit.views.charts.style import Chart
+from closefit.views.document import Equations, Grid
+from closefit.views.numbers import number
+from closefit.views.report.components import ComponentReport
+from closefit.views.summaries import describe, flat, regression, relations
+
+
+@dataclass
+class Contents:
+    """Sentences and equations, charts, and tables."""
+
+    findings: list[str | Equations]
+    charts: list[Chart]
+    tables: list[Grid]
+    title: str = ""
+
+
+def _from_summary(result: object, charts: list[Chart], *lead: str) -> Contents:
+    """A result's printed summary, sorted into findings and tables."""
+    parts = describe(result).parts
+    findings = [*lead, *(part for part in parts if not isinstance(part, Grid))]
+    return Contents(findings, charts, [part for part in parts if isinstance(part, Grid)])
+
+
+@singledispatch
+def contents(result: object, rows: Source | None, color: Data) -> Contents:
+    """The contents for a result. Without the rows, it has no chart of them."""
+    raise ClosefitError(f"there is no report on a {type(result).__name__}. Print it instead.")
+
+
+@contents.register
+def _(model: cf.PCA, rows: Source | None, color: Data) -> Contents:
+    report = ComponentReport(model, rows, color)
+    return Contents(report.findings(), report.charts(), report.tables())
+
+
+@contents.register
+def _(learner: cf.NeuralPCA, rows: Source | None, color: Data) -> Contents:
+    model = learner.model()
+    report = contents(model, rows, color)
+    report.charts[:0] = [learner.plot()] if len(learner.curve) else []
+    report.title = describe(model).headline
+    return report
+
+
+@contents.register
+def _(fit: cf.Flat, rows: Source | None, color: Data) -> Contents:
+    lead = (
+        f"The points lie {number(fit.rms, 4)} from the closest {fit.kind}, as a root mean square."
+    )
+    if rows is None:
+        return _from_summary(fit, [], lead)
+    charts = [fit.plot(rows), *([fit.plot.distances(rows)] if fit.dim else [])]
+    return _from_summary(
+        fit, charts, lead, *flat.form_sentences(fit, flat.peak_to_valley(fit, rows), None)
+    )
+
+
+@contents.register
+def _(found: cf.Relations, rows: Source | None, color: Data) -> Contents:
+    count = counted(len(found), "independent equation") if found else "no equation"
+    report = _from_summary(found, [found.plot()], f"The rows obey {count}.")
+    table = [
+        [r.target, listing(list(r.coefficients), 6), relations.verdict(r)] for r in found[:200]
+    ]
+    report.tables += [Grid(["solved for", "in terms of", "how well"], table, "Relations", words=3)]
+    return report
+
+
+@contents.register
+def _(model: cf.Regression, rows: Source | None, color: Data) -> Contents:
+    charts = [] if model.cv_rmse is None else [model.plot.validation()]
+    if rows is not None and set(model.responses) <= set(rows.columns):
+        charts += [
+            model.plot.predicted(rows, response=i) for i in range(min(len(model.responses), 4))
+        ]
+    return _from_summary(model, charts, *regression.quality_sentences(model))
+
+
+@contents.register
+def _(line: cf.StraightLine, rows: Source | None, color: Data) -> Contents:
+    if rows is None:
+        return _from_summary(line, [])
+    return _from_summary(
+        line, [line.plot(*choose(rows, [*line.columns, line.response]).gather().floats().T)]
+    )

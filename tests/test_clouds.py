@@ -1,0 +1,84 @@
+import sys
+
+import laspy
+import numpy as np
+import plyfile
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import closefit as cf
+
+
+@pytest.fixture
+def las(tmp_path, rng):
+    header = laspy.LasHeader(version="1.4", point_format=6)
+    header.scales, header.offsets = [0.001] * 3, [5e5, 5e6, 0]
+    header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('LOCAL_CS["site"]'))
+    cloud = laspy.LasData(header)
+    x, y = rng.uniform(0, 20, (2, 600))
+    cloud.x, cloud.y, cloud.z = x + 5e5, y + 5e6, 0.1 * x + 5 * (np.arange(600) % 3 == 0)
+    cloud.classification, cloud.intensity = np.where(np.arange(600) % 3, 2, 5), np.arange(600)
+    cloud.write(tmp_path / "scan.laz")
+    return tmp_path / "scan.laz"
+
+
+def test_every_command_reads_a_cloud_by_class(closefit, las):
+    ground = closefit("fit", "plane", las, "--classes", "2", "--zone", "--json").json()
+    assert (ground["n"], ground["columns"]) == (400, ["x", "y", "z"])
+    assert_allclose([ground["slope"], ground["dip_direction"]], [0.1, 270], rtol=1e-3)
+    assert ground["minimum_zone"] <= ground["peak_to_valley"] < 0.002
+    assert "Set aside as outliers: 200" in closefit("fit", "plane", las, "--robust").out
+    assert closefit("pca", las, "--numeric", "intensity", "--json").json()["rank"] == 4
+
+
+@pytest.mark.parametrize("suffix", ["las", "laz"])
+def test_las_keeps_attributes_precision_and_system(closefit, las, tmp_path, suffix):
+    out, again = tmp_path / f"out.{suffix}", tmp_path / f"again.{suffix}"
+    closefit("normals", las, "-o", out)
+    closefit("normals", out, "-o", again, "-k", 9)
+    before, after = laspy.read(las), laspy.read(again)
+    for name in before.point_format.dimension_names:
+        assert_array_equal(after[name], before[name])
+    assert_array_equal(
+        [after.header.scales, after.header.offsets], [before.header.scales, before.header.offsets]
+    )
+    assert after.header.vlrs.get("WktCoordinateSystemVlr")[0].string == 'LOCAL_CS["site"]'
+    assert_array_equal(after["nz"], cf.local_planes(las, 9).normals[:, 2])
+
+
+def test_ply_keeps_faces_and_attributes(closefit, las, tmp_path):
+    closefit("normals", las, "-o", tmp_path / "a.ply", "--radius", 3, "--viewpoint", "-1,0,-1e9")
+    mesh = plyfile.PlyData.read(tmp_path / "a.ply")
+    assert_array_equal(mesh["vertex"]["x"], laspy.read(las).x)
+    assert (mesh.comments, np.nanmax(mesh["vertex"]["nz"]) < 0) == (['crs LOCAL_CS["site"]'], True)
+    faces = plyfile.PlyElement.describe(
+        np.array([([0, 1, 2],)], [("vertex_indices", "i4", 3)]), "face"
+    )
+    plyfile.PlyData([mesh["vertex"], faces], byte_order=">").write(tmp_path / "b.ply")
+    closefit("normals", tmp_path / "b.ply", "-o", tmp_path / "c.ply")
+    result = plyfile.PlyData.read(tmp_path / "c.ply")
+    assert_array_equal(result["vertex"]["intensity"], np.arange(600))
+    assert result["face"]["vertex_indices"][0].tolist() == [0, 1, 2]
+    assert result["vertex"]["nz"].min() >= 0
+
+
+def test_xyz_with_colours(closefit, tmp_path, rng):
+    rows = np.column_stack([rng.normal(size=(50, 3)), rng.integers(0, 255, (50, 3))])
+    np.savetxt(tmp_path / "scan.xyz", rows)
+    closefit("normals", tmp_path / "scan.xyz", "-o", tmp_path / "out.xyz")
+    written = np.loadtxt(tmp_path / "out.xyz")
+    assert_array_equal(written[:, [0, 1, 2, -3, -2, -1]], rows)
+    assert_allclose(written[:, 3:6], cf.local_planes(rows[:, :3]).normals)
+    assert (
+        "one LAS input"
+        in closefit("normals", tmp_path / "scan.xyz", "-o", tmp_path / "out.las", status=2).err
+    )
+
+
+def test_damage_and_a_missing_extra_are_named(closefit, las, write, monkeypatch):
+    laspy.read(las).write(plain := las.with_suffix(".las"))
+    for whole in las, plain:
+        assert "cut short" in closefit("pca", write(whole.read_bytes()[:-900], "cut"), status=2).err
+    monkeypatch.delitem(sys.modules, "closefit.sources.files.clouds")
+    monkeypatch.setitem(sys.modules, "laspy", None)
+    assert 'pip install ".[pointcloud]"' in closefit("pca", las, status=2).err

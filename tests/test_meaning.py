@@ -1,0 +1,110 @@
+"""How many components there are, and what they mean."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import closefit as cf
+from tests.helpers import PENGUINS, assert_orthonormal, assert_same_up_to_sign, planted, reference
+
+
+@pytest.mark.parametrize("shape", [(100, 12), (40, 200), (5000, 20), (60, 60)])
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize(
+    "strengths", [[], [3, 3, 3], [4, 2, 1.5]], ids=["noise", "tied", "unequal"]
+)
+def test_auto_finds_a_planted_rank(rng, shape, scale, strengths):
+    hits = []
+    for _ in range(40):
+        axes = np.linalg.qr(rng.normal(size=(shape[1], len(strengths))))[0].T * np.sqrt(shape[1])
+        rows = rng.normal(size=(shape[0], len(strengths))) * strengths @ axes + rng.normal(
+            size=shape
+        )
+        hits.append(cf.pca(rows, "auto", scale=scale).k == len(strengths))
+    assert np.mean(hits) >= 0.95
+
+
+def test_auto_gives_its_evidence_and_copes_with_zeros(rng):
+    model = cf.pca(planted(rng, 200, [9, 5, 1, 1, 1, 1])[0], "auto")
+    assert (model.variances > model.noise_limits[:2]).all()
+    assert model.dropped_variances[0] < model.noise_limits[2]
+    assert "noise" in repr(model)
+    assert cf.pca(planted(rng, 50, [3, 3, 0, 0, 0, 0])[0], "auto").k == 2
+    nothing = cf.pca(planted(rng, 50, [1, 1, 1, 1, 0])[0], "auto")
+    assert (nothing.k, nothing.transform(np.ones((2, 5))).shape) == (0, (2, 0))
+
+
+def test_correlations_cosines_and_contributions():
+    frame = pd.read_csv(PENGUINS).dropna()
+    frame["copy"] = frame["body_mass_g"]
+    model = cf.pca(frame, exclude="copy")
+    scores = model.transform(frame)
+    assert_allclose(
+        model.correlations, np.corrcoef(scores.T, frame[list(model.columns)].T)[:4, 4:], atol=1e-10
+    )
+    assert_allclose(
+        model.supplementary(frame, "copy")["copy"], model.correlations[:, 3], atol=1e-10
+    )
+    for sums in [
+        model.cos2.sum(0),
+        model.contributions.sum(1),
+        model.row_cos2(frame).sum(axis=1),
+        model.row_contributions(frame).sum(),
+    ]:
+        assert_allclose(sums, 1)
+    assert_allclose(
+        model.group_centres(frame, "species")["Gentoo"], scores[frame["species"] == "Gentoo"].mean()
+    )
+
+
+def test_varimax_recovers_a_simple_structure(rng):
+    simple = np.kron(np.diag([3, 2.5, 2]), np.ones(3))
+    rows = planted(rng, 300, np.ones(3))[0] @ simple
+    model = cf.pca(rows, 3, scale=True)
+    rotation = model.varimax()
+    assert_allclose(np.sort(rotation.loadings.ravel()), np.sort(simple.ravel() > 0), atol=1e-9)
+    assert_orthonormal(rotation.matrix)
+    assert "RC1" in repr(rotation)
+
+
+def test_bootstrap_intervals_cover_and_repeat(rng):
+    hits = []
+    for _ in range(40):
+        rows = rng.normal(size=(200, 3)) * [4, 2, 1]
+        found = cf.pca(rows).bootstrap(rows, 80)
+        hits += list((found.variances[0] < [16, 4, 1]) & (found.variances[1] > [16, 4, 1]))
+        hits.append(found.loadings[0, 0, 1] < 0 < found.loadings[1, 0, 1])
+    assert 0.85 < np.mean(hits) < 0.99
+    assert_array_equal(cf.pca(rows).bootstrap(rows, 80).loadings, found.loadings)
+    assert "PC3" in repr(found)
+
+
+def test_decathlon_matches_factominer_and_r():
+    path, expected = reference("pca/decathlon.csv")
+    model, r = (
+        cf.pca(path, 5, scale=True, ddof=0, columns=expected["columns"]),
+        expected["factominer"],
+    )
+    signs = np.sign(np.sum(model.correlations.T * r["var_coord"], axis=0))
+    pairs = [
+        (model.correlations.T * signs, r["var_coord"]),
+        (model.cos2.T, r["var_cos2"]),
+        (100 * model.contributions.T, r["var_contrib"]),
+        (model.transform(path)[:5] * signs, r["ind_coord_first5"]),
+        (model.row_cos2(path)[:5], r["ind_cos2_first5"]),
+        (100 * model.row_contributions(path)[:5], r["ind_contrib_first5"]),
+        (
+            list(model.supplementary(path, ["Rank", "Points"]).values()) * signs,
+            r["quanti_sup"]["coord"],
+        ),
+        (list(model.group_centres(path, "Competition").values()) * signs, r["quali_sup"]["coord"]),
+    ]
+    for found, truth in pairs:
+        assert_allclose(found, truth, atol=1e-10)
+    for name, normalize in [("kaiser", True), ("raw", False)]:
+        truth = expected["varimax"][name]
+        order = np.argsort(truth["ss_loadings"])[::-1]
+        assert_same_up_to_sign(
+            model.first(4).varimax(normalize).loadings, np.transpose(truth["loadings"])[order], 1e-6
+        )

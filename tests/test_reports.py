@@ -1,0 +1,122 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import closefit as cf
+from tests.helpers import PEARSON, PENGUINS, ROOT, planted
+
+HOSTILE = [
+    "mass [kg]",
+    "Sepal.Length",
+    "<b>",
+    "</script><img src=x onerror=alert(1)>",
+    'a"b\\',
+    "$title",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no Chromium on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a report on a narrow screen, and checks what every report must do."""
+
+    def open_report(path):
+        page, faults, requests = browser.new_page(viewport={"width": 380, "height": 800}), [], []
+        page.on(
+            "console",
+            lambda message: faults.append(message.text) if message.type == "error" else None,
+        )
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]", timeout=20_000)
+        assert (faults, requests) == ([], [path.as_uri()])
+        assert page.locator("figure").count()
+        for figure in page.locator("figure").all():
+            assert figure.locator(".role-mark > path").count()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        return page
+
+    return open_report
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["pca", PENGUINS, "--scale"],
+        ["pca", PENGUINS, "-k", "auto", "--robust", "--color", "body_mass_g"],
+        ["fit", "line", ROOT / "examples" / "pearson.csv"],
+        ["fit", "plane", PENGUINS, "--exclude", "body_mass_g", "--robust"],
+        ["fit", "point", PENGUINS],
+        ["relations", PENGUINS],
+        ["regress", PENGUINS, "--y", "body_mass_g"],
+        ["regress", ROOT / "examples" / "pearson.csv", "--y", "y", "--method", "deming"],
+        ["learn", PENGUINS, "-k", "2"],
+    ],
+    ids=lambda arguments: " ".join(a for a in arguments if isinstance(a, str)),
+)
+def test_every_command_writes_a_report_that_draws(closefit, opened, tmp_path, arguments):
+    closefit(*arguments, "--report", tmp_path / "report.html")
+    assert opened(tmp_path / "report.html").locator(".findings li").count()
+
+
+def test_names_and_labels_stay_text(opened, tmp_path, rng):
+    frame = pd.DataFrame(planted(rng, 60, [9, 5, 1, 1, 1, 0])[0], columns=HOSTILE)
+    frame[HOSTILE[3] + "!"] = rng.choice(HOSTILE, 60)
+    cf.pca(frame).report(tmp_path / "report.html", frame)
+    page = opened(tmp_path / "report.html")
+    scores = page.locator("figure").nth(1)
+    scores.locator(".role-mark.mark-symbol > path").last.hover(force=True)
+    assert "(row " in page.locator("#vg-tooltip-element").inner_text()
+    assert page.locator("b, img").count() == 0
+    assert all(name in page.locator("main").inner_text() for name in HOSTILE)
+    assert {"mass [kg]", "Sepal.Length", "<b>"} <= set(
+        page.locator("figure text").all_text_contents()
+    )
+
+
+def test_a_million_rows_are_sampled_with_the_oddest_kept(tmp_path, rng):
+    rows = np.tile(planted(rng, 10_000, [9, 5, 1, 1, 1])[0], (100, 1))
+    rows[654_320, 2] = 500
+    cf.pca(rows).report(tmp_path / "report.html", rows)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert len(page) < 5e6
+    assert "The oddest: row 654321, for x3" in page
+    assert "of 1,000,000 rows, sampled" in page
+
+
+def test_distances_are_honest():
+    model = cf.pca(PENGUINS, scale=True)
+    for chart in (
+        model.plot.scores(PENGUINS),
+        model.plot.biplot(PENGUINS),
+        cf.fit_line(PEARSON).plot(PEARSON),
+    ):
+        spec = chart.to_dict()
+        x, y = (np.ptp(spec["layer"][0]["encoding"][axis]["scale"]["domain"]) for axis in "xy")
+        assert x / spec["width"] == pytest.approx(y / spec["height"])
+    assert "PC1 (68.8%)" in model.plot.scores(PENGUINS, "species").to_json()
+
+
+def test_charts_save_and_stay_legible_with_many_columns(tmp_path, rng):
+    rows = rng.normal(size=(30, 400)).cumsum(axis=1)
+    model = cf.pca(rows, 3)
+    for suffix in "png", "html", "svg":
+        model.plot.circle().save(tmp_path / f"circle.{suffix}")
+    assert (tmp_path / "circle.png").read_bytes().startswith(b"\x89PNG")
+    assert 2 < (tmp_path / "circle.svg").read_text("utf-8").count(">x") <= 14
+    assert model.plot.loadings().to_dict()["layer"][0]["mark"]["type"] == "line"
+    assert model.diagnose(rows).plot().to_dict()["title"]["text"] == "Odd rows"
+    with pytest.raises(cf.ClosefitError, match="needs component 4"):
+        model.plot.scores(rows, components=(1, 4))

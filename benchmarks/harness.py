@@ -98,6 +98,9 @@ def _best(work: Row, name: str) -> tuple[float, float, str]:
 def run(title: str) -> None:
     """Measures one row and prints it as lines of a Markdown table."""
     work = ROWS[title]()
+    if not work.tools:
+        print(f"| {title} | not run on this machine | | | | |", flush=True)
+        return
     results = {name: _best(work, name) for name in work.tools}
     ours = next(iter(results.values()))[0]
     pace = min(work.peers, key=lambda name: results[name][0], default=None)

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -11,8 +11,11 @@ from cyclopts import Group, Parameter
 from closefit import NeuralPCA, load
 from closefit.cli.terminal import note, progress_bar
 from closefit.errors import ClosefitError
+from closefit.methods.checks import whole_number
 from closefit.sources.files import Table, open_table
 from closefit.sources.files.options import Options
+
+_CLUSTER = Group("Cluster", sort_key=3)
 
 Files = Annotated[list[str], Parameter(allow_leading_hyphen=False, name="FILE")]
 Count = Annotated[str | None, Parameter(name=["-k", "--components"], metavar="N")]
@@ -38,6 +41,8 @@ class Reading:
         transpose: The file has one variable per row.
         keep_totals: Fit rows that look like totals.
         classes: Read only these classes of a point cloud, such as 2 or 2,9.
+        scheduler: Have the Dask cluster at this address read the files.
+        workers: Have so many local worker processes read the files.
     """
 
     sep: str | None = None
@@ -53,6 +58,8 @@ class Reading:
     transpose: bool = False
     keep_totals: bool = False
     classes: str | None = None
+    scheduler: Annotated[str | None, Parameter(group=_CLUSTER)] = None
+    workers: Annotated[int | None, Parameter(group=_CLUSTER)] = None
 
     @contextmanager
     def table(self, files: Sequence[str], *, once: bool = False) -> Iterator[Table]:
@@ -75,10 +82,21 @@ class Reading:
             import polars  # noqa: F401  It makes reads ignore Ctrl-C, so undo that after loading it.
 
             signal.siginterrupt(signal.SIGINT, True)
-        with progress_bar():
-            table = open_table(files, options, once=once)
+        with progress_bar(), self._opened(files, options, once) as table:
             yield table
         note(f"Read {table.description}.")
+
+    def _opened(
+        self, files: Sequence[str], options: Options, once: bool
+    ) -> AbstractContextManager[Table]:
+        if self.scheduler is None and self.workers is None:
+            return nullcontext(open_table(files, options, once=once))
+        if self.scheduler is not None and self.workers is not None:
+            raise ClosefitError("--scheduler and --workers clash. Give one.")
+        from closefit.sources.files.cluster import on_cluster
+
+        workers = None if self.workers is None else whole_number("workers", self.workers, 1, 256)
+        return on_cluster(files, options, self.scheduler, workers)
 
 
 class Chosen(TypedDict):

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from closefit.sources import Block
+from closefit.sources.block import host
 from closefit.types import Array, Floats, Indices
 
 
@@ -57,18 +58,23 @@ def centre(block: Block) -> tuple[Centroid, Array]:
     if not rows:
         return Centroid(0, 0.0, 0, np.zeros(width), np.zeros(width)), np.empty((0, width))
 
-    weights = np.ones(rows) if usable.weights is None else usable.weights
-    weight = float(weights.sum())
+    weights, xp = usable.weights, usable.xp
+    weight = float(rows if weights is None else weights.sum())
     high, low = _typical_row(usable)
     with np.errstate(invalid="ignore"):
         centred = usable.minus(high, low)
-        step = (weights / weight) @ centred
+        shares = (
+            xp.full_like(centred[:, 0], 1 / rows)
+            if weights is None
+            else usable.put(weights / weight)
+        )
+        step = host(shares @ centred)
     if not np.isfinite(step).all() and len(complete := usable.complete()) < rows:
         centroid, centred = centre(complete)
         return replace(centroid, dropped=rows - len(complete)), centred
-    centred -= step
-    if usable.weights is not None:
-        centred *= np.sqrt(weights)[:, None]
+    centred -= usable.put(step)
+    if weights is not None:
+        centred *= usable.put(np.sqrt(weights)[:, None])
     return Centroid(rows, weight, 0, *two_sum(high, step if low is None else step + low)), centred
 
 
@@ -76,6 +82,9 @@ def _typical_row(block: Block) -> tuple[Floats, Floats | None]:
     """Stored values near the mean. From there, the mean of a constant column is exact."""
     if block.weights is not None or block.low is not None:
         row = len(block) // 2 if block.weights is None else int(block.weights.argmax())
-        return block.values[row].astype(np.float64), None if block.low is None else block.low[row]
-    a, b, c = block.values[[0, len(block) // 2, -1]].astype(np.float64)
-    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)), None  # their median
+        return host(block.take(slice(row, row + 1)).floats())[
+            0
+        ], None if block.low is None else host(block.low[row, :])
+    xp = block.xp
+    a, b, c = (xp.astype(block.values[row, :], xp.float64) for row in (0, len(block) // 2, -1))
+    return host(xp.maximum(xp.minimum(a, b), xp.minimum(xp.maximum(a, b), c))), None  # the median

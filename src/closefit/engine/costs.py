@@ -45,7 +45,11 @@ def plan(source: Source, request: Request) -> Plan:
     per_value = 4 * BLOCK * (1 if source.stored is None else _SPARSE_PENALTY) + source.effort
     pass_flops = stored * per_value + 8 * BLOCK * basis * m + 10 * basis**3
     roomy = 8 * 6 * small**2 + 8 * gathered <= max(_MODEST_BYTES, 2 * stored)
-    if exact_fits and exact_flops < max(_TRIVIAL, 2 * roomy * (12 + k / 2) * pass_flops):
+    if (
+        exact_fits
+        and not (dual and source.remote)
+        and exact_flops < max(_TRIVIAL, 2 * roomy * (12 + k / 2) * pass_flops)
+    ):
         return Plan(0, dual, exact_fits)
     require_memory((1.5 * basis + 8 * BLOCK) * m, f"{counted(k, 'component')} of {m:,} columns")
     # On a flat spectrum, iteration gives up once it has cost twice what the exact route would.

@@ -15,8 +15,9 @@ from closefit.engine.memory import require_memory
 from closefit.engine.solvers import compress, gram_root, nonzero, symmetric_svd
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
+from closefit.sources.block import host
 from closefit.sources.threads import blas_for
-from closefit.types import Floats
+from closefit.types import Array, Floats
 
 _QR_IS_CHEAP = 2**14
 _CHOLESKY_RANGE = 1e3
@@ -34,7 +35,7 @@ class Factor:
     def of(cls, block: Block) -> Self:
         """The factor of one block."""
         centroid, centred = centre(block)
-        return cls(centroid, root_of(centred))
+        return cls(centroid, root_of(centred, block) if centroid.rows else centred)
 
     def __add__(self, other: Self) -> "Factor":
         a, b = self.centroid, other.centroid
@@ -54,25 +55,30 @@ class Factor:
         return Factor(self.centroid.select(picked), compress(self.root[:, picked]))
 
 
-def root_of(rows: Floats) -> Floats:
+def root_of(rows: Array, block: Block) -> Floats:
     """A root of rowsᵀ·rows: by Cholesky where that is safe, else by QR, which is slower."""
-    if rows.size <= _QR_IS_CHEAP or len(rows) < 2 * rows.shape[1]:
-        return compress(rows)
+    (count, width), xp = rows.shape, block.xp
+
+    def by_qr(rows: Array) -> Floats:
+        return compress(host(xp.linalg.qr(rows)[1] if block.remote else rows))
+
+    if count * width <= _QR_IS_CHEAP or count < 2 * width:
+        return by_qr(rows)
     with np.errstate(over="ignore", invalid="ignore"):
-        gram = rows.T @ rows
-    small = gram.diagonal() < 1e-200
-    if not gram.diagonal().max() < 1e200 or rows[:, small].any():
-        return compress(rows)
+        gram: Floats = host(rows.T @ rows)
+    squares = gram.diagonal()
+    small = squares < 1e-200
+    if not squares.max() < 1e200 or (small.any() and host(xp.any(rows != 0, axis=0))[small].any()):
+        return by_qr(rows)
     if _is_well_conditioned(gram):
         return gram_root(gram)
     # Along its own rough axes, the cloud's Gram matrix is close to diagonal.
-    lengths = np.sqrt(gram.diagonal())
+    lengths = np.sqrt(squares)
     units = nonzero(lengths)
     axes = symmetric_svd(gram / units / units[:, None])[1]
-    turned = rows @ (axes / units).T
-    gram = turned.T @ turned
-    root = gram_root(gram) if _is_well_conditioned(gram) else compress(turned)
-    return root @ (axes * lengths)
+    turned = rows @ block.put((axes / units).T)
+    gram = host(turned.T @ turned)
+    return (gram_root(gram) if _is_well_conditioned(gram) else by_qr(turned)) @ (axes * lengths)
 
 
 def _is_well_conditioned(gram: Floats) -> bool:

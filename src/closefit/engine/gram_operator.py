@@ -10,6 +10,7 @@ from closefit.engine.margins import Margins, compressed, tile_rows
 from closefit.engine.solvers import column_lengths, nonzero
 from closefit.engine.spectrum import Request
 from closefit.sources import Block, Source
+from closefit.sources.block import host
 from closefit.types import Array, Floats
 
 _FAR = 100.0
@@ -76,12 +77,16 @@ class _Step:
             return self._sparse(block)
         shifted = self.shift.any() or block.low is not None
         width, count = self.directions.shape
-        products, scores = np.zeros((count, width)), [np.empty((0, count))]
+        directions, offsets = block.put(self.directions), block.put(self.offsets)
+        total = np.zeros((count, width)), np.zeros(count), np.zeros(count)
         for tile in block.cut(tile_rows(block)):
             rows = tile.minus(self.shift) if shifted else tile.floats()
-            scores.append(rows @ self.directions - self.offsets)
-            products += _weighted(scores[-1], tile).T @ rows
-        return _sums(products, np.concatenate(scores), block)
+            scores = rows @ directions - offsets
+            for whole, part in zip(
+                total, _sums(_weighted(scores, tile).T @ rows, scores, tile), strict=True
+            ):
+                whole += part
+        return total
 
     def _sparse(self, block: Block) -> Sums:
         from closefit.engine.kernels.sparse import LANES, both_products
@@ -108,9 +113,10 @@ class _Step:
 
 
 def _weighted(scores: Array, block: Block) -> Array:
-    return scores if block.weights is None else scores * block.weights[:, None]
+    return scores if block.weights is None else scores * block.put(block.weights[:, None])
 
 
 def _sums(products: Floats, scores: Floats, block: Block) -> Sums:
     weighted = _weighted(scores, block)
-    return products, weighted.sum(axis=0), np.einsum("ij,ij->j", weighted, scores)
+    xp = block.xp
+    return host(products), host(xp.sum(weighted, axis=0)), host(xp.sum(weighted * scores, axis=0))

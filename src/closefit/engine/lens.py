@@ -13,6 +13,7 @@ import numpy as np
 
 from closefit.engine.split import split_product
 from closefit.sources import Block, Source
+from closefit.sources.block import host
 from closefit.types import Array, Floats
 
 _NARROW = 24
@@ -81,7 +82,7 @@ class Lens:
         return Products(rows, len(block) - len(usable), gram)
 
     def _gram(self, block: Block, compiled: bool) -> Floats:
-        if compiled and block.low is None:
+        if compiled and block.low is None and not block.remote:
             from closefit.engine.kernels.products import narrow_gram
 
             weights = np.empty(0) if block.weights is None else block.weights
@@ -90,31 +91,32 @@ class Lens:
         size = 1 + len(self.origin) + len(self.probes)
         gram = np.zeros((size, size))
         with np.errstate(over="ignore", invalid="ignore"):
-            for tile in block.cut(self._tile_rows()):
+            for tile in block.cut(max(len(block), 1) if block.remote else self._tile_rows()):
                 _add_products(gram, list(self._columns(tile)))
         return gram
 
     def _columns(self, tile: Block) -> Iterator[Array]:
         """The tile's three groups of columns, each row times the root of its weight."""
-        # NumPy is slow along short rows, so narrow tiles are laid out column by column.
-        order: Literal["F", "K"] = "F" if len(self.origin) <= _NARROW else "K"
-        moved = np.subtract(
-            tile.values, self.origin.astype(self.dtype), dtype=self.dtype, order=order
-        )
-        if tile.low is not None:
-            moved += tile.low
-        groups = [np.ones((len(tile), 1), self.dtype), moved]
+        if tile.remote:
+            moved = tile.minus(self.origin)
+        else:
+            # NumPy is slow along short rows, so narrow tiles are laid out column by column.
+            order: Literal["F", "K"] = "F" if len(self.origin) <= _NARROW else "K"
+            origin = self.origin.astype(self.dtype)
+            moved = np.subtract(tile.values, origin, dtype=self.dtype, order=order)
+            if tile.low is not None:
+                moved += tile.low
+        groups = [tile.xp.ones_like(moved[:, :1]), moved]
         if self.pieces > 1:
-            groups.append(
-                split_product(tile, moved, (self.origin, self.origin_low), self.probes, self.pieces)
-            )
+            origins = self.origin, self.origin_low
+            groups.append(split_product(tile, moved, origins, self.probes, self.pieces))
         elif len(self.probes):
-            groups.append(moved @ self.probes.T - self.probes @ self.origin_low)
+            groups.append(moved @ tile.put(self.probes.T) - tile.put(self.probes @ self.origin_low))
         if self.gains is not None:
-            moved *= self.gains
+            moved *= tile.put(self.gains)
         for group in groups:
             if tile.weights is not None:
-                group *= np.sqrt(tile.weights)[:, None]
+                group *= tile.put(np.sqrt(tile.weights)[:, None])
             yield group
 
 
@@ -123,8 +125,8 @@ def _add_products(gram: Floats, groups: list[Array]) -> None:
     edges = np.cumsum([0, *(group.shape[1] for group in groups)])
     spans = list(map(slice, edges, edges[1:]))
     for i, left in enumerate(groups):
-        gram[spans[i], spans[i]] += left.T @ left
+        gram[spans[i], spans[i]] += host(left.T @ left)
         for j in range(i):
-            cross = groups[j].T @ left
+            cross = host(groups[j].T @ left)
             gram[spans[j], spans[i]] += cross
             gram[spans[i], spans[j]] += cross.T

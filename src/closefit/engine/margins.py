@@ -8,6 +8,7 @@ import numpy as np
 from closefit.engine.centroid import Centroid, centre, two_sum
 from closefit.engine.solvers import column_lengths
 from closefit.sources import Block
+from closefit.sources.block import host
 from closefit.types import Array, Floats, Mask
 
 _TILE_VALUES = 2**18
@@ -15,7 +16,7 @@ _TILE_VALUES = 2**18
 
 def tile_rows(block: Block) -> int:
     """Rows that stay in cache, but are enough to outweigh a summary as wide as they are."""
-    return max(_TILE_VALUES // len(block.columns), 128)
+    return max(_TILE_VALUES // len(block.columns), 128, len(block) * block.remote)
 
 
 def compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
@@ -41,7 +42,13 @@ class Margins(NamedTuple):
         if len(block) > tile_rows(block):
             return reduce(cls.plus, map(cls.of, block.cut(tile_rows(block))))
         centroid, centred = centre(block)
-        return cls(centroid, column_lengths(centred), np.ones(len(block.columns), bool))
+        on_device = block.remote and centroid.rows
+        lengths = (
+            host(block.xp.linalg.vector_norm(centred, axis=0))
+            if on_device
+            else column_lengths(centred)
+        )
+        return cls(centroid, lengths, np.ones(len(block.columns), bool))
 
     @classmethod
     def _of_sparse(cls, block: Block) -> "Margins":

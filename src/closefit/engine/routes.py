@@ -68,6 +68,8 @@ def _by_plan(source: Source, request: Request, allow_single: bool) -> Spectrum:
             f"the components did not reach a residual of {RESIDUAL:g}, and an exact method would "
             f"not fit in memory. Ask for fewer, or use {option('scale')} if units differ."
         )
+    if dual and source.remote:
+        return decompose_factor(fold_factor(source), request)
     if dual:
         return dual_spectrum(source.compact().gather(), request)
     return _from_products(source, request, allow_single)
@@ -88,7 +90,9 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
 
 def _from_products(source: Source, request: Request, allow_single: bool) -> Spectrum:
     width = len(source.columns)
-    single = allow_single and width > 64 and bool((source.grain > EPSILON).all())
+    single = (
+        allow_single and not source.remote and width > 64 and bool((source.grain > EPSILON).all())
+    )
     if single:
         request = request._replace(tolerance=SINGLE_TOLERANCE)
     if single or width > _PILOT_WIDTH:

@@ -5,10 +5,12 @@ are whole numbers small enough that their products, and the sums of those, are e
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from closefit.sources import Block
+from closefit.sources.block import host
 from closefit.types import Array, Floats
 
 
@@ -21,22 +23,22 @@ def split_product(
     block: Block, moved: Array, origin: tuple[Floats, Floats], directions: Floats, pieces: int
 ) -> Array:
     """(rows − origin) · directionsᵀ, for `moved`, the same difference as float64 has it."""
-    bits = head_bits(directions.shape[1])
-    row_steps = _step(np.maximum(moved.max(axis=0), -moved.min(axis=0)), bits)
+    xp, put, bits = block.xp, block.put, head_bits(directions.shape[1])
+    row_steps = _step(host(xp.maximum(xp.max(moved, axis=0), -xp.min(moved, axis=0))), bits)
     directions = directions * row_steps
     steps = _step(np.abs(directions).max(axis=1), bits)
 
     # The difference is never formed: its terms are cut one by one, so nothing is rounded.
-    terms = [block.floats() / row_steps, *(-part / row_steps for part in origin)]
+    terms = [block.floats() / put(row_steps), *(put(-part / row_steps) for part in origin)]
     if block.low is not None:
-        terms.append(block.low / row_steps)
-    rest = directions.T / steps
+        terms.append(block.low / put(row_steps))
+    rest = put(directions.T / steps)
     row_heads, heads, tails = [], [], [rest]
     for piece in range(pieces - 1):
         fineness = 2.0 ** (bits * piece)
-        row_heads.append(_sum([_take_head(term, fineness) for term in terms]))
-        rest = rest.copy()
-        heads.append(_take_head(rest, fineness))
+        row_heads.append(_sum([_take_head(term, fineness, xp) for term in terms]))
+        rest = xp.asarray(rest, copy=True)
+        heads.append(_take_head(rest, fineness, xp))
         tails.append(rest)
 
     product = 0.0
@@ -46,7 +48,7 @@ def split_product(
     small = _sum(terms) @ tails[0]
     for piece, head in enumerate(row_heads):
         small += head @ tails[-1 - piece]
-    return (product + small) * steps
+    return (product + small) * put(steps)
 
 
 def _step(sizes: Floats, bits: int) -> Floats:
@@ -54,9 +56,9 @@ def _step(sizes: Floats, bits: int) -> Floats:
     return np.ldexp(1.0, np.where(sizes > 0, np.frexp(sizes)[1] - bits, -500))
 
 
-def _take_head(term: Array, fineness: float) -> Array:
+def _take_head(term: Array, fineness: float, xp: Any) -> Array:
     """Removes from `term`, and returns, its nearest multiple of 1 / fineness."""
-    head = np.rint(term) if fineness == 1 else np.rint(term * fineness) / fineness
+    head = xp.round(term) if fineness == 1 else xp.round(term * fineness) / fineness
     term -= head
     return head
 

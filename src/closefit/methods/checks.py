@@ -7,7 +7,7 @@ import numpy as np
 
 from closefit.engine.centroid import Centroid
 from closefit.errors import ClosefitError, counted, listing, option
-from closefit.sources import Block, Derived, Source
+from closefit.sources import Derived, Source
 from closefit.types import Floats
 
 
@@ -42,7 +42,7 @@ def one_of(name: str, value: object, choices: Sequence[str]) -> None:
 def with_gap_rule(source: Source, missing: str) -> Source:
     """The source as it is for "drop", and one that refuses gaps for "error"."""
     one_of("missing", missing, ("drop", "error"))
-    return source if missing == "drop" else Derived(source, Block.refuse_gaps)
+    return source if missing == "drop" else Derived(source, lambda block: block.refuse_gaps())
 
 
 def degrees_of_freedom(centroid: Centroid, ddof: float) -> float:

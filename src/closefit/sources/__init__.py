@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from closefit.sources.arrays import ArraySource, as_numbers
+from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.block import Block
 from closefit.sources.columns import choose, match, names_in
 from closefit.sources.files import read
@@ -14,7 +14,16 @@ from closefit.sources.source import Derived, RowFunction, Source
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data
 
-__all__ = ["Block", "Derived", "Source", "apply_to_rows", "as_table", "open_rows", "open_source"]
+__all__ = [
+    "Block",
+    "Derived",
+    "Source",
+    "apply_to_rows",
+    "as_table",
+    "is_lazy",
+    "open_rows",
+    "open_source",
+]
 
 
 def open_source(data: Data) -> Source:
@@ -29,6 +38,14 @@ def open_source(data: Data) -> Source:
         return open_source(data.as_source())
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
         return StreamSource(iter(data), _open_piece)
+    if is_lazy(data):
+        from closefit.sources.clusters import DaskSource
+
+        return DaskSource(data.to_frame() if hasattr(data, "to_frame") and data.ndim == 1 else data)
+    if is_on_device(data):
+        from closefit.sources.devices import DeviceSource
+
+        return DeviceSource(data)
     if "scipy" in _libraries(data) and hasattr(data, "tocsr"):
         from closefit.sources.sparse import SparseSource
 
@@ -73,6 +90,11 @@ def apply_to_rows(
 def as_table(data: Data) -> Data:
     """The data, with one flat row made a table of one row."""
     return [data] if _is_one_row(data) else data
+
+
+def is_lazy(data: Data) -> bool:
+    """Whether the data is a Dask collection."""
+    return hasattr(type(data), "__dask_graph__")
 
 
 def _libraries(data: Data) -> set[str]:

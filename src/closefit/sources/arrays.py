@@ -6,16 +6,25 @@ from typing import TypeVar
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.block import Block, rows_per_block
+from closefit.sources.block import Block, host, rows_per_block
 from closefit.sources.source import Source, default_names, even_slices, no_rows, spread
 from closefit.types import Array, Data
 
 T = TypeVar("T")
 
 
+def is_on_device(data: Data) -> bool:
+    """Whether the data is an array of another library that follows the array API standard."""
+    return (
+        hasattr(data, "__dlpack__") and hasattr(data, "device") and not isinstance(data, np.ndarray)
+    )
+
+
 def as_numbers(data: Data, what: str = "the data") -> Array:
     """A NumPy array of real numbers, with NaN for masked cells and for None."""
     try:
+        if is_on_device(data):
+            data = host(data)
         if np.ma.isMaskedArray(data):
             data = np.ma.filled(data.astype(np.float64), np.nan)
         array = np.asarray(data)

@@ -33,6 +33,7 @@ class Block:
     """A Polars frame of the columns that are carried along, where a table was asked for them."""
 
     sparse: ClassVar[bool] = False
+    remote: ClassVar[bool] = False
 
     @classmethod
     def of(cls, values: Array, columns: tuple[str, ...], numbers: range | Indices) -> Self:
@@ -59,35 +60,44 @@ class Block:
             return slice(numbers.start, numbers.stop, numbers.step)
         return numbers
 
-    def floats(self, dtype: str = "float64") -> Array:
-        """The values as floating point numbers. Not a copy, so not to be written to."""
-        return self.values.astype(dtype, copy=False)
+    @property
+    def xp(self) -> Any:
+        """The library that holds the values."""
+        return np
+
+    def put(self, array: Array) -> Array:
+        """A NumPy array, where the values are."""
+        return array
+
+    def floats(self) -> Array:
+        """The values in float64. Not a copy, so not to be written to."""
+        return self.xp.astype(self.values, self.xp.float64, copy=False)
 
     def minus(self, high: Floats, low: Floats | None = None) -> Array:
         """The rows less the point `high + low`, in a new float64 array."""
-        moved = self.floats() - high
+        moved = self.floats() - self.put(high)
         if self.low is not None:
             moved += self.low
         if low is not None:
-            moved -= low
+            moved -= self.put(low)
         return moved
 
     def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
         """The rows less the point `high + low`, times an (m, k) matrix. Infinity is refused."""
-        return self.finite().minus(high, low) @ directions
+        return self.finite().minus(high, low) @ self.put(directions)
 
     def dense(self) -> "Block":
-        """The block with every value stored."""
+        """The block in a NumPy array."""
         return self
 
     def take(self, rows: Any) -> Self:
         """The rows that a slice, a mask or an index array picks."""
         return replace(
             self,
-            values=self.values[rows],
+            values=self._pick(self.values, rows, 0),
             numbers=self.numbers[rows] if isinstance(rows, slice) else self.positions[rows],
             weights=None if self.weights is None else self.weights[rows],
-            low=None if self.low is None else self.low[rows],
+            low=None if self.low is None else self._pick(self.low, rows, 0),
             labels=None if self.labels is None else self.labels[_as_index(rows)],
         )
 
@@ -97,10 +107,13 @@ class Block:
         names = self.columns
         return replace(
             self,
-            values=self.values[:, picked],
+            values=self._pick(self.values, picked, 1),
             columns=names[picked] if isinstance(picked, slice) else tuple(names[j] for j in picked),
-            low=None if self.low is None else self.low[:, picked],
+            low=None if self.low is None else self._pick(self.low, picked, 1),
         )
+
+    def _pick(self, array: Array, index: Any, axis: int) -> Array:
+        return array[:, index] if axis else array[index]
 
     def cut(self, rows: int) -> Iterator[Self]:
         """Consecutive pieces of at most this many rows."""
@@ -113,9 +126,13 @@ class Block:
         self._refuse(np.isinf(values), "is infinite. Correct it, or make it a gap (NaN).")
         return np.isnan(values)
 
+    def is_finite(self) -> bool:
+        """Whether there is neither a gap nor infinity."""
+        return bool(np.isfinite(self.values).all())
+
     def finite(self) -> Self:
         """This block, if it holds no infinity."""
-        if not np.isfinite(self.values).all():
+        if not self.is_finite():
             self.gaps()
         return self
 
@@ -125,13 +142,13 @@ class Block:
 
     def complete(self) -> Self:
         """The rows without a gap."""
-        if np.isfinite(self.values).all():
+        if self.is_finite():
             return self
         return self.take(~self.incomplete())
 
-    def refuse_gaps(self, remedy: str = "") -> Self:
+    def refuse_gaps(self) -> Self:
         """This block, if it has no gap."""
-        remedy = remedy or f"leave such rows out with {option('missing', 'drop')}"
+        remedy = f"leave such rows out with {option('missing', 'drop')}"
         self._refuse(self.gaps(), f"is a gap. Fill it, or {remedy}.")
         return self
 
@@ -145,6 +162,15 @@ class Block:
         if cells.any():
             row, column = np.argwhere(cells)[0]
             raise ClosefitError(f'{self.place(row)}, column "{self.columns[column]}" {complaint}')
+
+
+def host(array: Array) -> Array:
+    """An array of any library as NumPy's. Only small ones should cross."""
+    if isinstance(array, np.ndarray | np.generic):
+        return array
+    from closefit.sources.devices import to_host
+
+    return to_host(array)
 
 
 def widen(values: Array) -> tuple[Array, Floats | None]:
@@ -179,12 +205,15 @@ def stack(blocks: Sequence[Block]) -> Block:
 
 def beside(left: Block, right: Block) -> Block:
     """The columns of two blocks of the same rows."""
-    lows = _lows([left, right])
+    xp, pair = left.xp, [left.floats(), left.put(right.floats())]
+    low = None
+    if left.low is not None or right.low is not None:
+        parts = zip([left.low, right.low], pair, strict=True)
+        low = xp.concat(
+            [xp.zeros_like(v) if own is None else left.put(own) for own, v in parts], axis=1
+        )
     return replace(
-        left,
-        values=np.hstack([left.floats(), right.floats()]),
-        columns=left.columns + right.columns,
-        low=np.hstack(lows) if lows else None,
+        left, values=xp.concat(pair, axis=1), columns=left.columns + right.columns, low=low
     )
 
 

@@ -10,39 +10,48 @@ from closefit.errors import ClosefitError, counted
 from closefit.sources.arrays import as_numbers
 from closefit.sources.block import Block, beside
 from closefit.sources.source import Derived, Source
-from closefit.types import Data, Floats
+from closefit.types import Data
 
 T = TypeVar("T")
+Join = Callable[[Block, Block], Block]
 
 
 def with_weights(source: Source, weights: Data) -> Source:
     """The source with one weight for each row."""
-    values = as_numbers(weights, "the weights")
+    return paired(source, column_source(weights, "the weights"), "weights", _weigh_by)
+
+
+def column_source(values: Data, what: str) -> Source:
+    """One number per row, as a source of one column."""
+    from closefit.sources import is_lazy, open_source
+
+    if not is_lazy(values):
+        values = as_numbers(values, what)
     if values.ndim != 1:
-        raise ClosefitError(f"weights need one number per row, but their shape is {values.shape}.")
-    column = Block(values[:, None], ("weights",), range(len(values)))
-    return paired(source, column, "weights", lambda rows, own: _weigh(rows, own.floats()[:, 0]))
+        raise ClosefitError(f"{what} need one number per row, but their shape is {values.shape}.")
+    return open_source(values.to_frame() if hasattr(values, "to_frame") else values[:, None])
 
 
 def weighted_by_last(source: Source) -> Source:
     """The source with its last column as the weights of the others."""
     return Derived(
         source,
-        lambda block: _weigh(block.select(slice(-1)), block.select(slice(-1, None)).floats()[:, 0]),
+        lambda block: _weigh_by(block.select(slice(-1)), block.select(slice(-1, None))),
         source.columns[:-1],
         source.grain[:-1],
     )
 
 
 def with_columns(source: Source, others: Source) -> Source:
-    """The source with the columns of another, which is held in memory, at its right."""
-    both = paired(source, others.gather(), "responses", beside)
+    """The source with the columns of another at its right."""
+    both = paired(source, others, "responses", beside)
     both.columns += others.columns
     both.grain = np.concatenate([source.grain, others.grain])
     return both
 
 
-def _weigh(block: Block, weights: Floats) -> Block:
+def _weigh_by(block: Block, column: Block) -> Block:
+    weights = column.dense().floats()[:, 0]
     valid = (weights >= 0) & (weights < np.inf)
     if not valid.all():
         row = int(np.argmin(valid))
@@ -53,25 +62,26 @@ def _weigh(block: Block, weights: Floats) -> Block:
     return replace(block, weights=weights)
 
 
-def paired(
-    source: Source,
-    partner: Block,
-    what: str,
-    join: Callable[[Block, Block], Block],
-) -> Source:
-    """The source with each block joined to the same rows of `partner`."""
+def count_mismatch(count: int, what: str, rows: int | None) -> ClosefitError:
+    """The error for values that do not go one to one with the rows."""
+    found = "more rows than that" if rows is None else counted(rows, "row")
+    return ClosefitError(f"there are {count:,} {what} for {found}. Give one per row.")
 
-    def mismatch(rows: str) -> ClosefitError:
-        return ClosefitError(f"there are {len(partner):,} {what} for {rows}. Give one per row.")
+
+def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
+    """The source with each block joined to the same rows of `partner`."""
+    if hasattr(source, "paired_with"):
+        return source.paired_with(partner, what, join)  # type: ignore[no-any-return]
+    held = partner.gather()
 
     def step(block: Block) -> Block:
-        if len(block) and block.numbers[-1] >= len(partner):
-            raise mismatch("more rows than that")
-        return join(block, partner.take(block.index))
+        if len(block) and block.numbers[-1] >= len(held):
+            raise count_mismatch(len(held), what, None)
+        return join(block, held.take(block.index))
 
     def check_count(rows: int) -> None:
-        if rows != len(partner):
-            raise mismatch(counted(rows, "row"))
+        if rows != len(held):
+            raise count_mismatch(len(held), what, rows)
 
     if source.rows is None:
         return Derived(_Counted(source, check_count), step)

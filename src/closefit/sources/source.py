@@ -31,6 +31,24 @@ def no_rows() -> ClosefitError:
     return ClosefitError("the data has no rows. Pass one row per point; an iterator is read once.")
 
 
+def fold_blocks(
+    blocks: Iterator[Block],
+    summarise: Callable[[Block], T],
+    merge: Callable[[T, T], T],
+    *,
+    bulky: bool,
+) -> T:
+    """`Source.fold` for blocks in this process."""
+    if bulky:
+        total = merge_all(merge, map(summarise, blocks))
+    else:
+        with closing(in_parallel(summarise, blocks)) as parts:
+            total = merge_all(merge, parts)
+    if total is None:
+        raise no_rows()
+    return total
+
+
 class Source(ABC):
     """Rows of numbers, wherever they live."""
 
@@ -45,6 +63,8 @@ class Source(ABC):
     """Whether the rows can be read more than once."""
     in_one_piece = False
     """Whether `gather` gives the rows where they lie, with no copy."""
+    remote = False
+    """Whether the rows are on a device or a cluster, and should stay there."""
     stored: int | None = None
     """The number of values stored, if the data is sparse."""
     effort = 0
@@ -63,14 +83,7 @@ class Source(ABC):
 
         With `bulky` summaries the blocks take turns, and BLAS gets the threads.
         """
-        if bulky:
-            total = merge_all(merge, map(summarise, self.blocks()))
-        else:
-            with closing(in_parallel(summarise, self.blocks())) as parts:
-                total = merge_all(merge, parts)
-        if total is None:
-            raise no_rows()
-        return total
+        return fold_blocks(self.blocks(), summarise, merge, bulky=bulky)
 
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
         """Summarises a few rows that are cheap to reach. For repeatable sources."""
@@ -140,7 +153,7 @@ class Derived(Source):
         grain: Floats | None = None,
     ) -> None:
         self.base, self.step, self.columns = base, step, columns or base.columns
-        self.stored, self.effort = base.stored, base.effort
+        self.stored, self.effort, self.remote = base.stored, base.effort, base.remote
         self.labels, self.named, self.rows = base.labels, base.named, base.rows
         self.repeatable, self.grain = base.repeatable, base.grain if grain is None else grain
 

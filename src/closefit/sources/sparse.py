@@ -38,9 +38,9 @@ class SparseBlock(Block):
             self.take([row]).dense().finite()
         return self
 
-    def refuse_gaps(self, remedy: str = "") -> Self:
+    def refuse_gaps(self) -> Self:
         for row in self._flawed_rows()[:1]:
-            self.take([row]).dense().refuse_gaps(remedy)
+            self.take([row]).dense().refuse_gaps()
         return self
 
     def incomplete(self) -> Array:

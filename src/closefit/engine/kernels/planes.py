@@ -99,9 +99,12 @@ def fit_plane(
     for j in range(3):
         blur += abs(axes[1][j]) * grain * (abs(origin[j]) / size + 1) * np.sqrt(count)
     valid = np.sqrt(values[1]) * (1 - 4e-12) - np.sqrt(values[2]) > blur + rounding
+    a, b, c = axes[2]
+    tied = (1 - 1e-6) * max(abs(a), abs(b), abs(c))  # the sign convention of `solvers.orient`
+    sign = np.sign(a if abs(a) >= tied else b if abs(b) >= tied else c) if valid else np.nan
     for j in range(3):
         out[row, j] = origin[j] + mean[j]
-        out[row, 3 + j] = axes[2][j] if valid else np.nan
+        out[row, 3 + j] = sign * axes[2][j] + 0.0
         out[row, 6 + j] = (values[j] * size * size if values[j] > rounding**2 else 0.0) / (
             count - 1
         )

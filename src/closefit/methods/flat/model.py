@@ -221,7 +221,7 @@ class Flat(Result):
         """
 
         def extremes(block: Block) -> Array:
-            block = block if block.weights is None else block.take(block.weights > 0)
+            block = (block if block.weights is None else block.take(block.weights > 0)).dense()
             if len(self.normals) == 1:
                 sides = self.deviation_of(block)[:, None] * [1, -1]
             else:
@@ -245,17 +245,14 @@ class Flat(Result):
     def distance_of(self, block: Block) -> Array:
         """The distances of one block."""
         unit = self.spreads[0] or 1.0  # keeps the squares in range
-        across = self._moved(block) @ (self.normals.T / unit)
-        return (across * across).sum(axis=1) ** 0.5 * unit
+        across = block.project(self.point, self.point_low, self.normals.T / unit)
+        return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(unit)
 
     def deviation_of(self, block: Block) -> Array:
         """The deviations of one block."""
-        return self._moved(block) @ self.normal
+        return block.project(self.point, self.point_low, self.normal)
 
     def projection_of(self, block: Block) -> Array:
         """The projections of one block."""
-        moved = self._moved(block)
-        return moved - moved @ self.normals.T @ self.normals + self.point
-
-    def _moved(self, block: Block) -> Array:
-        return block.finite().minus(self.point, self.point_low)
+        along = block.project(self.point, self.point_low, self.basis.T)
+        return along @ block.put(self.basis) + block.put(self.point_low) + block.put(self.point)

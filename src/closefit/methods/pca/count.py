@@ -39,4 +39,20 @@ def count_above_noise(
             count = k + 1
         elif 2 * k >= rank:  # before that, look on: tied components hide the first of them
             break
+    count = _last_step(variances[:rank], count)
     return count, np.array(limits[: count + 1])
+
+
+def _last_step(variances: Floats, most: int) -> int:
+    """The last of the first `most` variances with a drop after it well beyond the next few.
+
+    Noise that is correlated, as in spectra, passes the test but fades with no such step (Onatski).
+    """
+    drops = -np.diff(np.log(variances))
+    following = [drops[k : k + 5] for k in range(1, most + 1)]
+    steps = [
+        drops[k] / (later.mean() + 1e-12) if len(later) else np.inf
+        for k, later in enumerate(following)
+    ]
+    clear = np.flatnonzero(np.array(steps) > 3)
+    return int(clear[-1] if len(clear) else np.argmax(steps)) + 1 if most else 0

@@ -38,6 +38,7 @@ class _Parts(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> "_Parts":
+        block = block.dense()
         gaps = block.gaps()
         partial = gaps.any(axis=1) & ~gaps.all(axis=1)
         if block.weights is not None:

@@ -1,5 +1,6 @@
 """The result of a principal component analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,7 @@ from closefit.methods.pca.rotation import Rotation, varimax
 from closefit.methods.pca.supplementary import column_correlations, group_centres
 from closefit.methods.result import Result
 from closefit.sources import Block, Source, apply_to_rows, as_table, open_source
+from closefit.sources.block import host
 from closefit.sources.columns import match
 from closefit.sources.source import default_names, no_rows
 from closefit.sources.threads import in_parallel
@@ -154,7 +156,7 @@ class PCA(Result):
     def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
         """(n, m) The rows that have these scores, in the data's units."""
         return apply_to_rows(
-            scores, self.names, lambda b: self.rows_of(b.floats(), whiten), self.columns
+            scores, self.names, lambda b: self.rows_of(b.floats(), whiten, b.put), self.columns
         )
 
     def impute(self, data: Data) -> Data:
@@ -221,7 +223,7 @@ class PCA(Result):
 
     def analysed(self, block: Block) -> Floats:
         """One block, centred and scaled, with its gaps filled."""
-        rows: Floats = block.finite().minus(self.mean, self.mean_low) / self.scale
+        rows: Floats = block.dense().finite().minus(self.mean, self.mean_low) / self.scale
         return self._filler.fill(rows) if np.isnan(rows).any() else rows
 
     def filled(self, block: Block) -> Array:
@@ -241,18 +243,23 @@ class PCA(Result):
     def scores_of(self, block: Block, whiten: bool = False) -> Array:
         """`transform` for one block."""
         scores = block.project(self.mean, self.mean_low, self._directions)
-        if len(gappy := np.flatnonzero(np.isnan(scores[:, :1]))):
-            scores[gappy] = self.analysed(block.take(gappy).dense()) @ self.components.T
-        return scores * self.whitening if whiten else scores
+        xp = block.xp
+        if self.k and xp.any(gappy := xp.isnan(scores[:, 0])):  # gaps are filled on the host
+            gappy, scores = host(gappy), np.array(host(scores))
+            scores[gappy] = self.analysed(block.take(gappy)) @ self.components.T
+            scores = block.put(scores)
+        return scores * block.put(self.whitening) if whiten else scores
 
     @cached_property
     def _directions(self) -> Floats:
         return np.ascontiguousarray((self.components / self.scale).T)
 
-    def rows_of(self, scores: Array, whiten: bool = False) -> Array:
+    def rows_of(
+        self, scores: Array, whiten: bool = False, put: Callable[[Floats], Array] = np.asarray
+    ) -> Array:
         """`reconstruct` for one array."""
         axes = (self.loadings if whiten else self.components) * self.scale
-        return scores @ axes + self.mean_low + self.mean
+        return scores @ put(axes) + put(self.mean_low) + put(self.mean)
 
     @property
     def whitening(self) -> Floats:

@@ -25,6 +25,7 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
         position = both.columns.index(name)
 
         def scores_and_column(block: Block) -> Block:
+            block = block.dense()
             scores = model.scores_of(block.select(slice(len(active))))
             values = np.column_stack([scores, block.floats()[:, position]])
             return replace(block, values=values, columns=(*model.names, name), low=None)

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from closefit.engine.planes import planes_of_neighbours, planes_of_runs
-from closefit.engine.solvers import orient
 from closefit.errors import ClosefitError, listing, option
 from closefit.methods import checks
 from closefit.methods.planes.model import Planes
@@ -47,7 +46,6 @@ def fit_planes(
         for at in np.argwhere(np.isinf(rows))[:1, 0]:
             plane = np.searchsorted(starts, at, "right") - 1
             raise ClosefitError(f"set {plane} (counting from 0) has an infinite value. Correct it.")
-    orient(results[:, 3:6])
     return _planes(source, results, names)
 
 
@@ -94,9 +92,7 @@ def local_planes(
         if eye is None
         else np.einsum("ij,ij->i", normals, eye - block.floats())
     )
-    if (edge_on := np.abs(facing) < 1e-12).any():  # a wall has no up, so the usual sign holds
-        normals[edge_on] = orient(normals[edge_on])
-    normals *= np.where((facing < 0) & ~edge_on, -1.0, 1.0)[:, None]
+    normals *= np.where(facing < -1e-12, -1.0, 1.0)[:, None]  # a wall keeps the usual sign
     return _planes(source, results, None)
 
 

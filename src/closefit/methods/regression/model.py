@@ -97,14 +97,14 @@ class Regression(Result):
 
     def prediction_of(self, block: Block) -> Array:
         """`predict` for one block."""
-        return (
-            block.finite().minus(self.mean, self.mean_low) @ self.coefficients + self.response_mean
-        )
+        fitted = block.project(self.mean, self.mean_low, self.coefficients)
+        return fitted + block.put(np.asarray(self.response_mean))
 
     def interval_of(self, block: Block, level: float) -> Floats:
         """`interval` for one block."""
         from scipy.special import stdtrit
 
+        block = block.dense()
         spread = np.sqrt(1 + self._leverage(block.minus(self.mean, self.mean_low)))
         half = np.multiply.outer(spread, self.residual_sd) * stdtrit(self.dof, (1 + level) / 2)
         fitted = self.prediction_of(block)

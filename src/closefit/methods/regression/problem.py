@@ -12,7 +12,7 @@ from closefit.errors import ClosefitError, option
 from closefit.methods import checks
 from closefit.methods.regression.model import Regression
 from closefit.sources import Source, open_rows, open_source
-from closefit.sources.arrays import as_numbers
+from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import choose, names_in
 from closefit.sources.pairing import with_columns, with_weights
 from closefit.sources.source import default_names
@@ -124,10 +124,14 @@ def pose(
 
 
 def _responses(y: Data) -> tuple[Source, bool]:
-    if isinstance(y, list | tuple | np.ndarray):
+    if isinstance(y, list | tuple | np.ndarray) or is_on_device(y):
         y = as_numbers(y, "y")
     single = len(getattr(y, "shape", (0,))) == 1
-    source = choose(open_source(y[:, None] if single and isinstance(y, np.ndarray) else y))
+    source = choose(
+        open_source(
+            y[:, None] if single and hasattr(y, "reshape") and not hasattr(y, "to_frame") else y
+        )
+    )
     if not source.named:
         source.columns = ("y",) if single else default_names(len(source.columns), "y")
     return source, single

@@ -26,6 +26,8 @@ class Reader(ABC):
     rows: int | None = None
     stored: int | None = None
     effort = 100
+    left_out: Sequence[str] = ()
+    """Phrases on what the last pass left out."""
     small = False
     """Whether the file is held in memory already."""
     grain: dict[str, float]

@@ -231,7 +231,7 @@ class ComponentCharts:
                 [self.model.columns[j] for j in order],
                 range(len(order)),
                 [pixel] * 2,
-                y[order],
+                outward=True,
             ),
         ]
 

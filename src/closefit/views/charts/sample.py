@@ -79,7 +79,7 @@ def sample(source: Source, figures_of: Callable[[Block], Floats]) -> Sample:
     """One pass. Rows whose figures have a gap are left out."""
 
     def of_block(block: Block) -> Sample:
-        figures = figures_of(block)
+        figures = figures_of(block.dense())
         usable = ~np.isnan(figures).any(axis=1)
         figures = figures[usable]
         return Sample(

@@ -76,36 +76,34 @@ def dots(layer: Chart, count: int, **style: Any) -> Chart:
     )
 
 
-def legible(
-    x: Floats, y: Floats, names: Sequence[str], order: Sequence[int], pixel: Sequence[float]
-) -> list[int]:
-    """Those of the candidates, taken in order, whose labels do not run into one another."""
-    kept: list[int] = []
-    for i in order:
-        if all(
-            abs(y[i] - y[j]) > 12 * pixel[1]
-            or abs(x[i] - x[j]) > 3.3 * (len(names[i]) + len(names[j])) * pixel[0]
-            for j in kept
-        ):
-            kept.append(i)
-    return kept
-
-
 def captions(
     x: Floats,
     y: Floats,
     names: Sequence[str],
     order: Sequence[int],
     pixel: Sequence[float],
-    lift: Any = 1,
+    outward: bool = False,
 ) -> Chart:
-    """A layer of labels above the points, or below where `lift` is negative, as many as fit."""
-    names, y = (
-        [short(name, 20) for name in names],
-        y + 9 * pixel[1] * np.where(np.asarray(lift) < 0, -1, 1),
-    )
-    kept = legible(x, y, names, order, pixel)
-    layer = chart(x=x[kept], y=y[kept], name=[names[i] for i in kept])
+    """A layer of labels, each put beside its point where there is room, in this order.
+
+    With `outward`, labels keep to the side of their point that is away from the origin.
+    """
+    placed: list[tuple[float, float, str]] = []
+    for i in order:
+        name, across, up = short(names[i], 20), x[i] / pixel[0], y[i] / pixel[1]
+        lift = -1 if outward and up < 0 else 1
+        beside = np.copysign(3.2 * len(name) + 7, across)
+        for dx, dy in [(0, 10 * lift), (beside, 0), (0, -10 * lift), (0, 22 * lift)][
+            : 4 if outward else 1
+        ]:
+            if all(
+                abs(up + dy - b) > 11.5 or abs(across + dx - a) > 3.3 * (len(name) + len(other))
+                for a, b, other in placed
+            ):
+                placed.append((across + dx, up + dy, name))
+                break
+    xs, ys, texts = zip(*placed, strict=True)
+    layer = chart(x=np.multiply(xs, pixel[0]), y=np.multiply(ys, pixel[1]), name=texts)
     return layer.mark_text(fontSize=10.5, color=INK).encode(x="x:Q", y="y:Q", text="name:N")
 
 

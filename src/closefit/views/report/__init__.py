@@ -3,6 +3,7 @@
 import json
 import os
 from importlib.resources import files
+from pathlib import PurePath
 from string import Template
 
 import vl_convert
@@ -15,7 +16,6 @@ from closefit.views.atomic import replacing
 from closefit.views.document import safe
 from closefit.views.report.contents import contents
 from closefit.views.summaries import describe
-
 
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
 
@@ -32,7 +32,7 @@ def write_report(
     )
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=safe(report.title or describe(result).headline),
-        origin=safe(f"Read {source.description}." if isinstance(source, Table) else ""),
+        origin=safe(_origin(source) if isinstance(source, Table) else ""),
         findings="".join(
             f"<li>{safe(part)}</li>" if isinstance(part, str) else part.html()
             for part in report.findings
@@ -45,3 +45,11 @@ def write_report(
     )
     with replacing(path) as file:
         file.write(page.encode())
+
+
+def _origin(table: Table) -> str:
+    """How the files were read. A report gets passed on, so their folders stay out of it."""
+    description = table.description
+    for reader in table.readers:
+        description = description.replace(reader.name, PurePath(reader.name).name)
+    return f"Read {description}."

@@ -54,7 +54,14 @@ def evidence(model: PCA) -> list[Part]:
         [f"PC{j + 1}", number(variances[j], 4), number(limits[j], 4)]
         for j in range(max(len(limits) - 6, 0), len(limits))
     ]
-    return [Grid(["", "variance", "most from noise"], rows, standing_out(model.k))]
+    fading = len(limits) > model.k and variances[model.k] > limits[model.k]
+    remark = (
+        "Later components exceed white noise too, but fade with no step, as correlated noise does."
+    )
+    return [
+        Grid(["", "variance", "most from noise"], rows, standing_out(model.k)),
+        *[remark] * bool(fading),
+    ]
 
 
 def variance_table(model: PCA, most: int = MOST_ROWS // 2) -> Grid:

@@ -29,14 +29,13 @@ class LaidOutReader(Reader):
     def __init__(self, name: str, layout: Layout, options: Options, phrases: list[str]) -> None:
         self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
         self.named = layout.header.line is not None
-        self.left_out: list[str] = []
         self.grain = {
             name: EPSILON * (j not in layout.long_integers) for j, name in enumerate(layout.names)
         }
         self.names, self.columns = layout.having("nt"), layout.having("n")
 
     def account(self) -> list[str]:
-        return self.phrases + self.layout.account() + self.left_out
+        return [*self.phrases, *self.layout.account(), *self.left_out]
 
     def settle_empty_columns(self, records: Iterator[Record]) -> None:
         """Looks further down for the named columns that the sample showed nothing of."""

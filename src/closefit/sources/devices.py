@@ -1,0 +1,145 @@
+"""Arrays that stay where they live, such as on a GPU, through the array API standard.
+
+Products are formed in float64, so no reduced-precision mode of the device touches them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
+
+import array_api_compat as compat
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.sources.arrays import check_table
+from closefit.sources.block import Block
+from closefit.sources.source import (
+    RowFunction,
+    Source,
+    default_names,
+    even_slices,
+    fold_blocks,
+    spread,
+)
+from closefit.types import Array, Data
+
+T = TypeVar("T")
+
+_BLOCK_VALUES = 2**25
+
+
+def to_host(array: Array) -> Array:
+    """A device's array as NumPy's."""
+    xp = compat.array_namespace(array)
+    if compat.is_torch_array(array):
+        array = array.detach()
+        array = array.float() if array.dtype == xp.bfloat16 else array
+    if compat.is_torch_array(array) or compat.is_cupy_array(array):
+        return np.asarray(compat.to_device(array, "cpu"))
+    default = xp.__array_namespace_info__().default_device()
+    return np.asarray(array if default is None else compat.to_device(array, default))
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceBlock(Block):
+    """Rows on a device. Their weights and positions are on the host."""
+
+    remote = True
+
+    @property
+    def xp(self) -> Any:
+        return compat.array_namespace(self.values)
+
+    def put(self, array: Array) -> Array:
+        copy = np.array(array, np.float64) if isinstance(array, np.ndarray) else array
+        return self.xp.asarray(copy, device=compat.device(self.values))
+
+    def dense(self) -> Block:
+        low = None if self.low is None else to_host(self.low)
+        return Block(to_host(self.values), self.columns, self.numbers, self.weights, low)
+
+    def _pick(self, array: Array, index: Any, axis: int) -> Array:
+        if isinstance(index, slice):
+            index = slice(*index.indices(array.shape[axis]))
+            return array[index, :] if axis == 0 else array[:, index]
+        index = (
+            np.flatnonzero(index)
+            if np.asarray(index).dtype == np.bool_
+            else np.array(index, np.int64)
+        )
+        return self.xp.take(array, self.xp.asarray(index, device=compat.device(array)), axis=axis)
+
+    def is_finite(self) -> bool:
+        return bool(self.xp.all(self.xp.isfinite(self.floats())))
+
+    def gaps(self) -> Array:
+        values, xp = self.floats(), self.xp
+        if xp.any(xp.isinf(values)):
+            self._first(xp.isinf(values)).gaps()
+        return xp.isnan(values)
+
+    def incomplete(self) -> Array:
+        return to_host(self.xp.any(self.gaps(), axis=1))
+
+    def refuse_gaps(self) -> Self:
+        if not self.is_finite():
+            self._first(self.gaps()).refuse_gaps()
+        return self
+
+    def _first(self, cells: Array) -> Block:
+        """The first row with a marked cell, on the host, where it can be named."""
+        row = int(self.xp.nonzero(self.xp.any(cells, axis=1))[0][0])
+        return self.take(slice(row, row + 1)).dense()
+
+
+class DeviceSource(Source):
+    """Summaries and results are made on the device. Only `blocks` copies rows to the host."""
+
+    named = False
+    remote = True
+    rows: int
+
+    def __init__(self, array: Data) -> None:
+        check_table(array.shape)
+        self.array = array = array.detach() if compat.is_torch_array(array) else array
+        self.xp = xp = compat.array_namespace(array)
+        self.rows, self.columns = array.shape[0], default_names(array.shape[1])
+        if xp.isdtype(array.dtype, "complex floating"):
+            raise ClosefitError("the data must hold real numbers, not complex ones. Convert it.")
+        try:
+            xp.zeros(1, dtype=xp.float64, device=compat.device(array))
+        except (TypeError, ValueError):
+            raise ClosefitError("this device has no float64. Move the data to the CPU.") from None
+        floating = xp.isdtype(array.dtype, "real floating")
+        self.grain = np.full(array.shape[1], float(xp.finfo(array.dtype).eps) if floating else 0.0)
+
+    def _block(self, rows: slice) -> Block:
+        xp, numbers = self.xp, range(self.rows)[rows]
+        block = DeviceBlock(
+            self.array[numbers.start : numbers.stop : numbers.step, :], self.columns, numbers
+        )
+        values = block.values
+        if values.dtype == xp.int64 and xp.any(large := xp.abs(values) > 2**53):
+            low = xp.where(large, values & 2047, xp.zeros_like(values))
+            return replace(
+                block, values=xp.astype(values - low, xp.float64), low=xp.astype(low, xp.float64)
+            )
+        return block
+
+    def _blocks(self) -> Iterator[Block]:
+        return map(self._block, even_slices(self.rows, _BLOCK_VALUES // len(self.columns) + 1))
+
+    def blocks(self) -> Iterator[Block]:
+        return (block.dense() for block in self._blocks())
+
+    def fold(
+        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
+    ) -> T:
+        return fold_blocks(self._blocks(), summarise, merge, bulky=True)
+
+    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+        return summarise(self._block(spread(self.rows, rows)))
+
+    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
+        blocks = self._blocks() if self.rows else [self._block(slice(0))]
+        return self.xp.concat([block.put(function(block)) for block in blocks])

@@ -1,0 +1,97 @@
+"""array-api-strict refuses a silent copy from its second device, as a GPU library would."""
+
+import array_api_strict as strict
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import closefit as cf
+from closefit.engine import routes
+from closefit.engine.costs import Plan
+from closefit.sources import devices
+from tests.hard_cases import CASES
+from tests.helpers import assert_same_model, digits, planted
+from tests.test_promise import case
+
+DEVICE = strict.Device("device1")
+
+
+@pytest.fixture(params=["strict", "torch"])
+def put(request):
+    if request.param == "torch":
+        return pytest.importorskip("torch").asarray
+    return lambda rows: strict.asarray(rows, device=DEVICE)
+
+
+@pytest.fixture
+def crossings(monkeypatch):
+    """The size of every array that comes to the host."""
+    sizes, to_host = [], devices.to_host
+    monkeypatch.setattr(devices, "to_host", lambda a: sizes.append(np.prod(a.shape)) or to_host(a))
+    monkeypatch.setattr(devices, "_BLOCK_VALUES", 2**15)
+    return sizes
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_hard_cases_stay_on_the_device(put, crossings, name, repeats):
+    rows, truth, _ = case(name)
+    assert digits(cf.pca(put(np.tile(rows, (repeats, 1))), ddof=0).variances, truth) >= 11
+    assert max(crossings) <= rows.shape[1] ** 2
+
+
+def test_results_are_made_where_the_rows_are(put, crossings, rng):
+    rows = planted(rng, 20_000, [5, 3, 1, 0.1], mean=50)[0]
+    there, model, plane = put(rows), cf.pca(rows, 2), cf.fit_plane(rows)
+    regression = cf.pcr(rows, rows @ [1, 2, 3, 4], 2)
+    calls = [
+        model.transform,
+        lambda x: model.reconstruct(model.transform(x, True), True),
+        plane.distance,
+        plane.deviation,
+        plane.project,
+        regression.predict,
+    ]
+    results = [call(there) for call in calls]
+    assert not crossings
+    for call, result in zip(calls, results, strict=True):
+        assert (type(result), result.device) == (type(there), there.device)
+        assert_allclose(devices.to_host(result), call(rows), atol=1e-11)
+
+
+def test_every_method_agrees_with_numpy(put, rng, monkeypatch):
+    rows, weights = planted(rng, 3000, [9, 5, 3, 1, 1, 0.01], mean=50)[0], rng.integers(0, 3, 3000)
+    rows[5, 2], y = np.nan, rng.normal(size=3000)
+    there, options = put(rows), {"scale": True, "columns": [4, 0, 2]}
+    assert_same_model(
+        cf.pca(there, weights=put(weights), **options), cf.pca(rows, weights=weights, **options)
+    )
+    for method in (
+        cf.Scatter.of,
+        lambda x: cf.pca(x, missing="impute"),
+        lambda x: cf.pca(x, robust=True),
+    ):
+        assert_allclose(method(there).mean, method(rows).mean)
+    assert_allclose(cf.pcr(there, put(y)).cv_rmse, cf.pcr(rows, y).cv_rmse)
+    assert cf.relations(there)[0].target == cf.relations(rows)[0].target
+    model = cf.pca(rows, 2)
+    assert_allclose(devices.to_host(model.transform(there)), model.transform(rows), atol=1e-11)
+    assert_allclose(model.diagnose(there).q, model.diagnose(rows).q)
+    with pytest.raises(cf.ClosefitError, match=r'row 5 .*"x3" is a gap'):
+        cf.pca(there, missing="error")
+    wide = rng.normal(size=(9, 200))
+    assert_same_model(cf.pca(put(wide)), cf.pca(wide))
+    monkeypatch.setattr(routes, "plan", lambda *_: Plan(50, False, False))
+    assert_same_model(cf.pca(there, 2), model)
+
+
+def test_gradients_bfloat16_and_reduced_precision(rng):
+    torch = pytest.importorskip("torch")
+    rows = (
+        torch.asarray(planted(rng, 3000, np.geomspace(9, 1, 80), mean=20)[0])
+        .bfloat16()
+        .requires_grad_()
+    )
+    with torch.autocast("cpu"):
+        model = cf.pca(rows)
+    assert digits(model.variances, cf.pca(rows.detach().double().numpy()).variances) >= 11

@@ -6,7 +6,8 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/.base
 	$(BIN)/closefit fit line examples/pearson.csv
-	$(BIN)/closefit pca examples/penguins.csv --scale
+	mkdir -p demo
+	$(BIN)/closefit pca examples/penguins.csv --scale --report demo/report.html
 
 test: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -19,6 +20,9 @@ test: $(VENV)/.dev
 bench: $(VENV)/.dev $(VENV)/.bench
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks $(ROWS)
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

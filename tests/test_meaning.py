@@ -35,6 +35,20 @@ def test_auto_gives_its_evidence_and_copes_with_zeros(rng):
     assert (nothing.k, nothing.transform(np.ones((2, 5))).shape) == (0, (2, 0))
 
 
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "rank"),
+    [((6, 3), 1), ((10, 2), 1), ((10, 5), 2), ((6, 3), 0), ((10, 2), 0), ((12, 5), 0)],
+)
+def test_auto_on_tiny_tables(rng, scale, shape, rank):
+    tables = (
+        rng.normal(size=(shape[0], rank)) @ rng.uniform(1, 2, (rank, shape[1]))
+        + rng.normal(0, 0.001, shape)
+        for _ in range(100)
+    )
+    assert np.mean([cf.pca(rows, "auto", scale=scale).k == rank for rows in tables]) >= 0.95
+
+
 def test_correlations_cosines_and_contributions():
     frame = pd.read_csv(PENGUINS).dropna()
     frame["copy"] = frame["body_mass_g"]

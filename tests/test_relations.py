@@ -78,6 +78,15 @@ def test_exact_constant_and_noisy_together(rng):
     assert_allclose(noisy.residual_sd, 0.05, rtol=0.2)
 
 
+def test_a_tight_relation_is_not_hidden_by_shorter_loose_ones(rng):
+    a, b, first, second = rng.normal(size=(4, 2000))
+    table = pd.DataFrame(
+        {"a": 1000 * a, "b": b, "s": 1000 * a + b + 0.01 * first, "t": 1000 * a + 20 * second}
+    )
+    tight, loose = cf.relations(table)
+    assert (terms(tight), len(terms(loose))) == ({"s", "a", "b"}, 2)
+
+
 def test_dense_relations_are_all_reported(rng):
     rows = rng.normal(size=(500, 4)) @ rng.normal(size=(4, 30)) + rng.normal(0, 0.01, (500, 30))
     found = cf.relations(rows)

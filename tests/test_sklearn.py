@@ -10,7 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from closefit.sklearn import PCA
-from tests.helpers import planted
+from tests.hard_cases import CASES
+from tests.helpers import digits, planted
+from tests.test_promise import case, one_pass_digits
 
 ATTRIBUTES = [
     "components_",
@@ -74,6 +76,16 @@ def test_partial_fit_is_exact(rng):
     for k in None, 2:
         resumed = PCA(k).fit(X[:99]).partial_fit(X[99:])
         assert_allclose(resumed.components_, PCA(k).fit(X).components_, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_batches_keep_the_promise(name):
+    rows, truth, _ = case(name)
+    estimator = PCA()
+    for batch in np.array_split(rows, 40):
+        estimator.partial_fit(batch)
+    found = estimator.model_.variances * (len(rows) - 1) / len(rows)
+    assert digits(found, truth) >= one_pass_digits(name, rows, truth)
 
 
 def test_pipelines_searches_and_frames():

@@ -59,6 +59,22 @@ def test_the_index_is_kept():
     assert cf.fit_plane(frame).deviation(frame).index.equals(frame.index)
 
 
+def test_indexes_in_other_orders_are_refused_and_a_row_is_matched_by_name(rng):
+    frame = pd.DataFrame(rng.uniform(1, 2, (30, 3)), columns=list("abc"))
+    y = frame["a"].rename("y").sort_values()
+    calls = [
+        lambda: cf.pcr(frame, y),
+        lambda: cf.deming(frame["a"], y),
+        lambda: cf.pca(frame, weights=y),
+        lambda: cf.fit_planes(frame, groups=y > 1.5),
+    ]
+    for call in calls:
+        with pytest.raises(cf.ClosefitError, match="different orders"):
+            call()
+    model = cf.pca(frame)
+    assert_allclose(model.transform(frame.iloc[4][::-1]), model.transform(frame).iloc[4])
+
+
 def test_pandas_extension_and_object_columns():
     frame = pd.DataFrame(
         {

@@ -6,8 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 import closefit as cf
+from closefit.engine.batches import Batches
+from closefit.engine.centroid import Centroid
+from closefit.engine.factor import Factor, Summarised
+from closefit.engine.routes import summarise
 from closefit.errors import needs_extra
 from closefit.methods.pca.minka import most_likely_count
+from closefit.sources import open_rows
+from closefit.sources.source import default_names
 from closefit.types import Data
 
 with needs_extra("sklearn"):
@@ -65,31 +71,38 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fits the components of X. A weight of 2 counts a row twice."""
-        self._scatter: cf.Scatter | None = None
+        self._batches: Batches | None = None
         self._publish(self._checked(X, first=True), sample_weight)
         self.n_samples_seen_ = self.n_samples_
         return self
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Adds rows. The result is that of one `fit` to all rows so far, whatever the batches."""
-        before = vars(self).get("_scatter")
+        before = vars(self).get("_batches")
         if before is None and "model_" in vars(self):
             raise cf.ClosefitError(
                 "partial_fit cannot go on exactly from a fit to so many columns. "
                 "Use partial_fit for the first batch too."
             )
-        scatter = cf.Scatter.of(self._checked(X, first=before is None), sample_weight)
-        _refuse_gaps(scatter.dropped)
-        self._scatter = scatter = scatter if before is None else before + scatter
-        self.n_samples_seen_ = scatter.n
+        rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
+        batches = Batches(summarise(rows)) if before is None else before.plus(rows)
+        _refuse_gaps(batches.dropped)
+        self._batches = batches
+        self.n_samples_seen_ = (
+            int(batches.weight) if batches.weight.is_integer() else batches.weight
+        )
         for name in _FITTED.split():
             self.__dict__.pop(name, None)
         return self
 
     def __getattr__(self, name: str) -> Any:
         # Solving waits until a result is read, so a run of batches pays for it once.
-        if name in _FITTED.split() and vars(self).get("_scatter"):
-            self._publish(self._scatter, None)
+        if name in _FITTED.split() and vars(self).get("_batches"):
+            width = self.n_features_in_
+            self._publish(
+                Summarised(vars(self)["_batches"].factor, default_names(width), np.zeros(width)),
+                None,
+            )
             return vars(self)[name]
         raise AttributeError(f"'PCA' object has no attribute '{name}'")
 
@@ -134,8 +147,8 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             else cf.pca(data, count or None, variance=share, **options)
         )
         _refuse_gaps(model.dropped)
-        if self._scatter is None and narrow:
-            self._scatter = _summary_of(model)
+        if self._batches is None and narrow:
+            self._batches = Batches(_summary_of(model))
         if wanted == "mle":
             count = most_likely_count(model)
         elif share and narrow:
@@ -157,11 +170,10 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         self.n_components_, self.n_samples_ = model.k, model.n
 
 
-def _summary_of(model: cf.PCA) -> cf.Scatter:
+def _summary_of(model: cf.PCA) -> Factor:
     """The summary of the rows behind a model with all its components."""
-    root = model.loadings[: model.rank] * np.sqrt(model.n - model.ddof)
-    rows, grain = int(np.ceil(model.n)), np.zeros(len(model.columns))
-    return cf.Scatter(model.columns, model.n, rows, 0, model.mean, model.mean_low, root, grain)
+    centroid = Centroid(int(np.ceil(model.n)), float(model.n), 0, model.mean, model.mean_low)
+    return Factor(centroid, model.loadings[: model.rank] * np.sqrt(model.n - model.ddof))
 
 
 def _float_type(X: Data) -> Any:

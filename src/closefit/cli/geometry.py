@@ -42,7 +42,10 @@ def fit(
         missing: What to do with a point that has a gap. Without it, drop.
     """
     if by and (shape != "plane" or robust or zone or weights or output.report or missing != "drop"):
-        raise ClosefitError("--by fits plain planes, with no report. Leave out the other options.")
+        raise ClosefitError(
+            "--by is for `fit plane`, and goes with none of --robust, --zone, --weights, "
+            "--missing and --report."
+        )
     output.check(files)
     with reading.table(files) as table:
         if by:

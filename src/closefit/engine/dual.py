@@ -10,12 +10,12 @@ from closefit.engine.centroid import Centroid, centre
 from closefit.engine.factor import Factor
 from closefit.engine.refine import refine, unknown_spectrum
 from closefit.engine.solvers import column_lengths, complete, nonzero
-from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.sources import Block, Source
 from closefit.sources.block import rows_per_block
 from closefit.sources.source import default_names
 from closefit.sources.threads import in_parallel
-from closefit.types import Array, Floats
+from closefit.types import EPSILON, Array, Floats
 
 
 class _Transposed(Source):
@@ -97,7 +97,12 @@ def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
     """The same from a summary, whose root stands in for the rows."""
     root = factor.root if request.centred else factor.about_origin()
     rows = Block(root, default_names(root.shape[1]), range(len(root)))
-    return replace(dual_spectrum(rows, request._replace(centred=False)), centroid=factor.centroid)
+    if not len(root):
+        return unknown_spectrum(factor)
+    spectrum = dual_spectrum(rows, request._replace(centred=False))
+    # A small row of a root is no small measurement, but the rounding of the large ones.
+    singular = np.where(spectrum.singular > ZERO * EPSILON * spectrum.size, spectrum.singular, 0.0)
+    return replace(spectrum, centroid=factor.centroid, singular=singular)
 
 
 def _weighted(rows: Floats, block: Block) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from closefit.engine.solvers import nonzero, symmetric_svd
+from closefit.errors import ClosefitError
 from closefit.types import Floats
 
 RULES = {"oja": 0, "gha": 0, "apex": 1, "ccipca": 2}
@@ -51,6 +52,8 @@ class Layer:
     @classmethod
     def started_on(cls, rows: Floats, neurons: int, scaled: bool, seed: int) -> Self:
         """A layer whose weights are the components of the first few rows."""
+        if np.abs(rows).max() > 1e140:
+            raise ClosefitError("the values are too large to square. Change their units.")
         centred = rows - rows[0]
         mean = centred.mean(axis=0)
         centred -= mean

@@ -51,10 +51,12 @@ class Lens:
     """Powers of two that bring the squares of extreme columns into range."""
     dtype: str = "float64"
 
-    def measure(self, source: Source) -> Products:
-        """The products of all rows that have no gap."""
+    def measure(self, source: Source, rows_in_all: int = 0) -> Products:
+        """The products of the rows without a gap. `rows_in_all` says that more will follow."""
         width = len(source.columns)
-        compiled = self._suits_kernel() and (source.rows or 0) * width >= _WORTH_COMPILING
+        compiled = (
+            self._suits_kernel() and max(source.rows or 0, rows_in_all) * width >= _WORTH_COMPILING
+        )
         return source.fold(
             lambda block: self._usable_products(block, compiled), Products.plus, bulky=width > 1024
         )

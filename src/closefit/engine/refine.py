@@ -76,14 +76,14 @@ def unknown_spectrum(factor: Factor) -> Spectrum:
 def refine(source: Source, request: Request, rough: Spectrum, dtype: str = "float64") -> Spectrum:
     """The spectrum of a repeatable source."""
     for _ in range(_ROUNDS):
-        lens, probed = _aim(rough, request, dtype)
+        lens, probed = aim(rough, request, dtype)
         products = lens.measure(source)
         if not products.rows or not _in_range(products):
             rough = Spectrum.of(fold_factor(source), request)
             if not rough.centroid.rows:
                 return rough
         else:
-            estimate = _solve(products, lens, rough, probed, request)
+            estimate = solve(products, lens, rough, probed, request)
             rough = estimate.spectrum
             if estimate.keeps(request) and _is_orthonormal(rough, probed):
                 return rough.without_noise(estimate.noise())
@@ -91,7 +91,7 @@ def refine(source: Source, request: Request, rough: Spectrum, dtype: str = "floa
     return rough.without_noise(rough.singular <= ZERO * rough.rounding())
 
 
-def _aim(rough: Spectrum, request: Request, dtype: str) -> tuple[Lens, Mask]:
+def aim(rough: Spectrum, request: Request, dtype: str) -> tuple[Lens, Mask]:
     """A lens with a probe along each component that a Gram matrix would blur."""
     centroid, width = rough.centroid, len(rough.lengths)
     origin = (centroid.high, centroid.low) if request.centred else (np.zeros(width),) * 2
@@ -139,7 +139,7 @@ def _is_orthonormal(spectrum: Spectrum, probed: Mask) -> bool:
     return bool(np.abs(overlaps - np.eye(len(overlaps))).max() < 1e-13)
 
 
-def _solve(
+def solve(
     products: Products, lens: Lens, rough: Spectrum, probed: Mask, request: Request
 ) -> Estimate:
     """The spectrum that one pass shows."""

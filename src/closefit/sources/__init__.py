@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from closefit.errors import ClosefitError
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.block import Block
 from closefit.sources.columns import choose, match, names_in
 from closefit.sources.files import read
-from closefit.sources.pairing import weighted_by_last, with_weights
+from closefit.sources.pairing import check_same_order, weighted_by_last, with_weights
 from closefit.sources.source import Derived, RowFunction, Source
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data
@@ -38,6 +39,8 @@ def open_source(data: Data) -> Source:
         return open_source(data.as_source())
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
         return StreamSource(iter(data), _open_piece)
+    if isinstance(data, dict):
+        raise ClosefitError("a dict is not a table. Pass a data frame made from it.")
     if is_lazy(data):
         from closefit.sources.clusters import DaskSource
 
@@ -65,6 +68,8 @@ def open_rows(
     if isinstance(weights, str):
         kept = choose(source, columns, [*names_in(source, exclude), weights]).columns
         return weighted_by_last(choose(source, [*kept, weights]))
+    if weights is not None:
+        check_same_order(source, weights)
     source = choose(source, columns, exclude)
     return source if weights is None else with_weights(source, weights)
 
@@ -81,6 +86,8 @@ def apply_to_rows(
 
     With `compact`, the function also takes sparse blocks.
     """
+    if "pandas" in _libraries(data) and data.ndim == 1 and set(columns) <= set(data.index):
+        data = data[list(columns)].tolist()  # a row of a frame
     if _is_one_row(data):
         return apply_to_rows([data], columns, function, names)[0]
     source = match(open_source(data), columns)

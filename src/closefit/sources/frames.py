@@ -65,7 +65,7 @@ class FrameSource(Source):
 
     def __init__(self, data: Data) -> None:
         self.frame = frame = as_frame(data)
-        self.rows = len(frame)
+        self.rows, self.index = len(frame), nw.maybe_get_index(frame)
         self.names = names = tuple(map(str, frame.columns))
         self.dtypes = frame.schema.dtypes()
         numeric = [_holds_numbers(frame, j, dtype) for j, dtype in enumerate(self.dtypes)]
@@ -120,6 +120,6 @@ class FrameSource(Source):
             held = nw.new_series(names, results, backend=backend).to_native()
         else:
             held = nw.from_numpy(results, list(names), backend=backend).to_native()
-        if (index := nw.maybe_get_index(self.frame)) is not None:
-            held.index = index
+        if self.index is not None:
+            held.index = self.index
         return held

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from closefit.errors import ClosefitError
+from closefit.sources.pairing import check_same_order
 from closefit.sources.source import Source
 from closefit.types import Data, Indices
 
@@ -15,6 +16,7 @@ def labels_of(source: Source, labels: Data, rows: int, at: Indices | None = None
     if isinstance(labels, str):
         cells = source.cells(labels, at)
     else:
+        check_same_order(source, labels)
         given = np.asarray(labels)
         if given.shape != (rows,):
             raise ClosefitError(

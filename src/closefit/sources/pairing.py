@@ -110,3 +110,17 @@ class _Counted(Derived):
 
     def gather(self) -> Block:
         return Source.gather(self)
+
+
+def check_same_order(*given: Data) -> None:
+    """Rows go together by position, so pandas indexes that say otherwise are refused."""
+    indexes: list[Data] = [
+        index for data in given if hasattr(index := getattr(data, "index", None), "equals")
+    ]
+    for other in indexes[1:]:
+        first = indexes[0]
+        if len(first) == len(other) and not first.equals(other) and first.isin(other).all():
+            raise ClosefitError(
+                "the arguments have the same index in different orders, and rows are paired by "
+                "position. Align them first, as with y.loc[X.index]."
+            )

@@ -208,7 +208,7 @@ def spread(rows: int, wanted: int) -> slice:
 
 
 def even_slices(rows: int, most: int) -> Iterator[slice]:
-    """Slices of equal length and, if several, of even number, so that threads finish together."""
+    """Slices of equal length, and of even number if worth sharing, so that threads end together."""
     count = -(-rows // most)
-    count += count > 1 and count % 2
+    count += count % 2 and 2 * rows > most
     return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))

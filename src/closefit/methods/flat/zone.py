@@ -50,10 +50,10 @@ def minimum_zone(
     """
     source = checks.with_gap_rule(open_rows(points, columns, exclude), missing)
     width = len(source.columns)
-    if width not in (2, 3) or not checked_dim(dim, source):
-        raise ClosefitError(
-            "a minimum zone is for a line or a plane, in 2 or 3 columns. Choose those."
-        )
+    if width not in (2, 3):
+        raise ClosefitError(f"a minimum zone needs 2 or 3 columns, not {width}. Choose them.")
+    if not checked_dim(dim, source):
+        raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
     source = Held(source.gather(), source)
     fitted = closest_flat(source, dim)
     rough = fitted.peak_to_valley(source)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from closefit.errors import ClosefitError, counted
 from closefit.sources import Block
 from closefit.sources.arrays import as_numbers
+from closefit.sources.pairing import check_same_order
 from closefit.types import Floats, Mask
 
 
@@ -29,6 +30,7 @@ class Points(NamedTuple):
 
 def points(least: int, **sequences: ArrayLike) -> Points:
     """x, y and whatever else describes each point. All but x and y may be single numbers."""
+    check_same_order(*sequences.values())
     arrays = {name: as_numbers(values, name) for name, values in sequences.items()}
     count = arrays["x"].size
     for name, array in arrays.items():

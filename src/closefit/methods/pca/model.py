@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from closefit.engine.solvers import nonzero
+from closefit.errors import ClosefitError
 from closefit.methods import checks
 from closefit.methods.pca.bootstrap import Bootstrap, bootstrap
 from closefit.methods.pca.diagnosis import Diagnosis, Monitor
@@ -155,6 +156,8 @@ class PCA(Result):
 
     def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
         """(n, m) The rows that have these scores, in the data's units."""
+        if not self.k:
+            raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
         return apply_to_rows(
             scores, self.names, lambda b: self.rows_of(b.floats(), whiten, b.put), self.columns
         )

@@ -11,6 +11,7 @@ from closefit.sources import Source, open_source
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.columns import choose, names_in
 from closefit.sources.labels import labels_of
+from closefit.sources.source import no_rows
 from closefit.types import EPSILON, Array, Columns, Data, Floats
 
 
@@ -35,6 +36,8 @@ def fit_planes(
         own = [groups] if isinstance(groups, str) and groups in table.columns else []
         source = _coordinates(table, columns, [*names_in(table, exclude), *own])
         rows = source.gather().finite().values
+        if not len(rows):
+            raise no_rows()
         number: dict[object, int] = {}
         members = np.array(
             [number.setdefault(label, len(number)) for label in labels_of(table, groups, len(rows))]

@@ -10,7 +10,7 @@ from closefit.engine.lens import Lens
 from closefit.engine.solvers import column_lengths
 from closefit.methods.regression.problem import Problem, Solution
 
-_ALWAYS_UP_TO = 2**18
+_CHEAP_PRODUCTS = 2**24
 _WORTH_A_PASS = 1e3
 """The condition number of the standardised design above which QR may miss eleven digits."""
 
@@ -20,7 +20,7 @@ def polished(problem: Problem, factor: Factor, rough: Solution) -> Solution:
     source, width, centroid = problem.source, problem.width, factor.centroid
     lengths = column_lengths(problem.root(factor))
     condition = np.abs(rough.sensitivity * lengths[:width, None]).max(initial=0.0)
-    small = centroid.rows * width * min(width, 64) <= 64 * _ALWAYS_UP_TO and width <= 256
+    small = centroid.rows * width * min(width, 64) <= _CHEAP_PRODUCTS and width <= 256
     ordinary = np.all((lengths < 1e100) & ((lengths > 1e-100) | (lengths == 0)))
     if not (source.repeatable and ordinary and (small or condition > _WORTH_A_PASS)):
         return rough

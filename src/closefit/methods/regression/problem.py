@@ -14,7 +14,7 @@ from closefit.methods.regression.model import Regression
 from closefit.sources import Source, open_rows, open_source
 from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import choose, names_in
-from closefit.sources.pairing import with_columns, with_weights
+from closefit.sources.pairing import check_same_order, with_columns, with_weights
 from closefit.sources.source import default_names
 from closefit.types import Columns, Data, Floats
 
@@ -101,6 +101,7 @@ def pose(
             checks.with_gap_rule(source, missing), len(predictors), len(names) == 1, intercept
         )
 
+    check_same_order(table, y, weights)
     responses, single = _responses(y)
     if isinstance(weights, str):
         predictors_only = open_rows(table, columns, exclude, weights)

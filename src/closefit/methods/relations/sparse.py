@@ -62,10 +62,13 @@ class Search:
         self.spare = n - 1 - thick
         self.critical = stdtrit(self.spare, _FALSE_TERMS / (2 * count * thick)) ** 2
         self.critical_sum = max(chdtri(thick, _FALSE_TERMS), self.critical)
+        # Where tightness jumps tenfold, short loose equations must not stand in for a tight one.
+        looser, tighter = singular[thick:-1], singular[thick + 1 :]
+        self.steps = np.sqrt(looser * tighter)[looser > 10 * tighter]
         self.loosest = float(singular[thick])
 
     def shortest(self) -> list[Equation]:
-        """As many independent equations as there are relations: exact ones first, then short."""
+        """As many independent equations as there are relations: much tighter first, then short."""
         tableaux = list(self._tableaux())
         candidates = {}
         for rows, chosen in tableaux:
@@ -75,7 +78,8 @@ class Search:
                 rows, spreads, self._stand_out(rows, variances), strict=True
             ):
                 exact = spread <= 2 * np.abs(row) @ self.noise
-                candidates[(not exact, int(kept.sum()), tuple(np.flatnonzero(kept)))] = row * kept
+                grade = -1 if exact else int(np.count_nonzero(self.steps < spread))
+                candidates[(grade, int(kept.sum()), tuple(np.flatnonzero(kept)))] = row * kept
 
         found: list[Equation] = []
         unexplained = self.thin

@@ -78,7 +78,7 @@ class GridReader(LaidOutReader):
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         parser = RowParser(self.layout, self.options, columns, labels)
         block = parser.parse(self.records, last=True)
-        self.left_out = parser.account()
+        self.left_out = parser.closing.account()
         yield block
 
 

@@ -87,6 +87,12 @@ def find_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
         top -= 1
     if top:
         above = top - 1
+        if (
+            above
+            and _is_mistyped(lines[above], shape)
+            and (names := shape.names_in(lines[above - 1]))
+        ):
+            return Header(lines[above - 1].number, names, lines[above].number)
         if above and _is_units(lines[above]) and shape.names_in(lines[above - 1]):
             above -= 1
         if names := shape.names_in(lines[above]):
@@ -122,6 +128,12 @@ def _is_words(line: Line, shape: Shape) -> bool:
         return line.kinds.count("t") > 2 * line.kinds.count("n")
     kinds = shape.numbers_in(line)
     return "t" in kinds and "n" not in kinds
+
+
+def _is_mistyped(line: Line, shape: Shape) -> bool:
+    """Whether a line that holds no number is a row all the same, such as <0.1,<0.2."""
+    cells = [line.cells[j] for j in shape.numeric] if shape.fits(line) else line.cells
+    return all(re.match(r"[<>≤≥~]?[-+]?\.?\d|$", as_text(cell)) for cell in cells)
 
 
 def _is_units(line: Line) -> bool:
@@ -177,8 +189,11 @@ def _names_by_number(line: Line, below: Sequence[Line], shape: Shape, syntax: Sy
     apart = np.mean((values < 2 * low - high) | (values > 2 * high - low)) > 0.5
     even = len(at) > 2 and np.abs(steps).max() <= 1.2 * np.abs(steps).min()
     corner_is_free = line.kinds[0] == "_" and all(row.kinds[0] != "_" for row in below)
+    counting = len(at) > 1 and (steps == 1).all()  # years, or the numbers that pandas gives
     if corner_is_free or "t" in kinds:
-        return bool(apart or even)
+        return bool(apart or even or counting)
+    if counting and apart and len(below) > 1 and 1800 < values[0] < 2200:
+        return True
 
     row_steps = np.diff(rows) * np.sign(steps[:1])
     if len(at) < 3 or np.all(np.ptp(row_steps, axis=1) <= 0.2 * np.abs(row_steps).min(axis=1)):

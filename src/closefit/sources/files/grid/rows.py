@@ -10,44 +10,24 @@ import numpy as np
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources.block import Block
 from closefit.sources.files.grid.cells import Cell, Record, as_text, reads_either_way
+from closefit.sources.files.grid.closing import Closing, has_words
 from closefit.sources.files.grid.layout import Layout, is_blank, is_comment
 from closefit.sources.files.options import Options
 from closefit.types import Floats
 
-TOTAL = re.compile(
-    r"(?:grand |sub-? ?)?(?:total[es]?|totaal|summe|gesamt|razem|итого|всего|合计|合計|总计)\W*",
-    re.IGNORECASE,
-)
-_STATISTIC = re.compile(
-    r"(?:sum|somme|suma|mean|average|avg|median|min|max|minimum|maximum|sd|std|st\w*\.? ?dev\w*|"
-    r"count|mittelwert|moyenne|promedio)\W*",
-    re.IGNORECASE,
-)
-_NOTE = re.compile(r"[*©]|\w+( \w+)?: |(\S+ ){5}")
-
 
 class RowParser:
-    """One pass over a table's records. It keeps what is needed to judge the last rows."""
+    """One pass over a table's records."""
 
     def __init__(
         self, layout: Layout, options: Options, columns: tuple[str, ...], labels: tuple[str, ...]
     ) -> None:
         self.layout, self.options, self.columns, self.labels = layout, options, columns, labels
         self.positions, self.label_positions = layout.positions(columns), layout.positions(labels)
-        roles = layout.roles
-        self.numeric = [j for j, role in enumerate(roles) if role == "n"]
-        self.empty = [j for j, role in enumerate(roles) if role == "_"]
-        self.captions = sorted({0, *(j for j, role in enumerate(roles) if role == "t")})
-        self.totals: list[int] = []
-        self.notes: list[int] = []
+        self.empty = [j for j, role in enumerate(layout.roles) if role == "_"]
+        self.closing = Closing(layout, self.positions, options.keep_totals)
         self.unless_last: ClosefitError | None = None
         """What is wrong with a line of prose, should more data follow it."""
-        self.count, self.sums = 0, np.zeros(len(columns))
-
-    def account(self) -> list[str]:
-        """What was left out."""
-        kinds = ("totals", self.totals), ("notes", sorted(self.notes))
-        return [f"{kind} on {_lines(lines)} left out" for kind, lines in kinds if lines]
 
     def parse(self, records: Iterable[Record], last: bool) -> Block:
         """The rows among these records, which are the table's `last` or not."""
@@ -55,19 +35,21 @@ class RowParser:
         rows: list[list[float]] = []
         records = [r for r in records if r.line >= self.layout.header.first_data]
         records = [r for r in records if not is_blank(r.cells)]
-        for record in self._without_footer(records) if last else records:
+        closing = self.closing
+        for record in closing.without_footer(records) if last else records:
+            if closing.is_total(record, rows):
+                continue
             if (numbers := self._numbers(record)) is not None:
                 self.check_no_prose_above()
                 kept.append(record)
                 rows.append(numbers)
         values = self.with_gaps(np.array(rows, dtype=float).reshape(len(rows), len(self.columns)))
-        self.tally(values[:-1] if last else values)
-        if last and kept and not self.options.keep_totals and self._adds_up(values[-1]):
-            self.totals.append(kept.pop().line)
-            values = values[:-1]
-        if last and len(self.notes) > max(self.count, 10):
+        closing.tally(values[:-1] if last else values)
+        if last and kept and closing.adds_up(kept[-1], values[-1]):
+            kept, values = kept[:-1], values[:-1]
+        if last and len(closing.notes) > max(closing.count, 10):
             raise ClosefitError(
-                f"most lines from line {min(self.notes)} on do not fit the table. "
+                f"most lines from line {min(closing.notes)} on do not fit the table. "
                 f"Set {option('sep', '…')}, or name the header's line with {option('header', '…')}."
             )
         low, labels = self._low(kept, values), self._labels(kept)
@@ -83,23 +65,13 @@ class RowParser:
         marks = self.layout.syntax.gap_numbers
         return np.where(np.isin(values, marks), nan, values) if marks else values
 
-    def tally(self, values: Floats) -> None:
-        """Counts rows toward the sums that a totals row would show."""
-        with np.errstate(all="ignore"):
-            sums = values.sum(axis=0)
-            self.sums += np.nansum(values, axis=0) if np.isnan(sums).any() else sums
-        self.count += len(values)
-
     def _numbers(self, record: Record) -> list[float] | None:
         """A row's numbers, or None for a record that is not data."""
         cells, width, number = record.cells, len(self.layout.names), self.layout.syntax.number
         fits = len(cells) == width or (len(cells) > width and not any(map(as_text, cells[width:])))
         if is_comment(cells) and not (
-            fits and self.layout.roles[0] == "t" and self._has_numbers(cells)
+            fits and self.layout.roles[0] == "t" and self.closing.has_numbers(cells)
         ):
-            return None
-        if not self.options.keep_totals and self._caption(cells, TOTAL):
-            self.totals.append(record.line)
             return None
         numbers = [number(cells[j]) for j in self.positions] if fits else []
         if problem := self._problem(record, numbers, fits):
@@ -135,14 +107,16 @@ class RowParser:
             return
         kinds = self.layout.syntax.kinds(record.cells)
         if len(texts) == len(self.layout.names):
-            prose = not self._has_numbers(record.cells) and (len(texts) > 1 or " " in texts[0])
+            prose = not self.closing.has_numbers(record.cells) and (
+                len(texts) > 1 or " " in texts[0]
+            )
         else:
             prose = kinds.count("t") > kinds.count("n") + self.layout.roles.count("t") * (
                 "n" in kinds
             )
-        if not prose:
+        if not (prose and has_words(record.cells)):
             raise self.unless_last or ClosefitError(problem)
-        self.notes.append(record.line)
+        self.closing.notes.append(record.line)
         self.unless_last = self.unless_last or ClosefitError(problem)
 
     def _complaint(self, record: Record, j: int) -> str:
@@ -165,51 +139,6 @@ class RowParser:
         cell = as_text(record.cells[j])[:40]
         return f'{where} {record.line}, column "{self.layout.names[j]}": "{cell}"'
 
-    def _has_numbers(self, cells: list[Cell]) -> bool:
-        return "n" in self.layout.syntax.kinds(cells[j] for j in self.numeric if j < len(cells))
-
-    def _caption(self, cells: list[Cell], pattern: re.Pattern[str]) -> str | None:
-        """The record's label that has this form."""
-        for j in self.captions:
-            if j < len(cells) and isinstance(cell := cells[j], str) and pattern.fullmatch(cell):
-                return cell
-        return None
-
-    def _without_footer(self, records: list[Record]) -> list[Record]:
-        """Drops the notes and the rows of means and the like that close a table."""
-        end = len(records)
-        while end > 1:
-            line, cells = records[end - 1]
-            filled = [as_text(cell) for cell in cells if cell != ""]
-            caption = self._caption(cells, _STATISTIC) or self._caption(cells, TOTAL)
-            if not self._has_numbers(cells):
-                if not (len(cells) > 1 == len(filled) and _NOTE.match(filled[0])) and self._is_row(
-                    cells
-                ):
-                    break
-                self.notes.append(line)
-            # A word that other rows have too is a category, such as a rating of "average".
-            elif (
-                caption
-                and not self.options.keep_totals
-                and all(caption not in r.cells for r in records[: end - 1])
-            ):
-                self.totals.insert(0, line)
-            else:
-                break
-            end -= 1
-        return records[:end]
-
-    def _is_row(self, cells: list[Cell]) -> bool:
-        return len(cells) >= len(self.layout.names)
-
-    def _adds_up(self, row: Floats) -> bool:
-        """Whether a last row holds the sums of the rows above it, whatever its label."""
-        sums, shown = self.sums[row == row], row[row == row]
-        if self.count < 3 or np.count_nonzero(sums) < 2 or not np.isfinite(shown).all():
-            return False
-        return bool((np.abs(shown - sums) <= 1e-4 * np.abs(sums)).all())
-
     def _low(self, records: list[Record], values: Floats) -> Floats | None:
         """The digits of long integers that float64 dropped."""
         long = np.argwhere((np.abs(values) >= 2**53) & (np.abs(values) < 2.0**100))
@@ -227,8 +156,3 @@ class RowParser:
 
         cells = [[as_text(record.cells[j]) for record in records] for j in self.label_positions]
         return pl.DataFrame(cells, dict.fromkeys(self.labels, pl.String), orient="col")
-
-
-def _lines(numbers: list[int]) -> str:
-    shown = ", ".join(map(str, sorted(numbers)[:5])) + (", …" if len(numbers) > 5 else "")
-    return f"line {shown}" if len(numbers) == 1 else f"lines {shown}"

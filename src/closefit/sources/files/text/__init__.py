@@ -103,4 +103,4 @@ class TextReader(LaidOutReader):
 
         for chunk in text.chunks() if text.size else chain([text.head], text.rest):
             yield stack(list(parse(chunk)))
-            self.left_out = parser.account()
+            self.left_out = parser.closing.account()

@@ -68,9 +68,10 @@ def find_separator(head: Chunk, skip: int) -> str:
 def _score(sample: Chunk, separator: str) -> tuple[bool, int]:
     """Whether a line of names tops the rows of the commonest width, and the digits in those."""
     try:
-        rows = [(len(c), _digits(c)) for _, c in records(sample, separator) if not is_blank(c)]
+        lines = [cells for _, cells in records(sample, separator) if not is_blank(cells)]
     except ClosefitError:
         return False, 0
+    rows = [(len(cells), _digits(cells)) for cells in lines]
     # The later lines are the table; titles above it may split in any way.
     numeric = [width for width, digits in rows if digits]
     widths = Counter(reversed(numeric[len(numeric) // 2 :]))
@@ -78,6 +79,8 @@ def _score(sample: Chunk, separator: str) -> tuple[bool, int]:
     if not count or (width == 1 and separator != SPACES):
         return False, 0
     first = next(i for i, (cells, digits) in enumerate(rows) if digits and cells == width)
+    if width == 1 and any(len(cells) == 1 and "," in str(cells[0]) for cells in lines[:first]):
+        return False, 0  # x,y names two columns, and not one with decimal commas
     return first > 0 and rows[first - 1][0] == width, sum(d for w, d in rows if w == width)
 
 

@@ -7,7 +7,8 @@ import polars as pl
 
 from closefit.sources.block import Block
 from closefit.sources.files.grid.cells import GAPS, GROUPING
-from closefit.sources.files.grid.rows import TOTAL, RowParser
+from closefit.sources.files.grid.closing import TOTAL
+from closefit.sources.files.grid.rows import RowParser
 from closefit.sources.files.text.dialect import ALIGNED, SPACES
 from closefit.sources.files.text.stream import Chunk, count
 from closefit.sources.frames import FrameSource
@@ -48,7 +49,7 @@ class FastParser:
         parser.check_no_prose_above()
         block = FrameSource(numbers).gather()
         values = parser.with_gaps(block.values)
-        parser.tally(values)
+        parser.closing.tally(values)
         labels = [
             pl.col(str(j)).fill_null("").str.strip_chars().alias(name)
             for name, j in zip(parser.labels, parser.label_positions, strict=True)
@@ -111,7 +112,7 @@ class FastParser:
             pl.nth(j).str.strip_chars().is_in(self.gaps).not_()
             for j in [*parser.empty, *range(width, frame.width)]
         ]
-        for j in parser.captions:
+        for j in parser.closing.captions:
             if frame.dtypes[j] == pl.String:
                 unexpected.append(pl.nth(j).str.contains(rf"(?i)^\s*(?:#\D|%|//|{TOTAL.pattern}$)"))
         if unexpected and frame.select(pl.any_horizontal(unexpected).any()).item():

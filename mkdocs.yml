@@ -1,0 +1,40 @@
+site_name: closefit
+theme:
+  name: readthedocs
+  highlightjs: false
+use_directory_urls: false
+hooks: [docs/commands.py]
+exclude_docs: "*.py"
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            members_order: source
+            filters: ["!^_", "!_of$", "!^(analysed|filled|derived|as_source)$"]
+nav:
+  - index.md
+  - Tasks:
+      - components.md
+      - reports.md
+      - flats.md
+      - clouds.md
+      - relations.md
+      - regression.md
+      - learning.md
+      - files.md
+      - large.md
+  - mathematics.md
+  - moving.md
+  - Reference:
+      - functions.md
+      - commands.md
+      - format.md
+  - performance.md
+  - contributing.md

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks import harness
 
-TOPICS = ["core", "files", "regression", "neural", "wide", "planes", "remote"]
+TOPICS = ["core", "files", "regression", "neural", "wide", "planes", "remote", "growth"]
 
 if __name__ == "__main__":
     for topic in TOPICS:

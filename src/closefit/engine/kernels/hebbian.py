@@ -16,6 +16,19 @@ def _dots(w: Floats, x: Floats) -> tuple[float, float]:
     return y, square
 
 
+@kernel(fastmath=VECTORISE)
+def _respond(weights: Floats, x: Floats, y: Floats) -> None:
+    """y = W x."""
+    last = len(weights) - 1
+    for j in range(0, len(weights), 4):  # four at a time, so that their sums overlap
+        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        a = b = c = d = 0.0
+        for i in range(len(x)):
+            a, b = a + weights[j, i] * x[i], b + weights[j1, i] * x[i]
+            c, d = c + weights[j2, i] * x[i], d + weights[j3, i] * x[i]
+        y[j3], y[j2], y[j1], y[j] = d, c, b, a
+
+
 @kernel()
 def _gain(power: Floats, j: int, y: float, square: float, decay: float, rate: float) -> float:
     """One over the neuron's recent output power, capped so that no step outgrows the weights."""
@@ -24,15 +37,20 @@ def _gain(power: Floats, j: int, y: float, square: float, decay: float, rate: fl
 
 
 @kernel(fastmath=VECTORISE)
-def _sanger(x: Floats, weights: Floats, power: Floats, decay: float, rate: float) -> None:
+def _sanger(
+    x: Floats, weights: Floats, y: Floats, power: Floats, decay: float, rate: float
+) -> None:
     """Δwⱼ = η yⱼ (x − Σᵢ≤ⱼ yᵢ wᵢ). With one neuron this is Oja's rule."""
+    _respond(weights, x, y)
+    square = _dots(x, x)[0]
     for j in range(len(weights)):
-        w = weights[j]
-        y, square = _dots(w, x)
-        step = _gain(power, j, y, square, decay, rate) * y
+        output = y[j]
+        step = _gain(power, j, output, abs(square), decay, rate) * output
+        square -= output * output
         for i in range(len(x)):
-            x[i] -= y * w[i]
-            w[i] += step * x[i]
+            rest = x[i] - output * weights[j, i]
+            weights[j, i] += step * rest
+            x[i] = rest
 
 
 @kernel(fastmath=VECTORISE)
@@ -92,14 +110,7 @@ def _watch(
     x: Floats, frame: Floats, fade: float, z: Floats, outputs: Floats, squares: Floats
 ) -> None:
     """Running averages of the products of x's coordinates in `frame`, and of its squares."""
-    last = len(frame) - 1
-    for j in range(0, len(frame), 4):  # four at a time, so that their sums overlap
-        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        a = b = c = d = 0.0
-        for i in range(len(x)):
-            a, b = a + frame[j, i] * x[i], b + frame[j1, i] * x[i]
-            c, d = c + frame[j2, i] * x[i], d + frame[j3, i] * x[i]
-        z[j3], z[j2], z[j1], z[j] = d, c, b, a
+    _respond(frame, x, z)
     for j in range(len(frame)):
         gain = fade * z[j]
         for i in range(len(z)):
@@ -135,7 +146,9 @@ def learn(
 ) -> None:
     """Shows the rows in turn to a layer that has seen some already. Rule 0, 1, 2: as above."""
     neurons, width = weights.shape
-    x, y = np.empty(width), aligned(1, neurons)[0]
+    # Stores are twice as fast to rows that start on cache lines.
+    x, y, w = aligned(1, width)[0, :width], aligned(1, neurons)[0], aligned(neurons, width)
+    w[:, :width] = weights
     products = aligned(neurons, neurons)  # whole vectors, with no remainder to loop over
     products[:, :neurons] = outputs
     for index in range(len(rows)):
@@ -144,9 +157,9 @@ def learn(
         _watch(x, frame, max(3 / (t + 2), 2 / (memory + 1)), y, products, moments[3])
         decay = 1 - 1 / min(t, memory / 2)
         if rule == 0:
-            _sanger(x, weights, power, decay, rate)
+            _sanger(x, w, y, power, decay, rate)
         elif rule == 1:
-            _apex(x, weights, lateral, y, power, decay, rate)
+            _apex(x, w, lateral, y, power, decay, rate)
         else:
-            _ccipca(x, weights, power, decay, rate)
-    outputs[:] = products[:, :neurons]
+            _ccipca(x, w, power, decay, rate)
+    weights[:], outputs[:] = w[:, :width], products[:, :neurons]

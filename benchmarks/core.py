@@ -46,7 +46,7 @@ def tall(base: Floats, rows: int, target: float, k: int | None = None, solver: s
         tools["scikit-learn-intelex"] = lambda: IntelPCA(k).fit(data).explained_variance_
     tools["read once"] = read_once
     slow = ["faiss", *([peer] if solver == "full" else [])]
-    return Row(tools, [peer], target, lambda found: digits(found, truth), slow=slow)
+    return Row(tools, [peer], target, lambda found: digits(found, truth), 10, slow)
 
 
 row("20M × 3")(lambda: tall(mixed(BASE_ROWS, 3), 20_000_000, 8))

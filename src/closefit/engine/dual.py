@@ -1,7 +1,8 @@
 """More columns than rows: decompose the transpose, whose Gram matrix is only n × n."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import blas
@@ -13,9 +14,11 @@ from closefit.engine.solvers import column_lengths, complete, nonzero
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.sources import Block, Source
 from closefit.sources.block import rows_per_block
-from closefit.sources.source import default_names
+from closefit.sources.source import default_names, fold_blocks
 from closefit.sources.threads import in_parallel
 from closefit.types import EPSILON, Array, Floats
+
+T = TypeVar("T")
 
 
 class _Transposed(Source):
@@ -47,11 +50,19 @@ class _Transposed(Source):
             values / nonzero(self.margins[span.start][1]) if self.request.standardised else values
         )
 
-    def blocks(self) -> Iterator[Block]:
-        def rows(span: slice) -> Block:
-            return Block(self.strip(span).T, self.columns, range(self.rows)[span])
+    def _rows(self, span: slice) -> Block:
+        return Block(self.strip(span).T, self.columns, range(self.rows)[span])
 
-        return in_parallel(rows, self.spans)
+    def blocks(self) -> Iterator[Block]:
+        return map(self._rows, self.spans)
+
+    def fold(
+        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
+    ) -> T:
+        # One thread makes a strip and summarises it, while it is in that core's cache.
+        return fold_blocks(
+            iter(self.spans), lambda span: summarise(self._rows(span)), merge, bulky=bulky
+        )
 
 
 def dual_spectrum(block: Block, request: Request) -> Spectrum:

@@ -97,10 +97,16 @@ class Lens:
                 _add_products(gram, list(self._columns(tile)))
         return gram
 
+    def _changes_nothing(self, tile: Block) -> bool:
+        plain = tile.weights is None and tile.low is None and self.gains is None
+        return plain and tile.values.dtype == self.dtype and not self.origin.any()
+
     def _columns(self, tile: Block) -> Iterator[Array]:
         """The tile's three groups of columns, each row times the root of its weight."""
         if tile.remote:
             moved = tile.minus(self.origin)
+        elif self._changes_nothing(tile):
+            moved = tile.values
         else:
             # NumPy is slow along short rows, so narrow tiles are laid out column by column.
             order: Literal["F", "K"] = "F" if len(self.origin) <= _NARROW else "K"

@@ -27,10 +27,10 @@ def decompose(source: Source, request: Request, *, allow_single: bool = False) -
     width = len(source.columns)
     small = source.rows is not None and source.rows * width <= _SMALL
     with blas_for(width):
-        if not source.repeatable or (small and width <= WIDE):
-            spectrum = decompose_factor(
-                fold_factor(source), request, source if source.repeatable else None
-            )
+        if not source.repeatable:
+            spectrum = decompose_factor(fold_factor(source), request)
+        elif small and width <= WIDE:
+            spectrum = decompose_factor(fold_factor(source), request, source)
         else:
             spectrum = _by_plan(source, request, allow_single)
     if not spectrum.centroid.rows:
@@ -49,11 +49,9 @@ def summarise(source: Source) -> Factor:
         if values > _SMALL:
             return _from_products(source, request, False).factor()
         factor = fold_factor(source)
-        return (
-            decompose_factor(factor, request, source).factor()
-            if len(factor.root) == width
-            else factor
-        )
+        if len(factor.root) < width:  # the root is then the centred rows themselves
+            return factor
+        return decompose_factor(factor, request, source).factor()
 
 
 def _by_plan(source: Source, request: Request, allow_single: bool) -> Spectrum:
@@ -90,17 +88,14 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
 
 def _from_products(source: Source, request: Request, allow_single: bool) -> Spectrum:
     width = len(source.columns)
-    single = (
-        allow_single and not source.remote and width > 64 and bool((source.grain > EPSILON).all())
-    )
-    if single:
-        request = request._replace(tolerance=SINGLE_TOLERANCE)
-    if single or width > _PILOT_WIDTH:
+    single = allow_single and width > 64 and not source.remote
+    if single and (source.grain > EPSILON).all():
         rough = unknown_spectrum(source.glance(Factor.of, 64))
-        return refine(source, request, rough, "float32" if single else "float64")
-    return refine(
-        source, request, Spectrum.of(source.glance(Factor.of, max(1024, 12 * width)), request)
-    )
+        return refine(source, request._replace(tolerance=SINGLE_TOLERANCE), rough, "float32")
+    if width > _PILOT_WIDTH:  # solving a sample would cost as much as a second pass
+        return refine(source, request, unknown_spectrum(source.glance(Factor.of, 64)))
+    sample = source.glance(Factor.of, max(1024, 12 * width))
+    return refine(source, request, Spectrum.of(sample, request))
 
 
 def nothing_left(dropped: int) -> ClosefitError:

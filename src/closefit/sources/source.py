@@ -15,6 +15,7 @@ from closefit.sources.threads import in_parallel, merge_all
 from closefit.types import Array, Data, Floats, Indices
 
 T = TypeVar("T")
+B = TypeVar("B")
 
 RowFunction = Callable[[Block], Array]
 """Gives one row of results, or one number, for each row of a block."""
@@ -32,8 +33,8 @@ def no_rows() -> ClosefitError:
 
 
 def fold_blocks(
-    blocks: Iterator[Block],
-    summarise: Callable[[Block], T],
+    blocks: Iterator[B],
+    summarise: Callable[[B], T],
     merge: Callable[[T, T], T],
     *,
     bulky: bool,

@@ -85,14 +85,19 @@ def _start_worker() -> None:
     _set_threads(_libraries(True), repeat(1))
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+def in_parallel(
+    work: Callable[[T], R], items: Iterable[T], most: int = 256
+) -> Generator[R, None, None]:
     """`map` on threads, in order, reading only a few items ahead. Close it if it is left early."""
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:
         yield from map(work, first)
         return
-    with serial_blas() as threads, ThreadPoolExecutor(threads, initializer=_start_worker) as pool:
+    with (
+        serial_blas() as allowed,
+        ThreadPoolExecutor(threads := min(allowed, most), initializer=_start_worker) as pool,
+    ):
         running: deque[Future[R]] = deque()
         for item in chain(first, items):
             running.append(pool.submit(copy_context().run, work, item))

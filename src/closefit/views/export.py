@@ -66,6 +66,7 @@ def export(
             with gzip.GzipFile("", "wb", 3, file) if packed else nullcontext(file) as text:
                 for i, frame in enumerate(frames):
                     text.write(_csv(frame, separator, header=i == 0 and separator != " "))
+                    text.flush()  # a pipe's reader may be waiting
 
 
 def _frame(labels: pl.DataFrame | None, numbers: Floats, names: Sequence[str]) -> pl.DataFrame:

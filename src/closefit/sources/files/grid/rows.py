@@ -69,15 +69,18 @@ class RowParser:
         """A row's numbers, or None for a record that is not data."""
         cells, width, number = record.cells, len(self.layout.names), self.layout.syntax.number
         fits = len(cells) == width or (len(cells) > width and not any(map(as_text, cells[width:])))
-        if is_comment(cells) and not (
-            fits and self.layout.roles[0] == "t" and self.closing.has_numbers(cells)
-        ):
+        if is_comment(cells) and not (fits and self._is_labelled_row(cells)):
             return None
         numbers = [number(cells[j]) for j in self.positions] if fits else []
         if problem := self._problem(record, numbers, fits):
             self._refuse(record, problem)
             return None
         return cast(list[float], numbers)
+
+    def _is_labelled_row(self, cells: list[Cell]) -> bool:
+        """Whether what starts like a comment is a label, such as #ref, with its numbers."""
+        label = self.layout.roles[0] == "t" and not as_text(cells[0]).startswith("# ")
+        return label and self.closing.has_numbers(cells)
 
     def _problem(self, record: Record, numbers: list[float | None], fits: bool) -> str | None:
         """What keeps a record from being a row, if anything does."""
@@ -105,19 +108,18 @@ class RowParser:
         texts, names = list(map(as_text, record.cells)), self.layout.header.names
         if names and [text for text in texts if text] == [name for name in names if name]:
             return
-        kinds = self.layout.syntax.kinds(record.cells)
-        if len(texts) == len(self.layout.names):
-            prose = not self.closing.has_numbers(record.cells) and (
-                len(texts) > 1 or " " in texts[0]
-            )
-        else:
-            prose = kinds.count("t") > kinds.count("n") + self.layout.roles.count("t") * (
-                "n" in kinds
-            )
-        if not (prose and has_words(record.cells)):
+        if not self._is_prose(record.cells):
             raise self.unless_last or ClosefitError(problem)
         self.closing.notes.append(record.line)
         self.unless_last = self.unless_last or ClosefitError(problem)
+
+    def _is_prose(self, cells: list[Cell]) -> bool:
+        if len(cells) == len(self.layout.names):
+            wordy = len(cells) > 1 or " " in as_text(cells[0])
+            return wordy and has_words(cells) and not self.closing.has_numbers(cells)
+        kinds = self.layout.syntax.kinds(cells)
+        labels = self.layout.roles.count("t") if "n" in kinds else 0
+        return has_words(cells) and kinds.count("t") > kinds.count("n") + labels
 
     def _complaint(self, record: Record, j: int) -> str:
         cell, name, syntax = as_text(record.cells[j]), self.layout.names[j], self.layout.syntax

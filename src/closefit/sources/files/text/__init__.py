@@ -15,6 +15,7 @@ from closefit.sources.files.options import MOST_COLUMNS, Options
 from closefit.sources.files.reader import Reader, progress
 from closefit.sources.files.text.dialect import NAMES, find_separator, given_separator, records
 from closefit.sources.files.text.stream import Chunk, Decoder, chunks
+from closefit.sources.threads import in_parallel
 
 Opener = Callable[[], AbstractContextManager[BufferedReader]]
 
@@ -91,16 +92,27 @@ class TextReader(LaidOutReader):
 
         fast = FastParser(parser, text.separator)
 
-        def parse(chunk: Chunk) -> Iterator[Block]:
+        def attempt(chunk: Chunk) -> tuple[Chunk, Block | None]:
             plain = not chunk.last and chunk.line >= self.layout.header.first_data
-            if plain and (block := fast.parse(chunk)) is not None:
+            return chunk, fast.parse(chunk) if plain else None
+
+        def settle(chunk: Chunk, block: Block | None) -> Iterator[Block]:
+            if block is not None:
+                parser.check_no_prose_above()
+                parser.closing.tally(block.values)
                 yield block
             elif not chunk.last and (halves := chunk.halves(_SMALL_CHUNK)):
                 for half in halves:  # most lines are plain even where some are not
-                    yield from parse(half)
+                    yield from settle(*attempt(half))
             else:
                 yield parser.parse(records(chunk, text.separator), chunk.last)
 
-        for chunk in text.chunks() if text.size else chain([text.head], text.rest):
-            yield stack(list(parse(chunk)))
+        attempts: Iterator[tuple[Chunk, Block | None]]
+        if text.size is None:
+            attempts = map(attempt, chain([text.head], text.rest))
+        else:  # Polars has its own threads; two chunks at a time keep them fed
+            rest = text.chunks()
+            attempts = chain(map(attempt, islice(rest, 1)), in_parallel(attempt, rest, most=2))
+        for pair in attempts:
+            yield stack(list(settle(*pair)))
             self.left_out = parser.closing.account()

@@ -32,7 +32,7 @@ class FastParser:
         """Whether numbers are read as text first, as they are once that has been needed."""
 
     def parse(self, chunk: Chunk) -> Block | None:
-        """The chunk's rows, unless any line needs judgement."""
+        """The chunk's rows, unless any line needs judgement. Chunks may come in any order."""
         if self.separator == ALIGNED or b"\0" in chunk.data:
             return None
         data = _single_spaced(chunk.data) if self.separator == SPACES else chunk.data
@@ -46,10 +46,8 @@ class FastParser:
         if not self._is_plain(frame, numbers, data, chunk.lines):
             return None
         parser = self.parser
-        parser.check_no_prose_above()
         block = FrameSource(numbers).gather()
         values = parser.with_gaps(block.values)
-        parser.closing.tally(values)
         labels = [
             pl.col(str(j)).fill_null("").str.strip_chars().alias(name)
             for name, j in zip(parser.labels, parser.label_positions, strict=True)

@@ -2,7 +2,9 @@
 
 import codecs
 import gzip
+import os
 import re
+import select
 import zlib
 from collections.abc import Iterator
 from io import BufferedReader
@@ -83,8 +85,10 @@ def chunks(file: BufferedReader, decoder: Decoder, *, live: bool = False) -> Ite
     for piece in _plain_line_ends(map(decoder, _reads(file, live))):
         data = rest + piece
         end = 0
-        if line > 1 or _shows_layout(data, live):
-            end = _record_end(data, len(data) - (1 if live else _HELD_BACK))
+        if live and (line > 1 or data.count(b"\n") > 3) and _is_idle(file):
+            end = _record_end(data, len(data))
+        elif line > 1 or _shows_layout(data):
+            end = _record_end(data, len(data) - _HELD_BACK)
         if len(data) - end > LONGEST_LINE:
             raise ClosefitError(
                 f"the record on line {line} is longer than the limit of {LONGEST_LINE >> 20} MB. "
@@ -120,12 +124,14 @@ def _plain_line_ends(pieces: Iterator[bytes]) -> Iterator[bytes]:
         yield whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in whole else whole
 
 
-def _shows_layout(data: bytes, live: bool) -> bool:
+def _shows_layout(data: bytes) -> bool:
     """Whether there is enough for a first chunk. A smaller file comes as one."""
-    lines = data.count(b"\n")
-    return (
-        (len(data) >= FIRST_CHUNK and lines > 12) or len(data) > 2 * CHUNK or (live and lines > 100)
-    )
+    return (len(data) >= FIRST_CHUNK and data.count(b"\n") > 12) or len(data) > 2 * CHUNK
+
+
+def _is_idle(pipe: BufferedReader) -> bool:
+    """Whether the writer has paused, so that what has come should not wait. Windows cannot tell."""
+    return os.name != "nt" and not select.select([pipe], [], [], 0.05)[0]
 
 
 def count(data: bytes, character: str, end: int = -1) -> int:

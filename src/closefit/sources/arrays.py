@@ -62,13 +62,16 @@ class ArraySource(Source):
     """An array that is read where it lies, a block at a time."""
 
     named = False
-    in_one_piece = True
     rows: int
 
     def __init__(self, array: Array) -> None:
         check_table(array.shape)
         self.array, self.rows = array, array.shape[0]
         self.columns = default_names(array.shape[1])
+        wide = array.dtype.itemsize > (
+            8 if array.dtype.kind == "f" else 4
+        )  # `widen` may copy these
+        self.in_one_piece = isinstance(array, np.ndarray) and not wide
         self.grain = np.full(array.shape[1], grain_of(array.dtype))
 
     def blocks(self) -> Iterator[Block]:

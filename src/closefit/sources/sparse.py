@@ -63,7 +63,6 @@ class SparseBlock(Block):
 class SparseSource(ArraySource):
     """A sparse matrix. Its blocks are dense, unless it is asked to be `compact`."""
 
-    in_one_piece = False
     stored: int
 
     def __init__(self, data: Data) -> None:

@@ -1,11 +1,13 @@
 """Work on several cores, with results that do not depend on how many there are."""
 
+import itertools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from functools import cache, reduce
 from itertools import chain, islice, repeat
@@ -15,6 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _FAN_IN = 8
+_turns = itertools.count()
 
 
 @cache
@@ -83,12 +86,21 @@ if hasattr(os, "register_at_fork"):
 
 def _start_worker() -> None:
     _set_threads(_libraries(True), repeat(1))
+    if sys.platform == "linux":
+        # New threads can share one core for longer than a fit takes, so each is moved once.
+        with suppress(OSError):
+            cores = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(0, {cores[next(_turns) % len(cores)]})
+            os.sched_setaffinity(0, cores)
 
 
 def in_parallel(
-    work: Callable[[T], R], items: Iterable[T], most: int = 256
+    work: Callable[[T], R], items: Iterable[T], most: int = 256, ahead: int = 1
 ) -> Generator[R, None, None]:
-    """`map` on threads, in order, reading only a few items ahead. Close it if it is left early."""
+    """`map` on at `most` so many threads, in order. Close it if it is left early.
+
+    `ahead` items wait beside those being worked on.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:
@@ -101,7 +113,7 @@ def in_parallel(
         running: deque[Future[R]] = deque()
         for item in chain(first, items):
             running.append(pool.submit(copy_context().run, work, item))
-            if len(running) > threads + 1:
+            if len(running) > threads + ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -19,7 +19,7 @@ from tests.helpers import PENGUINS, assert_same_model, digits, planted
 from tests.test_promise import case
 
 pytestmark = pytest.mark.xdist_group("cluster")
-MEMORY_LIMIT = 500e6
+MEMORY_LIMIT = 900e6
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +117,7 @@ def test_a_worker_dies_in_the_middle_of_a_fit(client, tmp_path):
 
 def test_four_times_the_workers_memory(client):
     client.wait_for_workers(2)
-    array = da.random.default_rng(0).random((25_200_000, 20), chunks=(100_000, 20))
+    array = da.random.default_rng(0).random((45_200_000, 20), chunks=(100_000, 20))
     assert array.nbytes > 4 * 2 * MEMORY_LIMIT
     model = cf.pca(array)
     assert model.n == len(array)
@@ -133,9 +133,9 @@ def test_the_command_reads_files_on_a_cluster(client, closefit, tmp_path):
     for flags in ["--scheduler", client.scheduler.address], ["--workers", 1]:
         ran = closefit("pca", *paths, *flags)
         assert (ran.out, ran.err) == (alone.out, alone.err)
-    paths[0].write_text(paths[0].read_text() + "Adelie;Dream;oops;1;1;1;male\n")
+    paths[0].write_text(paths[0].read_text().replace("Total;;1", "Adelie;Dream;oops"))
     assert (
-        "line 203"
+        "line 202"
         in closefit("pca", *paths[::-1], "--scheduler", client.scheduler.address, status=2).err
     )
 

@@ -153,7 +153,7 @@ def test_the_command_learns_resumes_and_applies(closefit, tmp_path):
 def test_a_pipe_is_saved_on_interrupt(tmp_path):
     arguments = [*COMMAND, "learn", "-", "-k", "1", "--save", tmp_path / "learner"]
     with subprocess.Popen(arguments, **INTERACTIVE) as child:
-        child.stdin.write(b"a,b\n" + b"1.25,2.5\n3,1\n0,7\n" * 30_000)
+        child.stdin.write(b"a,b\n" + b"1.25,2.5\n3,1\n0,7\n" * 200_000)
         child.stdin.flush()
         time.sleep(0.2)
         child.send_signal(signal.SIGINT)

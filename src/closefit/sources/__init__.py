@@ -39,7 +39,7 @@ def open_source(data: Data) -> Source:
         return open_source(data.as_source())
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
         return StreamSource(iter(data), _open_piece)
-    if isinstance(data, dict):
+    if type(data) is dict:
         raise ClosefitError("a dict is not a table. Pass a data frame made from it.")
     if is_lazy(data):
         from closefit.sources.clusters import DaskSource

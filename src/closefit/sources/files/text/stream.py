@@ -18,7 +18,7 @@ from closefit.errors import ClosefitError, option
 from closefit.sources.files.options import LONGEST_LINE
 
 FIRST_CHUNK = 2**19
-CHUNK = 2**23
+CHUNK = 2**22
 _HELD_BACK = 2**14
 """So much waits for the next chunk, so that a table's closing lines arrive together."""
 _QUOTED = re.compile(rb'(?:^|(?<=[,;\t| ]))"[^"]*+(?:""[^"]*+)*+(")?', re.MULTILINE)

@@ -10,6 +10,12 @@ import closefit as cf
 from tests.helpers import PENGUINS, digits, planted, reference
 
 
+def exact_least_squares(design, y):
+    with mpmath.workdps(80):
+        solution = mpmath.lu_solve(mpmath.matrix(design.tolist()), y.tolist())
+    return np.array(solution.tolist(), float).ravel()
+
+
 def by_hand(X, y, k, scale=False):
     """Principal component regression from NumPy's SVD: coefficients and intercept."""
     units = X.std(axis=0) if scale else np.ones(X.shape[1])
@@ -80,10 +86,7 @@ def test_more_columns_than_rows_interpolate(rng, count):
 def test_a_polynomial_is_exact_for_the_stored_values(rng):
     X = np.vander(np.linspace(3, 9, 40), 9, increasing=True)
     y = X.sum(axis=1) + rng.normal(0, 100, 40)
-    with mpmath.workdps(80):
-        truth = np.array(
-            mpmath.lu_solve(mpmath.matrix(X.tolist()), y.tolist()).tolist(), float
-        ).ravel()
+    truth = exact_least_squares(X, y)
     model = cf.pcr(X[:, 1:], y, None)
     assert digits([model.intercept, *model.coefficients], truth) >= 11
 
@@ -173,12 +176,12 @@ def test_nists_certified_regressions(name):
     if X.shape[1] == 1:
         X = X ** np.arange(1, len(nist["coefficients"]) + 1 - has_intercept)
     model = cf.pcr(X, y, None, intercept=has_intercept)
-    q, r = np.linalg.qr(np.column_stack([np.ones(len(y)), X]) if has_intercept else X)
-    by_qr = digits(np.linalg.solve(r, q.T @ y), nist["coefficients"])
+    design = np.column_stack([np.ones(len(y)), X]) if has_intercept else X
     found = [model.intercept] * has_intercept + list(model.coefficients)
-    print(name, by_qr, digits(found, nist["coefficients"]))
     assert model.k == X.shape[1]
-    assert digits(found, nist["coefficients"]) >= min(11, by_qr - 0.5)
+    assert digits(found, exact_least_squares(design, y)) >= 11
+    # Rounding Filip's powers to float64 moves the exact answer in its eighth digit.
+    assert digits(found, nist["coefficients"]) >= (7.5 if name == "filip" else 11)
     errors = [model.intercept_error] * has_intercept + list(model.std_errors)
     assert_allclose(errors, nist["std_errors"], rtol=1e-7 if name == "filip" else 1e-11, atol=1e-15)
     assert_allclose(model.r_squared, nist["r_squared"])

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-import closefit as cf
-from closefit.cli.inputs import Files, Reading, saved_model
+from closefit.cli.inputs import Files, Reading, saved_components
 from closefit.cli.outputs import labelled
-from closefit.errors import ClosefitError, printable
+from closefit.errors import printable
 from closefit.methods.checks import share
 from closefit.methods.pca.diagnosis import Monitor
 from closefit.sources.source import no_rows
@@ -33,9 +32,7 @@ def check(
         training: These are the rows that the model was fitted to.
         json: Print one JSON object instead of text.
     """
-    components = saved_model(model)
-    if not isinstance(components, cf.PCA):
-        raise ClosefitError(f"{model} holds no components. Save some with `closefit pca --save`.")
+    components = saved_components(model)
     monitor = Monitor(components, share("alpha", alpha), training)
     listed: list[dict[str, object]] = []
     rows = odd = empty = 0

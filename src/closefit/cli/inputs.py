@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from cyclopts import Group, Parameter
 
-from closefit import NeuralPCA, load
+from closefit import PCA, NeuralPCA, load
 from closefit.cli.terminal import note, progress_bar
 from closefit.errors import ClosefitError
 from closefit.methods.checks import whole_number
@@ -144,6 +144,14 @@ def saved_model(path: str) -> Any:
     """A saved result. A learner stands for its components."""
     saved = load(path)
     return saved.model() if isinstance(saved, NeuralPCA) else saved
+
+
+def saved_components(path: str) -> PCA:
+    """A saved result that has to be components."""
+    model = saved_model(path)
+    if not isinstance(model, PCA):
+        raise ClosefitError(f"{path} holds no components. Save some with `closefit pca --save`.")
+    return model
 
 
 def count(text: str | None) -> Any:

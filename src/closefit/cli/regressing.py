@@ -15,7 +15,7 @@ from closefit.cli.inputs import (
     Reading,
     count,
     named,
-    saved_model,
+    saved_components,
 )
 from closefit.cli.outputs import Output
 from closefit.errors import ClosefitError, option
@@ -89,7 +89,7 @@ def regress(
                 scale=scale,
                 intercept=not no_intercept,
                 weights=weights,
-                basis=_saved_components(basis) if basis else None,
+                basis=saved_components(basis) if basis else None,
                 max_k=max_k,
                 missing=missing,
                 **chosen,
@@ -117,13 +117,6 @@ def regress(
             model = replace(model, columns=(names[0],), response=names[1])
         output.write_report(model, table)
     output.deliver(model)
-
-
-def _saved_components(path: str) -> cf.PCA:
-    model = saved_model(path)
-    if not isinstance(model, cf.PCA):
-        raise ClosefitError(f"{path} holds no components. Save some with `closefit pca --save`.")
-    return model
 
 
 def _error_scale(text: str) -> tuple[str, float]:

@@ -1,9 +1,10 @@
 """The one error that bad input raises, and the wording that its messages share."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from difflib import get_close_matches
 
 speaking_to_shell: ContextVar[bool] = ContextVar("speaking_to_shell", default=False)
 
@@ -38,6 +39,30 @@ def listing(names: Sequence[str], most: int = 8) -> str:
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """A number with its noun: "1 row", "2,000 rows"."""
     return f"{count:,.12g} {noun if count == 1 else plural or noun + 's'}"
+
+
+def no_such_column(
+    wanted: Sequence[str], known: Sequence[str], kind: str = "columns"
+) -> ClosefitError:
+    """The error for names that are not among the known ones."""
+    near = get_close_matches(str(wanted[0]), known[:5000], n=1)
+    hint = f' Did you mean "{near[0]}"?' if near else ""
+    return ClosefitError(
+        f"there is no column {listing(wanted)}.{hint} "
+        f"The {kind} are {listing(known, 12) or 'none'}."
+    )
+
+
+def check_columns(wanted: Iterable[str], known: Sequence[str]) -> None:
+    """Refuses names that are not among the known ones."""
+    names = set(known)
+    if unknown := [name for name in wanted if name not in names]:
+        raise no_such_column(unknown, known)
+
+
+def too_large_to_square() -> ClosefitError:
+    """The error for values whose squares leave the range of float64."""
+    return ClosefitError("the values are too large to square. Change their units.")
 
 
 def printable(text: str) -> str:

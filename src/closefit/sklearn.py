@@ -21,9 +21,17 @@ with needs_extra("sklearn"):
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 _NARROW = 128
+_SPARSE = ["csr", "csc", "coo"]
 _FITTED = (
-    "model_ components_ explained_variance_ explained_variance_ratio_ singular_values_ mean_ "
-    "n_components_ n_samples_ noise_variance_"
+    "model_",
+    "components_",
+    "explained_variance_",
+    "explained_variance_ratio_",
+    "singular_values_",
+    "mean_",
+    "n_components_",
+    "n_samples_",
+    "noise_variance_",
 )
 
 
@@ -87,22 +95,17 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
         batches = Batches(summarise(rows)) if before is None else before.plus(rows)
         _refuse_gaps(batches.dropped)
-        self._batches = batches
-        self.n_samples_seen_ = (
-            int(batches.weight) if batches.weight.is_integer() else batches.weight
-        )
-        for name in _FITTED.split():
+        self._batches, weight = batches, batches.weight
+        self.n_samples_seen_ = int(weight) if weight.is_integer() else weight
+        for name in _FITTED:
             self.__dict__.pop(name, None)
         return self
 
     def __getattr__(self, name: str) -> Any:
         # Solving waits until a result is read, so a run of batches pays for it once.
-        if name in _FITTED.split() and vars(self).get("_batches"):
+        if name in _FITTED and (batches := vars(self).get("_batches")):
             width = self.n_features_in_
-            self._publish(
-                Summarised(vars(self)["_batches"].factor, default_names(width), np.zeros(width)),
-                None,
-            )
+            self._publish(Summarised(batches.factor, default_names(width), np.zeros(width)), None)
             return vars(self)[name]
         raise AttributeError(f"'PCA' object has no attribute '{name}'")
 
@@ -118,16 +121,14 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def transform(self, X: Data) -> Data:
         """The scores of each row."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], reset=False)
+        X = validate_data(self, X, accept_sparse=_SPARSE, reset=False)
         dtype = np.result_type(self._dtype, _float_type(X))
         return self.model_.transform(X, self.whiten).astype(dtype, copy=False)
 
     def _checked(self, X: Data, first: bool) -> Data:
         self._validate_params()
         # Gaps and infinities show in closefit's sums, so they need no pass of their own.
-        X = validate_data(
-            self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False, reset=first
-        )
+        X = validate_data(self, X, accept_sparse=_SPARSE, ensure_all_finite=False, reset=first)
         if first:
             self._dtype = _float_type(X)
         return X
@@ -141,11 +142,9 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         narrow = width <= _NARROW and (width <= 64 or self._dtype is np.float64)
         share = float(wanted) if isinstance(wanted, float | np.floating) else None
         options = {"weights": weights, "ddof": 0 if single_row else 1}
-        model = (
-            cf.pca(data, **options)
-            if narrow
-            else cf.pca(data, count or None, variance=share, **options)
-        )
+        if not narrow:
+            options |= {"k": count or None, "variance": share}
+        model = cf.pca(data, **options)
         _refuse_gaps(model.dropped)
         if self._batches is None and narrow:
             self._batches = Batches(_summary_of(model))
@@ -156,11 +155,10 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         self.model_ = model = model if count is None else model.first(count)
 
         dropped = min(model.n, len(model.columns)) - model.k
-        left = (
-            model.dropped_variances.sum()
-            if model.residual is None
-            else model.total_variance - model.variances.sum()
-        )
+        if model.residual is None:
+            left = model.dropped_variances.sum()
+        else:  # iteration finds only the leading variances
+            left = model.total_variance - model.variances.sum()
         self.noise_variance_ = self._dtype(max(left, 0.0) / dropped if dropped > 0 else 0.0)
         self.components_ = model.components.astype(self._dtype)
         self.explained_variance_ = model.variances.astype(self._dtype)

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Parameter
 
 import closefit
-from closefit.cli import applying, checking, fitting, geometry, learning, regressing
+from closefit.cli.commands import apply, check, fit, learn, normals, pca, regress, relations
 from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, speaking_to_shell
 
@@ -22,14 +22,14 @@ app = App(
     result_action="return_value",
 )
 COMMANDS: list[Callable[..., int | None]] = [
-    fitting.pca,
-    geometry.fit,
-    fitting.relations,
-    regressing.regress,
-    learning.learn,
-    applying.apply,
-    checking.check,
-    geometry.normals,
+    pca.pca,
+    fit.fit,
+    relations.relations,
+    regress.regress,
+    learn.learn,
+    apply.apply,
+    check.check,
+    normals.normals,
 ]
 for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)
@@ -49,9 +49,8 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         note("closefit: out of memory. Ask for fewer components with -k, or fewer columns.")
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python complains at exit
+        # Python would complain at exit of what it could not flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
         note(f"closefit: {error}")

@@ -10,24 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine.aiming import Aim, aim_at
+from closefit.engine.estimate import solve
 from closefit.engine.factor import Factor
-from closefit.engine.lens import Lens, Products
-from closefit.engine.refine import aim, solve
+from closefit.engine.lens import Products
 from closefit.engine.routes import summarise
-from closefit.engine.solvers import column_lengths
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
+from closefit.engine.vectors import column_lengths
 from closefit.sources import Source
-from closefit.sources.threads import blas_for
-from closefit.types import EPSILON, Floats, Mask
+from closefit.sources.blas import blas_for
+from closefit.types import EPSILON, Floats
 
 _GROWTH = 10.0
 _WIDEST = 256
 
 
-class _Aim(NamedTuple):
-    lens: Lens
-    probed: Mask
-    rough: Spectrum
+class _Allowance(NamedTuple):
+    aim: Aim
     budget: Floats
     """The most that each column and probe may add up to in squares."""
 
@@ -37,26 +36,25 @@ class Batches:
     """Some rows as a factor, and later ones as products."""
 
     settled: Factor
-    aimed: _Aim | None = None
+    allowance: _Allowance | None = None
     pending: Products | None = None
 
     def plus(self, batch: Source) -> "Batches":
         """The summary with these rows too. They must be repeatable."""
         width, rows = len(batch.columns), self.settled.centroid.rows
         if width <= _WIDEST and rows > 2 * width:
-            aimed = self.aimed or self._aim()
-            products = aimed.lens.measure(batch, rows_in_all=int(_GROWTH * rows))
+            aim, budget = allowance = self.allowance or self._allow()
+            products = aim.lens.measure(batch, rows_in_all=int(_GROWTH * rows))
             products = self.pending.plus(products) if self.pending else products
-            if aimed.lens.gains is None and (products.gram.diagonal()[1:] <= aimed.budget).all():
-                return Batches(self.settled, aimed, products)
+            if aim.lens.gains is None and (products.gram.diagonal()[1:] <= budget).all():
+                return Batches(self.settled, allowance, products)
         return Batches(self.factor + summarise(batch))
 
     @property
     def weight(self) -> float:
         """The total weight of the rows."""
-        return self.settled.centroid.weight + (
-            float(self.pending.gram[0, 0]) if self.pending else 0
-        )
+        pending = float(self.pending.gram[0, 0]) if self.pending else 0.0
+        return self.settled.centroid.weight + pending
 
     @property
     def dropped(self) -> int:
@@ -66,21 +64,18 @@ class Batches:
     @cached_property
     def factor(self) -> Factor:
         """The summary of all rows."""
-        if not (self.aimed and self.pending and self.pending.rows):
+        if not (self.allowance and self.pending and self.pending.rows):
             return self.settled
-        lens, probed, rough, _ = self.aimed
-        with blas_for(len(probed)):
-            return (
-                self.settled + solve(self.pending, lens, rough, probed, Request()).spectrum.factor()
-            )
+        with blas_for(len(self.pending.gram)):
+            later = solve(self.pending, self.allowance.aim, Request()).spectrum
+            return self.settled + later.factor()
 
-    def _aim(self) -> _Aim:
+    def _allow(self) -> _Allowance:
         with blas_for(len(self.settled.centroid.high)):
             rough = Spectrum.of(self.settled, Request())
-            lens, probed = aim(rough, Request(tolerance=TOLERANCE / _GROWTH), "float64")
-            along = column_lengths(self.settled.root @ lens.probes.T)
-        sizes = np.concatenate(
-            [rough.lengths, along + EPSILON * np.abs(lens.probes) @ rough.lengths]
-        )
+            aim = aim_at(rough, Request(tolerance=TOLERANCE / _GROWTH))
+            along = column_lengths(self.settled.root @ aim.lens.probes.T)
+        rounding = EPSILON * np.abs(aim.lens.probes) @ rough.lengths
+        sizes = np.concatenate([rough.lengths, along + rounding]).clip(max=1e150)
         # Rows that pass once are promised no more than plain products give.
-        return _Aim(replace(lens, pieces=1), probed, rough, _GROWTH * sizes.clip(max=1e150) ** 2)
+        return _Allowance(aim._replace(lens=replace(aim.lens, pieces=1)), _GROWTH * sizes**2)

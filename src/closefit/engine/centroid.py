@@ -1,5 +1,6 @@
 """The count and the mean of some rows."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -36,6 +37,11 @@ class Centroid:
         """The other mean less this one."""
         return (other.high - self.high) + (other.low - self.low)
 
+    def between(self, other: Self) -> Floats:
+        """The row that the gap between two means adds to a Gram matrix (Chan, Golub, LeVeque)."""
+        share = self.weight / (self.weight + other.weight or 1.0)
+        return self.step_to(other) * math.sqrt(share * other.weight)
+
     def __add__(self, other: Self) -> "Centroid":
         # Stepping from the heavier part keeps the step, and so its rounding, small.
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
@@ -51,9 +57,7 @@ class Centroid:
 
 def centre(block: Block) -> tuple[Centroid, Array]:
     """A block's centroid, and its usable rows less the mean, times their root weights."""
-    usable = (
-        block if block.weights is None or block.weights.all() else block.take(block.weights > 0)
-    )
+    usable = block.without_zero_weights()
     rows, width = usable.values.shape
     if not rows:
         return Centroid(0, 0.0, 0, np.zeros(width), np.zeros(width)), np.empty((0, width))
@@ -63,11 +67,10 @@ def centre(block: Block) -> tuple[Centroid, Array]:
     high, low = _typical_row(usable)
     with np.errstate(invalid="ignore"):
         centred = usable.minus(high, low)
-        shares = (
-            xp.full_like(centred[:, 0], 1 / rows)
-            if weights is None
-            else usable.put(weights / weight)
-        )
+        if weights is None:
+            shares = xp.full_like(centred[:, 0], 1 / rows)
+        else:
+            shares = usable.put(weights / weight)
         step = host(shares @ centred)
     if not np.isfinite(step).all() and len(complete := usable.complete()) < rows:
         centroid, centred = centre(complete)
@@ -82,9 +85,8 @@ def _typical_row(block: Block) -> tuple[Floats, Floats | None]:
     """Stored values near the mean. From there, the mean of a constant column is exact."""
     if block.weights is not None or block.low is not None:
         row = len(block) // 2 if block.weights is None else int(block.weights.argmax())
-        return host(block.take(slice(row, row + 1)).floats())[
-            0
-        ], None if block.low is None else host(block.low[row, :])
+        typical = block.take(slice(row, row + 1)).dense()
+        return typical.floats()[0], None if typical.low is None else typical.low[0]
     xp = block.xp
     a, b, c = (xp.astype(block.values[row, :], xp.float64) for row in (0, len(block) // 2, -1))
     return host(xp.maximum(xp.minimum(a, b), xp.minimum(xp.maximum(a, b), c))), None  # the median

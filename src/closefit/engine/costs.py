@@ -33,7 +33,7 @@ def plan(source: Source, request: Request) -> Plan:
     n = source.count_rows(up_to=m)
     dual, small = n < m, min(n, m)
     stored = n * m if source.stored is None else source.stored
-    gathered = stored * (dual and not source.in_one_piece)
+    gathered = stored if dual and not source.in_one_piece else 0
     exact_values = 6 * small**2 + gathered + (k or small) * m
     exact_flops = n * m * (small + source.effort) + 10 * small**3
     exact_fits = 8 * exact_values <= memory()
@@ -45,11 +45,9 @@ def plan(source: Source, request: Request) -> Plan:
     per_value = 4 * BLOCK * (1 if source.stored is None else _SPARSE_PENALTY) + source.effort
     pass_flops = stored * per_value + 8 * BLOCK * basis * m + 10 * basis**3
     roomy = 8 * 6 * small**2 + 8 * gathered <= max(_MODEST_BYTES, 2 * stored)
-    if (
-        exact_fits
-        and not (dual and source.remote)
-        and exact_flops < max(_TRIVIAL, 2 * roomy * (12 + k / 2) * pass_flops)
-    ):
+    iterative_flops = (12 + k / 2) * pass_flops
+    exact_is_quick = exact_flops < _TRIVIAL or (roomy and exact_flops < 2 * iterative_flops)
+    if exact_fits and exact_is_quick and not (dual and source.remote):
         return Plan(0, dual, exact_fits)
     require_memory((1.5 * basis + 8 * BLOCK) * m, f"{counted(k, 'component')} of {m:,} columns")
     # On a flat spectrum, iteration gives up once it has cost twice what the exact route would.

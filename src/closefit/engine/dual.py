@@ -9,13 +9,13 @@ from scipy.linalg import blas
 
 from closefit.engine.centroid import Centroid, centre
 from closefit.engine.factor import Factor
-from closefit.engine.refine import refine, unknown_spectrum
-from closefit.engine.solvers import column_lengths, complete, nonzero
+from closefit.engine.refine import refine
 from closefit.engine.spectrum import ZERO, Request, Spectrum
+from closefit.engine.vectors import column_lengths, complete, nonzero
 from closefit.sources import Block, Source
 from closefit.sources.block import rows_per_block
 from closefit.sources.source import default_names, fold_blocks
-from closefit.sources.threads import in_parallel
+from closefit.sources.threads import run_all
 from closefit.types import EPSILON, Array, Floats
 
 T = TypeVar("T")
@@ -39,16 +39,22 @@ class _Transposed(Source):
         block = self.block.select(span).dense()
         if span.start not in self.margins:
             centroid, values = centre(block)
-            values = values if self.request.centred else _weighted(block.floats(), block)
+            values = values if self.request.centred else block.weighted(block.floats())
             self.margins[span.start] = centroid, column_lengths(values)
         elif self.request.centred:
             centroid = self.margins[span.start][0]
-            values = _weighted(block.minus(centroid.high, centroid.low), block)
+            values = block.weighted(block.minus(centroid.high, centroid.low))
         else:
-            values = _weighted(block.floats(), block)
-        return (
-            values / nonzero(self.margins[span.start][1]) if self.request.standardised else values
-        )
+            values = block.weighted(block.floats())
+        if self.request.standardised:
+            return values / nonzero(self.margins[span.start][1])
+        return values
+
+    def whole_margins(self) -> tuple[Centroid, Floats]:
+        """The centroid and the lengths of all columns, once every strip has been visited."""
+        centroids, lengths = zip(*(self.margins[span.start] for span in self.spans), strict=True)
+        high, low = np.hstack([(centroid.high, centroid.low) for centroid in centroids])
+        return replace(centroids[0], high=high, low=low), np.concatenate(lengths)
 
     def _rows(self, span: slice) -> Block:
         return Block(self.strip(span).T, self.columns, range(self.rows)[span])
@@ -67,18 +73,16 @@ class _Transposed(Source):
 
 def dual_spectrum(block: Block, request: Request) -> Spectrum:
     """The spectrum of rows in memory, with as many vectors as are wanted or as there are rows."""
-    usable = block.complete()
-    dropped = len(block) - len(usable)
-    if usable.weights is not None and not usable.weights.all():
-        usable = usable.take(usable.weights > 0)
+    whole_rows = block.complete()
+    usable = whole_rows.without_zero_weights()
     if not len(usable):
-        return unknown_spectrum(Factor.of(block.dense()))
+        return Spectrum.unknown(Factor.of(block.dense()))
     transposed = _Transposed(usable, request)
     count = min(request.leading or len(usable), len(usable), transposed.rows)
     # Centring costs one dimension, which needs no refining to be known as zero.
     possible = len(usable) - request.centred
     inner = Request(centred=False, leading=min(count, possible))
-    left = refine(transposed, inner, unknown_spectrum(transposed.glance(Factor.of, 4)))
+    left = refine(transposed, inner, Spectrum.unknown(transposed.glance(Factor.of, 4)))
     singular = np.where(np.arange(len(usable)) < possible, left.singular, 0.0)
     found = min(count, int(np.count_nonzero(singular)))
     weights = left.vectors[:found] / singular[:found, None]
@@ -88,36 +92,25 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     def project(span: slice) -> None:
         np.matmul(weights, transposed.strip(span), out=vectors[:found, span])
 
-    list(in_parallel(project, transposed.spans))
-    centroids, strips = zip(
-        *(transposed.margins[span.start] for span in transposed.spans), strict=True
-    )
+    run_all(project, transposed.spans)
     if found and singular[0] > 100 * singular[found - 1]:
         _orthonormalise(vectors[:found])
     vectors[found:] = complete(vectors[:found], count)
-    high, low = (
-        np.concatenate(parts) for parts in zip(*((c.high, c.low) for c in centroids), strict=True)
-    )
-    centroid = replace(centroids[0], dropped=dropped, high=high, low=low)
-    lengths = np.concatenate(strips)
-    units = nonzero(lengths) if request.standardised else np.ones(len(lengths))
-    return Spectrum(centroid, lengths, units, singular, vectors, "dual")
+    centroid, lengths = transposed.whole_margins()
+    centroid = replace(centroid, dropped=len(block) - len(whole_rows))
+    return Spectrum(centroid, lengths, request.units(lengths), singular, vectors, "dual")
 
 
 def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
     """The same from a summary, whose root stands in for the rows."""
-    root = factor.root if request.centred else factor.about_origin()
+    root = factor.root_for(request.centred)
     rows = Block(root, default_names(root.shape[1]), range(len(root)))
     if not len(root):
-        return unknown_spectrum(factor)
+        return Spectrum.unknown(factor)
     spectrum = dual_spectrum(rows, request._replace(centred=False))
     # A small row of a root is no small measurement, but the rounding of the large ones.
     singular = np.where(spectrum.singular > ZERO * EPSILON * spectrum.size, spectrum.singular, 0.0)
     return replace(spectrum, centroid=factor.centroid, singular=singular)
-
-
-def _weighted(rows: Floats, block: Block) -> Floats:
-    return rows if block.weights is None else rows * np.sqrt(block.weights)[:, None]
 
 
 def _orthonormalise(vectors: Floats) -> None:

@@ -12,11 +12,12 @@ from scipy.linalg import lapack
 
 from closefit.engine.centroid import Centroid, centre
 from closefit.engine.memory import require_memory
-from closefit.engine.solvers import compress, gram_root, nonzero, symmetric_svd
+from closefit.engine.solvers import compress, gram_root, symmetric_svd
+from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
+from closefit.sources.blas import blas_for
 from closefit.sources.block import host
-from closefit.sources.threads import blas_for
 from closefit.types import Array, Floats
 
 _QR_IS_CHEAP = 2**14
@@ -40,13 +41,15 @@ class Factor:
     def __add__(self, other: Self) -> "Factor":
         a, b = self.centroid, other.centroid
         rows = [self.root, other.root]
-        if a.weight and b.weight:  # the update of Chan, Golub and LeVeque, as one more row
-            rows.append(a.step_to(b)[None] * np.sqrt(a.weight / (a.weight + b.weight) * b.weight))
+        if a.weight and b.weight:
+            rows.append(a.between(b)[None])
         with blas_for(len(a.high)):
             return Factor(a + b, compress(np.vstack(rows)))
 
-    def about_origin(self) -> Floats:
-        """A root of the Gram matrix of the rows with no mean taken out."""
+    def root_for(self, centred: bool) -> Floats:
+        """A root of the Gram matrix about the mean, or else about the origin."""
+        if centred:
+            return self.root
         return np.vstack([self.root, np.sqrt(self.centroid.weight) * self.centroid.high])
 
     def select(self, positions: Sequence[int]) -> "Factor":

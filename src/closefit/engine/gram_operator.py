@@ -7,8 +7,8 @@ import numpy as np
 
 from closefit.engine.centroid import Centroid
 from closefit.engine.margins import Margins, compressed, tile_rows
-from closefit.engine.solvers import column_lengths, nonzero
-from closefit.engine.spectrum import Request
+from closefit.engine.spectrum import Request, Route, Spectrum
+from closefit.engine.vectors import length
 from closefit.sources import Block, Source
 from closefit.sources.block import host
 from closefit.types import Array, Floats
@@ -42,8 +42,8 @@ class GramOperator:
         mean, root_weight = centroid.high * request.centred, np.sqrt(centroid.weight)
         if not request.centred:
             lengths = np.hypot(lengths, root_weight * centroid.high)
-        units = nonzero(lengths) if request.standardised else np.ones(len(lengths))
-        size = float(column_lengths((lengths / units)[:, None])[0])
+        units = request.units(lengths)
+        size = length(lengths / units)
         shift = mean * (full & (lengths > 0) & (np.abs(mean) * root_weight > _FAR * lengths))
         rest = mean - shift + centroid.low * request.centred
         return cls(source, centroid, lengths, units, size, shift, rest)
@@ -56,6 +56,13 @@ class GramOperator:
         step = _Step(directions, self.rest @ directions, self.shift, self.centroid.dropped > 0)
         products, sums, squares = self.source.fold(step, _plus)
         return (products - np.outer(sums, self.rest)) * gains, squares
+
+    def spectrum(
+        self, values: Floats, vectors: Floats, route: Route, residual: float | None = None
+    ) -> Spectrum:
+        """The spectrum that some of the operator's eigenvalues and vectors make."""
+        singular = np.sqrt(values) * self.size
+        return Spectrum(self.centroid, self.lengths, self.units, singular, vectors, route, residual)
 
 
 def _plus(a: Sums, b: Sums) -> Sums:
@@ -82,10 +89,7 @@ class _Step:
         for tile in block.cut(tile_rows(block)):
             rows = tile.minus(self.shift) if shifted else tile.floats()
             scores = rows @ directions - offsets
-            for whole, part in zip(
-                total, _sums(_weighted(scores, tile).T @ rows, scores, tile), strict=True
-            ):
-                whole += part
+            total = _plus(total, _sums(_weighted(scores, tile).T @ rows, scores, tile))
         return total
 
     def _sparse(self, block: Block) -> Sums:
@@ -97,17 +101,11 @@ class _Step:
         count, spare = len(self.offsets), -len(self.offsets) % LANES
         directions = np.pad(self.directions, [(0, 0), (0, spare)]) if spare else self.directions
         offsets = np.pad(self.offsets, (0, spare))
-        sweeps = [
-            both_products(
-                data,
-                columns,
-                starts,
-                weights,
-                np.ascontiguousarray(directions[:, lanes]),
-                offsets[lanes],
-            )
-            for lanes in (slice(i, i + LANES) for i in range(0, count, LANES))
-        ]
+        sweeps = []
+        for first in range(0, count, LANES):
+            lanes = slice(first, first + LANES)
+            some = np.ascontiguousarray(directions[:, lanes])
+            sweeps.append(both_products(data, columns, starts, weights, some, offsets[lanes]))
         scores, products = (np.hstack(parts)[:, :count] for parts in zip(*sweeps, strict=True))
         return _sums(products.T, scores, block)
 

@@ -22,25 +22,17 @@ def leading_spectrum(operator: GramOperator, count: int, passes: int) -> Spectru
     """The first `count` components, unless so many passes do not bring their residuals down."""
     found = _lanczos(operator, count, BLOCK, passes)
     # A block of b vectors sees only b copies of a tied eigenvalue, so there may be more.
-    if found and count > BLOCK:
-        values = found[0]
-        if (
-            (values[BLOCK - 1 : -1] > (1 - 1e-4) * values[:-BLOCK]) & (values[BLOCK - 1 : -1] > 0)
-        ).any():
-            found = _lanczos(operator, count, count, passes)
+    if found and count > BLOCK and _has_block_of_ties(found[0]):
+        found = _lanczos(operator, count, count, passes)
     if not found:
         return None
     values, vectors, residual = found
-    singular = np.sqrt(values) * operator.size
-    return Spectrum(
-        operator.centroid,
-        operator.lengths,
-        operator.units,
-        singular,
-        vectors,
-        "iterative",
-        residual,
-    )
+    return operator.spectrum(values, vectors, "iterative", residual)
+
+
+def _has_block_of_ties(values: Floats) -> bool:
+    first, last = values[:-BLOCK], values[BLOCK - 1 : -1]
+    return bool(((last > (1 - 1e-4) * first) & (last > 0)).any())
 
 
 def _lanczos(
@@ -65,9 +57,8 @@ def _lanczos(
         # Only the newest block has a product outside the basis, so it holds every residual.
         leaning = mixtures[:count, newest]
         residuals = np.sqrt(np.abs(np.sum(leaning @ (fresh @ fresh.T) * leaning, axis=1)))
-        if (
-            residuals <= np.maximum(0.9 * RESIDUAL * values[:count], 10 * EPSILON * values[0])
-        ).all():
+        allowed = np.maximum(0.9 * RESIDUAL * values[:count], 10 * EPSILON * values[0])
+        if (residuals <= allowed).all():
             return _verified(operator, values[:count], mixtures[:count] @ basis[:size], residuals)
         if size + block > len(basis) < width:
             kept = (count + size - block) // 2
@@ -102,8 +93,6 @@ def _orthonormal_to(basis: Floats, rows: Floats, rng: np.random.Generator) -> Fl
         values, mixtures = np.linalg.eigh(rows @ rows.T)
         if values[0] > 0.25:
             return np.asarray(mixtures.T @ rows / np.sqrt(values)[:, None])
-        rows = mixtures.T @ rows
-        rows[values < 1e-12] = rng.standard_normal(
-            (np.count_nonzero(values < 1e-12), rows.shape[1])
-        )
+        rows, lost = mixtures.T @ rows, values < 1e-12
+        rows[lost] = rng.standard_normal(rows[lost].shape)
     raise np.linalg.LinAlgError("the Lanczos basis lost its orthogonality")

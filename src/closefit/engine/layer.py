@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine.solvers import nonzero, symmetric_svd
-from closefit.errors import ClosefitError
+from closefit.engine.solvers import symmetric_svd
+from closefit.engine.vectors import nonzero, orthonormal
+from closefit.errors import too_large_to_square
 from closefit.types import Floats
 
 RULES = {"oja": 0, "gha": 0, "apex": 1, "ccipca": 2}
@@ -53,7 +54,7 @@ class Layer:
     def started_on(cls, rows: Floats, neurons: int, scaled: bool, seed: int) -> Self:
         """A layer whose weights are the components of the first few rows."""
         if np.abs(rows).max() > 1e140:
-            raise ClosefitError("the values are too large to square. Change their units.")
+            raise too_large_to_square()
         centred = rows - rows[0]
         mean = centred.mean(axis=0)
         centred -= mean
@@ -64,18 +65,18 @@ class Layer:
         # A trace of noise fills the directions that these rows do not span.
         start = np.random.default_rng(seed).normal(0, 1e-9 * singular[0] or 1, (neurons, len(mean)))
         start[: len(rows)] += mixtures[:neurons] @ centred
-        frame = _orthonormal(start)
+        frame = orthonormal(start)
         scores = centred @ frame.T
         moments = np.array([rows[0], mean, variance, np.square(centred).mean(axis=0)])
-        outputs, lateral = scores.T @ scores, np.zeros((neurons, neurons))
+        outputs = scores.T @ scores
         return cls(
-            len(rows),
-            moments,
-            frame.copy(),
-            lateral,
-            outputs.diagonal() / 2,
-            frame,
-            outputs / len(rows),
+            seen=len(rows),
+            moments=moments,
+            weights=frame.copy(),
+            lateral=np.zeros((neurons, neurons)),
+            power=outputs.diagonal() / 2,
+            frame=frame,
+            outputs=outputs / len(rows),
         )
 
     def copy(self) -> Self:
@@ -90,16 +91,15 @@ class Layer:
         state = self.moments, self.weights, self.lateral, self.power, self.frame, self.outputs
         learn(np.ascontiguousarray(rows), RULES[rule], self.seen, memory, rate, scaled, *state)
         self.seen += len(rows)
-        return bool(
-            np.abs(self.weights).max() < 1e12 and np.isfinite(self.power.sum() + self.moments.sum())
-        )
+        sums = self.power.sum() + self.moments.sum()
+        return bool(np.abs(self.weights).max() < 1e12 and np.isfinite(sums))
 
     def reframe(self) -> None:
         """Moves the frame to the present weights, and the covariance with it."""
         filters = self.weights
         if self.lateral.any():
             filters = solve_triangular(self.lateral, filters, lower=True, unit_diagonal=True)
-        frame = _orthonormal(filters)
+        frame = orthonormal(filters)
         turn = frame @ self.frame.T
         self.frame, self.outputs = frame, turn @ self.outputs @ turn.T
 
@@ -107,12 +107,3 @@ class Layer:
         """The p standard deviations, descending, and their orthonormal directions."""
         deviations, rotation = symmetric_svd(self.outputs)
         return deviations, rotation @ self.frame
-
-
-def _orthonormal(rows: Floats) -> Floats:
-    return np.ascontiguousarray(np.linalg.qr(rows.T)[0].T)
-
-
-def largest_angle(a: Floats, b: Floats) -> float:
-    """In radians, between the spans of two sets of as many orthonormal rows."""
-    return float(np.arccos(min(np.linalg.svd(a @ b.T, compute_uv=False)[-1], 1.0)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.engine.centroid import Centroid, centre, two_sum
-from closefit.engine.solvers import column_lengths
+from closefit.engine.vectors import column_lengths
 from closefit.sources import Block
 from closefit.sources.block import host
 from closefit.types import Array, Floats, Mask
@@ -16,7 +16,7 @@ _TILE_VALUES = 2**18
 
 def tile_rows(block: Block) -> int:
     """Rows that stay in cache, but are enough to outweigh a summary as wide as they are."""
-    return max(_TILE_VALUES // len(block.columns), 128, len(block) * block.remote)
+    return max(len(block) if block.remote else _TILE_VALUES // len(block.columns), 128)
 
 
 def compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
@@ -42,12 +42,10 @@ class Margins(NamedTuple):
         if len(block) > tile_rows(block):
             return reduce(cls.plus, map(cls.of, block.cut(tile_rows(block))))
         centroid, centred = centre(block)
-        on_device = block.remote and centroid.rows
-        lengths = (
-            host(block.xp.linalg.vector_norm(centred, axis=0))
-            if on_device
-            else column_lengths(centred)
-        )
+        if block.remote and centroid.rows:
+            lengths = host(block.xp.linalg.vector_norm(centred, axis=0))
+        else:
+            lengths = column_lengths(centred)
         return cls(centroid, lengths, np.ones(len(block.columns), bool))
 
     @classmethod
@@ -72,6 +70,5 @@ class Margins(NamedTuple):
     def plus(self, other: "Margins") -> "Margins":
         """The margins of both sets of rows."""
         a, b = self.centroid, other.centroid
-        between = a.step_to(b) * np.sqrt(a.weight / (a.weight + b.weight or 1) * b.weight)
-        lengths = column_lengths(np.array([self.lengths, other.lengths, between]))
+        lengths = column_lengths(np.array([self.lengths, other.lengths, a.between(b)]))
         return Margins(a + b, lengths, self.full & other.full)

@@ -6,13 +6,15 @@ import os
 from closefit.errors import ClosefitError, option
 
 
+class TooLarge(ClosefitError):
+    """A request that cannot fit in memory."""
+
+
 def memory() -> float:
     """The machine's, in bytes."""
-    return (
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if hasattr(os, "sysconf")
-        else math.inf
-    )
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def require_memory(values: float, what: str) -> None:
@@ -23,7 +25,3 @@ def require_memory(values: float, what: str) -> None:
             f"{memory() / 1e9:,.0f}. Ask pca for a few components, as with {option('k', 50)}, "
             f"or choose fewer columns with {option('columns', '…')}."
         )
-
-
-class TooLarge(ClosefitError):
-    """A request that cannot fit in memory."""

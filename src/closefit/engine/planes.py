@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from closefit.sources.threads import in_parallel
+from closefit.sources.threads import run_all
 from closefit.types import Array, Floats, Indices
 
 _LEAF = 24
@@ -24,7 +24,7 @@ def planes_of_runs(points: Array, starts: Indices, grain: float) -> Floats:
         rows = points[edges[0] : edges[-1]].astype(np.float64, copy=False)
         fit_runs(rows, edges - edges[0], grain, results[first : first + _JOB])
 
-    list(in_parallel(job, range(0, len(results), _JOB)))
+    run_all(job, range(0, len(results), _JOB))
     return results
 
 
@@ -42,13 +42,9 @@ def planes_of_neighbours(
     shared = min(_SHARED_LEVELS, levels - 1)
     for level in range(shared + 1):
         depth = 1 if level < shared else levels - shared
-        list(
-            in_parallel(
-                partial(split_nodes, *tree, depth), range(2**level - 1, 2 ** (level + 1) - 1)
-            )
-        )
+        run_all(partial(split_nodes, *tree, depth), range(2**level - 1, 2 ** (level + 1) - 1))
 
     def job(queries: tuple[int, int]) -> None:
         fit_neighbourhoods(*tree, *queries, k, radius, grain, results)
 
-    list(in_parallel(job, pairwise([*range(0, len(points), _JOB), len(points)])))
+    run_all(job, pairwise([*range(0, len(points), _JOB), len(points)]))

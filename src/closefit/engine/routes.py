@@ -7,11 +7,11 @@ from closefit.engine.dual import dual_of_factor, dual_spectrum
 from closefit.engine.factor import Factor, fold_factor
 from closefit.engine.gram_operator import GramOperator
 from closefit.engine.lanczos import RESIDUAL, leading_spectrum
-from closefit.engine.refine import refine, unknown_spectrum
+from closefit.engine.refine import refine
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Source
-from closefit.sources.threads import blas_for, serial_blas
+from closefit.sources.blas import blas_for, serial_blas
 from closefit.types import EPSILON
 
 SINGLE_TOLERANCE = 4e-6
@@ -90,10 +90,10 @@ def _from_products(source: Source, request: Request, allow_single: bool) -> Spec
     width = len(source.columns)
     single = allow_single and width > 64 and not source.remote
     if single and (source.grain > EPSILON).all():
-        rough = unknown_spectrum(source.glance(Factor.of, 64))
+        rough = Spectrum.unknown(source.glance(Factor.of, 64))
         return refine(source, request._replace(tolerance=SINGLE_TOLERANCE), rough, "float32")
     if width > _PILOT_WIDTH:  # solving a sample would cost as much as a second pass
-        return refine(source, request, unknown_spectrum(source.glance(Factor.of, 64)))
+        return refine(source, request, Spectrum.unknown(source.glance(Factor.of, 64)))
     sample = source.glance(Factor.of, max(1024, 12 * width))
     return refine(source, request, Spectrum.of(sample, request))
 

@@ -3,27 +3,14 @@
 from typing import cast
 
 import numpy as np
-from scipy.linalg import eigh, lapack, qr
+from scipy.linalg import eigh, lapack
 
+from closefit.engine.vectors import nonzero
 from closefit.types import EPSILON, Floats
 
 _JACOBI_IS_CHEAP = 24
 _PLAIN_SVD_RANGE = 300.0
 """The largest s1/sk at which the ordinary SVD's error, ε·s1, is far inside the promise."""
-
-
-def column_lengths(matrix: Floats) -> Floats:
-    """The norm of each column, also where its squares leave the range of float64."""
-    lengths: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
-    if lengths.size and not (lengths.min() > 1e-140 and lengths.max() < 1e140):
-        units = nonzero(np.abs(matrix).max(axis=0, initial=0.0))
-        lengths = units * np.sqrt(np.square(matrix / units).sum(axis=0))
-    return lengths
-
-
-def nonzero(divisors: Floats) -> Floats:
-    """Divisors that leave a column of zeros alone."""
-    return np.where(divisors > 0, divisors, 1.0)
 
 
 def svd(matrix: Floats) -> tuple[Floats, Floats]:
@@ -78,28 +65,3 @@ def compress(rows: Floats) -> Floats:
 def triangle_of(rows: Floats) -> Floats:
     """The R of a QR decomposition."""
     return cast(Floats, np.linalg.qr(rows, mode="r"))
-
-
-def complete(vectors: Floats, count: int) -> Floats:
-    """The rows that have to be added to these orthonormal ones to make `count`."""
-    known, width = vectors.shape
-    if known >= count:
-        return vectors[:0]
-    # Any `count` axes hold `count - known` directions orthogonal to the known rows.
-    axes = np.argsort(np.einsum("ij,ij->j", vectors, vectors), kind="stable")[:count]
-    within = qr(vectors[:, axes].T)[0][:, known:] if known else np.eye(count)
-    added = np.zeros((count - known, width))
-    added[:, axes] = within.T
-    return added
-
-
-def orient(vectors: Floats) -> Floats:
-    """Makes each row's largest entry positive, in place. The first entry wins a near tie."""
-    step = 2**17 // vectors.shape[1] + 1
-    for start in range(0, len(vectors), step):
-        rows = vectors[start : start + step]
-        sizes = np.abs(rows)
-        deciding = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
-        rows *= np.sign(rows[np.arange(len(rows)), deciding])[:, None]
-        rows += 0.0  # no negative zeros
-    return vectors

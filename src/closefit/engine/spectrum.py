@@ -7,7 +7,8 @@ import numpy as np
 
 from closefit.engine.centroid import Centroid
 from closefit.engine.factor import Factor
-from closefit.engine.solvers import column_lengths, nonzero, svd
+from closefit.engine.solvers import svd
+from closefit.engine.vectors import column_lengths, length, nonzero
 from closefit.types import EPSILON, Floats, Mask
 
 Route = Literal["scatter", "dual", "iterative", "learned"]
@@ -29,6 +30,16 @@ class Request(NamedTuple):
     """How many leading components must keep the promise; None for all."""
     tolerance: float = TOLERANCE
 
+    def yardsticks(self, singular: Floats) -> Floats:
+        """What errors are measured against: unwanted components need only stay out of the way."""
+        if self.leading is None or self.leading >= len(singular):
+            return singular
+        return singular.clip(min=singular[max(self.leading - 1, 0)])
+
+    def units(self, lengths: Floats) -> Floats:
+        """What columns of these lengths are divided by."""
+        return nonzero(lengths) if self.standardised else np.ones(len(lengths))
+
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -47,12 +58,17 @@ class Spectrum:
     @classmethod
     def of(cls, factor: Factor, request: Request) -> Self:
         """The spectrum of a factor, with rounding noise left in."""
-        root = factor.root if request.centred else factor.about_origin()
+        root = factor.root_for(request.centred)
         lengths = column_lengths(root)
-        if not request.standardised:
-            return cls(factor.centroid, lengths, np.ones(len(lengths)), *svd(root))
-        units = nonzero(lengths)
+        units = request.units(lengths)
         return cls(factor.centroid, lengths, units, *svd(root / units))
+
+    @classmethod
+    def unknown(cls, factor: Factor) -> Self:
+        """A rough spectrum that knows where the rows lie and nothing of their shape."""
+        lengths = column_lengths(factor.root)
+        nothing = np.empty((0, len(lengths)))
+        return cls(factor.centroid, lengths, np.ones(len(lengths)), np.empty(0), nothing)
 
     @property
     def rank(self) -> int:
@@ -62,7 +78,7 @@ class Spectrum:
     @property
     def size(self) -> float:
         """The root of the sum of all eigenvalues, found or not."""
-        return float(column_lengths((self.lengths / self.units)[:, None])[0])
+        return length(self.lengths / self.units)
 
     def rounding(self) -> Floats:
         """How far one rounding of each centred value can move each singular value."""

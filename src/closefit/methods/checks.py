@@ -1,48 +1,15 @@
-"""Checks of the arguments that several methods take."""
+"""Refusals that several methods share, of numbers that they cannot answer for."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from closefit.engine.centroid import Centroid
 from closefit.errors import ClosefitError, counted, listing, option
-from closefit.sources import Derived, Source
+from closefit.sources.arrays import as_numbers
 from closefit.types import Floats
-
-
-def whole_number(name: str, value: object, least: int, most: float = np.inf, why: str = "") -> int:
-    """`value`, if it is a whole number in range."""
-    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
-        return int(value)
-    bounds = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
-    raise ClosefitError(f"{option(name, value)} is impossible{why}. Give a whole number {bounds}.")
-
-
-def share(name: str, value: object, *, or_all: bool = False) -> float:
-    """`value`, if it is between 0 and 1."""
-    if isinstance(value, Real) and (0 < float(value) < 1 or (or_all and value == 1)):
-        return float(value)
-    raise ClosefitError(f"{option(name, value)} is impossible. Give a share between 0 and 1.")
-
-
-def positive(name: str, value: object) -> float:
-    """`value`, if it is a finite number above 0."""
-    if isinstance(value, Real) and 0 < float(value) < np.inf:
-        return float(value)
-    raise ClosefitError(f"{option(name, value)} is impossible. Give a number above 0.")
-
-
-def one_of(name: str, value: object, choices: Sequence[str]) -> None:
-    """Refuses a value that is not among the choices."""
-    if not isinstance(value, str) or value not in choices:
-        raise ClosefitError(f"{option(name, value)} is not known. Choose from {listing(choices)}.")
-
-
-def with_gap_rule(source: Source, missing: str) -> Source:
-    """The source as it is for "drop", and one that refuses gaps for "error"."""
-    one_of("missing", missing, ("drop", "error"))
-    return source if missing == "drop" else Derived(source, lambda block: block.refuse_gaps())
 
 
 def degrees_of_freedom(centroid: Centroid, ddof: float) -> float:
@@ -82,3 +49,18 @@ def squares(roots: Floats) -> Floats:
             f"float64. Change the units, or use {option('scale')}."
         )
     return np.square(roots)
+
+
+def unit_vectors(given: ArrayLike, columns: Sequence[str]) -> Floats:
+    """One direction in these columns, or several as rows, brought to unit length."""
+    directions: Floats = as_numbers(given, "the direction").astype(np.float64)
+    if directions.shape[-1:] != (len(columns),):
+        raise ClosefitError(
+            f"a direction needs one entry for each of {listing(columns)}, "
+            f"but its shape is {directions.shape}."
+        )
+    lengths = np.hypot.reduce(directions, axis=-1, keepdims=True, initial=0.0)
+    if not (np.isfinite(lengths).all() and lengths.all()):
+        raise ClosefitError("a direction must be finite and not zero. Give another.")
+    directions /= lengths
+    return directions

@@ -21,10 +21,10 @@ class Shown:
     """What can be printed, saved and drawn."""
 
     def __repr__(self) -> str:
-        return str(views().as_text(self))
+        return str(views().describe(self).text())
 
     def _repr_html_(self) -> str:
-        return str(views().as_html(self))
+        return str(views().describe(self).html())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `load` opens. An old one is replaced whole or not at all."""
@@ -36,10 +36,22 @@ class Shown:
         return views().charts_of(self)
 
     def report(
-        self, path: str | os.PathLike[str], data: Data = None, *, color: Data = None
+        self,
+        path: str | os.PathLike[str],
+        data: Data = None,
+        *,
+        color: Data = None,
+        weights: Data = None,
     ) -> None:
-        """Writes an HTML report that works offline. With `data`, it shows and judges the rows."""
-        views().write_report(self, path, data, color)
+        """Writes an HTML report that works offline.
+
+        Args:
+            path: The file to write.
+            data: The rows to show and to judge.
+            color: The column to colour the scores by, or a label for each row.
+            weights: Those of the fit. Rows of weight 0 are left out here too.
+        """
+        views().write_report(self, path, data, color, weights)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -5,19 +5,22 @@ every row that it cannot tell from its own, is refitted, and so on until nothing
 """
 
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from closefit.engine.routes import decompose
-from closefit.engine.solvers import nonzero, triangle_of
+from closefit.engine.solvers import triangle_of
 from closefit.engine.spectrum import Request
+from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
 from closefit.methods.limits import t2_limit
 from closefit.sources import Source
 from closefit.sources.arrays import ArraySource
+from closefit.sources.blas import serial_blas
 from closefit.sources.source import Held
-from closefit.sources.threads import serial_blas
+from closefit.sources.weights import with_weights
 from closefit.types import EPSILON, Array, Floats, Indices, Mask
 
 _SAMPLE = 1500
@@ -43,19 +46,16 @@ class _Fit(NamedTuple):
             moved = rows[part] - self.mean
             scores = moved @ self.axes.T
             moved -= scores @ self.axes
-            t2[part], q[part] = (
-                scores**2 @ (1 / self.variances),
-                np.einsum("ij,ij->i", moved, moved),
-            )
+            t2[part] = scores**2 @ (1 / self.variances)
+            q[part] = np.einsum("ij,ij->i", moved, moved)
         return t2, q
 
 
 def _fit(rows: Floats, dim: int) -> _Fit:
     spectrum = decompose(ArraySource(rows), Request())
     variances, dim = spectrum.singular**2 / max(len(rows) - 1, 1), min(dim, spectrum.rank)
-    return _Fit(
-        len(rows), spectrum.centroid.high, spectrum.vectors[:dim], variances[:dim], variances[dim:]
-    )
+    mean, axes = spectrum.centroid.high, spectrum.vectors[:dim]
+    return _Fit(len(rows), mean, axes, variances[:dim], variances[dim:])
 
 
 @dataclass(frozen=True)
@@ -74,21 +74,17 @@ class _Search:
         starts = [_outlyingness(sample, rng)]
         if not self.bounded:
             starts += _best_elemental_flats(sample, self.dim, half, rng)
-        return min(
-            (self._concentrated(sample, start, half) for start in starts), key=lambda c: c[0]
-        )[1]
+        cores = (self._concentrated(sample, start, half) for start in starts)
+        return min(cores, key=itemgetter(0))[1]
 
     def _concentrated(self, rows: Floats, ranking: Floats, half: int) -> tuple[float, Indices]:
         """Rousseeuw's C-steps: fit the nearest half, and take the nearest half to that fit."""
-        core = np.sort(np.argsort(ranking, kind="stable")[:half])
+        core = _lowest(ranking, half)
         for _ in range(30):
             fit = _fit(rows[core], self.dim)
             t2, q = fit.distances(rows)
             noise = max(fit.left.sum() / max(len(fit.left), 1), self.floor)
-            last, core = (
-                core,
-                np.sort(np.argsort(self.bounded * t2 + q / noise, kind="stable")[:half]),
-            )
+            last, core = core, _lowest(t2 + q / noise if self.bounded else q, half)
             if np.array_equal(last, core):
                 break
         return float(fit.left.sum()), core
@@ -98,10 +94,8 @@ class _Search:
         inliers = np.zeros(len(rows), bool)
         for _ in range(30):
             last, inliers = inliers, self._accepted(rows, _fit(core, self.dim))
-            if (
-                np.count_nonzero(last != inliers) <= len(rows) // 10_000
-                or inliers.sum() <= self.dim
-            ):
+            changes = np.count_nonzero(last != inliers)
+            if changes <= len(rows) // 10_000 or inliers.sum() <= self.dim:
                 break
             core = rows[inliers]
         return inliers
@@ -119,11 +113,13 @@ class _Search:
         # The fit is less sure far from its middle, but a far outlier must not profit by that.
         leverage = 1 + (1 + np.minimum(t2, 20 * k)) / fit.n
         accepted: Mask = q <= limit * leverage + self.floor * (1 + t2)
-        return (
-            accepted & (t2 <= t2_limit(k, fit.n, _LOST, training=False))
-            if self.bounded
-            else accepted
-        )
+        if self.bounded:
+            accepted &= t2 <= t2_limit(k, fit.n, _LOST, training=False)
+        return accepted
+
+
+def _lowest(values: Floats, count: int) -> Indices:
+    return np.sort(np.argsort(values, kind="stable")[:count])
 
 
 def _outlyingness(rows: Floats, rng: np.random.Generator) -> Array:
@@ -148,7 +144,7 @@ def _best_elemental_flats(
         moved = rows - corner
         moved -= moved @ axes @ axes.T
         q = np.einsum("ij,ij->i", moved, moved)
-        best = sorted([*best, (np.partition(q, half - 1)[:half].sum(), q)], key=lambda b: b[0])[:5]
+        best = sorted([*best, (np.partition(q, half - 1)[:half].sum(), q)], key=itemgetter(0))[:5]
     return [q for _, q in best]
 
 
@@ -181,15 +177,20 @@ def robust_rows(
     spreads = np.where(np.median(sizes, axis=0) > 0, np.median(sizes, axis=0), sizes.mean(axis=0))
     units = nonzero(spreads if standardised else np.full(width, spreads.max()))
     rows /= units
-    rounding = (
-        np.maximum(source.grain, 10 * EPSILON) * spreads + source.grain * np.abs(middle)
-    ) / units
+    rounding = np.maximum(source.grain, 10 * EPSILON) * spreads + source.grain * np.abs(middle)
+    floor = max(float(2 * (rounding / units).sum()) ** 2, 1e-28)
     if width > count:  # no distance changes within the rows' own span
         rows = triangle_of(rows.T).T
-    search = _Search(min(dim, rows.shape[1]), bounded, max(float(2 * rounding.sum()) ** 2, 1e-28))
+    search = _Search(min(dim, rows.shape[1]), bounded, floor)
     with serial_blas():
         accepted = search.grown(rows, rows[picks][search.core(rows[picks])])
 
     inliers, weights = np.zeros(len(block), bool), np.ones(len(block))
     inliers[complete.index] = weights[complete.index] = accepted
     return Held(replace(block, weights=weights), source), inliers
+
+
+def fitted_rows(source: Source, inliers: Mask | None) -> Source:
+    """The source with weight 0 for a robust fit's outliers, if it has the rows of that fit."""
+    same = inliers is not None and source.count_rows(up_to=len(inliers) + 1) == len(inliers)
+    return with_weights(source, inliers) if same else source

@@ -10,10 +10,9 @@ from closefit.engine.centroid import Centroid
 from closefit.engine.factor import Factor, Summarised
 from closefit.engine.routes import summarise
 from closefit.errors import ClosefitError, listing
-from closefit.methods.checks import degrees_of_freedom, with_gap_rule
+from closefit.methods.checks import degrees_of_freedom, unit_vectors
 from closefit.methods.result import Result
 from closefit.sources import Source, open_rows
-from closefit.sources.arrays import as_numbers
 from closefit.sources.columns import choose
 from closefit.types import Columns, Data, Floats
 
@@ -55,7 +54,7 @@ class Scatter(Result):
         missing: str = "drop",
     ) -> Self:
         """Summarises rows. The arguments mean what they do in `pca`."""
-        source = with_gap_rule(open_rows(data, columns, exclude, weights), missing)
+        source = open_rows(data, columns, exclude, weights, missing)
         return cls._from(summarise(source), source.columns, source.grain)
 
     @classmethod
@@ -79,16 +78,7 @@ class Scatter(Result):
 
     def variance_along(self, direction: ArrayLike, ddof: float = 1) -> float | Floats:
         """The variance of the rows along a direction of any length, or along each of several."""
-        directions = as_numbers(direction, "the direction").astype(np.float64)
-        if directions.shape[-1:] != (len(self.columns),):
-            raise ClosefitError(
-                f"a direction needs one entry for each of {listing(self.columns)}, "
-                f"but its shape is {directions.shape}."
-            )
-        lengths = np.hypot.reduce(directions, axis=-1, keepdims=True, initial=0.0)
-        if not (np.isfinite(lengths).all() and lengths.all()):
-            raise ClosefitError("a direction must be finite and not zero. Give another.")
-        sums = np.square(directions / lengths @ self.root.T).sum(axis=-1)
+        sums = np.square(unit_vectors(direction, self.columns) @ self.root.T).sum(axis=-1)
         variances: Floats = sums / degrees_of_freedom(self._factor.centroid, ddof)
         return variances if variances.ndim else float(variances)
 

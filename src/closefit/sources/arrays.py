@@ -7,7 +7,8 @@ import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, host, rows_per_block
-from closefit.sources.source import Source, default_names, even_slices, no_rows, spread
+from closefit.sources.slices import even_slices, spread
+from closefit.sources.source import Source, default_names, no_rows
 from closefit.types import Array, Data
 
 T = TypeVar("T")
@@ -68,10 +69,8 @@ class ArraySource(Source):
         check_table(array.shape)
         self.array, self.rows = array, array.shape[0]
         self.columns = default_names(array.shape[1])
-        wide = array.dtype.itemsize > (
-            8 if array.dtype.kind == "f" else 4
-        )  # `widen` may copy these
-        self.in_one_piece = isinstance(array, np.ndarray) and not wide
+        may_be_widened = array.dtype.itemsize > (8 if array.dtype.kind == "f" else 4)
+        self.in_one_piece = isinstance(array, np.ndarray) and not may_be_widened
         self.grain = np.full(array.shape[1], grain_of(array.dtype))
 
     def blocks(self) -> Iterator[Block]:

@@ -101,6 +101,21 @@ class Block:
             labels=None if self.labels is None else self.labels[_as_index(rows)],
         )
 
+    def numbered_from(self, start: int) -> Self:
+        """The block as a part of larger data, in which its own data starts at this position."""
+        old = self.numbers
+        if isinstance(old, range):
+            return replace(self, numbers=range(start + old.start, start + old.stop, old.step))
+        return replace(self, numbers=start + old)
+
+    def without_zero_weights(self) -> Self:
+        """The rows that count."""
+        return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
+
+    def weighted(self, rows: Array) -> Array:
+        """One row for each of the block's, times the root of its weight."""
+        return rows if self.weights is None else rows * self.put(np.sqrt(self.weights)[:, None])
+
     def select(self, positions: Sequence[int] | slice) -> Self:
         """The columns at these positions."""
         picked = positions if isinstance(positions, slice) else list(positions)

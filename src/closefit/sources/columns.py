@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 import numpy as np
 
-from closefit.errors import ClosefitError, counted, listing, option
+from closefit.errors import ClosefitError, counted, listing, no_such_column, option
 from closefit.sources.source import Source, default_names
 from closefit.types import Columns
 
@@ -36,7 +35,7 @@ def choose(source: Source, columns: Columns = None, exclude: Columns = None) -> 
         return source
     unwanted = set(names_in(source, exclude))
     if unknown := unwanted.difference(source.columns, source.labels):
-        raise _no_such_columns(source, sorted(unknown))
+        raise _not_numeric(source, sorted(unknown))
     wanted = source.columns if columns is None else names_in(source, columns)
     if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
         raise ClosefitError(f"{listing(repeated)} is asked for twice. Name each column once.")
@@ -52,9 +51,8 @@ def match(source: Source, names: Sequence[str]) -> Source:
     names, ours = tuple(names), default_names(len(names))
     if names == source.columns:
         return source
-    if source.named and names != ours:
-        return _by_name(source, names)
-    if set(names) <= set(source.columns) and (source.named or names != ours):
+    given_names = source.named, names != ours
+    if all(given_names) or (any(given_names) and set(names) <= set(source.columns)):
         return _by_name(source, names)
     if len(source.columns) != len(names):
         raise ClosefitError(
@@ -67,20 +65,15 @@ def match(source: Source, names: Sequence[str]) -> Source:
 def _by_name(source: Source, names: Sequence[str]) -> Source:
     position = {name: j for j, name in enumerate(source.columns)}
     if missing := [name for name in names if name not in position]:
-        raise _no_such_columns(source, missing)
+        raise _not_numeric(source, missing)
     return source if tuple(names) == source.columns else source.select([position[n] for n in names])
 
 
-def _no_such_columns(source: Source, missing: Sequence[str]) -> ClosefitError:
+def _not_numeric(source: Source, missing: Sequence[str]) -> ClosefitError:
     name = missing[0]
     if name in source.labels:
         return ClosefitError(
             f'column "{name}" holds text, or is taken as a label. '
             f"Choose another, or read it from a file with {option('numeric', name)}."
         )
-    near = get_close_matches(name, source.columns[:5000], n=1)
-    hint = f' Did you mean "{near[0]}"?' if near else ""
-    return ClosefitError(
-        f"there is no column {listing(missing)}.{hint} "
-        f"The numeric columns are {listing(source.columns, 12) or 'none'}."
-    )
+    return no_such_column(missing, source.columns, "numeric columns")

@@ -4,7 +4,7 @@ Products are formed in float64, so no reduced-precision mode of the device touch
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import array_api_compat as compat
@@ -13,14 +13,8 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources.arrays import check_table
 from closefit.sources.block import Block
-from closefit.sources.source import (
-    RowFunction,
-    Source,
-    default_names,
-    even_slices,
-    fold_blocks,
-    spread,
-)
+from closefit.sources.slices import even_slices, spread
+from closefit.sources.source import RowFunction, Source, default_names, fold_blocks
 from closefit.types import Array, Data
 
 T = TypeVar("T")
@@ -62,11 +56,8 @@ class DeviceBlock(Block):
         if isinstance(index, slice):
             index = slice(*index.indices(array.shape[axis]))
             return array[index, :] if axis == 0 else array[:, index]
-        index = (
-            np.flatnonzero(index)
-            if np.asarray(index).dtype == np.bool_
-            else np.array(index, np.int64)
-        )
+        index = np.asarray(index)
+        index = np.flatnonzero(index) if index.dtype == np.bool_ else index.astype(np.int64)
         return self.xp.take(array, self.xp.asarray(index, device=compat.device(array)), axis=axis)
 
     def is_finite(self) -> bool:
@@ -115,16 +106,11 @@ class DeviceSource(Source):
 
     def _block(self, rows: slice) -> Block:
         xp, numbers = self.xp, range(self.rows)[rows]
-        block = DeviceBlock(
-            self.array[numbers.start : numbers.stop : numbers.step, :], self.columns, numbers
-        )
-        values = block.values
+        values, low = self.array[numbers.start : numbers.stop : numbers.step, :], None
         if values.dtype == xp.int64 and xp.any(large := xp.abs(values) > 2**53):
             low = xp.where(large, values & 2047, xp.zeros_like(values))
-            return replace(
-                block, values=xp.astype(values - low, xp.float64), low=xp.astype(low, xp.float64)
-            )
-        return block
+            values, low = xp.astype(values - low, xp.float64), xp.astype(low, xp.float64)
+        return DeviceBlock(values, self.columns, numbers, low=low)
 
     def _blocks(self) -> Iterator[Block]:
         return map(self._block, even_slices(self.rows, _BLOCK_VALUES // len(self.columns) + 1))

@@ -9,7 +9,8 @@ import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, rows_per_block, widen
-from closefit.sources.source import RowFunction, Source, even_slices, spread
+from closefit.sources.slices import even_slices, spread
+from closefit.sources.source import RowFunction, Source
 from closefit.types import EPSILON, Array, Data, Indices
 
 T = TypeVar("T")

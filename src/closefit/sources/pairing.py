@@ -1,45 +1,16 @@
 """Values that go with the rows, one for one: weights, and responses."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import TypeVar
+from functools import singledispatch
 
 import numpy as np
 
 from closefit.errors import ClosefitError, counted
-from closefit.sources.arrays import as_numbers
 from closefit.sources.block import Block, beside
 from closefit.sources.source import Derived, Source
 from closefit.types import Data
 
-T = TypeVar("T")
 Join = Callable[[Block, Block], Block]
-
-
-def with_weights(source: Source, weights: Data) -> Source:
-    """The source with one weight for each row."""
-    return paired(source, column_source(weights, "the weights"), "weights", _weigh_by)
-
-
-def column_source(values: Data, what: str) -> Source:
-    """One number per row, as a source of one column."""
-    from closefit.sources import is_lazy, open_source
-
-    if not is_lazy(values):
-        values = as_numbers(values, what)
-    if values.ndim != 1:
-        raise ClosefitError(f"{what} need one number per row, but their shape is {values.shape}.")
-    return open_source(values.to_frame() if hasattr(values, "to_frame") else values[:, None])
-
-
-def weighted_by_last(source: Source) -> Source:
-    """The source with its last column as the weights of the others."""
-    return Derived(
-        source,
-        lambda block: _weigh_by(block.select(slice(-1)), block.select(slice(-1, None))),
-        source.columns[:-1],
-        source.grain[:-1],
-    )
 
 
 def with_columns(source: Source, others: Source) -> Source:
@@ -50,28 +21,15 @@ def with_columns(source: Source, others: Source) -> Source:
     return both
 
 
-def _weigh_by(block: Block, column: Block) -> Block:
-    weights = column.dense().floats()[:, 0]
-    valid = (weights >= 0) & (weights < np.inf)
-    if not valid.all():
-        row = int(np.argmin(valid))
-        raise ClosefitError(
-            f"the weight of {block.place(row)} is {weights[row]:g}. "
-            "Weights must be finite and not negative; 0 leaves a row out."
-        )
-    return replace(block, weights=weights)
-
-
 def count_mismatch(count: int, what: str, rows: int | None) -> ClosefitError:
     """The error for values that do not go one to one with the rows."""
     found = "more rows than that" if rows is None else counted(rows, "row")
     return ClosefitError(f"there are {count:,} {what} for {found}. Give one per row.")
 
 
+@singledispatch
 def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
     """The source with each block joined to the same rows of `partner`."""
-    if hasattr(source, "paired_with"):
-        return source.paired_with(partner, what, join)  # type: ignore[no-any-return]
     held = partner.gather()
 
     def step(block: Block) -> Block:
@@ -103,13 +61,9 @@ class _Counted(Derived):
             yield block
         self.check_count(rows)
 
-    def fold(
-        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
-    ) -> T:
-        return Source.fold(self, summarise, merge, bulky=bulky)
-
-    def gather(self) -> Block:
-        return Source.gather(self)
+    # These go through `blocks`, where the counting is.
+    fold = Source.fold
+    gather = Source.gather
 
 
 def check_same_order(*given: Data) -> None:

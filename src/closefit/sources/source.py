@@ -1,7 +1,6 @@
 """What every kind of data becomes: named columns, and blocks of rows to fold over."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache
@@ -9,9 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, check_columns
 from closefit.sources.block import Block, rows_per_block, stack
-from closefit.sources.threads import in_parallel, merge_all
+from closefit.sources.slices import even_slices, spread
+from closefit.sources.threads import in_parallel, merge_all, run_all
 from closefit.types import Array, Data, Floats, Indices
 
 T = TypeVar("T")
@@ -71,6 +71,8 @@ class Source(ABC):
     """The number of values stored, if the data is sparse."""
     effort = 0
     """What fetching one value costs on each pass, in floating point operations."""
+    index: Any = None
+    """pandas' labels for the rows."""
     grain: Floats
     """The relative spacing of each column's values as stored: 0 for whole numbers."""
 
@@ -128,22 +130,24 @@ class Source(ABC):
         def fill(block: Block) -> None:
             results[block.index] = function(block)
 
-        deque(in_parallel(fill, self.blocks()), maxlen=0)
+        run_all(fill, self.blocks())
         return results
 
     def cells(self, name: str, at: Indices | None = None) -> list[Any]:
         """A column's cells as they stand, in all rows or at these ascending positions."""
-        if name not in self.columns:
-            raise ClosefitError(f'there is no column "{name}". Name another, or give the labels.')
+        check_columns([name], (*self.columns, *self.labels))
         column = self.select([self.columns.index(name)]).gather().values[:, 0]
         return list((column if at is None else column[at]).tolist())
 
     def select(self, positions: Sequence[int]) -> "Source":
         """The columns at these positions."""
-        names = tuple(self.columns[j] for j in positions)
-        return Derived(
-            self, lambda block: block.select(positions), names, self.grain[list(positions)]
+        names, run = (
+            tuple(self.columns[j] for j in positions),
+            range(min(positions), max(positions) + 1),
         )
+        # Neighbouring columns are a view, where others would be a copy.
+        picked = slice(run.start, run.stop) if list(positions) == list(run) else positions
+        return Derived(self, lambda block: block.select(picked), names, self.grain[list(positions)])
 
 
 class Derived(Source):
@@ -159,7 +163,8 @@ class Derived(Source):
         self.base, self.step, self.columns = base, step, columns or base.columns
         self.stored, self.effort, self.remote = base.stored, base.effort, base.remote
         self.labels, self.named, self.rows = base.labels, base.named, base.rows
-        self.repeatable, self.grain = base.repeatable, base.grain if grain is None else grain
+        self.repeatable, self.index = base.repeatable, base.index
+        self.grain = base.grain if grain is None else grain
 
     def blocks(self) -> Iterator[Block]:
         return map(self.step, self.base.blocks())
@@ -184,6 +189,9 @@ class Derived(Source):
     def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
         return self.base.apply(self._after_step(function), names)
 
+    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
+        return self.base.cells(name, at)
+
     def _after_step(self, function: Callable[[Block], T]) -> Callable[[Block], T]:
         step = self.step  # not `self`, which would take the data along to a worker
         return lambda block: function(step(block))
@@ -204,15 +212,3 @@ class Held(Source):
 
     def gather(self) -> Block:
         return self.block
-
-
-def spread(rows: int, wanted: int) -> slice:
-    """About `wanted` of `rows` rows, evenly spaced."""
-    return slice(0, rows, max(rows // wanted, 1))
-
-
-def even_slices(rows: int, most: int) -> Iterator[slice]:
-    """Slices of equal length, and of even number if worth sharing, so that threads end together."""
-    count = -(-rows // most)
-    count += count % 2 and 2 * rows > most
-    return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.block import Block
-from closefit.sources.source import even_slices
+from closefit.sources.slices import even_slices
 from closefit.types import Array, Data, Floats
 
 _STORED_PER_BLOCK = 2**21
@@ -22,9 +22,8 @@ class SparseBlock(Block):
     sparse = True
 
     def dense(self) -> Block:
-        return replace(
-            Block.of(self.values.toarray(), self.columns, self.numbers), weights=self.weights
-        )
+        block = Block.of(self.values.toarray(), self.columns, self.numbers)
+        return replace(block, weights=self.weights)
 
     def complete(self) -> Self:
         flawed = self._flawed_rows()
@@ -65,9 +64,10 @@ class SparseSource(ArraySource):
 
     stored: int
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Data, columns: tuple[str, ...] = ()) -> None:
         as_numbers(np.empty(0, data.dtype))
         super().__init__(data)
+        self.columns = columns or self.columns
         self.array = matrix = csr_array(data)
         if not matrix.has_canonical_format:
             self.array = matrix.copy()
@@ -78,14 +78,10 @@ class SparseSource(ArraySource):
         return Block.of(self.array[rows].toarray(), self.columns, range(self.rows)[rows])
 
     def select(self, positions: Sequence[int]) -> Self:
-        selected = type(self)(self.array[:, list(positions)])
-        selected.columns = tuple(self.columns[j] for j in positions)
-        return selected
+        return type(self)(self.array[:, list(positions)], tuple(self.columns[j] for j in positions))
 
     def compact(self) -> "CompactSource":
-        compact = CompactSource.__new__(CompactSource)
-        vars(compact).update(vars(self))
-        return compact
+        return CompactSource(self.array, self.columns)
 
 
 class CompactSource(SparseSource):
@@ -94,9 +90,8 @@ class CompactSource(SparseSource):
     def blocks(self) -> Iterator[Block]:
         # A block's summary is as wide as the matrix, so it has to hold more than that.
         stored = max(_STORED_PER_BLOCK, 8 * len(self.columns))
-        return map(
-            self.block, even_slices(self.rows, stored * self.rows // (self.stored + self.rows) + 1)
-        )
+        rows = stored * self.rows // (self.stored + self.rows) + 1
+        return map(self.block, even_slices(self.rows, rows))
 
     def gather(self) -> Block:
         return SparseBlock(self.array.tocsc(), self.columns, range(self.rows))
@@ -107,13 +102,8 @@ class CompactSource(SparseSource):
             return SparseBlock(whole[rows], self.columns, numbers)
         # Slicing would copy the stored values on every pass.
         starts = whole.indptr[numbers.start : numbers.stop + 1]
-        view, stored = (
-            csr_array((len(numbers), whole.shape[1]), dtype=whole.dtype),
-            slice(starts[0], starts[-1]),
-        )
-        view.data, view.indices, view.indptr = (
-            whole.data[stored],
-            whole.indices[stored],
-            starts - starts[0],
-        )
+        stored = slice(starts[0], starts[-1])
+        view = csr_array((len(numbers), whole.shape[1]), dtype=whole.dtype)
+        view.data, view.indices = whole.data[stored], whole.indices[stored]
+        view.indptr = starts - starts[0]
         return SparseBlock(view, self.columns, numbers)

@@ -1,6 +1,6 @@
 """Iterators of row blocks, which can be read once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -10,7 +10,6 @@ from closefit.errors import ClosefitError
 from closefit.sources.block import Block, rows_per_block, stack
 from closefit.sources.columns import match
 from closefit.sources.source import Source, no_rows
-from closefit.types import Data
 
 
 class StreamSource(Source):
@@ -18,9 +17,9 @@ class StreamSource(Source):
 
     repeatable = False
 
-    def __init__(self, pieces: Iterator[Data], open_piece: Callable[[Data], Source]) -> None:
-        self._pieces = map(open_piece, pieces)
-        first = next(self._pieces, None)
+    def __init__(self, pieces: Iterator[Source]) -> None:
+        self._pieces = pieces
+        first = next(pieces, None)
         if first is None:
             raise no_rows()
         self._first = first

@@ -1,19 +1,13 @@
 """Results as text, HTML, JSON, charts and files. No mathematics."""
 
+import os
 from typing import Any
 
+from closefit.types import Data
 from closefit.views.archive import save
 from closefit.views.summaries import describe
 
-
-def as_text(result: object) -> str:
-    """A result for a terminal."""
-    return describe(result).text()
-
-
-def as_html(result: object) -> str:
-    """A result for a notebook."""
-    return describe(result).html()
+__all__ = ["charts_of", "describe", "save", "write_report"]
 
 
 def charts_of(result: object) -> Any:
@@ -23,11 +17,10 @@ def charts_of(result: object) -> Any:
     return charts.charts_of(result)
 
 
-def write_report(*arguments: Any) -> None:
-    """See `report.write_report`."""
+def write_report(
+    result: object, path: str | os.PathLike[str], data: Data, color: Data, weights: Data
+) -> None:
+    """The same for `report.write_report`."""
     from closefit.views import report
 
-    report.write_report(*arguments)
-
-
-__all__ = ["as_html", "as_text", "charts_of", "describe", "save", "write_report"]
+    report.write_report(result, path, data, color, weights)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -24,51 +24,50 @@ KINDS: dict[str, type[Any]] = {
     kind.__name__: kind
     for kind in (*Result.__subclasses__(), NeuralPCA, Experience, Progress, Layer)
 }
+_DAMAGED_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
+_DAMAGED_HEADER = AttributeError, KeyError, TypeError, ValueError
 
 
 def save(result: object, path: str | os.PathLike[str]) -> None:
     """Writes a result to exactly this path."""
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION, "result": _pack(result, "result", arrays)}
-    arrays["header"] = np.frombuffer(
-        json.dumps(header, allow_nan=False, default=str).encode(), np.uint8
-    )
+    text = json.dumps(header, allow_nan=False, default=str)
+    arrays["header"] = np.frombuffer(text.encode(), np.uint8)
     with replacing(path) as file:
         np.savez(file, **arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Opens a result that `save` wrote, in this or any earlier release. No code in it is run."""
-    foreign = ClosefitError(
-        f"{path} is not a saved closefit result. Write one with `save` or --save."
-    )
     try:
         with Path(path).expanduser().open("rb") as file:
-            if file.read(4) != b"PK\x03\x04":
-                raise foreign
-            file.seek(0)
-            with np.load(file, allow_pickle=False) as arrays:
-                header = json.loads(arrays["header"].tobytes()) if "header" in arrays else {}
-                if not isinstance(header, dict) or header.get("format") != FORMAT:
-                    raise foreign
-                if header["version"] > VERSION:
-                    raise ClosefitError(
-                        f"{path} has format version {header['version']}, and this release reads "
-                        f"up to {VERSION}. Upgrade closefit to open it."
-                    )
-                return _unpack(header["result"], arrays)
+            return _read(file, path)
     except ClosefitError:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise ClosefitError(f"cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-        raise _damaged(path, error) from None
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise _damaged(path, error) from None
+    except (*_DAMAGED_ARCHIVE, *_DAMAGED_HEADER) as error:
+        raise ClosefitError(
+            f"{path} is damaged or cut short ({error}). Save it again, or use a copy."
+        ) from None
 
 
-def _damaged(path: object, error: Exception) -> ClosefitError:
-    return ClosefitError(f"{path} is damaged or cut short ({error}). Save it again, or use a copy.")
+def _read(file: BinaryIO, path: object) -> Any:
+    foreign = f"{path} is not a saved closefit result. Write one with `save` or --save."
+    if file.read(4) != b"PK\x03\x04":
+        raise ClosefitError(foreign)
+    file.seek(0)
+    with np.load(file, allow_pickle=False) as arrays:
+        header = json.loads(arrays["header"].tobytes()) if "header" in arrays else {}
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
+            raise ClosefitError(foreign)
+        if header["version"] > VERSION:
+            raise ClosefitError(
+                f"{path} has format version {header['version']}, and this release reads "
+                f"up to {VERSION}. Upgrade closefit to open it."
+            )
+        return _unpack(header["result"], arrays)
 
 
 def _pack(value: Any, key: str, arrays: dict[str, Any]) -> Any:

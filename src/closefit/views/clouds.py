@@ -40,12 +40,8 @@ def write_cloud(
 
 def _write_las(path: str, reader: LasReader, added: Mapping[str, Array]) -> None:
     header, start = deepcopy(reader.header), 0
-    header.remove_extra_dims(
-        [name for name in header.point_format.extra_dimension_names if name in added]
-    )
-    header.add_extra_dims(
-        [laspy.ExtraBytesParams(name, values.dtype) for name, values in added.items()]
-    )
+    header.remove_extra_dims([n for n in header.point_format.extra_dimension_names if n in added])
+    header.add_extra_dims([laspy.ExtraBytesParams(n, values.dtype) for n, values in added.items()])
     packed = Path(path).suffix.lower() == ".laz"
     with (
         replacing(path) as file,
@@ -67,7 +63,7 @@ def _write_las(path: str, reader: LasReader, added: Mapping[str, Array]) -> None
 def _write_ply(
     path: str, table: Table, coordinates: tuple[str, ...], added: Mapping[str, Array]
 ) -> None:
-    reader, others, comments = table.readers[0], [], []
+    reader, others = table.readers[0], []
     if len(table.readers) == 1 and isinstance(reader, PlyReader):
         vertices = np.concatenate(list(reader.records()))
         columns = {name: vertices[name] for name in reader.vertices.dtype.names}
@@ -75,31 +71,32 @@ def _write_ply(
         if len(vertices) == len(reader.vertices):  # faces count on every vertex
             others = [element for element in reader.ply if element.name != "vertex"]
     else:
-        block = table.carrying(table.labels).gather()
-        names = dict(zip(coordinates, "xyz", strict=True))
-        columns = {
-            names.get(name, name): values
-            for name, values in zip(table.columns, block.floats().T, strict=True)
-        }
-        for series in block.labels.iter_columns() if table.labels else []:
-            if not series.dtype.is_numeric():
-                raise ClosefitError(
-                    f'PLY cannot hold the text in "{series.name}". Name a .csv or .parquet file.'
-                )
-            columns[series.name] = series.to_numpy()
-        if isinstance(reader, LasReader):
-            comments = [
-                f"crs {' '.join(vlr.string.split())}"
-                for vlr in reader.header.vlrs.get("WktCoordinateSystemVlr")
-            ]
-    columns = {"_".join(name.split()): values for name, values in (columns | dict(added)).items()}
-    # PLY has no 64-bit integers.
-    kinds = [
-        (name, "f8" if v.dtype.kind in "iu" and v.itemsize == 8 else v.dtype)
-        for name, v in columns.items()
-    ]
-    vertex = plyfile.PlyElement.describe(
-        np.rec.fromarrays(list(columns.values()), dtype=kinds), "vertex"
-    )
+        columns = _columns_of(table, coordinates)
+        systems = reader.coordinate_systems() if isinstance(reader, LasReader) else []
+        comments = [f"crs {system}" for system in systems]
+    columns = {"_".join(name.split()): _for_ply(v) for name, v in (columns | dict(added)).items()}
+    kinds = [(name, values.dtype) for name, values in columns.items()]
+    records = np.rec.fromarrays(list(columns.values()), dtype=kinds)
+    elements = [plyfile.PlyElement.describe(records, "vertex"), *others]
     with replacing(path) as file:
-        plyfile.PlyData([vertex, *others], byte_order="<", comments=comments).write(file)
+        plyfile.PlyData(elements, byte_order="<", comments=comments).write(file)
+
+
+def _columns_of(table: Table, coordinates: tuple[str, ...]) -> dict[str, Array]:
+    """All of a table's columns, with the coordinates called x, y and z."""
+    block = table.carrying(table.labels).gather()
+    renamed = dict(zip(coordinates, "xyz", strict=True))
+    names = [renamed.get(name, name) for name in table.columns]
+    columns = dict(zip(names, block.floats().T, strict=True))
+    for series in block.labels.iter_columns() if table.labels else []:
+        if not series.dtype.is_numeric():
+            raise ClosefitError(
+                f'PLY cannot hold the text in "{series.name}". Name a .csv or .parquet file.'
+            )
+        columns[series.name] = series.to_numpy()
+    return columns
+
+
+def _for_ply(values: Array) -> Array:
+    """PLY has no 64-bit integers."""
+    return values.astype(float) if values.dtype.kind in "iu" and values.itemsize == 8 else values

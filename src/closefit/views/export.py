@@ -3,7 +3,6 @@
 import gzip
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,24 +17,14 @@ from closefit.views.atomic import replacing
 Part = tuple[pl.DataFrame | None, Floats]
 """Some rows' labels and their numbers."""
 
+_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip", ".las", ".laz", ".ply"}
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 
 
 def check_format(path: str) -> None:
     """Refuses a name that promises a format which is not written."""
-    if Path(path).suffix.lower() in (
-        ".xlsx",
-        ".xls",
-        ".ods",
-        ".json",
-        ".npz",
-        ".html",
-        ".zip",
-        ".las",
-        ".laz",
-        ".ply",
-    ):
+    if Path(path).suffix.lower() in _NOT_WRITTEN:
         raise ClosefitError(
             f"cannot write rows to {path}. Name a .csv, .tsv, .parquet or .npy file."
         )
@@ -45,39 +34,43 @@ def export(
     path: str, parts: Iterator[Part], names: Sequence[str], labels_last: bool = False
 ) -> None:
     """Writes the parts in the format that the name ends in, and otherwise as CSV."""
-    suffixes = [suffix.lower() for suffix in Path(path).suffixes[-2:]]
+    *inner, suffix = [suffix.lower() for suffix in Path(path).suffixes[-2:]] or [""]
+    frames = (_frame(labels, numbers, names, labels_last) for labels, numbers in parts)
     with replacing(path) as file:
-        if suffixes[-1:] == [".npy"]:
+        if suffix == ".npy":
             _write_npy(file, (numbers for _, numbers in parts), len(names))
-            return
-        frames = (_frame(labels, numbers, names) for labels, numbers in parts)
-        if labels_last:
-            frames = (
-                frame.select(frame.columns[-len(names) :] + frame.columns[: -len(names)])
-                for frame in frames
-            )
-        if suffixes[-1:] in ([".parquet"], [".pq"]):
+        elif suffix in (".parquet", ".pq"):
             _write_columnar(frames, lambda rows: rows.sink_parquet(file, row_group_size=2**16))
-        elif suffixes[-1:] in ([".arrow"], [".feather"]):
+        elif suffix in (".arrow", ".feather"):
             _write_columnar(frames, lambda rows: rows.sink_ipc(file))
+        elif suffix == ".gz":
+            with gzip.GzipFile("", "wb", 3, file) as packed:
+                _write_text(packed, frames, "".join(inner))
         else:
-            separator = "\t" if ".tsv" in suffixes else " " if ".xyz" in suffixes else ","
-            packed = suffixes[-1:] == [".gz"]
-            with gzip.GzipFile("", "wb", 3, file) if packed else nullcontext(file) as text:
-                for i, frame in enumerate(frames):
-                    text.write(_csv(frame, separator, header=i == 0 and separator != " "))
-                    text.flush()  # a pipe's reader may be waiting
+            _write_text(file, frames, suffix)
 
 
-def _frame(labels: pl.DataFrame | None, numbers: Floats, names: Sequence[str]) -> pl.DataFrame:
+def _write_text(
+    file: BinaryIO | gzip.GzipFile, frames: Iterator[pl.DataFrame], suffix: str
+) -> None:
+    separator = {".tsv": "\t", ".xyz": " "}.get(suffix, ",")
+    for i, frame in enumerate(frames):
+        file.write(_csv(frame, separator, header=i == 0 and suffix != ".xyz"))
+        file.flush()  # a pipe's reader may be waiting
+
+
+def _frame(
+    labels: pl.DataFrame | None, numbers: Floats, names: Sequence[str], labels_last: bool
+) -> pl.DataFrame:
     if not names:
         raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
     frame = pl.from_numpy(numbers.reshape(len(numbers), len(names)), list(names), orient="row")
+    frame = frame.fill_nan(None)
     if labels is None:
-        return frame.fill_nan(None)
+        return frame
     renamed = distinct_names([*names, *labels.columns])[len(names) :]
     labels = labels.rename(dict(zip(labels.columns, renamed, strict=True)))
-    return labels.hstack(frame.fill_nan(None))
+    return frame.hstack(labels) if labels_last else labels.hstack(frame)
 
 
 def _csv(frame: pl.DataFrame, separator: str, header: bool) -> bytes:

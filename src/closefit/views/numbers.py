@@ -14,6 +14,11 @@ def fixed(value: float, decimals: int = 3) -> str:
     return f"{value:z.{decimals}f}"
 
 
+def interval(bounds: Iterable[float], digits: int) -> str:
+    """Such as 1.2 to 3.4."""
+    return " to ".join(number(bound, digits) for bound in bounds)
+
+
 def percent(share: float) -> str:
     """A share that shows as 0 or 100 only if it is."""
     if 0 < share < 0.0005:
@@ -33,7 +38,8 @@ def with_error(value: float, error: float) -> str:
     if not 0 < error < math.inf:
         return number(value, 10)
     place = math.floor(math.log10(error))
-    place -= error < 2 * 10.0**place  # an error that starts with 1 needs two digits
+    if error < 2 * 10.0**place:  # an error that starts with 1 needs two digits
+        place -= 1
     size = math.floor(math.log10(max(abs(value), error)))
     power = 0 if size >= -4 and place <= 0 else size
     shown = fixed(value / 10.0**power, power - place)

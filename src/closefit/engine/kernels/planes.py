@@ -4,6 +4,7 @@ import numba
 import numpy as np
 
 from closefit.engine.kernels import given, held, kernel
+from closefit.engine.vectors import TIED
 from closefit.types import Floats, Indices
 
 Vector = tuple[float, float, float]
@@ -100,7 +101,7 @@ def fit_plane(
         blur += abs(axes[1][j]) * grain * (abs(origin[j]) / size + 1) * np.sqrt(count)
     valid = np.sqrt(values[1]) * (1 - 4e-12) - np.sqrt(values[2]) > blur + rounding
     a, b, c = axes[2]
-    tied = (1 - 1e-6) * max(abs(a), abs(b), abs(c))  # the sign convention of `solvers.orient`
+    tied = (1 - TIED) * max(abs(a), abs(b), abs(c))
     sign = np.sign(a if abs(a) >= tied else b if abs(b) >= tied else c) if valid else np.nan
     for j in range(3):
         out[row, j] = origin[j] + mean[j]

@@ -1,15 +1,16 @@
 """Pearson's theorem: the closest flat passes through the mean, along the leading components."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
+from closefit import arguments
 from closefit.engine.memory import require_memory
 from closefit.engine.routes import decompose
-from closefit.engine.solvers import complete, orient
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
+from closefit.engine.vectors import complete, orient
 from closefit.errors import ClosefitError, counted
-from closefit.methods import checks
 from closefit.methods.flat.model import Flat, name_of_flat
 from closefit.methods.robust import robust_rows
 from closefit.sources import Source, open_rows
@@ -18,17 +19,8 @@ from closefit.types import Columns, Data, Floats
 
 def closest_flat(source: Source, dim: int) -> Flat:
     """The flat of this dimension with the least sum of squared distances."""
-    if (width := len(source.columns)) > 1024:
-        require_memory(4 * width**2, f"the normals of a flat in {width:,} dimensions")
-    spectrum = decompose(source, Request())
-    centroid, axes = spectrum.centroid, orient(_all_axes(spectrum))
-    spreads = np.zeros(len(axes))
-    spreads[: len(spectrum.singular)] = spectrum.singular / np.sqrt(centroid.weight)
-
-    blur = np.abs(axes) @ spectrum.storage_noise(source.grain) / np.sqrt(centroid.weight)
-    if (spreads[:dim] <= blur[:dim]).any():
-        raise _too_thin(int(np.count_nonzero(spreads > blur)), dim, spectrum)
-    unique = dim == 0 or spreads[dim - 1] * (1 - TOLERANCE) - spreads[dim] > blur[dim - 1]
+    spectrum = _whole_spectrum(source)
+    centroid, axes = spectrum.centroid, orient(spectrum.vectors)
     return Flat(
         columns=source.columns,
         n=centroid.n,
@@ -37,8 +29,8 @@ def closest_flat(source: Source, dim: int) -> Flat:
         point_low=centroid.low,
         basis=axes[:dim],
         normals=axes[dim:],
-        spreads=spreads,
-        unique=bool(unique),
+        spreads=spectrum.singular / math.sqrt(centroid.weight),
+        unique=_is_unique(spectrum, dim, source.grain),
     )
 
 
@@ -63,12 +55,8 @@ def fit_flat(
         missing: For a point with a gap: "drop" it, or raise an "error".
         robust: Fit only the points that lie on one flat, even if 40% do not.
     """
-    source = checks.with_gap_rule(open_rows(points, columns, exclude, weights), missing)
-    dim = checked_dim(dim, source)
-    if not robust:
-        return closest_flat(source, dim)
-    source, inliers = robust_rows(source, dim, bounded=False)
-    return replace(closest_flat(source, dim), inliers=inliers)
+    source = open_rows(points, columns, exclude, weights, missing)
+    return _fit(source, dim, robust)
 
 
 def fit_line(
@@ -81,7 +69,7 @@ def fit_line(
     robust: bool = False,
 ) -> Flat:
     """The closest line: `fit_flat` with `dim=1`."""
-    return fit_flat(open_rows(points, columns, exclude, weights), 1, missing=missing, robust=robust)
+    return _fit(open_rows(points, columns, exclude, weights, missing), 1, robust)
 
 
 def fit_plane(
@@ -94,20 +82,42 @@ def fit_plane(
     robust: bool = False,
 ) -> Flat:
     """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
-    source = open_rows(points, columns, exclude, weights)
-    return fit_flat(source, len(source.columns) - 1, missing=missing, robust=robust)
+    source = open_rows(points, columns, exclude, weights, missing)
+    return _fit(source, len(source.columns) - 1, robust)
+
+
+def _fit(source: Source, dim: int, robust: bool) -> Flat:
+    dim = checked_dim(dim, source)
+    if not robust:
+        return closest_flat(source, dim)
+    source, inliers = robust_rows(source, dim, bounded=False)
+    return replace(closest_flat(source, dim), inliers=inliers)
 
 
 def checked_dim(dim: object, source: Source) -> int:
     """`dim`, if the source's space has flats of that dimension."""
     width = len(source.columns)
-    return checks.whole_number("dim", dim, 0, width - 1, f" with {counted(width, 'column')}")
+    return arguments.whole_number("dim", dim, 0, width - 1, f" with {counted(width, 'column')}")
 
 
-def _all_axes(spectrum: Spectrum) -> Floats:
-    vectors = spectrum.vectors
-    found, width = vectors.shape
-    return vectors if found == width else np.vstack([vectors, complete(vectors, width)])
+def _whole_spectrum(source: Source) -> Spectrum:
+    """The spectrum with an axis for every dimension, also where the points are fewer."""
+    if (width := len(source.columns)) > 1024:
+        require_memory(4 * width**2, f"the normals of a flat in {width:,} dimensions")
+    spectrum = decompose(source, Request())
+    if len(spectrum.vectors) == width:
+        return spectrum
+    vectors = np.vstack([spectrum.vectors, complete(spectrum.vectors, width)])
+    singular = np.pad(spectrum.singular, (0, width - len(spectrum.singular)))
+    return replace(spectrum, vectors=vectors, singular=singular)
+
+
+def _is_unique(spectrum: Spectrum, dim: int, grain: Floats) -> bool:
+    """Whether the flat's last spread exceeds the next. One that is only rounding is refused."""
+    singular, blur = spectrum.singular, np.abs(spectrum.vectors) @ spectrum.storage_noise(grain)
+    if (singular[:dim] <= blur[:dim]).any():
+        raise _too_thin(int(np.count_nonzero(singular > blur)), dim, spectrum)
+    return not dim or bool(singular[dim - 1] * (1 - TOLERANCE) - singular[dim] > blur[dim - 1])
 
 
 def _too_thin(rank: int, dim: int, spectrum: Spectrum) -> ClosefitError:

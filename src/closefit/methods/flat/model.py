@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from closefit import arguments
 from closefit.errors import ClosefitError, listing
+from closefit.methods.checks import unit_vectors
 from closefit.methods.result import Result
-from closefit.sources import Block, apply_to_rows, open_source
-from closefit.sources.columns import match
+from closefit.sources import Block, apply_to_rows, rows_for
 from closefit.sources.source import default_names
 from closefit.types import Array, Data, Floats, Mask
 
@@ -149,10 +150,13 @@ class Flat(Result):
         from scipy.special import fdtri
 
         own, across, errors = self._orientation()
+        vector, level = unit_vectors(vector, self.columns), arguments.share("level", level)
+        if vector.ndim > 1:
+            raise ClosefitError("`allows` judges one vector. Give them one at a time.")
         if self.spare <= 0:
             raise ClosefitError("the uncertainty is unknown, as no point is spare. Add points.")
         with np.errstate(divide="ignore", invalid="ignore"):
-            tilts = np.nan_to_num(across @ np.asarray(vector) / (own @ np.asarray(vector)) / errors)
+            tilts = np.nan_to_num(across @ vector / (own @ vector) / errors)
         dof = self.spare * len(self.normals)
         return bool(np.hypot.reduce(tilts) <= math.sqrt(len(tilts) * fdtri(len(tilts), dof, level)))
 
@@ -221,14 +225,14 @@ class Flat(Result):
         """
 
         def extremes(block: Block) -> Array:
-            block = (block if block.weights is None else block.take(block.weights > 0)).dense()
+            block = block.without_zero_weights().dense()
             if len(self.normals) == 1:
                 sides = self.deviation_of(block)[:, None] * [1, -1]
             else:
                 sides = self.distance_of(block)[:, None] * [1, 1]
             return np.fmax.reduce(sides, initial=-np.inf)
 
-        return float(match(open_source(points), self.columns).fold(extremes, np.maximum).sum())
+        return float(rows_for(points, self.columns).fold(extremes, np.maximum).sum())
 
     def distance(self, points: Data) -> Data:
         """(n,) Each point's perpendicular distance from the flat."""
@@ -244,6 +248,8 @@ class Flat(Result):
 
     def distance_of(self, block: Block) -> Array:
         """The distances of one block."""
+        if len(self.normals) == 1:
+            return abs(self.deviation_of(block))
         unit = self.spreads[0] or 1.0  # keeps the squares in range
         across = block.project(self.point, self.point_low, self.normals.T / unit)
         return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(unit)

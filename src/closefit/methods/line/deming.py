@@ -3,26 +3,29 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from closefit import arguments
 from closefit.errors import ClosefitError
-from closefit.methods import checks
 from closefit.methods.line.model import StraightLine
-from closefit.methods.line.points import points
+from closefit.methods.line.points import no_best_line, points
 from closefit.types import Array, Floats
 
 _MOST_GROUPS = 1000
 
 
-def deming(x: ArrayLike, y: ArrayLike, ratio: float = 1, *, weighted: bool = False) -> StraightLine:
+def deming(
+    x: ArrayLike, y: ArrayLike, ratio: float = 1, *, weighted: bool = False, missing: str = "drop"
+) -> StraightLine:
     """Fits a line where only the ratio of the errors is known, with jackknife standard errors.
 
     Args:
-        x: (n,) A point with a gap is left out.
+        x: (n,)
         y: (n,)
         ratio: The variance of x's error over that of y's.
         weighted: Errors grow in proportion to the values, which must be positive (Linnet).
+        missing: For a point with a gap: "drop" it, or raise an "error".
     """
-    ratio = checks.positive("ratio", ratio)
-    given = points(3, x=x, y=y)
+    ratio = arguments.positive("ratio", ratio)
+    given = points(3, missing, x=x, y=y)
     xs, ys = given.values
     n = len(xs)
     if weighted:
@@ -34,19 +37,15 @@ def deming(x: ArrayLike, y: ArrayLike, ratio: float = 1, *, weighted: bool = Fal
         if weighted:
             slope, height, weights = _reweighted(u, v, centre, ratio, np.ones(n))
             groups = np.arange(n) % _MOST_GROUPS  # one point each, unless there are very many
-            refits = [
-                _reweighted(u, v, centre, ratio, groups != g, weights)[:2]
-                for g in np.unique(groups)
-            ]
+            subsets = (groups != group for group in np.unique(groups))
+            refits = [_reweighted(u, v, centre, ratio, kept, weights)[:2] for kept in subsets]
             slopes, heights = np.transpose(refits)
         else:
             weights, terms = np.ones(n), _terms(u, v)
             slope, height = _line(terms.sum(axis=1), ratio)
             slopes, heights = _line(terms.sum(axis=1)[:, None] - terms, ratio)
     if not np.isfinite(slope):
-        raise ClosefitError(
-            "the best line is vertical, or not unique. Swap x and y, or use fit_line."
-        )
+        raise no_best_line()
 
     # Where one point alone fixes the line, a refit has no slope and the errors are unknown.
     refitted = np.where(np.isfinite(slopes), [slopes, heights], np.nan)
@@ -54,6 +53,7 @@ def deming(x: ArrayLike, y: ArrayLike, ratio: float = 1, *, weighted: bool = Fal
     inflation = (len(slopes) - 1) / len(slopes)
     slope_squares = slope_shifts @ slope_shifts
     pivot = -(slope_shifts @ height_shifts) / slope_squares if slope_squares > 0 else 0.0
+    height_error = np.sqrt(inflation) * np.linalg.norm(height_shifts + pivot * slope_shifts)
     misfits = v - height - slope * u
     return StraightLine(
         method="weighted deming" if weighted else "deming",
@@ -65,9 +65,7 @@ def deming(x: ArrayLike, y: ArrayLike, ratio: float = 1, *, weighted: bool = Fal
         slope_error=float(np.sqrt(inflation * slope_squares)),
         pivot=float(centre[0] + pivot),
         height=float(centre[1] + height + slope * pivot),
-        height_error=float(
-            np.sqrt(inflation) * np.linalg.norm(height_shifts + pivot * slope_shifts)
-        ),
+        height_error=float(height_error),
         mswd=float(weights @ misfits**2 / (1 + ratio * slope**2) / (n - 2)),
     )
 

@@ -1,16 +1,20 @@
 """A fitted straight line, y = slope · x + intercept."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from closefit import arguments
 from closefit.errors import ClosefitError
-from closefit.methods import checks
 from closefit.methods.result import Result
+from closefit.sources import open_source
 from closefit.sources.arrays import as_numbers
-from closefit.types import Array, Floats
+from closefit.sources.columns import choose
+from closefit.sources.opening import is_path
+from closefit.types import Data, Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,39 +96,45 @@ class StraightLine(Result):
         """The same for the intercept."""
         return self._interval(self.intercept, self.intercept_error, level)
 
-    def predict(self, x: ArrayLike) -> Array:
-        """The line's y at each x."""
-        return _like(x, self.height + self.slope * (as_numbers(x, "x") - np.float64(self.pivot)))
+    def predict(self, x: Data) -> Data:
+        """The line's y at each x. `x` is a number, a sequence, or a table with that column."""
+        return _for_each(x, self.columns[0], self._height_at, self.response)
 
-    def predict_error(self, x: ArrayLike) -> Array:
+    def predict_error(self, x: Data) -> Data:
         """The standard error of `predict`."""
-        distance = as_numbers(x, "x") - np.float64(self.pivot)
-        return _like(x, np.hypot(self.height_error, self.slope_error * distance))
+        return _for_each(x, self.columns[0], self._error_at, "std_error")
 
-    def invert(self, y: ArrayLike) -> Array:
+    def invert(self, y: Data) -> Data:
         """The x at which the line has each y."""
         if not self.slope:
             raise ClosefitError("the line is level, so y tells nothing of x.")
-        return _like(y, self.pivot + (as_numbers(y, "y") - np.float64(self.height)) / self.slope)
+        return _for_each(y, self.response, self._place_of, self.columns[0])
 
-    def invert_error(self, y: ArrayLike, sy: ArrayLike = 0.0) -> Array:
+    def invert_error(self, y: Data, sy: ArrayLike = 0.0) -> Data:
         """The standard error of `invert`, for readings whose own standard error is `sy`."""
-        of_line = np.asarray(self.predict_error(self.invert(y)))
-        return _like(y, np.hypot(of_line, as_numbers(sy, "sy")) / abs(self.slope))
+        return np.hypot(self.predict_error(self.invert(y)), as_numbers(sy, "sy")) / abs(self.slope)
+
+    def _height_at(self, x: Floats) -> Floats:
+        return self.height + self.slope * (x - self.pivot)
+
+    def _error_at(self, x: Floats) -> Floats:
+        return np.hypot(self.height_error, self.slope_error * (x - self.pivot))
+
+    def _place_of(self, y: Floats) -> Floats:
+        return self.pivot + (y - self.height) / self.slope
 
     def _interval(self, value: float, error: float, level: float) -> tuple[float, float]:
         from scipy.special import ndtri, stdtrit
 
-        tail = (1 + checks.share("level", level)) / 2
+        tail = (1 + arguments.share("level", level)) / 2
         half = error * float(ndtri(tail) if self.method == "york" else stdtrit(self.n - 2, tail))
         return value - half, value + half
 
 
-def _like(given: object, values: Floats) -> Array:
-    """Results held as a series, if the argument was one."""
-    if isinstance(given, np.ndarray) or not hasattr(given, "to_frame"):
-        return values
-    from closefit.sources.frames import FrameSource
-
-    source = FrameSource(given)
-    return source.apply(lambda block: values[block.index], source.columns[0])
+def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], name: str) -> Data:
+    """The function of numbers in any shape, or of a series or a table's column, held as that is."""
+    if not (is_path(given) or hasattr(given, "columns") or hasattr(given, "to_frame")):
+        return function(as_numbers(given, column).astype(np.float64))
+    source = open_source(given)
+    source = source if len(source.columns) == 1 else choose(source, column)
+    return source.apply(lambda block: function(block.floats()[:, 0]), name)

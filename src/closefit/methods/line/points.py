@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from closefit import arguments
 from closefit.errors import ClosefitError, counted
 from closefit.sources import Block
 from closefit.sources.arrays import as_numbers
@@ -28,7 +29,7 @@ class Points(NamedTuple):
             )
 
 
-def points(least: int, **sequences: ArrayLike) -> Points:
+def points(least: int, missing: str, **sequences: ArrayLike) -> Points:
     """x, y and whatever else describes each point. All but x and y may be single numbers."""
     check_same_order(*sequences.values())
     arrays = {name: as_numbers(values, name) for name, values in sequences.items()}
@@ -39,7 +40,9 @@ def points(least: int, **sequences: ArrayLike) -> Points:
                 f"{name} has the shape {array.shape}. Give {count} numbers, one per point."
             )
     table = np.column_stack([np.broadcast_to(array, count) for array in arrays.values()])
-    block = Block(table.astype(np.float64), tuple(arrays), range(count)).complete()
+    arguments.one_of("missing", missing, ("drop", "error"))
+    block = Block(table.astype(np.float64), tuple(arrays), range(count))
+    block = block.complete() if missing == "drop" else block.refuse_gaps()
     if len(block) < least:
         raise ClosefitError(
             f"cannot fit {counted(len(block), 'complete point')}. Give at least {least}."
@@ -48,3 +51,8 @@ def points(least: int, **sequences: ArrayLike) -> Points:
     if not np.ptp(block.values[:, 0]):
         raise ClosefitError(f'every "{x}" is the same, so the line is vertical. Use fit_line.')
     return Points(block.values.T, (x, y), block, count - len(block))
+
+
+def no_best_line() -> ClosefitError:
+    """The error for points that no line of finite slope fits best."""
+    return ClosefitError("the best line is vertical, or not unique. Swap x and y, or use fit_line.")

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from closefit.errors import ClosefitError
 from closefit.methods.line.model import StraightLine
-from closefit.methods.line.points import points
+from closefit.methods.line.points import no_best_line, points
 from closefit.types import EPSILON, Floats
 
 # Trial slopes in units of the points' own spread: even in angle, and dense near both axes.
@@ -38,20 +37,27 @@ class _Trial(NamedTuple):
 
 
 def york(
-    x: ArrayLike, y: ArrayLike, sx: ArrayLike, sy: ArrayLike, r: ArrayLike = 0
+    x: ArrayLike,
+    y: ArrayLike,
+    sx: ArrayLike,
+    sy: ArrayLike,
+    r: ArrayLike = 0,
+    *,
+    missing: str = "drop",
 ) -> StraightLine:
     """Fits a line to points with known errors in both coordinates. It needs no start values.
 
     Args:
-        x: (n,) A point with a gap is left out.
+        x: (n,)
         y: (n,)
         sx: The standard errors of x, one per point or one for all. They count as absolute.
         sy: Those of y.
         r: The correlation of each point's two errors.
+        missing: For a point with a gap: "drop" it, or raise an "error".
     """
     from scipy.optimize import brentq
 
-    given = points(2, x=x, y=y, sx=sx, sy=sy, r=r)
+    given = points(2, missing, x=x, y=y, sx=sx, sy=sy, r=r)
     xs, ys, x_errors, y_errors, correlations = given.values
     valid = (np.minimum(x_errors, y_errors) >= 0) & (x_errors + y_errors > 0)
     given.require(valid, "errors are not negative, and not both 0")
@@ -65,24 +71,19 @@ def york(
         weights = 1 / np.maximum(vv + slope**2 * uu - 2 * slope * uv, 1e-200)
         centre = weights @ u / weights.sum(), weights @ v / weights.sum()
         misfits = (v - centre[1]) - slope * (u - centre[0])
-        return _Trial(
-            slope, weights, centre, misfits, u - centre[0] + weights * misfits * (slope * uu - uv)
-        )
+        adjusted = u - centre[0] + weights * misfits * (slope * uu - uv)
+        return _Trial(slope, weights, centre, misfits, adjusted)
+
+    def gradient(slope: float) -> float:
+        return trial(slope).gradient
 
     # χ² can have several minima, and York's own iteration finds any one of them, or none.
-    gradients = np.array([trial(slope).gradient for slope in _SLOPES])
+    gradients = np.array(list(map(gradient, _SLOPES)))
     valleys = np.flatnonzero((gradients[:-1] < 0) & (gradients[1:] >= 0))
-    minima = [
-        trial(
-            brentq(lambda b: trial(b).gradient, *_SLOPES[i : i + 2], xtol=1e-18, rtol=4 * EPSILON)
-        )
-        for i in valleys
-    ]
-    best = min(minima, key=lambda t: t.chi_square, default=None)
+    minima = [brentq(gradient, *_SLOPES[i : i + 2], xtol=1e-18, rtol=4 * EPSILON) for i in valleys]
+    best = min(map(trial, minima), key=lambda found: found.chi_square, default=None)
     if best is None or best.chi_square >= trial(_SLOPES[-1] * 1e3).chi_square:
-        raise ClosefitError(
-            "the best line is vertical, or not unique. Swap x and y, or use fit_line."
-        )
+        raise no_best_line()
 
     total = best.weights.sum()
     pivot = best.weights @ best.adjusted / total

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from closefit.engine.gram_operator import GramOperator
-from closefit.engine.solvers import nonzero, symmetric_svd
+from closefit.engine.solvers import symmetric_svd
 from closefit.engine.spectrum import Spectrum
+from closefit.engine.vectors import nonzero
 from closefit.sources import Block, Source
 from closefit.sources.block import rows_per_block, stack
 from closefit.sources.threads import in_parallel
@@ -46,8 +47,5 @@ def surveyed(operator: GramOperator, frame: Floats, k: int) -> tuple[Spectrum, f
     gaps = values[:k] - (values[-1] if len(values) > k else 0.0)
     live = values[:k] > 1e-14 * values[0]
     tangent = np.linalg.norm(residuals * (live / nonzero(gaps))[:, None], 2)
-    singular = np.where(values > 1e-14 * values[0], singular, 0.0) * operator.size
-    spectrum = Spectrum(
-        operator.centroid, operator.lengths, operator.units, singular[:k], vectors[:k], "learned"
-    )
+    spectrum = operator.spectrum(np.where(live, values[:k], 0.0), vectors[:k], "learned")
     return spectrum, float(np.arctan(tangent))

@@ -8,25 +8,28 @@ from typing import Self
 
 import numpy as np
 
+from closefit import arguments
 from closefit.engine.centroid import Centroid, two_sum
 from closefit.engine.gram_operator import GramOperator
 from closefit.engine.layer import RULES, Layer, Schedule
 from closefit.engine.routes import nothing_left
-from closefit.engine.solvers import nonzero
 from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
-from closefit.methods import checks
 from closefit.methods.neural.epochs import shuffled, surveyed
 from closefit.methods.neural.progress import Progress
-from closefit.methods.pca.fit import model_of
 from closefit.methods.pca.model import PCA
+from closefit.methods.pca.reading import model_of
 from closefit.methods.result import Shown
-from closefit.sources import Block, Source, as_table, open_rows, open_source
-from closefit.sources.columns import match
+from closefit.sources import Block, Source, open_source
+from closefit.sources.columns import choose, match
+from closefit.sources.opening import open_row_or_rows
+from closefit.sources.rows import with_gap_rule
 from closefit.sources.threads import in_parallel
-from closefit.types import Data, Floats
+from closefit.types import Columns, Data, Floats
 
 _SPARE_NEURONS = 5
+_SPARE_ROWS = 8
 
 
 @dataclass
@@ -78,31 +81,27 @@ class NeuralPCA(Shown):
     experience: Experience | None = None
 
     def __post_init__(self) -> None:
-        self.k = checks.whole_number("k", self.k, 1)
-        self.seed = checks.whole_number("seed", self.seed, 0)
-        checks.one_of("rule", self.rule, list(RULES))
-        checks.one_of("missing", self.missing, ["drop", "error"])
-        checks.positive("tolerance", self.tolerance)
+        self.k = arguments.whole_number("k", self.k, 1)
+        self.seed = arguments.whole_number("seed", self.seed, 0)
+        arguments.one_of("rule", self.rule, list(RULES))
+        arguments.one_of("missing", self.missing, ["drop", "error"])
+        arguments.positive("tolerance", self.tolerance)
         if self.rule == "oja" and self.k > 1:
             raise ClosefitError(
                 f"Oja's rule has one neuron. For more, use {option('rule', 'gha')}."
             )
         if self.memory is not None:
-            self.memory = checks.whole_number("memory", self.memory, 10)
+            self.memory = arguments.whole_number("memory", self.memory, 10)
         if self.rate is not None:
-            checks.positive("rate", self.rate)
+            arguments.positive("rate", self.rate)
 
     @property
     def n(self) -> int:
         """The rows learned so far, counting each epoch's again."""
         known = self.experience
-        return (
-            0
-            if known is None
-            else known.progress.layer.seen
-            if known.progress
-            else len(known.first_rows)
-        )
+        if known is None:
+            return 0
+        return known.progress.layer.seen if known.progress else len(known.first_rows)
 
     @property
     def curve(self) -> Floats:
@@ -110,22 +109,26 @@ class NeuralPCA(Shown):
         progress = self.experience and self.experience.progress
         return progress.curve.copy() if progress else np.empty((0, 3))
 
-    def update(self, rows: Data) -> Self:
+    def update(self, rows: Data, *, columns: Columns = None, exclude: Columns = None) -> Self:
         """Learns from one row or many, in order. If any is refused, none is learned.
 
         From an iterator or a pipe, the blocks before a refused one stay learned.
+        `columns` and `exclude` mean what they do in `pca`.
         """
-        source = self._open(as_table(rows))
+        source = self._open(open_row_or_rows(rows), columns, exclude)
         for blocks in [source.blocks()] if source.repeatable else ([b] for b in source.blocks()):
             self.experience = self._after(blocks, source.columns)
         return self
 
-    def fit(self, data: Data, epochs: int = 1) -> Self:
+    def fit(
+        self, data: Data, epochs: int = 1, *, columns: Columns = None, exclude: Columns = None
+    ) -> Self:
         """Learns from shuffled rows for at most so many epochs, and stops once converged.
 
         After each epoch, one more pass measures the variances and the error.
         """
-        source, epochs = self._open(data), checks.whole_number("epochs", epochs, 1)
+        source = self._open(open_source(data), columns, exclude)
+        epochs = arguments.whole_number("epochs", epochs, 1)
         if not source.repeatable:
             if epochs > 1:
                 raise ClosefitError(
@@ -138,18 +141,15 @@ class NeuralPCA(Shown):
             raise nothing_left(operator.centroid.dropped)
         for _ in range(epochs):
             done = self.experience.epochs if self.experience else 0
-            known = self._after(
-                shuffled(source, np.random.default_rng([self.seed, done])), source.columns
-            )
+            rng = np.random.default_rng([self.seed, done])
+            known = self._after(shuffled(source, rng), source.columns)
             progress = self._started(known)
             spectrum, error = surveyed(operator, progress.layer.frame, self.k)
-            if (
-                self.k == len(progress.layer.frame) < len(source.columns)
-            ):  # no spare neuron to judge by
+            no_spare_neuron = self.k == len(progress.layer.frame) < len(source.columns)
+            if no_spare_neuron:  # to judge the gap below the last component by
                 error = max(error, progress.error(spectrum.vectors))
-            self.experience = replace(
-                known, epochs=done + 1, checked=self._model(spectrum, known, error)
-            )
+            checked = self._model(spectrum, known, error)
+            self.experience = replace(known, epochs=done + 1, checked=checked)
             if error < self.tolerance:
                 break
         return self
@@ -181,15 +181,12 @@ class NeuralPCA(Shown):
         model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)
         return replace(model, angle_error=error, converged=error < self.tolerance)
 
-    def _open(self, data: Data) -> Source:
-        source = (
-            match(open_source(data), self.experience.columns)
-            if self.experience
-            else open_rows(data)
-        )
+    def _open(self, source: Source, columns: Columns, exclude: Columns) -> Source:
+        source = choose(source, columns, exclude)
+        source = match(source, self.experience.columns) if self.experience else source
         width = len(source.columns)
-        checks.whole_number("k", self.k, 1, width, f" with {counted(width, 'column')}")
-        return checks.with_gap_rule(source, self.missing)
+        arguments.whole_number("k", self.k, 1, width, f" with {counted(width, 'column')}")
+        return with_gap_rule(source, self.missing)
 
     def _neurons(self, width: int) -> int:
         return 1 if self.rule == "oja" else min(self.k + _SPARE_NEURONS, width)
@@ -198,35 +195,31 @@ class NeuralPCA(Shown):
         if known.progress:
             return known.progress
         neurons = self._neurons(len(known.columns))
-        return Progress.of(
-            Layer.started_on(known.first_rows, neurons, self.scale, self.seed), self.k
-        )
+        layer = Layer.started_on(known.first_rows, neurons, self.scale, self.seed)
+        return Progress.of(layer, self.k)
 
     def _after(self, blocks: Iterable[Block], columns: tuple[str, ...]) -> Experience:
         """The experience with these rows learned too. The learner itself is not touched."""
         before = self.experience or Experience(columns, np.empty((0, len(columns))))
         known = replace(before, progress=before.progress and before.progress.copy(), checked=None)
-        schedule = Schedule(
-            self.rule, float(self.memory or math.inf), float(self.rate or 0), bool(self.scale)
-        )
-        enough = self._neurons(len(columns)) + 8
+        memory, rate = float(self.memory or math.inf), float(self.rate or 0)
+        schedule = Schedule(self.rule, memory, rate, bool(self.scale))
         with closing(in_parallel(_usable, blocks)) as usable:  # a second core fetches ahead
             for rows, dropped in usable:
                 known.dropped += dropped
-                if not known.progress:
-                    count = enough - len(known.first_rows)
-                    known.first_rows, rows = (
-                        np.vstack([known.first_rows, rows[:count]]),
-                        rows[count:],
-                    )
-                    if len(known.first_rows) == enough:
-                        known.progress, known.first_rows = (
-                            self._started(known),
-                            np.empty((0, len(columns))),
-                        )
+                rows = rows if known.progress else self._start_on(rows, known)
                 if known.progress:
                     known.progress.learn(rows, schedule)
         return known
+
+    def _start_on(self, rows: Floats, known: Experience) -> Floats:
+        """Holds rows back until they are enough to start the layer from, and gives the rest."""
+        lacking = self._neurons(len(known.columns)) + _SPARE_ROWS - len(known.first_rows)
+        known.first_rows = np.vstack([known.first_rows, rows[:lacking]])
+        if len(rows) >= lacking:
+            known.progress = self._started(known)
+            known.first_rows = np.empty((0, len(known.columns)))
+        return rows[lacking:]
 
 
 def _usable(block: Block) -> tuple[Floats, int]:

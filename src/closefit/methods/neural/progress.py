@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from closefit.engine.layer import Layer, Schedule, largest_angle
-from closefit.errors import ClosefitError, option
+from closefit.engine.layer import Layer, Schedule
+from closefit.engine.vectors import largest_angle
+from closefit.errors import ClosefitError, option, too_large_to_square
 from closefit.types import Floats
 
 _LONGEST_CURVE = 1000
@@ -72,7 +73,7 @@ class Progress:
 
 def _diverged(rate: float) -> ClosefitError:
     if not rate:
-        return ClosefitError("the values are too large to square. Change their units.")
+        return too_large_to_square()
     return ClosefitError(
         f"the weights diverged under {option('rate', rate)}, so these rows were not learned. "
         "Give a smaller rate, or none, so that the gain sets itself."

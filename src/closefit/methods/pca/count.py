@@ -41,9 +41,8 @@ def count_above_noise(
         if 0 < (spare := (rows - 1) * (columns - 1)) < _FEW and k + 1 < rank:
             # In a tiny table a component inflates its own limit, so judge it by the others too,
             # with ample room for their being small by chance.
-            others = _largest_from_noise(
-                rows, columns, remaining[k + 1] / (columns - 1), noisiest()
-            )
+            level = remaining[k + 1] / (columns - 1)
+            others = _largest_from_noise(rows, columns, level, noisiest())
             limit = min(limit, 2 * others * spare / chdtri(spare, 0.999))
         limits.append(limit)
         if variances[k] > limits[k]:

@@ -1,4 +1,4 @@
-"""`pca`: checks what is asked, and reads the answer off the spectrum."""
+"""`pca`: checks what is asked, and finds the spectrum that answers it."""
 
 import itertools
 from dataclasses import replace
@@ -6,15 +6,16 @@ from typing import Literal
 
 import numpy as np
 
+from closefit import arguments
 from closefit.engine.memory import TooLarge
 from closefit.engine.routes import decompose
-from closefit.engine.solvers import complete, nonzero, orient
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
 from closefit.methods import checks
 from closefit.methods.pca.count import count_above_noise
-from closefit.methods.pca.imputing import spectrum_with_gaps, supports_covariance
+from closefit.methods.pca.imputing import spectrum_with_gaps
 from closefit.methods.pca.model import PCA
+from closefit.methods.pca.reading import available, model_of
 from closefit.methods.robust import robust_rows
 from closefit.sources import Source, open_rows
 from closefit.types import Columns, Data
@@ -50,9 +51,8 @@ def pca(
         missing: For a row with a gap: "drop" it, raise an "error", or "impute" the gap.
         robust: Fit only the rows that belong together, even if nearly half do not.
     """
-    checks.one_of("missing", missing, ("drop", "error", "impute"))
-    source = open_rows(data, columns, exclude, weights)
-    source = source if missing == "impute" else checks.with_gap_rule(source, missing)
+    arguments.one_of("missing", missing, ("drop", "error", "impute"))
+    source = open_rows(data, columns, exclude, weights, "drop" if missing == "impute" else missing)
     count = _checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
     inliers, imputed, converged = None, 0, True
@@ -72,8 +72,8 @@ def pca(
         checks.refuse_constant(source.columns, spectrum.lengths, spectrum.centroid.high)
     if variance is not None:
         count = _count_for_share(spectrum, variance)
-    available = _available(spectrum)
-    count = available if count is None else _checked_count(count, available, "usable row", least=0)
+    most = available(spectrum)
+    count = most if count is None else _checked_count(count, most, "usable row", least=0)
     model = model_of(spectrum, source.columns, request, count, ddof)
     if robust or missing == "impute":
         model = replace(model, inliers=inliers, imputed=imputed, converged=converged)
@@ -90,12 +90,11 @@ def above_noise(model: PCA) -> PCA:
 
 def _checked_request(k: object, variance: float | None, width: int) -> int | None:
     """The count that is asked for, if one is."""
-    if k is not None and variance is not None:
-        raise ClosefitError(f"{option('k', k)} and {option('variance', variance)} clash. Give one.")
+    arguments.not_both(k=k, variance=variance)
     if variance is not None:
-        checks.share("variance", variance, or_all=True)
+        arguments.share("variance", variance, or_all=True)
     if isinstance(k, str):
-        checks.one_of("k", k, ["auto"])
+        arguments.one_of("k", k, ["auto"])
     return None if k is None or k == "auto" else _checked_count(k, width, "column")
 
 
@@ -113,60 +112,10 @@ def _spectrum(source: Source, request: Request, share: float | None) -> Spectrum
     return spectrum
 
 
-def model_of(
-    spectrum: Spectrum, columns: tuple[str, ...], request: Request, k: int, ddof: float
-) -> PCA:
-    """The first k components of a spectrum, as a result."""
-    centroid, width = spectrum.centroid, len(columns)
-    root_dof = np.sqrt(checks.degrees_of_freedom(centroid, ddof))
-    if request.standardised:  # the spectrum is then that of the correlation matrix
-        scale, deviations = nonzero(spectrum.lengths / root_dof), spectrum.singular
-        spreads = np.sign(spectrum.lengths)
-    else:
-        scale, deviations = np.ones(width), spectrum.singular / root_dof
-        spreads = spectrum.lengths / root_dof
-    variances = np.pad(checks.squares(deviations), (0, max(k - len(deviations), 0)))
-    components = spectrum.vectors
-    whole = components.shape == (width, width) and supports_covariance(centroid.rows, width)
-    dropped_components = orient(components[k:].copy()) if whole else None
-    if spectrum.route == "scatter" and spectrum.rank + 1 < width >= centroid.rows:
-        components = components[: spectrum.rank]  # the rest is arbitrary, so make it repeatable
-    if len(components) > k:
-        components = components[:k].copy()
-    elif len(components) < k:
-        components = np.vstack([components, complete(components, k)])
-    return PCA(
-        columns=columns,
-        n=centroid.n,
-        dropped=centroid.dropped,
-        mean=centroid.high if request.centred else np.zeros(width),
-        mean_low=centroid.low if request.centred else np.zeros(width),
-        scale=scale,
-        components=orient(components),
-        variances=variances[:k],
-        dropped_variances=variances[k : _available(spectrum)],
-        column_variances=np.square(spreads),
-        rank=spectrum.rank,
-        centered=request.centred,
-        scaled=request.standardised,
-        ddof=ddof,
-        route=spectrum.route,
-        residual=spectrum.residual,
-        dropped_components=dropped_components,
-    )
-
-
-def _available(spectrum: Spectrum) -> int:
-    """min(n, m), where whole weights count as rows unless the data is very wide."""
-    centroid = spectrum.centroid
-    n = max(centroid.rows, int(centroid.weight) if spectrum.route == "scatter" else 0)
-    return min(n, len(spectrum.lengths))
-
-
 def _checked_count(k: object, most: int, noun: str, least: int = 1) -> int:
     if isinstance(k, float) and 0 < k < 1:
         raise ClosefitError(f"k is a count. For a share, give {option('variance', k)}.")
-    return checks.whole_number("k", k, least, most, f" with {counted(most, noun)}")
+    return arguments.whole_number("k", k, least, most, f" with {counted(most, noun)}")
 
 
 def _count_for_share(spectrum: Spectrum, share: float) -> int:

@@ -11,14 +11,15 @@ import numpy as np
 
 from closefit.engine.factor import Factor
 from closefit.engine.routes import decompose_factor, nothing_left
-from closefit.engine.solvers import gram_root, nonzero
+from closefit.engine.solvers import gram_root
 from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, option
 from closefit.methods.pca.count import count_above_noise
 from closefit.methods.pca.gaps import Filler
 from closefit.sources import Block, Source
+from closefit.sources.blas import blas_for
 from closefit.sources.block import stack
-from closefit.sources.threads import blas_for
 from closefit.types import Floats
 
 _ROUNDS = 1000
@@ -79,37 +80,42 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
         rank = width if whole else request.leading or width
         for _ in range(_ROUNDS):
             if not whole and request.leading is None:  # poor fills look like components at first
-                found = count_above_noise(
-                    spectrum.singular**2, spectrum.vectors, rows - 1, request.standardised
-                )[0]
-                rank = max(min(rank, found, min(rows, width) // 3), 1)
-            mean, units = spectrum.centroid.high * request.centred, spectrum.units
-            variances = spectrum.singular**2 / spectrum.centroid.weight
-            noise = variances[rank:].sum() / max(min(width, rows - 1) - rank, 1)
-            doubt = np.zeros((width, width) if whole else (0, width))
-            filler = Filler(
-                spectrum.vectors[:rank], variances[:rank], noise * min(1, (rows - 1) / width)
-            )
-            before, fills = (
-                fills,
-                mean + units * filler.fill((values - mean) / units, doubt, block.weights),
-            )
-            last, spectrum = (
-                spectrum,
-                spectrum_of(fills, gram_root(doubt) * units if whole else doubt),
-            )
+                rank = min(rank, _clear_components(spectrum, request))
+            before, last = fills, spectrum
+            fills, doubt = _expected(block, spectrum, request, rank, whole)
+            spectrum = spectrum_of(fills, doubt)
             if _has_settled(last, spectrum, np.where(gaps, fills - before, 0.0), rank):
                 return spectrum, int(gaps.sum()), True
     return spectrum, int(gaps.sum()), False
+
+
+def _clear_components(spectrum: Spectrum, request: Request) -> int:
+    """How many stand out from noise: at least one, and at most a third of those possible."""
+    rows, variances = spectrum.centroid.rows, spectrum.singular**2
+    found = count_above_noise(variances, spectrum.vectors, rows - 1, request.standardised)[0]
+    return max(min(found, min(rows, len(spectrum.lengths)) // 3), 1)
+
+
+def _expected(
+    block: Block, spectrum: Spectrum, request: Request, rank: int, whole: bool
+) -> tuple[Floats, Floats]:
+    """The block filled under a spectrum, and a root of the fills' summed covariances."""
+    centroid, units, width = spectrum.centroid, spectrum.units, len(spectrum.units)
+    mean, dof = centroid.high if request.centred else 0.0, centroid.rows - 1
+    variances = spectrum.singular**2 / centroid.weight
+    noise = variances[rank:].sum() / max(min(width, dof) - rank, 1) * min(1, dof / width)
+    filler = Filler(spectrum.vectors[:rank], variances[:rank], noise)
+    doubt = np.zeros((width if whole else 0, width))
+    fills = mean + units * filler.fill((block.floats() - mean) / units, doubt, block.weights)
+    return fills, gram_root(doubt) * units if whole else doubt
 
 
 def _column_means(values: Floats, complete: Factor) -> Floats:
     """A first fill, which is exact for a constant column."""
     count = complete.centroid.rows
     anchor = complete.centroid.high if count else np.nanmax(values, axis=0)
-    means: Floats = anchor + np.nansum(values - anchor, axis=0) / (
-        count + (~np.isnan(values)).sum(axis=0)
-    )
+    present = count + (~np.isnan(values)).sum(axis=0)
+    means: Floats = anchor + np.nansum(values - anchor, axis=0) / present
     return means
 
 

@@ -1,25 +1,24 @@
 """The result of a principal component analysis."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from closefit.engine.solvers import nonzero
+from closefit import arguments
+from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
-from closefit.methods import checks
 from closefit.methods.pca.bootstrap import Bootstrap, bootstrap
-from closefit.methods.pca.diagnosis import Diagnosis, Monitor
+from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.methods.pca.gaps import Filler
+from closefit.methods.pca.monitor import Monitor
 from closefit.methods.pca.rotation import Rotation, varimax
 from closefit.methods.pca.supplementary import column_correlations, group_centres
 from closefit.methods.result import Result
-from closefit.sources import Block, Source, apply_to_rows, as_table, open_source
+from closefit.sources import Block, apply_to_rows, open_source, rows_for
 from closefit.sources.block import host
-from closefit.sources.columns import match
-from closefit.sources.source import default_names, no_rows
+from closefit.sources.source import default_names
 from closefit.sources.threads import in_parallel
 from closefit.types import Array, Columns, Data, Floats, Mask
 
@@ -101,6 +100,11 @@ class PCA(Result):
         return float(self.column_variances.sum())
 
     @property
+    def all_variances(self) -> Floats:
+        """Those of the kept components, and then the `dropped_variances`."""
+        return np.concatenate([self.variances, self.dropped_variances])
+
+    @property
     def explained(self) -> Floats:
         """(k,) Each component's share of the total variance."""
         return self.variances / (self.total_variance or 1.0)
@@ -129,8 +133,8 @@ class PCA(Result):
         """The same model with k components: fewer, or more if `dropped_components` has them."""
         others = self.dropped_components
         known = self.components if others is None else np.vstack([self.components, others])
-        k = checks.whole_number("k", k, 0, len(known))
-        variances = np.concatenate([self.variances, self.dropped_variances])
+        k = arguments.whole_number("k", k, 0, len(known))
+        variances = self.all_variances
         return replace(
             self,
             components=known[:k],
@@ -150,17 +154,14 @@ class PCA(Result):
             data: Rows with the model's columns. A gap is taken at its most likely value.
             whiten: Give each score a variance of 1, or the value 0 where it has none.
         """
-        return apply_to_rows(
-            data, self.columns, lambda b: self.scores_of(b, whiten), self.names, compact=True
-        )
+        scores = partial(self.scores_of, whiten=whiten)
+        return apply_to_rows(data, self.columns, scores, self.names, compact=True)
 
     def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
         """(n, m) The rows that have these scores, in the data's units."""
         if not self.k:
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
-        return apply_to_rows(
-            scores, self.names, lambda b: self.rows_of(b.floats(), whiten, b.put), self.columns
-        )
+        return apply_to_rows(scores, self.names, partial(self.rows_of, whiten=whiten), self.columns)
 
     def impute(self, data: Data) -> Data:
         """(n, m) The rows with each gap at its most likely value. An empty row gets the mean."""
@@ -174,33 +175,26 @@ class PCA(Result):
             alpha: The share of normal rows that is flagged, by either distance.
             training: Use the limits for the rows that were fitted, not those for new rows.
         """
-        monitor = Monitor(self, checks.share("alpha", alpha), training)
-        parts = list(in_parallel(monitor, self._rows(data).blocks()))
-        if not parts:
-            raise no_rows()
-        joined = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("t2", "q", "contributions")
-        )
-        return replace(parts[0], t2=next(joined), q=next(joined), contributions=next(joined))
+        monitor = Monitor(self, arguments.share("alpha", alpha), training)
+        return Diagnosis.joined(list(in_parallel(monitor, rows_for(data, self.columns).blocks())))
 
     def row_cos2(self, data: Data) -> Data:
         """(n, k) The share of each row's squared distance from the mean along each component."""
 
         def cos2(block: Block) -> Floats:
             rows = self.analysed(block)
-            return np.square(
-                rows @ self.components.T / nonzero(np.linalg.norm(rows, axis=1))[:, None]
-            )
+            lengths = nonzero(np.linalg.norm(rows, axis=1))
+            return np.square(rows @ self.components.T / lengths[:, None])
 
         return apply_to_rows(data, self.columns, cos2, self.names)
 
     def row_contributions(self, data: Data) -> Data:
         """(n, k) Each fitted row's share in each component's variance."""
-        dof = self.n - self.ddof
-        return apply_to_rows(
-            data, self.columns, lambda b: self.scores_of(b, True) ** 2 / dof, self.names
-        )
+
+        def shares(block: Block) -> Array:
+            return self.scores_of(block, whiten=True) ** 2 / (self.n - self.ddof)
+
+        return apply_to_rows(data, self.columns, shares, self.names)
 
     def supplementary(self, data: Data, columns: Columns) -> dict[str, Floats]:
         """The (k,) `correlations` of further columns of the data, by name."""
@@ -218,11 +212,9 @@ class PCA(Result):
         self, data: Data, resamples: int = 500, *, level: float = 0.95, seed: int = 0
     ) -> Bootstrap:
         """Intervals for the variances and loadings, from the rows that were fitted."""
-        resamples = checks.whole_number("resamples", resamples, 2)
-        return bootstrap(self, self._rows(data), resamples, checks.share("level", level), seed)
-
-    def _rows(self, data: Data) -> Source:
-        return match(open_source(as_table(data)), self.columns)
+        resamples = arguments.whole_number("resamples", resamples, 2)
+        level, seed = arguments.share("level", level), arguments.whole_number("seed", seed, 0)
+        return bootstrap(self, rows_for(data, self.columns), resamples, level, seed)
 
     def analysed(self, block: Block) -> Floats:
         """One block, centred and scaled, with its gaps filled."""
@@ -239,7 +231,7 @@ class PCA(Result):
     def _filler(self) -> Filler:
         if self.dropped_components is not None:
             components = np.vstack([self.components, self.dropped_components])
-            return Filler(components, np.concatenate([self.variances, self.dropped_variances]), 0.0)
+            return Filler(components, self.all_variances, 0.0)
         rest = max(self.total_variance - self.variances.sum(), 0.0)
         return Filler(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
 
@@ -257,12 +249,14 @@ class PCA(Result):
     def _directions(self) -> Floats:
         return np.ascontiguousarray((self.components / self.scale).T)
 
-    def rows_of(
-        self, scores: Array, whiten: bool = False, put: Callable[[Floats], Array] = np.asarray
-    ) -> Array:
-        """`reconstruct` for one array."""
-        axes = (self.loadings if whiten else self.components) * self.scale
-        return scores @ put(axes) + put(self.mean_low) + put(self.mean)
+    def rows_of(self, scores: Block, whiten: bool = False) -> Array:
+        """`reconstruct` for one block."""
+        axes, put = (self.loadings if whiten else self.components) * self.scale, scores.put
+        return scores.floats() @ put(axes) + put(self.mean_low) + put(self.mean)
+
+    def denoised(self, block: Block) -> Array:
+        """`transform` and then `reconstruct` for one block."""
+        return self.rows_of(Block(self.scores_of(block), self.names, block.numbers))
 
     @property
     def whitening(self) -> Floats:

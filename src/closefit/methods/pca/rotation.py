@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from closefit.engine.solvers import nonzero
+from closefit.engine.vectors import nonzero
 from closefit.methods.result import Result
 from closefit.types import Floats
 

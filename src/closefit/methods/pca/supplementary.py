@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closefit.engine.routes import summarise
-from closefit.engine.solvers import column_lengths, nonzero
+from closefit.engine.vectors import column_lengths, nonzero
 from closefit.sources import Block, Derived, Source
 from closefit.sources.columns import choose, match
 from closefit.sources.labels import labels_of
@@ -30,9 +30,8 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
             values = np.column_stack([scores, block.floats()[:, position]])
             return replace(block, values=values, columns=(*model.names, name), low=None)
 
-        root = summarise(
-            Derived(both, scores_and_column, (*model.names, name), np.zeros(model.k + 1))
-        ).root
+        joint = Derived(both, scores_and_column, (*model.names, name), np.zeros(model.k + 1))
+        root = summarise(joint).root
         root = root / nonzero(column_lengths(root))
         return root[:, -1] @ root[:, :-1] * (model.variances > 0)
 
@@ -41,9 +40,7 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
     """The mean scores of each group's rows."""
-    scores = np.concatenate(
-        [model.scores_of(block) for block in match(source, model.columns).blocks()]
-    )
+    scores = np.concatenate(list(map(model.scores_of, match(source, model.columns).blocks())))
     members: dict[object, list[int]] = {}
     for row, label in enumerate(labels_of(source, groups, len(scores))):
         if not np.isnan(scores[row]).any():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from closefit.engine.solvers import nonzero
+from closefit.engine.vectors import nonzero
 from closefit.methods.result import Result
 from closefit.types import Floats, Indices, Mask
 

@@ -8,8 +8,8 @@ from scipy.linalg import solve_triangular
 
 from closefit.engine.factor import Factor
 from closefit.engine.routes import decompose_factor
-from closefit.engine.solvers import column_lengths
 from closefit.engine.spectrum import Request
+from closefit.engine.vectors import column_lengths
 from closefit.types import EPSILON, Floats
 
 
@@ -35,15 +35,14 @@ class Recipe:
 
     def path(self, factor: Factor) -> Path:
         """The path for the rows that a factor summarises."""
-        root = factor.root if self.request.centred else factor.about_origin()
+        root = factor.root_for(self.request.centred)
         predictors, responses = root[:, : self.width], root[:, self.width :]
         axes = self._components(factor) if self.basis is None else self.basis
         axes = axes[: self.request.leading][: len(root)]
         orthonormal, triangle = np.linalg.qr(predictors @ axes.T)
         # A given basis may hold more directions than these rows span.
-        flat = np.abs(triangle.diagonal()) <= 10 * EPSILON * np.abs(axes) @ column_lengths(
-            predictors
-        )
+        rounding = 10 * EPSILON * np.abs(axes) @ column_lengths(predictors)
+        flat = np.abs(triangle.diagonal()) <= rounding
         count = int(np.argmax(flat)) if flat.any() else len(axes)
         directions = solve_triangular(triangle[:count, :count], axes[:count], trans="T").T
         return Path(directions, orthonormal[:, :count].T @ responses)
@@ -52,7 +51,5 @@ class Recipe:
         """The predictors' components, less those that rounding the stored values could make."""
         spectrum = decompose_factor(factor.select(range(self.width)), self.request)
         vectors = spectrum.vectors
-        real = spectrum.singular[: len(vectors)] > np.abs(vectors) @ spectrum.storage_noise(
-            self.grain
-        )
-        return vectors[real] / spectrum.units
+        blur = np.abs(vectors) @ spectrum.storage_noise(self.grain)
+        return vectors[spectrum.singular[: len(vectors)] > blur] / spectrum.units

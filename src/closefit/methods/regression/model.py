@@ -1,10 +1,11 @@
 """A fitted linear model, y = Xβ + intercept."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from closefit.methods import checks
+from closefit import arguments
 from closefit.methods.result import Result
 from closefit.sources import Block, apply_to_rows
 from closefit.types import Array, Data, Floats
@@ -84,10 +85,8 @@ class Regression(Result):
 
         With q responses there are q such pairs of columns.
         """
-        checks.share("level", level)
-        return apply_to_rows(
-            X, self.columns, lambda b: self.interval_of(b, level), self.bound_names
-        )
+        bounds = partial(self.interval_of, level=arguments.share("level", level))
+        return apply_to_rows(X, self.columns, bounds, self.bound_names)
 
     @property
     def bound_names(self) -> tuple[str, ...]:
@@ -108,9 +107,8 @@ class Regression(Result):
         spread = np.sqrt(1 + self._leverage(block.minus(self.mean, self.mean_low)))
         half = np.multiply.outer(spread, self.residual_sd) * stdtrit(self.dof, (1 + level) / 2)
         fitted = self.prediction_of(block)
-        return np.stack([fitted - half, fitted + half], axis=-1).reshape(
-            len(block), len(self.bound_names)
-        )
+        bounds = np.stack([fitted - half, fitted + half], axis=-1)
+        return bounds.reshape(len(block), len(self.bound_names))
 
     def _leverage(self, moved: Floats) -> Floats:
         """The variance of the fitted value at each row, per unit of residual variance."""

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Literal
 
+from closefit import arguments
 from closefit.engine.factor import Factor
 from closefit.engine.routes import summarise
-from closefit.engine.solvers import column_lengths
 from closefit.engine.spectrum import Request
+from closefit.engine.vectors import column_lengths
 from closefit.errors import ClosefitError, counted, listing, option
 from closefit.methods import checks
 from closefit.methods.pca.model import PCA
@@ -16,8 +17,8 @@ from closefit.methods.regression.polish import polished
 from closefit.methods.regression.problem import Problem, Solution, pose
 from closefit.methods.regression.validation import split, validate
 from closefit.sources import open_source
+from closefit.sources.blas import blas_for
 from closefit.sources.source import default_names
-from closefit.sources.threads import blas_for
 from closefit.types import Columns, Data
 
 
@@ -56,18 +57,16 @@ def pcr(
         columns = basis.columns
     problem = pose(X, y, columns, exclude, weights, missing, bool(intercept))
     if isinstance(k, str):
-        checks.one_of("k", k, ["auto"])
-        most = None if max_k is None else checks.whole_number("max_k", max_k, 1)
+        arguments.one_of("k", k, ["auto"])
+        most = None if max_k is None else arguments.whole_number("max_k", max_k, 1)
         return _cross_validated(problem, _recipe(problem, X.named, scale, basis, most))
 
-    whole = summarise(problem.source)
-    recipe = _recipe(
-        problem, X.named, scale, basis, None if k is None else checks.whole_number("k", k, 0)
-    )
+    most = None if k is None else arguments.whole_number("k", k, 0)
+    whole, recipe = summarise(problem.source), _recipe(problem, X.named, scale, basis, most)
     path = _path(problem, whole, recipe)
     rank = len(path.amounts)
     why = f" with {counted(rank, 'component')} in the predictors"
-    count = rank if k is None else checks.whole_number("k", k, 0, rank, why)
+    count = rank if k is None else arguments.whole_number("k", k, 0, rank, why)
     solution = _solution(problem, whole, path, count)
     if k in (None, problem.width):
         solution = polished(problem, whole, solution)

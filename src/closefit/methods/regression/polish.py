@@ -7,7 +7,7 @@ from scipy.linalg import solve_triangular
 
 from closefit.engine.factor import Factor
 from closefit.engine.lens import Lens
-from closefit.engine.solvers import column_lengths
+from closefit.engine.vectors import column_lengths
 from closefit.methods.regression.problem import Problem, Solution
 
 _CHEAP_PRODUCTS = 2**24

@@ -7,14 +7,14 @@ import numpy as np
 
 from closefit.engine.factor import Factor
 from closefit.engine.routes import nothing_left
-from closefit.engine.solvers import column_lengths
+from closefit.engine.vectors import column_lengths, nonzero
 from closefit.errors import ClosefitError, option
-from closefit.methods import checks
 from closefit.methods.regression.model import Regression
 from closefit.sources import Source, open_rows, open_source
 from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import choose, names_in
-from closefit.sources.pairing import check_same_order, with_columns, with_weights
+from closefit.sources.pairing import check_same_order, with_columns
+from closefit.sources.rows import with_gap_rule
 from closefit.sources.source import default_names
 from closefit.types import Columns, Data, Floats
 
@@ -42,7 +42,7 @@ class Problem:
         """A root of the Gram matrix that the fit works with."""
         if not factor.centroid.rows:
             raise nothing_left(factor.centroid.dropped)
-        return factor.root if self.intercept else factor.about_origin()
+        return factor.root_for(self.intercept)
 
     def intercepts(self, factor: Factor, coefficients: Floats) -> Floats:
         """Those that take the fit through the mean."""
@@ -54,9 +54,7 @@ class Problem:
         centroid, width, k = factor.centroid, self.width, solution.sensitivity.shape[1]
         dof = centroid.weight - k - self.intercept
         totals = column_lengths(self.root(factor)[:, width:])
-        unexplained = np.divide(
-            solution.residuals, totals, out=np.zeros(len(totals)), where=totals > 0
-        )
+        unexplained = np.where(totals > 0, solution.residuals / nonzero(totals), 0.0)
 
         def per_response(values: Floats) -> float | Floats:
             return float(values[0]) if self.single else values
@@ -83,56 +81,39 @@ class Problem:
 def pose(
     X: Data,
     y: Data,
-    columns: Columns,
-    exclude: Columns,
-    weights: Data,
-    missing: str,
-    intercept: bool,
+    columns: Columns = None,
+    exclude: Columns = None,
+    weights: Data = None,
+    missing: str = "drop",
+    intercept: bool = True,
 ) -> Problem:
     """The problem in the user's arguments, where y holds values or names columns of X."""
     table = open_source(X)
-    by_name = isinstance(y, str) or (isinstance(y, list | tuple) and y and isinstance(y[0], str))
-    spare = [*names_in(table, exclude), *([weights] if isinstance(weights, str) else [])]
-    if by_name:
+    if isinstance(y, str) or (isinstance(y, list | tuple) and y and isinstance(y[0], str)):
         names = names_in(table, y)
-        predictors = choose(table, columns, spare + names).columns
-        source = open_rows(table, [*predictors, *names], None, weights)
-        return Problem(
-            checks.with_gap_rule(source, missing), len(predictors), len(names) == 1, intercept
-        )
+        unused = names_in(table, exclude) + names + ([weights] if isinstance(weights, str) else [])
+        predictors = choose(table, columns, unused).columns
+        source = open_rows(table, [*predictors, *names], None, weights, missing)
+        return Problem(source, len(predictors), len(names) == 1, intercept)
 
     check_same_order(table, y, weights)
-    responses, single = _responses(y)
-    if isinstance(weights, str):
-        predictors_only = open_rows(table, columns, exclude, weights)
-    else:
-        predictors_only = choose(table, columns, exclude)
-    if (
-        table.named
-        and responses.named
-        and (both := set(responses.columns) & set(predictors_only.columns))
-    ):
+    source, (responses, single) = open_rows(table, columns, exclude, weights), _responses(y)
+    if table.named and responses.named and (both := {*responses.columns} & {*source.columns}):
         name = min(both)
         raise ClosefitError(
             f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
         )
-    source = with_columns(predictors_only, responses)
-    if weights is not None and not isinstance(weights, str):
-        source = with_weights(source, weights)
-    return Problem(
-        checks.with_gap_rule(source, missing), len(predictors_only.columns), single, intercept
-    )
+    joined = with_gap_rule(with_columns(source, responses), missing)
+    return Problem(joined, len(source.columns), single, intercept)
 
 
 def _responses(y: Data) -> tuple[Source, bool]:
+    """y as a source, and whether it was given as one column."""
     if isinstance(y, list | tuple | np.ndarray) or is_on_device(y):
         y = as_numbers(y, "y")
     single = len(getattr(y, "shape", (0,))) == 1
-    source = choose(
-        open_source(
-            y[:, None] if single and hasattr(y, "reshape") and not hasattr(y, "to_frame") else y
-        )
-    )
+    is_flat_array = single and hasattr(y, "reshape") and not hasattr(y, "to_frame")
+    source = choose(open_source(y[:, None] if is_flat_array else y))
     if not source.named:
         source.columns = ("y",) if single else default_names(len(source.columns), "y")
     return source, single

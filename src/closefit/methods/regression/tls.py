@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
 from closefit.engine.routes import summarise
-from closefit.engine.solvers import column_lengths, nonzero, svd, triangle_of
-from closefit.errors import ClosefitError, listing
+from closefit.engine.solvers import svd, triangle_of
+from closefit.engine.vectors import column_lengths, nonzero
+from closefit.errors import ClosefitError, check_columns, listing
 from closefit.methods.regression.model import Regression
 from closefit.methods.regression.problem import Solution, pose
 from closefit.sources.arrays import as_numbers
@@ -70,10 +71,8 @@ def tls(
     lean = noise_part.T @ (errors[:width] * normal[:width]) / np.linalg.norm(errors * normal)
     middle = np.linalg.cholesky(np.eye(width) - np.outer(lean, lean))
     sensitivity = inverse @ np.linalg.solve(signal, middle)
-    solution = Solution(
-        coefficients, problem.intercepts(whole, coefficients), sensitivity, residuals
-    )
-    return problem.result("tls", whole, solution)
+    intercepts = problem.intercepts(whole, coefficients)
+    return problem.result("tls", whole, Solution(coefficients, intercepts, sensitivity, residuals))
 
 
 def _closest_hyperplane(root: Floats, errors: Floats) -> tuple[Floats, float]:
@@ -86,21 +85,18 @@ def _closest_hyperplane(root: Floats, errors: Floats) -> tuple[Floats, float]:
     singular, vectors = svd(triangle[count:, count:] / errors[noisy])
     normal = np.empty(len(errors))
     normal[noisy] = vectors[-1] / errors[noisy]
-    normal[exact] = -solve_triangular(
-        triangle[:count, :count], triangle[:count, count:] @ normal[noisy]
-    )
+    pull = triangle[:count, count:] @ normal[noisy]
+    normal[exact] = -solve_triangular(triangle[:count, :count], pull)
     return normal, float(singular[-1])
 
 
 def _error_scales(given: ArrayLike | Mapping[str, float] | None, names: tuple[str, ...]) -> Floats:
     if isinstance(given, Mapping):
-        if unknown := [name for name in given if name not in names]:
-            raise ClosefitError(f"there is no column {listing(unknown)} among {listing(names)}.")
+        check_columns(given, names)
         given = [given.get(name, 1.0) for name in names]
     errors: Floats = as_numbers(np.ones(len(names)) if given is None else given, "error_sd") * 1.0
-    if errors.shape != (len(names),) or not (
-        np.isfinite(errors).all() and errors.min() >= 0 < errors.max()
-    ):
+    sound = np.isfinite(errors).all() and (errors >= 0).all() and errors.any()
+    if errors.shape != (len(names),) or not sound:
         raise ClosefitError(
             f"the error scales must be {len(names)} numbers, for {listing(names)}: "
             "none negative, and at least one above 0."

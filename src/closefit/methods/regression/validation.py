@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.engine.factor import Factor
-from closefit.engine.solvers import compress, nonzero
+from closefit.engine.solvers import compress
+from closefit.engine.vectors import nonzero
 from closefit.methods.regression.components import Recipe
 from closefit.sources import Block, Source
+from closefit.sources.slices import lottery
 from closefit.sources.threads import in_parallel
 from closefit.types import Floats
 
@@ -31,13 +33,12 @@ class Folds(NamedTuple):
         """The folds of one block."""
         # Every run of ten rows serves all folds, each run starting at another.
         runs, places = np.divmod(block.positions, FOLDS)
-        fold = (places + (runs * 0.6180339887498949 % 1 * FOLDS).astype(int)) % FOLDS
+        fold = (places + (lottery(runs) * FOLDS).astype(int)) % FOLDS
         tenths = [Factor.of(block.take(fold == f)) for f in range(FOLDS)]
         if sum(tenth.centroid.rows for tenth in tenths) > LEAVE_ONE_OUT_UP_TO:
             return cls(tenths, None)
-        return cls(
-            tenths, [row for row in map(Factor.of, block.complete().cut(1)) if row.centroid.rows]
-        )
+        rows = map(Factor.of, block.complete().without_zero_weights().cut(1))
+        return cls(tenths, list(rows))
 
     def plus(self, other: "Folds") -> "Folds":
         """The folds of both sets of rows."""
@@ -102,7 +103,7 @@ def _in_row_space(
 ) -> tuple[list[Factor], Recipe]:
     """Wide folds in the few coordinates that the rows span, which changes no component."""
     width = recipe.width
-    span = np.linalg.qr(whole.about_origin()[:, :width].T)[0]
+    span = np.linalg.qr(whole.root_for(centred=False)[:, :width].T)[0]
 
     def turned(rows: Floats) -> Floats:
         return np.concatenate([rows[..., :width] @ span, rows[..., width:]], axis=-1)

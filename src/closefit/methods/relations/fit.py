@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from closefit import arguments
 from closefit.engine.routes import decompose
 from closefit.engine.spectrum import Request, Spectrum
-from closefit.methods import checks
 from closefit.methods.relations.model import Relation, Relations
-from closefit.methods.relations.sparse import Equation, Search
+from closefit.methods.relations.search import Equation, Search
 from closefit.sources import open_rows
-from closefit.sources.threads import blas_for
+from closefit.sources.blas import blas_for
 from closefit.types import Columns, Data, Floats
 
 _BY_CHANCE = 1e-3
@@ -37,8 +37,8 @@ def relations(
         exclude: Columns to leave out.
         missing: For a row with a gap: "drop" it, or raise an "error".
     """
-    tolerance = checks.share("tolerance", tolerance)
-    source = checks.with_gap_rule(open_rows(data, columns, exclude, weights), missing)
+    tolerance = arguments.share("tolerance", tolerance)
+    source = open_rows(data, columns, exclude, weights, missing)
     spectrum = decompose(source, Request(standardised=True))
     centroid, varying = spectrum.centroid, spectrum.lengths > 0
     width, rows = int(varying.sum()), min(centroid.rows, centroid.weight)
@@ -57,9 +57,8 @@ def relations(
     if count:
         noise = spectrum.storage_noise(source.grain)[varying]
         with blas_for(width):
-            equations = Search(
-                singular, vectors, noise, count, centroid.weight, tolerance
-            ).shortest()
+            search = Search(singular, vectors, noise, count, centroid.weight, tolerance)
+            equations = search.shortest()
         positions, targets = np.flatnonzero(varying), set[str]()
         # Those with the clearest claim to a column choose their target first.
         for equation in sorted(equations, key=lambda e: -round(np.abs(e.weights).max(), 2)):
@@ -68,13 +67,13 @@ def relations(
             targets.add(found[-1].target)
     found.sort(key=lambda relation: (relation.tightness, len(relation.coefficients)))
     return Relations(
-        tuple(found),
-        source.columns,
-        centroid.n,
-        centroid.dropped,
-        tolerance,
-        nearest,
-        chance < tolerance,
+        relations=tuple(found),
+        columns=source.columns,
+        n=centroid.n,
+        dropped=centroid.dropped,
+        tolerance=tolerance,
+        nearest=nearest,
+        too_few_rows=chance < tolerance,
     )
 
 
@@ -100,9 +99,8 @@ def _solved(
     to_units = lengths[target] / lengths / weights[target]
     coefficients = -weights * to_units
     residual_sd = spread / abs(weights[target]) * lengths[target] / math.sqrt(n - len(names))
-    errors = (
-        (wobble - np.outer(wobble[:, target], weights / weights[target])) / lengths * residual_sd
-    )
+    tilts = wobble - np.outer(wobble[:, target], weights / weights[target])
+    errors = tilts / lengths * residual_sd
     intercept = -float(coefficients @ means)
     rounding = np.abs(coefficients) @ (spectrum.storage_noise(grain)[support] * lengths)
     if not spread and abs(intercept) < 100 * rounding / math.sqrt(n):

@@ -10,7 +10,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from closefit.errors import ClosefitError, option
+from closefit.errors import ClosefitError
+from closefit.sources.files.formats import reader_for
 from closefit.sources.files.options import Options
 from closefit.sources.files.reader import Reader
 from closefit.sources.files.table import Table, about
@@ -86,52 +87,14 @@ def open_table(paths: Sequence[FilePath], options: Options, *, once: bool = Fals
 def _open_file(path: FilePath, options: Options) -> Reader:
     with about(name := _name(path)):
         if not _is_pipe(path):
-            return _reader(name, Path(path).expanduser().absolute(), options)
+            return reader_for(name, Path(path).expanduser().absolute(), options)
         # Accuracy may take a second pass, and a pipe gives only one.
         spool = tempfile.TemporaryDirectory(prefix="closefit-")
         with _open_pipe(path) as pipe, Path(spool.name, "input").open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
-        reader = _reader(name, Path(copy.name), options)
+        reader = reader_for(name, Path(copy.name), options)
         weakref.finalize(reader, spool.cleanup)
         return reader
-
-
-def _reader(name: str, path: Path, options: Options) -> Reader:
-    """The reader for a file's first bytes. Its name may say anything."""
-    with path.open("rb") as file:
-        magic = file.read(8)
-    if magic.startswith((b"LASF", b"ply\n", b"ply\r")):
-        from closefit.sources.files.clouds import LasReader, PlyReader
-
-        return (LasReader if magic.startswith(b"LASF") else PlyReader)(name, path, options)
-    if options.classes:
-        raise ClosefitError(f"{option('classes')} is for point clouds in LAS, LAZ or PLY.")
-    if magic == b"%%Matrix" or path.name.lower().endswith(".mtx.gz") or _holds_arrays(path):
-        from closefit.sources.files.sparse import SparseReader
-
-        return SparseReader(name, path, options)
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from closefit.sources.files.workbook import open_workbook
-
-        return open_workbook(name, path, options)
-    if magic.startswith(
-        (b"PAR1\x15", b"PAR1\x00", b"ARROW1\x00", b"\xff\xff\xff\xff", b"\x93NUMPY")
-    ):
-        from closefit.sources.files.binary import open_binary
-
-        return open_binary(name, path, magic, options)
-    reader = open_text(name, lambda: path.open("rb"), options, path.stat().st_size)
-    if ".xyz" in map(str.lower, path.suffixes):  # colours and the like may follow the coordinates
-        further = (name for name in reader.columns[3:] if name in options.numeric)
-        reader.columns = (*reader.columns[:3], *further)
-    return reader
-
-
-def _holds_arrays(path: Path) -> bool:
-    """Whether a file is a zip archive whose first member is a NumPy array."""
-    with path.open("rb") as file:
-        head = file.read(80)
-    return head.startswith(b"PK\x03\x04") and b".npy" in head
 
 
 def _is_pipe(path: FilePath) -> bool:

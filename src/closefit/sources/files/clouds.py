@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from closefit.errors import ClosefitError, needs_extra
+from closefit.errors import ClosefitError, check_columns, needs_extra, option
 from closefit.sources.arrays import grain_of
 from closefit.sources.block import Block
 from closefit.sources.files.options import Options
 from closefit.sources.files.reader import Reader, progress
-from closefit.sources.source import even_slices
+from closefit.sources.slices import even_slices
 from closefit.types import EPSILON
 
 with needs_extra("pointcloud"):
@@ -22,6 +22,7 @@ with needs_extra("pointcloud"):
     import plyfile
 
 _POINTS_PER_BLOCK = 2**18
+_FAULTS = laspy.LaspyException, lazrs.LazrsError, plyfile.PlyParseError, ValueError, KeyError
 
 
 @contextmanager
@@ -30,13 +31,7 @@ def _damage() -> Iterator[None]:
         yield
     except ClosefitError:
         raise
-    except (
-        laspy.LaspyException,
-        lazrs.LazrsError,
-        plyfile.PlyParseError,
-        ValueError,
-        KeyError,
-    ) as error:
+    except _FAULTS as error:
         raise ClosefitError(f"the point cloud is damaged or cut short ({error}).") from None
 
 
@@ -44,12 +39,13 @@ class CloudReader(Reader):
     """What both formats share."""
 
     def __init__(self, name: str, path: Path, options: Options, grain: dict[str, float]) -> None:
+        if options.transpose:
+            raise ClosefitError(f"{option('transpose')} is not for point clouds. Leave it out.")
         self.name, self.path, self.options, self.grain = name, path, options, grain
         self.names = tuple(grain)
-        self.check_named([*"xyz", *options.numeric, *["classification"] * bool(options.classes)])
-        self.columns = tuple(
-            n for n in self.names if n in (*"xyz", *options.numeric) and n not in options.labels
-        )
+        numeric = (*"xyz", *options.numeric)
+        check_columns((*numeric, "classification") if options.classes else numeric, self.names)
+        self.columns = tuple(n for n in self.names if n in numeric and n not in options.labels)
 
     def records(self) -> Iterator[Any]:
         """The points in the wanted classes, some at a time, as the format's library holds them."""
@@ -70,10 +66,6 @@ class CloudReader(Reader):
                 carried = pl.DataFrame({name: _native(points[name]) for name in labels})
             values = np.column_stack([_native(points[name]) for name in columns])
             yield Block(values, columns, range(len(values)), labels=carried)
-
-    def _classes(self) -> list[str]:
-        classes = self.options.classes
-        return [f"only class {' and '.join(map(str, classes))}"] if classes else []
 
 
 def _native(values: Any) -> Any:
@@ -101,8 +93,13 @@ class LasReader(CloudReader):
         if done < self.header.point_count:
             raise ValueError(f"{done:,} of {self.header.point_count:,} points")
 
+    def coordinate_systems(self) -> list[str]:
+        """Those in the header, each as one line of WKT."""
+        records = self.header.vlrs.get("WktCoordinateSystemVlr")
+        return [" ".join(record.string.split()) for record in records]
+
     def account(self) -> list[str]:
-        return [f"LAS {self.header.version}", *self._classes()]
+        return [f"LAS {self.header.version}", *self.options.account()]
 
 
 class PlyReader(CloudReader):
@@ -113,16 +110,12 @@ class PlyReader(CloudReader):
             self.ply = plyfile.PlyData.read(path)
             self.vertices = vertices = self.ply["vertex"].data
         kinds = {name: vertices.dtype[name] for name in vertices.dtype.names}
-        super().__init__(
-            name,
-            path,
-            options,
-            {n: grain_of(kind) for n, kind in kinds.items() if kind.kind != "O"},
-        )
+        grain = {name: grain_of(kind) for name, kind in kinds.items() if kind.kind != "O"}
+        super().__init__(name, path, options, grain)
         self.rows = None if options.classes else len(vertices)
 
     def _all_records(self) -> Iterator[Any]:
         return (self.vertices[rows] for rows in even_slices(len(self.vertices), _POINTS_PER_BLOCK))
 
     def account(self) -> list[str]:
-        return ["PLY", *self._classes()]
+        return ["PLY", *self.options.account()]

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
 from closefit.sources.block import Block
-from closefit.sources.clusters import Outcome, merged, summarised
 from closefit.sources.columns import choose
 from closefit.sources.files import Table, open_table
 from closefit.sources.files.options import Options
 from closefit.sources.files.reader import progress
 from closefit.sources.source import no_rows
+from closefit.sources.workers import Outcome, merged, summarised
 
 with needs_extra("dask"):
     import dask

@@ -32,3 +32,9 @@ class Options:
             raise ClosefitError(f'{option("decimal", self.decimal)} is not known. Give "." or ",".')
         if self.skip < 0 or (self.header or 0) < 0:
             raise ClosefitError("lines count from 1. Give no negative line number.")
+
+    def account(self) -> list[str]:
+        """Phrases on the options that change which rows a file has."""
+        if self.classes:
+            return [f"only class {' and '.join(map(str, self.classes))}"]
+        return ["transposed"] if self.transpose else []

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 
-from closefit.errors import ClosefitError, listing
 from closefit.sources.block import Block
 from closefit.sources.source import Source
 
@@ -44,10 +43,3 @@ class Reader(ABC):
     def compact(self, columns: tuple[str, ...]) -> Source | None:
         """The file in sparse blocks, if it is sparse."""
         return None
-
-    def check_named(self, wanted: Sequence[str]) -> None:
-        """Refuses names that are not the file's."""
-        if unknown := [name for name in wanted if name not in self.names]:
-            raise ClosefitError(
-                f"there is no column {listing(unknown)}. The columns are {listing(self.names)}."
-            )

@@ -30,14 +30,9 @@ class SparseReader(Reader):
         except (ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile) as error:
             raise ClosefitError(f"not a whole sparse matrix ({error}).") from None
         self.source = source = SparseSource(matrix.T if options.transpose else matrix)
-        self.name, self.names, self.columns, self.rows = (
-            name,
-            source.columns,
-            source.columns,
-            source.rows,
-        )
+        self.name, self.options, self.rows, self.stored = name, options, source.rows, source.stored
+        self.names = self.columns = source.columns
         self.grain = dict(zip(source.columns, source.grain, strict=True))
-        self.stored, self.transposed = source.stored, options.transpose
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         return choose(self.source, columns).blocks()
@@ -46,4 +41,4 @@ class SparseReader(Reader):
         return choose(self.source, columns).compact()
 
     def account(self) -> list[str]:
-        return [f"a sparse matrix of {self.stored:,} values", *["transposed"] * self.transposed]
+        return [f"a sparse matrix of {self.stored:,} values", *self.options.account()]

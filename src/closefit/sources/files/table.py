@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from closefit.errors import ClosefitError, counted, listing, printable
+from closefit.errors import ClosefitError, check_columns, counted, listing, printable
 from closefit.sources.block import Block
 from closefit.sources.files.reader import Reader
 from closefit.sources.source import Source
@@ -96,7 +96,7 @@ class Table(Source):
 
     def carrying(self, names: Sequence[str]) -> Self:
         """The table with these columns' cells in the `labels` of every block."""
-        self.readers[0].check_named(names)
+        check_columns(names, self.names)
         return self._with(self.columns, tuple(names))
 
     def to_numpy(self) -> Floats:

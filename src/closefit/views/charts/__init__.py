@@ -4,14 +4,12 @@ from typing import Any
 
 import closefit as cf
 from closefit.views.charts.components import ComponentCharts
+from closefit.views.charts.diagnosis import DiagnosisCharts
 from closefit.views.charts.flats import FlatCharts
-from closefit.views.charts.others import (
-    DiagnosisCharts,
-    LearnerCharts,
-    LineCharts,
-    RegressionCharts,
-    RelationCharts,
-)
+from closefit.views.charts.line import LineCharts
+from closefit.views.charts.neural import LearnerCharts
+from closefit.views.charts.regression import RegressionCharts
+from closefit.views.charts.relations import RelationCharts
 
 _CHARTS: dict[type, Any] = {
     cf.PCA: ComponentCharts,

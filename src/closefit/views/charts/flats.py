@@ -1,5 +1,7 @@
 """Charts of closest flats."""
 
+from typing import Any
+
 import altair as alt
 import numpy as np
 
@@ -8,21 +10,12 @@ from closefit.methods.flat.model import Flat
 from closefit.sources import Block, open_source
 from closefit.sources.columns import match
 from closefit.types import Data, Floats
+from closefit.views.charts import style
 from closefit.views.charts.sample import Sample, sample
-from closefit.views.charts.style import (
-    GREY,
-    INK,
-    RED,
-    Chart,
-    axes,
-    chart,
-    dots,
-    equal_axes,
-    finished,
-    rule,
-    tips,
-)
+from closefit.views.charts.style import XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.views.numbers import number
+
+_SHAPE = alt.Shape("shape:N", scale=None)
 
 
 class FlatCharts:
@@ -37,104 +30,71 @@ class FlatCharts:
     def line(self, points: Data) -> Chart:
         """A line with each point's perpendicular; in space, seen along its last normal."""
         flat = self._require(self.flat.dim == 1, "a line")
-        drawn, names, fitted = self._sample(points)
-        along, across = drawn.figures[:, 1], drawn.figures[:, 2]
-        origin, frame, titles = np.zeros(2), np.eye(2), ["Along the line", "Across the line"]
+        drawn, marks = self._sample(points)
+        distance, along, across, _ = drawn.figures.T
         if len(flat.columns) == 2:
-            origin, frame, titles = (
-                flat.point,
-                np.array([flat.direction, flat.normal]),
-                list(flat.columns),
-            )
+            origin, frame = flat.point, np.array([flat.direction, flat.normal])
+            titles = flat.columns
+        else:
+            origin, frame = np.zeros(2), np.eye(2)
+            titles = "Along the line", "Across the line"
         x, y = (origin + np.column_stack([along, across]) @ frame).T
         foot_x, foot_y = (origin + np.outer(along, frame[0])).T
-        domains, width, height = equal_axes(np.append(x, foot_x), np.append(y, foot_y))
-        ends = [along.argmin(), along.argmax()]
-        layer = chart(
-            x=x,
-            y=y,
-            foot_x=foot_x,
-            foot_y=foot_y,
-            name=names,
-            distance=drawn.figures[:, 0],
-            shape=fitted,
-        )
+        domains, width, height = style.equal_axes(np.append(x, foot_x), np.append(y, foot_y))
+        position, ends = axes(titles[0], titles[1], domains), [along.argmin(), along.argmax()]
+        layer = chart(x=x, y=y, foot_x=foot_x, foot_y=foot_y, distance=distance, **marks)
+        hover = tips(name="Point", distance="Distance")
         layers = [
-            layer.mark_rule(color=GREY).encode(
-                **axes(titles[0], titles[1], domains), x2="foot_x:Q", y2="foot_y:Q"
-            ),
-            chart(x=foot_x[ends], y=foot_y[ends]).mark_line(color=RED).encode(x="x:Q", y="y:Q"),
-            dots(layer, len(x)).encode(
-                x="x:Q",
-                y="y:Q",
-                shape=alt.Shape("shape:N", scale=None),
-                tooltip=tips(name="Point", distance="Distance"),
-            ),
+            layer.mark_rule(color=style.GREY).encode(**position, x2="foot_x:Q", y2="foot_y:Q"),
+            chart(x=foot_x[ends], y=foot_y[ends]).mark_line(color=style.RED).encode(**XY),
+            dots(layer, len(x)).encode(**XY, shape=_SHAPE, tooltip=hover),
         ]
-        return finished(
-            layers,
-            "Closest line",
-            [f"RMS distance {number(flat.rms, 3)}", drawn.note],
-            width,
-            height,
-        )
+        notes = [f"RMS distance {number(flat.rms, 3)}", drawn.note]
+        return finished(layers, "Closest line", notes, width, height)
 
     def deviation_map(self, points: Data) -> Chart:
         """The points in a plane's own axes, coloured by their deviation from it."""
         flat = self._require(self.flat.dim > 1, "a plane")
-        drawn, names, fitted = self._sample(points)
-        x, y, deviation = drawn.figures[:, 1], drawn.figures[:, 2], drawn.figures[:, 3]
-        domains, width, height = equal_axes(x, y)
+        drawn, marks = self._sample(points)
+        _, x, y, deviation = drawn.figures.T
+        domains, width, height = style.equal_axes(x, y)
         reach = float(min(np.abs(deviation).max(), 3 * flat.rms)) or 1.0
         ramp = alt.Scale(scheme="blueorange", domain=[-reach, reach], clamp=True)
-        layer = chart(x=x, y=y, name=names, deviation=deviation, shape=fitted)
-        marks = dots(layer, len(x) // 8, opacity=1, stroke=INK, strokeWidth=0.3).encode(
+        legend = alt.Legend(format=".2~g")
+        layer = chart(x=x, y=y, deviation=deviation, **marks)
+        layer = dots(layer, len(x) // 8, opacity=1, stroke=style.INK, strokeWidth=0.3).encode(
             **axes("Along the longest axis", "Along the second axis", domains),
-            color=alt.Color(
-                "deviation:Q", title="Deviation", scale=ramp, legend=alt.Legend(format=".2~g")
-            ),
-            shape=alt.Shape("shape:N", scale=None),
+            color=alt.Color("deviation:Q", title="Deviation", scale=ramp, legend=legend),
+            shape=_SHAPE,
             tooltip=tips(name="Point", deviation="Deviation"),
         )
-        return finished(
-            [marks],
-            f"Deviations from the {flat.kind}",
-            [f"RMS {number(flat.rms, 3)}", drawn.note],
-            width,
-            height,
-        )
+        notes = [f"RMS {number(flat.rms, 3)}", drawn.note]
+        return finished([layer], f"Deviations from the {flat.kind}", notes, width, height)
 
     def distances(self, points: Data) -> Chart:
         """Each point's distance, in the order of the rows, which shows drift."""
-        drawn, names, fitted = self._sample(points)
-        layer = chart(x=drawn.positions + 1, y=drawn.figures[:, 0], name=names, shape=fitted)
-        marks = dots(layer, len(names)).encode(
-            **axes("Row", "Distance"),
-            shape=alt.Shape("shape:N", scale=None),
-            tooltip=tips(name="Point", y="Distance"),
+        drawn, marks = self._sample(points)
+        layer = chart(x=drawn.positions + 1, y=drawn.figures[:, 0], **marks)
+        layer = dots(layer, len(drawn.positions)).encode(
+            **axes("Row", "Distance"), shape=_SHAPE, tooltip=tips(name="Point", y="Distance")
         )
-        return finished(
-            [marks, rule(y=self.flat.rms)],
-            f"Distances from the {self.flat.kind}",
-            ["Dashed: the RMS distance", drawn.note],
-        )
+        title, notes = f"Distances from the {self.flat.kind}", ["Dashed: the RMS distance"]
+        return finished([layer, rule(y=self.flat.rms)], title, [*notes, drawn.note])
 
-    def _sample(self, points: Data) -> tuple[Sample, list[str], list[str]]:
-        """Per point: its distance, its first two coordinates and its last; its name; its shape."""
+    def _sample(self, points: Data) -> tuple[Sample, dict[str, Any]]:
+        """Per point: its distance, its first two coordinates and its last; its name and shape."""
         flat, source = self.flat, open_source(points)
         frame = np.vstack([flat.basis, flat.normals])[[0, min(1, len(flat.columns) - 1), -1]]
 
         def figures(block: Block) -> Floats:
-            return np.column_stack(
-                [flat.distance_of(block), block.project(flat.point, flat.point_low, frame.T)]
-            )
+            coordinates = block.project(flat.point, flat.point_low, frame.T)
+            return np.column_stack([flat.distance_of(block), coordinates])
 
         drawn = sample(match(source, flat.columns), figures)
-        inliers = (
-            flat.inliers if flat.inliers is not None and len(flat.inliers) == drawn.rows else None
-        )
-        shapes = ["circle" if inliers is None or inliers[at] else "cross" for at in drawn.positions]
-        return drawn, drawn.names(source), shapes
+        fitted = np.ones(len(drawn.positions), bool)
+        if flat.inliers is not None and len(flat.inliers) == drawn.rows:
+            fitted = flat.inliers[drawn.positions]
+        return drawn, {"name": drawn.names(source), "shape": np.where(fitted, "circle", "cross")}
 
     def _require(self, suits: bool, what: str) -> Flat:
         if not suits:

@@ -8,6 +8,7 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
 from closefit.sources.labels import labels_of
+from closefit.sources.slices import lottery
 from closefit.types import Data, Floats, Indices
 from closefit.views.charts.style import short
 
@@ -30,7 +31,7 @@ class Sample(NamedTuple):
         """The most extreme rows, and those with the lowest tickets in a fixed lottery."""
         if len(self.positions) <= _AT_RANDOM + _EXTREME:
             return self
-        tickets = self.positions * 0.6180339887498949 % 1
+        tickets = lottery(self.positions)
         kept = np.union1d(
             np.argpartition(tickets, _AT_RANDOM)[:_AT_RANDOM],
             np.argpartition(-self.figures[:, 0], _EXTREME)[:_EXTREME],
@@ -39,20 +40,17 @@ class Sample(NamedTuple):
 
     def plus(self, other: "Sample") -> "Sample":
         """The sample of both sets of rows."""
-        positions, figures = (
-            np.concatenate([self.positions, other.positions]),
-            np.vstack([self.figures, other.figures]),
-        )
+        positions = np.concatenate([self.positions, other.positions])
+        figures = np.vstack([self.figures, other.figures])
         counts = self.usable + other.usable, self.beyond + other.beyond, self.rows + other.rows
         return Sample(positions, figures, *counts).thinned()
 
     @property
     def note(self) -> str:
         """Says so if not all rows are shown."""
-        shown = len(self.positions)
-        return f"{shown:,} of {self.usable:,} rows, sampled with the most extreme kept" * (
-            shown < self.usable
-        )
+        if (shown := len(self.positions)) == self.usable:
+            return ""
+        return f"{shown:,} of {self.usable:,} rows, sampled with the most extreme kept"
 
     def extremes(self, most: int) -> list[int]:
         """Where in the sample the most extreme rows are, the most extreme first."""
@@ -63,12 +61,13 @@ class Sample(NamedTuple):
         label = next(iter(source.labels), None) if label is None else label
         cells = [None] * len(self.positions) if label is None else self.labels(source, label)
         distinct = len(set(cells)) == len(cells)
-        return [
-            f"row {at + 1}"
-            if cell is None
-            else short(cell, 40) + f" (row {at + 1})" * (not distinct)
-            for at, cell in zip(self.positions, cells, strict=True)
-        ]
+
+        def name(row: int, cell: object) -> str:
+            if cell is None:
+                return f"row {row}"
+            return short(cell, 40) if distinct else f"{short(cell, 40)} (row {row})"
+
+        return list(map(name, self.positions + 1, cells))
 
     def labels(self, source: Source, label: Data) -> list[object]:
         """The sampled rows' cells in a column, or their entries in a sequence."""
@@ -76,19 +75,15 @@ class Sample(NamedTuple):
 
 
 def sample(source: Source, figures_of: Callable[[Block], Floats]) -> Sample:
-    """One pass. Rows whose figures have a gap are left out."""
+    """One pass. Rows of weight 0, and those whose figures have a gap, are left out."""
 
     def of_block(block: Block) -> Sample:
-        figures = figures_of(block.dense())
+        counted = block.without_zero_weights().dense()
+        figures = figures_of(counted)
         usable = ~np.isnan(figures).any(axis=1)
-        figures = figures[usable]
-        return Sample(
-            block.positions[usable],
-            figures,
-            len(figures),
-            int((figures[:, 0] > 1).sum()),
-            len(block),
-        ).thinned()
+        positions, figures = counted.positions[usable], figures[usable]
+        beyond = int(np.count_nonzero(figures[:, 0] > 1))
+        return Sample(positions, figures, len(figures), beyond, len(block)).thinned()
 
     drawn = source.fold(of_block, Sample.plus)
     if not drawn.usable:

@@ -13,9 +13,12 @@ from closefit.types import Floats
 Chart: TypeAlias = Any
 """An Altair chart, plain or layered."""
 
-SIZE = 400
+SIZE, HEIGHT = 400, 280
+XY = {"x": "x:Q", "y": "y:Q"}
+"""The position of a layer whose axes another layer has set."""
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, RED, INK, GREY = "#0072B2", "#E69F00", "#D55E00", "#22303c", "#8794a1"
+PALE = "#c3ccd4"
 PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", GREY]
 FONT = "Helvetica, Arial, sans-serif"
 
@@ -33,15 +36,22 @@ def short(text: object, most: int = 24) -> str:
 
 def axes(x: str, y: str, domains: Sequence[Sequence[float]] | None = None) -> dict[str, Any]:
     """Position channels for the fields x and y, with these titles."""
-    scales = (
-        [alt.Scale(domain=list(d), nice=False, zero=False) for d in domains]
-        if domains
-        else [alt.Scale(zero=False, padding=12)] * 2
-    )
+    x_domain, y_domain = domains or (None, None)
     return {
-        "x": alt.X("x:Q", title=short(x, 60), scale=scales[0], axis=alt.Axis(tickCount=6)),
-        "y": alt.Y("y:Q", title=short(y, 60), scale=scales[1], axis=alt.Axis(tickCount=6)),
+        "x": alt.X("x:Q", title=short(x, 60), scale=_scale(x_domain), axis=ticks()),
+        "y": alt.Y("y:Q", title=short(y, 60), scale=_scale(y_domain), axis=ticks()),
     }
+
+
+def _scale(domain: Sequence[float] | None) -> alt.Scale:
+    if domain is None:
+        return alt.Scale(zero=False, padding=12)
+    return alt.Scale(domain=list(domain), nice=False, zero=False)
+
+
+def ticks(count: int = 6, **style: Any) -> alt.Axis:
+    """An axis with about so many ticks."""
+    return alt.Axis(tickCount=count, **style)
 
 
 def equal_axes(x: Floats, y: Floats) -> tuple[list[list[float]], int, int]:
@@ -49,11 +59,8 @@ def equal_axes(x: Floats, y: Floats) -> tuple[list[list[float]], int, int]:
     spans = np.array([np.ptp(x), np.ptp(y)])
     unit = 1.12 * (spans.max() or 1.0) / SIZE
     sizes = np.clip(np.ceil(1.12 * spans / unit), [0.75 * SIZE, 0.5 * SIZE], SIZE)
-    middles = [(values.max() + values.min()) / 2 for values in (x, y)]
-    domains = [
-        [float(m - unit * s / 2), float(m + unit * s / 2)]
-        for m, s in zip(middles, sizes, strict=True)
-    ]
+    middles = np.array([x.max() + x.min(), y.max() + y.min()]) / 2
+    domains = np.transpose([middles - unit * sizes / 2, middles + unit * sizes / 2]).tolist()
     return domains, int(sizes[0]), int(sizes[1])
 
 
@@ -70,41 +77,8 @@ def tips(**titles: str) -> list[Any]:
 def dots(layer: Chart, count: int, **style: Any) -> Chart:
     """Points that get smaller and fainter as they get many."""
     size, opacity = (48, 0.85) if count < 150 else (28, 0.7) if count < 1000 else (12, 0.5)
-    return layer.mark_point(
-        **{"filled": True, "size": size, "opacity": opacity, "color": BLUE, "strokeWidth": 0}
-        | style
-    )
-
-
-def captions(
-    x: Floats,
-    y: Floats,
-    names: Sequence[str],
-    order: Sequence[int],
-    pixel: Sequence[float],
-    outward: bool = False,
-) -> Chart:
-    """A layer of labels, each put beside its point where there is room, in this order.
-
-    With `outward`, labels keep to the side of their point that is away from the origin.
-    """
-    placed: list[tuple[float, float, str]] = []
-    for i in order:
-        name, across, up = short(names[i], 20), x[i] / pixel[0], y[i] / pixel[1]
-        lift = -1 if outward and up < 0 else 1
-        beside = np.copysign(3.2 * len(name) + 7, across)
-        for dx, dy in [(0, 10 * lift), (beside, 0), (0, -10 * lift), (0, 22 * lift)][
-            : 4 if outward else 1
-        ]:
-            if all(
-                abs(up + dy - b) > 11.5 or abs(across + dx - a) > 3.3 * (len(name) + len(other))
-                for a, b, other in placed
-            ):
-                placed.append((across + dx, up + dy, name))
-                break
-    xs, ys, texts = zip(*placed, strict=True)
-    layer = chart(x=np.multiply(xs, pixel[0]), y=np.multiply(ys, pixel[1]), name=texts)
-    return layer.mark_text(fontSize=10.5, color=INK).encode(x="x:Q", y="y:Q", text="name:N")
+    usual = {"filled": True, "size": size, "opacity": opacity, "color": BLUE, "strokeWidth": 0}
+    return layer.mark_point(**usual | style)
 
 
 def rule(**position: float) -> Chart:
@@ -119,12 +93,11 @@ def finished(
     title: str,
     notes: Sequence[str] = (),
     width: int = SIZE,
-    height: int = 280,
+    height: int = HEIGHT,
 ) -> Chart:
     """The layers under a title, in the house style."""
-    heading = alt.Title(
-        title, subtitle=[note for note in notes if note] or alt.Undefined, anchor="start"
-    )
+    subtitle = [note for note in notes if note] or alt.Undefined
+    heading = alt.Title(title, subtitle=subtitle, anchor="start")
     return (
         alt.layer(*layers)
         .properties(title=heading, width=width, height=height)

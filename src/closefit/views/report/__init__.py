@@ -11,6 +11,7 @@ import vl_convert
 from closefit import __version__
 from closefit.sources import open_source
 from closefit.sources.files import Table
+from closefit.sources.weights import with_weights
 from closefit.types import Data
 from closefit.views.atomic import replacing
 from closefit.views.document import safe
@@ -21,15 +22,13 @@ _EXPORTS = "window.vegaEmbed = vegaEmbed;"
 
 
 def write_report(
-    result: object, path: str | os.PathLike[str], data: Data, color: Data = None
+    result: object, path: str | os.PathLike[str], data: Data, color: Data, weights: Data
 ) -> None:
     """Writes the report on a result and the rows that it came from."""
     source = None if data is None else open_source(data)
-    report = contents(result, source if source and source.repeatable else None, color)
-    # No "<" is left, so no name or label can end the script that holds it.
-    charts = json.dumps([chart.to_dict(validate=False) for chart in report.charts]).replace(
-        "<", "\\u003c"
-    )
+    rows = with_weights(source, weights) if source and source.repeatable else None
+    report = contents(result, rows, color)
+    charts = json.dumps([chart.to_dict(validate=False) for chart in report.charts])
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=safe(report.title or describe(result).headline),
         origin=safe(_origin(source) if isinstance(source, Table) else ""),
@@ -41,7 +40,8 @@ def write_report(
         tables="".join(f'<div class="table">{table.html()}</div>' for table in report.tables),
         version=__version__,
         library=vl_convert.javascript_bundle(_EXPORTS).replace("</script", "<\\/script"),
-        charts=charts,
+        # With no "<" left, no name or label can end the script that holds it.
+        charts=charts.replace("<", "\\u003c"),
     )
     with replacing(path) as file:
         file.write(page.encode())

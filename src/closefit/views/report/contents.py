@@ -5,6 +5,7 @@ from functools import singledispatch
 
 import closefit as cf
 from closefit.errors import ClosefitError, counted, listing
+from closefit.methods.robust import fitted_rows
 from closefit.sources import Source
 from closefit.sources.columns import choose
 from closefit.types import Data
@@ -48,22 +49,21 @@ def _(model: cf.PCA, rows: Source | None, color: Data) -> Contents:
 def _(learner: cf.NeuralPCA, rows: Source | None, color: Data) -> Contents:
     model = learner.model()
     report = contents(model, rows, color)
-    report.charts[:0] = [learner.plot()] if len(learner.curve) else []
+    if len(learner.curve):
+        report.charts.insert(0, learner.plot())
     report.title = describe(model).headline
     return report
 
 
 @contents.register
 def _(fit: cf.Flat, rows: Source | None, color: Data) -> Contents:
-    lead = (
-        f"The points lie {number(fit.rms, 4)} from the closest {fit.kind}, as a root mean square."
-    )
+    rms = number(fit.rms, 4)
+    lead = f"The points lie {rms} from the closest {fit.kind}, as a root mean square."
     if rows is None:
         return _from_summary(fit, [], lead)
-    charts = [fit.plot(rows), *([fit.plot.distances(rows)] if fit.dim else [])]
-    return _from_summary(
-        fit, charts, lead, *flat.form_sentences(fit, flat.peak_to_valley(fit, rows), None)
-    )
+    charts = [fit.plot(rows), fit.plot.distances(rows)] if fit.dim else [fit.plot(rows)]
+    width = fit.peak_to_valley(fitted_rows(rows, fit.inliers))
+    return _from_summary(fit, charts, lead, *flat.form_sentences(fit, width, None))
 
 
 @contents.register
@@ -82,7 +82,7 @@ def _(model: cf.Regression, rows: Source | None, color: Data) -> Contents:
     charts = [] if model.cv_rmse is None else [model.plot.validation()]
     if rows is not None and set(model.responses) <= set(rows.columns):
         charts += [
-            model.plot.predicted(rows, response=i) for i in range(min(len(model.responses), 4))
+            model.plot.predicted(rows, response=i) for i, _ in enumerate(model.responses[:4])
         ]
     return _from_summary(model, charts, *regression.quality_sentences(model))
 
@@ -91,6 +91,5 @@ def _(model: cf.Regression, rows: Source | None, color: Data) -> Contents:
 def _(line: cf.StraightLine, rows: Source | None, color: Data) -> Contents:
     if rows is None:
         return _from_summary(line, [])
-    return _from_summary(
-        line, [line.plot(*choose(rows, [*line.columns, line.response]).gather().floats().T)]
-    )
+    points = choose(rows, [*line.columns, line.response]).gather().floats()
+    return _from_summary(line, [line.plot(*points.T)])

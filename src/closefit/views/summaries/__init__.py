@@ -1,8 +1,10 @@
-"""What each result says about itself, most wanted first."""
+"""What each result says about itself, most wanted first. Each module registers with `describe`."""
 
-from closefit.views.summaries import (
-    analysis,
+from closefit.views.summaries import (  # noqa: F401
+    diagnosis,
     flat,
+    line,
+    loadings,
     neural,
     pca,
     planes,
@@ -12,14 +14,4 @@ from closefit.views.summaries import (
 )
 from closefit.views.summaries.common import describe
 
-__all__ = [
-    "analysis",
-    "describe",
-    "flat",
-    "neural",
-    "pca",
-    "planes",
-    "regression",
-    "relations",
-    "scatter",
-]
+__all__ = ["describe"]

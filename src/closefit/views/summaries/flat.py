@@ -5,8 +5,6 @@ import numpy as np
 from closefit.errors import counted
 from closefit.methods.flat.model import Flat
 from closefit.methods.flat.zone import Zone
-from closefit.sources import Source
-from closefit.sources.pairing import with_weights
 from closefit.types import Floats
 from closefit.views.document import Document, Equations, Grid, Part
 from closefit.views.numbers import digits_for, fixed, number, signed_sum
@@ -41,10 +39,9 @@ def equations(flat: Flat) -> list[str]:
     def equation(normal: Floats, offset: float) -> str:
         terms = zip(normal, flat.columns, strict=True)
         shown = [f"{fixed(c, decimals)} {name}" for c, name in terms if round(c, decimals)]
-        return (
-            signed_sum([*shown, number(offset, decimals + 1)] if abs(offset) > rounding else shown)
-            + " = 0"
-        )
+        if abs(offset) > rounding:
+            shown.append(number(offset, decimals + 1))
+        return f"{signed_sum(shown)} = 0"
 
     return list(map(equation, flat.normals, flat.offsets))
 
@@ -85,10 +82,10 @@ def remarks(flat: Flat) -> list[str]:
     elif flat.spare <= 0:
         notes = [f"The uncertainty is unknown: no point is spare to test the {flat.kind} with."]
     else:
-        angle = f", and {number(np.degrees(flat.angle_error), 2)}° in orientation" * (flat.dim > 0)
-        notes = [
-            f"Standard errors: {number(flat.rms / np.sqrt(flat.spare), 2)} in position{angle}."
-        ]
+        errors = f"{number(flat.rms / np.sqrt(flat.spare), 2)} in position"
+        if flat.dim:
+            errors += f", and {number(np.degrees(flat.angle_error), 2)}° in orientation"
+        notes = [f"Standard errors: {errors}."]
     if (flat.dim, len(flat.columns)) == (2, 3):
         toward = "" if np.isnan(flat.dip_direction) else f" toward {fixed(flat.dip_direction, 2)}°"
         notes.append(
@@ -98,15 +95,12 @@ def remarks(flat: Flat) -> list[str]:
     return notes
 
 
-def peak_to_valley(flat: Flat, rows: Source) -> float:
-    """That of the points which were fitted."""
-    return flat.peak_to_valley(rows if flat.inliers is None else with_weights(rows, flat.inliers))
-
-
 def form_sentences(flat: Flat, width: float, zone: float | None) -> list[str]:
     """The figures of form, which need the points."""
+    if not flat.dim:
+        return []
     narrowest = "" if zone is None else f" {_form(flat)} by minimum zone: {number(zone)}."
-    return [f"Peak to valley about this {flat.kind}: {number(width)}.{narrowest}"] * (flat.dim > 0)
+    return [f"Peak to valley about this {flat.kind}: {number(width)}.{narrowest}"]
 
 
 def _form(flat: Flat) -> str:

@@ -19,7 +19,7 @@ from closefit.views.summaries.common import (
 
 @describe.register
 def _(model: PCA) -> Document:
-    form = ", scaled" * model.scaled + ", not centred" * (not model.centered)
+    form = (", scaled" if model.scaled else "") + ("" if model.centered else ", not centred")
     tables = [variance_table(model), component_table(model)] if model.k else []
     parts: list[Part] = [*treatment(model), *tables, *evidence(model), *remarks(model)]
     return Document(f"Principal components of {size(model.n, len(model.columns))}{form}", parts)
@@ -38,10 +38,9 @@ def treatment(model: PCA) -> list[str]:
 
 def standing_out(count: int) -> str:
     """How many components are more than noise."""
-    subject = (
-        counted(count, "component stands", "components stand") if count else "No component stands"
-    )
-    return f"{subject} out from noise"
+    if not count:
+        return "No component stands out from noise"
+    return f"{counted(count, 'component stands', 'components stand')} out from noise"
 
 
 def evidence(model: PCA) -> list[Part]:
@@ -49,19 +48,18 @@ def evidence(model: PCA) -> list[Part]:
     limits = model.noise_limits
     if limits is None:
         return []
-    variances = np.concatenate([model.variances, model.dropped_variances])
+    variances = model.all_variances
     rows = [
         [f"PC{j + 1}", number(variances[j], 4), number(limits[j], 4)]
         for j in range(max(len(limits) - 6, 0), len(limits))
     ]
-    fading = len(limits) > model.k and variances[model.k] > limits[model.k]
-    remark = (
-        "Later components exceed white noise too, but fade with no step, as correlated noise does."
-    )
-    return [
-        Grid(["", "variance", "most from noise"], rows, standing_out(model.k)),
-        *[remark] * bool(fading),
-    ]
+    parts: list[Part] = [Grid(["", "variance", "most from noise"], rows, standing_out(model.k))]
+    if len(limits) > model.k and variances[model.k] > limits[model.k]:
+        parts.append(
+            "Later components exceed white noise too, but fade with no step, "
+            "as correlated noise does."
+        )
+    return parts
 
 
 def variance_table(model: PCA, most: int = MOST_ROWS // 2) -> Grid:
@@ -95,17 +93,17 @@ def remarks(model: PCA) -> list[str]:
         return ["The rows do not vary at all: the rank is 0, and no direction is a component."]
     if model.angle_error is not None:
         error = f"an estimated {number(np.degrees(model.angle_error), 2)}° from the exact ones"
-        advice = (
-            "" if model.converged else " Learning has not converged: give it more rows or epochs."
-        )
-        notes.append(f"These components were learned, and are {error}.{advice}")
+        notes.append(f"These components were learned, and are {error}.")
+        if not model.converged:
+            notes[-1] += " Learning has not converged: give it more rows or epochs."
     if zeros := int(np.count_nonzero(variances == 0)):
         notes.append(
             f"The rank is {model.rank}: {counted(zeros, 'variance is', 'variances are')} zero."
         )
     following = np.append(variances[1:], model.dropped_variances[:1])
     leading = variances[: len(following)]
-    for j in np.flatnonzero((following > 0) & (following > leading * (1 - 1e-10)))[:1]:
+    if (tied := (following > 0) & (following > leading * (1 - 1e-10))).any():
+        j = int(tied.argmax())
         notes.append(f"PC{j + 1} and PC{j + 2} are tied: any rotation of the two would do as well.")
     largest = int(np.argmax(model.column_variances))
     share = model.column_variances[largest] / model.total_variance

@@ -24,9 +24,8 @@ def verdict(relation: Relation) -> str:
     """How well a relation holds."""
     if relation.exact:
         return "constant" if relation.constant else "exact"
-    return (
-        f"residual SD {number(relation.residual_sd, 3)}, tightness {number(relation.tightness, 2)}"
-    )
+    residual, tightness = number(relation.residual_sd, 3), number(relation.tightness, 2)
+    return f"residual SD {residual}, tightness {tightness}"
 
 
 @describe.register
@@ -57,6 +56,6 @@ def remarks(found: Relations) -> list[str]:
     if math.isnan(found.nearest):
         return []
     return [
-        f"The nearest {'other ' * bool(found)}combination has a tightness of "
+        f"The nearest {'other combination' if found else 'combination'} has a tightness of "
         f"{number(found.nearest, 2)}, against a tolerance of {number(found.tolerance)}."
     ]

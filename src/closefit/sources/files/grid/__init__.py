@@ -29,13 +29,12 @@ class LaidOutReader(Reader):
     def __init__(self, name: str, layout: Layout, options: Options, phrases: list[str]) -> None:
         self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
         self.named = layout.header.line is not None
-        self.grain = {
-            name: EPSILON * (j not in layout.long_integers) for j, name in enumerate(layout.names)
-        }
+        whole = layout.long_integers
+        self.grain = {name: 0.0 if j in whole else EPSILON for j, name in enumerate(layout.names)}
         self.names, self.columns = layout.having("nt"), layout.having("n")
 
     def account(self) -> list[str]:
-        return [*self.phrases, *self.layout.account(), *self.left_out]
+        return [*self.phrases, *self.options.account(), *self.layout.account(), *self.left_out]
 
     def settle_empty_columns(self, records: Iterator[Record]) -> None:
         """Looks further down for the named columns that the sample showed nothing of."""
@@ -68,11 +67,8 @@ class GridReader(LaidOutReader):
     ) -> None:
         if options.transpose:
             records, options = _transposed(records, options.skip), replace(options, skip=0)
-            phrases = [*phrases, "transposed"]
-        self.records = records
-        super().__init__(
-            name, find_layout(sample_of(records), options, separator), options, phrases
-        )
+        self.records, layout = records, find_layout(sample_of(records), options, separator)
+        super().__init__(name, layout, options, phrases)
         self.settle_empty_columns(iter(records))
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:

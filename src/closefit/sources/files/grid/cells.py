@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite, nan
+from math import isfinite, isnan, nan
 from typing import NamedTuple
 
+import numpy as np
+
 from closefit.errors import ClosefitError, option
+from closefit.types import Array
 
 Cell = str | float
 
@@ -59,11 +62,14 @@ class Syntax:
         whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
         return re.compile(rf"[-+]?(?:{whole})(?:{mark}[0-9]*)?")
 
-    @cached_property
-    def gap_numbers(self) -> list[float]:
-        """The marks that are numbers: -200 also stands for -200.0."""
-        texts, plain = [mark.replace(",", ".") for mark in self.marks], Syntax().plain
-        return [float(text) for text in texts if plain.fullmatch(text)]
+    def with_gaps(self, values: Array) -> Array:
+        """The values with NaN for the marks that are numbers: -200 also stands for -200.0."""
+        texts = [mark.replace(",", ".") for mark in self.marks]
+        marks = [float(text) for text in texts if Syntax().plain.fullmatch(text)]
+        if not marks:
+            return values
+        stored = np.array(marks, values.dtype if values.dtype.kind == "f" else float)
+        return np.where(np.isin(values, stored), nan, values)
 
     def number(self, cell: Cell) -> float | None:
         """The cell's value, NaN for a gap, or None for text."""
@@ -100,7 +106,11 @@ class Syntax:
 
     def _kind(self, cell: Cell) -> str:
         value = self.number(cell)
-        return "t" if value is None else "n" if value == value else "g" if cell else "_"
+        if value is None:
+            return "t"
+        if not isnan(value):
+            return "n"
+        return "g" if cell else "_"
 
 
 def is_almost_a_number(cell: Cell) -> bool:
@@ -117,9 +127,8 @@ def as_text(cell: Cell) -> str:
     """A cell as a name or a label: 400, not 400.0."""
     if isinstance(cell, str):
         return cell
-    return (
-        str(int(cell)) if isfinite(cell) and cell.is_integer() and abs(cell) < 1e16 else repr(cell)
-    )
+    whole = isfinite(cell) and cell.is_integer() and abs(cell) < 1e16
+    return str(int(cell)) if whole else repr(cell)
 
 
 def find_decimal_mark(records: Sequence[Record], separator: str | None) -> str:
@@ -132,7 +141,8 @@ def find_decimal_mark(records: Sequence[Record], separator: str | None) -> str:
             if not isinstance(cell, str):
                 continue
             if "." not in cell and "," not in cell:
-                whole.update([j] if cell.lstrip("-").isdigit() else [])
+                if cell.lstrip("-").isdigit():
+                    whole.add(j)
             elif reads_either_way(cell):
                 doubtful.append((line, j, cell))
             elif point.plain.fullmatch(cell) or point.kinds([cell]) == "n":

@@ -105,28 +105,24 @@ class Closing:
         return lone or len(cells) < len(self.layout.names)
 
     def _is_statistic(self, record: Record, above: list[Record]) -> bool:
-        label = self._caption(record.cells, TOTAL) or self._caption(record.cells, _STATISTIC)
+        label = self._summary_label(record)
         # A word that other rows have too is a category, such as a rating of "average".
         if not label or (not TOTAL.fullmatch(label) and any(label in r.cells for r in above)):
             return False
         if label not in ("Max", "Min"):
             return True
         # These are people's names too.
-        rows = [
-            r
-            for r in above
-            if not (self._caption(r.cells, TOTAL) or self._caption(r.cells, _STATISTIC))
-        ]
-        excess = np.array([self._values(r) for r in rows]).reshape(
-            -1, len(self.sums)
-        ) - self._values(record)
-        return not (excess * (1 if label == "Max" else -1) > 0).any()
+        beyond, shown = np.greater if label == "Max" else np.less, self._values(record)
+        rows = (self._values(row) for row in above if not self._summary_label(row))
+        return not any(beyond(row, shown).any() for row in rows)
+
+    def _summary_label(self, record: Record) -> str | None:
+        return self._caption(record.cells, TOTAL) or self._caption(record.cells, _STATISTIC)
 
     def _values(self, record: Record) -> Floats:
         cells, number = record.cells, self.layout.syntax.number
-        return np.array(
-            [number(cells[j]) if j < len(cells) else None for j in self.positions], float
-        )
+        values = [number(cells[j]) if j < len(cells) else None for j in self.positions]
+        return np.array(values, float)
 
     def _caption(self, cells: list[Cell], pattern: re.Pattern[str]) -> str | None:
         """The record's label that has this form."""

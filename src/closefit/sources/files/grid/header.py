@@ -70,10 +70,8 @@ class Shape(NamedTuple):
             names.insert(0, "")  # R leaves out the name of its row labels
         if len(names) < self.width or any(names[self.width :]):
             return None
-        named = sum(bool(names[j]) for j in self.numeric)
-        enough = named >= len(self.numeric) - 1 + bool(names[0]) or 3 * named > 2 * len(
-            self.numeric
-        )
+        named, needed = sum(bool(names[j]) for j in self.numeric), len(self.numeric)
+        enough = named >= (needed if names[0] else needed - 1) or 3 * named > 2 * needed
         return names[: self.width] if named and enough else None
 
 
@@ -87,13 +85,10 @@ def find_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
         top -= 1
     if top:
         above = top - 1
-        if (
-            above
-            and _is_mistyped(lines[above], shape)
-            and (names := shape.names_in(lines[above - 1]))
-        ):
+        names = shape.names_in(lines[above - 1]) if above else None
+        if names and _is_mistyped(lines[above], shape):
             return Header(lines[above - 1].number, names, lines[above].number)
-        if above and _is_units(lines[above]) and shape.names_in(lines[above - 1]):
+        if names and _is_units(lines[above]):
             above -= 1
         if names := shape.names_in(lines[above]):
             after_units = top + (top < solid and _is_units(lines[top]))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from closefit.errors import ClosefitError, counted, listing, option
+from closefit.errors import ClosefitError, check_columns, counted, option
 from closefit.sources.files.grid.cells import (
     Cell,
     Record,
@@ -119,8 +119,7 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
 
     body = [x for x in lines if x.number >= header.first_data and shape.fits(x) and _is_row(x)]
     names = distinct_names(header.names or [""] * shape.width)
-    if unknown := [name for name in options.labels + options.numeric if name not in names]:
-        raise ClosefitError(f"there is no column {listing(unknown)} among {listing(names)}.")
+    check_columns(options.labels + options.numeric, names)
     columns = [[line.cells[j] for line in body] for j in range(shape.width)]
     kinds = ["".join(line.kinds[j] for line in body) for j in range(shape.width)]
     roles = list(map(_role, columns, kinds))

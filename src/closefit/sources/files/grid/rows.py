@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from math import nan
 from typing import cast
 
 import numpy as np
@@ -43,7 +42,8 @@ class RowParser:
                 self.check_no_prose_above()
                 kept.append(record)
                 rows.append(numbers)
-        values = self.with_gaps(np.array(rows, dtype=float).reshape(len(rows), len(self.columns)))
+        values = np.array(rows, dtype=float).reshape(len(rows), len(self.columns))
+        values = self.layout.syntax.with_gaps(values)
         closing.tally(values[:-1] if last else values)
         if last and kept and closing.adds_up(kept[-1], values[-1]):
             kept, values = kept[:-1], values[:-1]
@@ -59,11 +59,6 @@ class RowParser:
         """Called on meeting data: prose may close a table, but not interrupt it."""
         if self.unless_last:
             raise self.unless_last
-
-    def with_gaps(self, values: Floats) -> Floats:
-        """The values with NaN for the numbers that the user named as gaps."""
-        marks = self.layout.syntax.gap_numbers
-        return np.where(np.isin(values, marks), nan, values) if marks else values
 
     def _numbers(self, record: Record) -> list[float] | None:
         """A row's numbers, or None for a record that is not data."""
@@ -144,12 +139,12 @@ class RowParser:
     def _low(self, records: list[Record], values: Floats) -> Floats | None:
         """The digits of long integers that float64 dropped."""
         long = np.argwhere((np.abs(values) >= 2**53) & (np.abs(values) < 2.0**100))
-        low = np.zeros(values.shape) if len(long) else None
+        low = np.zeros(values.shape)
         for i, j in long:
             cell = records[i].cells[self.positions[j]]
-            if low is not None and isinstance(cell, str) and cell.lstrip("+-").isdecimal():
+            if isinstance(cell, str) and cell.lstrip("+-").isdecimal():
                 low[i, j] = int(cell) - int(values[i, j])
-        return low if low is not None and low.any() else None
+        return low if low.any() else None
 
     def _labels(self, records: list[Record]) -> object:
         if not self.labels:

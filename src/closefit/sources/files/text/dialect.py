@@ -15,6 +15,7 @@ ALIGNED = "  "
 """Two or more spaces, which lets a label hold single ones."""
 NAMES = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPACES: "space", ALIGNED: "space"}
 
+_SAMPLE_BYTES = 2**14
 _WORDS = re.compile(r'"([^"]*)"(?=\s|$)|([^ \t]+)')
 _POINT, _COMMA = Syntax("."), Syntax(",")
 _WIDE_GAP = re.compile(r"\s\s+|\t")
@@ -53,9 +54,8 @@ def find_separator(head: Chunk, skip: int) -> str:
     if hint := re.match(rb'"?sep=([ -~\t])', head.data):
         return hint[1].decode()
     lines = head.data.split(b"\n", skip + 400)[skip:-1]
-    lines = lines[
-        : max(12 if len(lines) < 100 else 100, 2**14 * len(lines) // max(sum(map(len, lines)), 1))
-    ]
+    filling = _SAMPLE_BYTES * len(lines) // max(sum(map(len, lines)), 1)
+    lines = lines[: max(filling, 12 if len(lines) < 100 else 100)]
     sample = Chunk(b"\n".join(lines) + b"\n", head.line + skip, len(lines), False)
     candidates = [s for s in NAMES if s == SPACES or s.encode() in sample.data]
     scores = {separator: _score(sample, separator) for separator in candidates}

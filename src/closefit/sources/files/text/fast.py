@@ -47,7 +47,7 @@ class FastParser:
             return None
         parser = self.parser
         block = FrameSource(numbers).gather()
-        values = parser.with_gaps(block.values)
+        values = self.syntax.with_gaps(block.values)
         labels = [
             pl.col(str(j)).fill_null("").str.strip_chars().alias(name)
             for name, j in zip(parser.labels, parser.label_positions, strict=True)
@@ -100,11 +100,9 @@ class FastParser:
         if frame.height != lines:
             return False
         if frame[:, width - 1].has_nulls():  # Polars fills short and empty lines with nulls
-            separators = count(data, self.separator)
             texts = frame.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
-            if separators - sum(texts.sum().row(0) if texts.width else []) != lines * (
-                frame.width - 1
-            ):
+            quoted = sum(texts.sum().row(0)) if texts.width else 0
+            if count(data, self.separator) - quoted != lines * (frame.width - 1):
                 return False
         unexpected = [
             pl.nth(j).str.strip_chars().is_in(self.gaps).not_()

@@ -73,10 +73,8 @@ class Search:
         candidates = {}
         for rows, chosen in tableaux:
             variances = np.square(self._tableau_wobble(rows, chosen)).sum(axis=0)
-            spreads = self._spreads(rows)
-            for row, spread, kept in zip(
-                rows, spreads, self._stand_out(rows, variances), strict=True
-            ):
+            spreads, terms = self._spreads(rows), self._stand_out(rows, variances)
+            for row, spread, kept in zip(rows, spreads, terms, strict=True):
                 exact = spread <= 2 * np.abs(row) @ self.noise
                 grade = -1 if exact else int(np.count_nonzero(self.steps < spread))
                 candidates[(grade, int(kept.sum()), tuple(np.flatnonzero(kept)))] = row * kept
@@ -100,9 +98,8 @@ class Search:
         """The tightest combination of these columns."""
         singular, vectors = svd(self.root[:, support])
         weights = vectors[-1]
-        spread = (
-            float(singular[-1]) if singular[-1] > 2 * np.abs(weights) @ self.noise[support] else 0.0
-        )
+        rounding = 2 * np.abs(weights) @ self.noise[support]
+        spread = float(singular[-1]) if singular[-1] > rounding else 0.0
         return Equation(support, weights, spread, _wobble(singular[:-1], vectors[:-1], spread))
 
     def _tableaux(self) -> Iterator[tuple[Floats, Indices]]:
@@ -128,9 +125,8 @@ class Search:
         """Which entries are larger than sampling, uneven noise and rounding can explain."""
         spreads = self._spreads(rows)[:, None]
         uneven = _UNEVEN_NOISE * np.minimum(spreads, self.loosest) ** 2 * variances
-        return (
-            np.square(rows) > spreads**2 * variances * (self.critical / self.spare + uneven) + 1e-22
-        )
+        explained = spreads**2 * variances * (self.critical / self.spare + uneven)
+        return np.square(rows) > explained + 1e-22
 
     def _holds(self, equation: Equation, vector: Floats) -> bool:
         """Whether an equation is a relation, as far as its part in the thick directions tells."""

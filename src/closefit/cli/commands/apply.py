@@ -1,17 +1,24 @@
-"""The commands that use a saved model on new rows."""
+"""`closefit apply`."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from functools import partial
 
 import numpy as np
-from cyclopts import Parameter
 
 import closefit as cf
-from closefit.cli.inputs import Files, Reading, saved_model
-from closefit.cli.outputs import check_paths, write_rows
+from closefit.arguments import share
+from closefit.cli.flags import (
+    Files,
+    Out,
+)
+from closefit.cli.paths import check_paths
+from closefit.cli.reading import Reading
+from closefit.cli.rows import write_rows
+from closefit.cli.saved import saved_model
 from closefit.errors import ClosefitError
-from closefit.methods.checks import share
+from closefit.sources import Block
 from closefit.sources.source import RowFunction
+from closefit.types import Floats
 
 
 def apply(
@@ -19,7 +26,7 @@ def apply(
     files: Files,
     /,
     *,
-    out: Annotated[str, Parameter(name=["-o", "--out"])] = "-",
+    out: Out = "-",
     reconstruct: bool = False,
     impute: bool = False,
     whiten: bool = False,
@@ -52,31 +59,33 @@ def _per_row(
         case cf.PCA() if impute:
             return model.filled, model.columns
         case cf.PCA() if reconstruct:
-            return lambda block: model.rows_of(model.scores_of(block)), model.columns
+            return model.denoised, model.columns
         case cf.PCA():
-            return lambda block: model.scores_of(block, whiten), model.names
+            return partial(model.scores_of, whiten=whiten), model.names
         case _ if whiten or impute:
             raise ClosefitError("--whiten and --impute are for principal components.")
         case cf.Flat() if reconstruct:
             return model.projection_of, model.columns
         case cf.Flat() if len(model.normals) == 1:
-            signed = model.deviation_of
-            return lambda b: np.column_stack([np.abs(d := signed(b)), d]), ["distance", "deviation"]
+            return _side_by_side(model.distance_of, model.deviation_of), ["distance", "deviation"]
         case cf.Flat():
             return model.distance_of, ["distance"]
         case cf.Regression() if not reconstruct:
             names = [*(f"predicted_{name}" for name in model.responses), *model.bound_names]
-            return lambda b: np.column_stack(
-                [model.prediction_of(b), model.interval_of(b, level)]
-            ), names
+            bounds = partial(model.interval_of, level=level)
+            return _side_by_side(model.prediction_of, bounds), names
         case cf.StraightLine() if not reconstruct:
-            return (
-                lambda b: np.hstack(
-                    [model.predict(x := b.finite().floats()), model.predict_error(x)]
-                ),
-                [f"predicted_{model.response}", "std_error"],
-            )
+            return partial(_on_line, model), [f"predicted_{model.response}", "std_error"]
     raise ClosefitError(
         f"a saved {type(model).__name__} cannot be applied to rows in this way. "
         "Save a model with `closefit pca`, `fit` or `regress`."
     )
+
+
+def _side_by_side(*functions: RowFunction) -> RowFunction:
+    return lambda block: np.column_stack([function(block) for function in functions])
+
+
+def _on_line(line: cf.StraightLine, block: Block) -> Floats:
+    x = block.finite().floats()
+    return np.hstack([line.predict(x), line.predict_error(x)])

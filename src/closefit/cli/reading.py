@@ -4,22 +4,18 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from closefit import PCA, NeuralPCA, load
+from closefit.arguments import not_both, whole_number
+from closefit.cli.flags import Names
 from closefit.cli.terminal import note, progress_bar
 from closefit.errors import ClosefitError
-from closefit.methods.checks import whole_number
 from closefit.sources.files import Table, open_table
 from closefit.sources.files.options import Options
 
 _CLUSTER = Group("Cluster", sort_key=3)
-
-Files = Annotated[list[str], Parameter(allow_leading_hyphen=False, name="FILE")]
-Count = Annotated[str | None, Parameter(name=["-k", "--components"], metavar="N")]
-Names = Annotated[list[str] | None, Parameter(json_list=False)]
 
 
 @Parameter(name="*", group=Group("Reading (each flag overrides a guess)", sort_key=2))
@@ -91,77 +87,11 @@ class Reading:
     ) -> AbstractContextManager[Table]:
         if self.scheduler is None and self.workers is None:
             return nullcontext(open_table(files, options, once=once))
-        if self.scheduler is not None and self.workers is not None:
-            raise ClosefitError("--scheduler and --workers clash. Give one.")
+        not_both(scheduler=self.scheduler, workers=self.workers)
         from closefit.sources.files.cluster import on_cluster
 
         workers = None if self.workers is None else whole_number("workers", self.workers, 1, 256)
         return on_cluster(files, options, self.scheduler, workers)
-
-
-class Chosen(TypedDict):
-    """The keywords that choose columns in a library call."""
-
-    columns: list[str] | None
-    exclude: list[str] | None
-
-
-@Parameter(name="*", group=Group("Columns", sort_key=1))
-@dataclass(frozen=True, kw_only=True)
-class Choice:
-    """Which columns take part.
-
-    Attributes:
-        columns: The columns to use, as in a,b,c or first:last. Without it, all numeric ones.
-        exclude: Columns to leave out, given in the same way.
-    """
-
-    columns: Names = None
-    exclude: Names = None
-
-    def of(self, table: Table) -> Chosen:
-        """The keywords for a library call."""
-        return {"columns": named(self.columns, table), "exclude": named(self.exclude, table)}
-
-
-def named(arguments: list[str] | None, table: Table) -> list[str] | None:
-    """The names in some arguments. A column's own name wins over a list or a range."""
-    if arguments is None:
-        return None
-    known, names = set(table.names), list[str]()
-    for argument in arguments:
-        for piece in [argument] if argument in known else map(str.strip, argument.split(",")):
-            first, _, last = piece.partition(":")
-            if piece not in known and first in table.columns and last in table.columns:
-                start, stop = sorted([table.columns.index(first), table.columns.index(last)])
-                names += table.columns[start : stop + 1]
-            else:
-                names.append(piece)
-    return names
-
-
-def saved_model(path: str) -> Any:
-    """A saved result. A learner stands for its components."""
-    saved = load(path)
-    return saved.model() if isinstance(saved, NeuralPCA) else saved
-
-
-def saved_components(path: str) -> PCA:
-    """A saved result that has to be components."""
-    model = saved_model(path)
-    if not isinstance(model, PCA):
-        raise ClosefitError(f"{path} holds no components. Save some with `closefit pca --save`.")
-    return model
-
-
-def count(text: str | None) -> Any:
-    """The value of -k as the library takes it."""
-    if text in (None, "all", "auto"):
-        return None if text == "all" else text
-    try:
-        return int(text or "")
-    except ValueError:
-        raise ClosefitError(f'-k {text} is not a whole number, "all" or "auto".') from None
 
 
 def _classes(text: str | None) -> tuple[int, ...]:

@@ -1,16 +1,22 @@
 """`closefit check`."""
 
+from typing import Any
+
 import numpy as np
 
-from closefit.cli.inputs import Files, Reading, saved_components
-from closefit.cli.outputs import labelled
+import closefit as cf
+from closefit.arguments import share
+from closefit.cli.flags import Files
+from closefit.cli.reading import Reading
+from closefit.cli.rows import labelled
+from closefit.cli.saved import saved_components
 from closefit.errors import printable
-from closefit.methods.checks import share
-from closefit.methods.pca.diagnosis import Monitor
+from closefit.methods.pca.monitor import Monitor
+from closefit.sources import Block
 from closefit.sources.source import no_rows
 from closefit.views.json import as_json
 from closefit.views.numbers import number
-from closefit.views.summaries.analysis import blame, verdict
+from closefit.views.summaries.diagnosis import blame, verdict
 
 
 def check(
@@ -34,39 +40,40 @@ def check(
     """
     components = saved_components(model)
     monitor = Monitor(components, share("alpha", alpha), training)
-    listed: list[dict[str, object]] = []
+    listed: list[dict[str, Any]] = []
     rows = odd = empty = 0
     with reading.table(files, once=True) as table:
-        names = table.labels[:1]
-        for block in labelled(table, components.columns).carrying(names).blocks():
+        for block in labelled(table, components.columns).carrying(table.labels[:1]).blocks():
             found = monitor(block)
             rows, empty = rows + len(block), empty + int(np.isnan(found.q).sum())
             for i in np.flatnonzero(found.outliers).tolist():
-                odd, row, label = (
-                    odd + 1,
-                    block.numbers[i] + 1,
-                    block.labels[i, 0] if names else None,
-                )
+                odd += 1
+                entry = _entry(found, block, i)
                 if json:
-                    listed.append(
-                        {
-                            "row": row,
-                            "label": label,
-                            "t2": found.t2[i],
-                            "q": found.q[i],
-                            "columns": found.blamed(i),
-                        }
-                    )
+                    listed.append(entry)
                 else:
-                    distances = f"T² {number(found.t2[i], 4)}, Q {number(found.q[i], 4)}"
-                    name = f"row {row} ({label})" if label else f"row {row}"
-                    line = f"{name}: {distances}; {blame(found.blamed(i))}"
-                    print(printable(line), flush=not table.repeatable)
+                    print(_line(**entry), flush=not table.repeatable)
         if not rows:
             raise no_rows()
     if json:
         limits = {"t2_limit": monitor.t2_limit, "q_limit": monitor.q_limit, "alpha": alpha}
         print(as_json({"n": rows, "empty": empty, **limits, "outliers": listed}))
     else:
-        print(verdict(odd, rows, found) + f" Not judged, having no value: {empty:,}." * bool(empty))
+        unjudged = f" Not judged, having no value: {empty:,}." if empty else ""
+        print(verdict(odd, rows, found) + unjudged)
     return int(odd > 0)
+
+
+def _entry(found: cf.Diagnosis, block: Block, i: int) -> dict[str, Any]:
+    return {
+        "row": block.numbers[i] + 1,
+        "label": None if block.labels is None else block.labels[i, 0],
+        "t2": found.t2[i],
+        "q": found.q[i],
+        "columns": found.blamed(i),
+    }
+
+
+def _line(row: int, label: object, t2: float, q: float, columns: dict[str, float]) -> str:
+    name = f"row {row} ({label})" if label else f"row {row}"
+    return printable(f"{name}: T² {number(t2, 4)}, Q {number(q, 4)}; {blame(columns)}")

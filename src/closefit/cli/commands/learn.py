@@ -2,28 +2,29 @@
 
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
-
 import closefit as cf
-from closefit.cli.inputs import Choice, Files, Reading
-from closefit.cli.outputs import Output
+from closefit.cli.choice import Choice
+from closefit.cli.flags import COMPONENTS, Color, Files, Missing
+from closefit.cli.output import Output
+from closefit.cli.reading import Reading
 from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, option
-from closefit.sources import open_rows
 
 
 def learn(
     files: Files,
     /,
     *,
-    k: Annotated[int | None, Parameter(name=["-k", "--components"])] = None,
+    k: Annotated[int | None, COMPONENTS] = None,
     rule: Literal["gha", "apex", "ccipca", "oja"] | None = None,
     epochs: int | None = None,
     memory: int | None = None,
     scale: bool | None = None,
     rate: float | None = None,
     seed: int | None = None,
-    missing: Literal["drop", "error"] | None = None,
+    tolerance: float | None = None,
+    missing: Missing | None = None,
+    color: Color = None,
     resume: str | None = None,
     output: Output = Output(),
     choice: Choice = Choice(),
@@ -40,7 +41,7 @@ def learn(
         scale: Standardise the columns on the way.
         rate: A constant learning rate, for teaching. Without it, the gain sets itself.
         seed: For the order of the rows.
-        missing: What to do with a row that has a gap. Without it, drop.
+        tolerance: The estimated error, in radians, at which it has converged. Without it, 0.02.
         resume: Go on from this saved learner, with its settings. It may be --save too.
     """
     settings = {
@@ -50,34 +51,31 @@ def learn(
         "scale": scale,
         "rate": rate,
         "seed": seed,
+        "tolerance": tolerance,
         "missing": missing,
     }
-    learner = _learner(
-        {name: value for name, value in settings.items() if value is not None}, resume
-    )
+    learner = _learner(settings, resume)
     output.check(files)
     status, before = 0, learner.n
     try:
         with reading.table(files, once=(epochs or 1) == 1) as table:
-            rows = open_rows(table, **choice.of(table))
             if epochs is None and (learner.memory or not table.repeatable):
-                learner.update(rows)
+                learner.update(table, **choice.of(table))
             else:
-                learner.fit(rows, 20 if epochs is None else epochs)
+                learner.fit(table, 20 if epochs is None else epochs, **choice.of(table))
     except (KeyboardInterrupt, SystemExit, ClosefitError) as stop:
         if learner.n == before:
             raise
         # A stream cannot be read again, so what it taught is kept whatever ended it.
-        status, reason = (
-            (2, str(stop)) if isinstance(stop, ClosefitError) else (130, "interrupted.")
-        )
+        status, reason = (2, stop) if isinstance(stop, ClosefitError) else (130, "interrupted.")
         note(f"closefit: {reason} Keeping what {learner.n:,} rows taught.")
     output.deliver(learner.model(), saved=learner)
-    output.write_report(learner, None if status else table)
+    output.write_report(learner, None if status else table, color)
     return status
 
 
 def _learner(settings: dict[str, Any], resume: str | None) -> cf.NeuralPCA:
+    settings = {name: value for name, value in settings.items() if value is not None}
     if not resume:
         if "k" not in settings:
             raise ClosefitError("say how many components to learn, with -k.")

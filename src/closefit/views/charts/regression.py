@@ -1,0 +1,72 @@
+"""Charts of regressions."""
+
+import altair as alt
+import numpy as np
+
+from closefit import arguments
+from closefit.errors import ClosefitError, option
+from closefit.methods.regression.model import Regression
+from closefit.methods.regression.problem import pose
+from closefit.sources import Block, open_source
+from closefit.types import Data, Floats
+from closefit.views.charts import style
+from closefit.views.charts.sample import sample
+from closefit.views.charts.style import XY, Chart, axes, chart, dots, finished, short, tips
+
+
+class RegressionCharts:
+    """`Regression.plot`. `response` picks one of several, counting from 0."""
+
+    def __init__(self, model: Regression) -> None:
+        self.model = model
+
+    def __call__(self, X: Data, y: Data = None) -> Chart:
+        return self.predicted(X, y)
+
+    def validation(self, response: int = 0) -> Chart:
+        """The cross-validated error by the number of components."""
+        model, name = self.model, self._name(response)
+        if model.cv_rmse is None:
+            raise ClosefitError(
+                f"this model was not cross-validated. Fit it with {option('k', 'auto')}."
+            )
+        errors = model.cv_rmse.reshape(len(model.cv_rmse), -1)[: max(4 * model.k, 20) + 1, response]
+        whole_numbers = style.ticks(min(len(errors) - 1, 10), tickMinStep=1, format="d")
+        x = alt.X("x:Q", title="Components", axis=whole_numbers)
+        y = alt.Y("y:Q", title=f"RMS error in {name}", axis=style.ticks())
+        curve = chart(x=np.arange(len(errors)), y=errors).encode(x=x, y=y)
+        choice = chart(x=[model.k], y=[errors[model.k]]).encode(x=x, y=y)
+        layers = [
+            curve.mark_line(color=style.BLUE),
+            dots(curve, 200, opacity=1).encode(tooltip=tips(x="Components", y="Error")),
+            choice.mark_point(color=style.RED, size=160),
+        ]
+        return finished(layers, "Cross-validation", [f"Ringed: the choice of {model.k}"])
+
+    def predicted(self, X: Data, y: Data = None, response: int = 0) -> Chart:
+        """Predicted against measured. Without `y`, X has the response too."""
+        model, name, source = self.model, self._name(response), open_source(X)
+        columns = model.columns if set(model.columns) <= set(source.columns) else None
+        problem = pose(source, list(model.responses) if y is None else y, columns)
+
+        def figures(block: Block) -> Floats:
+            predictions = model.prediction_of(block.select(slice(problem.width)))
+            fitted = predictions.reshape(len(block), len(model.responses))[:, response]
+            measured = block.floats()[:, problem.width + response]
+            return np.column_stack([np.abs(fitted - measured), measured, fitted])
+
+        drawn = sample(problem.source, figures)
+        both = drawn.figures[:, 1:].ravel()
+        domains, side, _ = style.equal_axes(both, both)
+        diagonal = chart(x=domains[0], y=domains[1]).mark_line(color=style.GREY, strokeWidth=1)
+        layer = chart(x=drawn.figures[:, 1], y=drawn.figures[:, 2], name=drawn.names(source))
+        hover = tips(name="Row", x="Measured", y="Predicted")
+        layers = [
+            diagonal.encode(**axes(f"Measured {name}", f"Predicted {name}", domains)),
+            dots(layer, len(drawn.positions)).encode(**XY, tooltip=hover),
+        ]
+        return finished(layers, "Predicted against measured", [drawn.note], side - 60, side - 60)
+
+    def _name(self, response: int) -> str:
+        names = self.model.responses
+        return short(names[arguments.whole_number("response", response, 0, len(names) - 1)])

@@ -35,7 +35,7 @@ def aim_at(rough: Spectrum, request: Request, dtype: str = "float64") -> Aim:
     extreme = (rough.lengths > 1e100) | ((rough.lengths > 0) & (rough.lengths < 1e-100))
     gains = _gains_for(rough.lengths) if extreme.any() else None
 
-    yardsticks, rounding = request.yardsticks(rough.singular), rough.rounding()
+    yardsticks, rounding = request.yardsticks(rough.singular), rough.rounding
     reach = column_lengths((rough.vectors * (rough.lengths / rough.units)).T)
     thinness = reach / np.maximum(yardsticks, nonzero(rounding))
     probed = _CAUTION * GRAM_ERROR * EPSILON * np.square(thinness) > request.tolerance

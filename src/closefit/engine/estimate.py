@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
     def noise(self) -> Mask:
         """The components that cannot be told from zero."""
         spectrum = self.spectrum
-        return spectrum.singular <= np.maximum(ZERO * spectrum.rounding(), self.blur)
+        return spectrum.singular <= np.maximum(ZERO * spectrum.rounding, self.blur)
 
     def keeps(self, request: Request) -> bool:
         """Whether each wanted component is either accurate or certainly zero."""
@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
         yardstick = request.yardsticks(singular)
         allowed = np.sqrt(request.tolerance) * yardstick
         accurate = (self.blur <= allowed) & (self.drift <= request.tolerance * yardstick)
-        zero = np.maximum(singular, self.blur) <= ZERO * self.spectrum.rounding()
+        zero = np.maximum(singular, self.blur) <= ZERO * self.spectrum.rounding
         return bool((accurate | zero).all())
 
 

@@ -52,8 +52,10 @@ class GramOperator:
         """In one pass: the product with each row v, and ‖Av‖² / size², which squares last."""
         # Constant columns add nothing, so their rounding errors are kept out too.
         gains = np.where(self.lengths > 0, 1 / (self.units * (self.size or 1.0)), 0.0)
-        directions = np.ascontiguousarray((vectors * gains).T)
-        step = _Step(directions, self.rest @ directions, self.shift, self.centroid.dropped > 0)
+        directions = np.ascontiguousarray(vectors * gains)
+        step = _Step(
+            directions, (directions @ self.rest)[:, None], self.shift, self.centroid.dropped > 0
+        )
         products, sums, squares = self.source.fold(step, _plus)
         return (products - np.outer(sums, self.rest)) * gains, squares
 
@@ -74,6 +76,7 @@ class _Step:
     """Both products of a block in one visit, so that it is fetched from memory once."""
 
     directions: Floats
+    """As rows, and so are their scores."""
     offsets: Floats
     shift: Floats
     has_gaps: bool
@@ -83,38 +86,37 @@ class _Step:
         if block.sparse:
             return self._sparse(block)
         shifted = self.shift.any() or block.low is not None
-        width, count = self.directions.shape
+        count, width = self.directions.shape
         directions, offsets = block.put(self.directions), block.put(self.offsets)
         total = np.zeros((count, width)), np.zeros(count), np.zeros(count)
         for tile in block.cut(tile_rows(block)):
             rows = tile.minus(self.shift) if shifted else tile.floats()
-            scores = rows @ directions - offsets
-            total = _plus(total, _sums(_weighted(scores, tile).T @ rows, scores, tile))
+            scores = directions @ rows.T - offsets
+            total = _plus(total, _sums(_weighted(scores, tile) @ rows, scores, tile))
         return total
 
     def _sparse(self, block: Block) -> Sums:
-        from closefit.engine.kernels.sparse import LANES, both_products
+        from closefit.engine.kernels import aligned
+        from closefit.engine.kernels.sparse import SWEEP, add_both_products
 
         data, columns, starts, weights = compressed(block)
         if self.shift.any():
             data = data - self.shift[columns]
-        count, spare = len(self.offsets), -len(self.offsets) % LANES
-        directions = np.pad(self.directions, [(0, 0), (0, spare)]) if spare else self.directions
-        offsets = np.pad(self.offsets, (0, spare))
-        sweeps = []
-        for first in range(0, count, LANES):
-            lanes = slice(first, first + LANES)
-            some = np.ascontiguousarray(directions[:, lanes])
-            sweeps.append(both_products(data, columns, starts, weights, some, offsets[lanes]))
-        scores, products = (np.hstack(parts)[:, :count] for parts in zip(*sweeps, strict=True))
-        return _sums(products.T, scores, block)
+        (count, width), sweeps = self.directions.shape, []
+        for first in range(0, count, SWEEP):
+            taken, used = slice(first, first + SWEEP), slice(min(count - first, SWEEP))
+            directions, scores, products = (aligned(n, SWEEP) for n in (width, len(block), width))
+            directions[:, used], scores[:, used] = self.directions[taken].T, -self.offsets[taken].T
+            add_both_products(data, columns, starts, weights, directions, scores, products)
+            sweeps.append((scores[:, used], products[:, used]))
+        scores, products = map(np.hstack, zip(*sweeps, strict=True))
+        return _sums(products.T, scores.T, block)
 
 
 def _weighted(scores: Array, block: Block) -> Array:
-    return scores if block.weights is None else scores * block.put(block.weights[:, None])
+    return scores if block.weights is None else scores * block.put(block.weights)
 
 
 def _sums(products: Floats, scores: Floats, block: Block) -> Sums:
-    weighted = _weighted(scores, block)
-    xp = block.xp
-    return host(products), host(xp.sum(weighted, axis=0)), host(xp.sum(weighted * scores, axis=0))
+    weighted, xp = _weighted(scores, block), block.xp
+    return host(products), host(xp.sum(weighted, axis=1)), host(xp.vecdot(weighted, scores))

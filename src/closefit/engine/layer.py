@@ -85,11 +85,15 @@ class Layer:
 
     def learn(self, rows: Floats, schedule: Schedule) -> bool:
         """Shows the layer some rows. False if its weights blew up."""
-        from closefit.engine.kernels.hebbian import learn
+        from closefit.engine.kernels.hebbian import padded, show
 
-        rule, memory, rate, scaled = schedule
-        state = self.moments, self.weights, self.lateral, self.power, self.frame, self.outputs
-        learn(np.ascontiguousarray(rows), RULES[rule], self.seen, memory, rate, scaled, *state)
+        (rule, memory, rate, scaled), (neurons, width) = schedule, self.weights.shape
+        weights, frame, outputs = map(padded, [self.weights, self.frame, self.outputs])
+        state = self.power, self.moments, self.lateral, weights, frame, outputs
+        room = padded(np.zeros((1, width))), padded(np.zeros((2, neurons)))
+        rows = np.ascontiguousarray(rows)
+        show(rows, RULES[rule], self.seen, memory, rate, scaled, *state, *room)
+        self.weights[:], self.outputs[:] = weights[:, :width], outputs[:, :neurons]
         self.seen += len(rows)
         sums = self.power.sum() + self.moments.sum()
         return bool(np.abs(self.weights).max() < 1e12 and np.isfinite(sums))

@@ -7,17 +7,19 @@ squared, as one more column.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import iadd
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from closefit.engine.split import split_product
 from closefit.sources import Block, Source
-from closefit.sources.block import host
+from closefit.sources.block import host, rows_to_repay
 from closefit.types import Array, Floats
 
 _NARROW = 24
-_KERNEL_WIDTH = 128
+_KERNEL_WIDTH = 256
 _WORTH_COMPILING = 6_000_000
 _TILE_VALUES = 2**17
 
@@ -31,9 +33,8 @@ class Products(NamedTuple):
 
     def plus(self, other: "Products") -> "Products":
         """The products of both sets of rows."""
-        return Products(
-            self.rows + other.rows, self.dropped + other.dropped, self.gram + other.gram
-        )
+        rows, dropped = self.rows + other.rows, self.dropped + other.dropped
+        return Products(rows, dropped, self.gram + other.gram)
 
 
 @dataclass(frozen=True)
@@ -51,28 +52,28 @@ class Lens:
     """Powers of two that bring the squares of extreme columns into range."""
     dtype: str = "float64"
 
+    @property
+    def size(self) -> int:
+        """The number of columns in the products."""
+        return 1 + len(self.origin) + len(self.probes)
+
     def measure(self, source: Source, rows_in_all: int = 0) -> Products:
         """The products of the rows without a gap. `rows_in_all` says that more will follow."""
         width = len(source.columns)
-        compiled = (
-            self._suits_kernel() and max(source.rows or 0, rows_in_all) * width >= _WORTH_COMPILING
-        )
-        return source.fold(
-            lambda block: self._usable_products(block, compiled), Products.plus, bulky=width > 1024
-        )
+        compiled = self._suits_kernel(max(source.rows or 0, rows_in_all))
+        measure_block = partial(self._usable_products, compiled=compiled)
+        return source.fold(measure_block, Products.plus, bulky=width > 1024)
 
-    def _suits_kernel(self) -> bool:
+    def _suits_kernel(self, rows: int) -> bool:
+        width = len(self.origin)
         ordinary = self.gains is None and self.pieces < 3 and self.dtype == "float64"
-        few_probes = (
-            self.probes.size <= _NARROW**2
-        )  # many are a matrix product, which BLAS does best
-        return ordinary and few_probes and len(self.origin) <= _KERNEL_WIDTH
+        return ordinary and width <= _KERNEL_WIDTH and rows * width >= _WORTH_COMPILING
 
     def _tile_rows(self) -> int:
         """Enough to repay a product's overhead, and few enough to keep the copies small."""
         width = len(self.origin)
-        most = 2**25 // (np.dtype(self.dtype).itemsize * width * self.pieces**3)
-        return max(_TILE_VALUES // width, min(12 * width, most), 64)
+        bytes_per_value = np.dtype(self.dtype).itemsize * self.pieces**3
+        return max(_TILE_VALUES // width, rows_to_repay(width, bytes_per_value), 64)
 
     def _usable_products(self, block: Block, compiled: bool) -> Products:
         # Gaps and infinities show in the sums, so clean data is not searched for them.
@@ -88,14 +89,12 @@ class Lens:
             from closefit.engine.kernels.products import narrow_gram
 
             weights = np.empty(0) if block.weights is None else block.weights
-            probes, exact = self.probes, self.pieces > 1
-            return narrow_gram(block.floats(), weights, self.origin, self.origin_low, probes, exact)
-        size = 1 + len(self.origin) + len(self.probes)
-        gram = np.zeros((size, size))
+            offsets, exact = self.probes @ self.origin_low, self.pieces > 1
+            return narrow_gram(block.values, weights, self.origin, offsets, self.probes, exact)
+        tiles = block.cut(max(len(block), 1) if block.remote else self._tile_rows())
         with np.errstate(over="ignore", invalid="ignore"):
-            for tile in block.cut(max(len(block), 1) if block.remote else self._tile_rows()):
-                _add_products(gram, list(self._columns(tile)))
-        return gram
+            grams = (_gram_of(list(self._columns(tile))) for tile in tiles)
+            return reduce(iadd, grams) if len(block) else np.zeros((self.size, self.size))
 
     def _changes_nothing(self, tile: Block) -> bool:
         plain = tile.weights is None and tile.low is None and self.gains is None
@@ -128,13 +127,13 @@ class Lens:
             yield group
 
 
-def _add_products(gram: Floats, groups: list[Array]) -> None:
-    """Adds the Gram matrix of groups of columns, without copying them side by side."""
+def _gram_of(groups: list[Array]) -> Floats:
+    """The Gram matrix of groups of columns, without copying them side by side."""
     edges = np.cumsum([0, *(group.shape[1] for group in groups)])
-    spans = list(map(slice, edges, edges[1:]))
+    spans, gram = list(map(slice, edges, edges[1:])), np.empty((edges[-1], edges[-1]))
     for i, left in enumerate(groups):
-        gram[spans[i], spans[i]] += host(left.T @ left)
+        gram[spans[i], spans[i]] = host(left.T @ left)
         for j in range(i):
             cross = host(groups[j].T @ left)
-            gram[spans[j], spans[i]] += cross
-            gram[spans[i], spans[j]] += cross.T
+            gram[spans[j], spans[i]], gram[spans[i], spans[j]] = cross, cross.T
+    return gram

@@ -50,14 +50,16 @@ class Margins(NamedTuple):
 
     @classmethod
     def _of_sparse(cls, block: Block) -> "Margins":
-        from closefit.engine.kernels.sparse import column_sums
+        from closefit.engine.kernels.sparse import add_column_sums
 
         usable = block.complete()
         data, columns, starts, weights = compressed(usable)
         rows, weight = int(np.count_nonzero(weights)), float(weights.sum())
         high = np.zeros(len(block.columns))
         for _ in range(3):  # the sums cancel until they are taken about the mean
-            count, stored, sums, squares = column_sums(data, columns, starts, weights, high).T
+            totals = np.zeros((len(high), 4))
+            add_column_sums(data, columns, starts, weights, high, totals)
+            count, stored, sums, squares = totals.T
             zeros = np.where(count == rows, 0.0, weight - stored)
             low = (sums - zeros * high) / (weight or 1.0)
             squares = squares + zeros * high**2

@@ -22,7 +22,8 @@ def planes_of_runs(points: Array, starts: Indices, grain: float) -> Floats:
     def job(first: int) -> None:
         edges = starts[first : first + _JOB + 1]
         rows = points[edges[0] : edges[-1]].astype(np.float64, copy=False)
-        fit_runs(rows, edges - edges[0], grain, results[first : first + _JOB])
+        room = np.empty((np.diff(edges).max(), 3))
+        fit_runs(rows, edges - edges[0], grain, room, results[first : first + _JOB])
 
     run_all(job, range(0, len(results), _JOB))
     return results
@@ -45,6 +46,9 @@ def planes_of_neighbours(
         run_all(partial(split_nodes, *tree, depth), range(2**level - 1, 2 ** (level + 1) - 1))
 
     def job(queries: tuple[int, int]) -> None:
-        fit_neighbourhoods(*tree, *queries, k, radius, grain, results)
+        most = len(points) + 1 if radius else 4 * k + 128  # untouched memory costs nothing
+        squares, found, moved = np.empty(most), np.empty(most, np.intp), np.empty((most, 3))
+        room = squares, found, moved, np.empty(2 * levels, np.intp)
+        fit_neighbourhoods(*tree, *queries, k, radius, grain, *room, results)
 
     run_all(job, pairwise([*range(0, len(points), _JOB), len(points)]))

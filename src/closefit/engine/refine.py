@@ -31,7 +31,7 @@ def refine(source: Source, request: Request, rough: Spectrum, dtype: str = "floa
             if estimate.keeps(request) and (not aim.probed.any() or _is_orthonormal(rough)):
                 return rough.without_noise(estimate.noise())
         dtype = "float64"
-    return rough.without_noise(rough.singular <= ZERO * rough.rounding())
+    return rough.without_noise(rough.singular <= ZERO * rough.rounding)
 
 
 def _in_range(products: Products) -> bool:

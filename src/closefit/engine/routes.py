@@ -78,7 +78,7 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
     if max(len(factor.root), WIDE) < factor.root.shape[1]:
         return dual_of_factor(factor, request)
     spectrum = Spectrum.of(factor, request)
-    floor = ZERO * spectrum.rounding()
+    floor = ZERO * spectrum.rounding
     # Without the rows there is no second look, and merging adds roundings of its own.
     noise = spectrum.singular <= (floor if source else 3 * floor)
     if source and (~noise & (floor > request.tolerance * spectrum.singular)).any():
@@ -94,8 +94,10 @@ def _from_products(source: Source, request: Request, allow_single: bool) -> Spec
         return refine(source, request._replace(tolerance=SINGLE_TOLERANCE), rough, "float32")
     if width > _PILOT_WIDTH:  # solving a sample would cost as much as a second pass
         return refine(source, request, Spectrum.unknown(source.glance(Factor.of, 64)))
-    sample = source.glance(Factor.of, max(1024, 12 * width))
-    return refine(source, request, Spectrum.of(sample, request))
+    # BLAS's threads spin for a while after any call, on the cores that the pass needs.
+    with serial_blas():
+        sample = source.glance(Factor.of, max(1024, 12 * width))
+        return refine(source, request, Spectrum.of(sample, request))
 
 
 def nothing_left(dropped: int) -> ClosefitError:

@@ -3,7 +3,7 @@
 from typing import cast
 
 import numpy as np
-from scipy.linalg import eigh, lapack
+from scipy.linalg import lapack
 
 from closefit.engine.vectors import nonzero
 from closefit.types import EPSILON, Floats
@@ -43,7 +43,7 @@ def svd(matrix: Floats) -> tuple[Floats, Floats]:
 
 def symmetric_svd(gram: Floats) -> tuple[Floats, Floats]:
     """What `svd` gives for a root of `gram`: quick, but with errors of ε·λ1 in each λ."""
-    values, vectors = eigh(gram, driver="evd", check_finite=False)
+    values, vectors = np.linalg.eigh(gram)
     return np.sqrt(np.maximum(values[::-1], 0.0)), vectors.T[::-1]
 
 

@@ -1,6 +1,7 @@
 """The one decomposition that every method reads, and how far it can be trusted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -80,6 +81,7 @@ class Spectrum:
         """The root of the sum of all eigenvalues, found or not."""
         return length(self.lengths / self.units)
 
+    @cached_property
     def rounding(self) -> Floats:
         """How far one rounding of each centred value can move each singular value."""
         return EPSILON * (np.abs(self.vectors) @ (self.lengths / self.units))

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.block import Block, host, rows_per_block
+from closefit.sources.block import Block, host, rows_per_block, rows_to_repay
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import Source, default_names, no_rows
 from closefit.types import Array, Data
@@ -74,7 +74,10 @@ class ArraySource(Source):
         self.grain = np.full(array.shape[1], grain_of(array.dtype))
 
     def blocks(self) -> Iterator[Block]:
-        step = rows_per_block(len(self.columns))
+        width = len(self.columns)
+        step = rows_per_block(width)
+        if self.in_one_piece:  # views cost nothing, and a larger one repays its summary better
+            step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
         return map(self.block, even_slices(self.rows, step))
 
     def glance(self, summarise: Callable[[Block], T], rows: int) -> T:

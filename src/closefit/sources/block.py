@@ -18,6 +18,11 @@ def rows_per_block(width: int) -> int:
     return max(BLOCK_VALUES // width, min(4096, 4 * BLOCK_VALUES // width), 8)
 
 
+def rows_to_repay(width: int, itemsize: int) -> int:
+    """Rows whose product dwarfs the handling of its width × width result, within 32 MB."""
+    return min(12 * width, 2**25 // (itemsize * width))
+
+
 @dataclass(frozen=True, slots=True)
 class Block:
     """Rows in their stored dtype, with what is needed to name a cell in an error."""
@@ -75,7 +80,10 @@ class Block:
 
     def minus(self, high: Floats, low: Floats | None = None) -> Array:
         """The rows less the point `high + low`, in a new float64 array."""
-        moved = self.floats() - self.put(high)
+        if self.remote:
+            moved = self.floats() - self.put(high)
+        else:
+            moved = np.subtract(self.values, high, dtype=np.float64)
         if self.low is not None:
             moved += self.low
         if low is not None:

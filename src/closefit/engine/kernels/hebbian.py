@@ -1,160 +1,176 @@
-"""Hebbian rules. Each shows one centred row x to a layer of linear neurons with weights w."""
+"""Hebbian rules. Each shows one centred row x to a layer of linear neurons with weights w.
+
+Vectors are matrices of one row, and all rows are padded with zeros to whole strips of lanes.
+"""
+
+import math
 
 import numba
-import numpy as np
 
-from closefit.engine.kernels import VECTORISE, aligned, held, kernel
+from closefit.engine.kernels import aligned, fusing, held, inner, kernel
+from closefit.engine.kernels.lanes import LANES, Lanes, Two, filled, load, mul_add, store, total
 from closefit.types import Floats
 
-
-@kernel(fastmath=VECTORISE)
-def _dots(w: Floats, x: Floats) -> tuple[float, float]:
-    """w·x and x·x."""
-    y = square = 0.0
-    for i in range(len(x)):
-        y, square = y + w[i] * x[i], square + x[i] * x[i]
-    return y, square
+_STRIP = 4 * LANES
 
 
-@kernel(fastmath=VECTORISE)
-def _respond(weights: Floats, x: Floats, y: Floats) -> None:
-    """y = W x."""
-    last = len(weights) - 1
-    for j in range(0, len(weights), 4):  # four at a time, so that their sums overlap
-        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        a = b = c = d = 0.0
-        for i in range(len(x)):
-            a, b = a + weights[j, i] * x[i], b + weights[j1, i] * x[i]
-            c, d = c + weights[j2, i] * x[i], d + weights[j3, i] * x[i]
-        y[j3], y[j2], y[j1], y[j] = d, c, b, a
-
-
-@kernel()
+@fusing
 def _gain(power: Floats, j: int, y: float, square: float, decay: float, rate: float) -> float:
     """One over the neuron's recent output power, capped so that no step outgrows the weights."""
     power[j] = decay * power[j] + y * y
-    return rate if rate else 1 / (power[j] + abs(y) * np.sqrt(square)) if power[j] else 0.0
+    if rate or not power[j]:
+        return rate
+    return float(1 / (power[j] + abs(y) * math.sqrt(abs(square))))
 
 
-@kernel(fastmath=VECTORISE)
-def _sanger(
-    x: Floats, weights: Floats, y: Floats, power: Floats, decay: float, rate: float
-) -> None:
+@inner
+def _sanger(x: Floats, w: Floats, y: Floats, power: Floats, decay: float, rate: float) -> None:
     """Δwⱼ = η yⱼ (x − Σᵢ≤ⱼ yᵢ wᵢ). With one neuron this is Oja's rule."""
-    _respond(weights, x, y)
-    square = _dots(x, x)[0]
-    for j in range(len(weights)):
-        output = y[j]
-        step = _gain(power, j, output, abs(square), decay, rate) * output
-        square -= output * output
-        for i in range(len(x)):
-            rest = x[i] - output * weights[j, i]
-            weights[j, i] += step * rest
-            x[i] = rest
+    _respond(w, x, y)
+    square = _dot(x, 0, x)
+    for j in range(len(w)):
+        y[1, j] = _gain(power, j, y[0, j], square, decay, rate) * y[0, j]
+        square -= y[0, j] ** 2
+    for i in range(0, x.shape[1], _STRIP):
+        i1, i2, i3 = i + LANES, i + 2 * LANES, i + 3 * LANES
+        a, b, c, d = load(x, 0, i), load(x, 0, i1), load(x, 0, i2), load(x, 0, i3)
+        for j in range(len(w)):
+            less, step = filled(-y[0, j]), filled(y[1, j])
+            a, b = _deflate(w, j, i, a, less, step), _deflate(w, j, i1, b, less, step)
+            c, d = _deflate(w, j, i2, c, less, step), _deflate(w, j, i3, d, less, step)
 
 
-@kernel(fastmath=VECTORISE)
+@inner
+def _deflate(w: Floats, j: int, i: int, x: Lanes, less: Lanes, step: Lanes) -> Lanes:
+    """What is left of x after the neuron's share, toward which the neuron takes a step."""
+    weights = load(w, j, i)
+    rest = mul_add(less, weights, x)
+    store(w, j, i, mul_add(step, rest, weights))
+    return rest
+
+
+@fusing
 def _apex(
-    x: Floats, weights: Floats, lateral: Floats, y: Floats, power: Floats, decay: float, rate: float
+    x: Floats, w: Floats, lateral: Floats, y: Floats, power: Floats, decay: float, rate: float
 ) -> None:
     """yⱼ = wⱼ·x − Σᵢ<ⱼ aⱼᵢ yᵢ;  Δwⱼ = η yⱼ (x − yⱼ wⱼ);  Δaⱼᵢ = η yⱼ (yᵢ − yⱼ aⱼᵢ)."""
-    claimed = 0.0
-    for j in range(len(weights)):
-        w, a = weights[j], lateral[j]
-        output, square = _dots(w, x)
+    _respond(w, x, y)
+    square = _dot(x, 0, x)
+    for j in range(len(w)):
+        output = y[0, j]
         for i in range(j):
-            output -= a[i] * y[i]
-        step = _gain(power, j, output, abs(square - claimed), decay, rate) * output
-        for i in range(len(x)):
-            w[i] += step * (x[i] - output * w[i])
+            output -= lateral[j, i] * y[0, i]
+        step = _gain(power, j, output, square, decay, rate) * output
+        _blend(w, j, 1 - step * output, x, 0, step)
         for i in range(j):
-            a[i] += step * (y[i] - output * a[i])
-        y[j], claimed = output, claimed + output * output
+            lateral[j, i] += step * (y[0, i] - output * lateral[j, i])
+        y[0, j], square = output, square - output * output
 
 
-@kernel(fastmath={"contract"})  # reordering would move the divisions into the loop
-def _ccipca(x: Floats, weights: Floats, power: Floats, decay: float, rate: float) -> None:
+@fusing
+def _ccipca(x: Floats, w: Floats, power: Floats, decay: float, rate: float) -> None:
     """vⱼ ← decay·vⱼ + yⱼ x, for vⱼ = powerⱼ·wⱼ; then x loses its part along wⱼ."""
-    for j in range(len(weights)):
-        w = weights[j]
-        y, square = _dots(w, x)
+    for j in range(len(w)):
+        y, square = _dot(w, j, x), _dot(x, 0, x)
         old = 1 / rate if rate else decay * power[j]
-        length = np.sqrt(old * old + y * y * (2 * old + square))
+        length = math.sqrt(old * old + y * y * (2 * old + square))
         if length:
-            keep, add, along = old / length, y / length, y * (old + square) / length
-            for i in range(len(x)):
-                w[i] = keep * w[i] + add * x[i]
-                x[i] -= along * w[i]
+            _blend(w, j, old / length, x, 0, y / length)
+            _blend(x, 0, 1.0, w, j, -y * (old + square) / length)
             power[j] = length
 
 
-@kernel(fastmath=VECTORISE)
-def _standardise(row: Floats, moments: Floats, share: float, scaled: bool, x: Floats) -> None:
+@inner
+def _dot(w: Floats, j: int, x: Floats) -> float:
+    """wⱼ·x"""
+    sums = filled(0.0), filled(0.0)
+    for i in range(0, x.shape[1], 2 * LANES):
+        sums = _accumulate(sums, w, j, x, i)
+    return float(total(sums[0] + sums[1]))
+
+
+@inner
+def _respond(w: Floats, x: Floats, y: Floats) -> None:
+    """y = W x, four neurons at a time so that they share the loads of x."""
+    last = len(w) - 1
+    for j in range(0, len(w), 4):
+        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        a = b = c = d = filled(0.0), filled(0.0)
+        for i in range(0, x.shape[1], 2 * LANES):
+            a, b = _accumulate(a, w, j, x, i), _accumulate(b, w, j1, x, i)
+            c, d = _accumulate(c, w, j2, x, i), _accumulate(d, w, j3, x, i)
+        y[0, j3], y[0, j2] = total(d[0] + d[1]), total(c[0] + c[1])
+        y[0, j1], y[0, j] = total(b[0] + b[1]), total(a[0] + a[1])
+
+
+@inner
+def _accumulate(sums: Two, w: Floats, j: int, x: Floats, i: int) -> Two:
+    """Two sums, since each step of one would wait for the last."""
+    first = mul_add(load(w, j, i), load(x, 0, i), sums[0])
+    return first, mul_add(load(w, j, i + LANES), load(x, 0, i + LANES), sums[1])
+
+
+@inner
+def _blend(a: Floats, j: int, keep: float, b: Floats, k: int, add: float) -> None:
+    """aⱼ ← keep·aⱼ + add·bₖ"""
+    kept, added = filled(keep), filled(add)
+    for i in range(0, a.shape[1], LANES):
+        store(a, j, i, mul_add(added, load(b, k, i), kept * load(a, j, i)))
+
+
+@fusing
+def _standardise(
+    rows: Floats, at: int, moments: Floats, share: float, scaled: bool, x: Floats
+) -> None:
     """Welford's update of the running mean and variance, and the row in their terms."""
-    origin, mean, variance = moments[0], moments[1], moments[2]
-    for i in range(len(x)):
-        step = (row[i] - origin[i]) - mean[i]
-        mean[i] += share * step
-        variance[i] = (1 - share) * (variance[i] + share * step * step)
-        x[i] = step
-    shrink = np.sqrt(1 - share)
-    for i in range(len(x)):
-        x[i] *= shrink
+    width, shrink = rows.shape[1], math.sqrt(1 - share)
+    for i in range(width):
+        step = (rows[at, i] - moments[0, i]) - moments[1, i]
+        moments[1, i] += share * step
+        moments[2, i] = (1 - share) * (moments[2, i] + share * step * step)
+        x[0, i] = shrink * step
     if scaled:
-        for i in range(len(x)):
-            x[i] = x[i] / np.sqrt(variance[i]) if variance[i] else 0.0
+        for i in range(width):
+            x[0, i] = x[0, i] / math.sqrt(moments[2, i]) if moments[2, i] else 0.0
 
 
-@kernel(fastmath=VECTORISE)
+@fusing
 def _watch(
-    x: Floats, frame: Floats, fade: float, z: Floats, outputs: Floats, squares: Floats
+    x: Floats, frame: Floats, fade: float, z: Floats, outputs: Floats, moments: Floats
 ) -> None:
     """Running averages of the products of x's coordinates in `frame`, and of its squares."""
     _respond(frame, x, z)
     for j in range(len(frame)):
-        gain = fade * z[j]
-        for i in range(len(z)):
-            outputs[j, i] = (1 - fade) * outputs[j, i] + gain * z[i]
-    for i in range(len(x)):
-        squares[i] += fade * (x[i] * x[i] - squares[i])
+        _blend(outputs, j, 1 - fade, z, 0, fade * z[0, j])
+    for i in range(moments.shape[1]):
+        moments[3, i] += fade * (x[0, i] * x[0, i] - moments[3, i])
 
 
-@kernel(
-    *(
-        held(2, readonly=True),
-        numba.int64,
-        numba.int64,
-        numba.float64,
-        numba.float64,
-        numba.boolean,
-    ),
-    *(held(2), held(2), held(2), held(1), held(2), held(2)),
-)
-def learn(
+_SCHEDULE = numba.int64, numba.int64, numba.float64, numba.float64, numba.boolean
+
+
+@kernel(held(2, readonly=True), *_SCHEDULE, held(1), *(held(2),) * 7)
+def show(
     rows: Floats,
     rule: int,
     seen: int,
     memory: float,
     rate: float,
     scaled: bool,
-    moments: Floats,
-    weights: Floats,
-    lateral: Floats,
     power: Floats,
+    moments: Floats,
+    lateral: Floats,
+    w: Floats,
     frame: Floats,
     outputs: Floats,
+    x: Floats,
+    y: Floats,
 ) -> None:
-    """Shows the rows in turn to a layer that has seen some already. Rule 0, 1, 2: as above."""
-    neurons, width = weights.shape
-    # Stores are twice as fast to rows that start on cache lines.
-    x, y, w = aligned(1, width)[0, :width], aligned(1, neurons)[0], aligned(neurons, width)
-    w[:, :width] = weights
-    products = aligned(neurons, neurons)  # whole vectors, with no remainder to loop over
-    products[:, :neurons] = outputs
-    for index in range(len(rows)):
-        t = seen + index + 1.0
-        _standardise(rows[index], moments, 1 / min(t, memory), scaled, x)
-        _watch(x, frame, max(3 / (t + 2), 2 / (memory + 1)), y, products, moments[3])
+    """Shows the rows in turn to a layer that has seen some. x and y are room to work in."""
+    for at in range(len(rows)):
+        t = seen + at + 1.0
+        _standardise(rows, at, moments, 1 / min(t, memory), scaled, x)
+        _watch(x, frame, max(3 / (t + 2), 2 / (memory + 1)), y, outputs, moments)
         decay = 1 - 1 / min(t, memory / 2)
         if rule == 0:
             _sanger(x, w, y, power, decay, rate)
@@ -162,4 +178,10 @@ def learn(
             _apex(x, w, lateral, y, power, decay, rate)
         else:
             _ccipca(x, w, power, decay, rate)
-    weights[:], outputs[:] = w[:, :width], products[:, :neurons]
+
+
+def padded(matrix: Floats) -> Floats:
+    """A copy in the form that `show` needs for w, frame, outputs, x and y."""
+    copy = aligned(len(matrix), matrix.shape[1], _STRIP)
+    copy[:, : matrix.shape[1]] = matrix
+    return copy

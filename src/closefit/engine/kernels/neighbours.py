@@ -4,11 +4,11 @@ The tree is balanced and implicit: node i has the children 2i + 1 and 2i + 2, an
 every node are consecutive. `spans` has each node's range, and `boxes` its two corners.
 """
 
-import numpy as np
+import math
 
-from closefit.engine.kernels import kernel
-from closefit.engine.kernels.planes import Vector, fit_plane
-from closefit.types import Array, Floats, Indices
+from closefit.engine.kernels import fusing, inner, kernel
+from closefit.engine.kernels.planes import Vector, dot, fit_plane, offset
+from closefit.types import Floats, Indices
 
 
 @kernel()
@@ -18,8 +18,8 @@ def split_nodes(
     """Measures and halves the nodes of `depth` levels, from node `first` down."""
     for level in range(depth):
         for node in range(((first + 1) << level) - 1, ((first + 2) << level) - 1):
-            start, stop = spans[node]
-            low, high = (np.inf, np.inf, np.inf), (-np.inf, -np.inf, -np.inf)
+            start, stop = spans[node, 0], spans[node, 1]
+            low, high = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
             for i in range(start, stop):
                 x, y, z = points[i, 0], points[i, 1], points[i, 2]
                 low = min(low[0], x), min(low[1], y), min(low[2], z)
@@ -28,19 +28,16 @@ def split_nodes(
                 boxes[node, j], boxes[node, 3 + j] = low[j], high[j]
             if 2 * node + 1 < len(spans):
                 dx, dy, dz = high[0] - low[0], high[1] - low[1], high[2] - low[2]
-                middle = (start + stop) // 2
-                _select(
-                    points,
-                    order,
-                    start,
-                    stop - 1,
-                    middle,
+                middle, longest = (
+                    (start + stop) // 2,
                     0 if dx >= max(dy, dz) else 1 if dy >= dz else 2,
                 )
-                spans[2 * node + 1], spans[2 * node + 2] = (start, middle), (middle, stop)
+                _select(points, order, start, stop - 1, middle, longest)
+                spans[2 * node + 1, 0], spans[2 * node + 1, 1] = start, middle
+                spans[2 * node + 2, 0], spans[2 * node + 2, 1] = middle, stop
 
 
-@kernel()
+@inner
 def _select(points: Floats, order: Indices, left: int, right: int, middle: int, axis: int) -> None:
     """Hoare's selection: afterwards no point before `middle` is beyond any point after it."""
     while left < right:
@@ -59,7 +56,7 @@ def _select(points: Floats, order: Indices, left: int, right: int, middle: int, 
         left, right = (i if j < middle else left), (j if middle < i else right)
 
 
-@kernel(fastmath={"contract"})
+@fusing
 def _gap(boxes: Floats, node: int, at: Vector) -> float:
     """The squared distance from a point to a node's box."""
     total = 0.0
@@ -69,12 +66,13 @@ def _gap(boxes: Floats, node: int, at: Vector) -> float:
     return total
 
 
-@kernel(fastmath={"contract"})
-def _square(points: Array, i: int, at: Vector) -> Array:
-    return (points[i, 0] - at[0]) ** 2 + (points[i, 1] - at[1]) ** 2 + (points[i, 2] - at[2]) ** 2
+@fusing
+def _square(points: Floats, i: int, at: Vector) -> float:
+    apart = offset(points, i, at)
+    return dot(apart, apart)
 
 
-@kernel()
+@inner
 def _keep_nearest(squares: Floats, found: Indices, count: int, k: int) -> float:
     """Moves the k nearest of `count` candidates to the front, and gives the farthest of them."""
     left, right = 0, count
@@ -109,13 +107,19 @@ def fit_neighbourhoods(
     k: int,
     radius: float,
     grain: float,
+    squares: Floats,
+    found: Indices,
+    moved: Floats,
+    stack: Indices,
     out: Floats,
 ) -> None:
-    """Fits a plane at each point from `start` to `stop`: within `radius`, or else to k points."""
-    room = len(points) + 1 if radius else 4 * k + 128  # untouched memory costs nothing
-    squares, found, moved = np.empty(room), np.empty(room, np.int64), np.empty((room, 3))
-    stack, first_leaf = np.empty(128, np.int64), len(spans) // 2
-    found[:k] = min(start, len(points) - k) + np.arange(k)
+    """Fits a plane at each point from `start` to `stop`: within `radius`, or else to k points.
+
+    `squares`, `found` and `moved` are room for the candidates, and `stack` for the nodes.
+    """
+    first_leaf = len(spans) // 2
+    for i in range(0 if radius else k):
+        found[i] = min(start, len(points) - k) + i
     for query in range(start, stop):
         at = points[query, 0], points[query, 1], points[query, 2]
         bound = radius * radius
@@ -131,10 +135,8 @@ def fit_neighbourhoods(
                 continue
             if node < first_leaf:
                 right_is_near = query >= spans[2 * node + 2, 0]
-                stack[depth], stack[depth + 1] = (
-                    2 * node + 2 - right_is_near,
-                    2 * node + 1 + right_is_near,
-                )
+                stack[depth] = 2 * node + 2 - right_is_near
+                stack[depth + 1] = 2 * node + 1 + right_is_near
                 depth += 2
                 continue
             for i in range(spans[node, 0], spans[node, 1]):
@@ -146,6 +148,5 @@ def fit_neighbourhoods(
             _keep_nearest(squares, found, count, k)
             count = k
         for i in range(count):
-            for j in range(3):
-                moved[i, j] = points[found[i], j] - at[j]
+            moved[i, 0], moved[i, 1], moved[i, 2] = offset(points, found[i], at)
         fit_plane(moved, count, at, grain, out, order[query])

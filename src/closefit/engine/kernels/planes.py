@@ -1,11 +1,12 @@
 """The closest plane to a few points in three dimensions, quickly enough to fit millions."""
 
-import numba
-import numpy as np
+import math
 
-from closefit.engine.kernels import given, held, kernel
+import numba
+
+from closefit.engine.kernels import fusing, given, held, inner, kernel
 from closefit.engine.vectors import TIED
-from closefit.types import Floats, Indices
+from closefit.types import EPSILON, Floats, Indices
 
 Vector = tuple[float, float, float]
 Symmetric = tuple[float, float, float, float, float, float]
@@ -15,21 +16,32 @@ _THIN = 1e-3
 """Below this ratio of variances, the points are measured again along the axes found."""
 
 
-@kernel(fastmath={"contract"})
+@inner
+def offset(points: Floats, i: int, origin: Vector) -> Vector:
+    """Point i, seen from the origin."""
+    return points[i, 0] - origin[0], points[i, 1] - origin[1], points[i, 2] - origin[2]
+
+
+@fusing
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@fusing
 def _turn(
     pp: float, qq: float, pq: float, rp: float, rq: float, p: Vector, q: Vector
 ) -> tuple[float, float, float, float, Vector, Vector]:
     """Jacobi's rotation, which makes the entry pq zero."""
     half = (qq - pp) / 2
-    t = pq / (half + np.copysign(np.sqrt(half * half + pq * pq), half)) if pq else 0.0
-    c = 1 / np.sqrt(1 + t * t)
+    t = pq / (half + math.copysign(math.sqrt(half * half + pq * pq), half)) if pq else 0.0
+    c = 1 / math.sqrt(1 + t * t)
     s = t * c
     turned_p = c * p[0] - s * q[0], c * p[1] - s * q[1], c * p[2] - s * q[2]
     turned_q = s * p[0] + c * q[0], s * p[1] + c * q[1], s * p[2] + c * q[2]
     return pp - t * pq, qq + t * pq, c * rp - s * rq, s * rp + c * rq, turned_p, turned_q
 
 
-@kernel()
+@inner
 def _diagonalised(gram: Symmetric, axes: Axes) -> tuple[Vector, Axes]:
     """The eigenvalues, descending, and the axes turned to the eigenvectors."""
     (xx, yy, zz, xy, xz, yz), (u, v, w) = gram, axes
@@ -49,34 +61,21 @@ def _diagonalised(gram: Symmetric, axes: Axes) -> tuple[Vector, Axes]:
     return (xx, yy, zz), (u, v, w)
 
 
-@kernel(fastmath={"contract"})
+@fusing
 def _gram_along(moved: Floats, count: int, mean: Vector, axes: Axes, gain: float) -> Symmetric:
     """The Gram matrix of the centred points' coordinates along the axes, times gain²."""
     u, v, w = axes
     xx = yy = zz = xy = xz = yz = 0.0
     for i in range(count):
-        a, b, c = (
-            (moved[i, 0] - mean[0]) * gain,
-            (moved[i, 1] - mean[1]) * gain,
-            (moved[i, 2] - mean[2]) * gain,
-        )
-        x, y, z = (
-            a * u[0] + b * u[1] + c * u[2],
-            a * v[0] + b * v[1] + c * v[2],
-            a * w[0] + b * w[1] + c * w[2],
-        )
-        xx, yy, zz, xy, xz, yz = (
-            xx + x * x,
-            yy + y * y,
-            zz + z * z,
-            xy + x * y,
-            xz + x * z,
-            yz + y * z,
-        )
+        at = offset(moved, i, mean)
+        at = gain * at[0], gain * at[1], gain * at[2]
+        x, y, z = dot(at, u), dot(at, v), dot(at, w)
+        xx, yy, zz = xx + x * x, yy + y * y, zz + z * z
+        xy, xz, yz = xy + x * y, xz + x * z, yz + y * z
     return xx, yy, zz, xy, xz, yz
 
 
-@kernel()
+@inner
 def fit_plane(
     moved: Floats, count: int, origin: Vector, grain: float, out: Floats, row: int
 ) -> None:
@@ -95,37 +94,32 @@ def fit_plane(
         values, axes = _diagonalised(_gram_along(moved, count, mean, axes, 1 / size), axes)
 
     # As for one plane: the second spread must exceed the third by more than rounding can make.
-    rounding = 10 * np.finfo(np.float64).eps * np.sqrt(values[0])
+    rounding = 10 * EPSILON * math.sqrt(values[0])
     blur = 0.0
     for j in range(3):
-        blur += abs(axes[1][j]) * grain * (abs(origin[j]) / size + 1) * np.sqrt(count)
-    valid = np.sqrt(values[1]) * (1 - 4e-12) - np.sqrt(values[2]) > blur + rounding
+        blur += abs(axes[1][j]) * grain * (abs(origin[j]) / size + 1) * math.sqrt(count)
+    valid = math.sqrt(values[1]) * (1 - 4e-12) - math.sqrt(values[2]) > blur + rounding
     a, b, c = axes[2]
     tied = (1 - TIED) * max(abs(a), abs(b), abs(c))
-    sign = np.sign(a if abs(a) >= tied else b if abs(b) >= tied else c) if valid else np.nan
+    deciding = a if abs(a) >= tied else b if abs(b) >= tied else c
+    sign = math.copysign(1.0, deciding) if valid else math.nan
     for j in range(3):
+        squares = values[j] * size * size if values[j] > rounding * rounding else 0.0
         out[row, j] = origin[j] + mean[j]
         out[row, 3 + j] = sign * axes[2][j] + 0.0
-        out[row, 6 + j] = (values[j] * size * size if values[j] > rounding**2 else 0.0) / (
-            count - 1
-        )
+        out[row, 6 + j] = squares / (count - 1)
     out[row, 9] = count
 
 
-@kernel(given(2), given(1, "int64"), numba.float64, held(2))
-def fit_runs(points: Floats, starts: Indices, grain: float, out: Floats) -> None:
-    """Fits the points from each start to the next, leaving out those with a gap."""
-    moved = np.empty(((starts[1:] - starts[:-1]).max() if len(out) else 0, 3))
+@kernel(given(2), given(1, "int64"), numba.float64, held(2), held(2))
+def fit_runs(points: Floats, starts: Indices, grain: float, moved: Floats, out: Floats) -> None:
+    """Fits the points from each start to the next, less those with a gap. `moved` is room."""
     for row in range(len(out)):
-        count, origin = 0, (np.nan, np.nan, np.nan)
+        count, origin = 0, (math.nan, math.nan, math.nan)
         for i in range(starts[row], starts[row + 1]):
             x, y, z = points[i, 0], points[i, 1], points[i, 2]
-            if not np.isnan(x + y + z):
+            if not math.isnan(x + y + z):
                 origin = origin if count else (x, y, z)
-                moved[count, 0], moved[count, 1], moved[count, 2] = (
-                    x - origin[0],
-                    y - origin[1],
-                    z - origin[2],
-                )
+                moved[count, 0], moved[count, 1], moved[count, 2] = offset(points, i, origin)
                 count += 1
         fit_plane(moved, count, origin, grain, out, row)

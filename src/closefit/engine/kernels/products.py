@@ -1,133 +1,228 @@
-"""The products of a `Lens` for short rows, where BLAS spends its time on overhead."""
+"""The products of a `Lens` for short rows, where BLAS spends its time on overhead.
 
-from typing import Any
+Rows are copied, a few hundred at a time, into a *tile* that stays in cache. It has a row for
+each column of the products, so that every step runs along whole lanes.
+"""
 
-import numba
+import math
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
-from numba.extending import intrinsic
 
-from closefit.engine.kernels import VECTORISE, aligned, given, kernel
-from closefit.types import Floats
+from closefit.engine import centroid
+from closefit.engine.kernels import LINE, aligned, given, held, inner, kernel
+from closefit.engine.kernels.lanes import (
+    LANES,
+    Lanes,
+    Three,
+    Two,
+    filled,
+    fused,
+    load,
+    load_down,
+    mul_add,
+    prefetch,
+    store,
+    total,
+)
+from closefit.types import Array, Floats
 
 _TILE = 256
-_PADDING = 8  # keeps a tile's rows out of each other's cache sets
+_TILES_PER_SUM = 16
+_STRIP = 4 * LANES
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _fused_multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
-    return a(a, b, c), lambda _context, builder, _signature, arguments: builder.fma(*arguments)
+two_sum = inner(centroid.two_sum)
 
 
-@kernel()
-def _two_sum(a: float, b: float) -> tuple[float, float]:
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
-
-
-@kernel()
-def _transpose(rows: Floats, shift: Floats, columns: Floats) -> None:
-    """columns = (rows − shift)ᵀ, four at a time so that each cache line is fetched less often."""
-    count, width = rows.shape
-    for j in range(0, width - 3, 4):
-        a, b, c, d = columns[j], columns[j + 1], columns[j + 2], columns[j + 3]
-        p, q, r, s = shift[j], shift[j + 1], shift[j + 2], shift[j + 3]
-        for i in range(count):
-            a[i], b[i] = rows[i, j] - p, rows[i, j + 1] - q
-            c[i], d[i] = rows[i, j + 2] - r, rows[i, j + 3] - s
-    for j in range(width - width % 4, width):
-        a, p = columns[j], shift[j]
-        for i in range(count):
-            a[i] = rows[i, j] - p
-
-
-@kernel(fastmath=VECTORISE)
-def _probe(out: Floats, columns: Floats, direction: Floats, offset: float, count: int) -> None:
-    for i in range(count):
-        out[i] = -offset
-    for j in range(len(direction)):
-        column, entry = columns[j], direction[j]
-        for i in range(count):
-            out[i] += entry * column[i]
-
-
-@kernel()
-def _exact_probe(
-    out: Floats, columns: Floats, errors: Floats, direction: Floats, offset: float, count: int
-) -> None:
-    """The dot products in twice the precision, with `errors` what each column lost."""
-    carry = errors[-1]
-    for i in range(count):
-        out[i], carry[i] = 0.0, -offset
-    for j in range(len(direction)):
-        column, error, entry = columns[j], errors[j], direction[j]
-        for i in range(count):
-            product = entry * column[i]
-            out[i], lost = _two_sum(out[i], product)
-            carry[i] += lost + _fused_multiply_add(entry, column[i], -product) + entry * error[i]
-    for i in range(count):
-        out[i] += carry[i]
-
-
-@kernel(fastmath=VECTORISE)
-def _dot_products(tile: Floats, size: int, count: int, out: Floats) -> None:
-    """The lower triangle of tile·tileᵀ, eight entries at a time so that loads are shared."""
-    for k in range(0, size, 4):
-        p, q, r, s = tile[k], tile[k + 1], tile[k + 2], tile[k + 3]
-        for j in range(k, size, 2):
-            a, b = tile[j], tile[j + 1]
-            ap = aq = ar = as_ = bp = bq = br = bs = 0.0
-            for i in range(count):
-                ap, aq = ap + a[i] * p[i], aq + a[i] * q[i]
-                ar, as_ = ar + a[i] * r[i], as_ + a[i] * s[i]
-                bp, bq = bp + b[i] * p[i], bq + b[i] * q[i]
-                br, bs = br + b[i] * r[i], bs + b[i] * s[i]
-            out[j, k], out[j, k + 1], out[j, k + 2], out[j, k + 3] = ap, aq, ar, as_
-            out[j + 1, k], out[j + 1, k + 1], out[j + 1, k + 2], out[j + 1, k + 3] = bp, bq, br, bs
-
-
-@kernel(given(2), given(1), given(1), given(1), given(2), numba.boolean)
 def narrow_gram(
-    values: Floats, weights: Floats, origin: Floats, origin_low: Floats, probes: Floats, exact: bool
+    values: Array, weights: Floats, origin: Floats, offsets: Floats, probes: Floats, exact: bool
 ) -> Floats:
-    """The Gram matrix of [1, values − origin, probes]; `weights` may be empty."""
-    rows, width = values.shape
-    size = 1 + width + len(probes)
-    padded = (size + 3) // 4 * 4
-    tile = aligned(padded, _TILE + _PADDING)
-    errors = aligned(width + 1, _TILE + _PADDING)
-    gram = np.zeros((padded, padded))
-    part, carry = gram.copy(), gram.copy()
-    tile[0] = 1.0
-    shift = origin * (0.0 if exact else 1.0)
-    offsets = (probes * origin_low).sum(axis=1)
+    """The Gram matrix of [1, values − origin, (values − origin)·probesᵀ − offsets].
 
+    `weights` may be empty. With `exact`, the probes are computed in twice the precision.
+    """
+    values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+    size = 1 + len(origin) + len(probes)
+    # Three spare rows let the last block of products run over, and one spare line keeps the
+    # rows out of each other's cache sets.
+    tile, lost = aligned(size + 3, _TILE + LINE), aligned(len(origin) if exact else 0, _TILE + LINE)
+    sums = np.zeros((3, size + 3, size + 3))
+    _compiled(values.dtype.name)(values, weights, origin, offsets, probes, tile, lost, *sums)
+    return sums[0, :size, :size]
+
+
+@cache
+def _compiled(dtype: str) -> Callable[..., None]:
+    read, written = (given(1), given(1), given(1), given(2)), (held(2),) * 5
+    return kernel(given(2, dtype), *read, *written)(_sweep)
+
+
+def _sweep(
+    values: Array,
+    weights: Floats,
+    origin: Floats,
+    offsets: Floats,
+    probes: Floats,
+    tile: Floats,
+    lost: Floats,
+    gram: Floats,
+    carry: Floats,
+    part: Floats,
+) -> None:
+    rows, size = len(values), len(gram) - 3
+    for i in range(_TILE):
+        tile[0, i] = 1.0
     for start in range(0, rows, _TILE):
-        count = min(_TILE, rows - start)
-        _transpose(values[start : start + count], shift, tile[1:])
-        if exact:
-            for j in range(width):
-                column, error, value = tile[1 + j], errors[j], origin[j]
-                for i in range(count):
-                    column[i], error[i] = _two_sum(column[i], -value)
-        for k in range(len(probes)):
-            if exact:
-                _exact_probe(tile[1 + width + k], tile[1:], errors, probes[k], offsets[k], count)
-            else:
-                _probe(tile[1 + width + k], tile[1:], probes[k], offsets[k], count)
-        if len(weights):
-            for i in range(count):
-                tile[0, i] = np.sqrt(weights[start + i])
-            for j in range(1, size):
-                for i in range(count):
-                    tile[j, i] *= tile[0, i]
-        _dot_products(tile, size, count, part)
-        for j in range(size):
-            for k in range(j + 1):
-                gram[j, k], lost = _two_sum(gram[j, k], part[j, k])
-                carry[j, k] += lost
-
+        _transpose(values, start, origin, tile, lost)
+        if len(lost):
+            _add_exact_probes(tile, lost, probes, offsets)
+        else:
+            _add_probes(tile, probes, offsets)
+        if len(weights) or start + _TILE > rows:
+            _weigh(tile, weights, start, rows)
+        _add_products(tile, size, part, values, start + _TILE)
+        if start + _TILE >= rows or (start // _TILE + 1) % _TILES_PER_SUM == 0:
+            for j in range(size):
+                for k in range(j + 1):
+                    gram[j, k], error = two_sum(gram[j, k], part[j, k])
+                    carry[j, k], part[j, k] = carry[j, k] + error, 0.0
     for j in range(size):
         for k in range(j + 1):
             gram[j, k] = gram[k, j] = gram[j, k] + carry[j, k]
-    return gram[:size, :size]
+
+
+@inner
+def _transpose(values: Array, start: int, origin: Floats, tile: Floats, lost: Floats) -> None:
+    """The rows from `start`, less the origin; past the end, the last row again.
+
+    If `lost` has room, it gets what the subtraction rounds away.
+    """
+    rows, width = values.shape
+    if start + _TILE > rows:
+        for j in range(width):
+            for i in range(_TILE):
+                tile[1 + j, i], error = two_sum(values[min(start + i, rows - 1), j], -origin[j])
+                if len(lost):
+                    lost[j, i] = error
+        return
+    for top in range(0, _TILE, _STRIP):
+        for j in range(width):
+            shift = filled(-origin[j])
+            for i in range(top, top + _STRIP, LANES):
+                moved, errors = two_sum(load_down(values, start + i, j), shift)
+                store(tile, 1 + j, i, moved)
+                if len(lost):
+                    store(lost, j, i, errors)
+
+
+@inner
+def _add_probes(tile: Floats, probes: Floats, offsets: Floats) -> None:
+    count, width = probes.shape
+    for i in range(0, _TILE, _STRIP):
+        for k in range(count):
+            a = b = c = d = filled(-offsets[k])
+            for j in range(width):
+                entry = filled(probes[k, j])
+                a = mul_add(entry, load(tile, 1 + j, i), a)
+                b = mul_add(entry, load(tile, 1 + j, i + LANES), b)
+                c = mul_add(entry, load(tile, 1 + j, i + 2 * LANES), c)
+                d = mul_add(entry, load(tile, 1 + j, i + 3 * LANES), d)
+            for lane, sums in enumerate((a, b, c, d)):
+                store(tile, 1 + width + k, i + lane * LANES, sums)
+
+
+@inner
+def _add_exact_probes(tile: Floats, lost: Floats, probes: Floats, offsets: Floats) -> None:
+    """Each sum starts from a bias that outweighs its terms, so what a step added to it is exact.
+
+    The rest of each product, which `fused` does not round, is carried beside it.
+    """
+    count, width = probes.shape
+    for j in range(width):  # each column's length goes in its spare line
+        squares = filled(0.0)
+        for i in range(0, _TILE, LANES):
+            squares = mul_add(load(tile, 1 + j, i), load(tile, 1 + j, i), squares)
+        lost[j, _TILE] = math.sqrt(total(squares))
+    for k in range(count):  # and so does each probe's bias
+        reach = 0.0
+        for j in range(width):
+            reach += abs(probes[k, j]) * lost[j, _TILE]
+        tile[1 + width + k, _TILE] = 4 * reach
+    for i in range(0, _TILE, _STRIP):
+        for k in range(count):
+            bias = filled(tile[1 + width + k, _TILE])
+            a = b = c = d = bias, filled(-offsets[k])
+            for j in range(width):
+                entry = filled(probes[k, j])
+                a = _exact_step(a, entry, tile, lost, j, i)
+                b = _exact_step(b, entry, tile, lost, j, i + LANES)
+                c = _exact_step(c, entry, tile, lost, j, i + 2 * LANES)
+                d = _exact_step(d, entry, tile, lost, j, i + 3 * LANES)
+            for lane, (biased, carry) in enumerate((a, b, c, d)):
+                store(tile, 1 + width + k, i + lane * LANES, (biased - bias) + carry)
+
+
+@inner
+def _exact_step(sums: Two, entry: Lanes, tile: Floats, lost: Floats, j: int, i: int) -> Two:
+    (before, carry), value = sums, load(tile, 1 + j, i)
+    after = fused(entry, value, before)
+    return after, carry + fused(entry, load(lost, j, i), fused(entry, value, before - after))
+
+
+@inner
+def _weigh(tile: Floats, weights: Floats, start: int, rows: int) -> None:
+    """Each row times the root of its weight, which is 0 past the end."""
+    for i in range(_TILE):
+        if start + i >= rows:
+            tile[0, i] = 0.0
+        elif len(weights):
+            tile[0, i] = math.sqrt(weights[start + i])
+    for j in range(1, len(tile)):
+        for i in range(0, _TILE, LANES):
+            store(tile, j, i, load(tile, j, i) * load(tile, 0, i))
+
+
+@inner
+def _add_products(tile: Floats, size: int, out: Floats, values: Array, coming: int) -> None:
+    """Adds the lower triangle of tile·tileᵀ, 4 × 3 entries at a time so that loads are shared.
+
+    Meanwhile the rows of `values` from `coming` on are fetched, a few lines before each block.
+    """
+    width, by_rows = values.shape[1], abs(values.strides[1]) < abs(values.strides[0])
+    down, across = (max(LINE // width, 1), LINE) if by_rows else (LINE, 1)
+    lines, blocks = _TILE // down * -(-width // across), size * (size + 6) // 24 + 1
+    row, column = coming, 0
+    for k in range(0, size, 3):
+        for j in range(k, size, 4):
+            for _ in range(lines // blocks + 1):
+                prefetch(values, row, column)
+                row, column = (row, column + across) if column + across < width else (row + down, 0)
+            a = b = c = d = filled(0.0), filled(0.0), filled(0.0)
+            for i in range(0, _TILE, LANES):
+                three = load(tile, k, i), load(tile, k + 1, i), load(tile, k + 2, i)
+                a = _step(a, load(tile, j, i), three)
+                b = _step(b, load(tile, j + 1, i), three)
+                c = _step(c, load(tile, j + 2, i), three)
+                d = _step(d, load(tile, j + 3, i), three)
+            _add_totals(out, j, k, a)
+            _add_totals(out, j + 1, k, b)
+            _add_totals(out, j + 2, k, c)
+            _add_totals(out, j + 3, k, d)
+
+
+@inner
+def _step(sums: Three, one: Lanes, three: Three) -> Three:
+    return (
+        mul_add(one, three[0], sums[0]),
+        mul_add(one, three[1], sums[1]),
+        mul_add(one, three[2], sums[2]),
+    )
+
+
+@inner
+def _add_totals(out: Floats, j: int, k: int, sums: Three) -> None:
+    out[j, k] += total(sums[0])
+    out[j, k + 1] += total(sums[1])
+    out[j, k + 2] += total(sums[2])

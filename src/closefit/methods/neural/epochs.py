@@ -18,7 +18,7 @@ _SHUFFLED_VALUES = 2**23
 
 def shuffled(source: Source, rng: np.random.Generator) -> Iterator[Block]:
     """The rows in random order: all of them for an array, and 64 MB at a time otherwise."""
-    step = rows_per_block(len(source.columns)) // 4
+    step = rows_per_block(len(source.columns)) // 2
 
     def in_random_order(block: Block) -> Iterator[Block]:
         order = rng.permutation(len(block))

@@ -1,7 +1,7 @@
 """Choosing columns, and matching them by name."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -15,7 +15,15 @@ def names_in(source: Source, wanted: Columns) -> list[str]:
     if wanted is None:
         return []
     keys = [wanted] if isinstance(wanted, str | int | np.integer) else wanted
-    return [_name(source, key) for key in keys]
+    known = dict.fromkeys(source.columns)
+    return [name for key in keys for name in entries_of(_name(source, key), known)]
+
+
+def entries_of(name: str, columns: Collection[str]) -> list[str]:
+    """A name as it is, or e[0], e[1], … where e is a column of vectors."""
+    if name in columns or f"{name}[0]" not in columns:
+        return [name]
+    return [column for column in columns if column.rpartition("[")[0] == name]
 
 
 def _name(source: Source, key: str | int) -> str:

@@ -1,16 +1,18 @@
 """pandas, Polars and Arrow frames, through narwhals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import narwhals as nw
 import numpy as np
 
 from closefit.errors import ClosefitError
+from closefit.sources.arrays import grain_of
 from closefit.sources.block import Block, rows_per_block, widen
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import RowFunction, Source
+from closefit.sources.vectors import Vectors
 from closefit.types import EPSILON, Array, Data, Indices
 
 T = TypeVar("T")
@@ -33,20 +35,30 @@ def as_frame(data: Data) -> Any:
     return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
-def _holds_numbers(frame: Any, position: int, dtype: Any) -> bool:
-    if dtype != nw.Object:
-        return bool(dtype.is_numeric() or dtype == nw.Boolean)
+class Place(NamedTuple):
+    """Where a column is in a frame, and how finely it is stored."""
+
+    position: int
+    entry: int | None
+    """Which entry it is of the vectors there, if that is what the frame's column holds."""
+    grain: float | None
+    """None for a label."""
+
+
+def _grain(dtype: Any) -> float | None:
+    if dtype.is_integer() or dtype == nw.Boolean:
+        return 0.0
+    if dtype == nw.Float32:
+        return float(np.finfo(np.float32).eps)
+    return EPSILON if dtype.is_numeric() else None
+
+
+def _holds_numbers(series: Any) -> bool:
     try:
-        _column(frame[:, position])
+        _column(series)
     except (TypeError, ValueError):
         return False
     return True
-
-
-def _grain(dtype: Any) -> float:
-    if dtype.is_integer() or dtype == nw.Boolean:
-        return 0.0
-    return float(np.finfo(np.float32).eps) if dtype == nw.Float32 else EPSILON
 
 
 def _column(series: Any) -> tuple[Array, Array]:
@@ -60,28 +72,53 @@ def _column(series: Any) -> tuple[Array, Array]:
 
 
 class FrameSource(Source):
-    """The numeric columns of a frame. The others are labels."""
+    """The numeric columns of a frame, with one for each entry of a column of vectors."""
 
     rows: int
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Data, labels: Sequence[str] = ()) -> None:
         self.frame = frame = as_frame(data)
         self.rows, self.index = len(frame), nw.maybe_get_index(frame)
-        self.names = names = tuple(map(str, frame.columns))
         self.dtypes = frame.schema.dtypes()
-        numeric = [_holds_numbers(frame, j, dtype) for j, dtype in enumerate(self.dtypes)]
-        self.labels = tuple(name for name, kept in zip(names, numeric, strict=True) if not kept)
-        self._keep([j for j, kept in enumerate(numeric) if kept])
+        self.places: dict[str, Place] = {}
+        self.vectors: dict[int, Vectors] = {}
+        for position, name in enumerate(map(str, frame.columns)):
+            if name in labels:
+                self.places[name] = Place(position, None, None)
+            else:
+                self._place(name, position)
+        self.labels = tuple(name for name, place in self.places.items() if place.grain is None)
+        self._keep(name for name, place in self.places.items() if place.grain is not None)
 
-    def _keep(self, positions: list[int]) -> None:
-        self.positions, self.columns = positions, tuple(self.names[j] for j in positions)
-        self.kinds = {self.dtypes[j] for j in positions}
-        self.grain = np.array([_grain(self.dtypes[j]) for j in positions])
+    def _place(self, name: str, position: int) -> None:
+        dtype = self.dtypes[position]
+        grain = _grain(dtype)
+        if grain is None and dtype in (nw.Object, nw.List, nw.Array):
+            series = self.frame[:, position]
+            if vectors := Vectors.in_column(series):
+                self.vectors[position] = vectors
+                for entry, part in enumerate(vectors.names(name)):
+                    self.places[part] = Place(position, entry, grain_of(vectors.dtype))
+                return
+            grain = EPSILON if dtype == nw.Object and _holds_numbers(series) else None
+        self.places[name] = Place(position, None, grain)
+
+    def _keep(self, names: Iterable[str]) -> None:
+        self.columns = tuple(names)
+        self.kept = [self.places[name] for name in self.columns]
+        self.grain = np.array([place.grain for place in self.kept])
 
     def select(self, positions: Sequence[int]) -> Self:
         selected = copy(self)
-        selected._keep([self.positions[j] for j in positions])
+        selected._keep(self.columns[j] for j in positions)
         return selected
+
+    def like(self, data: Data) -> Self:
+        """The same columns in more rows of the same table."""
+        other = copy(self)
+        other.frame = as_frame(data)
+        other.rows = len(other.frame)
+        return other
 
     def blocks(self) -> Iterator[Block]:
         return map(self._block, even_slices(self.rows, rows_per_block(len(self.columns))))
@@ -90,9 +127,9 @@ class FrameSource(Source):
         return summarise(self._block(spread(self.rows, rows)))
 
     def cells(self, name: str, at: Indices | None = None) -> list[Any]:
-        if name not in self.names:
+        if name not in self.places or self.places[name].entry is not None:
             return super().cells(name, at)
-        column = self.frame[:, self.names.index(name)]
+        column = self.frame[:, self.places[name].position]
         return list((column if at is None else column[at.tolist()]).to_list())
 
     def gather(self) -> Block:
@@ -100,16 +137,25 @@ class FrameSource(Source):
 
     def _block(self, rows: slice) -> Block:
         numbers = range(self.rows)[rows]
-        part = self.frame[list(numbers) if numbers.step > 1 else rows, self.positions]
-        if self.kinds in ({nw.Float64()}, {nw.Float32()}):
+        positions = list(dict.fromkeys(place.position for place in self.kept))
+        part = self.frame[list(numbers) if numbers.step > 1 else rows, positions]
+        if {self.dtypes[j] for j in positions} in ({nw.Float64()}, {nw.Float32()}):
             values = part.to_numpy()
             if values.dtype.kind == "f":
                 return Block(values, self.columns, numbers)
-        values, lows = np.empty(part.shape, order="F"), None
-        for j, series in enumerate(part.iter_columns()):
-            values[:, j], low = _column(series)
+        stored = dict(zip(positions, part.iter_columns(), strict=True))
+        matrices = {j: self.vectors[j].values(stored[j]) for j in positions if j in self.vectors}
+        if len(matrices) == len(positions) == 1:
+            entries = [place.entry for place in self.kept]
+            return Block(matrices[positions[0]].take(entries, axis=1), self.columns, numbers)
+        values, lows = np.empty((len(numbers), len(self.kept)), order="F"), None
+        for j, (position, entry, _) in enumerate(self.kept):
+            if entry is not None:
+                values[:, j] = matrices[position][:, entry]
+                continue
+            values[:, j], low = _column(stored[position])
             if low is not None:
-                lows = np.zeros(part.shape) if lows is None else lows
+                lows = np.zeros(values.shape) if lows is None else lows
                 lows[:, j] = low
         return Block(values, self.columns, numbers, low=lows)
 

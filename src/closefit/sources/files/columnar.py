@@ -9,14 +9,19 @@ import polars as pl
 
 from closefit.errors import ClosefitError, check_columns
 from closefit.sources.block import Block, rows_per_block
+from closefit.sources.columns import choose
 from closefit.sources.files.grid.cells import Syntax
 from closefit.sources.files.grid.layout import distinct_names
 from closefit.sources.files.options import Options
 from closefit.sources.files.reader import Reader, progress
 from closefit.sources.frames import FrameSource
 from closefit.sources.source import default_names
+from closefit.sources.vectors import SAMPLE_ROWS
 
 _PANDAS_INDEX = "__index_level_"
+_PAGE_ROWS = 2**17
+"""A slice decodes whole pages of about this many rows, however few it wants of them."""
+_SLICE_VALUES = 2**23
 
 
 def open_columnar(name: str, path: Path, head: bytes, options: Options) -> Reader:
@@ -47,31 +52,47 @@ class ColumnarReader(Reader):
         self.name, self.kind, self.options = name, kind, options
         self.scan = _transposed(scan.collect()) if options.transpose else scan
         self.rows = self.scan.select(pl.len()).collect().item()
-        empty = FrameSource(self.scan.clear().collect())
-        self.names = empty.names
+        self.head = self.scan.head(SAMPLE_ROWS if self._may_hold_vectors() else 0).collect()
+        source = FrameSource(self.head, options.labels)
+        self.places, self.names = source.places, tuple(source.places)
         check_columns(options.labels, self.names)
-        self.columns = tuple(
-            n for n in empty.columns if n not in options.labels and not n.startswith(_PANDAS_INDEX)
-        )
-        self.grain = dict(zip(empty.columns, empty.grain, strict=True))
+        self.columns = tuple(name for name in source.columns if not name.startswith(_PANDAS_INDEX))
+        self.grain = dict(zip(source.columns, source.grain, strict=True))
+
+    def _may_hold_vectors(self) -> bool:
+        return any(dtype.is_nested() for dtype in self.scan.collect_schema().dtypes())
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        position = {name: j for j, name in enumerate(self.names)}
+        needed = sorted({self.places[name].position for name in columns + labels})
+        numbers = choose(FrameSource(self.head[:, needed], self.options.labels), columns)
+        assert isinstance(numbers, FrameSource)
         syntax, done = Syntax(marks=self.options.na), 0
-        for frame in self._frames(sorted({position[name] for name in columns + labels})):
-            block = FrameSource(frame[:, list(columns)]).gather()
+
+        def block_of(frame: pl.DataFrame) -> Block:
+            block = numbers.like(frame).gather()
+            carried = pl.DataFrame([self._cells(frame, n) for n in labels]) if labels else None
+            return replace(block, values=syntax.with_gaps(block.values), labels=carried)
+
+        # No frame is kept here, or its whole slice would stay while the next is read.
+        for block in map(block_of, self._frames(needed, len(columns + labels))):
             done += len(block)
             progress.get()(self.name, done / self.rows)
-            carried = frame[:, list(labels)] if labels else None
-            yield replace(block, values=syntax.with_gaps(block.values), labels=carried)
+            yield block
 
-    def _frames(self, positions: list[int]) -> Iterator[pl.DataFrame]:
+    def _cells(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        position, entry, _ = self.places[name]
+        cells = frame[self.head.columns[position]]
+        if entry is None:
+            return cells
+        return cells.cast(pl.List(pl.Float64)).list.get(entry, null_on_oob=True).alias(name)
+
+    def _frames(self, positions: list[int], width: int) -> Iterator[pl.DataFrame]:
         # Slices, because a streaming query reads ahead without bound when we are the slower.
-        scan, step = self.scan.select(pl.nth(positions)), rows_per_block(len(positions))
-        for start in range(0, self.rows, 2 * step):
+        scan, step = self.scan.select(pl.nth(positions)), rows_per_block(width)
+        stride = max(2 * step, min(_PAGE_ROWS, _SLICE_VALUES // width))
+        for start in range(0, self.rows, stride):
             with _damage():
-                frame = scan.slice(start, 2 * step).collect()
-            yield from frame.iter_slices(step)
+                yield from scan.slice(start, stride).collect().iter_slices(step)
 
     def account(self) -> list[str]:
         return [self.kind, *self.options.account()]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
 import closefit as cf
 from closefit.cli import COMMANDS
@@ -153,3 +154,39 @@ def test_the_command_gives_the_librarys_advice(closefit):
     assert "--variance 0.9" in closefit("pca", PENGUINS, "-k", "0.9", status=2).err
     loose = closefit("learn", PENGUINS, "-k", 1, "--epochs", 1, "--tolerance", 1.5, "--json")
     assert loose.json()["converged"]
+
+
+def test_lists_and_ranges_of_columns_mean_the_same_everywhere(closefit, tmp_path):
+    assert cf.pca(TABLE, columns="north:spare").columns == ("north", "up", "spare")
+    assert cf.pca(TABLE, "all", exclude="up:north").columns == ("east", "spare")
+    for path in tmp_path / "t.csv", tmp_path / "t.parquet":
+        TABLE.to_csv(path, index=False) if path.suffix == ".csv" else TABLE.to_parquet(path)
+        found = closefit("pca", path, "--labels", "up, spare", "--json").json()
+        assert found["columns"] == ["east", "north"]
+    assert "not stored as numbers" in _refusal_of_text(closefit, tmp_path / "t.parquet")
+
+
+def _refusal_of_text(closefit, path):
+    TABLE.assign(code="7").to_parquet(path)
+    return closefit("pca", path, "--numeric", "code", status=2).err
+
+
+def test_a_robust_zone_is_that_of_the_inliers():
+    points = ROWS.copy()
+    points[:5] += 9 * cf.fit_plane(ROWS).normal
+    zone = cf.minimum_zone(points, 2, robust=True)
+    assert not zone.flat.inliers[:5].any()
+    assert zone.width == pytest.approx(cf.minimum_zone(points[zone.flat.inliers], 2).width)
+
+
+def test_what_cannot_fit_in_memory_is_refused_by_every_method():
+    matrix = sparse.eye_array(400_000, format="csr")
+    calls = [
+        lambda: cf.pcr(matrix, np.ones(400_000)),
+        lambda: cf.tls(matrix, np.ones(400_000)),
+        lambda: cf.pca(matrix, 5, robust=True),
+        lambda: cf.pca(matrix, 5, missing="impute"),
+    ]
+    for call in calls:
+        with pytest.raises(cf.ClosefitError, match="GB, and this machine has"):
+            call()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import closefit as cf
 from closefit.engine import lens
-from tests.hard_cases import CASES, _integer_gram, exact
+from tests.hard_cases import CASES, _integer_gram, conditioned, exact
 from tests.helpers import assert_orthonormal, by_svd, digits, planted
 
 each_case = pytest.mark.parametrize("name", CASES)
@@ -158,3 +158,12 @@ def test_long_double_keeps_its_digits(rng):
         pytest.skip("long double is float64 here")
     small = rng.integers(0, 100, (50, 2))
     assert digits(cf.pca(small.astype(np.longdouble) + 2**60).variances, by_svd(small)[0]) >= 11
+
+
+@pytest.mark.parametrize("repeats", [1, 400], ids=["numpy", "compiled"])
+@pytest.mark.parametrize("weight", [0, 1e-90])
+def test_a_huge_row_of_no_weight_costs_no_digit(repeats, weight):
+    rows = conditioned(0, 1e10)
+    masked = np.tile(np.insert(rows, range(0, len(rows), 100), 1e20, axis=0), (repeats, 1))
+    model = cf.pca(masked, weights=np.where(masked[:, 0] < 1e20, 1, weight), ddof=0)
+    assert digits(model.variances, exact(rows)[0] / len(rows)) >= 11

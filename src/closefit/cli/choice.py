@@ -6,7 +6,11 @@ from typing import TypedDict
 from cyclopts import Group, Parameter
 
 from closefit.cli.flags import Names
+from closefit.cli.terminal import note
+from closefit.errors import option
+from closefit.sources.columns import names_in
 from closefit.sources.files import Table
+from closefit.sources.files.options import split_lists
 
 
 class Chosen(TypedDict):
@@ -30,21 +34,16 @@ class Choice:
     exclude: Names = None
 
     def of(self, table: Table) -> Chosen:
-        """The keywords for a library call."""
-        return {"columns": named(self.columns, table), "exclude": named(self.exclude, table)}
+        """The keywords for a library call. Notes a column that may take part by mistake."""
+        chosen = Chosen(columns=named(self.columns, table), exclude=named(self.exclude, table))
+        counters = table.readers[0].counters if self.columns is None else ()
+        for name in counters:
+            if name in table.columns and name not in names_in(table, chosen["exclude"]):
+                remedy = f"leave it out with {option('exclude', name)}"
+                note(f'Column "{name}" counts up by one. If it is no measurement, {remedy}.')
+        return chosen
 
 
 def named(arguments: list[str] | None, table: Table) -> list[str] | None:
-    """The names in some arguments. A column's own name wins over a list or a range."""
-    if arguments is None:
-        return None
-    known, names = set(table.names), list[str]()
-    for argument in arguments:
-        for piece in [argument] if argument in known else map(str.strip, argument.split(",")):
-            first, _, last = piece.partition(":")
-            if piece not in known and first in table.columns and last in table.columns:
-                start, stop = sorted([table.columns.index(first), table.columns.index(last)])
-                names += table.columns[start : stop + 1]
-            else:
-                names.append(piece)
-    return names
+    """The names in some arguments, which may be lists."""
+    return None if arguments is None else list(split_lists(arguments, table.names))

@@ -28,9 +28,7 @@ MissingOrImpute = Annotated[Literal["drop", "error", "impute"], _GAPS]
 
 def count(text: str | None) -> Any:
     """The value of -k as the library takes it, which judges a number itself."""
-    if text is None or text == "all":
-        return None
-    if text == "auto":
+    if text is None or text in ("all", "auto"):
         return text
     try:
         return float(text) if "." in text else int(text)

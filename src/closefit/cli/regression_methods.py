@@ -17,7 +17,7 @@ from closefit.cli.flags import (
 from closefit.cli.saved import saved_components
 from closefit.errors import ClosefitError, option
 from closefit.sources import open_rows
-from closefit.sources.columns import choose
+from closefit.sources.columns import choose, names_in
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Task:
 
     def line(self, fit: Callable[..., cf.StraightLine], **errors: str | None) -> cf.StraightLine:
         """A line through x and y, with each of the `errors` a column or a number."""
-        table, y = self.table, self.y
+        table, y = self.table, names_in(self.table, self.y)
         own = [name for name in errors.values() if name and name in table.columns]
         x = choose(table, self.chosen["columns"], [*(self.chosen["exclude"] or []), *y, *own])
         if len(x.columns) != 1 or len(y) != 1:

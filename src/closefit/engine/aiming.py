@@ -22,10 +22,15 @@ class Aim(NamedTuple):
     """A lens, and the components that it was aimed with."""
 
     lens: Lens
-    basis: Floats
-    """The rough components in the data's units, each giving a column of modest size."""
     probed: Mask
-    """Those among them that are the lens's probes."""
+    """The components that are the lens's probes."""
+    rough: Spectrum
+
+
+def basis_of(rough: Spectrum) -> Floats:
+    """The components as directions in the data's units, each giving a column of modest size."""
+    directions = rough.vectors / rough.units
+    return directions * _gains_for(nonzero(np.abs(directions) @ rough.lengths))[:, None]
 
 
 def aim_at(rough: Spectrum, request: Request, dtype: str = "float64") -> Aim:
@@ -44,10 +49,8 @@ def aim_at(rough: Spectrum, request: Request, dtype: str = "float64") -> Aim:
     shortfall = _CAUTION * PROBE_ERROR * EPSILON * thinnest / request.tolerance
     pieces = 1 + int(shortfall > 1) + int(shortfall > 2.0 ** head_bits(width))
 
-    directions = rough.vectors / rough.units
-    basis = directions * _gains_for(nonzero(np.abs(directions) @ rough.lengths))[:, None]
     origin = high.astype(dtype).astype(np.float64)
-    return Aim(Lens(origin, low, basis[probed], pieces, gains, dtype), basis, probed)
+    return Aim(Lens(origin, low, basis_of(rough)[probed], pieces, gains, dtype), probed, rough)
 
 
 def _gains_for(sizes: Floats) -> Floats:

@@ -13,20 +13,22 @@ import numpy as np
 from closefit.engine.aiming import Aim, aim_at
 from closefit.engine.estimate import solve
 from closefit.engine.factor import Factor
-from closefit.engine.lens import Products
+from closefit.engine.lens import Lens, Products
 from closefit.engine.routes import summarise
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
 from closefit.engine.vectors import column_lengths
 from closefit.sources import Source
 from closefit.sources.blas import blas_for
-from closefit.types import EPSILON, Floats
+from closefit.types import EPSILON, Floats, Mask
 
 _GROWTH = 10.0
 _WIDEST = 256
 
 
-class _Allowance(NamedTuple):
-    aim: Aim
+class _Aim(NamedTuple):
+    lens: Lens
+    probed: Mask
+    rough: Spectrum
     budget: Floats
     """The most that each column and probe may add up to in squares."""
 
@@ -36,18 +38,18 @@ class Batches:
     """Some rows as a factor, and later ones as products."""
 
     settled: Factor
-    allowance: _Allowance | None = None
+    aimed: _Aim | None = None
     pending: Products | None = None
 
     def plus(self, batch: Source) -> "Batches":
         """The summary with these rows too. They must be repeatable."""
         width, rows = len(batch.columns), self.settled.centroid.rows
         if width <= _WIDEST and rows > 2 * width:
-            aim, budget = allowance = self.allowance or self._allow()
-            products = aim.lens.measure(batch, rows_in_all=int(_GROWTH * rows))
+            aimed = self.aimed or self._aim()
+            products = aimed.lens.measure(batch, rows_in_all=int(_GROWTH * rows))
             products = self.pending.plus(products) if self.pending else products
-            if aim.lens.gains is None and (products.gram.diagonal()[1:] <= budget).all():
-                return Batches(self.settled, allowance, products)
+            if aimed.lens.gains is None and (products.gram.diagonal()[1:] <= aimed.budget).all():
+                return Batches(self.settled, aimed, products)
         return Batches(self.factor + summarise(batch))
 
     @property
@@ -64,13 +66,13 @@ class Batches:
     @cached_property
     def factor(self) -> Factor:
         """The summary of all rows."""
-        if not (self.allowance and self.pending and self.pending.rows):
+        if not (self.aimed and self.pending and self.pending.rows):
             return self.settled
         with blas_for(len(self.pending.gram)):
-            later = solve(self.pending, self.allowance.aim, Request()).spectrum
+            later = solve(self.pending, Aim(*self.aimed[:3]), Request()).spectrum
             return self.settled + later.factor()
 
-    def _allow(self) -> _Allowance:
+    def _aim(self) -> _Aim:
         with blas_for(len(self.settled.centroid.high)):
             rough = Spectrum.of(self.settled, Request())
             aim = aim_at(rough, Request(tolerance=TOLERANCE / _GROWTH))
@@ -78,4 +80,4 @@ class Batches:
         rounding = EPSILON * np.abs(aim.lens.probes) @ rough.lengths
         sizes = np.concatenate([rough.lengths, along + rounding]).clip(max=1e150)
         # Rows that pass once are promised no more than plain products give.
-        return _Allowance(aim._replace(lens=replace(aim.lens, pieces=1)), _GROWTH * sizes**2)
+        return _Aim(replace(aim.lens, pieces=1), aim.probed, rough, _GROWTH * sizes**2)

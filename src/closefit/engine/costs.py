@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from closefit.engine.lanczos import BLOCK, basis_size
-from closefit.engine.memory import memory, require_memory
 from closefit.engine.spectrum import Request
 from closefit.errors import counted
+from closefit.memory import memory, require_memory
 from closefit.sources import Source
 
 WIDE = 128

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine.aiming import GRAM_ERROR, PROBE_ERROR, Aim
+from closefit.engine.aiming import GRAM_ERROR, PROBE_ERROR, Aim, basis_of
 from closefit.engine.centroid import Centroid, two_sum
 from closefit.engine.lens import Products
 from closefit.engine.solvers import gram_root, svd, symmetric_svd, triangle_of
@@ -84,7 +84,7 @@ def _solve_probed(
     Also, for each component, the length of the measured columns that it is made of, and how
     much of each probe is in it.
     """
-    basis, probed, width = aim.basis, aim.probed, len(aim.basis)
+    basis, probed, width = basis_of(aim.rough), aim.probed, len(units)
     recipe = np.zeros((width, len(gram)))  # each basis direction, from the measured columns
     recipe[~probed, :width] = basis[~probed] / gains
     recipe[probed, width:] = np.eye(probed.sum())

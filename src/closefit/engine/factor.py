@@ -11,10 +11,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from closefit.engine.centroid import Centroid, centre
-from closefit.engine.memory import require_memory
 from closefit.engine.solvers import compress, gram_root, symmetric_svd
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
+from closefit.memory import require_memory
 from closefit.sources import Block, Source
 from closefit.sources.blas import blas_for
 from closefit.sources.block import host
@@ -112,7 +112,13 @@ def fold_factor(source: Source) -> Factor:
     if isinstance(source, Summarised):
         return source.factor
     width = len(source.columns)
-    if width > 1024:
-        require_memory(5 * min(source.rows or 0, width) * width, f"a summary of {width:,} columns")
+    require_room_for_factors(source)
     with blas_for(width):
         return source.fold(Factor.of, Factor.__add__, bulky=width > 1024)
+
+
+def require_room_for_factors(source: Source) -> None:
+    """Refuses a source so wide that merging its factors would not fit."""
+    if (width := len(source.columns)) > 1024:
+        rows = min(source.rows or 0, width)
+        require_memory(5 * rows * width, f"a summary of {width:,} columns")

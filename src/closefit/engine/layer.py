@@ -15,7 +15,7 @@ from closefit.engine.vectors import nonzero, orthonormal
 from closefit.errors import too_large_to_square
 from closefit.types import Floats
 
-RULES = {"oja": 0, "gha": 0, "apex": 1, "ccipca": 2}
+RULES = ("oja", "gha", "apex", "ccipca")
 
 
 class Schedule(NamedTuple):
@@ -85,14 +85,14 @@ class Layer:
 
     def learn(self, rows: Floats, schedule: Schedule) -> bool:
         """Shows the layer some rows. False if its weights blew up."""
-        from closefit.engine.kernels.hebbian import padded, show
+        from closefit.engine.kernels import hebbian
 
         (rule, memory, rate, scaled), (neurons, width) = schedule, self.weights.shape
-        weights, frame, outputs = map(padded, [self.weights, self.frame, self.outputs])
+        weights, frame, outputs = map(hebbian.padded, [self.weights, self.frame, self.outputs])
         state = self.power, self.moments, self.lateral, weights, frame, outputs
-        room = padded(np.zeros((1, width))), padded(np.zeros((2, neurons)))
+        x, y = map(hebbian.padded, [np.zeros((1, width)), np.zeros((2, neurons))])
         rows = np.ascontiguousarray(rows)
-        show(rows, RULES[rule], self.seen, memory, rate, scaled, *state, *room)
+        hebbian.show(rows, hebbian.RULES[rule], self.seen, memory, rate, scaled, *state, x, y)
         self.weights[:], self.outputs[:] = weights[:, :width], outputs[:, :neurons]
         self.seen += len(rows)
         sums = self.power.sum() + self.moments.sum()

@@ -46,9 +46,11 @@ def planes_of_neighbours(
         run_all(partial(split_nodes, *tree, depth), range(2**level - 1, 2 ** (level + 1) - 1))
 
     def job(queries: tuple[int, int]) -> None:
-        most = len(points) + 1 if radius else 4 * k + 128  # untouched memory costs nothing
+        # Candidates are thinned once there are 2k, which a leaf may overshoot. Within a radius
+        # every point may be one, and untouched memory costs nothing.
+        most = len(points) + 1 if radius else 2 * k + 4 * _LEAF
         squares, found, moved = np.empty(most), np.empty(most, np.intp), np.empty((most, 3))
-        room = squares, found, moved, np.empty(2 * levels, np.intp)
+        room = squares, found, moved, np.empty(2 * levels, np.intp)  # a node waits per level
         fit_neighbourhoods(*tree, *queries, k, radius, grain, *room, results)
 
     run_all(job, pairwise([*range(0, len(points), _JOB), len(points)]))

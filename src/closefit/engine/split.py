@@ -24,6 +24,9 @@ def split_product(
 ) -> Array:
     """(rows − origin) · directionsᵀ, for `moved`, the same difference as float64 has it."""
     xp, put, bits = block.xp, block.put, head_bits(directions.shape[1])
+    # A light row may be huge, and must not coarsen the heads of the others.
+    gains = None if block.weights is None else put(_step(np.sqrt(block.weights), 0)[:, None])
+    moved = moved if gains is None else moved * gains
     row_steps = _step(host(xp.maximum(xp.max(moved, axis=0), -xp.min(moved, axis=0))), bits)
     directions = directions * row_steps
     steps = _step(np.abs(directions).max(axis=1), bits)
@@ -32,6 +35,7 @@ def split_product(
     terms = [block.floats() / put(row_steps), *(put(-part / row_steps) for part in origin)]
     if block.low is not None:
         terms.append(block.low / put(row_steps))
+    terms = terms if gains is None else [term * gains for term in terms]
     rest = put(directions.T / steps)
     row_heads, heads, tails = [], [], [rest]
     for piece in range(pieces - 1):
@@ -41,14 +45,15 @@ def split_product(
         heads.append(_take_head(rest, fineness, xp))
         tails.append(rest)
 
-    product = 0.0
+    product: Array = 0.0
     for level in range(pieces - 1):  # largest first, while the running sum is still exact
         for piece in range(level + 1):
             product = product + row_heads[piece] @ heads[level - piece]
     small = _sum(terms) @ tails[0]
     for piece, head in enumerate(row_heads):
         small += head @ tails[-1 - piece]
-    return (product + small) * put(steps)
+    product = (product + small) * put(steps)
+    return product if gains is None else product / gains
 
 
 def _step(sizes: Floats, bits: int) -> Floats:

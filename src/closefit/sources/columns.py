@@ -1,7 +1,9 @@
 """Choosing columns, and matching them by name."""
 
+import re
+import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,21 +11,29 @@ from closefit.errors import ClosefitError, counted, listing, no_such_column, opt
 from closefit.sources.source import Source, default_names
 from closefit.types import Columns
 
+_PLAIN_ZEROS = re.compile(r"^(\d+)\.0+$")
+
 
 def names_in(source: Source, wanted: Columns) -> list[str]:
     """The names of the columns that the user gave by name or by position."""
     if wanted is None:
         return []
     keys = [wanted] if isinstance(wanted, str | int | np.integer) else wanted
-    known = dict.fromkeys(source.columns)
-    return [name for key in keys for name in entries_of(_name(source, key), known)]
+    position = {name: j for j, name in enumerate(source.columns)}
+    return [name for key in keys for name in _spelled_out(_name(source, key), source, position)]
 
 
-def entries_of(name: str, columns: Collection[str]) -> list[str]:
-    """A name as it is, or e[0], e[1], … where e is a column of vectors."""
-    if name in columns or f"{name}[0]" not in columns:
+def _spelled_out(name: str, source: Source, position: dict[str, int]) -> Sequence[str]:
+    """A name as it is, the entries of a column of vectors, or the columns in first:last."""
+    if name in position or name in source.labels:
         return [name]
-    return [column for column in columns if column.rpartition("[")[0] == name]
+    if f"{name}[0]" in position:
+        return [column for column in source.columns if column.rpartition("[")[0] == name]
+    first, _, last = name.partition(":")
+    if first in position and last in position:
+        start, stop = sorted([position[first], position[last]])
+        return source.columns[start : stop + 1]
+    return [name]
 
 
 def _name(source: Source, key: str | int) -> str:
@@ -39,9 +49,11 @@ def _name(source: Source, key: str | int) -> str:
 
 def choose(source: Source, columns: Columns = None, exclude: Columns = None) -> Source:
     """The source with only the wanted columns, in the wanted order."""
-    if columns is None and exclude is None and source.columns:
-        return source
     unwanted = set(names_in(source, exclude))
+    if columns is None:
+        _warn_of_lost_numbers([name for name in source.numbers_as_text() if name not in unwanted])
+        if not unwanted and source.columns:
+            return source
     if unknown := unwanted.difference(source.columns, source.labels):
         raise _not_numeric(source, sorted(unknown))
     wanted = source.columns if columns is None else names_in(source, columns)
@@ -54,13 +66,23 @@ def choose(source: Source, columns: Columns = None, exclude: Columns = None) -> 
     return _by_name(source, names)
 
 
+def _warn_of_lost_numbers(names: Sequence[str]) -> None:
+    if names:
+        message = (
+            f"left out {listing(names)}, which the frame holds as text. Convert measurements to "
+            f"numbers, or leave labels out with {option('exclude', names[0])}."
+        )
+        warnings.warn(message, stacklevel=2)
+
+
 def match(source: Source, names: Sequence[str]) -> Source:
     """The columns that a model was fitted on: by name, or by position where a side has none."""
     names, ours = tuple(names), default_names(len(names))
     if names == source.columns:
         return source
-    given_names = source.named, names != ours
-    if all(given_names) or (any(given_names) and set(names) <= set(source.columns)):
+    if source.named and names != ours:
+        return _by_name(source, _as_spelled_in(source, names))
+    if (source.named or names != ours) and set(names) <= set(source.columns):
         return _by_name(source, names)
     if len(source.columns) != len(names):
         raise ClosefitError(
@@ -68,6 +90,13 @@ def match(source: Source, names: Sequence[str]) -> Source:
             f"Pass the columns {listing(names)}, in that order."
         )
     return source
+
+
+def _as_spelled_in(source: Source, names: Sequence[str]) -> list[str]:
+    """The wavelength 1100 is the same column as 1100.0."""
+    spelling = {_PLAIN_ZEROS.sub(r"\1", name): name for name in source.columns}
+    own = set(source.columns)
+    return [n if n in own else spelling.get(_PLAIN_ZEROS.sub(r"\1", n), n) for n in names]
 
 
 def _by_name(source: Source, names: Sequence[str]) -> Source:
@@ -81,7 +110,7 @@ def _not_numeric(source: Source, missing: Sequence[str]) -> ClosefitError:
     name = missing[0]
     if name in source.labels:
         return ClosefitError(
-            f'column "{name}" holds text, or is taken as a label. '
+            f'column "{name}" holds text or the like, or is taken as a label. '
             f"Choose another, or read it from a file with {option('numeric', name)}."
         )
     return no_such_column(missing, source.columns, "numeric columns")

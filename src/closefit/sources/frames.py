@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow frames, through narwhals."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple, Self, TypeVar
@@ -12,10 +13,12 @@ from closefit.sources.arrays import grain_of
 from closefit.sources.block import Block, rows_per_block, widen
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import RowFunction, Source
-from closefit.sources.vectors import Vectors
+from closefit.sources.vectors import SAMPLE_ROWS, Vectors
 from closefit.types import EPSILON, Array, Data, Indices
 
 T = TypeVar("T")
+
+_DECIMAL = re.compile(r"\s*[-+<>]?\s*\d+[.,]\d+\s*")
 
 
 def as_frame(data: Data) -> Any:
@@ -131,6 +134,13 @@ class FrameSource(Source):
             return super().cells(name, at)
         column = self.frame[:, self.places[name].position]
         return list((column if at is None else column[at.tolist()]).to_list())
+
+    def numbers_as_text(self) -> list[str]:
+        def is_mostly_numbers(name: str) -> bool:
+            cells = self.cells(name, np.arange(min(self.rows, SAMPLE_ROWS)))
+            return 2 * sum(bool(_DECIMAL.fullmatch(str(cell))) for cell in cells) > len(cells)
+
+        return list(filter(is_mostly_numbers, self.labels))
 
     def gather(self) -> Block:
         return self._block(slice(None))

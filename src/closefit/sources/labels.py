@@ -29,7 +29,22 @@ def labels_of(source: Source, labels: Data, rows: int, at: Indices | None = None
 def _tidied(cell: Any) -> Any:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell) or None  # two spellings of é are one group
+    if isinstance(cell, list | dict | np.ndarray):  # these cannot be compared or counted
+        return str(cell)
     try:
         return cell if cell == cell else None
     except TypeError:  # pandas' NA is neither equal to itself nor unequal
         return None
+
+
+def check_same_labels(a: Source, b: Source) -> None:
+    """Rows go together by position, so a shared column of ids that says otherwise is refused."""
+    if not (a.repeatable and b.repeatable and a.rows is not None and a.rows == b.rows):
+        return
+    for name in [name for name in a.labels if name in b.labels][:1]:
+        ours, theirs = labels_of(a, name, a.rows), labels_of(b, name, a.rows)
+        if ours != theirs and len(set(ours)) == len(ours) and set(ours) == set(theirs):
+            raise ClosefitError(
+                f'X and y have the same "{name}" in different orders, and rows are paired by '
+                "position. Sort or merge them on it first."
+            )

@@ -1,6 +1,7 @@
 """Values that go with the rows, one for one: weights, and responses."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import singledispatch
 
 import numpy as np
@@ -13,10 +14,14 @@ from closefit.types import Data
 Join = Callable[[Block, Block], Block]
 
 
-def with_columns(source: Source, others: Source) -> Source:
-    """The source with the columns of another at its right."""
-    both = paired(source, others, "responses", beside)
-    both.columns += others.columns
+def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Source:
+    """The source with the columns of another at its right, under these names."""
+
+    def join(left: Block, right: Block) -> Block:
+        return beside(left, replace(right, columns=names))
+
+    both = paired(source, others, "responses", join)
+    both.columns += names
     both.grain = np.concatenate([source.grain, others.grain])
     return both
 

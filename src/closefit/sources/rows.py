@@ -21,7 +21,8 @@ def open_rows(
     source = open_source(data)
     if isinstance(weights, str):
         kept = choose(source, columns, [*names_in(source, exclude), weights]).columns
-        weighted = choose(with_weights(choose(source, [*kept, weights]), weights), kept)
+        with_column = choose(source, [*kept, weights])
+        weighted = choose(with_weights(with_column, weights), kept)
     else:
         weighted = with_weights(choose(source, columns, exclude), weights)
     return with_gap_rule(weighted, missing)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from closefit.errors import ClosefitError, check_columns
+from closefit.memory import require_memory
 from closefit.sources.block import Block, rows_per_block, stack
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.threads import in_parallel, merge_all, run_all
@@ -113,9 +114,15 @@ class Source(ABC):
 
     def gather(self) -> Block:
         """All rows at once, for the methods that need them in memory."""
+        self.require_room()
         if blocks := list(self.blocks()):
             return stack(blocks)
         raise no_rows()
+
+    def require_room(self) -> None:
+        """Refuses to gather rows that are known to be too many."""
+        rows, width = self.rows or 0, len(self.columns)
+        require_memory(2 * rows * width, f"holding all {rows:,} × {width:,} values")
 
     def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
         """The function's results for all rows, held as the user holds the rows.
@@ -139,12 +146,14 @@ class Source(ABC):
         column = self.select([self.columns.index(name)]).gather().values[:, 0]
         return list((column if at is None else column[at]).tolist())
 
+    def numbers_as_text(self) -> list[str]:
+        """The labels that look like measurements, as a column with one "<LOD" in it does."""
+        return []
+
     def select(self, positions: Sequence[int]) -> "Source":
         """The columns at these positions."""
-        names, run = (
-            tuple(self.columns[j] for j in positions),
-            range(min(positions), max(positions) + 1),
-        )
+        names = tuple(self.columns[j] for j in positions)
+        run = range(min(positions), max(positions) + 1)
         # Neighbouring columns are a view, where others would be a copy.
         picked = slice(run.start, run.stop) if list(positions) == list(run) else positions
         return Derived(self, lambda block: block.select(picked), names, self.grain[list(positions)])

@@ -77,6 +77,10 @@ class SparseSource(ArraySource):
     def block(self, rows: slice) -> Block:
         return Block.of(self.array[rows].toarray(), self.columns, range(self.rows)[rows])
 
+    def gather(self) -> Block:
+        self.require_room()
+        return super().gather()
+
     def select(self, positions: Sequence[int]) -> Self:
         return type(self)(self.array[:, list(positions)], tuple(self.columns[j] for j in positions))
 

@@ -26,7 +26,7 @@ def check_format(path: str) -> None:
     """Refuses a name that promises a format which is not written."""
     if Path(path).suffix.lower() in _NOT_WRITTEN:
         raise ClosefitError(
-            f"cannot write rows to {path}. Name a .csv, .tsv, .parquet or .npy file."
+            f"cannot write rows to {path}. Name a .csv, .tsv, .parquet, .arrow or .npy file."
         )
 
 

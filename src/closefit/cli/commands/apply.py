@@ -38,7 +38,7 @@ def apply(
     Args:
         model: A file written by --save.
         files: Tables with the model's columns, or - for standard input.
-        out: A .csv, .parquet or .npy file. Without it, CSV on standard output.
+        out: A .csv, .tsv, .parquet, .arrow or .npy file. Without it, CSV on standard output.
         reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
         impute: Write the rows with their gaps filled from saved components.
         whiten: Give the scores a variance of 1.

@@ -44,7 +44,7 @@ def pca(
         robust: Fit only the rows that belong together, even if nearly half do not.
         varimax: Also show the loadings after varimax rotation.
         bootstrap: Also show 95% intervals, from this many resamples.
-        scores: Write each row's scores to this .csv, .parquet or .npy file.
+        scores: Write each row's scores to this file: .csv, .tsv, .parquet, .arrow or .npy.
         whiten: Give the written scores a variance of 1.
     """
     if scores == "-":

@@ -11,7 +11,12 @@ from closefit.engine.kernels import aligned, fusing, held, inner, kernel
 from closefit.engine.kernels.lanes import LANES, Lanes, Two, filled, load, mul_add, store, total
 from closefit.types import Floats
 
+SANGER, APEX, CCIPCA = range(3)
+RULES = {"oja": SANGER, "gha": SANGER, "apex": APEX, "ccipca": CCIPCA}
+
 _STRIP = 4 * LANES
+_ORIGIN, _MEAN, _VARIANCE, _SQUARE = range(4)
+"""The rows of `moments`."""
 
 
 @fusing
@@ -28,7 +33,7 @@ def _sanger(x: Floats, w: Floats, y: Floats, power: Floats, decay: float, rate: 
     """Δwⱼ = η yⱼ (x − Σᵢ≤ⱼ yᵢ wᵢ). With one neuron this is Oja's rule."""
     _respond(w, x, y)
     square = _dot(x, 0, x)
-    for j in range(len(w)):
+    for j in range(len(w)):  # y's second row takes each step, η yⱼ
         y[1, j] = _gain(power, j, y[0, j], square, decay, rate) * y[0, j]
         square -= y[0, j] ** 2
     for i in range(0, x.shape[1], _STRIP):
@@ -125,13 +130,13 @@ def _standardise(
     """Welford's update of the running mean and variance, and the row in their terms."""
     width, shrink = rows.shape[1], math.sqrt(1 - share)
     for i in range(width):
-        step = (rows[at, i] - moments[0, i]) - moments[1, i]
-        moments[1, i] += share * step
-        moments[2, i] = (1 - share) * (moments[2, i] + share * step * step)
+        step = (rows[at, i] - moments[_ORIGIN, i]) - moments[_MEAN, i]
+        moments[_MEAN, i] += share * step
+        moments[_VARIANCE, i] = (1 - share) * (moments[_VARIANCE, i] + share * step * step)
         x[0, i] = shrink * step
     if scaled:
         for i in range(width):
-            x[0, i] = x[0, i] / math.sqrt(moments[2, i]) if moments[2, i] else 0.0
+            x[0, i] = x[0, i] / math.sqrt(moments[_VARIANCE, i]) if moments[_VARIANCE, i] else 0.0
 
 
 @fusing
@@ -143,7 +148,7 @@ def _watch(
     for j in range(len(frame)):
         _blend(outputs, j, 1 - fade, z, 0, fade * z[0, j])
     for i in range(moments.shape[1]):
-        moments[3, i] += fade * (x[0, i] * x[0, i] - moments[3, i])
+        moments[_SQUARE, i] += fade * (x[0, i] * x[0, i] - moments[_SQUARE, i])
 
 
 _SCHEDULE = numba.int64, numba.int64, numba.float64, numba.float64, numba.boolean
@@ -172,9 +177,9 @@ def show(
         _standardise(rows, at, moments, 1 / min(t, memory), scaled, x)
         _watch(x, frame, max(3 / (t + 2), 2 / (memory + 1)), y, outputs, moments)
         decay = 1 - 1 / min(t, memory / 2)
-        if rule == 0:
+        if rule == SANGER:
             _sanger(x, w, y, power, decay, rate)
-        elif rule == 1:
+        elif rule == APEX:
             _apex(x, w, lateral, y, power, decay, rate)
         else:
             _ccipca(x, w, power, decay, rate)

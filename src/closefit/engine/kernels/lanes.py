@@ -126,6 +126,16 @@ fused = _multiply_add("fma")
 
 
 @_instruction
+def absolute(_context: Any, lanes: Any) -> Any:
+    """The size of each lane."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.fabs.v{LANES}f64", _VECTOR, *arguments)
+
+    return _LANES(_LANES), emit
+
+
+@_instruction
 def total(_context: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 

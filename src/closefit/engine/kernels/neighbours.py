@@ -28,10 +28,8 @@ def split_nodes(
                 boxes[node, j], boxes[node, 3 + j] = low[j], high[j]
             if 2 * node + 1 < len(spans):
                 dx, dy, dz = high[0] - low[0], high[1] - low[1], high[2] - low[2]
-                middle, longest = (
-                    (start + stop) // 2,
-                    0 if dx >= max(dy, dz) else 1 if dy >= dz else 2,
-                )
+                longest = 0 if dx >= max(dy, dz) else 1 if dy >= dz else 2
+                middle = (start + stop) // 2
                 _select(points, order, start, stop - 1, middle, longest)
                 spans[2 * node + 1, 0], spans[2 * node + 1, 1] = start, middle
                 spans[2 * node + 2, 0], spans[2 * node + 2, 1] = middle, stop

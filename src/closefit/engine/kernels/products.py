@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 
+import numba
 import numpy as np
 
 from closefit.engine import centroid
@@ -17,6 +18,7 @@ from closefit.engine.kernels.lanes import (
     Lanes,
     Three,
     Two,
+    absolute,
     filled,
     fused,
     load,
@@ -31,6 +33,8 @@ from closefit.types import Array, Floats
 _TILE = 256
 _TILES_PER_SUM = 16
 _STRIP = 4 * LANES
+_OVERHANG = 3
+"""The rows by which the last block of products may run past the tile's."""
 
 
 two_sum = inner(centroid.two_sum)
@@ -45,17 +49,17 @@ def narrow_gram(
     """
     values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
     size = 1 + len(origin) + len(probes)
-    # Three spare rows let the last block of products run over, and one spare line keeps the
-    # rows out of each other's cache sets.
-    tile, lost = aligned(size + 3, _TILE + LINE), aligned(len(origin) if exact else 0, _TILE + LINE)
-    sums = np.zeros((3, size + 3, size + 3))
-    _compiled(values.dtype.name)(values, weights, origin, offsets, probes, tile, lost, *sums)
-    return sums[0, :size, :size]
+    stride = _TILE + LINE  # a spare line keeps the rows out of each other's cache sets
+    tile, lost = aligned(size + _OVERHANG, stride), aligned(len(origin), stride)
+    gram, carry, part = np.zeros((3, len(tile), len(tile)))
+    sweep = _compiled(values.dtype.name)
+    sweep(values, weights, origin, offsets, probes, exact, tile, lost, gram, carry, part)
+    return gram[:size, :size]
 
 
 @cache
 def _compiled(dtype: str) -> Callable[..., None]:
-    read, written = (given(1), given(1), given(1), given(2)), (held(2),) * 5
+    read, written = (given(1), given(1), given(1), given(2), numba.boolean), (held(2),) * 5
     return kernel(given(2, dtype), *read, *written)(_sweep)
 
 
@@ -65,18 +69,20 @@ def _sweep(
     origin: Floats,
     offsets: Floats,
     probes: Floats,
+    exact: bool,
     tile: Floats,
     lost: Floats,
     gram: Floats,
     carry: Floats,
     part: Floats,
 ) -> None:
-    rows, size = len(values), len(gram) - 3
+    """A few tiles add up in `part`, and the parts in `gram`, with its roundings in `carry`."""
+    rows, size = len(values), len(gram) - _OVERHANG
     for i in range(_TILE):
         tile[0, i] = 1.0
     for start in range(0, rows, _TILE):
-        _transpose(values, start, origin, tile, lost)
-        if len(lost):
+        _transpose(values, start, origin, exact, tile, lost)
+        if exact:
             _add_exact_probes(tile, lost, probes, offsets)
         else:
             _add_probes(tile, probes, offsets)
@@ -94,18 +100,19 @@ def _sweep(
 
 
 @inner
-def _transpose(values: Array, start: int, origin: Floats, tile: Floats, lost: Floats) -> None:
+def _transpose(
+    values: Array, start: int, origin: Floats, exact: bool, tile: Floats, lost: Floats
+) -> None:
     """The rows from `start`, less the origin; past the end, the last row again.
 
-    If `lost` has room, it gets what the subtraction rounds away.
+    With `exact`, `lost` gets what the subtraction rounds away.
     """
     rows, width = values.shape
     if start + _TILE > rows:
         for j in range(width):
             for i in range(_TILE):
                 tile[1 + j, i], error = two_sum(values[min(start + i, rows - 1), j], -origin[j])
-                if len(lost):
-                    lost[j, i] = error
+                lost[j, i] = error
         return
     for top in range(0, _TILE, _STRIP):
         for j in range(width):
@@ -113,7 +120,7 @@ def _transpose(values: Array, start: int, origin: Floats, tile: Floats, lost: Fl
             for i in range(top, top + _STRIP, LANES):
                 moved, errors = two_sum(load_down(values, start + i, j), shift)
                 store(tile, 1 + j, i, moved)
-                if len(lost):
+                if exact:
                     store(lost, j, i, errors)
 
 
@@ -140,20 +147,10 @@ def _add_exact_probes(tile: Floats, lost: Floats, probes: Floats, offsets: Float
     The rest of each product, which `fused` does not round, is carried beside it.
     """
     count, width = probes.shape
-    for j in range(width):  # each column's length goes in its spare line
-        squares = filled(0.0)
-        for i in range(0, _TILE, LANES):
-            squares = mul_add(load(tile, 1 + j, i), load(tile, 1 + j, i), squares)
-        lost[j, _TILE] = math.sqrt(total(squares))
-    for k in range(count):  # and so does each probe's bias
-        reach = 0.0
-        for j in range(width):
-            reach += abs(probes[k, j]) * lost[j, _TILE]
-        tile[1 + width + k, _TILE] = 4 * reach
     for i in range(0, _TILE, _STRIP):
         for k in range(count):
-            bias = filled(tile[1 + width + k, _TILE])
-            a = b = c = d = bias, filled(-offsets[k])
+            biases, less = _biases(tile, i, probes, k), filled(-offsets[k])
+            a, b, c, d = (biases[0], less), (biases[1], less), (biases[2], less), (biases[3], less)
             for j in range(width):
                 entry = filled(probes[k, j])
                 a = _exact_step(a, entry, tile, lost, j, i)
@@ -161,7 +158,20 @@ def _add_exact_probes(tile: Floats, lost: Floats, probes: Floats, offsets: Float
                 c = _exact_step(c, entry, tile, lost, j, i + 2 * LANES)
                 d = _exact_step(d, entry, tile, lost, j, i + 3 * LANES)
             for lane, (biased, carry) in enumerate((a, b, c, d)):
-                store(tile, 1 + width + k, i + lane * LANES, (biased - bias) + carry)
+                store(tile, 1 + width + k, i + lane * LANES, (biased - biases[lane]) + carry)
+
+
+@inner
+def _biases(tile: Floats, i: int, probes: Floats, k: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Four times the sum of the terms' sizes, for each row by itself: a light one may be huge."""
+    a = b = c = d = filled(0.0)
+    for j in range(probes.shape[1]):
+        entry = filled(4 * abs(probes[k, j]))
+        a = mul_add(entry, absolute(load(tile, 1 + j, i)), a)
+        b = mul_add(entry, absolute(load(tile, 1 + j, i + LANES)), b)
+        c = mul_add(entry, absolute(load(tile, 1 + j, i + 2 * LANES)), c)
+        d = mul_add(entry, absolute(load(tile, 1 + j, i + 3 * LANES)), d)
+    return a, b, c, d
 
 
 @inner
@@ -190,15 +200,10 @@ def _add_products(tile: Floats, size: int, out: Floats, values: Array, coming: i
 
     Meanwhile the rows of `values` from `coming` on are fetched, a few lines before each block.
     """
-    width, by_rows = values.shape[1], abs(values.strides[1]) < abs(values.strides[0])
-    down, across = (max(LINE // width, 1), LINE) if by_rows else (LINE, 1)
-    lines, blocks = _TILE // down * -(-width // across), size * (size + 6) // 24 + 1
-    row, column = coming, 0
+    blocks, place = size * (size + 6) // 24 + 1, (coming, 0)  # about as many as the loops make
     for k in range(0, size, 3):
         for j in range(k, size, 4):
-            for _ in range(lines // blocks + 1):
-                prefetch(values, row, column)
-                row, column = (row, column + across) if column + across < width else (row + down, 0)
+            place = _fetch_share(values, place, blocks)
             a = b = c = d = filled(0.0), filled(0.0), filled(0.0)
             for i in range(0, _TILE, LANES):
                 three = load(tile, k, i), load(tile, k + 1, i), load(tile, k + 2, i)
@@ -210,6 +215,18 @@ def _add_products(tile: Floats, size: int, out: Floats, values: Array, coming: i
             _add_totals(out, j + 1, k, b)
             _add_totals(out, j + 2, k, c)
             _add_totals(out, j + 3, k, d)
+
+
+@inner
+def _fetch_share(values: Array, place: tuple[int, int], shares: int) -> tuple[int, int]:
+    """Asks for one share of a tile's cache lines, and gives the cell at which the next starts."""
+    (row, column), width = place, values.shape[1]
+    by_rows = abs(values.strides[1]) < abs(values.strides[0])
+    down, across = (max(LINE // width, 1), LINE) if by_rows else (LINE, 1)
+    for _ in range(_TILE // down * -(-width // across) // shares + 1):
+        prefetch(values, row, column)
+        row, column = (row, column + across) if column + across < width else (row + down, 0)
+    return row, column
 
 
 @inner

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from closefit import arguments
-from closefit.engine.memory import require_memory
 from closefit.engine.routes import decompose
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
 from closefit.engine.vectors import complete, orient
 from closefit.errors import ClosefitError, counted
+from closefit.memory import require_memory
 from closefit.methods.flat.model import Flat, name_of_flat
 from closefit.methods.robust import robust_rows
 from closefit.sources import Source, open_rows

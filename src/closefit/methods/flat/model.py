@@ -1,6 +1,7 @@
 """A flat: a point, line, plane or hyperplane, and how well it fits."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,9 @@ from closefit.methods.result import Result
 from closefit.sources import Block, apply_to_rows, rows_for
 from closefit.sources.source import default_names
 from closefit.types import Array, Data, Floats, Mask
+
+_EAST = re.compile(r"(?:e|east|easting)(?![a-z0-9])", re.IGNORECASE)
+_NORTH = re.compile(r"(?:n|north|northing)(?![a-z0-9])", re.IGNORECASE)
 
 
 def name_of_flat(dim: int, width: int) -> str:
@@ -168,7 +172,7 @@ class Flat(Result):
 
     @property
     def slope(self) -> float:
-        """A plane's steepest rise over run, with x east, y north and z up."""
+        """A plane's steepest rise over run, with its axes as `compass` has them."""
         east, north, up = self._upward_normal()
         return math.hypot(east, north) / up if up else math.inf
 
@@ -183,10 +187,20 @@ class Flat(Result):
         east, north, _ = self._upward_normal()
         return math.degrees(math.atan2(east, north)) % 360 if self.slope > 1e-15 else math.nan
 
-    def _upward_normal(self) -> list[float]:
+    @property
+    def compass(self) -> tuple[str, ...]:
+        """The columns taken as east, north and up: those so called, or else the three in order."""
         if (self.dim, len(self.columns)) != (2, 3):
             raise ClosefitError("only a plane in three dimensions has a slope and a dip.")
-        return [float(entry) for entry in self.normal * (-1 if self.normal[2] < 0 else 1)]
+        east, north = (list(filter(name.match, self.columns)) for name in (_EAST, _NORTH))
+        if len(east) != 1 or len(north) != 1:
+            return self.columns
+        return *east, *north, *(name for name in self.columns if name not in east + north)
+
+    def _upward_normal(self) -> list[float]:
+        positions = list(map(self.columns.index, self.compass))
+        east, north, up = self.normal[positions].tolist()
+        return [east, north, up] if up >= 0 else [-east, -north, -up]
 
     def angle_to(self, other: "Flat") -> float:
         """The angle between two flats, in radians from 0 to π/2: the largest principal angle."""

@@ -7,10 +7,11 @@ import numpy as np
 from closefit.engine.centroid import two_sum
 from closefit.engine.vectors import complete, orient
 from closefit.engine.zones import thinnest_cylinder, thinnest_direction
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, listing, option
 from closefit.methods.flat.fit import checked_dim, closest_flat
 from closefit.methods.flat.model import Flat
 from closefit.methods.result import Result
+from closefit.methods.robust import robust_rows
 from closefit.sources import open_rows
 from closefit.sources.source import Held
 from closefit.types import Columns, Data
@@ -39,6 +40,7 @@ def minimum_zone(
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
+    robust: bool = False,
 ) -> Zone:
     """Finds the flatness of a plane or the straightness of a line, by perpendicular distance.
 
@@ -49,15 +51,20 @@ def minimum_zone(
         columns: The coordinates to use, by name or position.
         exclude: Columns to leave out.
         missing: For a point with a gap: "drop" it, or raise an "error".
+        robust: Hold only the points that `fit_flat` would keep, which `flat.inliers` marks.
     """
     source = open_rows(points, columns, exclude, weights, missing)
     width = len(source.columns)
     if width not in (2, 3):
-        raise ClosefitError(f"a minimum zone needs 2 or 3 columns, not {width}. Choose them.")
+        raise ClosefitError(
+            f"a minimum zone needs 2 or 3 coordinates, not {listing(source.columns)}. "
+            f"Choose them with {option('columns', '…')}."
+        )
     if not checked_dim(dim, source):
         raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
     source = Held(source.gather(), source)
-    fitted = closest_flat(source, dim)
+    source, inliers = robust_rows(source, dim, bounded=False) if robust else (source, None)
+    fitted = replace(closest_flat(source, dim), inliers=inliers)
     rough = fitted.peak_to_valley(source)
     if fitted.rms <= 1e-15 * fitted.spreads[0]:
         return Zone(rough, fitted, rough)

@@ -83,7 +83,7 @@ class NeuralPCA(Shown):
     def __post_init__(self) -> None:
         self.k = arguments.whole_number("k", self.k, 1)
         self.seed = arguments.whole_number("seed", self.seed, 0)
-        arguments.one_of("rule", self.rule, list(RULES))
+        arguments.one_of("rule", self.rule, RULES)
         arguments.one_of("missing", self.missing, ["drop", "error"])
         arguments.positive("tolerance", self.tolerance)
         if self.rule == "oja" and self.k > 1:

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine.memory import TooLarge
 from closefit.engine.routes import decompose
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
+from closefit.memory import TooLarge
 from closefit.methods import checks
 from closefit.methods.pca.count import count_above_noise
 from closefit.methods.pca.imputing import spectrum_with_gaps
@@ -23,7 +23,7 @@ from closefit.types import Columns, Data
 
 def pca(
     data: Data,
-    k: int | Literal["auto"] | None = None,
+    k: int | Literal["auto", "all"] | None = None,
     *,
     variance: float | None = None,
     scale: bool = False,
@@ -39,7 +39,7 @@ def pca(
 
     Args:
         data: n rows of m columns. Text columns are labels and take no part.
-        k: How many components to keep; None for all, which is the smaller of n and m; "auto"
+        k: How many components to keep; None or "all" for the smaller of n and m; "auto"
             for those that stand out from noise.
         variance: Instead of `k`: keep the fewest that hold this share of the variance.
         scale: Divide each column by its standard deviation.
@@ -53,6 +53,7 @@ def pca(
     """
     arguments.one_of("missing", missing, ("drop", "error", "impute"))
     source = open_rows(data, columns, exclude, weights, "drop" if missing == "impute" else missing)
+    k = None if k == "all" else k
     count = _checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
     inliers, imputed, converged = None, 0, True
@@ -94,7 +95,7 @@ def _checked_request(k: object, variance: float | None, width: int) -> int | Non
     if variance is not None:
         arguments.share("variance", variance, or_all=True)
     if isinstance(k, str):
-        arguments.one_of("k", k, ["auto"])
+        arguments.one_of("k", k, ["auto", "all"])
     return None if k is None or k == "auto" else _checked_count(k, width, "column")
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.factor import Factor
+from closefit.engine.factor import Factor, require_room_for_factors
 from closefit.engine.routes import decompose_factor, nothing_left
 from closefit.engine.solvers import gram_root
 from closefit.engine.spectrum import Request, Spectrum
@@ -52,6 +52,7 @@ class _Parts(NamedTuple):
 
 def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int, bool]:
     """The spectrum, the number of cells that were filled, and whether the fills settled."""
+    require_room_for_factors(source)
     complete, pieces = source.fold(_Parts.of, _Parts.plus)
     block, width = stack(pieces), len(source.columns)
     values, gaps = block.floats(), block.gaps()

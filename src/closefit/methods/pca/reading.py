@@ -25,7 +25,7 @@ def model_of(
     components = spectrum.vectors
     whole = components.shape == (width, width) and supports_covariance(centroid.rows, width)
     dropped_components = orient(components[k:].copy()) if whole else None
-    if spectrum.route == "scatter" and spectrum.rank + 1 < width >= centroid.rows:
+    if spectrum.route == "scatter" and spectrum.rank + 1 < width and centroid.rows <= width:
         components = components[: spectrum.rank]  # the rest is arbitrary, so make it repeatable
     if len(components) > k:
         components = components[:k].copy()

@@ -25,7 +25,7 @@ from closefit.types import Columns, Data
 def pcr(
     X: Data,
     y: Data,
-    k: int | Literal["auto"] | None = "auto",
+    k: int | Literal["auto", "all"] | None = "auto",
     *,
     scale: bool = False,
     intercept: bool = True,
@@ -42,7 +42,7 @@ def pcr(
         X: n rows of m predictors.
         y: n values, n rows of several responses, or the names of columns of `X`.
         k: How many components. "auto" takes the fewest whose cross-validated error is within
-            one standard error of the least. None takes all: least squares, of minimum norm.
+            one standard error of the least. None or "all" is least squares, of minimum norm.
         scale: Standardise the predictors before finding their components.
         intercept: Fit a constant term.
         weights: One per row, or the name of a column. Weight 2 counts a row twice.
@@ -56,8 +56,9 @@ def pcr(
     if basis is not None and columns is None and set(basis.columns) <= set(X.columns):
         columns = basis.columns
     problem = pose(X, y, columns, exclude, weights, missing, bool(intercept))
+    k = None if k == "all" else k
     if isinstance(k, str):
-        arguments.one_of("k", k, ["auto"])
+        arguments.one_of("k", k, ["auto", "all"])
         most = None if max_k is None else arguments.whole_number("max_k", max_k, 1)
         return _cross_validated(problem, _recipe(problem, X.named, scale, basis, most))
 

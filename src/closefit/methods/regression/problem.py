@@ -13,6 +13,7 @@ from closefit.methods.regression.model import Regression
 from closefit.sources import Source, open_rows, open_source
 from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import choose, names_in
+from closefit.sources.labels import check_same_labels
 from closefit.sources.pairing import check_same_order, with_columns
 from closefit.sources.rows import with_gap_rule
 from closefit.sources.source import default_names
@@ -98,22 +99,23 @@ def pose(
 
     check_same_order(table, y, weights)
     source, (responses, single) = open_rows(table, columns, exclude, weights), _responses(y)
+    check_same_labels(table, responses)
     if table.named and responses.named and (both := {*responses.columns} & {*source.columns}):
         name = min(both)
         raise ClosefitError(
             f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
         )
-    joined = with_gap_rule(with_columns(source, responses), missing)
-    return Problem(joined, len(source.columns), single, intercept)
+    unnamed = ("y",) if single else default_names(len(responses.columns), "y")
+    joined = with_columns(source, responses, responses.columns if responses.named else unnamed)
+    return Problem(with_gap_rule(joined, missing), len(source.columns), single, intercept)
 
 
 def _responses(y: Data) -> tuple[Source, bool]:
     """y as a source, and whether it was given as one column."""
     if isinstance(y, list | tuple | np.ndarray) or is_on_device(y):
         y = as_numbers(y, "y")
-    single = len(getattr(y, "shape", (0,))) == 1
-    is_flat_array = single and hasattr(y, "reshape") and not hasattr(y, "to_frame")
+    dimensions = len(getattr(y, "shape", ()))
+    is_flat_array = dimensions == 1 and hasattr(y, "reshape") and not hasattr(y, "to_frame")
     source = choose(open_source(y[:, None] if is_flat_array else y))
-    if not source.named:
-        source.columns = ("y",) if single else default_names(len(source.columns), "y")
+    single = dimensions < 2 and len(source.columns) == 1
     return source, single

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.factor import Factor
+from closefit.engine.factor import Factor, require_room_for_factors
 from closefit.engine.solvers import compress
 from closefit.engine.vectors import nonzero
 from closefit.methods.regression.components import Recipe
@@ -49,6 +49,7 @@ class Folds(NamedTuple):
 
 def split(source: Source) -> tuple[Factor, list[Factor]]:
     """The summary of all rows, and those of the folds."""
+    require_room_for_factors(source)
     folds = source.fold(Folds.of, Folds.plus, bulky=len(source.columns) > 512)
     parts = folds.tenths if folds.rows is None else folds.rows
     return reduce(add, folds.tenths), [part for part in parts if part.centroid.rows]

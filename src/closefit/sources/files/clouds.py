@@ -43,6 +43,7 @@ class CloudReader(Reader):
             raise ClosefitError(f"{option('transpose')} is not for point clouds. Leave it out.")
         self.name, self.path, self.options, self.grain = name, path, options, grain
         self.names = tuple(grain)
+        options = options.among(self.names)
         numeric = (*"xyz", *options.numeric)
         check_columns((*numeric, "classification") if options.classes else numeric, self.names)
         self.columns = tuple(n for n in self.names if n in numeric and n not in options.labels)

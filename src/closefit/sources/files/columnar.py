@@ -7,13 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from closefit.errors import ClosefitError, check_columns
+from closefit.errors import ClosefitError, listing
 from closefit.sources.block import Block, rows_per_block
 from closefit.sources.columns import choose
 from closefit.sources.files.grid.cells import Syntax
 from closefit.sources.files.grid.layout import distinct_names
 from closefit.sources.files.options import Options
-from closefit.sources.files.reader import Reader, progress
+from closefit.sources.files.reader import Reader, counts_up, progress
 from closefit.sources.frames import FrameSource
 from closefit.sources.source import default_names
 from closefit.sources.vectors import SAMPLE_ROWS
@@ -49,14 +49,21 @@ class ColumnarReader(Reader):
     rows: int
 
     def __init__(self, name: str, kind: str, scan: pl.LazyFrame, options: Options) -> None:
-        self.name, self.kind, self.options = name, kind, options
+        self.name, self.kind = name, kind
         self.scan = _transposed(scan.collect()) if options.transpose else scan
         self.rows = self.scan.select(pl.len()).collect().item()
         self.head = self.scan.head(SAMPLE_ROWS if self._may_hold_vectors() else 0).collect()
-        source = FrameSource(self.head, options.labels)
+        self.options = options.among(self.head.columns)
+        source = FrameSource(self.head, self.options.labels)
         self.places, self.names = source.places, tuple(source.places)
-        check_columns(options.labels, self.names)
         self.columns = tuple(name for name in source.columns if not name.startswith(_PANDAS_INDEX))
+        if texts := set(self.options.numeric) & set(source.labels):
+            raise ClosefitError(f"{listing(sorted(texts))} is not stored as numbers. Convert it.")
+        self.counters = tuple(
+            series.name
+            for series in self.head.select(pl.selectors.integer())
+            if counts_up(series.to_list())
+        )
         self.grain = dict(zip(source.columns, source.grain, strict=True))
 
     def _may_hold_vectors(self) -> bool:

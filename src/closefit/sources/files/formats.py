@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from closefit.errors import ClosefitError, option
-from closefit.sources.files.options import Options
+from closefit.sources.files.options import Options, split_lists
 from closefit.sources.files.reader import Reader
 from closefit.sources.files.text import open_text
 
@@ -42,6 +42,7 @@ def reader_for(name: str, path: Path, options: Options) -> Reader:
         return open_columnar(name, path, head, options)
     reader = open_text(name, lambda: path.open("rb"), options, path.stat().st_size)
     if ".xyz" in map(str.lower, path.suffixes):  # colours and the like may follow the coordinates
-        further = (name for name in reader.columns[3:] if name in options.numeric)
+        numeric = split_lists(options.numeric, reader.names)
+        further = (name for name in reader.columns[3:] if name in numeric)
         reader.columns = (*reader.columns[:3], *further)
     return reader

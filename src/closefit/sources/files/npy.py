@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from closefit.errors import ClosefitError, check_columns
+from closefit.errors import ClosefitError
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.block import Block, rows_per_block
 from closefit.sources.files.grid.cells import Syntax
@@ -27,8 +27,8 @@ class NpyReader(Reader):
         source = ArraySource(self._array())
         self.names, self.rows = source.columns, source.rows
         self.grain = dict(zip(source.columns, source.grain, strict=True))
-        check_columns(options.labels, self.names)
-        self.columns = tuple(name for name in self.names if name not in options.labels)
+        labels = options.among(self.names).labels
+        self.columns = tuple(name for name in self.names if name not in labels)
 
     def _array(self) -> Array:
         try:

@@ -1,8 +1,11 @@
 """What the user may say about a file, where the reader would otherwise guess."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
 
-from closefit.errors import ClosefitError, option
+from closefit.errors import ClosefitError, check_columns, option
 
 MOST_COLUMNS = 1_000_000
 LONGEST_LINE = 32 * 2**20
@@ -33,8 +36,21 @@ class Options:
         if self.skip < 0 or (self.header or 0) < 0:
             raise ClosefitError("lines count from 1. Give no negative line number.")
 
+    def among(self, names: Sequence[str]) -> Self:
+        """The options for a file with these columns, which `labels` and `numeric` must name."""
+        labels, numeric = split_lists(self.labels, names), split_lists(self.numeric, names)
+        check_columns(labels + numeric, names)
+        return replace(self, labels=labels, numeric=numeric)
+
     def account(self) -> list[str]:
         """Phrases on the options that change which rows a file has."""
         if self.classes:
             return [f"only class {' and '.join(map(str, self.classes))}"]
         return ["transposed"] if self.transpose else []
+
+
+def split_lists(arguments: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
+    """The arguments with each a,b,c taken apart, unless that is a column's own name."""
+    known = set(names)
+    lists = ([text] if text in known else map(str.strip, text.split(",")) for text in arguments)
+    return tuple(chain.from_iterable(lists))

@@ -21,6 +21,8 @@ class Reader(ABC):
     """All columns that hold anything, in the file's order."""
     columns: tuple[str, ...]
     """The numeric ones."""
+    counters: tuple[str, ...] = ()
+    """The numeric columns that count up by one at the top, as ids do."""
     named = True
     rows: int | None = None
     stored: int | None = None
@@ -43,3 +45,11 @@ class Reader(ABC):
     def compact(self, columns: tuple[str, ...]) -> Source | None:
         """The file in sparse blocks, if it is sparse."""
         return None
+
+
+def counts_up(values: Sequence[float | None]) -> bool:
+    """Whether some values are whole numbers in a row, and more than chance would make so."""
+    first = values[0] if len(values) > 4 else None
+    return (
+        first is not None and first % 1 == 0 and all(v == first + i for i, v in enumerate(values))
+    )

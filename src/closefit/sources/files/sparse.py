@@ -28,7 +28,9 @@ class SparseReader(Reader):
             matrix = csr_array(load_npz(path) if zipfile.is_zipfile(path) else mmread(path))
             matrix.check_format()
         except (ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile) as error:
-            raise ClosefitError(f"not a whole sparse matrix ({error}).") from None
+            raise ClosefitError(
+                f"not a whole sparse matrix ({error}). Save a dense array as .npy."
+            ) from None
         self.source = source = SparseSource(matrix.T if options.transpose else matrix)
         self.name, self.options, self.rows, self.stored = name, options, source.rows, source.stored
         self.names = self.columns = source.columns

@@ -32,7 +32,8 @@ class DiagnosisCharts:
 def distance_chart(drawn: Sample, names: Sequence[str], t2_limit: float, q_limit: float) -> Chart:
     """T² against Q, from a sample whose figures are each row's excess, T² and Q."""
     excess, t2, q = drawn.figures[:, :3].T
-    right, top = _room_for(t2, t2_limit), _room_for(q, q_limit)
+    right = _room_for(t2, t2_limit)
+    top = _room_for(q, q_limit) if q.any() else 1.0  # all components leave no distance
     titles = "T²: distance within the components", "Q: distance from the components"
     verdicts = ["ordinary", "odd"]
     colours = alt.Scale(domain=verdicts, range=[style.BLUE, style.RED])
@@ -44,7 +45,7 @@ def distance_chart(drawn: Sample, names: Sequence[str], t2_limit: float, q_limit
         shape=alt.Shape("verdict:N", title=None, scale=shapes),
         tooltip=tips(name="Row", x="T²", y="Q"),
     )
-    layers = [marks, rule(y=q_limit)]
+    layers = [marks, rule(y=q_limit)] if q.any() else [marks]
     if np.isfinite(t2_limit):
         layers.append(rule(x=t2_limit))
     if odd := [i for i in drawn.extremes(8) if excess[i] > 1]:

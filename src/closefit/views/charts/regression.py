@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 
 from closefit import arguments
-from closefit.errors import ClosefitError, option
+from closefit.errors import ClosefitError, check_columns, no_such_column, option
 from closefit.methods.regression.model import Regression
 from closefit.methods.regression.problem import pose
 from closefit.sources import Block, open_source
@@ -15,7 +15,7 @@ from closefit.views.charts.style import XY, Chart, axes, chart, dots, finished, 
 
 
 class RegressionCharts:
-    """`Regression.plot`. `response` picks one of several, counting from 0."""
+    """`Regression.plot`. `response` picks one of several, by name or counting from 0."""
 
     def __init__(self, model: Regression) -> None:
         self.model = model
@@ -23,14 +23,14 @@ class RegressionCharts:
     def __call__(self, X: Data, y: Data = None) -> Chart:
         return self.predicted(X, y)
 
-    def validation(self, response: int = 0) -> Chart:
+    def validation(self, response: str | int = 0) -> Chart:
         """The cross-validated error by the number of components."""
-        model, name = self.model, self._name(response)
+        model, (position, name) = self.model, self._response(response)
         if model.cv_rmse is None:
             raise ClosefitError(
                 f"this model was not cross-validated. Fit it with {option('k', 'auto')}."
             )
-        errors = model.cv_rmse.reshape(len(model.cv_rmse), -1)[: max(4 * model.k, 20) + 1, response]
+        errors = model.cv_rmse.reshape(len(model.cv_rmse), -1)[: max(4 * model.k, 20) + 1, position]
         whole_numbers = style.ticks(min(len(errors) - 1, 10), tickMinStep=1, format="d")
         x = alt.X("x:Q", title="Components", axis=whole_numbers)
         y = alt.Y("y:Q", title=f"RMS error in {name}", axis=style.ticks())
@@ -43,16 +43,18 @@ class RegressionCharts:
         ]
         return finished(layers, "Cross-validation", [f"Ringed: the choice of {model.k}"])
 
-    def predicted(self, X: Data, y: Data = None, response: int = 0) -> Chart:
+    def predicted(self, X: Data, y: Data = None, response: str | int = 0) -> Chart:
         """Predicted against measured. Without `y`, X has the response too."""
-        model, name, source = self.model, self._name(response), open_source(X)
+        model, (position, name) = self.model, self._response(response)
+        source = open_source(X)
         columns = model.columns if set(model.columns) <= set(source.columns) else None
         problem = pose(source, list(model.responses) if y is None else y, columns)
+        measured_at = problem.width + self._among(problem.source.columns[problem.width :], position)
 
         def figures(block: Block) -> Floats:
             predictions = model.prediction_of(block.select(slice(problem.width)))
-            fitted = predictions.reshape(len(block), len(model.responses))[:, response]
-            measured = block.floats()[:, problem.width + response]
+            fitted = predictions.reshape(len(block), len(model.responses))[:, position]
+            measured = block.floats()[:, measured_at]
             return np.column_stack([np.abs(fitted - measured), measured, fitted])
 
         drawn = sample(problem.source, figures)
@@ -67,6 +69,18 @@ class RegressionCharts:
         ]
         return finished(layers, "Predicted against measured", [drawn.note], side - 60, side - 60)
 
-    def _name(self, response: int) -> str:
+    def _among(self, given: tuple[str, ...], position: int) -> int:
+        """Where a response is among those given: by name, or else by position."""
+        name = self.model.responses[position]
+        if name not in given and len(given) != len(self.model.responses):
+            raise no_such_column([name], given)
+        return given.index(name) if name in given else position
+
+    def _response(self, response: str | int) -> tuple[int, str]:
+        """Its position and its name."""
         names = self.model.responses
-        return short(names[arguments.whole_number("response", response, 0, len(names) - 1)])
+        if isinstance(response, str):
+            check_columns([response], names)
+            response = names.index(response)
+        position = arguments.whole_number("response", response, 0, len(names) - 1)
+        return position, short(names[position])

@@ -1,5 +1,6 @@
 """What the report on each kind of result holds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import singledispatch
 
@@ -7,13 +8,16 @@ import closefit as cf
 from closefit.errors import ClosefitError, counted, listing
 from closefit.methods.robust import fitted_rows
 from closefit.sources import Source
-from closefit.sources.columns import choose
+from closefit.sources.columns import choose, match
 from closefit.types import Data
 from closefit.views.charts.style import Chart
 from closefit.views.document import Equations, Grid
 from closefit.views.numbers import number
 from closefit.views.report.components import ComponentReport
 from closefit.views.summaries import describe, flat, regression, relations
+
+_ZONE_ROWS = 10**6
+"""A minimum zone holds its points in memory."""
 
 
 @dataclass
@@ -62,8 +66,13 @@ def _(fit: cf.Flat, rows: Source | None, color: Data) -> Contents:
     if rows is None:
         return _from_summary(fit, [], lead)
     charts = [fit.plot(rows), fit.plot.distances(rows)] if fit.dim else [fit.plot(rows)]
-    width = fit.peak_to_valley(fitted_rows(rows, fit.inliers))
-    return _from_summary(fit, charts, lead, *flat.form_sentences(fit, width, None))
+    fitted = fitted_rows(rows, fit.inliers)
+    zone = None
+    if fit.dim and len(fit.columns) <= 3 and rows.count_rows(_ZONE_ROWS) < _ZONE_ROWS:
+        with suppress(ClosefitError):  # other points than those fitted may be too few
+            zone = cf.minimum_zone(match(fitted, fit.columns), fit.dim).width
+    form = flat.form_sentences(fit, fit.peak_to_valley(fitted), zone)
+    return _from_summary(fit, charts, lead, *form)
 
 
 @contents.register

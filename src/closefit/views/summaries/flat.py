@@ -89,7 +89,7 @@ def remarks(flat: Flat) -> list[str]:
     if (flat.dim, len(flat.columns)) == (2, 3):
         toward = "" if np.isnan(flat.dip_direction) else f" toward {fixed(flat.dip_direction, 2)}°"
         notes.append(
-            f"With {flat.columns[2]} up and {flat.columns[1]} north: "
+            f"With {flat.compass[2]} up and {flat.compass[1]} north: "
             f"slope {number(flat.slope)}, dip {number(flat.dip)}°{toward}."
         )
     return notes

@@ -3,6 +3,7 @@
 import numpy as np
 
 from closefit.errors import counted, option
+from closefit.methods.pca.imputing import supports_covariance
 from closefit.methods.pca.model import PCA
 from closefit.views.document import Document, Grid, Part
 from closefit.views.numbers import fixed, number, percent
@@ -31,8 +32,11 @@ def treatment(model: PCA) -> list[str]:
     if model.dropped > 0.05 * (model.n + model.dropped) and not (model.learned or model.imputed):
         notes[0] += f" To fit on their other cells too, use {option('missing', 'impute')}."
     if model.imputed:
-        doubt = "" if model.converged else " The fills had not settled: try fewer components."
-        notes.append(f"Filled in fitting: {counted(model.imputed, 'gap')}.{doubt}")
+        notes.append(f"Filled in fitting: {counted(model.imputed, 'gap')}.")
+        if not model.converged:
+            uses_k = not supports_covariance(model.n, len(model.columns))
+            remedy = "try fewer components" if uses_k else "look for outliers in the rows with gaps"
+            notes[-1] += f" The fills had not settled: {remedy}."
     return notes + set_aside(model.inliers, model.dropped, "row")
 
 

@@ -28,7 +28,7 @@ class LaidOutReader(Reader):
 
     def __init__(self, name: str, layout: Layout, options: Options, phrases: list[str]) -> None:
         self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
-        self.named = layout.header.line is not None
+        self.named, self.counters = layout.header.line is not None, layout.counters
         whole = layout.long_integers
         self.grain = {name: 0.0 if j in whole else EPSILON for j, name in enumerate(layout.names)}
         self.names, self.columns = layout.having("nt"), layout.having("n")

@@ -32,7 +32,10 @@ GROUPING = " '’\u00a0\u202f\u2009"
 _FULL_WIDTH = dict(zip("０１２３４５６７８９．－＋", "0123456789.-+", strict=True))
 _SIGNS = str.maketrans({"−": "-", "–": "-", "d": "e", "D": "e"} | _FULL_WIDTH)
 _DRESSED = re.compile(r"(\(?)([-+−–]?)[$€£¥]?\s?([-+−–]?[\d.,].*?)\s?[$€£¥]?(%?)(\)?)")
-_ALMOST_A_NUMBER = re.compile(r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}")
+_ALMOST_A_NUMBER = re.compile(
+    r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}|"
+    r"(?i:<\s*(?:LO[DQ]|M?DL|RL)|n\.d\.|BDL)"  # below a limit of detection
+)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 

@@ -13,12 +13,13 @@ TOTAL = re.compile(
     r"(?:grand |sub-? ?)?(?:total[es]?|totaal|summe|gesamt|razem|итого|всего|合计|合計|总计)\W*",
     re.IGNORECASE,
 )
+LIMITS = re.compile(r"(?:LO[DQ]|MDL|(?:detection|reporting) limits?)\W*", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"(?:sum|somme|suma|mean|average|avg|median|min|max|minimum|maximum|sd|std|st\w*\.? ?dev\w*|"
-    r"count|mittelwert|moyenne|promedio)\W*",
+    rf"count|mittelwert|moyenne|promedio)\W*|{LIMITS.pattern}",
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"[*©]|\w+( \w+)?: |(\S+ ){5}")
+_NOTE = re.compile(r"[*©]|\S+( \w+)?(:| =) |(\S+ ){5}")
 
 
 def has_words(cells: list[Cell]) -> bool:
@@ -35,12 +36,13 @@ class Closing:
         self.captions = sorted({0, *(j for j, role in enumerate(layout.roles) if role == "t")})
         self.totals: list[int] = []
         self.notes: list[int] = []
+        self.limits: list[int] = []
         self.count, self.sums = 0, np.zeros(len(positions))
         self.at_last_total = self.sums.copy()
 
     def account(self) -> list[str]:
         """What was left out."""
-        kinds = ("totals", self.totals), ("notes", self.notes)
+        kinds = ("totals", self.totals), ("notes", self.notes), ("limits", self.limits)
         return [f"{kind} on {_lines(lines)} left out" for kind, lines in kinds if lines]
 
     def tally(self, values: Floats) -> None:
@@ -72,12 +74,23 @@ class Closing:
         self.at_last_total = sums
         return True
 
+    def without_limits(self, records: list[Record]) -> list[Record]:
+        """The records less the limits of detection that a laboratory puts above its samples."""
+        while records and not self.count and not self.keep_totals:
+            first, *others = records
+            label = self._caption(first.cells, LIMITS)
+            if not label or any(label in other.cells for other in others):  # then it is a category
+                break
+            self.limits.append(first.line)
+            records = others
+        return records
+
     def without_footer(self, records: list[Record]) -> list[Record]:
         """The records less the notes and the rows of means and the like that close a table."""
         end = len(records)
         while end > 1:
             line, cells = records[end - 1]
-            if self._is_note(cells):
+            if self._is_note(cells, set_apart=self._is_set_apart(records, end - 1)):
                 self.notes.append(line)
             elif not self.keep_totals and self._is_statistic(records[end - 1], records[: end - 1]):
                 self.totals.append(line)
@@ -97,11 +110,20 @@ class Closing:
         self.totals.append(record.line)
         return True
 
-    def _is_note(self, cells: list[Cell]) -> bool:
+    def _is_set_apart(self, records: list[Record], at: int) -> bool:
+        """Whether an empty line comes between the last numbers and a record a little below."""
+        for i in range(at, max(at - 20, 0), -1):
+            if self.has_numbers(records[i].cells):
+                break
+            if records[i].line > records[i - 1].line + 1:
+                return True
+        return False
+
+    def _is_note(self, cells: list[Cell], set_apart: bool) -> bool:
         if self.has_numbers(cells) or not has_words(cells):
             return False
         filled = [as_text(cell) for cell in cells if cell != ""]
-        lone = len(cells) > 1 == len(filled) and bool(_NOTE.match(filled[0]))
+        lone = len(cells) > 1 == len(filled) and (set_apart or bool(_NOTE.match(filled[0])))
         return lone or len(cells) < len(self.layout.names)
 
     def _is_statistic(self, record: Record, above: list[Record]) -> bool:

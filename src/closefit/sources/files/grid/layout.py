@@ -5,8 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
-from closefit.errors import ClosefitError, check_columns, counted, option
+from closefit.errors import ClosefitError, counted, option
 from closefit.sources.files.grid.cells import (
     Cell,
     Record,
@@ -24,6 +25,7 @@ from closefit.sources.files.grid.header import (
     given_header,
 )
 from closefit.sources.files.options import MOST_COLUMNS, Options
+from closefit.sources.files.reader import counts_up
 
 _RULE = re.compile(r"[-=_~+|:` ]*(?:[-=_~]{3}|```\w*)[-=_~+|: ]*")
 
@@ -41,6 +43,7 @@ class Layout:
     """Columns with decimals, in which a lone 1,234 is more likely a slip than a grouping."""
     long_integers: frozenset[int]
     """Columns of whole numbers with more digits than float64 has."""
+    counters: tuple[str, ...]
 
     def having(self, roles: str) -> tuple[str, ...]:
         """The names of the columns with any of these roles."""
@@ -119,20 +122,22 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
 
     body = [x for x in lines if x.number >= header.first_data and shape.fits(x) and _is_row(x)]
     names = distinct_names(header.names or [""] * shape.width)
-    check_columns(options.labels + options.numeric, names)
+    options = options.among(names)
     columns = [[line.cells[j] for line in body] for j in range(shape.width)]
     kinds = ["".join(line.kinds[j] for line in body) for j in range(shape.width)]
     roles = list(map(_role, columns, kinds))
     if header.names and header.names[0] in ("", "Unnamed: 0") and _counts_rows(columns[0]):
         roles[0] = "t"
     forced = dict.fromkeys(options.numeric, "n") | dict.fromkeys(options.labels, "t")
+    firsts = (list(map(syntax.number, cells[:8])) for cells in columns[:10])
     return Layout(
-        syntax,
-        header,
-        names,
-        "".join(forced.get(name, role) for name, role in zip(names, roles, strict=True)),
-        frozenset() if options.decimal else _fractional(columns, syntax),
-        frozenset(j for j, cells in enumerate(columns) if _has_long_integers(cells)),
+        syntax=syntax,
+        header=header,
+        names=names,
+        roles="".join(forced.get(name, role) for name, role in zip(names, roles, strict=True)),
+        fractional=frozenset() if options.decimal else _fractional(columns, syntax),
+        long_integers=frozenset(j for j, cells in enumerate(columns) if _has_long_integers(cells)),
+        counters=tuple(compress(names, map(counts_up, firsts))),
     )
 
 

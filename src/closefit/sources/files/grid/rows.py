@@ -33,8 +33,8 @@ class RowParser:
         kept: list[Record] = []
         rows: list[list[float]] = []
         records = [r for r in records if r.line >= self.layout.header.first_data]
-        records = [r for r in records if not is_blank(r.cells)]
         closing = self.closing
+        records = closing.without_limits([r for r in records if not is_blank(r.cells)])
         for record in closing.without_footer(records) if last else records:
             if closing.is_total(record, rows):
                 continue

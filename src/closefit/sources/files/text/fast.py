@@ -7,12 +7,13 @@ import polars as pl
 
 from closefit.sources.block import Block
 from closefit.sources.files.grid.cells import GAPS, GROUPING
-from closefit.sources.files.grid.closing import TOTAL
+from closefit.sources.files.grid.closing import LIMITS, TOTAL
 from closefit.sources.files.grid.rows import RowParser
 from closefit.sources.files.text.dialect import ALIGNED, SPACES
 from closefit.sources.files.text.stream import Chunk, count
 from closefit.sources.frames import FrameSource
 
+_NO_SAMPLE = rf"(?i)^\s*(?:#\D|%|//|{TOTAL.pattern}$|{LIMITS.pattern}$)"
 _SPELLINGS = (str, str.upper, str.title)
 
 
@@ -110,7 +111,7 @@ class FastParser:
         ]
         for j in parser.closing.captions:
             if frame.dtypes[j] == pl.String:
-                unexpected.append(pl.nth(j).str.contains(rf"(?i)^\s*(?:#\D|%|//|{TOTAL.pattern}$)"))
+                unexpected.append(pl.nth(j).str.contains(_NO_SAMPLE))
         if unexpected and frame.select(pl.any_horizontal(unexpected).any()).item():
             return False
         if not all(column.has_nulls() for column in numbers):

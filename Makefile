@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench docs
+.PHONY: demo test test-lowest bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/closefit fit line examples/pearson.csv
@@ -15,6 +15,15 @@ test: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+# The tests alone, with each dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/python -m pip install --quiet uv
+	.venv-lowest/bin/uv pip compile --quiet --no-deps --resolution lowest-direct pyproject.toml \
+		--python .venv-lowest --extra dask --extra pointcloud --extra sklearn > .venv-lowest/pins
+	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/pins --editable ".[dev]"
+	.venv-lowest/bin/pytest -n 2 --dist loadgroup
 
 # ROWS picks rows by a word of their title: make bench ROWS=sparse
 bench: $(VENV)/.dev $(VENV)/.bench

@@ -115,3 +115,15 @@ def test_a_wavelength_is_the_same_with_a_decimal_point():
     model, spectra = cf.pcr(SPECTRA, AMOUNTS[:, 0], 2), SPECTRA.drop(columns="sample")
     as_floats = spectra.rename(columns=float).iloc[:, ::-1]
     np.testing.assert_array_equal(model.predict(as_floats), model.predict(spectra))
+
+
+@pytest.mark.parametrize("repeats", [1, 2000], ids=["small", "streamed"])
+def test_a_unit_after_each_number_is_passed_over(write, repeats):
+    lines = [f"{i}A,{i % 3}.5 mg,{a:.3f} µg/L,{b:.3f}\n" for i, (a, b) in enumerate(AMOUNTS)]
+    text = "seat,dose,Pb,As\n" + "".join(lines) * repeats
+    table = cf.read(write(text))
+    assert table.labels == ("seat", "dose")
+    np.testing.assert_array_equal(table.to_numpy(), np.tile(AMOUNTS.round(3), (repeats, 1)))
+    if repeats > 1:
+        with pytest.raises(cf.ClosefitError, match=r'"0\.2 mg/L" is not a number'):
+            cf.pca(write(text + "1A,1.5 mg,0.2 mg/L,0.3\n" + "".join(lines)))

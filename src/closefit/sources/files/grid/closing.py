@@ -142,8 +142,8 @@ class Closing:
         return self._caption(record.cells, TOTAL) or self._caption(record.cells, _STATISTIC)
 
     def _values(self, record: Record) -> Floats:
-        cells, number = record.cells, self.layout.syntax.number
-        values = [number(cells[j]) if j < len(cells) else None for j in self.positions]
+        cells, number = record.cells, self.layout.number
+        values = [number(cells, j) if j < len(cells) else None for j in self.positions]
         return np.array(values, float)
 
     def _caption(self, cells: list[Cell], pattern: re.Pattern[str]) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 from closefit.errors import ClosefitError, option
 from closefit.sources.files.grid.cells import Cell, Syntax, as_text
 
-_UNIT = re.compile(
+UNIT = re.compile(
     r"[\[(].*[\])]|.{0,10}[/%‰°µμ^²³·].{0,10}|-|units?|"
     r"[kMGhdcmunp]?(m|g|s|l|L|Pa|bar|V|A|W|Wh|J|N|Nm|Hz|mol|M|eV|S|Ohm|AU)[23]?|"
     r"pp[mbt]|min|h|hr|sec|days?|years?|deg ?[CF]?|rad|K|C|F|ft|in|lb|psi|rpm|counts?|cps|"
@@ -133,7 +133,7 @@ def _is_mistyped(line: Line, shape: Shape) -> bool:
 
 def _is_units(line: Line) -> bool:
     cells = [as_text(cell) for cell in line.cells if cell != ""]
-    return "n" not in line.kinds and 2 * sum(bool(_UNIT.fullmatch(c)) for c in cells) > len(cells)
+    return "n" not in line.kinds and 2 * sum(bool(UNIT.fullmatch(c)) for c in cells) > len(cells)
 
 
 def _may_be_data(line: Line, shape: Shape) -> bool:

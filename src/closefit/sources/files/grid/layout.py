@@ -17,6 +17,7 @@ from closefit.sources.files.grid.cells import (
     is_almost_a_number,
 )
 from closefit.sources.files.grid.header import (
+    UNIT,
     Header,
     Line,
     Shape,
@@ -27,6 +28,7 @@ from closefit.sources.files.grid.header import (
 from closefit.sources.files.options import MOST_COLUMNS, Options
 from closefit.sources.files.reader import counts_up
 
+_MOST_GROUPS = 8
 _RULE = re.compile(r"[-=_~+|:` ]*(?:[-=_~]{3}|```\w*)[-=_~+|: ]*")
 
 
@@ -43,6 +45,8 @@ class Layout:
     """Columns with decimals, in which a lone 1,234 is more likely a slip than a grouping."""
     long_integers: frozenset[int]
     """Columns of whole numbers with more digits than float64 has."""
+    units: dict[int, str]
+    """The unit that is typed after each number of a column, where one is."""
     counters: tuple[str, ...]
 
     def having(self, roles: str) -> tuple[str, ...]:
@@ -55,6 +59,13 @@ class Layout:
         """Where the named columns are."""
         position = {name: j for j, name in enumerate(self.names)}
         return [position[name] for name in names]
+
+    def number(self, cells: Sequence[Cell], j: int) -> float | None:
+        """What `Syntax.number` makes of a row's cell, less the column's unit."""
+        cell = cells[j]
+        if j in self.units and isinstance(cell, str):
+            cell = cell.removesuffix(self.units[j]).rstrip() or cell
+        return self.syntax.number(cell)
 
     def account(self) -> list[str]:
         """The guesses, in words."""
@@ -126,6 +137,9 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
     columns = [[line.cells[j] for line in body] for j in range(shape.width)]
     kinds = ["".join(line.kinds[j] for line in body) for j in range(shape.width)]
     roles = list(map(_role, columns, kinds))
+    texts = (j for j, role in enumerate(roles) if role == "t")
+    units = {j: unit for j in texts if (unit := _unit_of(columns[j], syntax))}
+    roles = ["n" if j in units else role for j, role in enumerate(roles)]
     if header.names and header.names[0] in ("", "Unnamed: 0") and _counts_rows(columns[0]):
         roles[0] = "t"
     forced = dict.fromkeys(options.numeric, "n") | dict.fromkeys(options.labels, "t")
@@ -137,6 +151,7 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
         roles="".join(forced.get(name, role) for name, role in zip(names, roles, strict=True)),
         fractional=frozenset() if options.decimal else _fractional(columns, syntax),
         long_integers=frozenset(j for j, cells in enumerate(columns) if _has_long_integers(cells)),
+        units=units,
         counters=tuple(compress(names, map(counts_up, firsts))),
     )
 
@@ -177,6 +192,18 @@ def _role(cells: list[Cell], kinds: str) -> str:
         almost = sum(is_almost_a_number(c) for c, k in zip(cells, kinds, strict=True) if k == "t")
         return "n" if numbers and numbers + almost >= words - almost else "t"
     return "n" if numbers else "_"
+
+
+def _unit_of(cells: list[Cell], syntax: Syntax) -> str | None:
+    """The one unit in cells such as 39.1 mm. A few values, as of doses, are groups instead."""
+    texts = {as_text(cell) for cell in cells if syntax.kinds([cell]) == "t"}
+    if len(texts) <= _MOST_GROUPS:
+        return None
+    unit = min(texts).lstrip("+-0123456789., ")
+    numbers = [text.removesuffix(unit).rstrip() for text in texts]
+    is_plain = all(map(syntax.plain.fullmatch, numbers))
+    is_code = all(text.isalnum() for text in texts)  # such as the seat 12A
+    return unit if is_plain and not is_code and UNIT.fullmatch(unit) else None
 
 
 def _counts_rows(cells: list[Cell]) -> bool:

@@ -62,11 +62,11 @@ class RowParser:
 
     def _numbers(self, record: Record) -> list[float] | None:
         """A row's numbers, or None for a record that is not data."""
-        cells, width, number = record.cells, len(self.layout.names), self.layout.syntax.number
+        cells, width, number = record.cells, len(self.layout.names), self.layout.number
         fits = len(cells) == width or (len(cells) > width and not any(map(as_text, cells[width:])))
         if is_comment(cells) and not (fits and self._is_labelled_row(cells)):
             return None
-        numbers = [number(cells[j]) for j in self.positions] if fits else []
+        numbers = [number(cells, j) for j in self.positions] if fits else []
         if problem := self._problem(record, numbers, fits):
             self._refuse(record, problem)
             return None

@@ -79,6 +79,8 @@ class FastParser:
     def _tidied(self, name: str) -> pl.Expr:
         """A column's cells in the form that converts, and "?" for those that need a look."""
         syntax, cell = self.syntax, pl.col(name).str.strip_chars()
+        if unit := self.parser.layout.units.get(int(name)):
+            cell = cell.str.replace(rf"(\d)\s*{pl.escape_regex(unit)}$", "${1}")
         grouped = cell.str.contains(f"^(?:{syntax.grouped.pattern})$")
         if int(name) in self.parser.layout.fractional:
             grouped &= cell.str.contains(syntax.decimal, literal=True)

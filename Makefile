@@ -22,7 +22,7 @@ test-lowest:
 	.venv-lowest/bin/python -m pip install --quiet uv
 	.venv-lowest/bin/uv pip compile --quiet --no-deps --resolution lowest-direct pyproject.toml \
 		--python .venv-lowest --extra dask --extra pointcloud --extra sklearn > .venv-lowest/pins
-	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/pins --editable ".[dev]"
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest -c .venv-lowest/pins -e ".[test]"
 	.venv-lowest/bin/pytest -n 2 --dist loadgroup
 
 # ROWS picks rows by a word of their title: make bench ROWS=sparse

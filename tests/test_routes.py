@@ -107,7 +107,7 @@ def test_iteration_never_passes_off_a_small_variance_as_zero(by_route, rng, monk
 def test_a_huge_sparse_matrix(rng):
     cells = rng.integers(0, 200_000, (2, 100_000))
     matrix = sparse.coo_array(
-        (np.r_[900, 800, 700, np.ones(99_997)], cells), shape=(200_000, 200_000)
+        (np.r_[900, 800, 700, 20:40, np.ones(99_977)], cells), shape=(200_000, 200_000)
     )
     for method in cf.pca, cf.fit_line, cf.Scatter.of, cf.relations:
         with pytest.raises(cf.ClosefitError, match=r"GB, and this machine has .* k=50"):

@@ -38,7 +38,8 @@ def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rota
     """Kaiser's method: turn each pair of components by its best angle, until none turns."""
     k, width = loadings.shape
     lengths = np.linalg.norm(loadings, axis=0)
-    turned = np.hstack([loadings / nonzero(lengths if normalize else lengths.max()), np.eye(k)])
+    units = lengths if normalize else lengths.max(keepdims=True)
+    turned = np.hstack([loadings / nonzero(units), np.eye(k)])
     for _ in range(1000):
         largest = 0.0
         for pair in map(list, combinations(range(k), 2)):

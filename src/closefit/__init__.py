@@ -24,7 +24,7 @@ from closefit.methods.scatter import Scatter
 from closefit.sources.files import Table, read
 from closefit.views.archive import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "PCA",

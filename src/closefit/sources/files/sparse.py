@@ -25,7 +25,9 @@ class SparseReader(Reader):
         if options.labels or options.na:
             raise ClosefitError(f"{option('labels')} and {option('na')} are not for sparse files.")
         try:
-            matrix = csr_array(load_npz(path) if zipfile.is_zipfile(path) else mmread(path))
+            matrix = csr_array(
+                load_npz(path) if zipfile.is_zipfile(path) else mmread(path, spmatrix=False)
+            )
             matrix.check_format()
         except (ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile) as error:
             raise ClosefitError(

@@ -51,7 +51,7 @@ def arrow_captions(x: Floats, y: Floats, names: Sequence[str], pixel: float) -> 
     for (across, up), name in zip(heads, names, strict=True):
         text = short(name, 20)
         out, beside = np.copysign(1, up), np.copysign(_HALF_LETTER * len(text) + 7, across)
-        steps = [(0, 11), (beside, 0), (0, -11), (beside / 2, 11), (beside / 2, -11), (0, 23)]
+        steps = [(0, 11), (0, -11), (beside, 0), (beside / 2, 11), (beside / 2, -11), (0, 23)]
         places = [_Caption(across + dx, up + dy * out, text) for dx, dy in steps]
         if free := [place for place in places if not any(map(place.covers, placed))]:
             placed.append(min(free, key=lambda place: place.covers_any(shafts)))

@@ -15,6 +15,7 @@ from closefit.views.charts.sample import Sample, sample
 from closefit.views.charts.style import XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.views.numbers import number
 
+_NEARLY_LEVEL = 30
 _SHAPE = alt.Shape("shape:N", scale=None)
 
 
@@ -53,17 +54,22 @@ class FlatCharts:
         return finished(layers, "Closest line", notes, width, height)
 
     def deviation_map(self, points: Data) -> Chart:
-        """The points in a plane's own axes, coloured by their deviation from it."""
+        """The points coloured by their deviation: in plan if the plane is nearly level."""
         flat = self._require(self.flat.dim > 1, "a plane")
         drawn, marks = self._sample(points)
         _, x, y, deviation = drawn.figures.T
+        titles: tuple[str, ...] = "Along the longest axis", "Along the second axis"
+        if len(flat.columns) == 3 and flat.dip < _NEARLY_LEVEL:
+            titles = flat.compass[:2]
+            places = flat.point + drawn.figures[:, 1:] @ np.vstack([flat.basis, flat.normals])
+            x, y = (places[:, flat.columns.index(name)] for name in titles)
         domains, width, height = style.equal_axes(x, y)
         reach = float(min(np.abs(deviation).max(), 3 * flat.rms)) or 1.0
         ramp = alt.Scale(scheme="blueorange", domain=[-reach, reach], clamp=True)
         legend = alt.Legend(format=".2~g")
         layer = chart(x=x, y=y, deviation=deviation, **marks)
         layer = dots(layer, len(x) // 8, opacity=1, stroke=style.INK, strokeWidth=0.3).encode(
-            **axes("Along the longest axis", "Along the second axis", domains),
+            **axes(titles[0], titles[1], domains),
             color=alt.Color("deviation:Q", title="Deviation", scale=ramp, legend=legend),
             shape=_SHAPE,
             tooltip=tips(name="Point", deviation="Deviation"),

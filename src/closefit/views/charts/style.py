@@ -45,7 +45,7 @@ def axes(x: str, y: str, domains: Sequence[Sequence[float]] | None = None) -> di
 
 def _scale(domain: Sequence[float] | None) -> alt.Scale:
     if domain is None:
-        return alt.Scale(zero=False, padding=12)
+        return alt.Scale(zero=False, nice=False, padding=16)
     return alt.Scale(domain=list(domain), nice=False, zero=False)
 
 

@@ -149,3 +149,34 @@ def test_iteration_folds_over_a_file(by_route, rng, tmp_path):
     rows = planted(rng, 9000, np.arange(1, 301) ** -1.0, mean=50)[0]
     np.save(tmp_path / "rows.npy", rows)
     assert_eigenpairs(by_route("iterative", tmp_path / "rows.npy", 4), rows)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(
+    "spreads",
+    [
+        np.arange(1, 301) ** -0.5,
+        np.r_[[3] * 12, [1] * 288],
+        np.r_[np.arange(200, 0, -1), [0] * 100],
+    ],
+    ids=["falling", "tied", "singular"],
+)
+def test_a_few_of_many_components_keep_all_variances(rng, spreads, dtype):
+    rows = planted(rng, 900, spreads, mean=2)[0].astype(dtype)
+    model, (variances, _) = cf.pca(rows, 20), by_svd(rows)
+    tolerance = 1e-11 if dtype == "float64" else 1e-5
+    assert model.route == "scatter"
+    assert_allclose(model.variances, variances[:20], rtol=tolerance)
+    assert_allclose(model.dropped_variances, variances[20:], atol=tolerance * variances[0])
+    assert_orthonormal(model.components)
+    covariance = np.cov(rows.astype(float).T)
+    residuals = model.components @ covariance - model.variances[:, None] * model.components
+    assert np.abs(residuals).max() < tolerance * variances[0]
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_a_few_of_many_components_in_extreme_units(rng, unit):
+    rows = planted(rng, 900, np.arange(1, 301) ** -0.5)[0]
+    plain, model = cf.pca(rows, 20), cf.pca(rows * unit, 20)
+    assert_allclose(model.variances / unit**2, plain.variances, rtol=1e-11)
+    assert_allclose(model.components, plain.components, atol=1e-10)

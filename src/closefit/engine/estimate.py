@@ -8,13 +8,14 @@ from scipy.linalg import solve_triangular
 from closefit.engine.aiming import GRAM_ERROR, PROBE_ERROR, Aim, basis_of
 from closefit.engine.centroid import Centroid, two_sum
 from closefit.engine.lens import Products
-from closefit.engine.solvers import gram_root, svd, symmetric_svd, triangle_of
+from closefit.engine.solvers import gram_root, leading_svd, svd, symmetric_svd, triangle_of
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.engine.split import head_bits
 from closefit.engine.vectors import column_lengths
 from closefit.types import EPSILON, Floats, Mask
 
 _EIGH_FROM = 24
+_FEW_VECTORS_FROM = 256
 
 
 class Estimate(NamedTuple):
@@ -64,12 +65,20 @@ def solve(products: Products, aim: Aim, request: Request) -> Estimate:
         return Estimate(spectrum, precision * reach, drift)
 
     def estimate(singular: Floats, vectors: Floats, least_blur: float) -> Estimate:
-        reach = column_lengths((vectors * (measured / gains / units)).T)
+        sizes = measured / gains / units
+        reach = np.full(width, sizes.max())  # the most, for a component without its vector
+        reach[: len(vectors)] = column_lengths((vectors * sizes).T)
         spectrum = Spectrum(centroid, lengths, units, singular, vectors)
         return Estimate(spectrum, np.maximum(precision * reach, least_blur), np.zeros(width))
 
     if width > _EIGH_FROM and lens.gains is None:
-        singular, vectors = symmetric_svd(gram / units / units[:, None])
+        scaled, count = gram / units / units[:, None], request.leading or width
+        if width > _FEW_VECTORS_FROM and 4 * count <= width:
+            singular, vectors = leading_svd(scaled, count)
+            quick = estimate(singular, vectors, np.sqrt(EPSILON) * singular[0])
+            if quick.keeps(request) and not quick.noise().any():  # zeros need their vectors
+                return quick
+        singular, vectors = symmetric_svd(scaled)
         quick = estimate(singular, vectors, np.sqrt(EPSILON) * singular[0])
         if quick.keeps(request):
             return quick

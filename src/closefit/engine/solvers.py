@@ -1,14 +1,19 @@
 """Dense decompositions that keep the small singular values of badly scaled matrices."""
 
+from contextlib import nullcontext
 from typing import cast
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 
 from closefit.engine.vectors import nonzero
+from closefit.sources.blas import serial_blas
 from closefit.types import EPSILON, Floats
 
+_TINY = 1024
+"""So few values take NumPy's QR longer to check than to decompose."""
 _JACOBI_IS_CHEAP = 24
+_THREADS_PAY_FROM = 1024
 _PLAIN_SVD_RANGE = 300.0
 """The largest s1/sk at which the ordinary SVD's error, ε·s1, is far inside the promise."""
 
@@ -47,6 +52,20 @@ def symmetric_svd(gram: Floats) -> tuple[Floats, Floats]:
     return np.sqrt(np.maximum(values[::-1], 0.0)), vectors.T[::-1]
 
 
+def leading_svd(gram: Floats, count: int) -> tuple[Floats, Floats]:
+    """The same with all values, but only the first `count` vectors, in half the time."""
+    width = len(gram)
+    room, unit = 64 * width, gram.diagonal().max() or 1.0  # bisection squares the entries
+    with serial_blas() if width <= _THREADS_PAY_FROM else nullcontext():
+        packed, diagonal, beside, scales, _ = lapack.dsytrd(gram / unit, lower=1, lwork=room)
+        values = eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+        wanted = width - count, width - 1
+        vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=wanted)[1]
+        # The reflections that made the matrix tridiagonal leave its first row alone.
+        vectors[1:] = lapack.dormqr("L", "N", packed[1:, :-1], scales, vectors[1:], room)[0]
+    return np.sqrt(np.maximum(values[::-1] * unit, 0.0)), vectors.T[::-1]
+
+
 def gram_root(gram: Floats) -> Floats:
     """R with RᵀR = gram, by pivoted Cholesky of the matrix scaled to a unit diagonal."""
     lengths = np.sqrt(np.maximum(gram.diagonal(), 0.0))
@@ -64,4 +83,9 @@ def compress(rows: Floats) -> Floats:
 
 def triangle_of(rows: Floats) -> Floats:
     """The R of a QR decomposition."""
-    return cast(Floats, np.linalg.qr(rows, mode="r"))
+    if not 0 < rows.size <= _TINY:
+        return cast(Floats, np.linalg.qr(rows, mode="r"))
+    triangle: Floats = lapack.dgeqrf(rows)[0][: rows.shape[1]]
+    for i in range(1, len(triangle)):
+        triangle[i, :i] = 0.0
+    return triangle

@@ -53,6 +53,7 @@ class Spectrum:
     singular: Floats
     """Descending. Their squares are the eigenvalues of the Gram matrix."""
     vectors: Floats
+    """As rows. There may be only as many as were asked for."""
     route: Route = "scatter"
     residual: float | None = None
 
@@ -84,7 +85,10 @@ class Spectrum:
     @cached_property
     def rounding(self) -> Floats:
         """How far one rounding of each centred value can move each singular value."""
-        return EPSILON * (np.abs(self.vectors) @ (self.lengths / self.units))
+        reach = np.abs(self.vectors) @ (self.lengths / self.units)
+        if (unknown := len(self.singular) - len(reach)) > 0:
+            reach = np.append(reach, np.full(unknown, self.size))  # the most that it can be
+        return EPSILON * reach
 
     def storage_noise(self, grain: Floats) -> Floats:
         """The length that rounding the stored values may have added to each analysed column.

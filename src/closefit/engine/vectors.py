@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import qr
 
+from closefit.sources.threads import run_all
 from closefit.types import Floats
 
 TIED = 1e-6
@@ -34,7 +35,8 @@ def complete(vectors: Floats, count: int) -> Floats:
     if known >= count:
         return vectors[:0]
     # Any `count` axes hold `count - known` directions orthogonal to the known rows.
-    axes = np.argsort(np.einsum("ij,ij->j", vectors, vectors), kind="stable")[:count]
+    some = vectors[:, : count + 4096]
+    axes = np.argsort(np.einsum("ij,ij->j", some, some), kind="stable")[:count]
     within = qr(vectors[:, axes].T)[0][:, known:] if known else np.eye(count)
     added = np.zeros((count - known, width))
     added[:, axes] = within.T
@@ -43,13 +45,16 @@ def complete(vectors: Floats, count: int) -> Floats:
 
 def orient(vectors: Floats) -> Floats:
     """Makes each row's largest entry positive, in place. The first entry wins a near tie."""
-    step = 2**17 // vectors.shape[1] + 1
-    for start in range(0, len(vectors), step):
+    step = 2**18 // vectors.shape[1] + 1
+
+    def orient_some(start: int) -> None:
         rows = vectors[start : start + step]
         sizes = np.abs(rows)
         deciding = (sizes >= (1 - TIED) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
         rows *= np.sign(rows[np.arange(len(rows)), deciding])[:, None]
         rows += 0.0  # no negative zeros
+
+    run_all(orient_some, range(0, len(vectors), step))
     return vectors
 
 

@@ -58,7 +58,8 @@ def in_parallel(
 
 def run_all(work: Callable[[T], object], items: Iterable[T]) -> None:
     """`in_parallel` for work that leaves its results in place."""
-    deque(in_parallel(work, items), maxlen=0)
+    for _ in in_parallel(work, items):
+        pass
 
 
 def merge_all(merge: Callable[[T, T], T], parts: Iterable[T]) -> T | None:

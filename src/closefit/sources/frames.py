@@ -87,7 +87,7 @@ class FrameSource(Source):
         self.vectors: dict[int, Vectors] = {}
         for position, name in enumerate(map(str, frame.columns)):
             if name in labels:
-                self.places[name] = Place(position, None, None)
+                self._add(name, Place(position, None, None))
             else:
                 self._place(name, position)
         self.labels = tuple(name for name, place in self.places.items() if place.grain is None)
@@ -101,10 +101,14 @@ class FrameSource(Source):
             if vectors := Vectors.in_column(series):
                 self.vectors[position] = vectors
                 for entry, part in enumerate(vectors.names(name)):
-                    self.places[part] = Place(position, entry, grain_of(vectors.dtype))
+                    self._add(part, Place(position, entry, grain_of(vectors.dtype)))
                 return
             grain = EPSILON if dtype == nw.Object and _holds_numbers(series) else None
-        self.places[name] = Place(position, None, grain)
+        self._add(name, Place(position, None, grain))
+
+    def _add(self, name: str, place: Place) -> None:
+        if self.places.setdefault(name, place) is not place:  # as with 1 and "1"
+            raise ClosefitError(f'column names must differ, but two are "{name}". Rename one.')
 
     def _keep(self, names: Iterable[str]) -> None:
         self.columns = tuple(names)

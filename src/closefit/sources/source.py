@@ -142,7 +142,9 @@ class Source(ABC):
 
     def cells(self, name: str, at: Indices | None = None) -> list[Any]:
         """A column's cells as they stand, in all rows or at these ascending positions."""
-        check_columns([name], (*self.columns, *self.labels))
+        if name in self.labels:
+            raise ClosefitError(f'a stream does not keep "{name}". Give a label for each row.')
+        check_columns([name], self.columns)
         column = self.select([self.columns.index(name)]).gather().values[:, 0]
         return list((column if at is None else column[at]).tolist())
 

@@ -37,6 +37,12 @@ def one_of(name: str, value: object, choices: Sequence[str]) -> None:
         raise ClosefitError(f"{option(name, value)} is not known. Choose from {listing(choices)}.")
 
 
+def gap_rule(missing: str) -> str:
+    """`missing`, if it is one of the two rules that every fit knows."""
+    one_of("missing", missing, ("drop", "error"))
+    return missing
+
+
 def not_both(**pair: object) -> None:
     """Refuses two options that exclude each other, unless one is None or False."""
     if all(value is not None and value is not False for value in pair.values()):

@@ -25,7 +25,7 @@ def nonzero(divisors: Floats) -> Floats:
 
 
 def length(vector: Floats) -> float:
-    """The same for one vector."""
+    """`column_lengths` for one vector."""
     return float(column_lengths(vector[:, None])[0])
 
 

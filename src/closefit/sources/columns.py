@@ -94,8 +94,10 @@ def match(source: Source, names: Sequence[str]) -> Source:
 
 def _as_spelled_in(source: Source, names: Sequence[str]) -> list[str]:
     """The wavelength 1100 is the same column as 1100.0."""
-    spelling = {_PLAIN_ZEROS.sub(r"\1", name): name for name in source.columns}
     own = set(source.columns)
+    if own.issuperset(names):
+        return list(names)
+    spelling = {_PLAIN_ZEROS.sub(r"\1", name): name for name in source.columns}
     return [n if n in own else spelling.get(_PLAIN_ZEROS.sub(r"\1", n), n) for n in names]
 
 

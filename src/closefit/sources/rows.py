@@ -30,8 +30,9 @@ def open_rows(
 
 def with_gap_rule(source: Source, missing: str) -> Source:
     """The source as it is for "drop", and one that refuses gaps for "error"."""
-    arguments.one_of("missing", missing, ("drop", "error"))
-    return source if missing == "drop" else Derived(source, lambda block: block.refuse_gaps())
+    if arguments.gap_rule(missing) == "drop":
+        return source
+    return Derived(source, lambda block: block.refuse_gaps())
 
 
 def rows_for(data: Data, columns: Sequence[str]) -> Source:
@@ -51,9 +52,10 @@ def apply_to_rows(
 
     With `compact`, the function also takes sparse blocks.
     """
-    source = rows_for(data, columns)
+    data = _as_list_if_row(data, columns)
+    source = match(open_row_or_rows(data), columns)
     results = (source.compact() if compact else source).apply(function, names)
-    return results[0] if is_one_row(_as_list_if_row(data, columns)) else results
+    return results[0] if is_one_row(data) else results
 
 
 def _as_list_if_row(data: Data, columns: Sequence[str]) -> Data:

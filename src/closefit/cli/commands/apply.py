@@ -67,13 +67,12 @@ def _per_row(
         case cf.Flat() if reconstruct:
             return model.projection_of, model.columns
         case cf.Flat() if len(model.normals) == 1:
-            return _side_by_side(model.distance_of, model.deviation_of), ["distance", "deviation"]
+            return partial(_off_plane, model), ["distance", "deviation"]
         case cf.Flat():
             return model.distance_of, ["distance"]
         case cf.Regression() if not reconstruct:
             names = [*(f"predicted_{name}" for name in model.responses), *model.bound_names]
-            bounds = partial(model.interval_of, level=level)
-            return _side_by_side(model.prediction_of, bounds), names
+            return partial(_predicted, model, level), names
         case cf.StraightLine() if not reconstruct:
             return partial(_on_line, model), [f"predicted_{model.response}", "std_error"]
     raise ClosefitError(
@@ -82,8 +81,13 @@ def _per_row(
     )
 
 
-def _side_by_side(*functions: RowFunction) -> RowFunction:
-    return lambda block: np.column_stack([function(block) for function in functions])
+def _off_plane(plane: cf.Flat, block: Block) -> Floats:
+    deviations = plane.deviation_of(block)
+    return np.column_stack([np.abs(deviations), deviations])
+
+
+def _predicted(model: cf.Regression, level: float, block: Block) -> Floats:
+    return np.column_stack([model.prediction_of(block), model.interval_of(block, level)])
 
 
 def _on_line(line: cf.StraightLine, block: Block) -> Floats:

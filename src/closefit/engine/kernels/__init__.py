@@ -25,9 +25,9 @@ def given(dimensions: int, dtype: str = "float64") -> Any:
     return numba.types.Array(getattr(numba, dtype), dimensions, "A", readonly=True)
 
 
-def held(dimensions: int, dtype: str = "float64", *, readonly: bool = False) -> Any:
-    """The type of an array whose rows are contiguous."""
-    return numba.types.Array(getattr(numba, dtype), dimensions, "C", readonly=readonly)
+def held(dimensions: int, *, readonly: bool = False) -> Any:
+    """The type of a float64 array whose rows are contiguous."""
+    return numba.types.Array(numba.float64, dimensions, "C", readonly=readonly)
 
 
 def kernel(*arguments: Any) -> Callable[[F], F]:

@@ -8,13 +8,22 @@ import math
 import numba
 
 from closefit.engine.kernels import aligned, fusing, held, inner, kernel
-from closefit.engine.kernels.lanes import LANES, Lanes, Two, filled, load, mul_add, store, total
+from closefit.engine.kernels.lanes import (
+    LANES,
+    STRIP,
+    Lanes,
+    Two,
+    filled,
+    load,
+    mul_add,
+    store,
+    total,
+)
 from closefit.types import Floats
 
 SANGER, APEX, CCIPCA = range(3)
 RULES = {"oja": SANGER, "gha": SANGER, "apex": APEX, "ccipca": CCIPCA}
 
-_STRIP = 4 * LANES
 _ORIGIN, _MEAN, _VARIANCE, _SQUARE = range(4)
 """The rows of `moments`."""
 
@@ -36,7 +45,7 @@ def _sanger(x: Floats, w: Floats, y: Floats, power: Floats, decay: float, rate: 
     for j in range(len(w)):  # y's second row takes each step, η yⱼ
         y[1, j] = _gain(power, j, y[0, j], square, decay, rate) * y[0, j]
         square -= y[0, j] ** 2
-    for i in range(0, x.shape[1], _STRIP):
+    for i in range(0, x.shape[1], STRIP):
         i1, i2, i3 = i + LANES, i + 2 * LANES, i + 3 * LANES
         a, b, c, d = load(x, 0, i), load(x, 0, i1), load(x, 0, i2), load(x, 0, i3)
         for j in range(len(w)):
@@ -187,6 +196,6 @@ def show(
 
 def padded(matrix: Floats) -> Floats:
     """A copy in the form that `show` needs for w, frame, outputs, x and y."""
-    copy = aligned(len(matrix), matrix.shape[1], _STRIP)
+    copy = aligned(len(matrix), matrix.shape[1], STRIP)
     copy[:, : matrix.shape[1]] = matrix
     return copy

@@ -21,6 +21,8 @@ Three = tuple[Lanes, Lanes, Lanes]
 # Numba files its cache under these features, so a kernel never meets arrays padded for others.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 LANES = 8 if "+avx512f" in _FEATURES else 4
+STRIP = 4 * LANES
+"""The values that a loop takes at once, so that four sums are under way together."""
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT = ir.IntType(32)

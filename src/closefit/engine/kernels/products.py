@@ -15,6 +15,7 @@ from closefit.engine import centroid
 from closefit.engine.kernels import LINE, aligned, given, held, inner, kernel
 from closefit.engine.kernels.lanes import (
     LANES,
+    STRIP,
     Lanes,
     Three,
     Two,
@@ -32,7 +33,6 @@ from closefit.types import Array, Floats
 
 _TILE = 256
 _TILES_PER_SUM = 16
-_STRIP = 4 * LANES
 _OVERHANG = 3
 """The rows by which the last block of products may run past the tile's."""
 
@@ -114,10 +114,10 @@ def _transpose(
                 tile[1 + j, i], error = two_sum(values[min(start + i, rows - 1), j], -origin[j])
                 lost[j, i] = error
         return
-    for top in range(0, _TILE, _STRIP):
+    for top in range(0, _TILE, STRIP):
         for j in range(width):
             shift = filled(-origin[j])
-            for i in range(top, top + _STRIP, LANES):
+            for i in range(top, top + STRIP, LANES):
                 moved, errors = two_sum(load_down(values, start + i, j), shift)
                 store(tile, 1 + j, i, moved)
                 if exact:
@@ -127,7 +127,7 @@ def _transpose(
 @inner
 def _add_probes(tile: Floats, probes: Floats, offsets: Floats) -> None:
     count, width = probes.shape
-    for i in range(0, _TILE, _STRIP):
+    for i in range(0, _TILE, STRIP):
         for k in range(count):
             a = b = c = d = filled(-offsets[k])
             for j in range(width):
@@ -147,7 +147,7 @@ def _add_exact_probes(tile: Floats, lost: Floats, probes: Floats, offsets: Float
     The rest of each product, which `fused` does not round, is carried beside it.
     """
     count, width = probes.shape
-    for i in range(0, _TILE, _STRIP):
+    for i in range(0, _TILE, STRIP):
         for k in range(count):
             biases, less = _biases(tile, i, probes, k), filled(-offsets[k])
             a, b, c, d = (biases[0], less), (biases[1], less), (biases[2], less), (biases[3], less)

@@ -262,8 +262,6 @@ class Flat(Result):
 
     def distance_of(self, block: Block) -> Array:
         """The distances of one block."""
-        if len(self.normals) == 1:
-            return abs(self.deviation_of(block))
         unit = self.spreads[0] or 1.0  # keeps the squares in range
         across = block.project(self.point, self.point_low, self.normals.T / unit)
         return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(unit)

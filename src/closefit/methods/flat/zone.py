@@ -8,10 +8,10 @@ from closefit.engine.centroid import two_sum
 from closefit.engine.vectors import complete, orient
 from closefit.engine.zones import thinnest_cylinder, thinnest_direction
 from closefit.errors import ClosefitError, listing, option
-from closefit.methods.flat.fit import checked_dim, closest_flat
+from closefit.methods.flat.fit import checked_dim, fit_flat
 from closefit.methods.flat.model import Flat
 from closefit.methods.result import Result
-from closefit.methods.robust import robust_rows
+from closefit.methods.robust import fitted_rows
 from closefit.sources import open_rows
 from closefit.sources.source import Held
 from closefit.types import Columns, Data
@@ -63,8 +63,8 @@ def minimum_zone(
     if not checked_dim(dim, source):
         raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
     source = Held(source.gather(), source)
-    source, inliers = robust_rows(source, dim, bounded=False) if robust else (source, None)
-    fitted = replace(closest_flat(source, dim), inliers=inliers)
+    fitted = fit_flat(source, dim, robust=robust)
+    source = fitted_rows(source, fitted.inliers)
     rough = fitted.peak_to_valley(source)
     if fitted.rms <= 1e-15 * fitted.spreads[0]:
         return Zone(rough, fitted, rough)

@@ -40,9 +40,8 @@ def points(least: int, missing: str, **sequences: ArrayLike) -> Points:
                 f"{name} has the shape {array.shape}. Give {count} numbers, one per point."
             )
     table = np.column_stack([np.broadcast_to(array, count) for array in arrays.values()])
-    arguments.one_of("missing", missing, ("drop", "error"))
     block = Block(table.astype(np.float64), tuple(arrays), range(count))
-    block = block.complete() if missing == "drop" else block.refuse_gaps()
+    block = block.complete() if arguments.gap_rule(missing) == "drop" else block.refuse_gaps()
     if len(block) < least:
         raise ClosefitError(
             f"cannot fit {counted(len(block), 'complete point')}. Give at least {least}."

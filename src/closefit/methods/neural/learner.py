@@ -84,7 +84,7 @@ class NeuralPCA(Shown):
         self.k = arguments.whole_number("k", self.k, 1)
         self.seed = arguments.whole_number("seed", self.seed, 0)
         arguments.one_of("rule", self.rule, RULES)
-        arguments.one_of("missing", self.missing, ["drop", "error"])
+        arguments.gap_rule(self.missing)
         arguments.positive("tolerance", self.tolerance)
         if self.rule == "oja" and self.k > 1:
             raise ClosefitError(

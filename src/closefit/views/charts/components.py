@@ -89,7 +89,8 @@ class ComponentCharts:
     def loadings(self, most: int = 3) -> Chart:
         """The first components' loadings by column: bars, or curves where there are many."""
         model, width = self.model, len(self.model.columns)
-        count = len(self._positions(range(1, max(min(most, model.k), 1) + 1)))
+        self._positions([1])  # refuses a model with no component
+        count = max(min(most, model.k), 1)
         shown = np.arange(0, width, -(-width * count // 4500))
         along, title = _spectral_axis(model.columns)
         layer = chart(

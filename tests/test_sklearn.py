@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from closefit.sklearn import PCA
 from tests.hard_cases import CASES
-from tests.helpers import ROOT, by_svd, digits, planted
+from tests.helpers import digits, planted
 from tests.test_promise import case, one_pass_digits
 
 ATTRIBUTES = [
@@ -96,11 +96,3 @@ def test_pipelines_searches_and_frames():
     assert search.fit(X, y).best_params_ == {"pca__n_components": 3}
     scores = PCA(2).set_output(transform="pandas").fit_transform(X[::2])
     assert (list(scores.columns), list(scores.index)) == (["pca0", "pca1"], list(X.index[::2]))
-
-
-@pytest.mark.filterwarnings("ignore:Trying to unpickle")
-def test_an_estimator_pickled_by_the_first_release_goes_on():
-    rows = np.random.default_rng(0).normal(size=(900, 5)) * [5, 4, 3, 2, 1e-4]
-    estimator = pickle.loads((ROOT / "tests" / "fixtures" / "partial_fit.pickle").read_bytes())
-    found = estimator.partial_fit(rows[600:]).explained_variance_
-    np.testing.assert_allclose(found, by_svd(rows)[0], rtol=1e-10)

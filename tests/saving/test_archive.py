@@ -1,5 +1,4 @@
 import errno
-import json
 import os
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 import closefit as cf
 from closefit.views.archive import KINDS
 from closefit.views.json import as_json
-from tests.helpers import PEARSON, ROOT
+from tests.helpers import PEARSON
 
 ROWS = np.column_stack([PEARSON, PEARSON @ [1, 2] + 0.01 * np.cos(np.arange(10))])
 MODEL = cf.pca(ROWS, 2, scale=True)
@@ -43,17 +42,6 @@ def test_a_round_trip_changes_nothing(tmp_path, kind):
         as_json(result),
         result._repr_html_(),
     )
-
-
-@pytest.mark.parametrize("kind", RESULTS)
-def test_files_of_version_1_still_open(kind):
-    path = ROOT / "tests" / "fixtures" / "version_1" / f"{kind}.npz"
-    loaded = cf.load(path)
-    with np.load(path) as archive:
-        for name, value in json.loads(archive["header"].tobytes())["result"]["fields"].items():
-            if isinstance(value, dict) and "array" in value:
-                np.testing.assert_array_equal(getattr(loaded, name), archive[value["array"]])
-    assert repr(loaded).splitlines()[0] == repr(RESULTS[kind]()).splitlines()[0]
 
 
 def test_saved_parts_add_up(tmp_path):

@@ -21,8 +21,9 @@ from closefit.methods.regression.tls import tls
 from closefit.methods.relations.fit import relations
 from closefit.methods.relations.model import Relation, Relations
 from closefit.methods.scatter import Scatter
-from closefit.sources.files import Table, read
-from closefit.views.archive import load
+from closefit.saving.archive import load
+from closefit.sources.files import read
+from closefit.sources.files.table import Table
 
 __version__ = "0.2.0"
 

@@ -1,7 +1,8 @@
 """Names for the kinds of value that pass between the layers."""
 
+import os
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,5 +19,9 @@ Data: TypeAlias = Any
 
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 """Columns by name, or by position counting from 0."""
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+T = TypeVar("T")
 
 EPSILON = float(np.finfo(np.float64).eps)

@@ -1,13 +1,17 @@
 import errno
+import hashlib
+import json
 import os
+from dataclasses import dataclass, field
+from datetime import date
 
 import numpy as np
 import pytest
 
 import closefit as cf
-from closefit.views.archive import KINDS
+from closefit.saving.version_1 import KINDS
 from closefit.views.json import as_json
-from tests.helpers import PEARSON
+from tests.helpers import PEARSON, ROOT
 
 ROWS = np.column_stack([PEARSON, PEARSON @ [1, 2] + 0.01 * np.cos(np.arange(10))])
 MODEL = cf.pca(ROWS, 2, scale=True)
@@ -80,3 +84,81 @@ def test_a_full_disk_leaves_the_old_file(write, monkeypatch):
     with pytest.raises(cf.ClosefitError, match="No space left"):
         MODEL.save(old)
     assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
+
+
+def test_version_1_is_frozen():
+    released = {kind: KINDS[kind] for kind in [*RESULTS, "Experience", "Progress", "Layer"]}
+    digest = hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()
+    assert digest[:16] == "503055f2efc01303"
+
+
+def opened(path):
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    return json.loads(arrays.pop("header").tobytes()), arrays
+
+
+def assert_refused(path, header, arrays):
+    np.savez(path, **arrays, header=np.frombuffer(json.dumps(header).encode(), np.uint8))
+    with pytest.raises(cf.ClosefitError, match="damaged"):
+        cf.load(path)
+
+
+each_file = pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/fixtures/version_1/*")), ids=lambda path: path.stem
+)
+ANY_LENGTH = ("inliers", "root", "first_rows", "curve", "cv_rmse", "dropped_variances")
+
+
+@each_file
+def test_an_array_of_another_shape_or_type_is_refused(path, tmp_path):
+    header, arrays = opened(path)
+    for key, array in arrays.items():
+        altered = [array[None], array.astype(np.float32), array.astype(str)]
+        for axis in range(key.endswith(ANY_LENGTH), array.ndim):
+            altered.append(np.pad(array, [(0, 9 * (a == axis)) for a in range(array.ndim)]))
+        for wrong in altered:
+            assert_refused(tmp_path / "altered.npz", header, arrays | {key: wrong})
+
+
+@each_file
+def test_a_field_that_is_missing_unknown_or_of_another_type_is_refused(path, tmp_path):
+    header, arrays = opened(path)
+    fields = header["result"]["fields"]
+    altered = [fields | {"surplus": 1}]
+    for name, value in fields.items():
+        altered.append({other: fields[other] for other in fields if other != name})
+        altered.append(fields | {name: 7 if isinstance(value, str) else "7"})
+    for wrong in altered:
+        header["result"]["fields"] = wrong
+        assert_refused(tmp_path / "altered.npz", header, arrays)
+
+
+def test_a_learner_with_impossible_counts_is_refused(tmp_path):
+    path = ROOT / "tests" / "fixtures" / "version_1" / "NeuralPCA-streaming.npz"
+    header, arrays = opened(path)
+    header["result"]["fields"]["k"] = 3
+    assert_refused(tmp_path / "altered.npz", header, arrays)
+    header, arrays = opened(path)
+    header["result"]["fields"]["experience"]["fields"]["progress"]["fields"]["checkpoint"] = 1
+    assert_refused(tmp_path / "altered.npz", header, arrays)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Calibration(cf.Regression):
+    instrument: object = field(default="NIR 2", kw_only=True)
+
+
+def test_a_subclass_comes_back_whole_or_is_not_saved(tmp_path):
+    fields = vars(RESULTS["Regression"]())
+    Calibration(**fields, instrument="NIR 3").save(tmp_path / "saved")
+    loaded = cf.load(tmp_path / "saved")
+    assert (type(loaded), loaded.instrument) == (Calibration, "NIR 3")
+    np.testing.assert_allclose(loaded.predict(ROWS[:, :2]), ROWS[:, 2], atol=0.02)
+    with pytest.raises(cf.ClosefitError, match=r"result\.instrument: the format holds no set"):
+        Calibration(**fields, instrument={3}).save(tmp_path / "saved")
+
+
+def test_a_date_that_labels_a_group_is_saved_as_text(tmp_path):
+    cf.fit_planes(ROWS, groups=[date(2020, 1, 2)] * 10).save(tmp_path / "saved")
+    assert cf.load(tmp_path / "saved").groups == ("2020-01-02",)

@@ -9,8 +9,8 @@ from closefit.cli.flags import Names
 from closefit.cli.terminal import note
 from closefit.errors import option
 from closefit.sources.columns import names_in
-from closefit.sources.files import Table
 from closefit.sources.files.options import split_lists
+from closefit.sources.files.table import Table
 
 
 class Chosen(TypedDict):

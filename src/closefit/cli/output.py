@@ -9,7 +9,7 @@ from closefit.cli.flags import Color, Weights
 from closefit.cli.paths import check_paths
 from closefit.cli.terminal import note
 from closefit.methods.result import Shown
-from closefit.sources.files import Table
+from closefit.sources.files.table import Table
 from closefit.views.json import as_json
 
 

@@ -12,8 +12,9 @@ from closefit.arguments import not_both, whole_number
 from closefit.cli.flags import Names
 from closefit.cli.terminal import note, progress_bar
 from closefit.errors import ClosefitError
-from closefit.sources.files import Table, open_table
+from closefit.sources.files import open_table
 from closefit.sources.files.options import Options
+from closefit.sources.files.table import Table
 
 _CLUSTER = Group("Cluster", sort_key=3)
 

@@ -6,7 +6,7 @@ from closefit.cli.terminal import note
 from closefit.errors import counted
 from closefit.sources import Block
 from closefit.sources.columns import match
-from closefit.sources.files import Table
+from closefit.sources.files.table import Table
 from closefit.sources.source import RowFunction, no_rows
 from closefit.sources.threads import in_parallel
 

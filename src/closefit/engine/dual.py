@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import blas
@@ -16,9 +15,7 @@ from closefit.sources import Block, Source
 from closefit.sources.block import rows_per_block
 from closefit.sources.source import default_names, fold_blocks
 from closefit.sources.threads import run_all
-from closefit.types import EPSILON, Array, Floats
-
-T = TypeVar("T")
+from closefit.types import EPSILON, Array, Floats, T
 
 
 class _Transposed(Source):

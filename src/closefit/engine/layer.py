@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 from closefit.engine.solvers import symmetric_svd
 from closefit.engine.vectors import nonzero, orthonormal
 from closefit.errors import too_large_to_square
+from closefit.saving.records import Saved
 from closefit.types import Floats
 
 RULES = ("oja", "gha", "apex", "ccipca")
@@ -28,7 +29,7 @@ class Schedule(NamedTuple):
 
 
 @dataclass
-class Layer:
+class Layer(Saved, kind="Layer"):
     """p neurons on m inputs.
 
     Attributes:

@@ -1,13 +1,14 @@
 """What all results share: they do not change, and they know how to show themselves."""
 
-import os
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
 
-from closefit.types import Data
+from closefit.saving.archive import save
+from closefit.saving.records import Saved
+from closefit.types import Data, FilePath
 
 
 def views() -> ModuleType:
@@ -17,7 +18,7 @@ def views() -> ModuleType:
     return views
 
 
-class Shown:
+class Shown(Saved):
     """What can be printed, saved and drawn."""
 
     def __repr__(self) -> str:
@@ -26,9 +27,9 @@ class Shown:
     def _repr_html_(self) -> str:
         return str(views().describe(self).html())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Writes a file that `load` opens. An old one is replaced whole or not at all."""
-        views().save(self, path)
+        save(self, path)
 
     @property
     def plot(self) -> Any:
@@ -37,7 +38,7 @@ class Shown:
 
     def report(
         self,
-        path: str | os.PathLike[str],
+        path: FilePath,
         data: Data = None,
         *,
         color: Data = None,

@@ -18,7 +18,7 @@ from closefit.types import Columns, Data, Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Scatter(Result):
+class Scatter(Result, kind="Scatter"):
     """The count, mean and Gram matrix of some rows. `a + b` summarises the rows of both.
 
     It may stand for the data wherever no single row is needed.

@@ -1,7 +1,6 @@
 """NumPy arrays, memory maps and nested lists."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -9,9 +8,7 @@ from closefit.errors import ClosefitError
 from closefit.sources.block import Block, host, rows_per_block, rows_to_repay
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import Source, default_names, no_rows
-from closefit.types import Array, Data
-
-T = TypeVar("T")
+from closefit.types import Array, Data, T
 
 
 def is_on_device(data: Data) -> bool:

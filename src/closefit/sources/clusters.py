@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import partial
 from itertools import accumulate, repeat
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from closefit.sources.columns import choose
 from closefit.sources.pairing import Join, count_mismatch, paired
 from closefit.sources.source import RowFunction, Source, no_rows
 from closefit.sources.workers import merged, summarised
-from closefit.types import Data, Indices
+from closefit.types import Data, Indices, T
 
 with needs_extra("dask"):
     import dask
     import dask.array
 
-T = TypeVar("T")
 Opener = Callable[..., Source]
 
 

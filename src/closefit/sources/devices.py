@@ -5,7 +5,7 @@ Products are formed in float64, so no reduced-precision mode of the device touch
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import array_api_compat as compat
 import numpy as np
@@ -15,9 +15,7 @@ from closefit.sources.arrays import check_table
 from closefit.sources.block import Block
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import RowFunction, Source, default_names, fold_blocks
-from closefit.types import Array, Data
-
-T = TypeVar("T")
+from closefit.types import Array, Data, T
 
 _BLOCK_VALUES = 2**25
 

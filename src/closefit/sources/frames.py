@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
@@ -14,9 +14,7 @@ from closefit.sources.block import Block, rows_per_block, widen
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import RowFunction, Source
 from closefit.sources.vectors import SAMPLE_ROWS, Vectors
-from closefit.types import EPSILON, Array, Data, Indices
-
-T = TypeVar("T")
+from closefit.types import EPSILON, Array, Data, Indices, T
 
 _DECIMAL = re.compile(r"\s*[-+<>]?\s*\d+[.,]\d+\s*")
 

@@ -13,9 +13,8 @@ from closefit.memory import require_memory
 from closefit.sources.block import Block, rows_per_block, stack
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.threads import in_parallel, merge_all, run_all
-from closefit.types import Array, Data, Floats, Indices
+from closefit.types import Array, Data, Floats, Indices, T
 
-T = TypeVar("T")
 B = TypeVar("B")
 
 RowFunction = Callable[[Block], Array]

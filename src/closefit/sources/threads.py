@@ -13,8 +13,8 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from closefit.sources.blas import limit_this_thread, serial_blas
+from closefit.types import T
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 _FAN_IN = 8

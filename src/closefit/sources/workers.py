@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from closefit.errors import needs_extra
 from closefit.sources.block import Block
 from closefit.sources.source import Source
 from closefit.sources.threads import merge_all
+from closefit.types import T
 
 with needs_extra("dask"):
     import dask
 
-T = TypeVar("T")
 
 _FAN_IN = 8
 

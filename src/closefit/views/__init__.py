@@ -1,13 +1,11 @@
 """Results as text, HTML, JSON, charts and files. No mathematics."""
 
-import os
 from typing import Any
 
-from closefit.types import Data
-from closefit.views.archive import save
-from closefit.views.summaries import describe
+from closefit.types import Data, FilePath
+from closefit.views.summaries.common import describe
 
-__all__ = ["charts_of", "describe", "save", "write_report"]
+__all__ = ["charts_of", "describe", "write_report"]
 
 
 def charts_of(result: object) -> Any:
@@ -17,9 +15,7 @@ def charts_of(result: object) -> Any:
     return charts.charts_of(result)
 
 
-def write_report(
-    result: object, path: str | os.PathLike[str], data: Data, color: Data, weights: Data
-) -> None:
+def write_report(result: object, path: FilePath, data: Data, color: Data, weights: Data) -> None:
     """The same for `report.write_report`."""
     from closefit.views import report
 

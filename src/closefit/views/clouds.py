@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from closefit.errors import ClosefitError, needs_extra
-from closefit.sources.files import Table
+from closefit.saving.atomic import replacing
 from closefit.sources.files.clouds import LasReader, PlyReader
+from closefit.sources.files.table import Table
 from closefit.types import Array
-from closefit.views.atomic import replacing
 
 with needs_extra("pointcloud"):
     import laspy

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from closefit.errors import ClosefitError
+from closefit.saving.atomic import replacing
 from closefit.sources.files.grid.layout import distinct_names
 from closefit.types import Floats
-from closefit.views.atomic import replacing
 
 Part = tuple[pl.DataFrame | None, Floats]
 """Some rows' labels and their numbers."""

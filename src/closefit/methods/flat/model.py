@@ -27,7 +27,7 @@ def name_of_flat(dim: int, width: int) -> str:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Flat(Result):
+class Flat(Result, kind="Flat"):
     """The flat of dimension d closest to n points in m dimensions.
 
     Attributes:

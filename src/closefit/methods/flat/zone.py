@@ -18,7 +18,7 @@ from closefit.types import Columns, Data
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Zone(Result):
+class Zone(Result, kind="Zone"):
     """The narrowest zone that holds all points.
 
     Attributes:

@@ -18,7 +18,7 @@ from closefit.types import Data, Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class StraightLine(Result):
+class StraightLine(Result, kind="StraightLine"):
     """A line and its uncertainty.
 
     York's errors take the stated errors as absolute; `slope_error_scaled` and

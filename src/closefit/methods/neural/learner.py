@@ -21,6 +21,7 @@ from closefit.methods.neural.progress import Progress
 from closefit.methods.pca.model import PCA
 from closefit.methods.pca.reading import model_of
 from closefit.methods.result import Shown
+from closefit.saving.records import Saved
 from closefit.sources import Block, Source, open_source
 from closefit.sources.columns import choose, match
 from closefit.sources.opening import open_row_or_rows
@@ -33,7 +34,7 @@ _SPARE_ROWS = 8
 
 
 @dataclass
-class Experience:
+class Experience(Saved, kind="Experience"):
     """All that a learner has taken from its rows.
 
     Attributes:
@@ -54,7 +55,7 @@ class Experience:
 
 
 @dataclass(repr=False, eq=False)
-class NeuralPCA(Shown):
+class NeuralPCA(Shown, kind="NeuralPCA"):
     """A Hebbian network that learns k leading components, in memory proportional to k × m.
 
     Attributes:

@@ -9,13 +9,14 @@ import numpy as np
 from closefit.engine.layer import Layer, Schedule
 from closefit.engine.vectors import largest_angle
 from closefit.errors import ClosefitError, option, too_large_to_square
+from closefit.saving.records import Saved
 from closefit.types import Floats
 
 _LONGEST_CURVE = 1000
 
 
 @dataclass
-class Progress:
+class Progress(Saved, kind="Progress"):
     """Checkpoints fall on fixed row counts, so how the stream is cut changes nothing.
 
     Attributes:

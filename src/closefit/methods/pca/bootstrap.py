@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Bootstrap(Result):
+class Bootstrap(Result, kind="Bootstrap"):
     """Percentile intervals. The first axis of each array is lower, upper.
 
     Attributes:

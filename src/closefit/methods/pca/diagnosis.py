@@ -14,7 +14,7 @@ from closefit.types import Floats, Mask
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Diagnosis(Result):
+class Diagnosis(Result, kind="Diagnosis"):
     """Each row's two distances from a model. A row with no cell has NaN, and is not flagged.
 
     Attributes:

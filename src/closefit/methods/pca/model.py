@@ -24,7 +24,7 @@ from closefit.types import Array, Columns, Data, Floats, Mask
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PCA(Result):
+class PCA(Result, kind="PCA"):
     """The k leading principal components of n rows in m columns.
 
     Variances and components refer to the analysed columns, `(x - mean) / scale`.

@@ -11,7 +11,7 @@ from closefit.types import Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Rotation(Result):
+class Rotation(Result, kind="Rotation"):
     """Rotated loadings, the largest first.
 
     Attributes:

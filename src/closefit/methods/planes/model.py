@@ -10,7 +10,7 @@ from closefit.types import Floats, Indices, Mask
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Planes(Result):
+class Planes(Result, kind="Planes"):
     """p planes in three dimensions, with λ1 ≥ λ2 ≥ λ3 the variances of each one's points.
 
     Attributes:

@@ -12,7 +12,7 @@ from closefit.types import Array, Data, Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Regression(Result):
+class Regression(Result, kind="Regression"):
     """Coefficients in the data's units, with their uncertainty.
 
     Shapes are for one response. Where y has q columns, each gets a last axis of length q.

@@ -8,7 +8,7 @@ from closefit.methods.result import Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Relation(Result):
+class Relation(Result, kind="Relation"):
     """target = Σ coefficient · column + intercept, in the data's units.
 
     Attributes:
@@ -40,7 +40,7 @@ class Relation(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Relations(Result, Sequence[Relation]):
+class Relations(Result, Sequence[Relation], kind="Relations"):
     """A sequence of independent relations, the tightest first.
 
     Attributes:

@@ -16,10 +16,9 @@ from closefit.sources.files.options import Options
 from closefit.sources.files.reader import Reader
 from closefit.sources.files.table import Table, about
 from closefit.sources.files.text import open_text
+from closefit.types import FilePath
 
 __all__ = ["Table", "open_table", "read"]
-
-FilePath = str | os.PathLike[str]
 
 
 def read(

@@ -5,22 +5,23 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
 from closefit.sources.block import Block
 from closefit.sources.columns import choose
-from closefit.sources.files import Table, open_table
+from closefit.sources.files import open_table
 from closefit.sources.files.options import Options
 from closefit.sources.files.reader import progress
+from closefit.sources.files.table import Table
 from closefit.sources.source import no_rows
 from closefit.sources.workers import Outcome, merged, summarised
+from closefit.types import T
 
 with needs_extra("dask"):
     import dask
     import distributed
 
-T = TypeVar("T")
 
 _PATIENCE = 5
 

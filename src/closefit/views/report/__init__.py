@@ -1,7 +1,6 @@
 """One HTML file that works offline: findings, then charts, then tables."""
 
 import json
-import os
 from importlib.resources import files
 from pathlib import PurePath
 from string import Template
@@ -9,21 +8,19 @@ from string import Template
 import vl_convert
 
 from closefit import __version__
+from closefit.saving.atomic import replacing
 from closefit.sources import open_source
-from closefit.sources.files import Table
+from closefit.sources.files.table import Table
 from closefit.sources.weights import with_weights
-from closefit.types import Data
-from closefit.views.atomic import replacing
+from closefit.types import Data, FilePath
 from closefit.views.document import safe
 from closefit.views.report.contents import contents
-from closefit.views.summaries import describe
+from closefit.views.summaries.common import describe
 
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
 
 
-def write_report(
-    result: object, path: str | os.PathLike[str], data: Data, color: Data, weights: Data
-) -> None:
+def write_report(result: object, path: FilePath, data: Data, color: Data, weights: Data) -> None:
     """Writes the report on a result and the rows that it came from."""
     source = None if data is None else open_source(data)
     rows = with_weights(source, weights) if source and source.repeatable else None

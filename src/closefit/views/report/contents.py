@@ -14,7 +14,8 @@ from closefit.views.charts.style import Chart
 from closefit.views.document import Equations, Grid
 from closefit.views.numbers import number
 from closefit.views.report.components import ComponentReport
-from closefit.views.summaries import describe, flat, regression, relations
+from closefit.views.summaries import flat, regression, relations
+from closefit.views.summaries.common import describe
 
 _ZONE_ROWS = 10**6
 """A minimum zone holds its points in memory."""

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from closefit.errors import ClosefitError
+from closefit.types import FilePath
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete and on disk."""
     if path == "-":
         yield sys.stdout.buffer

@@ -1,0 +1,1 @@
+"""Saved results. It finds their classes in a registry, and imports none."""

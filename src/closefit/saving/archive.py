@@ -1,0 +1,57 @@
+"""A saved file: an `.npz` of plain arrays, with a JSON header. docs/format.md defines it."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.saving.atomic import replacing
+from closefit.saving.records import VERSION, Saved, record, restore
+from closefit.types import FilePath
+
+_DAMAGED_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
+_DAMAGED_HEADER = AttributeError, KeyError, TypeError, ValueError
+
+
+def save(result: Saved, path: FilePath) -> None:
+    """Writes a result to exactly this path."""
+    header, arrays = record(result)
+    text = json.dumps(header, allow_nan=False, default=str)
+    with replacing(path) as file:
+        np.savez(file, **arrays, header=np.frombuffer(text.encode(), np.uint8))
+
+
+def load(path: FilePath) -> Any:
+    """Opens a result that `save` wrote, in this or any earlier release. No code in it is run."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return _read(file, path)
+    except ClosefitError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise ClosefitError(f"cannot read {path}: {error.strerror}.") from None
+    except (*_DAMAGED_ARCHIVE, *_DAMAGED_HEADER) as error:
+        raise ClosefitError(
+            f"{path} is damaged or cut short ({error}). Save it again, or use a copy."
+        ) from None
+
+
+def _read(file: BinaryIO, path: FilePath) -> Any:
+    foreign = f"{path} is not a saved closefit result. Write one with `save` or --save."
+    if file.read(4) != b"PK\x03\x04":
+        raise ClosefitError(foreign)
+    file.seek(0)
+    with np.load(file, allow_pickle=False) as arrays:
+        header = json.loads(arrays["header"].tobytes()) if "header" in arrays else {}
+        if not isinstance(header, dict) or header.get("format") != "closefit":
+            raise ClosefitError(foreign)
+        if header["version"] > VERSION:
+            raise ClosefitError(
+                f"{path} has format version {header['version']}, and this release reads "
+                f"up to {VERSION}. Upgrade closefit to open it."
+            )
+        return restore(header, arrays)

@@ -1,0 +1,134 @@
+"""The versioned form of a result: a header of plain values, and the arrays that it names."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.saving.version_1 import KINDS, LAWS
+
+VERSION = 1
+CLASSES: dict[str, type["Saved"]] = {}
+"""By their kind, or else by their full name, as for a user's subclass."""
+
+_TYPES = {
+    kind: {name: spec for names, spec in groups.items() for name in names.split()}
+    for kind, groups in KINDS.items()
+}
+_SPEC = re.compile(r"(\w+)([\[({]?)([\w,*]*)")
+_SCALARS: dict[str, Any] = {"text": str, "float": int | float, "count": int, "bool": int}
+_DTYPES = {"float": np.float64, "count": np.integer, "bool": np.bool_}
+
+
+class Saved:
+    """A dataclass with a place in the format, as in `class Flat(Saved, kind="Flat")`."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    _kind: ClassVar[str] = ""
+    _name: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        cls._kind, cls._name = kind or cls._kind, kind or f"{cls.__module__}.{cls.__qualname__}"
+        CLASSES[cls._name] = cls
+
+
+def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A result's header and arrays."""
+    arrays: dict[str, Any] = {}
+
+    def packed(value: Any, key: str, label: bool = False) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, Saved) and (types := _TYPES.get(value._kind)):
+            named = {
+                f.name: packed(
+                    getattr(value, f.name), f"{key}.{f.name}", "label" in types.get(f.name, "")
+                )
+                for f in fields(value)
+            }
+            subclass = {} if value._name == value._kind else {"class": value._name}
+            return {"kind": value._kind, "fields": named} | subclass
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            arrays[key] = value
+            return {"array": key}
+        if isinstance(value, Mapping):
+            return {"mapping": {name: packed(v, f"{key}.{name}") for name, v in value.items()}}
+        if isinstance(value, tuple):
+            return [packed(item, f"{key}.{i}", label) for i, item in enumerate(value)]
+        if isinstance(value, float) and not np.isfinite(value):
+            return {"float": str(value)}
+        if label or isinstance(value, str | int | float | None):
+            return value
+        raise ClosefitError(f"cannot save {key}: the format holds no {type(value).__name__}.")
+
+    return {"format": "closefit", "version": VERSION, "result": packed(result, "result")}, arrays
+
+
+def restore(header: Mapping[str, Any], arrays: Mapping[str, Any], *_classes: type) -> Any:
+    """The reverse, with every shape and type checked. Pickles name this function."""
+    sizes: dict[str, Any] = {}
+
+    def unpacked(stored: Any) -> Any:
+        match stored:
+            case {"kind": kind, "fields": named}:
+                values = {name: unpacked(item) for name, item in named.items()}
+                _check(kind, values, sizes)
+                return CLASSES.get(stored.get("class"), CLASSES[kind])(**values)
+            case {"array": key}:
+                return arrays[key]
+            case {"mapping": named}:
+                return {name: unpacked(item) for name, item in named.items()}
+            case {"float": text}:
+                return float(text)
+            case list():
+                return tuple(map(unpacked, stored))
+        return stored
+
+    if not isinstance(result := unpacked(header["result"]), Saved):
+        raise ValueError("it holds no result")
+    return result
+
+
+def _check(kind: str, values: dict[str, Any], sizes: dict[str, Any]) -> None:
+    """Refuses fields that are not as the table says. Kernels trust them, and check no index."""
+    if kind not in _TYPES:
+        raise ValueError(f'"{kind}" is no kind that this release knows')
+    for name, spec in _TYPES[kind].items():
+        if name not in values or not _conforms(value := values[name], spec, sizes):
+            raise ValueError(f'"{name}" of its {kind} is missing, or has the wrong shape or type')
+        if spec == "count" and len(name) == 1 and sizes.setdefault(name, value) != value:
+            raise ValueError(f'"{name}" of its {kind} does not go with its arrays')
+    if kind in LAWS and not LAWS[kind](SimpleNamespace(**sizes | values)):
+        raise ValueError(f"the fields of its {kind} do not go together")
+
+
+def _conforms(value: Any, spec: str, sizes: dict[str, Any]) -> bool:
+    ((item, bracket, axes),) = _SPEC.findall(spec)
+    if value is None:
+        return spec.endswith("?")
+    if bracket == "[":
+        array = np.asarray(value) if isinstance(value, float) else value
+        typed = isinstance(array, np.ndarray) and np.issubdtype(array.dtype, _DTYPES[item])
+        return typed and array.dtype.isnative and _has_shape(array.shape, axes, sizes)
+    if bracket == "(":
+        sized = isinstance(value, tuple) and _has_shape((len(value),), axes, sizes)
+        return sized and (item == "label" or all(_conforms(v, item, sizes) for v in value))
+    if bracket == "{":
+        return isinstance(value, dict) and all(_conforms(v, item, sizes) for v in value.values())
+    if item in _SCALARS:
+        return isinstance(value, _SCALARS[item]) and (item != "count" or value >= 0)
+    return isinstance(value, Saved) and value._kind == item
+
+
+def _has_shape(shape: tuple[Any, ...], axes: str, sizes: dict[str, Any]) -> bool:
+    """Whether the shape fits. A letter takes its size where it is first met."""
+    letters = axes.split(",")
+    if letters[-1] == "*":
+        shape = (*shape[: len(letters) - 1], shape[len(letters) - 1 :])
+    return len(shape) == len(letters) and all(
+        size == (int(letter) if letter.isdigit() else sizes.setdefault(letter, size))
+        for letter, size in zip(letters, shape, strict=True)
+    )

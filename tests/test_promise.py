@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import closefit as cf
-from closefit.engine import lens
+from closefit.engine.gram import products as lens
 from tests.hard_cases import CASES, _integer_gram, conditioned, exact
 from tests.helpers import assert_orthonormal, by_svd, digits, planted
 

@@ -1,7 +1,9 @@
 import errno
 import hashlib
+import io
 import json
 import os
+import pickle
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -10,6 +12,7 @@ import pytest
 
 import closefit as cf
 from closefit.saving.version_1 import KINDS
+from closefit.sklearn import PCA
 from closefit.views.json import as_json
 from tests.helpers import PEARSON, ROOT
 
@@ -154,6 +157,7 @@ def test_a_subclass_comes_back_whole_or_is_not_saved(tmp_path):
     Calibration(**fields, instrument="NIR 3").save(tmp_path / "saved")
     loaded = cf.load(tmp_path / "saved")
     assert (type(loaded), loaded.instrument) == (Calibration, "NIR 3")
+    assert type(pickle.loads(pickle.dumps(loaded))) is Calibration
     np.testing.assert_allclose(loaded.predict(ROWS[:, :2]), ROWS[:, 2], atol=0.02)
     with pytest.raises(cf.ClosefitError, match=r"result\.instrument: the format holds no set"):
         Calibration(**fields, instrument={3}).save(tmp_path / "saved")
@@ -162,3 +166,30 @@ def test_a_subclass_comes_back_whole_or_is_not_saved(tmp_path):
 def test_a_date_that_labels_a_group_is_saved_as_text(tmp_path):
     cf.fit_planes(ROWS, groups=[date(2020, 1, 2)] * 10).save(tmp_path / "saved")
     assert cf.load(tmp_path / "saved").groups == ("2020-01-02",)
+
+
+def classes_named_in(pickled):
+    names = []
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.append(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    return Listing(io.BytesIO(pickled)).load(), {n for n in names if n.startswith("closefit")}
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_a_pickle_holds_only_the_versioned_form(kind):
+    loaded, names = classes_named_in(pickle.dumps(result := RESULTS[kind]()))
+    assert names == {"closefit.saving.records.restore"}
+    assert as_json(loaded) == as_json(result)
+
+
+def test_so_does_an_estimator_between_batches():
+    estimator = PCA(2).fit(ROWS).partial_fit(ROWS + 1).partial_fit(ROWS - 1)
+    assert estimator.transform(ROWS).shape == (10, 2)
+    loaded, names = classes_named_in(pickle.dumps(estimator))
+    assert names == {"closefit.sklearn.PCA", "closefit.saving.records.restore"}
+    whole = PCA(2).fit(np.vstack([ROWS, ROWS + 1, ROWS - 1, 2 * ROWS]))
+    np.testing.assert_allclose(loaded.partial_fit(2 * ROWS).components_, whole.components_)

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -141,3 +143,10 @@ def test_an_estimator_transforms():
     assert_allclose(np.cov(estimators["fitted"].transform(WAVES[:70]).T), np.eye(2), atol=1e-12)
     assert_allclose(estimators["wide"].transform(wide).var(axis=0, ddof=1), by_svd(wide)[0][:2])
     assert np.isfinite(estimators["fitted"].model_.transform([1, np.nan, 3, 4])).all()
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.pickle")), ids=lambda path: path.stem)
+def test_a_pickle_opens_before_closefit_is_imported(path):
+    script = "import pickle, sys; pickle.load(sys.stdin.buffer)"
+    ran = subprocess.run([sys.executable, "-c", script], input=path.read_bytes(), check=False)
+    assert ran.returncode == 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.lens import Lens
+from closefit.engine.gram.products import Lens
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.engine.split import head_bits
 from closefit.engine.vectors import column_lengths, nonzero

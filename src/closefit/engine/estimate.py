@@ -7,7 +7,7 @@ from scipy.linalg import solve_triangular
 
 from closefit.engine.aiming import GRAM_ERROR, PROBE_ERROR, Aim, basis_of
 from closefit.engine.centroid import Centroid, two_sum
-from closefit.engine.lens import Products
+from closefit.engine.gram.products import Products
 from closefit.engine.solvers import gram_root, leading_svd, svd, symmetric_svd, triangle_of
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.engine.split import head_bits

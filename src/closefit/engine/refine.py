@@ -9,7 +9,7 @@ import numpy as np
 from closefit.engine.aiming import aim_at
 from closefit.engine.estimate import solve
 from closefit.engine.factor import fold_factor
-from closefit.engine.lens import Products
+from closefit.engine.gram.products import Products
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.sources import Source
 

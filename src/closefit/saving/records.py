@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import fields
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsIndex
 
 import numpy as np
 
@@ -34,6 +34,16 @@ class Saved:
     def __init_subclass__(cls, kind: str = "") -> None:
         cls._kind, cls._name = kind or cls._kind, kind or f"{cls.__module__}.{cls.__qualname__}"
         CLASSES[cls._name] = cls
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A pickle holds the versioned form, unless it has to name a class of the user's."""
+        if self._name != self._kind:
+            return super().__reduce_ex__(protocol)
+        return restore, record(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Of the attributes in a pickle that is not versioned, only the fields count."""
+        vars(self).update({field.name: state[field.name] for field in fields(self)})
 
 
 def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -67,7 +77,7 @@ def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
     return {"format": "closefit", "version": VERSION, "result": packed(result, "result")}, arrays
 
 
-def restore(header: Mapping[str, Any], arrays: Mapping[str, Any], *_classes: type) -> Any:
+def restore(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Any:
     """The reverse, with every shape and type checked. Pickles name this function."""
     sizes: dict[str, Any] = {}
 

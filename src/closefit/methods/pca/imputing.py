@@ -16,7 +16,7 @@ from closefit.engine.spectrum import Request, Spectrum
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, option
 from closefit.methods.pca.count import count_above_noise
-from closefit.methods.pca.gaps import Filler
+from closefit.methods.pca.filling import Filler
 from closefit.sources import Block, Source
 from closefit.sources.blas import blas_for
 from closefit.sources.block import stack

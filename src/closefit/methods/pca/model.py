@@ -11,7 +11,7 @@ from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
 from closefit.methods.pca.bootstrap import Bootstrap, bootstrap
 from closefit.methods.pca.diagnosis import Diagnosis
-from closefit.methods.pca.gaps import Filler
+from closefit.methods.pca.filling import Filler
 from closefit.methods.pca.monitor import Monitor
 from closefit.methods.pca.rotation import Rotation, varimax
 from closefit.methods.pca.supplementary import column_correlations, group_centres

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from closefit.engine.factor import Factor
-from closefit.engine.lens import Lens
+from closefit.engine.gram.products import Lens
 from closefit.engine.vectors import column_lengths
 from closefit.methods.regression.problem import Problem, Solution
 

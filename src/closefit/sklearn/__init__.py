@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 import closefit as cf
-from closefit.engine.batches import Batches
 from closefit.engine.centroid import Centroid
-from closefit.engine.factor import Factor, Summarised
+from closefit.engine.factor import Factor
+from closefit.engine.gram.batches import Aimed, Batches
+from closefit.engine.gram.products import Lens, Products
 from closefit.engine.routes import summarise
 from closefit.errors import needs_extra
 from closefit.methods.pca.minka import most_likely_count
-from closefit.sources import open_rows
+from closefit.sources import open_rows, open_source
 from closefit.sources.source import default_names
 from closefit.types import Data
 
@@ -104,10 +105,27 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def __getattr__(self, name: str) -> Any:
         # Solving waits until a result is read, so a run of batches pays for it once.
         if name in _FITTED and (batches := vars(self).get("_batches")):
-            width = self.n_features_in_
-            self._publish(Summarised(batches.factor, default_names(width), np.zeros(width)), None)
+            self._publish(self._scatter_of(batches), None)
             return vars(self)[name]
         raise AttributeError(f"'PCA' object has no attribute '{name}'")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The batches are pickled as a `Scatter`, whose form is versioned."""
+        state = dict(vars(self))
+        if batches := state.pop("_batches", None):
+            state["_scatter"] = self._scatter_of(batches)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if scatter := self.__dict__.pop("_scatter", None):
+            self._batches = Batches(summarise(open_source(scatter)))
+        elif state.get("_batches") is not None:
+            self._batches = _migrated(state["_batches"])
+
+    def _scatter_of(self, batches: Batches) -> cf.Scatter:
+        width = self.n_features_in_
+        return cf.Scatter._from(batches.factor, default_names(width), np.zeros(width))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -146,7 +164,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             options |= {"k": count or None, "variance": share}
         model = cf.pca(data, **options)
         _refuse_gaps(model.dropped)
-        if self._batches is None and narrow:
+        if narrow and not isinstance(data, cf.Scatter):
             self._batches = Batches(_summary_of(model))
         if wanted == "mle":
             count = most_likely_count(model)
@@ -172,6 +190,14 @@ def _summary_of(model: cf.PCA) -> Factor:
     """The summary of the rows behind a model with all its components."""
     centroid = Centroid(int(np.ceil(model.n)), float(model.n), 0, model.mean, model.mean_low)
     return Factor(centroid, model.loadings[: model.rank] * np.sqrt(model.n - model.ddof))
+
+
+def _migrated(old: Any) -> Batches:
+    """The batches in a pickle of 0.2.0, whose classes arrive as `saving.pickles.Relic`s."""
+    if old.pending is None:
+        return Batches(old.settled)
+    lens, *others = old.aimed
+    return Batches(old.settled, Aimed(Lens(*vars(lens).values()), *others), Products(*old.pending))
 
 
 def _float_type(X: Data) -> Any:

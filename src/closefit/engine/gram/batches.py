@@ -13,7 +13,7 @@ import numpy as np
 from closefit.engine.aiming import Aim, aim_at
 from closefit.engine.estimate import solve
 from closefit.engine.factor import Factor
-from closefit.engine.lens import Lens, Products
+from closefit.engine.gram.products import Lens, Products
 from closefit.engine.routes import summarise
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
 from closefit.engine.vectors import column_lengths
@@ -25,7 +25,7 @@ _GROWTH = 10.0
 _WIDEST = 256
 
 
-class _Aim(NamedTuple):
+class Aimed(NamedTuple):
     lens: Lens
     probed: Mask
     rough: Spectrum
@@ -38,7 +38,7 @@ class Batches:
     """Some rows as a factor, and later ones as products."""
 
     settled: Factor
-    aimed: _Aim | None = None
+    aimed: Aimed | None = None
     pending: Products | None = None
 
     def plus(self, batch: Source) -> "Batches":
@@ -72,7 +72,7 @@ class Batches:
             later = solve(self.pending, Aim(*self.aimed[:3]), Request()).spectrum
             return self.settled + later.factor()
 
-    def _aim(self) -> _Aim:
+    def _aim(self) -> Aimed:
         with blas_for(len(self.settled.centroid.high)):
             rough = Spectrum.of(self.settled, Request())
             aim = aim_at(rough, Request(tolerance=TOLERANCE / _GROWTH))
@@ -80,4 +80,4 @@ class Batches:
         rounding = EPSILON * np.abs(aim.lens.probes) @ rough.lengths
         sizes = np.concatenate([rough.lengths, along + rounding]).clip(max=1e150)
         # Rows that pass once are promised no more than plain products give.
-        return _Aim(replace(aim.lens, pieces=1), aim.probed, rough, _GROWTH * sizes**2)
+        return Aimed(replace(aim.lens, pieces=1), aim.probed, rough, _GROWTH * sizes**2)

@@ -1,0 +1,28 @@
+"""The migration for pickles of 0.2.0, which name each class by the module that it had then."""
+
+import sys
+from types import ModuleType
+from typing import Any, Self
+
+from closefit.saving.records import CLASSES
+
+_MOVED = """
+    engine.batches engine.lens methods.pca.gaps
+"""
+
+
+class Relic(tuple[Any, ...]):
+    """Stands in for a class that is no kind of result, and keeps its items or attributes."""
+
+    def __new__(cls, *items: Any) -> Self:
+        return super().__new__(cls, items)
+
+
+class _Moved(ModuleType):
+    def __getattr__(self, name: str) -> type:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return CLASSES.get(name, Relic)
+
+
+sys.modules.update({f"closefit.{path}": _Moved(f"closefit.{path}") for path in _MOVED.split()})

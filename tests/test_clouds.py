@@ -79,6 +79,6 @@ def test_damage_and_a_missing_extra_are_named(closefit, las, write, monkeypatch)
     laspy.read(las).write(plain := las.with_suffix(".las"))
     for whole in las, plain:
         assert "cut short" in closefit("pca", write(whole.read_bytes()[:-900], "cut"), status=2).err
-    monkeypatch.delitem(sys.modules, "closefit.sources.files.clouds")
+    monkeypatch.delitem(sys.modules, "closefit.files.clouds")
     monkeypatch.setitem(sys.modules, "laspy", None)
     assert 'pip install ".[pointcloud]"' in closefit("pca", las, status=2).err

@@ -11,9 +11,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.engine import routes
+from closefit.engine import select as routes
 from closefit.engine.costs import Plan
-from closefit.sources import clusters
+from closefit.sources import dask_collections as clusters
 from tests.hard_cases import CASES
 from tests.helpers import PENGUINS, assert_same_model, digits, planted
 from tests.test_promise import case
@@ -141,7 +141,7 @@ def test_the_command_reads_files_on_a_cluster(client, closefit, tmp_path):
 
 
 def test_an_unreachable_scheduler(closefit, monkeypatch):
-    monkeypatch.setattr("closefit.sources.files.cluster._PATIENCE", 0.5)
+    monkeypatch.setattr("closefit.files.cluster._PATIENCE", 0.5)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

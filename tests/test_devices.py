@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.engine import routes
+from closefit.engine import select as routes
 from closefit.engine.costs import Plan
 from closefit.sources import devices
 from tests.hard_cases import CASES

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from closefit.engine.kernels.products import narrow_gram
+from closefit.engine.gram.kernels import narrow_gram
 
 LAYOUTS = {
     "rows": np.ascontiguousarray,

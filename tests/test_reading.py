@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import closefit as cf
-from closefit.sources.files import text, workbook
-from closefit.sources.files.text import stream
+from closefit.files import text, workbook
+from closefit.files.text import chunks as stream
 from tests.hard_cases import CASES, exact
 from tests.helpers import assert_same_model, digits, reference
 

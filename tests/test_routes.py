@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import io, sparse
 
 import closefit as cf
-from closefit.engine import routes
+from closefit.engine import select as routes
 from closefit.engine.costs import Plan
 from tests.helpers import assert_orthonormal, assert_same_model, by_svd, planted
 

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import closefit as cf
-from closefit.sources.threads import in_parallel, merge_all
+from closefit.runtime.threads import in_parallel, merge_all
 from tests.helpers import PENGUINS, assert_same_model, by_svd
 
 FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}

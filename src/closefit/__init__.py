@@ -1,29 +1,28 @@
 """Principal components and Pearson's closest fits, fast and to eleven digits."""
 
 from closefit.errors import ClosefitError
-from closefit.methods.flat.fit import fit_flat, fit_line, fit_plane
-from closefit.methods.flat.model import Flat
-from closefit.methods.flat.zone import Zone, minimum_zone
-from closefit.methods.line.deming import deming
-from closefit.methods.line.model import StraightLine
-from closefit.methods.line.york import york
-from closefit.methods.neural.learner import NeuralPCA
+from closefit.files import Table, read
+from closefit.methods.geometry.fit import fit_flat, fit_line, fit_plane
+from closefit.methods.geometry.planes.fit import fit_planes, local_planes
+from closefit.methods.geometry.planes.result import Planes
+from closefit.methods.geometry.result import Flat
+from closefit.methods.geometry.zone import Zone, minimum_zone
+from closefit.methods.hebbian.learner import NeuralPCA
 from closefit.methods.pca.bootstrap import Bootstrap
 from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.methods.pca.fit import pca
-from closefit.methods.pca.model import PCA
+from closefit.methods.pca.result import PCA
 from closefit.methods.pca.rotation import Rotation
-from closefit.methods.planes.fit import fit_planes, local_planes
-from closefit.methods.planes.model import Planes
-from closefit.methods.regression.model import Regression
+from closefit.methods.regression.line.deming import deming
+from closefit.methods.regression.line.result import StraightLine
+from closefit.methods.regression.line.york import york
 from closefit.methods.regression.pcr import pcr
+from closefit.methods.regression.result import Regression
 from closefit.methods.regression.tls import tls
 from closefit.methods.relations.fit import relations
-from closefit.methods.relations.model import Relation, Relations
+from closefit.methods.relations.result import Relation, Relations
 from closefit.methods.scatter import Scatter
 from closefit.saving.archive import load
-from closefit.sources.files import read
-from closefit.sources.files.table import Table
 
 __version__ = "0.2.0"
 

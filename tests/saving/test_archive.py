@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import closefit as cf
+from closefit.display.json import as_json
 from closefit.saving.version_1 import KINDS
 from closefit.sklearn import PCA
-from closefit.views.json import as_json
 from tests.helpers import PEARSON, ROOT
 
 ROWS = np.column_stack([PEARSON, PEARSON @ [1, 2] + 0.01 * np.cos(np.arange(10))])

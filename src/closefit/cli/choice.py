@@ -8,9 +8,9 @@ from cyclopts import Group, Parameter
 from closefit.cli.flags import Names
 from closefit.cli.terminal import note
 from closefit.errors import option
-from closefit.sources.columns import names_in
-from closefit.sources.files.options import split_lists
-from closefit.sources.files.table import Table
+from closefit.files import Table
+from closefit.files.options import split_lists
+from closefit.sources import names_in
 
 
 class Chosen(TypedDict):

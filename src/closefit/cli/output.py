@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from cyclopts import Group, Parameter
 
 from closefit.cli.flags import Color, Weights
-from closefit.cli.paths import check_paths
 from closefit.cli.terminal import note
+from closefit.display.json import as_json
+from closefit.files import Table
+from closefit.files.paths import check_paths
 from closefit.methods.result import Shown
-from closefit.sources.files.table import Table
-from closefit.views.json import as_json
 
 
 @Parameter(name="*", group=Group("Output", sort_key=0))

@@ -12,9 +12,8 @@ from closefit.arguments import not_both, whole_number
 from closefit.cli.flags import Names
 from closefit.cli.terminal import note, progress_bar
 from closefit.errors import ClosefitError
-from closefit.sources.files import open_table
-from closefit.sources.files.options import Options
-from closefit.sources.files.table import Table
+from closefit.files import Table, open_table
+from closefit.files.options import Options
 
 _CLUSTER = Group("Cluster", sort_key=3)
 
@@ -89,7 +88,7 @@ class Reading:
         if self.scheduler is None and self.workers is None:
             return nullcontext(open_table(files, options, once=once))
         not_both(scheduler=self.scheduler, workers=self.workers)
-        from closefit.sources.files.cluster import on_cluster
+        from closefit.files.cluster import on_cluster
 
         workers = None if self.workers is None else whole_number("workers", self.workers, 1, 256)
         return on_cluster(files, options, self.scheduler, workers)

@@ -16,8 +16,8 @@ from closefit.cli.flags import (
 )
 from closefit.cli.saved import saved_components
 from closefit.errors import ClosefitError, option
-from closefit.sources import open_rows
-from closefit.sources.columns import choose, names_in
+from closefit.inputs import open_rows
+from closefit.sources import choose, names_in
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from closefit.cli.terminal import note
 from closefit.errors import counted
-from closefit.sources import Block
-from closefit.sources.columns import match
-from closefit.sources.files.table import Table
-from closefit.sources.source import RowFunction, no_rows
-from closefit.sources.threads import in_parallel
+from closefit.files import Table
+from closefit.runtime.threads import in_parallel
+from closefit.sources import Block, match, no_rows
+from closefit.sources.source import RowFunction
 
 
 def labelled(table: Table, columns: Sequence[str]) -> Table:
@@ -30,7 +29,7 @@ def write_rows(
     labels_last: bool = False,
 ) -> None:
     """Writes a model's function of each row beside the columns that the model does not use."""
-    from closefit.views.export import Part, export
+    from closefit.files.export import Part, export
 
     source, rows, gaps = labelled(table, columns), 0, 0
     blocks = (source.compact() if compact else source).blocks()

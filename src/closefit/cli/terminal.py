@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from closefit.errors import printable
-from closefit.sources.files.reader import progress
+from closefit.files.reader import progress
 
 _PATIENCE = 0.5
 

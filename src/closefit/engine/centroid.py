@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from closefit.sources import Block
-from closefit.sources.block import host
+from closefit.sources import Block, host
 from closefit.types import Array, Floats, Indices
 
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from closefit.engine.lanczos import BLOCK, basis_size
+from closefit.engine.krylov.lanczos import BLOCK, basis_size
 from closefit.engine.spectrum import Request
 from closefit.errors import counted
-from closefit.memory import memory, require_memory
+from closefit.runtime.memory import memory, require_memory
 from closefit.sources import Source
 
 WIDE = 128

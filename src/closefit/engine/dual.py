@@ -8,13 +8,13 @@ from scipy.linalg import blas
 
 from closefit.engine.centroid import Centroid, centre
 from closefit.engine.factor import Factor
-from closefit.engine.refine import refine
+from closefit.engine.gram.refine import refine
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.engine.vectors import column_lengths, complete, nonzero
-from closefit.sources import Block, Source
+from closefit.runtime.threads import run_all
+from closefit.sources import Block, Source, default_names
 from closefit.sources.block import rows_per_block
-from closefit.sources.source import default_names, fold_blocks
-from closefit.sources.threads import run_all
+from closefit.sources.source import fold_blocks
 from closefit.types import EPSILON, Array, Floats, T
 
 

@@ -11,13 +11,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from closefit.engine.centroid import Centroid, centre
-from closefit.engine.solvers import compress, gram_root, symmetric_svd
+from closefit.engine.dense import compress, gram_root, symmetric_svd
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
-from closefit.memory import require_memory
-from closefit.sources import Block, Source
-from closefit.sources.blas import blas_for
-from closefit.sources.block import host
+from closefit.runtime.blas import blas_for
+from closefit.runtime.memory import require_memory
+from closefit.sources import Block, Source, host
 from closefit.types import Array, Floats
 
 _QR_IS_CHEAP = 2**14

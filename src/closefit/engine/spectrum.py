@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from closefit.engine.centroid import Centroid
+from closefit.engine.dense import svd
 from closefit.engine.factor import Factor
-from closefit.engine.solvers import svd
 from closefit.engine.vectors import column_lengths, length, nonzero
 from closefit.types import EPSILON, Floats, Mask
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import qr
 
-from closefit.sources.threads import run_all
+from closefit.runtime.threads import run_all
 from closefit.types import Floats
 
 TIED = 1e-6

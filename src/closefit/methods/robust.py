@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.routes import decompose
-from closefit.engine.solvers import triangle_of
+from closefit.engine.dense import triangle_of
+from closefit.engine.select import decompose
 from closefit.engine.spectrum import Request
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
+from closefit.inputs import with_weights
 from closefit.methods.limits import t2_limit
+from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
 from closefit.sources.arrays import ArraySource
-from closefit.sources.blas import serial_blas
 from closefit.sources.source import Held
-from closefit.sources.weights import with_weights
 from closefit.types import EPSILON, Array, Floats, Indices, Mask
 
 _SAMPLE = 1500

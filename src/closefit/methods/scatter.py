@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from closefit.engine.centroid import Centroid
 from closefit.engine.factor import Factor, Summarised
-from closefit.engine.routes import summarise
+from closefit.engine.select import summarise
 from closefit.errors import ClosefitError, listing
+from closefit.inputs import open_rows
 from closefit.methods.checks import degrees_of_freedom, unit_vectors
 from closefit.methods.result import Result
-from closefit.sources import Source, open_rows
-from closefit.sources.columns import choose
+from closefit.sources import Source, choose
 from closefit.types import Columns, Data, Floats
 
 

@@ -7,7 +7,10 @@ from typing import Any, Self
 from closefit.saving.records import CLASSES
 
 _MOVED = """
-    engine.batches engine.lens methods.pca.gaps
+    engine.batches engine.layer engine.lens methods.flat methods.flat.model methods.flat.zone
+    methods.line methods.line.model methods.neural methods.neural.learner methods.neural.progress
+    methods.pca.gaps methods.pca.model methods.planes methods.planes.model
+    methods.regression.model methods.relations.model
 """
 
 

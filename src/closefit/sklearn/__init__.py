@@ -10,11 +10,11 @@ from closefit.engine.centroid import Centroid
 from closefit.engine.factor import Factor
 from closefit.engine.gram.batches import Aimed, Batches
 from closefit.engine.gram.products import Lens, Products
-from closefit.engine.routes import summarise
+from closefit.engine.select import summarise
 from closefit.errors import needs_extra
+from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.minka import most_likely_count
-from closefit.sources import open_rows, open_source
-from closefit.sources.source import default_names
+from closefit.sources import default_names
 from closefit.types import Data
 
 with needs_extra("sklearn"):

@@ -1,8 +1,17 @@
-"""Turns whatever the user holds into a `Source`: column names, and blocks of rows to fold over."""
+"""Rows, wherever they live: `Source`, `Block`, and one adapter for each container."""
 
-from closefit.sources.block import Block
-from closefit.sources.opening import open_source
-from closefit.sources.rows import apply_to_rows, open_rows, rows_for
-from closefit.sources.source import Derived, Source
+from closefit.sources.block import Block, host
+from closefit.sources.columns import choose, match, names_in
+from closefit.sources.source import Derived, Source, default_names, no_rows
 
-__all__ = ["Block", "Derived", "Source", "apply_to_rows", "open_rows", "open_source", "rows_for"]
+__all__ = [
+    "Block",
+    "Derived",
+    "Source",
+    "choose",
+    "default_names",
+    "host",
+    "match",
+    "names_in",
+    "no_rows",
+]

@@ -11,9 +11,9 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources.arrays import grain_of
 from closefit.sources.block import Block, rows_per_block, widen
+from closefit.sources.embeddings import SAMPLE_ROWS, Vectors
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import RowFunction, Source
-from closefit.sources.vectors import SAMPLE_ROWS, Vectors
 from closefit.types import EPSILON, Array, Data, Indices, T
 
 _DECIMAL = re.compile(r"\s*[-+<>]?\s*\d+[.,]\d+\s*")

@@ -83,3 +83,16 @@ def check_same_order(*given: Data) -> None:
                 "the arguments have the same index in different orders, and rows are paired by "
                 "position. Align them first, as with y.loc[X.index]."
             )
+
+
+def weigh_by(block: Block, column: Block) -> Block:
+    """The block with the weights in a column of the same rows."""
+    weights = column.dense().floats()[:, 0]
+    valid = (weights >= 0) & (weights < np.inf)
+    if not valid.all():
+        row = int(np.argmin(valid))
+        raise ClosefitError(
+            f"the weight of {block.place(row)} is {weights[row]:g}. "
+            "Weights must be finite and not negative; 0 leaves a row out."
+        )
+    return replace(block, weights=weights)

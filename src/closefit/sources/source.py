@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from closefit.errors import ClosefitError, check_columns
-from closefit.memory import require_memory
+from closefit.runtime.memory import require_memory
+from closefit.runtime.threads import in_parallel, merge_all, run_all
 from closefit.sources.block import Block, rows_per_block, stack
 from closefit.sources.slices import even_slices, spread
-from closefit.sources.threads import in_parallel, merge_all, run_all
 from closefit.types import Array, Data, Floats, Indices, T
 
 B = TypeVar("B")

@@ -5,9 +5,9 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from closefit.errors import needs_extra
+from closefit.runtime.threads import merge_all
 from closefit.sources.block import Block
 from closefit.sources.source import Source
-from closefit.sources.threads import merge_all
 from closefit.types import T
 
 with needs_extra("dask"):

@@ -11,11 +11,11 @@ from closefit.cli.flags import (
     Files,
     Out,
 )
-from closefit.cli.paths import check_paths
 from closefit.cli.reading import Reading
 from closefit.cli.rows import write_rows
 from closefit.cli.saved import saved_model
 from closefit.errors import ClosefitError
+from closefit.files.paths import check_paths
 from closefit.sources import Block
 from closefit.sources.source import RowFunction
 from closefit.types import Floats

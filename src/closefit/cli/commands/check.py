@@ -10,12 +10,11 @@ from closefit.cli.flags import Files
 from closefit.cli.reading import Reading
 from closefit.cli.rows import labelled
 from closefit.cli.saved import saved_components
+from closefit.display.json import as_json
+from closefit.display.numbers import number
 from closefit.errors import printable
 from closefit.methods.pca.monitor import Monitor
-from closefit.sources import Block
-from closefit.sources.source import no_rows
-from closefit.views.json import as_json
-from closefit.views.numbers import number
+from closefit.sources import Block, no_rows
 from closefit.views.summaries.diagnosis import blame, verdict
 
 

@@ -8,8 +8,8 @@ from closefit.cli.flags import Files, Missing, Weights
 from closefit.cli.output import Output
 from closefit.cli.reading import Reading
 from closefit.errors import ClosefitError
+from closefit.inputs import open_rows
 from closefit.methods.robust import fitted_rows
-from closefit.sources import open_rows
 from closefit.views.summaries.flat import form_sentences
 
 

@@ -9,11 +9,11 @@ import closefit as cf
 from closefit.arguments import not_both
 from closefit.cli.choice import Choice
 from closefit.cli.flags import Files, Missing, Out
-from closefit.cli.paths import check_paths
 from closefit.cli.reading import Reading
 from closefit.cli.rows import write_rows
 from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, counted
+from closefit.files.paths import check_paths
 from closefit.sources import Block
 from closefit.types import Array, Floats
 
@@ -47,7 +47,7 @@ def normals(
     check_paths(files, *([None, out] if as_cloud else [out]))
     with reading.table(files) as table:
         if as_cloud:
-            from closefit.views.clouds import check_cloud, write_cloud
+            from closefit.files.clouds import check_cloud, write_cloud
 
             check_cloud(out, table)
         chosen = choice.of(table)

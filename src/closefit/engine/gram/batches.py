@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.aiming import Aim, aim_at
-from closefit.engine.estimate import solve
 from closefit.engine.factor import Factor
+from closefit.engine.gram.estimate import solve
+from closefit.engine.gram.preconditioner import Aim, aim_at
 from closefit.engine.gram.products import Lens, Products
-from closefit.engine.routes import summarise
+from closefit.engine.select import summarise
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
 from closefit.engine.vectors import column_lengths
+from closefit.runtime.blas import blas_for
 from closefit.sources import Source
-from closefit.sources.blas import blas_for
 from closefit.types import EPSILON, Floats, Mask
 
 _GROWTH = 10.0

@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from closefit.engine.split import split_product
-from closefit.sources import Block, Source
-from closefit.sources.block import host, rows_to_repay
+from closefit.engine.gram.splitting import split_product
+from closefit.sources import Block, Source, host
+from closefit.sources.block import rows_to_repay
 from closefit.types import Array, Floats
 
 _NARROW = 24
@@ -86,7 +86,7 @@ class Lens:
 
     def _gram(self, block: Block, compiled: bool) -> Floats:
         if compiled and block.low is None and not block.remote:
-            from closefit.engine.kernels.products import narrow_gram
+            from closefit.engine.gram.kernels import narrow_gram
 
             weights = np.empty(0) if block.weights is None else block.weights
             offsets, exact = self.probes @ self.origin_low, self.pieces > 1

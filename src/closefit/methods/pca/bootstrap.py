@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closefit.engine.factor import Factor
-from closefit.engine.routes import decompose_factor
+from closefit.engine.select import decompose_factor
 from closefit.engine.spectrum import Request
 from closefit.errors import ClosefitError
 from closefit.methods.result import Result
+from closefit.runtime.threads import in_parallel
 from closefit.sources import Source
-from closefit.sources.threads import in_parallel
 from closefit.types import Floats
 
 if TYPE_CHECKING:
-    from closefit.methods.pca.model import PCA
+    from closefit.methods.pca.result import PCA
 
 
 @dataclass(frozen=True, repr=False, eq=False)

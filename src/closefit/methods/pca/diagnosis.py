@@ -9,7 +9,7 @@ import numpy as np
 from closefit import arguments
 from closefit.errors import counted
 from closefit.methods.result import Result
-from closefit.sources.source import no_rows
+from closefit.sources import no_rows
 from closefit.types import Floats, Mask
 
 

@@ -7,17 +7,18 @@ from typing import Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine.routes import decompose
+from closefit.engine.select import decompose
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
-from closefit.memory import TooLarge
+from closefit.inputs import open_rows
 from closefit.methods import checks
+from closefit.methods.pca.assembly import available, model_of
 from closefit.methods.pca.count import count_above_noise
 from closefit.methods.pca.imputing import spectrum_with_gaps
-from closefit.methods.pca.model import PCA
-from closefit.methods.pca.reading import available, model_of
+from closefit.methods.pca.result import PCA
 from closefit.methods.robust import robust_rows
-from closefit.sources import Source, open_rows
+from closefit.runtime.memory import TooLarge
+from closefit.sources import Source
 from closefit.types import Columns, Data
 
 

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine.dense import gram_root
 from closefit.engine.factor import Factor, require_room_for_factors
-from closefit.engine.routes import decompose_factor, nothing_left
-from closefit.engine.solvers import gram_root
+from closefit.engine.select import decompose_factor, nothing_left
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, option
 from closefit.methods.pca.count import count_above_noise
 from closefit.methods.pca.filling import Filler
+from closefit.runtime.blas import blas_for
 from closefit.sources import Block, Source
-from closefit.sources.blas import blas_for
 from closefit.sources.block import stack
 from closefit.types import Floats
 

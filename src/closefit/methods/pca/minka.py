@@ -3,7 +3,7 @@
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.methods.pca.model import PCA
+from closefit.methods.pca.result import PCA
 
 
 def most_likely_count(model: PCA) -> int:

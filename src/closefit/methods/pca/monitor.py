@@ -12,7 +12,7 @@ from closefit.sources import Block
 from closefit.types import EPSILON, Array, Floats
 
 if TYPE_CHECKING:
-    from closefit.methods.pca.model import PCA
+    from closefit.methods.pca.result import PCA
 
 _TEXTBOOK_UP_TO = 1.05
 """New rows have larger residuals than fitted ones. Q's limit follows once that passes 5%."""

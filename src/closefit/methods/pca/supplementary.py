@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.engine.routes import summarise
+from closefit.engine.select import summarise
 from closefit.engine.vectors import column_lengths, nonzero
-from closefit.sources import Block, Derived, Source
-from closefit.sources.columns import choose, match
+from closefit.sources import Block, Derived, Source, choose, match
 from closefit.sources.labels import labels_of
 from closefit.types import Columns, Data, Floats
 
 if TYPE_CHECKING:
-    from closefit.methods.pca.model import PCA
+    from closefit.methods.pca.result import PCA
 
 
 def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[str, Floats]:

@@ -5,20 +5,20 @@ from typing import Literal
 
 from closefit import arguments
 from closefit.engine.factor import Factor
-from closefit.engine.routes import summarise
+from closefit.engine.select import summarise
 from closefit.engine.spectrum import Request
 from closefit.engine.vectors import column_lengths
 from closefit.errors import ClosefitError, counted, listing, option
+from closefit.inputs import open_source
 from closefit.methods import checks
-from closefit.methods.pca.model import PCA
-from closefit.methods.regression.components import Path, Recipe
-from closefit.methods.regression.model import Regression
+from closefit.methods.pca.result import PCA
+from closefit.methods.regression.path import Path, Recipe
 from closefit.methods.regression.polish import polished
 from closefit.methods.regression.problem import Problem, Solution, pose
+from closefit.methods.regression.result import Regression
 from closefit.methods.regression.validation import split, validate
-from closefit.sources import open_source
-from closefit.sources.blas import blas_for
-from closefit.sources.source import default_names
+from closefit.runtime.blas import blas_for
+from closefit.sources import default_names
 from closefit.types import Columns, Data
 
 

@@ -6,17 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.engine.factor import Factor
-from closefit.engine.routes import nothing_left
+from closefit.engine.select import nothing_left
 from closefit.engine.vectors import column_lengths, nonzero
 from closefit.errors import ClosefitError, option
-from closefit.methods.regression.model import Regression
-from closefit.sources import Source, open_rows, open_source
+from closefit.inputs import open_rows, open_source, with_gap_rule
+from closefit.methods.regression.result import Regression
+from closefit.sources import Source, choose, default_names, names_in
 from closefit.sources.arrays import as_numbers, is_on_device
-from closefit.sources.columns import choose, names_in
 from closefit.sources.labels import check_same_labels
 from closefit.sources.pairing import check_same_order, with_columns
-from closefit.sources.rows import with_gap_rule
-from closefit.sources.source import default_names
 from closefit.types import Columns, Data, Floats
 
 

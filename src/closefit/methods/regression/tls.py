@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from closefit.engine.routes import summarise
-from closefit.engine.solvers import svd, triangle_of
+from closefit.engine.dense import svd, triangle_of
+from closefit.engine.select import summarise
 from closefit.engine.vectors import column_lengths, nonzero
 from closefit.errors import ClosefitError, check_columns, listing
-from closefit.methods.regression.model import Regression
 from closefit.methods.regression.problem import Solution, pose
+from closefit.methods.regression.result import Regression
 from closefit.sources.arrays import as_numbers
 from closefit.types import EPSILON, Columns, Data, Floats
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine.dense import compress
 from closefit.engine.factor import Factor, require_room_for_factors
-from closefit.engine.solvers import compress
 from closefit.engine.vectors import nonzero
-from closefit.methods.regression.components import Recipe
+from closefit.methods.regression.path import Recipe
+from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source
 from closefit.sources.slices import lottery
-from closefit.sources.threads import in_parallel
 from closefit.types import Floats
 
 FOLDS = 10

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from closefit import arguments
-from closefit.engine.routes import decompose
+from closefit.engine.select import decompose
 from closefit.engine.spectrum import Request, Spectrum
-from closefit.methods.relations.model import Relation, Relations
+from closefit.inputs import open_rows
+from closefit.methods.relations.result import Relation, Relations
 from closefit.methods.relations.search import Equation, Search
-from closefit.sources import open_rows
-from closefit.sources.blas import blas_for
+from closefit.runtime.blas import blas_for
 from closefit.types import Columns, Data, Floats
 
 _BY_CHANCE = 1e-3

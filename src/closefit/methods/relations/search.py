@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from closefit.engine.solvers import svd
+from closefit.engine.dense import svd
 from closefit.types import Array, Floats, Indices
 
 _FALSE_TERMS = 0.002

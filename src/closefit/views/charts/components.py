@@ -7,17 +7,27 @@ from typing import Any
 import altair as alt
 import numpy as np
 
+from closefit.display import style
+from closefit.display.captions import arrow_captions, point_captions
+from closefit.display.numbers import percent
+from closefit.display.style import (
+    XY,
+    Chart,
+    axes,
+    chart,
+    colouring,
+    dots,
+    finished,
+    rule,
+    short,
+    tips,
+)
 from closefit.errors import ClosefitError
-from closefit.methods.pca.model import PCA
-from closefit.sources import Block, open_source
-from closefit.sources.columns import match
+from closefit.inputs import open_source
+from closefit.methods.pca.result import PCA
+from closefit.sources import Block, match
 from closefit.types import Data, Floats
-from closefit.views.charts import style
-from closefit.views.charts.captions import arrow_captions, point_captions
-from closefit.views.charts.groups import colouring
 from closefit.views.charts.sample import sample
-from closefit.views.charts.style import XY, Chart, axes, chart, dots, finished, rule, short, tips
-from closefit.views.numbers import percent
 
 Pair = tuple[int, int]
 

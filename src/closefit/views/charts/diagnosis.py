@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import altair as alt
 import numpy as np
 
+from closefit.display import style
+from closefit.display.captions import point_captions
+from closefit.display.style import Chart, axes, chart, dots, finished, rule, tips
 from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.sources import Block
 from closefit.sources.arrays import ArraySource
 from closefit.types import Data, Floats
-from closefit.views.charts import style
-from closefit.views.charts.captions import point_captions
 from closefit.views.charts.sample import Sample, sample
-from closefit.views.charts.style import Chart, axes, chart, dots, finished, rule, tips
 
 
 class DiagnosisCharts:

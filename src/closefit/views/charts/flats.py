@@ -5,15 +5,15 @@ from typing import Any
 import altair as alt
 import numpy as np
 
+from closefit.display import style
+from closefit.display.numbers import number
+from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.errors import ClosefitError
-from closefit.methods.flat.model import Flat
-from closefit.sources import Block, open_source
-from closefit.sources.columns import match
+from closefit.inputs import open_source
+from closefit.methods.geometry.result import Flat
+from closefit.sources import Block, match
 from closefit.types import Data, Floats
-from closefit.views.charts import style
 from closefit.views.charts.sample import Sample, sample
-from closefit.views.charts.style import XY, Chart, axes, chart, dots, finished, rule, tips
-from closefit.views.numbers import number
 
 _NEARLY_LEVEL = 30
 _SHAPE = alt.Shape("shape:N", scale=None)

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from closefit.methods.line.model import StraightLine
-from closefit.methods.line.points import points
+from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, tips
+from closefit.methods.regression.line.points import points
+from closefit.methods.regression.line.result import StraightLine
 from closefit.sources import Block
 from closefit.sources.arrays import ArraySource
 from closefit.types import Floats
 from closefit.views.charts.sample import sample
-from closefit.views.charts.style import RED, XY, Chart, axes, chart, dots, finished, tips
 
 
 class LineCharts:

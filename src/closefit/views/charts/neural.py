@@ -3,9 +3,9 @@
 import altair as alt
 import numpy as np
 
+from closefit.display.style import BLUE, Chart, chart, dots, finished, rule, ticks, tips
 from closefit.errors import ClosefitError
-from closefit.methods.neural.learner import NeuralPCA
-from closefit.views.charts.style import BLUE, Chart, chart, dots, finished, rule, ticks, tips
+from closefit.methods.hebbian.learner import NeuralPCA
 
 
 class LearnerCharts:

@@ -4,14 +4,15 @@ import altair as alt
 import numpy as np
 
 from closefit import arguments
+from closefit.display import style
+from closefit.display.style import XY, Chart, axes, chart, dots, finished, short, tips
 from closefit.errors import ClosefitError, check_columns, no_such_column, option
-from closefit.methods.regression.model import Regression
+from closefit.inputs import open_source
 from closefit.methods.regression.problem import pose
-from closefit.sources import Block, open_source
+from closefit.methods.regression.result import Regression
+from closefit.sources import Block
 from closefit.types import Data, Floats
-from closefit.views.charts import style
 from closefit.views.charts.sample import sample
-from closefit.views.charts.style import XY, Chart, axes, chart, dots, finished, short, tips
 
 
 class RegressionCharts:

@@ -3,9 +3,9 @@
 import altair as alt
 import numpy as np
 
-from closefit.methods.relations.model import Relations
-from closefit.views.charts import style
-from closefit.views.charts.style import Chart, chart, finished, rule, short, tips
+from closefit.display import style
+from closefit.display.style import Chart, chart, finished, rule, short, tips
+from closefit.methods.relations.result import Relations
 from closefit.views.summaries.relations import equation
 
 

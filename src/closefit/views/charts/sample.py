@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.display.style import short
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
 from closefit.sources.labels import labels_of
 from closefit.sources.slices import lottery
 from closefit.types import Data, Floats, Indices
-from closefit.views.charts.style import short
 
 _AT_RANDOM = 2500
 _EXTREME = 250

@@ -8,12 +8,11 @@ from string import Template
 import vl_convert
 
 from closefit import __version__
+from closefit.display.document import safe
+from closefit.files import Table
+from closefit.inputs import open_source, with_weights
 from closefit.saving.atomic import replacing
-from closefit.sources import open_source
-from closefit.sources.files.table import Table
-from closefit.sources.weights import with_weights
 from closefit.types import Data, FilePath
-from closefit.views.document import safe
 from closefit.views.report.contents import contents
 from closefit.views.summaries.common import describe
 

@@ -2,17 +2,16 @@
 
 import numpy as np
 
+from closefit.display.document import Equations, Grid
+from closefit.display.numbers import fixed, number, percent
+from closefit.display.style import Chart
 from closefit.errors import ClosefitError, counted, listing
 from closefit.methods.pca.fit import above_noise
-from closefit.methods.pca.model import PCA
+from closefit.methods.pca.result import PCA
 from closefit.methods.relations.fit import relations
 from closefit.methods.robust import fitted_rows
-from closefit.sources import Source
-from closefit.sources.columns import match
+from closefit.sources import Source, match
 from closefit.types import Data
-from closefit.views.charts.style import Chart
-from closefit.views.document import Equations, Grid
-from closefit.views.numbers import fixed, number, percent
 from closefit.views.report.odd_rows import OddRows
 from closefit.views.summaries import pca as summary
 from closefit.views.summaries.common import MOST_ROWS, first_of

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import singledispatch
 
 import closefit as cf
+from closefit.display.document import Equations, Grid
+from closefit.display.numbers import number
+from closefit.display.style import Chart
 from closefit.errors import ClosefitError, counted, listing
 from closefit.methods.robust import fitted_rows
-from closefit.sources import Source
-from closefit.sources.columns import choose, match
+from closefit.sources import Source, choose, match
 from closefit.types import Data
-from closefit.views.charts.style import Chart
-from closefit.views.document import Equations, Grid
-from closefit.views.numbers import number
 from closefit.views.report.components import ComponentReport
 from closefit.views.summaries import flat, regression, relations
 from closefit.views.summaries.common import describe

@@ -5,17 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from closefit.display.document import Grid
+from closefit.display.numbers import number
+from closefit.display.style import Chart
 from closefit.errors import ClosefitError, counted
-from closefit.methods.pca.model import PCA
 from closefit.methods.pca.monitor import Monitor
-from closefit.sources import Block, Source
-from closefit.sources.columns import match
+from closefit.methods.pca.result import PCA
+from closefit.sources import Block, Source, match
 from closefit.types import Floats
 from closefit.views.charts.diagnosis import distance_chart
 from closefit.views.charts.sample import Sample, sample
-from closefit.views.charts.style import Chart
-from closefit.views.document import Grid
-from closefit.views.numbers import number
 from closefit.views.summaries.common import first_of
 
 _ALPHA = 0.01

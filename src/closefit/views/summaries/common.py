@@ -2,9 +2,9 @@
 
 from functools import singledispatch
 
+from closefit.display.document import Document
 from closefit.errors import counted
 from closefit.types import Mask
-from closefit.views.document import Document
 
 MOST_ROWS = 40
 MOST_COMPONENTS = 8

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from closefit.display.document import Document, Grid
+from closefit.display.numbers import number
 from closefit.methods.pca.diagnosis import Diagnosis
-from closefit.views.document import Document, Grid
-from closefit.views.numbers import number
 from closefit.views.summaries.common import MOST_ROWS, describe, first_of
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from closefit.display.document import Document, Equations, Grid, Part
+from closefit.display.numbers import digits_for, fixed, number, signed_sum
 from closefit.errors import counted
-from closefit.methods.flat.model import Flat
-from closefit.methods.flat.zone import Zone
+from closefit.methods.geometry.result import Flat
+from closefit.methods.geometry.zone import Zone
 from closefit.types import Floats
-from closefit.views.document import Document, Equations, Grid, Part
-from closefit.views.numbers import digits_for, fixed, number, signed_sum
 from closefit.views.summaries.common import (
     MOST_COMPONENTS,
     MOST_ROWS,

@@ -1,9 +1,9 @@
 """The summary of a `StraightLine`."""
 
+from closefit.display.document import Document, Equations, Grid, Part
+from closefit.display.numbers import interval, number, signed_sum, with_error
 from closefit.errors import counted
-from closefit.methods.line.model import StraightLine
-from closefit.views.document import Document, Equations, Grid, Part
-from closefit.views.numbers import interval, number, signed_sum, with_error
+from closefit.methods.regression.line.result import StraightLine
 from closefit.views.summaries.common import describe, left_out
 
 

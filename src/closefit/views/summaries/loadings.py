@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from closefit.display.document import Document, Grid
+from closefit.display.numbers import fixed, interval, number, percent
 from closefit.methods.pca.bootstrap import Bootstrap
 from closefit.methods.pca.rotation import Rotation
-from closefit.sources.source import default_names
+from closefit.sources import default_names
 from closefit.types import Floats
-from closefit.views.document import Document, Grid
-from closefit.views.numbers import fixed, interval, number, percent
 from closefit.views.summaries.common import MOST_COMPONENTS, MOST_ROWS, describe, first_of
 
 _MOST_INTERVALS = 4

@@ -1,8 +1,8 @@
 """The summary of a `NeuralPCA`."""
 
+from closefit.display.document import Document
 from closefit.errors import counted
-from closefit.methods.neural.learner import NeuralPCA
-from closefit.views.document import Document
+from closefit.methods.hebbian.learner import NeuralPCA
 from closefit.views.summaries.common import describe
 
 

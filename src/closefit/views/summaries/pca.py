@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from closefit.display.document import Document, Grid, Part
+from closefit.display.numbers import fixed, number, percent
 from closefit.errors import counted, option
 from closefit.methods.pca.imputing import supports_covariance
-from closefit.methods.pca.model import PCA
-from closefit.views.document import Document, Grid, Part
-from closefit.views.numbers import fixed, number, percent
+from closefit.methods.pca.result import PCA
 from closefit.views.summaries.common import (
     MOST_COMPONENTS,
     MOST_ROWS,

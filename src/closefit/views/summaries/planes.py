@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from closefit.display.document import Document, Grid, Part
+from closefit.display.numbers import fixed, number
 from closefit.errors import counted
-from closefit.methods.planes.model import Planes
-from closefit.views.document import Document, Grid, Part
-from closefit.views.numbers import fixed, number
+from closefit.methods.geometry.planes.result import Planes
 from closefit.views.summaries.common import MOST_ROWS, describe, first_of
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from closefit.display.document import Document, Grid, Part
+from closefit.display.numbers import number, percent
 from closefit.errors import counted, listing
-from closefit.methods.regression.model import Regression
-from closefit.views.document import Document, Grid, Part
-from closefit.views.numbers import number, percent
+from closefit.methods.regression.result import Regression
 from closefit.views.summaries.common import (
     MOST_COMPONENTS,
     MOST_ROWS,

@@ -2,10 +2,10 @@
 
 import math
 
+from closefit.display.document import Document, Equations, Part
+from closefit.display.numbers import number, signed_sum, with_error
 from closefit.errors import counted, option
-from closefit.methods.relations.model import Relation, Relations
-from closefit.views.document import Document, Equations, Part
-from closefit.views.numbers import number, signed_sum, with_error
+from closefit.methods.relations.result import Relation, Relations
 from closefit.views.summaries.common import MOST_ROWS, describe, left_out, size
 
 

@@ -1,0 +1,1 @@
+"""Documents, numbers, JSON, chart style and the page. It knows no result."""

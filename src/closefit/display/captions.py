@@ -1,0 +1,64 @@
+"""Labels beside points, placed so that they cover neither each other nor an arrow."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.display.style import INK, XY, Chart, chart, short
+from closefit.types import Floats
+
+_HALF_LETTER = 3.2
+_LINE = 11.5
+
+
+class _Caption(NamedTuple):
+    """A text and its middle, in pixels from the origin."""
+
+    x: float
+    y: float
+    text: str
+
+    @property
+    def reach(self) -> float:
+        return _HALF_LETTER * len(self.text)
+
+    def covers(self, other: "_Caption") -> bool:
+        return abs(self.y - other.y) <= _LINE and abs(self.x - other.x) <= self.reach + other.reach
+
+    def covers_any(self, points: Floats) -> bool:
+        offsets = np.abs(points - [self.x, self.y])
+        return bool((offsets < [self.reach, _LINE / 2]).all(axis=-1).any())
+
+
+def point_captions(
+    x: Floats, y: Floats, names: Sequence[str], order: Iterable[int], pixel: Sequence[float]
+) -> Chart:
+    """A label above each of these points, in this order, where there is room."""
+    placed: list[_Caption] = []
+    for i in order:
+        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 10, short(names[i], 20))
+        if not any(map(caption.covers, placed)):
+            placed.append(caption)
+    return _layer(placed, pixel)
+
+
+def arrow_captions(x: Floats, y: Floats, names: Sequence[str], pixel: float) -> Chart:
+    """A label near the head of each arrow from the origin, where there is room."""
+    heads = np.column_stack([x, y]) / pixel
+    shafts = np.multiply.outer(np.linspace(0, 1, 60), heads)
+    placed: list[_Caption] = []
+    for (across, up), name in zip(heads, names, strict=True):
+        text = short(name, 20)
+        out, beside = np.copysign(1, up), np.copysign(_HALF_LETTER * len(text) + 7, across)
+        steps = [(0, 11), (0, -11), (beside, 0), (beside / 2, 11), (beside / 2, -11), (0, 23)]
+        places = [_Caption(across + dx, up + dy * out, text) for dx, dy in steps]
+        if free := [place for place in places if not any(map(place.covers, placed))]:
+            placed.append(min(free, key=lambda place: place.covers_any(shafts)))
+    return _layer(placed, [pixel, pixel])
+
+
+def _layer(captions: Sequence[_Caption], pixel: Sequence[float]) -> Chart:
+    xs, ys, texts = zip(*captions, strict=True)
+    layer = chart(x=np.multiply(xs, pixel[0]), y=np.multiply(ys, pixel[1]), name=texts)
+    return layer.mark_text(fontSize=10.5, color=INK).encode(**XY, text="name:N")

@@ -1,0 +1,210 @@
+"""LAS, LAZ and PLY point clouds. Their columns are x, y and z; other attributes are labels."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from closefit.errors import ClosefitError, check_columns, needs_extra, option
+from closefit.files.options import Options
+from closefit.files.reader import Reader, progress
+from closefit.files.table import Table
+from closefit.saving.atomic import replacing
+from closefit.sources import Block
+from closefit.sources.arrays import grain_of
+from closefit.sources.slices import even_slices
+from closefit.types import EPSILON, Array
+
+with needs_extra("pointcloud"):
+    import laspy
+    import lazrs
+    import plyfile
+
+_POINTS_PER_BLOCK = 2**18
+_FAULTS = laspy.LaspyException, lazrs.LazrsError, plyfile.PlyParseError, ValueError, KeyError
+
+
+@contextmanager
+def _damage() -> Iterator[None]:
+    try:
+        yield
+    except ClosefitError:
+        raise
+    except _FAULTS as error:
+        raise ClosefitError(f"the point cloud is damaged or cut short ({error}).") from None
+
+
+class CloudReader(Reader):
+    """What both formats share."""
+
+    def __init__(self, name: str, path: Path, options: Options, grain: dict[str, float]) -> None:
+        if options.transpose:
+            raise ClosefitError(f"{option('transpose')} is not for point clouds. Leave it out.")
+        self.name, self.path, self.options, self.grain = name, path, options, grain
+        self.names = tuple(grain)
+        options = options.among(self.names)
+        numeric = (*"xyz", *options.numeric)
+        check_columns((*numeric, "classification") if options.classes else numeric, self.names)
+        self.columns = tuple(n for n in self.names if n in numeric and n not in options.labels)
+
+    def records(self) -> Iterator[Any]:
+        """The points in the wanted classes, some at a time, as the format's library holds them."""
+        classes = self.options.classes
+        with _damage():
+            for points in self._all_records():
+                yield points[np.isin(points["classification"], classes)] if classes else points
+
+    @abstractmethod
+    def _all_records(self) -> Iterator[Any]: ...
+
+    def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
+        for points in self.records():
+            carried = None
+            if labels:
+                import polars as pl
+
+                carried = pl.DataFrame({name: _native(points[name]) for name in labels})
+            values = np.column_stack([_native(points[name]) for name in columns])
+            yield Block(values, columns, range(len(values)), labels=carried)
+
+
+def _native(values: Any) -> Any:
+    array = np.asarray(values)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+class LasReader(CloudReader):
+    """A LAS or LAZ file, which streams."""
+
+    def __init__(self, name: str, path: Path, options: Options) -> None:
+        with _damage(), laspy.open(path) as file:
+            self.header = header = file.header
+        dimensions = [d.name for d in header.point_format.dimensions if d.num_elements == 1]
+        super().__init__(name, path, options, dict.fromkeys([*"xyz", *dimensions[3:]], EPSILON))
+        self.rows = None if options.classes else header.point_count
+
+    def _all_records(self) -> Iterator[Any]:
+        done = 0
+        with laspy.open(self.path) as file:
+            for points in file.chunk_iterator(_POINTS_PER_BLOCK):
+                done += len(points)
+                progress.get()(self.name, done / self.header.point_count)
+                yield points
+        if done < self.header.point_count:
+            raise ValueError(f"{done:,} of {self.header.point_count:,} points")
+
+    def coordinate_systems(self) -> list[str]:
+        """Those in the header, each as one line of WKT."""
+        records = self.header.vlrs.get("WktCoordinateSystemVlr")
+        return [" ".join(record.string.split()) for record in records]
+
+    def account(self) -> list[str]:
+        return [f"LAS {self.header.version}", *self.options.account()]
+
+
+class PlyReader(CloudReader):
+    """A PLY file. Binary ones are mapped, and text is held in memory."""
+
+    def __init__(self, name: str, path: Path, options: Options) -> None:
+        with _damage():
+            self.ply = plyfile.PlyData.read(path)
+            self.vertices = vertices = self.ply["vertex"].data
+        kinds = {name: vertices.dtype[name] for name in vertices.dtype.names}
+        grain = {name: grain_of(kind) for name, kind in kinds.items() if kind.kind != "O"}
+        super().__init__(name, path, options, grain)
+        self.rows = None if options.classes else len(vertices)
+
+    def _all_records(self) -> Iterator[Any]:
+        return (self.vertices[rows] for rows in even_slices(len(self.vertices), _POINTS_PER_BLOCK))
+
+    def account(self) -> list[str]:
+        return ["PLY", *self.options.account()]
+
+
+def check_cloud(path: str, table: Table) -> None:
+    """Refuses LAS output where there is no one header to take the scale and the system from."""
+    single_las = len(table.readers) == 1 and isinstance(table.readers[0], LasReader)
+    if not path.lower().endswith(".ply") and not single_las:
+        raise ClosefitError(
+            f"cannot write {path}: LAS output takes its precision and coordinate system from one "
+            "LAS input. Name a .ply, .csv or .parquet file."
+        )
+
+
+def write_cloud(
+    path: str, table: Table, coordinates: tuple[str, ...], added: Mapping[str, Array]
+) -> None:
+    """Writes the table's points with these attributes added, or replaced where they exist."""
+    reader = table.readers[0]
+    if path.lower().endswith(".ply"):
+        _write_ply(path, table, coordinates, added)
+    elif isinstance(reader, LasReader):
+        _write_las(path, reader, added)
+
+
+def _write_las(path: str, reader: LasReader, added: Mapping[str, Array]) -> None:
+    header, start = deepcopy(reader.header), 0
+    header.remove_extra_dims([n for n in header.point_format.extra_dimension_names if n in added])
+    header.add_extra_dims([laspy.ExtraBytesParams(n, values.dtype) for n, values in added.items()])
+    packed = Path(path).suffix.lower() == ".laz"
+    with (
+        replacing(path) as file,
+        laspy.open(file, "w", header=header, do_compress=packed, closefd=False) as out,
+    ):
+        for points in reader.records():
+            wider = laspy.ScaleAwarePointRecord.zeros(len(points), header=header)
+            for name in points.array.dtype.names:
+                if name not in added:
+                    wider.array[name] = points.array[name]
+            for name, values in added.items():
+                wider.array[name] = values[start : start + len(points)]
+            out.write_points(wider)
+            start += len(points)
+        if header.evlrs:
+            out.write_evlrs(header.evlrs)
+
+
+def _write_ply(
+    path: str, table: Table, coordinates: tuple[str, ...], added: Mapping[str, Array]
+) -> None:
+    reader, others = table.readers[0], []
+    if len(table.readers) == 1 and isinstance(reader, PlyReader):
+        vertices = np.concatenate(list(reader.records()))
+        columns = {name: vertices[name] for name in reader.vertices.dtype.names}
+        comments = reader.ply.comments
+        if len(vertices) == len(reader.vertices):  # faces count on every vertex
+            others = [element for element in reader.ply if element.name != "vertex"]
+    else:
+        columns = _columns_of(table, coordinates)
+        systems = reader.coordinate_systems() if isinstance(reader, LasReader) else []
+        comments = [f"crs {system}" for system in systems]
+    columns = {"_".join(name.split()): _for_ply(v) for name, v in (columns | dict(added)).items()}
+    kinds = [(name, values.dtype) for name, values in columns.items()]
+    records = np.rec.fromarrays(list(columns.values()), dtype=kinds)
+    elements = [plyfile.PlyElement.describe(records, "vertex"), *others]
+    with replacing(path) as file:
+        plyfile.PlyData(elements, byte_order="<", comments=comments).write(file)
+
+
+def _columns_of(table: Table, coordinates: tuple[str, ...]) -> dict[str, Array]:
+    """All of a table's columns, with the coordinates called x, y and z."""
+    block = table.carrying(table.labels).gather()
+    renamed = dict(zip(coordinates, "xyz", strict=True))
+    names = [renamed.get(name, name) for name in table.columns]
+    columns = dict(zip(names, block.floats().T, strict=True))
+    for series in block.labels.iter_columns() if table.labels else []:
+        if not series.dtype.is_numeric():
+            raise ClosefitError(
+                f'PLY cannot hold the text in "{series.name}". Name a .csv or .parquet file.'
+            )
+        columns[series.name] = series.to_numpy()
+    return columns
+
+
+def _for_ply(values: Array) -> Array:
+    """PLY has no 64-bit integers."""
+    return values.astype(float) if values.dtype.kind in "iu" and values.itemsize == 8 else values

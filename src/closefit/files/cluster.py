@@ -1,0 +1,114 @@
+"""Files that the workers of a Dask cluster read, one file to a task."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
+from closefit.files import open_table
+from closefit.files.options import Options
+from closefit.files.reader import progress
+from closefit.files.table import Table
+from closefit.sources import Block, choose, no_rows
+from closefit.sources.workers import Outcome, merged, summarised
+from closefit.types import T
+
+with needs_extra("dask"):
+    import dask
+    import distributed
+
+
+_PATIENCE = 5
+
+
+class ClusterTable(Table):
+    """The client reads each file's head; every pass that summarises runs on the workers."""
+
+    remote = True
+    _held = None
+
+    def __init__(self, paths: Sequence[str], options: Options, client: Any) -> None:
+        super().__init__(open_table(paths, options).readers)
+        self.paths = [str(Path(path).expanduser().absolute()) for path in paths]
+        self.options, self.client = options, client
+        self.lengths = [reader.rows or 0 for reader in self.readers]
+
+    def fold(
+        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
+    ) -> T:
+        work = partial(
+            _of_file, self.options, self.columns, summarise, merge, speaking_to_shell.get()
+        )
+        starts = accumulate(self.lengths, initial=0)
+        outcomes = list(map(dask.delayed(work, traverse=False), self.paths, starts))
+        total, *receipts = self.client.compute(
+            [merged(outcomes, merge), *(o[1:] for o in outcomes)]
+        )
+        try:
+            for done, _ in enumerate(distributed.as_completed(receipts, with_results=True), 1):
+                progress.get()("the cluster", done / len(receipts))
+            summary: T | None = total.result()
+        except distributed.KilledWorker as error:
+            raise ClosefitError(
+                f"workers kept dying on one file. Check their memory. {error}"
+            ) from None
+        for i, (rows, remarks) in enumerate(self.client.gather(receipts)):
+            self.lengths[i], self.readers[i].left_out = rows, remarks
+        if summary is None:
+            raise no_rows()
+        return summary
+
+
+def _of_file(
+    options: Options,
+    columns: tuple[str, ...],
+    summarise: Callable[[Block], T],
+    merge: Callable[[T, T], T],
+    for_shell: bool,
+    path: str,
+    start: int,
+) -> Outcome:
+    token = speaking_to_shell.set(for_shell)
+    try:
+        table = open_table([path], options)
+        outcome = summarised(choose(table, columns), start, summarise, merge)
+    finally:
+        speaking_to_shell.reset(token)
+    return outcome._replace(remarks=list(table.readers[0].left_out))
+
+
+@contextmanager
+def on_cluster(
+    paths: Sequence[str], options: Options, scheduler: str | None, workers: int | None
+) -> Iterator[Table]:
+    """The files' table, on the cluster at an address or on a new one that listens on loopback."""
+    if any(
+        not Path(path).expanduser().is_file() and (path == "-" or Path(path).exists())
+        for path in paths
+    ):
+        raise ClosefitError("workers can read only files, not a pipe or a folder. Name files.")
+    with ExitStack() as stack:
+        if scheduler is None:
+            local = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=50,
+            )
+            address = stack.enter_context(local).scheduler_address
+        else:
+            address = scheduler
+        try:
+            client = stack.enter_context(distributed.Client(address, timeout=_PATIENCE))
+            client.wait_for_workers(1, timeout=6 * _PATIENCE)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise ClosefitError(
+                f"no scheduler with workers answers at {address} ({error}). "
+                "Check the address, or start a local cluster with --workers."
+            ) from None
+        yield ClusterTable(paths, options, client)

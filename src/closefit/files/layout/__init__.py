@@ -1,0 +1,99 @@
+"""Grids of cells, from text or from a workbook, with a table somewhere in them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from closefit.errors import ClosefitError
+from closefit.files.layout.cells import Record
+from closefit.files.layout.finding import Layout, find_layout, is_blank, is_comment
+from closefit.files.layout.parser import RowParser
+from closefit.files.options import Options
+from closefit.files.reader import Reader
+from closefit.sources import Block
+from closefit.types import EPSILON
+
+SAMPLE_CELLS = 15_000
+
+
+def sample_of(records: Sequence[Record]) -> Sequence[Record]:
+    """Enough of the first records to tell the layout from."""
+    width = max((len(record.cells) for record in records[:1000]), default=1)
+    return records[: max(SAMPLE_CELLS // max(width, 1), 12 if width > 1000 else 200)]
+
+
+class LaidOutReader(Reader):
+    """What the readers of text and of workbooks share."""
+
+    def __init__(self, name: str, layout: Layout, options: Options, phrases: list[str]) -> None:
+        self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
+        self.named, self.counters = layout.header.line is not None, layout.counters
+        whole = layout.long_integers
+        self.grain = {name: 0.0 if j in whole else EPSILON for j, name in enumerate(layout.names)}
+        self.names, self.columns = layout.having("nt"), layout.having("n")
+
+    def account(self) -> list[str]:
+        return [*self.phrases, *self.options.account(), *self.layout.account(), *self.left_out]
+
+    def settle_empty_columns(self, records: Iterator[Record]) -> None:
+        """Looks further down for the named columns that the sample showed nothing of."""
+        layout, roles = self.layout, list(self.layout.roles)
+        empty = [j for j, role in enumerate(roles) if role == "_"]
+        empty = [j for j in empty if not layout.header.names or layout.header.names[j]]
+        while empty and (record := next(records, None)):
+            if record.line >= layout.header.first_data and len(record.cells) >= len(roles):
+                for j in list(empty):
+                    kind = layout.syntax.kinds([record.cells[j]])
+                    if kind in "nt" and record.cells[j] != layout.names[j]:
+                        roles[j] = kind
+                        empty.remove(j)
+        self.layout = layout = replace(layout, roles="".join(roles))
+        self.names, self.columns = layout.having("nt"), layout.having("n")
+
+
+class GridReader(LaidOutReader):
+    """A grid that is held in memory."""
+
+    small = True
+
+    def __init__(
+        self,
+        name: str,
+        records: list[Record],
+        options: Options,
+        phrases: list[str],
+        separator: str | None,
+    ) -> None:
+        if options.transpose:
+            records, options = _transposed(records, options.skip), replace(options, skip=0)
+        self.records, layout = records, find_layout(sample_of(records), options, separator)
+        super().__init__(name, layout, options, phrases)
+        self.settle_empty_columns(iter(records))
+
+    def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
+        parser = RowParser(self.layout, self.options, columns, labels)
+        block = parser.parse(self.records, last=True)
+        self.left_out = parser.closing.account()
+        yield block
+
+
+def _transposed(records: list[Record], skip: int) -> list[Record]:
+    """The grid turned over, without its titles and notes."""
+    records = [
+        r for r in records if r.line > skip and not (is_blank(r.cells) or is_comment(r.cells))
+    ]
+    wide = [i for i, r in enumerate(records) if sum(cell != "" for cell in r.cells[:500]) > 1]
+    if not wide:
+        return []
+    records = records[wide[0] : wide[-1] + 1]
+    width = Counter(len(record.cells) for record in reversed(records)).most_common(1)[0][0]
+    if len(records[0].cells) == width - 1:  # R leaves out the name of its row labels
+        records[0] = Record(records[0].line, ["", *records[0].cells])
+    for line, cells in records:
+        if len(cells) < width or any(cell != "" for cell in cells[width:]):
+            raise ClosefitError(
+                f"line {line} has {len(cells)} cells, but others have {width}. Correct the line."
+            )
+    turned = zip_longest(*(record.cells for record in records), fillvalue="")
+    return [Record(number, list(cells)) for number, cells in enumerate(turned, 1)]

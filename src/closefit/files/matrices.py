@@ -1,0 +1,46 @@
+"""Sparse matrices in SciPy's `.npz` and in Matrix Market files."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from scipy.io import mmread
+from scipy.sparse import csr_array, load_npz
+
+from closefit.errors import ClosefitError, option
+from closefit.files.options import Options
+from closefit.files.reader import Reader
+from closefit.sources import Block, Source, choose
+from closefit.sources.sparse import SparseSource
+
+
+class SparseReader(Reader):
+    """A sparse matrix, which is held in memory as it is stored."""
+
+    named = False
+
+    def __init__(self, name: str, path: Path, options: Options) -> None:
+        if options.labels or options.na:
+            raise ClosefitError(f"{option('labels')} and {option('na')} are not for sparse files.")
+        try:
+            matrix = csr_array(
+                load_npz(path) if zipfile.is_zipfile(path) else mmread(path, spmatrix=False)
+            )
+            matrix.check_format()
+        except (ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile) as error:
+            raise ClosefitError(
+                f"not a whole sparse matrix ({error}). Save a dense array as .npy."
+            ) from None
+        self.source = source = SparseSource(matrix.T if options.transpose else matrix)
+        self.name, self.options, self.rows, self.stored = name, options, source.rows, source.stored
+        self.names = self.columns = source.columns
+        self.grain = dict(zip(source.columns, source.grain, strict=True))
+
+    def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
+        return choose(self.source, columns).blocks()
+
+    def compact(self, columns: tuple[str, ...]) -> Source:
+        return choose(self.source, columns).compact()
+
+    def account(self) -> list[str]:
+        return [f"a sparse matrix of {self.stored:,} values", *self.options.account()]

@@ -1,0 +1,76 @@
+"""NumPy's `.npy` files."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.files.layout.cells import Syntax
+from closefit.files.options import Options
+from closefit.files.reader import Reader, progress
+from closefit.sources import Block
+from closefit.sources.arrays import ArraySource, as_numbers
+from closefit.sources.block import rows_per_block
+from closefit.sources.slices import even_slices
+from closefit.types import Array, Floats
+
+
+class NpyReader(Reader):
+    """An array on disk. Each block maps the file anew, so its pages are let go after use."""
+
+    named = False
+    rows: int
+
+    def __init__(self, name: str, path: Path, options: Options) -> None:
+        self.name, self.path, self.options = name, path, options
+        source = ArraySource(self._array())
+        self.names, self.rows = source.columns, source.rows
+        self.grain = dict(zip(source.columns, source.grain, strict=True))
+        labels = options.among(self.names).labels
+        self.columns = tuple(name for name in self.names if name not in labels)
+
+    def _array(self) -> Array:
+        try:
+            array = as_numbers(np.load(self.path, mmap_mode="r"), "the array")
+        except (ValueError, EOFError) as error:
+            raise ClosefitError(f"not a whole array of numbers ({error}).") from None
+        array = array[:, None] if array.ndim == 1 else array
+        return array.T if self.options.transpose else array
+
+    def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
+        position = {name: j for j, name in enumerate(self.names)}
+        syntax = Syntax(marks=self.options.na)
+        for rows in even_slices(self.rows, rows_per_block(len(self.names))):
+            values = self._array()[rows]
+            block = Block.of(values, self.names, range(len(values)))
+            if columns != self.names:
+                block = block.select([position[name] for name in columns])
+            if labels:
+                import polars as pl
+
+                carried = pl.DataFrame({name: values[:, position[name]] for name in labels})
+                block = replace(block, labels=carried)
+            progress.get()(self.name, rows.stop / self.rows)
+            yield replace(block, values=syntax.with_gaps(block.values))
+
+    def account(self) -> list[str]:
+        return ["a NumPy array", *self.options.account()]
+
+
+def write_npy(file: BinaryIO, parts: Iterator[Floats], width: int) -> None:
+    """NumPy pads its header so that the number of rows can be put in afterwards."""
+
+    def write_header(rows: int) -> None:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (rows, width)}
+        np.lib.format.write_array_header_1_0(file, header)
+
+    rows = 0
+    write_header(rows)
+    for numbers in parts:
+        file.write(np.ascontiguousarray(numbers, "<f8").data)
+        rows += len(numbers)
+    file.seek(0)
+    write_header(rows)

@@ -1,0 +1,37 @@
+"""Refuses, before any work, paths that cannot or must not be written."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from closefit.errors import ClosefitError
+
+
+def check_paths(inputs: Sequence[str], rows: str | None, *others: str | None) -> None:
+    """Refuses outputs that are inputs too, that are each other, or that have no folder."""
+    if rows:
+        from closefit.files.export import check_format
+
+        check_format(rows)
+    if "-" in others:
+        raise ClosefitError("only rows can go to standard output. Name a file.")
+    outputs = [Path(path).expanduser() for path in (rows, *others) if path and path != "-"]
+    for output in outputs:
+        if output.is_dir() or not output.parent.is_dir():
+            problem = "it is a folder" if output.is_dir() else "its folder does not exist"
+            raise ClosefitError(f"cannot write {output}: {problem}.")
+        if output.is_file() and any(os.path.samestat(output.stat(), s) for s in _stats(inputs)):
+            raise ClosefitError(f"{output} is also an input. Name another file for the output.")
+    for first, second in combinations(outputs, 2):
+        if first.resolve() == second.resolve():
+            raise ClosefitError(f"two outputs would go to {first}. Name a file for each.")
+
+
+def _stats(inputs: Sequence[str]) -> Iterator[os.stat_result]:
+    for name in inputs:
+        if name == "-":
+            yield os.fstat(sys.stdin.fileno())
+        elif (path := Path(name).expanduser()).exists():
+            yield path.stat()

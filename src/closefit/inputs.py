@@ -1,0 +1,153 @@
+"""From what the user holds to a `Source`, without importing any library that they do not use."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from closefit import arguments
+from closefit.errors import ClosefitError, check_columns
+from closefit.files import read
+from closefit.sources import Derived, Source, choose, match, names_in
+from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
+from closefit.sources.pairing import check_same_order, paired, weigh_by
+from closefit.sources.source import RowFunction
+from closefit.sources.streams import StreamSource
+from closefit.types import Columns, Data
+
+
+def open_source(data: Data) -> Source:
+    """Any kind of data as a source. Nothing is copied."""
+    if isinstance(data, np.ndarray):
+        return ArraySource(as_numbers(data))
+    if isinstance(data, Source):
+        return data
+    if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
+        return read(data)
+    if hasattr(data, "as_source"):
+        return open_source(data.as_source())
+    if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
+        return StreamSource(map(open_row_or_rows, data))
+    if type(data) is dict:
+        raise ClosefitError("a dict is not a table. Pass a data frame made from it.")
+    if is_lazy(data):
+        from closefit.sources.dask_collections import DaskSource
+
+        is_series = hasattr(data, "to_frame") and data.ndim == 1
+        return DaskSource(data.to_frame() if is_series else data, open_source)
+    if is_on_device(data):
+        from closefit.sources.devices import DeviceSource
+
+        return DeviceSource(data)
+    if "scipy" in libraries_of(data) and hasattr(data, "tocsr"):
+        from closefit.sources.sparse import SparseSource
+
+        return SparseSource(data)
+    if libraries_of(data) & {"pandas", "polars", "pyarrow"}:
+        from closefit.sources.frames import FrameSource
+
+        return FrameSource(data)
+    return ArraySource(as_numbers(data))
+
+
+def open_row_or_rows(data: Data) -> Source:
+    """The same, with a flat list or array taken as one row."""
+    return open_source([data] if is_one_row(data) else data)
+
+
+def open_column(values: Data, what: str) -> Source:
+    """One number per row, as a source of one column."""
+    if not is_lazy(values):
+        values = as_numbers(values, what)
+    if values.ndim != 1:
+        raise ClosefitError(f"{what} need one number per row, but their shape is {values.shape}.")
+    return open_source(values if hasattr(values, "to_frame") else values[:, None])
+
+
+def is_lazy(data: Data) -> bool:
+    """Whether the data is a Dask collection."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def is_path(data: Data) -> bool:
+    """Whether the data names a file."""
+    return isinstance(data, str | os.PathLike)
+
+
+def is_one_row(data: Data) -> bool:
+    """Whether the data is a flat list or array of numbers."""
+    if isinstance(data, list | tuple):
+        return bool(data) and np.isscalar(data[0]) and not is_path(data[0])
+    return isinstance(data, np.ndarray) and data.ndim == 1
+
+
+def libraries_of(data: Data) -> set[str]:
+    """The packages that the data's class and its bases come from."""
+    return {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+
+
+def open_rows(
+    data: Data,
+    columns: Columns = None,
+    exclude: Columns = None,
+    weights: Data = None,
+    missing: str = "drop",
+) -> Source:
+    """The rows to fit. The arguments mean what they do in `pca`."""
+    source = open_source(data)
+    if isinstance(weights, str):
+        kept = choose(source, columns, [*names_in(source, exclude), weights]).columns
+        with_column = choose(source, [*kept, weights])
+        weighted = choose(with_weights(with_column, weights), kept)
+    else:
+        weighted = with_weights(choose(source, columns, exclude), weights)
+    return with_gap_rule(weighted, missing)
+
+
+def with_gap_rule(source: Source, missing: str) -> Source:
+    """The source as it is for "drop", and one that refuses gaps for "error"."""
+    if arguments.gap_rule(missing) == "drop":
+        return source
+    return Derived(source, lambda block: block.refuse_gaps())
+
+
+def rows_for(data: Data, columns: Sequence[str]) -> Source:
+    """One row or many, in the columns of a model."""
+    return match(open_row_or_rows(_as_list_if_row(data, columns)), columns)
+
+
+def apply_to_rows(
+    data: Data,
+    columns: Sequence[str],
+    function: RowFunction,
+    names: Sequence[str] | str,
+    *,
+    compact: bool = False,
+) -> Data:
+    """A model's function of each row, held as `data` is. One flat row gives one result.
+
+    With `compact`, the function also takes sparse blocks.
+    """
+    data = _as_list_if_row(data, columns)
+    source = match(open_row_or_rows(data), columns)
+    results = (source.compact() if compact else source).apply(function, names)
+    return results[0] if is_one_row(data) else results
+
+
+def _as_list_if_row(data: Data, columns: Sequence[str]) -> Data:
+    """pandas gives a row of a frame as a series, with the names in its index."""
+    if "pandas" in libraries_of(data) and data.ndim == 1 and set(columns) <= set(data.index):
+        return data[list(columns)].tolist()
+    return data
+
+
+def with_weights(source: Source, weights: Data) -> Source:
+    """The source weighted by an array, by the column so named, or by nothing for None."""
+    if weights is None:
+        return source
+    if isinstance(weights, str):
+        check_columns([weights], source.columns)
+        at = [source.columns.index(weights)]
+        return Derived(source, lambda block: weigh_by(block, block.select(at)))
+    check_same_order(source, weights)
+    return paired(source, open_column(weights, "the weights"), "weights", weigh_by)

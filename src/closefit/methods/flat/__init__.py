@@ -1,1 +1,0 @@
-"""Closest flats: the point, line, plane or hyperplane nearest to the rows."""

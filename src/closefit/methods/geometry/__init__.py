@@ -1,0 +1,1 @@
+"""Closest shapes: the point, line, plane or hyperplane nearest to the rows, and its zone."""

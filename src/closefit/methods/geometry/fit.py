@@ -1,0 +1,132 @@
+"""Pearson's theorem: the closest flat passes through the mean, along the leading components."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from closefit import arguments
+from closefit.engine.select import decompose
+from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
+from closefit.engine.vectors import complete, orient
+from closefit.errors import ClosefitError, counted
+from closefit.inputs import open_rows
+from closefit.methods.geometry.result import Flat, name_of_flat
+from closefit.methods.robust import robust_rows
+from closefit.runtime.memory import require_memory
+from closefit.sources import Source
+from closefit.types import Columns, Data, Floats
+
+
+def closest_flat(source: Source, dim: int) -> Flat:
+    """The flat of this dimension with the least sum of squared distances."""
+    spectrum = _whole_spectrum(source)
+    centroid, axes = spectrum.centroid, orient(spectrum.vectors)
+    return Flat(
+        columns=source.columns,
+        n=centroid.n,
+        dropped=centroid.dropped,
+        point=centroid.high,
+        point_low=centroid.low,
+        basis=axes[:dim],
+        normals=axes[dim:],
+        spreads=spectrum.singular / math.sqrt(centroid.weight),
+        unique=_is_unique(spectrum, dim, source.grain),
+    )
+
+
+def fit_flat(
+    points: Data,
+    dim: int,
+    *,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+    robust: bool = False,
+) -> Flat:
+    """Finds the flat closest to the points, by perpendicular distance.
+
+    Args:
+        points: n points of m coordinates.
+        dim: 0 for a point, 1 for a line, up to m − 1 for a hyperplane.
+        weights: One per point, or the name of a column. Weight 2 counts a point twice.
+        columns: The coordinates to use, by name or position.
+        exclude: Columns to leave out.
+        missing: For a point with a gap: "drop" it, or raise an "error".
+        robust: Fit only the points that lie on one flat, even if 40% do not.
+    """
+    source = open_rows(points, columns, exclude, weights, missing)
+    return _fit(source, dim, robust)
+
+
+def fit_line(
+    points: Data,
+    *,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+    robust: bool = False,
+) -> Flat:
+    """The closest line: `fit_flat` with `dim=1`."""
+    return _fit(open_rows(points, columns, exclude, weights, missing), 1, robust)
+
+
+def fit_plane(
+    points: Data,
+    *,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+    robust: bool = False,
+) -> Flat:
+    """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
+    source = open_rows(points, columns, exclude, weights, missing)
+    return _fit(source, len(source.columns) - 1, robust)
+
+
+def _fit(source: Source, dim: int, robust: bool) -> Flat:
+    dim = checked_dim(dim, source)
+    if not robust:
+        return closest_flat(source, dim)
+    source, inliers = robust_rows(source, dim, bounded=False)
+    return replace(closest_flat(source, dim), inliers=inliers)
+
+
+def checked_dim(dim: object, source: Source) -> int:
+    """`dim`, if the source's space has flats of that dimension."""
+    width = len(source.columns)
+    return arguments.whole_number("dim", dim, 0, width - 1, f" with {counted(width, 'column')}")
+
+
+def _whole_spectrum(source: Source) -> Spectrum:
+    """The spectrum with an axis for every dimension, also where the points are fewer."""
+    if (width := len(source.columns)) > 1024:
+        require_memory(4 * width**2, f"the normals of a flat in {width:,} dimensions")
+    spectrum = decompose(source, Request())
+    if len(spectrum.vectors) == width:
+        return spectrum
+    vectors = np.vstack([spectrum.vectors, complete(spectrum.vectors, width)])
+    singular = np.pad(spectrum.singular, (0, width - len(spectrum.singular)))
+    return replace(spectrum, vectors=vectors, singular=singular)
+
+
+def _is_unique(spectrum: Spectrum, dim: int, grain: Floats) -> bool:
+    """Whether the flat's last spread exceeds the next. One that is only rounding is refused."""
+    singular, blur = spectrum.singular, np.abs(spectrum.vectors) @ spectrum.storage_noise(grain)
+    if (singular[:dim] <= blur[:dim]).any():
+        raise _too_thin(int(np.count_nonzero(singular > blur)), dim, spectrum)
+    return not dim or bool(singular[dim - 1] * (1 - TOLERANCE) - singular[dim] > blur[dim - 1])
+
+
+def _too_thin(rank: int, dim: int, spectrum: Spectrum) -> ClosefitError:
+    width, rows = len(spectrum.lengths), spectrum.centroid.rows
+    shapes = {0: "all in one place", 1: "collinear", 2: "coplanar"}
+    shape = shapes.get(rank, f"within a flat of dimension {rank}")
+    found = f"the {rows:,} points are {shape}" if rows > 1 else "there is only one point"
+    return ClosefitError(
+        f"cannot fit a {name_of_flat(dim, width)}: {found}, as far as their stored digits tell. "
+        f"Fit a {name_of_flat(rank, width)}, or add points off it."
+    )

@@ -1,0 +1,276 @@
+"""A flat: a point, line, plane or hyperplane, and how well it fits."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from closefit import arguments
+from closefit.errors import ClosefitError, listing
+from closefit.inputs import apply_to_rows, rows_for
+from closefit.methods.checks import unit_vectors
+from closefit.methods.result import Result
+from closefit.sources import Block, default_names
+from closefit.types import Array, Data, Floats, Mask
+
+_EAST = re.compile(r"(?:e|east|easting)(?![a-z0-9])", re.IGNORECASE)
+_NORTH = re.compile(r"(?:n|north|northing)(?![a-z0-9])", re.IGNORECASE)
+
+
+def name_of_flat(dim: int, width: int) -> str:
+    """What a flat of this dimension is called, in a space of `width` dimensions."""
+    if dim < 3:
+        return ("point", "line", "plane")[dim]
+    return "hyperplane" if dim == width - 1 else f"flat of dimension {dim}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Flat(Result, kind="Flat"):
+    """The flat of dimension d closest to n points in m dimensions.
+
+    Attributes:
+        columns: The names of the m coordinates.
+        n: The number of points fitted, or their total weight.
+        dropped: The points left out for a gap.
+        point: (m,) The mean, through which the flat passes.
+        point_low: (m,) What float64 could not hold of the point.
+        basis: (d, m) Orthonormal directions in the flat, the longest first.
+        normals: (m − d, m) Orthonormal directions across it.
+        spreads: (m,) The points' RMS extent along `basis` and then `normals`.
+        unique: False if other flats fit just as well.
+        inliers: With `robust=True`, a mask of the given points that were fitted.
+    """
+
+    columns: tuple[str, ...]
+    n: float
+    dropped: int
+    point: Floats
+    point_low: Floats
+    basis: Floats
+    normals: Floats
+    spreads: Floats
+    unique: bool
+    inliers: Mask | None = None
+
+    derived = (
+        "dim",
+        "sum_squares",
+        "rms",
+        "offsets",
+        "direction",
+        "normal",
+        "offset",
+        "angle_error",
+        "orientation_covariance",
+        "position_covariance",
+        "slope",
+        "dip",
+        "dip_direction",
+    )
+
+    @property
+    def dim(self) -> int:
+        """0 for a point, 1 for a line, 2 for a plane."""
+        return len(self.basis)
+
+    @property
+    def kind(self) -> str:
+        """The flat's name: point, line, plane and so on."""
+        return name_of_flat(self.dim, len(self.columns))
+
+    @property
+    def rms(self) -> float:
+        """The root mean square distance of the points from the flat."""
+        return float(np.hypot.reduce(self.spreads[self.dim :], initial=0.0))
+
+    @property
+    def sum_squares(self) -> float:
+        """The sum of the points' squared distances from the flat."""
+        return self.rms * self.n * self.rms
+
+    @property
+    def offsets(self) -> Floats:
+        """(m − d,) The flat is where `normals @ x + offsets` is 0."""
+        return 0.0 - self.normals @ self.point
+
+    @property
+    def direction(self) -> Floats:
+        """(m,) A line's unit direction."""
+        if self.dim != 1:
+            raise ClosefitError(f"a {self.kind} has no single direction. Use `basis`.")
+        return self.basis[0, :]
+
+    @property
+    def normal(self) -> Floats:
+        """(m,) A hyperplane's unit normal."""
+        if len(self.normals) != 1:
+            raise ClosefitError(
+                f"a {self.kind} in {len(self.columns)} dimensions has no single normal or side. "
+                "Use `normals`, `offsets` and `distance`."
+            )
+        return self.normals[0, :]
+
+    @property
+    def offset(self) -> float:
+        """A hyperplane is where `normal @ x + offset` is 0."""
+        return 0.0 - float(self.normal @ self.point)
+
+    @property
+    def spare(self) -> float:
+        """The points beyond those that fix the flat. With none, its uncertainty is NaN."""
+        return self.n - self.dim - 1
+
+    @property
+    def tilt_errors(self) -> Floats:
+        """(m − d, d) The standard error, in radians, of each normal's tilt toward each axis."""
+        if self.spare <= 0:
+            return np.full((len(self.normals), self.dim), np.nan)
+        ratios = self.spreads[self.dim :, None] / self.spreads[: self.dim]
+        with np.errstate(divide="ignore"):
+            return ratios / np.abs(1 - ratios**2) / math.sqrt(self.spare)
+
+    @property
+    def angle_error(self) -> float:
+        """The standard error of the orientation in its worst direction, in radians."""
+        return float(self.tilt_errors.max(initial=0.0)) if self.unique else math.inf
+
+    @property
+    def orientation_covariance(self) -> Floats:
+        """(m, m) The covariance of a hyperplane's `normal`, or else of a line's `direction`."""
+        _, across, errors = self._orientation()
+        with np.errstate(invalid="ignore"):
+            return across.T * errors**2 @ across
+
+    @property
+    def position_covariance(self) -> Floats:
+        """(m, m) The covariance of the flat's position at `point`, which is across it only."""
+        variances = self.spreads[self.dim :] ** 2 / (self.spare if self.spare > 0 else math.nan)
+        return self.normals.T * variances @ self.normals
+
+    def allows(self, vector: ArrayLike, level: float = 0.95) -> bool:
+        """Whether a vector is in the confidence region of the normal, or of a line's direction."""
+        from scipy.special import fdtri
+
+        own, across, errors = self._orientation()
+        vector, level = unit_vectors(vector, self.columns), arguments.share("level", level)
+        if vector.ndim > 1:
+            raise ClosefitError("`allows` judges one vector. Give them one at a time.")
+        if self.spare <= 0:
+            raise ClosefitError("the uncertainty is unknown, as no point is spare. Add points.")
+        with np.errstate(divide="ignore", invalid="ignore"):
+            tilts = np.nan_to_num(across @ vector / (own @ vector) / errors)
+        dof = self.spare * len(self.normals)
+        return bool(np.hypot.reduce(tilts) <= math.sqrt(len(tilts) * fdtri(len(tilts), dof, level)))
+
+    def _orientation(self) -> tuple[Floats, Floats, Floats]:
+        """The vector that orients the flat, the axes that it may tilt toward, and by how much."""
+        if len(self.normals) == 1:
+            return self.normal, self.basis, self.tilt_errors[0]
+        return self.direction, self.normals, self.tilt_errors[:, 0]
+
+    @property
+    def slope(self) -> float:
+        """A plane's steepest rise over run, with its axes as `compass` has them."""
+        east, north, up = self._upward_normal()
+        return math.hypot(east, north) / up if up else math.inf
+
+    @property
+    def dip(self) -> float:
+        """A plane's angle from the horizontal, in degrees."""
+        return math.degrees(math.atan(self.slope))
+
+    @property
+    def dip_direction(self) -> float:
+        """The bearing of steepest descent, in degrees clockwise from north; NaN if level."""
+        east, north, _ = self._upward_normal()
+        return math.degrees(math.atan2(east, north)) % 360 if self.slope > 1e-15 else math.nan
+
+    @property
+    def compass(self) -> tuple[str, ...]:
+        """The columns taken as east, north and up: those so called, or else the three in order."""
+        if (self.dim, len(self.columns)) != (2, 3):
+            raise ClosefitError("only a plane in three dimensions has a slope and a dip.")
+        east, north = (list(filter(name.match, self.columns)) for name in (_EAST, _NORTH))
+        if len(east) != 1 or len(north) != 1:
+            return self.columns
+        return *east, *north, *(name for name in self.columns if name not in east + north)
+
+    def _upward_normal(self) -> list[float]:
+        positions = list(map(self.columns.index, self.compass))
+        east, north, up = self.normal[positions].tolist()
+        return [east, north, up] if up >= 0 else [-east, -north, -up]
+
+    def angle_to(self, other: "Flat") -> float:
+        """The angle between two flats, in radians from 0 to π/2: the largest principal angle."""
+        small, large = sorted([self, self._beside(other)], key=lambda flat: flat.dim)
+        if not small.dim:
+            raise ClosefitError("a point has no direction, and so makes no angle.")
+        sine = np.linalg.norm(small.basis @ large.normals.T, 2)
+        return math.atan2(sine, np.linalg.svd(small.basis @ large.basis.T, compute_uv=False)[-1])
+
+    def distance_to(self, other: "Flat") -> float:
+        """The least distance between two flats: 0 if they meet, however far away."""
+        turns, sines, _ = np.linalg.svd(self.normals @ self._beside(other).basis.T)
+        shared = turns[:, np.count_nonzero(sines > 1e-12) :]
+        return math.hypot(*self._across_to(other) @ shared)
+
+    def separation(self, other: "Flat") -> float:
+        """The distance of the other's `point` from this flat, as for nearly parallel faces."""
+        return math.hypot(*self._across_to(self._beside(other)))
+
+    def _across_to(self, other: "Flat") -> Floats:
+        return self.normals @ ((other.point - self.point) + (other.point_low - self.point_low))
+
+    def _beside(self, other: "Flat") -> "Flat":
+        named = default_names(len(self.columns)) not in (self.columns, other.columns)
+        if len(other.columns) != len(self.columns) or (named and other.columns != self.columns):
+            raise ClosefitError(
+                f"one flat is in {listing(self.columns)}, the other in {listing(other.columns)}. "
+                "Fit both in the same columns."
+            )
+        return other
+
+    def peak_to_valley(self, points: Data) -> float:
+        """The width of the zone about this flat that holds the points.
+
+        That is the range of a hyperplane's deviations, and otherwise twice the largest distance.
+        """
+
+        def extremes(block: Block) -> Array:
+            block = block.without_zero_weights().dense()
+            if len(self.normals) == 1:
+                sides = self.deviation_of(block)[:, None] * [1, -1]
+            else:
+                sides = self.distance_of(block)[:, None] * [1, 1]
+            return np.fmax.reduce(sides, initial=-np.inf)
+
+        return float(rows_for(points, self.columns).fold(extremes, np.maximum).sum())
+
+    def distance(self, points: Data) -> Data:
+        """(n,) Each point's perpendicular distance from the flat."""
+        return apply_to_rows(points, self.columns, self.distance_of, "distance")
+
+    def deviation(self, points: Data) -> Data:
+        """(n,) Each point's distance from a hyperplane, positive on the side of `normal`."""
+        return apply_to_rows(points, self.columns, self.deviation_of, "deviation")
+
+    def project(self, points: Data) -> Data:
+        """(n, m) The nearest point of the flat to each point."""
+        return apply_to_rows(points, self.columns, self.projection_of, self.columns)
+
+    def distance_of(self, block: Block) -> Array:
+        """The distances of one block."""
+        unit = self.spreads[0] or 1.0  # keeps the squares in range
+        across = block.project(self.point, self.point_low, self.normals.T / unit)
+        return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(unit)
+
+    def deviation_of(self, block: Block) -> Array:
+        """The deviations of one block."""
+        return block.project(self.point, self.point_low, self.normal)
+
+    def projection_of(self, block: Block) -> Array:
+        """The projections of one block."""
+        along = block.project(self.point, self.point_low, self.basis.T)
+        return along @ block.put(self.basis) + block.put(self.point_low) + block.put(self.point)

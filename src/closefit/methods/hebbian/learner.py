@@ -1,0 +1,227 @@
+"""`NeuralPCA`: the one mutable object."""
+
+import math
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from closefit import arguments
+from closefit.engine.centroid import Centroid, two_sum
+from closefit.engine.krylov.operator import GramOperator
+from closefit.engine.select import nothing_left
+from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine.vectors import nonzero
+from closefit.errors import ClosefitError, counted, option
+from closefit.inputs import open_row_or_rows, open_source, with_gap_rule
+from closefit.methods.hebbian.epochs import shuffled, surveyed
+from closefit.methods.hebbian.layer import RULES, Layer, Schedule
+from closefit.methods.hebbian.progress import Progress
+from closefit.methods.pca.assembly import model_of
+from closefit.methods.pca.result import PCA
+from closefit.methods.result import Shown
+from closefit.runtime.threads import in_parallel
+from closefit.saving.records import Saved
+from closefit.sources import Block, Source, choose, match
+from closefit.types import Columns, Data, Floats
+
+_SPARE_NEURONS = 5
+_SPARE_ROWS = 8
+
+
+@dataclass
+class Experience(Saved, kind="Experience"):
+    """All that a learner has taken from its rows.
+
+    Attributes:
+        columns: The names of the m columns.
+        first_rows: The rows that wait until there are enough to start the weights from.
+        dropped: The rows left out for a gap.
+        epochs: The epochs that `fit` has run.
+        progress: The layer, once it has started.
+        checked: The model that `fit` measured on all rows, until more rows arrive.
+    """
+
+    columns: tuple[str, ...]
+    first_rows: Floats
+    dropped: int = 0
+    epochs: int = 0
+    progress: Progress | None = None
+    checked: PCA | None = None
+
+
+@dataclass(repr=False, eq=False)
+class NeuralPCA(Shown, kind="NeuralPCA"):
+    """A Hebbian network that learns k leading components, in memory proportional to k × m.
+
+    Attributes:
+        k: How many components to learn.
+        rule: "gha" (Sanger), "apex" (lateral inhibition), "ccipca", or "oja" for k = 1.
+        memory: Follow drift by forgetting over about this many rows.
+        seed: For the order of the rows in `fit`.
+        scale: Standardise the columns on the way.
+        rate: A constant learning rate, for teaching. Without one, the gain sets itself.
+        tolerance: The estimated error, in radians, below which it has converged.
+        missing: For a row with a gap: "drop" it, or raise an "error".
+        experience: What has been learned; None at first.
+    """
+
+    k: int
+    rule: str = "gha"
+    _: KW_ONLY
+    memory: int | None = None
+    seed: int = 0
+    scale: bool = False
+    rate: float | None = None
+    tolerance: float = 0.02
+    missing: str = "drop"
+    experience: Experience | None = None
+
+    def __post_init__(self) -> None:
+        self.k = arguments.whole_number("k", self.k, 1)
+        self.seed = arguments.whole_number("seed", self.seed, 0)
+        arguments.one_of("rule", self.rule, RULES)
+        arguments.gap_rule(self.missing)
+        arguments.positive("tolerance", self.tolerance)
+        if self.rule == "oja" and self.k > 1:
+            raise ClosefitError(
+                f"Oja's rule has one neuron. For more, use {option('rule', 'gha')}."
+            )
+        if self.memory is not None:
+            self.memory = arguments.whole_number("memory", self.memory, 10)
+        if self.rate is not None:
+            arguments.positive("rate", self.rate)
+
+    @property
+    def n(self) -> int:
+        """The rows learned so far, counting each epoch's again."""
+        known = self.experience
+        if known is None:
+            return 0
+        return known.progress.layer.seen if known.progress else len(known.first_rows)
+
+    @property
+    def curve(self) -> Floats:
+        """The learning curve: rows seen, share of the variance captured, and estimated error."""
+        progress = self.experience and self.experience.progress
+        return progress.curve.copy() if progress else np.empty((0, 3))
+
+    def update(self, rows: Data, *, columns: Columns = None, exclude: Columns = None) -> Self:
+        """Learns from one row or many, in order. If any is refused, none is learned.
+
+        From an iterator or a pipe, the blocks before a refused one stay learned.
+        `columns` and `exclude` mean what they do in `pca`.
+        """
+        source = self._open(open_row_or_rows(rows), columns, exclude)
+        for blocks in [source.blocks()] if source.repeatable else ([b] for b in source.blocks()):
+            self.experience = self._after(blocks, source.columns)
+        return self
+
+    def fit(
+        self, data: Data, epochs: int = 1, *, columns: Columns = None, exclude: Columns = None
+    ) -> Self:
+        """Learns from shuffled rows for at most so many epochs, and stops once converged.
+
+        After each epoch, one more pass measures the variances and the error.
+        """
+        source = self._open(open_source(data), columns, exclude)
+        epochs = arguments.whole_number("epochs", epochs, 1)
+        if not source.repeatable:
+            if epochs > 1:
+                raise ClosefitError(
+                    "a stream can be read only once. Pass an array or a file, or one epoch."
+                )
+            return self.update(source)
+        request = Request(standardised=self.scale)
+        operator = GramOperator.of(source, request)
+        if not operator.centroid.rows:
+            raise nothing_left(operator.centroid.dropped)
+        for _ in range(epochs):
+            done = self.experience.epochs if self.experience else 0
+            rng = np.random.default_rng([self.seed, done])
+            known = self._after(shuffled(source, rng), source.columns)
+            progress = self._started(known)
+            spectrum, error = surveyed(operator, progress.layer.frame, self.k)
+            no_spare_neuron = self.k == len(progress.layer.frame) < len(source.columns)
+            if no_spare_neuron:  # to judge the gap below the last component by
+                error = max(error, progress.error(spectrum.vectors))
+            checked = self._model(spectrum, known, error)
+            self.experience = replace(known, epochs=done + 1, checked=checked)
+            if error < self.tolerance:
+                break
+        return self
+
+    def model(self) -> PCA:
+        """The components so far, with `angle_error` and `converged` to say how good they are."""
+        known = self.experience
+        if known is None or self.n < 2:
+            raise ClosefitError(
+                f"the learner has seen {counted(self.n, 'row')}. Give it at least 2."
+            )
+        if known.checked:
+            return known.checked
+        progress = self._started(known)
+        origin, mean, variance, squares = progress.layer.moments
+        deviations, components = (part[: self.k] for part in progress.layer.components())
+        weight = float(min(self.n, self.memory or self.n))
+        deviations = np.where(deviations > 1e-7 * deviations[0], deviations, 0.0)
+        lengths = np.sqrt(weight * (variance if self.scale else squares))
+        # Standardised inputs have unit variance only on average, so shares are kept and not sizes.
+        gain = np.count_nonzero(variance) / (squares.sum() or 1.0) if self.scale else weight
+        centroid = Centroid(self.n, weight, known.dropped, *two_sum(origin, mean))
+        spectrum = Spectrum(
+            centroid, lengths, nonzero(lengths), deviations * math.sqrt(gain), components, "learned"
+        )
+        return self._model(spectrum, known, progress.error(components))
+
+    def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
+        model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)
+        return replace(model, angle_error=error, converged=error < self.tolerance)
+
+    def _open(self, source: Source, columns: Columns, exclude: Columns) -> Source:
+        source = choose(source, columns, exclude)
+        source = match(source, self.experience.columns) if self.experience else source
+        width = len(source.columns)
+        arguments.whole_number("k", self.k, 1, width, f" with {counted(width, 'column')}")
+        return with_gap_rule(source, self.missing)
+
+    def _neurons(self, width: int) -> int:
+        return 1 if self.rule == "oja" else min(self.k + _SPARE_NEURONS, width)
+
+    def _started(self, known: Experience) -> Progress:
+        if known.progress:
+            return known.progress
+        neurons = self._neurons(len(known.columns))
+        layer = Layer.started_on(known.first_rows, neurons, self.scale, self.seed)
+        return Progress.of(layer, self.k)
+
+    def _after(self, blocks: Iterable[Block], columns: tuple[str, ...]) -> Experience:
+        """The experience with these rows learned too. The learner itself is not touched."""
+        before = self.experience or Experience(columns, np.empty((0, len(columns))))
+        known = replace(before, progress=before.progress and before.progress.copy(), checked=None)
+        memory, rate = float(self.memory or math.inf), float(self.rate or 0)
+        schedule = Schedule(self.rule, memory, rate, bool(self.scale))
+        with closing(in_parallel(_usable, blocks)) as usable:  # a second core fetches ahead
+            for rows, dropped in usable:
+                known.dropped += dropped
+                rows = rows if known.progress else self._start_on(rows, known)
+                if known.progress:
+                    known.progress.learn(rows, schedule)
+        return known
+
+    def _start_on(self, rows: Floats, known: Experience) -> Floats:
+        """Holds rows back until they are enough to start the layer from, and gives the rest."""
+        lacking = self._neurons(len(known.columns)) + _SPARE_ROWS - len(known.first_rows)
+        known.first_rows = np.vstack([known.first_rows, rows[:lacking]])
+        if len(rows) >= lacking:
+            known.progress = self._started(known)
+            known.first_rows = np.empty((0, len(known.columns)))
+        return rows[lacking:]
+
+
+def _usable(block: Block) -> tuple[Floats, int]:
+    """The rows without a gap, and how many had one."""
+    rows = np.ascontiguousarray(block.complete().floats())
+    return rows, len(block) - len(rows)

@@ -1,0 +1,264 @@
+"""The result of a principal component analysis."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from closefit import arguments
+from closefit.engine.vectors import nonzero
+from closefit.errors import ClosefitError
+from closefit.inputs import apply_to_rows, open_source, rows_for
+from closefit.methods.pca.bootstrap import Bootstrap, bootstrap
+from closefit.methods.pca.diagnosis import Diagnosis
+from closefit.methods.pca.filling import Filler
+from closefit.methods.pca.monitor import Monitor
+from closefit.methods.pca.rotation import Rotation, varimax
+from closefit.methods.pca.supplementary import column_correlations, group_centres
+from closefit.methods.result import Result
+from closefit.runtime.threads import in_parallel
+from closefit.sources import Block, default_names, host
+from closefit.types import Array, Columns, Data, Floats, Mask
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PCA(Result, kind="PCA"):
+    """The k leading principal components of n rows in m columns.
+
+    Variances and components refer to the analysed columns, `(x - mean) / scale`.
+
+    Attributes:
+        columns: The names of the m columns.
+        n: The number of rows fitted, or their total weight.
+        dropped: The rows left out for a gap.
+        mean: (m,) Zeros with `center=False`.
+        mean_low: (m,) What float64 could not hold of the mean.
+        scale: (m,) The standard deviations with `scale=True`, else ones.
+        components: (k, m) Orthonormal rows.
+        variances: (k,) Descending. A true zero is 0.0.
+        dropped_variances: Those of the components that were found and not kept.
+        column_variances: (m,) Those of the analysed columns.
+        rank: How many variances are known not to be zero, kept or not.
+        centered: Whether the mean was taken out.
+        scaled: Whether the columns were standardised.
+        ddof: Variances are sums of squares over n − ddof.
+        route: How they were found: "scatter", "dual", "iterative" or "learned".
+        residual: The largest ‖Rq − σ²q‖ / σ², where they were found by iteration.
+        angle_error: For learned components, their estimated angle from the exact ones, in radians.
+        converged: False if that is above the learner's tolerance, or if filled gaps did not settle.
+        dropped_components: (m − k, m) Kept where the rows are enough for them to help fill gaps.
+        noise_limits: With `k="auto"`, the most that noise would give PC1 to PC(k + 1).
+        imputed: The gaps that were filled in fitting.
+        inliers: With `robust=True`, a mask of the given rows that were fitted.
+    """
+
+    columns: tuple[str, ...]
+    n: float
+    dropped: int
+    mean: Floats
+    mean_low: Floats
+    scale: Floats
+    components: Floats
+    variances: Floats
+    dropped_variances: Floats
+    column_variances: Floats
+    rank: int
+    centered: bool
+    scaled: bool
+    ddof: float
+    route: str
+    residual: float | None = None
+    angle_error: float | None = None
+    converged: bool = True
+    dropped_components: Floats | None = None
+    noise_limits: Floats | None = None
+    imputed: int = 0
+    inliers: Mask | None = None
+
+    derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
+
+    @property
+    def k(self) -> int:
+        """The number of components kept."""
+        return len(self.variances)
+
+    @property
+    def learned(self) -> bool:
+        """Whether a `NeuralPCA` found the components, so that they are approximate."""
+        return self.route == "learned"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """PC1, PC2, …"""
+        return default_names(self.k, "PC")
+
+    @property
+    def total_variance(self) -> float:
+        """The sum of all variances, kept or not."""
+        return float(self.column_variances.sum())
+
+    @property
+    def all_variances(self) -> Floats:
+        """Those of the kept components, and then the `dropped_variances`."""
+        return np.concatenate([self.variances, self.dropped_variances])
+
+    @property
+    def explained(self) -> Floats:
+        """(k,) Each component's share of the total variance."""
+        return self.variances / (self.total_variance or 1.0)
+
+    @property
+    def loadings(self) -> Floats:
+        """(k, m) The components times their standard deviations."""
+        return self.components * np.sqrt(self.variances)[:, None]
+
+    @property
+    def correlations(self) -> Floats:
+        """(k, m) The correlation of each component's scores with each column."""
+        return self.loadings / nonzero(np.sqrt(self.column_variances))
+
+    @property
+    def cos2(self) -> Floats:
+        """(k, m) The share of each column's variance that each component holds."""
+        return np.square(self.correlations)
+
+    @property
+    def contributions(self) -> Floats:
+        """(k, m) Each column's share in each component."""
+        return np.square(self.components)
+
+    def first(self, k: int) -> Self:
+        """The same model with k components: fewer, or more if `dropped_components` has them."""
+        others = self.dropped_components
+        known = self.components if others is None else np.vstack([self.components, others])
+        k = arguments.whole_number("k", k, 0, len(known))
+        variances = self.all_variances
+        return replace(
+            self,
+            components=known[:k],
+            variances=variances[:k],
+            dropped_variances=variances[k:],
+            dropped_components=None if others is None else known[k:],
+        )
+
+    def covariance(self) -> Floats:
+        """(m, m) The sum of σ²qqᵀ over the kept components: correlations if scaled."""
+        return self.loadings.T @ self.loadings
+
+    def transform(self, data: Data, whiten: bool = False) -> Data:
+        """(n, k) The scores of each row, held as `data` is.
+
+        Args:
+            data: Rows with the model's columns. A gap is taken at its most likely value.
+            whiten: Give each score a variance of 1, or the value 0 where it has none.
+        """
+        scores = partial(self.scores_of, whiten=whiten)
+        return apply_to_rows(data, self.columns, scores, self.names, compact=True)
+
+    def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
+        """(n, m) The rows that have these scores, in the data's units."""
+        if not self.k:
+            raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
+        return apply_to_rows(scores, self.names, partial(self.rows_of, whiten=whiten), self.columns)
+
+    def impute(self, data: Data) -> Data:
+        """(n, m) The rows with each gap at its most likely value. An empty row gets the mean."""
+        return apply_to_rows(data, self.columns, self.filled, self.columns)
+
+    def diagnose(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Diagnosis:
+        """Judges each row by its distances within and from the components.
+
+        Args:
+            data: Rows with the model's columns.
+            alpha: The share of normal rows that is flagged, by either distance.
+            training: Use the limits for the rows that were fitted, not those for new rows.
+        """
+        monitor = Monitor(self, arguments.share("alpha", alpha), training)
+        return Diagnosis.joined(list(in_parallel(monitor, rows_for(data, self.columns).blocks())))
+
+    def row_cos2(self, data: Data) -> Data:
+        """(n, k) The share of each row's squared distance from the mean along each component."""
+
+        def cos2(block: Block) -> Floats:
+            rows = self.analysed(block)
+            lengths = nonzero(np.linalg.norm(rows, axis=1))
+            return np.square(rows @ self.components.T / lengths[:, None])
+
+        return apply_to_rows(data, self.columns, cos2, self.names)
+
+    def row_contributions(self, data: Data) -> Data:
+        """(n, k) Each fitted row's share in each component's variance."""
+
+        def shares(block: Block) -> Array:
+            return self.scores_of(block, whiten=True) ** 2 / (self.n - self.ddof)
+
+        return apply_to_rows(data, self.columns, shares, self.names)
+
+    def supplementary(self, data: Data, columns: Columns) -> dict[str, Floats]:
+        """The (k,) `correlations` of further columns of the data, by name."""
+        return column_correlations(self, open_source(data), columns)
+
+    def group_centres(self, data: Data, groups: Data) -> dict[object, Floats]:
+        """The (k,) mean scores of each group. `groups` names a column, or has a label per row."""
+        return group_centres(self, open_source(data), groups)
+
+    def varimax(self, normalize: bool = True) -> Rotation:
+        """The loadings rotated to be simple; with `normalize`, every column counts alike."""
+        return varimax(self.columns, self.loadings, normalize)
+
+    def bootstrap(
+        self, data: Data, resamples: int = 500, *, level: float = 0.95, seed: int = 0
+    ) -> Bootstrap:
+        """Intervals for the variances and loadings, from the rows that were fitted."""
+        resamples = arguments.whole_number("resamples", resamples, 2)
+        level, seed = arguments.share("level", level), arguments.whole_number("seed", seed, 0)
+        return bootstrap(self, rows_for(data, self.columns), resamples, level, seed)
+
+    def analysed(self, block: Block) -> Floats:
+        """One block, centred and scaled, with its gaps filled."""
+        rows: Floats = block.dense().finite().minus(self.mean, self.mean_low) / self.scale
+        return self._filler.fill(rows) if np.isnan(rows).any() else rows
+
+    def filled(self, block: Block) -> Array:
+        """`impute` for one block."""
+        block = block.dense()
+        fills = np.nan_to_num(self.analysed(block)) * self.scale + self.mean
+        return np.where(block.gaps(), fills, block.floats())
+
+    @cached_property
+    def _filler(self) -> Filler:
+        if self.dropped_components is not None:
+            components = np.vstack([self.components, self.dropped_components])
+            return Filler(components, self.all_variances, 0.0)
+        rest = max(self.total_variance - self.variances.sum(), 0.0)
+        return Filler(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
+
+    def scores_of(self, block: Block, whiten: bool = False) -> Array:
+        """`transform` for one block."""
+        scores = block.project(self.mean, self.mean_low, self._directions)
+        xp = block.xp
+        if self.k and xp.any(gappy := xp.isnan(scores[:, 0])):  # gaps are filled on the host
+            gappy, scores = host(gappy), np.array(host(scores))
+            scores[gappy] = self.analysed(block.take(gappy)) @ self.components.T
+            scores = block.put(scores)
+        return scores * block.put(self.whitening) if whiten else scores
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return np.ascontiguousarray((self.components / self.scale).T)
+
+    def rows_of(self, scores: Block, whiten: bool = False) -> Array:
+        """`reconstruct` for one block."""
+        axes, put = (self.loadings if whiten else self.components) * self.scale, scores.put
+        return scores.floats() @ put(axes) + put(self.mean_low) + put(self.mean)
+
+    def denoised(self, block: Block) -> Array:
+        """`transform` and then `reconstruct` for one block."""
+        return self.rows_of(Block(self.scores_of(block), self.names, block.numbers))
+
+    @property
+    def whitening(self) -> Floats:
+        """(k,) One over each standard deviation, and 0 where that is 0."""
+        deviations = np.sqrt(self.variances)
+        return np.divide(1, deviations, where=deviations > 0, out=np.zeros(self.k))

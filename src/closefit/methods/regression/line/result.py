@@ -1,0 +1,139 @@
+"""A fitted straight line, y = slope · x + intercept."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from closefit import arguments
+from closefit.errors import ClosefitError
+from closefit.inputs import is_path, open_source
+from closefit.methods.result import Result
+from closefit.sources import choose
+from closefit.sources.arrays import as_numbers
+from closefit.types import Data, Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StraightLine(Result, kind="StraightLine"):
+    """A line and its uncertainty.
+
+    York's errors take the stated errors as absolute; `slope_error_scaled` and
+    `intercept_error_scaled` take only their ratios as known. Deming's come from the jackknife.
+
+    Attributes:
+        method: "york", "deming" or "weighted deming".
+        columns: The name of x.
+        response: The name of y.
+        n: The number of points fitted.
+        dropped: The points left out for a gap.
+        slope: The change in y per unit of x.
+        slope_error: Its standard error.
+        pivot: The x at which the line's height and its slope are uncorrelated.
+        height: The line's y there.
+        height_error: Its standard error.
+        mswd: The mean squared weighted deviation; about 1 if York's stated errors are right.
+            For Deming's line it estimates the variance of y's error, relative if weighted.
+    """
+
+    method: str
+    columns: tuple[str]
+    response: str
+    n: int
+    dropped: int
+    slope: float
+    slope_error: float
+    pivot: float
+    height: float
+    height_error: float
+    mswd: float
+
+    derived = (
+        "intercept",
+        "intercept_error",
+        "covariance",
+        "slope_error_scaled",
+        "intercept_error_scaled",
+    )
+
+    @property
+    def intercept(self) -> float:
+        """The line's y at x = 0."""
+        return self.height - self.slope * self.pivot
+
+    @property
+    def intercept_error(self) -> float:
+        """The standard error of the intercept."""
+        return math.hypot(self.height_error, self.slope_error * self.pivot)
+
+    @property
+    def covariance(self) -> float:
+        """The covariance of slope and intercept."""
+        return -self.pivot * self.slope_error**2
+
+    @property
+    def slope_error_scaled(self) -> float:
+        """York's `slope_error` times √mswd. Deming's already reflects the scatter."""
+        return self.slope_error * self._scatter
+
+    @property
+    def intercept_error_scaled(self) -> float:
+        """The same for `intercept_error`."""
+        return self.intercept_error * self._scatter
+
+    @property
+    def _scatter(self) -> float:
+        return math.sqrt(self.mswd) if self.method == "york" else 1.0
+
+    def slope_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """A confidence interval: normal for York's absolute errors, Student's for Deming's."""
+        return self._interval(self.slope, self.slope_error, level)
+
+    def intercept_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The same for the intercept."""
+        return self._interval(self.intercept, self.intercept_error, level)
+
+    def predict(self, x: Data) -> Data:
+        """The line's y at each x. `x` is a number, a sequence, or a table with that column."""
+        return _for_each(x, self.columns[0], self._height_at, self.response)
+
+    def predict_error(self, x: Data) -> Data:
+        """The standard error of `predict`."""
+        return _for_each(x, self.columns[0], self._error_at, "std_error")
+
+    def invert(self, y: Data) -> Data:
+        """The x at which the line has each y."""
+        if not self.slope:
+            raise ClosefitError("the line is level, so y tells nothing of x.")
+        return _for_each(y, self.response, self._place_of, self.columns[0])
+
+    def invert_error(self, y: Data, sy: ArrayLike = 0.0) -> Data:
+        """The standard error of `invert`, for readings whose own standard error is `sy`."""
+        return np.hypot(self.predict_error(self.invert(y)), as_numbers(sy, "sy")) / abs(self.slope)
+
+    def _height_at(self, x: Floats) -> Floats:
+        return self.height + self.slope * (x - self.pivot)
+
+    def _error_at(self, x: Floats) -> Floats:
+        return np.hypot(self.height_error, self.slope_error * (x - self.pivot))
+
+    def _place_of(self, y: Floats) -> Floats:
+        return self.pivot + (y - self.height) / self.slope
+
+    def _interval(self, value: float, error: float, level: float) -> tuple[float, float]:
+        from scipy.special import ndtri, stdtrit
+
+        tail = (1 + arguments.share("level", level)) / 2
+        half = error * float(ndtri(tail) if self.method == "york" else stdtrit(self.n - 2, tail))
+        return value - half, value + half
+
+
+def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], name: str) -> Data:
+    """The function of numbers in any shape, or of a series or a table's column, held as that is."""
+    if not (is_path(given) or hasattr(given, "columns") or hasattr(given, "to_frame")):
+        return function(as_numbers(given, column).astype(np.float64))
+    source = open_source(given)
+    source = source if len(source.columns) == 1 else choose(source, column)
+    return source.apply(lambda block: function(block.floats()[:, 0]), name)

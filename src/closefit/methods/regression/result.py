@@ -1,0 +1,117 @@
+"""A fitted linear model, y = Xβ + intercept."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from closefit import arguments
+from closefit.inputs import apply_to_rows
+from closefit.methods.result import Result
+from closefit.sources import Block
+from closefit.types import Array, Data, Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Regression(Result, kind="Regression"):
+    """Coefficients in the data's units, with their uncertainty.
+
+    Shapes are for one response. Where y has q columns, each gets a last axis of length q.
+
+    Attributes:
+        method: "pcr" or "tls".
+        columns: The names of the m predictors.
+        responses: The names of the responses.
+        n: The number of rows fitted, or their total weight.
+        dropped: The rows left out for a gap.
+        k: The number of components used.
+        coefficients: (m,)
+        intercept: 0.0 where none was fitted.
+        residual_sd: The noise in y, over n − k − 1 degrees of freedom; NaN if there are none.
+        r_squared: The share of y's sum of squares that the fit explains.
+        mean: (m,) The point about which the fit turns; zeros without an intercept.
+        mean_low: (m,) What float64 could not hold of it.
+        response_mean: The fitted value there.
+        sensitivity: (m, k) The coefficients' covariance is this times its transpose, times the
+            residual variance.
+        has_intercept: Whether one was fitted.
+        cv_rmse: The cross-validated error with 0, 1, 2, … components, where k was chosen.
+        folds: The number of folds that it came from.
+    """
+
+    method: str
+    columns: tuple[str, ...]
+    responses: tuple[str, ...]
+    n: float
+    dropped: int
+    k: int
+    coefficients: Floats
+    intercept: float | Floats
+    residual_sd: float | Floats
+    r_squared: float | Floats
+    mean: Floats
+    mean_low: Floats
+    response_mean: float | Floats
+    sensitivity: Floats
+    has_intercept: bool
+    cv_rmse: Floats | None = None
+    folds: int | None = None
+
+    derived = ("std_errors", "intercept_error", "dof")
+
+    @property
+    def dof(self) -> float:
+        """The residual degrees of freedom."""
+        return self.n - self.k - self.has_intercept
+
+    @property
+    def std_errors(self) -> Floats:
+        """(m,) Of the coefficients. They do not cover the bias from components left out."""
+        lengths = np.hypot.reduce(self.sensitivity, axis=1, initial=0.0)
+        errors: Floats = np.multiply.outer(lengths, self.residual_sd)
+        return errors
+
+    @property
+    def intercept_error(self) -> float | Floats:
+        """The standard error of the intercept."""
+        return self.residual_sd * float(np.sqrt(self._leverage(self.mean[None])[0]))
+
+    def predict(self, X: Data) -> Data:
+        """(n,) The fitted value for each row, held as `X` is. NaN for a row with a gap."""
+        names = self.responses if self.coefficients.ndim > 1 else self.responses[0]
+        return apply_to_rows(X, self.columns, self.prediction_of, names)
+
+    def interval(self, X: Data, level: float = 0.95) -> Data:
+        """(n, 2) The lower and upper bound for a new measurement of y at each row.
+
+        With q responses there are q such pairs of columns.
+        """
+        bounds = partial(self.interval_of, level=arguments.share("level", level))
+        return apply_to_rows(X, self.columns, bounds, self.bound_names)
+
+    @property
+    def bound_names(self) -> tuple[str, ...]:
+        """The names of the columns of `interval`."""
+        prefixes = [f"{name}_" for name in self.responses] if len(self.responses) > 1 else [""]
+        return tuple(prefix + side for prefix in prefixes for side in ("lower", "upper"))
+
+    def prediction_of(self, block: Block) -> Array:
+        """`predict` for one block."""
+        fitted = block.project(self.mean, self.mean_low, self.coefficients)
+        return fitted + block.put(np.asarray(self.response_mean))
+
+    def interval_of(self, block: Block, level: float) -> Floats:
+        """`interval` for one block."""
+        from scipy.special import stdtrit
+
+        block = block.dense()
+        spread = np.sqrt(1 + self._leverage(block.minus(self.mean, self.mean_low)))
+        half = np.multiply.outer(spread, self.residual_sd) * stdtrit(self.dof, (1 + level) / 2)
+        fitted = self.prediction_of(block)
+        bounds = np.stack([fitted - half, fitted + half], axis=-1)
+        return bounds.reshape(len(block), len(self.bound_names))
+
+    def _leverage(self, moved: Floats) -> Floats:
+        """The variance of the fitted value at each row, per unit of residual variance."""
+        leverage: Floats = np.square(moved @ self.sensitivity).sum(axis=1)
+        return leverage + self.has_intercept / self.n

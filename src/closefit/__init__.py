@@ -23,8 +23,7 @@ from closefit.methods.relations.fit import relations
 from closefit.methods.relations.result import Relation, Relations
 from closefit.methods.scatter import Scatter
 from closefit.saving.archive import load
-
-__version__ = "0.2.0"
+from closefit.version import __version__ as __version__
 
 __all__ = [
     "PCA",

@@ -10,7 +10,7 @@ from closefit.cli.terminal import note
 from closefit.display.json import as_json
 from closefit.files import Table
 from closefit.files.paths import check_paths
-from closefit.methods.result import Shown
+from closefit.methods.result import Result
 
 
 @Parameter(name="*", group=Group("Output", sort_key=0))
@@ -33,7 +33,7 @@ class Output:
         check_paths(inputs, rows, self.save, self.report)
 
     def write_report(
-        self, result: Shown, table: Table | None, color: Color = None, weights: Weights = None
+        self, result: Result, table: Table | None, color: Color = None, weights: Weights = None
     ) -> None:
         """Writes the report, if one was asked for."""
         if self.report:
@@ -41,7 +41,7 @@ class Output:
             note(f"Wrote the report to {self.report}.")
 
     def deliver(
-        self, result: Shown, more: Sequence[str] = (), saved: Shown | None = None, **extra: object
+        self, result: Result, more: Sequence[str] = (), saved: Result | None = None, **extra: object
     ) -> None:
         """Prints the result with `more` text or `extra` keys, and saves it or `saved`."""
         if self.save:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -74,6 +75,22 @@ class Document:
     def html(self) -> str:
         parts = (f"<p>{safe(p)}</p>" if isinstance(p, str) else p.html() for p in self.parts)
         return f"<div><p><strong>{safe(self.headline)}</strong></p>{''.join(parts)}</div>"
+
+    def report(self, charts: list[Any], *lead: str) -> "Report":
+        """The same sorted into findings and tables, after some `lead` sentences."""
+        findings = [*lead, *(part for part in self.parts if not isinstance(part, Grid))]
+        tables = [part for part in self.parts if isinstance(part, Grid)]
+        return Report(self.headline, findings, charts, tables)
+
+
+@dataclass
+class Report:
+    """What goes on a page: sentences and equations, charts, and tables."""
+
+    title: str
+    findings: list[str | Equations]
+    charts: list[Any]
+    tables: list[Grid]
 
 
 def safe(text: str) -> str:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, Self
 
 import numpy as np
@@ -128,6 +129,14 @@ class Table(Source):
         if self.labels:
             parts.append(f"labels {listing(self.labels)}")
         return "; ".join(parts)
+
+    @property
+    def origin(self) -> str:
+        """The same for a report, which gets passed on, so the folders stay out of it."""
+        description = self.description
+        for reader in self.readers:
+            description = description.replace(reader.name, PurePath(reader.name).name)
+        return f"Read {description}."
 
     def __repr__(self) -> str:
         return f"Table: {printable(self.description)}"

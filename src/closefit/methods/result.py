@@ -1,48 +1,55 @@
-"""What all results share: they do not change, and they know how to show themselves."""
+"""What every result can do. A subclass names its kind, and supplies its summary and report."""
 
-from dataclasses import dataclass
-from types import ModuleType
-from typing import Any, ClassVar
+from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
+from closefit.display.document import Document, Report
+from closefit.errors import ClosefitError
+from closefit.files import Table
+from closefit.inputs import open_source, with_weights
 from closefit.saving.archive import save
+from closefit.saving.atomic import replacing
 from closefit.saving.records import Saved
+from closefit.sources import Source
 from closefit.types import Data, FilePath
 
 
-def views() -> ModuleType:
-    """The one import that reaches to the right, made only when a result is shown or saved."""
-    from closefit import views
+class Result(Saved, ABC):
+    """A dataclass that prints, saves and reports itself. Its arrays do not change.
 
-    return views
+    Charts and reports are imported when they are asked for, since Altair is slow to load.
+    """
 
+    derived: ClassVar[tuple[str, ...]] = ()
+    """The properties that JSON shows beside the fields."""
 
-class Shown(Saved):
-    """What can be printed, saved and drawn."""
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if type(value) is np.ndarray:
+                value.flags.writeable = False
+
+    @abstractmethod
+    def _summary(self) -> Document:
+        """What the result says about itself, most wanted first."""
+
+    def _report(self, rows: Source | None, color: Data) -> Report:
+        """The report's contents. Without the rows, it has no chart of them."""
+        raise ClosefitError(f"there is no report on a {type(self).__name__}. Print it instead.")
 
     def __repr__(self) -> str:
-        return str(views().describe(self).text())
+        return self._summary().text()
 
     def _repr_html_(self) -> str:
-        return str(views().describe(self).html())
+        return self._summary().html()
 
     def save(self, path: FilePath) -> None:
         """Writes a file that `load` opens. An old one is replaced whole or not at all."""
         save(self, path)
 
-    @property
-    def plot(self) -> Any:
-        """The result's charts. Call it for the main one, or pick one, as in `plot.scree()`."""
-        return views().charts_of(self)
-
     def report(
-        self,
-        path: FilePath,
-        data: Data = None,
-        *,
-        color: Data = None,
-        weights: Data = None,
+        self, path: FilePath, data: Data = None, *, color: Data = None, weights: Data = None
     ) -> None:
         """Writes an HTML report that works offline.
 
@@ -52,17 +59,10 @@ class Shown(Saved):
             color: The column to colour the scores by, or a label for each row.
             weights: Those of the fit. Rows of weight 0 are left out here too.
         """
-        views().write_report(self, path, data, color, weights)
+        from closefit.display.page import page
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Result(Shown):
-    """The base of every result."""
-
-    derived: ClassVar[tuple[str, ...]] = ()
-    """The properties that JSON shows beside the fields."""
-
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if type(value) is np.ndarray:
-                value.flags.writeable = False
+        source = None if data is None else open_source(data)
+        rows = with_weights(source, weights) if source and source.repeatable else None
+        html = page(self._report(rows, color), source.origin if isinstance(source, Table) else "")
+        with replacing(path) as file:
+            file.write(html.encode())

@@ -6,6 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from closefit.display.document import Document, Grid
+from closefit.display.numbers import number
+from closefit.display.wording import MOST_ROWS, first_of, left_out, size
 from closefit.engine.centroid import Centroid
 from closefit.engine.factor import Factor, Summarised
 from closefit.engine.select import summarise
@@ -101,3 +104,15 @@ class Scatter(Result, kind="Scatter"):
     def as_source(self) -> Source:
         """The summary in place of its rows."""
         return Summarised(self._factor, self.columns, self.grain)
+
+    def _summary(self) -> Document:
+        names = self.columns[:MOST_ROWS]
+        spreads = np.hypot.reduce(self.root[:, :MOST_ROWS], initial=0.0) / np.sqrt(self.n or 1)
+        rows = [
+            [name, number(self.mean[j], 10), number(spreads[j])] for j, name in enumerate(names)
+        ]
+        caption = first_of("Columns", len(names), len(self.columns))
+        return Document(
+            f"Scatter of {size(self.n, len(self.columns))}",
+            [*left_out(self.dropped), Grid(["", "mean", "RMS spread"], rows, caption)],
+        )

@@ -13,9 +13,9 @@ from closefit.cli.saved import saved_components
 from closefit.display.json import as_json
 from closefit.display.numbers import number
 from closefit.errors import printable
+from closefit.methods.pca.diagnosis import blame, verdict
 from closefit.methods.pca.monitor import Monitor
 from closefit.sources import Block, no_rows
-from closefit.views.summaries.diagnosis import blame, verdict
 
 
 def check(

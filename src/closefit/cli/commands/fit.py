@@ -9,8 +9,8 @@ from closefit.cli.output import Output
 from closefit.cli.reading import Reading
 from closefit.errors import ClosefitError
 from closefit.inputs import open_rows
+from closefit.methods.geometry.summary import form_sentences
 from closefit.methods.robust import fitted_rows
-from closefit.views.summaries.flat import form_sentences
 
 
 def fit(

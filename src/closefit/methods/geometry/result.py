@@ -3,16 +3,19 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from closefit import arguments
+from closefit.display.document import Document, Report
 from closefit.errors import ClosefitError, listing
 from closefit.inputs import apply_to_rows, rows_for
 from closefit.methods.checks import unit_vectors
+from closefit.methods.geometry.summary import summary
 from closefit.methods.result import Result
-from closefit.sources import Block, default_names
+from closefit.sources import Block, Source, default_names
 from closefit.types import Array, Data, Floats, Mask
 
 _EAST = re.compile(r"(?:e|east|easting)(?![a-z0-9])", re.IGNORECASE)
@@ -274,3 +277,18 @@ class Flat(Result, kind="Flat"):
         """The projections of one block."""
         along = block.project(self.point, self.point_low, self.basis.T)
         return along @ block.put(self.basis) + block.put(self.point_low) + block.put(self.point)
+
+    @property
+    def plot(self) -> Any:
+        """The charts. Call it for the main one, or pick one by name."""
+        from closefit.methods.geometry.charts import FlatCharts
+
+        return FlatCharts(self)
+
+    def _summary(self) -> Document:
+        return summary(self)
+
+    def _report(self, rows: Source | None, color: Data) -> Report:
+        from closefit.methods.geometry.report import report
+
+        return report(self, rows)

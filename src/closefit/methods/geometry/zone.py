@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from closefit.display.document import Document, Equations
+from closefit.display.numbers import number
 from closefit.engine.centroid import two_sum
 from closefit.engine.vectors import complete, orient
-from closefit.errors import ClosefitError, listing, option
+from closefit.errors import ClosefitError, counted, listing, option
 from closefit.inputs import open_rows
 from closefit.methods.geometry.fit import checked_dim, fit_flat
 from closefit.methods.geometry.result import Flat
+from closefit.methods.geometry.summary import equations, name_of_form
 from closefit.methods.geometry.thinnest import thinnest_cylinder, thinnest_direction
 from closefit.methods.result import Result
 from closefit.methods.robust import fitted_rows
@@ -30,6 +33,17 @@ class Zone(Result, kind="Zone"):
     width: float
     flat: Flat
     least_squares_width: float
+
+    def _summary(self) -> Document:
+        flat, width, rough = self.flat, number(self.width, 8), number(self.least_squares_width, 8)
+        return Document(
+            f"{name_of_form(flat)} of {counted(flat.n, 'point')} by minimum zone: {width}",
+            [
+                f"About the least-squares {flat.kind}, the zone is {rough} wide.",
+                "The middle of the minimum zone:",
+                Equations(equations(flat)),
+            ],
+        )
 
 
 def minimum_zone(

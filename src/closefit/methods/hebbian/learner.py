@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from closefit import arguments
+from closefit.display.document import Document, Report
 from closefit.engine.centroid import Centroid, two_sum
 from closefit.engine.krylov.operator import GramOperator
 from closefit.engine.select import nothing_left
@@ -21,7 +22,7 @@ from closefit.methods.hebbian.layer import RULES, Layer, Schedule
 from closefit.methods.hebbian.progress import Progress
 from closefit.methods.pca.assembly import model_of
 from closefit.methods.pca.result import PCA
-from closefit.methods.result import Shown
+from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
 from closefit.sources import Block, Source, choose, match
@@ -53,7 +54,7 @@ class Experience(Saved, kind="Experience"):
 
 
 @dataclass(repr=False, eq=False)
-class NeuralPCA(Shown, kind="NeuralPCA"):
+class NeuralPCA(Result, kind="NeuralPCA"):
     """A Hebbian network that learns k leading components, in memory proportional to k × m.
 
     Attributes:
@@ -175,6 +176,25 @@ class NeuralPCA(Shown, kind="NeuralPCA"):
             centroid, lengths, nonzero(lengths), deviations * math.sqrt(gain), components, "learned"
         )
         return self._model(spectrum, known, progress.error(components))
+
+    def plot(self) -> Any:
+        """The chart of the learning curve."""
+        from closefit.methods.hebbian.charts import learning_curve
+
+        return learning_curve(self)
+
+    def _summary(self) -> Document:
+        memory = f", with a memory of {self.memory:,} rows" if self.memory else ""
+        return Document(
+            f'A learner of {counted(self.k, "component")} by the rule "{self.rule}"{memory}, '
+            f"after {counted(self.n, 'row')}",
+            [],
+        )
+
+    def _report(self, rows: Source | None, color: Data) -> Report:
+        report = self.model()._report(rows, color)
+        report.charts[:0] = [self.plot()] if len(self.curve) else []
+        return report
 
     def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
         model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)

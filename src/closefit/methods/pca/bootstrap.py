@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from closefit.display.document import Document
+from closefit.display.numbers import interval, percent
 from closefit.engine.factor import Factor
 from closefit.engine.select import decompose_factor
 from closefit.engine.spectrum import Request
 from closefit.errors import ClosefitError
+from closefit.methods.pca.summary import loading_table
 from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Source
@@ -16,6 +19,8 @@ from closefit.types import Floats
 
 if TYPE_CHECKING:
     from closefit.methods.pca.result import PCA
+
+_MOST_INTERVALS = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +40,16 @@ class Bootstrap(Result, kind="Bootstrap"):
     loadings: Floats
     level: float
     resamples: int
+
+    def _summary(self) -> Document:
+        def intervals(bounds: Floats, digits: int) -> list[str]:
+            return [interval(pair, digits) for pair in bounds[:_MOST_INTERVALS]]
+
+        cells = (intervals(of_column, 3) for of_column in self.loadings.T)
+        table = loading_table(self.columns, "PC", cells, intervals(self.variances.T, 4))
+        return Document(
+            f"{percent(self.level)} intervals from {self.resamples:,} resamples", [table]
+        )
 
 
 def bootstrap(model: "PCA", source: Source, resamples: int, level: float, seed: int) -> Bootstrap:

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from closefit import arguments
+from closefit.display.document import Document, Grid
+from closefit.display.numbers import number
+from closefit.display.wording import MOST_ROWS, first_of
 from closefit.errors import counted
 from closefit.methods.result import Result
 from closefit.sources import no_rows
-from closefit.types import Floats, Mask
+from closefit.types import Data, Floats, Mask
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,3 +71,33 @@ class Diagnosis(Result, kind="Diagnosis"):
         shares = self.contributions[row]
         order = np.argsort(-shares, kind="stable")[: arguments.whole_number("most", most, 1)]
         return {self.columns[j]: float(shares[j]) for j in order if 3 * shares[j] >= shares.max()}
+
+    def plot(self, labels: Data = None) -> Any:
+        """The chart of T² against Q, with their limits."""
+        from closefit.methods.pca.odd_rows import diagnosis_chart
+
+        return diagnosis_chart(self, labels)
+
+    def _summary(self) -> Document:
+        odd = np.flatnonzero(self.outliers)
+        worst = odd[np.argsort(-self.excess[odd], kind="stable")][: MOST_ROWS // 2]
+        rows = [
+            [str(i), blame(self.blamed(i)), number(self.t2[i], 4), number(self.q[i], 4)]
+            for i in worst
+        ]
+        caption = first_of("The oddest first", len(rows), len(odd))
+        table = Grid(["row, from 0", "columns behind it", "T²", "Q"], rows, caption, words=2)
+        return Document(verdict(len(odd), len(self.t2), self), [table] if rows else [])
+
+
+def blame(shares: dict[str, float]) -> str:
+    """The columns behind an odd row."""
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+
+
+def verdict(odd: int, rows: int, found: Diagnosis) -> str:
+    """How many rows are out, and by which limits."""
+    return (
+        f"{odd:,} of {rows:,} rows are out (T² above {number(found.t2_limit, 4)} or Q above "
+        f"{number(found.q_limit, 4)}), at a false alarm rate of {number(100 * found.alpha)}%."
+    )

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from closefit import arguments
+from closefit.display.document import Document, Report
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows, open_source, rows_for
@@ -15,10 +16,11 @@ from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.methods.pca.filling import Filler
 from closefit.methods.pca.monitor import Monitor
 from closefit.methods.pca.rotation import Rotation, varimax
+from closefit.methods.pca.summary import summary
 from closefit.methods.pca.supplementary import column_correlations, group_centres
 from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, default_names, host
+from closefit.sources import Block, Source, default_names, host
 from closefit.types import Array, Columns, Data, Floats, Mask
 
 
@@ -214,6 +216,21 @@ class PCA(Result, kind="PCA"):
         resamples = arguments.whole_number("resamples", resamples, 2)
         level, seed = arguments.share("level", level), arguments.whole_number("seed", seed, 0)
         return bootstrap(self, rows_for(data, self.columns), resamples, level, seed)
+
+    @property
+    def plot(self) -> Any:
+        """The charts. Call it for the main one, or pick one by name."""
+        from closefit.methods.pca.charts import ComponentCharts
+
+        return ComponentCharts(self)
+
+    def _summary(self) -> Document:
+        return summary(self)
+
+    def _report(self, rows: Source | None, color: Data) -> Report:
+        from closefit.methods.pca.report import ComponentReport
+
+        return ComponentReport(self, rows, color).report()
 
     def analysed(self, block: Block) -> Floats:
         """One block, centred and scaled, with its gaps filled."""

@@ -5,7 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
+from closefit.display.document import Document
+from closefit.display.numbers import fixed, number
+from closefit.display.wording import MOST_COMPONENTS
 from closefit.engine.vectors import nonzero
+from closefit.methods.pca.summary import loading_table
 from closefit.methods.result import Result
 from closefit.types import Floats
 
@@ -32,6 +36,12 @@ class Rotation(Result, kind="Rotation"):
         """(k,) The variance that each rotated component accounts for."""
         variances: Floats = np.square(self.loadings).sum(axis=1)
         return variances
+
+    def _summary(self) -> Document:
+        loadings = self.loadings[:MOST_COMPONENTS].T
+        cells = (list(map(fixed, of_column)) for of_column in loadings)
+        variances = [number(variance, 4) for variance in self.variances[:MOST_COMPONENTS]]
+        return Document("Varimax rotation", [loading_table(self.columns, "RC", cells, variances)])
 
 
 def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rotation:

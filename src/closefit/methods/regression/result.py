@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from closefit import arguments
+from closefit.display.document import Document, Report
 from closefit.inputs import apply_to_rows
+from closefit.methods.regression.summary import quality_sentences, summary
 from closefit.methods.result import Result
-from closefit.sources import Block
+from closefit.sources import Block, Source
 from closefit.types import Array, Data, Floats
 
 
@@ -115,3 +118,19 @@ class Regression(Result, kind="Regression"):
         """The variance of the fitted value at each row, per unit of residual variance."""
         leverage: Floats = np.square(moved @ self.sensitivity).sum(axis=1)
         return leverage + self.has_intercept / self.n
+
+    @property
+    def plot(self) -> Any:
+        """The charts. Call it for the main one, or pick one by name."""
+        from closefit.methods.regression.charts import RegressionCharts
+
+        return RegressionCharts(self)
+
+    def _summary(self) -> Document:
+        return summary(self)
+
+    def _report(self, rows: Source | None, color: Data) -> Report:
+        charts = [] if self.cv_rmse is None else [self.plot.validation()]
+        if rows is not None and set(self.responses) <= set(rows.columns):
+            charts += [self.plot.predicted(rows, response=name) for name in self.responses[:4]]
+        return summary(self).report(charts, *quality_sentences(self))

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import overload
+from typing import Any, overload
 
+from closefit.display.document import Document, Grid, Report
+from closefit.errors import counted, listing
+from closefit.methods.relations.summary import judged, summary, verdict
 from closefit.methods.result import Result
+from closefit.sources import Source
+from closefit.types import Data
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,6 +42,9 @@ class Relation(Result, kind="Relation"):
     def constant(self) -> bool:
         """Whether the equation says only that the target never changes."""
         return not self.coefficients
+
+    def _summary(self) -> Document:
+        return Document(judged(self), [])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,3 +82,19 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
     def __getitem__(self, index: slice) -> Sequence[Relation]: ...
     def __getitem__(self, index: int | slice) -> Relation | Sequence[Relation]:
         return self.relations[index]
+
+    def plot(self) -> Any:
+        """The chart of each relation's tightness."""
+        from closefit.methods.relations.charts import tightness_chart
+
+        return tightness_chart(self)
+
+    def _summary(self) -> Document:
+        return summary(self)
+
+    def _report(self, rows: Source | None, color: Data) -> Report:
+        count = counted(len(self), "independent equation") if self else "no equation"
+        report = summary(self).report([self.plot()], f"The rows obey {count}.")
+        table = [[r.target, listing(list(r.coefficients), 6), verdict(r)] for r in self[:200]]
+        report.tables += [Grid(["solved for", "in terms of", "how well"], table, "Relations", 3)]
+        return report

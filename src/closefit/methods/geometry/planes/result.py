@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from closefit.display.document import Document, Grid, Part
+from closefit.display.numbers import fixed, number
+from closefit.display.wording import MOST_ROWS, first_of
 from closefit.engine.vectors import nonzero
+from closefit.errors import counted
 from closefit.methods.result import Result
 from closefit.types import Floats, Indices, Mask
 
@@ -63,3 +67,23 @@ class Planes(Result, kind="Planes"):
     def surface_variation(self) -> Floats:
         """(p,) λ3 / (λ1 + λ2 + λ3)"""
         return self.variances[:, 2] / nonzero(self.variances.sum(axis=1))
+
+    def _summary(self) -> Document:
+        valid, rms = self.valid, self.rms
+        names = self.groups[:MOST_ROWS] if self.groups else range(min(len(self), 5))
+        rows = [
+            [
+                str(name),
+                f"{self.counts[i]:,}",
+                *(fixed(c, 8) if valid[i] else "-" for c in self.normals[i]),
+                number(rms[i], 4) if valid[i] else "-",
+            ]
+            for i, name in enumerate(names)
+        ]
+        header = ["", "points", *(f"normal {name}" for name in self.columns), "RMS distance"]
+        parts: list[Part] = [Grid(header, rows, first_of("Planes", len(rows), len(self)))]
+        if invalid := int(np.count_nonzero(~valid)):
+            parts.append(
+                f"{counted(invalid, 'defines', 'define')} no plane: too few, collinear or tied."
+            )
+        return Document(f"Closest planes to {counted(len(self), 'set')} of points", parts)

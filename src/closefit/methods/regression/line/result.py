@@ -3,15 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from closefit import arguments
+from closefit.display.document import Document, Report
 from closefit.errors import ClosefitError
 from closefit.inputs import is_path, open_source
+from closefit.methods.regression.line.summary import summary
 from closefit.methods.result import Result
-from closefit.sources import choose
+from closefit.sources import Source, choose
 from closefit.sources.arrays import as_numbers
 from closefit.types import Data, Floats
 
@@ -128,6 +131,21 @@ class StraightLine(Result, kind="StraightLine"):
         tail = (1 + arguments.share("level", level)) / 2
         half = error * float(ndtri(tail) if self.method == "york" else stdtrit(self.n - 2, tail))
         return value - half, value + half
+
+    def plot(self, x: ArrayLike, y: ArrayLike) -> Any:
+        """The chart of the points, the line and a band of two standard errors."""
+        from closefit.methods.regression.line.charts import line_chart
+
+        return line_chart(self, x, y)
+
+    def _summary(self) -> Document:
+        return summary(self)
+
+    def _report(self, rows: Source | None, color: Data) -> Report:
+        if rows is None:
+            return summary(self).report([])
+        points = choose(rows, [*self.columns, self.response]).gather().floats()
+        return summary(self).report([self.plot(*points.T)])
 
 
 def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], name: str) -> Data:

@@ -11,9 +11,9 @@ from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule,
 from closefit.errors import ClosefitError
 from closefit.inputs import open_source
 from closefit.methods.geometry.result import Flat
+from closefit.methods.sample import Sample, sample
 from closefit.sources import Block, match
 from closefit.types import Data, Floats
-from closefit.views.charts.sample import Sample, sample
 
 _NEARLY_LEVEL = 30
 _SHAPE = alt.Shape("shape:N", scale=None)

@@ -1,15 +1,18 @@
 """The summary of `Relations`."""
 
 import math
+from typing import TYPE_CHECKING
 
 from closefit.display.document import Document, Equations, Part
 from closefit.display.numbers import number, signed_sum, with_error
+from closefit.display.wording import MOST_ROWS, left_out, size
 from closefit.errors import counted, option
-from closefit.methods.relations.result import Relation, Relations
-from closefit.views.summaries.common import MOST_ROWS, describe, left_out, size
+
+if TYPE_CHECKING:
+    from closefit.methods.relations.result import Relation, Relations
 
 
-def equation(relation: Relation) -> str:
+def equation(relation: "Relation") -> str:
     """Such as power = 2.00(1)·T + 39.9(2)·flow + 0.3(4)."""
     terms = []
     for name, coefficient in relation.coefficients.items():
@@ -20,7 +23,7 @@ def equation(relation: Relation) -> str:
     return f"{relation.target} = {signed_sum(terms)}"
 
 
-def verdict(relation: Relation) -> str:
+def verdict(relation: "Relation") -> str:
     """How well a relation holds."""
     if relation.exact:
         return "constant" if relation.constant else "exact"
@@ -28,16 +31,16 @@ def verdict(relation: Relation) -> str:
     return f"residual SD {residual}, tightness {tightness}"
 
 
-@describe.register
-def _(relation: Relation) -> Document:
-    return Document(f"{equation(relation)}   [{verdict(relation)}]", [])
+def judged(relation: "Relation") -> str:
+    """The equation with its verdict."""
+    return f"{equation(relation)}   [{verdict(relation)}]"
 
 
-@describe.register
-def _(found: Relations) -> Document:
+def summary(found: "Relations") -> Document:
+    """The equations, and why there are no more."""
     parts: list[Part] = [*left_out(found.dropped)]
     if found:
-        parts.append(Equations([f"{equation(r)}   [{verdict(r)}]" for r in found[:MOST_ROWS]]))
+        parts.append(Equations([judged(r) for r in found[:MOST_ROWS]]))
     if len(found) > MOST_ROWS:
         parts.append(f"These are the tightest {MOST_ROWS}.")
     if not all(relation.exact for relation in found):
@@ -46,7 +49,7 @@ def _(found: Relations) -> Document:
     return Document(f"{count} among {size(found.n, len(found.columns))}", [*parts, *remarks(found)])
 
 
-def remarks(found: Relations) -> list[str]:
+def remarks(found: "Relations") -> list[str]:
     """Why there are no more."""
     if found.too_few_rows:
         return [

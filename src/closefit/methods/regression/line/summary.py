@@ -1,26 +1,30 @@
 """The summary of a `StraightLine`."""
 
+from typing import TYPE_CHECKING
+
 from closefit.display.document import Document, Equations, Grid, Part
 from closefit.display.numbers import interval, number, signed_sum, with_error
+from closefit.display.wording import left_out
 from closefit.errors import counted
-from closefit.methods.regression.line.result import StraightLine
-from closefit.views.summaries.common import describe, left_out
+
+if TYPE_CHECKING:
+    from closefit.methods.regression.line.result import StraightLine
 
 
-@describe.register
-def _(line: StraightLine) -> Document:
+def summary(line: "StraightLine") -> Document:
+    """The equation, its errors and what they mean."""
     parts: list[Part] = [*left_out(line.dropped, "point"), Equations([_equation(line)])]
     parts += [_table(line), _meaning_of_errors(line)]
     return Document(f"{line.method.title()} line through {counted(line.n, 'point')}", parts)
 
 
-def _equation(line: StraightLine) -> str:
+def _equation(line: "StraightLine") -> str:
     slope = f"{with_error(line.slope, line.slope_error)}·{line.columns[0]}"
     intercept = with_error(line.intercept, line.intercept_error)
     return f"{line.response} = {signed_sum([slope, intercept])}"
 
 
-def _table(line: StraightLine) -> Grid:
+def _table(line: "StraightLine") -> Grid:
     def row(name: str, value: float, error: float, bounds: tuple[float, float]) -> list[str]:
         return [name, number(value, 8), number(error, 4), interval(bounds, 5)]
 
@@ -34,7 +38,7 @@ def _table(line: StraightLine) -> Grid:
     return Grid(header, [slope, intercept])
 
 
-def _meaning_of_errors(line: StraightLine) -> str:
+def _meaning_of_errors(line: "StraightLine") -> str:
     if line.method != "york":
         return "Standard errors are from the jackknife."
     mswd = number(line.mswd, 4)

@@ -1,26 +1,20 @@
 """The summary of a `Flat`."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from closefit.display.document import Document, Equations, Grid, Part
 from closefit.display.numbers import digits_for, fixed, number, signed_sum
-from closefit.errors import counted
-from closefit.methods.geometry.result import Flat
-from closefit.methods.geometry.zone import Zone
+from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
 from closefit.types import Floats
-from closefit.views.summaries.common import (
-    MOST_COMPONENTS,
-    MOST_ROWS,
-    describe,
-    first_of,
-    left_out,
-    set_aside,
-    size,
-)
+
+if TYPE_CHECKING:
+    from closefit.methods.geometry.result import Flat
 
 
-@describe.register
-def _(flat: Flat) -> Document:
+def summary(flat: "Flat") -> Document:
+    """The equations, the residual, and how well the flat is known."""
     parts: list[Part] = [
         *left_out(flat.dropped, "point"),
         *set_aside(flat.inliers, flat.dropped, "point"),
@@ -31,7 +25,7 @@ def _(flat: Flat) -> Document:
     return Document(f"Closest {flat.kind} to {size(flat.n, len(flat.columns), 'point')}", parts)
 
 
-def equations(flat: Flat) -> list[str]:
+def equations(flat: "Flat") -> list[str]:
     """One per normal, with the digits to give each distance to a thousandth of the RMS."""
     decimals = digits_for(float(np.abs(flat.point).max()), flat.rms / 1000, least=10)
     rounding = 1e-15 * float(np.abs(flat.point).max())
@@ -46,7 +40,7 @@ def equations(flat: Flat) -> list[str]:
     return list(map(equation, flat.normals, flat.offsets))
 
 
-def residual_table(flat: Flat) -> Grid:
+def residual_table(flat: "Flat") -> Grid:
     """How far the points are from the flat."""
     rows = [
         ["RMS distance", number(flat.rms, 10)],
@@ -55,7 +49,7 @@ def residual_table(flat: Flat) -> Grid:
     return Grid(["", ""], rows, "Residual")
 
 
-def geometry_table(flat: Flat) -> Grid:
+def geometry_table(flat: "Flat") -> Grid:
     """The point, and the direction or normal where there is one."""
     vectors = {}
     if flat.dim == 1:
@@ -75,7 +69,7 @@ def geometry_table(flat: Flat) -> Grid:
     return Grid(["", "point", *vectors], rows, first_of("Geometry", len(rows), len(flat.columns)))
 
 
-def remarks(flat: Flat) -> list[str]:
+def remarks(flat: "Flat") -> list[str]:
     """How well the flat is known, and how it lies."""
     if not flat.unique:
         notes = [f"This {flat.kind} is not unique: two spreads are tied, so others fit as well."]
@@ -95,26 +89,14 @@ def remarks(flat: Flat) -> list[str]:
     return notes
 
 
-def form_sentences(flat: Flat, width: float, zone: float | None) -> list[str]:
+def form_sentences(flat: "Flat", width: float, zone: float | None) -> list[str]:
     """The figures of form, which need the points."""
     if not flat.dim:
         return []
-    narrowest = "" if zone is None else f" {_form(flat)} by minimum zone: {number(zone)}."
+    narrowest = "" if zone is None else f" {name_of_form(flat)} by minimum zone: {number(zone)}."
     return [f"Peak to valley about this {flat.kind}: {number(width)}.{narrowest}"]
 
 
-def _form(flat: Flat) -> str:
+def name_of_form(flat: "Flat") -> str:
+    """What ISO 1101 calls the width of this flat's zone."""
     return "Straightness" if flat.dim == 1 else "Flatness"
-
-
-@describe.register
-def _(zone: Zone) -> Document:
-    flat, rough = zone.flat, number(zone.least_squares_width, 8)
-    return Document(
-        f"{_form(flat)} of {counted(flat.n, 'point')} by minimum zone: {number(zone.width, 8)}",
-        [
-            f"About the least-squares {flat.kind}, the zone is {rough} wide.",
-            "The middle of the minimum zone:",
-            Equations(equations(flat)),
-        ],
-    )

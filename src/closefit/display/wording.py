@@ -1,19 +1,10 @@
 """Wording that several summaries share."""
 
-from functools import singledispatch
-
-from closefit.display.document import Document
 from closefit.errors import counted
 from closefit.types import Mask
 
 MOST_ROWS = 40
 MOST_COMPONENTS = 8
-
-
-@singledispatch
-def describe(result: object) -> Document:
-    """A result as sentences and tables."""
-    raise TypeError(f"no summary is known for {type(result).__name__}")
 
 
 def size(n: float, width: int, noun: str = "row") -> str:

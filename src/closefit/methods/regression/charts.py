@@ -10,9 +10,9 @@ from closefit.errors import ClosefitError, check_columns, no_such_column, option
 from closefit.inputs import open_source
 from closefit.methods.regression.problem import pose
 from closefit.methods.regression.result import Regression
+from closefit.methods.sample import sample
 from closefit.sources import Block
 from closefit.types import Data, Floats
-from closefit.views.charts.sample import sample
 
 
 class RegressionCharts:

@@ -25,9 +25,9 @@ from closefit.display.style import (
 from closefit.errors import ClosefitError
 from closefit.inputs import open_source
 from closefit.methods.pca.result import PCA
+from closefit.methods.sample import sample
 from closefit.sources import Block, match
 from closefit.types import Data, Floats
-from closefit.views.charts.sample import sample
 
 Pair = tuple[int, int]
 

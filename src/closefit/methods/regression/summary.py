@@ -1,30 +1,27 @@
 """The summary of a `Regression`."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from closefit.display.document import Document, Grid, Part
 from closefit.display.numbers import number, percent
+from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, size
 from closefit.errors import counted, listing
-from closefit.methods.regression.result import Regression
-from closefit.views.summaries.common import (
-    MOST_COMPONENTS,
-    MOST_ROWS,
-    describe,
-    first_of,
-    left_out,
-    size,
-)
+
+if TYPE_CHECKING:
+    from closefit.methods.regression.result import Regression
 
 
-@describe.register
-def _(model: Regression) -> Document:
+def summary(model: "Regression") -> Document:
+    """How it was fitted, how well, and its coefficients."""
     parts: list[Part] = [*left_out(model.dropped), choice(model), quality_table(model)]
     parts += [coefficient_table(model, i) for i, _ in enumerate(model.responses[:MOST_COMPONENTS])]
     headline = f"Regression of {listing(model.responses, 3)} on {size(model.n, len(model.columns))}"
     return Document(headline, parts)
 
 
-def choice(model: Regression) -> str:
+def choice(model: "Regression") -> str:
     """How the model was fitted."""
     if model.method == "tls":
         return "Fitted by total least squares, which allows for noise in the predictors."
@@ -40,7 +37,7 @@ def choice(model: Regression) -> str:
     )
 
 
-def quality_sentences(model: Regression) -> list[str]:
+def quality_sentences(model: "Regression") -> list[str]:
     """The same as `quality_table`, in words."""
     errors = model.residual_sd if model.cv_rmse is None else model.cv_rmse[model.k]
     how = "in the fitted rows" if model.cv_rmse is None else "in rows held out"
@@ -52,7 +49,7 @@ def quality_sentences(model: Regression) -> list[str]:
     ]
 
 
-def quality_table(model: Regression) -> Grid:
+def quality_table(model: "Regression") -> Grid:
     """How well each response is predicted."""
     figures = {"residual SD": model.residual_sd, "R²": model.r_squared}
     if model.cv_rmse is not None:
@@ -64,7 +61,7 @@ def quality_table(model: Regression) -> Grid:
     return Grid(["", *figures], rows, "Fit")
 
 
-def coefficient_table(model: Regression, response: int, most: int = MOST_ROWS // 2) -> Grid:
+def coefficient_table(model: "Regression", response: int, most: int = MOST_ROWS // 2) -> Grid:
     """One response's coefficients and their standard errors."""
     width = len(model.columns)
     values = model.coefficients.reshape(width, -1)[:, response]

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from closefit.display.document import Equations, Grid
+from closefit.display.document import Equations, Grid, Report
 from closefit.display.numbers import fixed, number, percent
 from closefit.display.style import Chart
+from closefit.display.wording import MOST_ROWS, first_of
 from closefit.errors import ClosefitError, counted, listing
+from closefit.methods.pca import summary
 from closefit.methods.pca.fit import above_noise
+from closefit.methods.pca.odd_rows import OddRows
 from closefit.methods.pca.result import PCA
 from closefit.methods.relations.fit import relations
+from closefit.methods.relations.summary import equation
 from closefit.methods.robust import fitted_rows
 from closefit.sources import Source, match
 from closefit.types import Data
-from closefit.views.report.odd_rows import OddRows
-from closefit.views.summaries import pca as summary
-from closefit.views.summaries.common import MOST_ROWS, first_of
-from closefit.views.summaries.relations import equation
 
 _RELATIONS_UP_TO = 300
 
@@ -28,6 +28,11 @@ class ComponentReport:
         has_all = model.k >= model.rank and model.route in ("scatter", "dual")
         self.kept = above_noise(model) if has_all and model.noise_limits is None else model
         self.odd = OddRows.of(self.kept, rows) if rows else None
+
+    def report(self) -> Report:
+        """All of it."""
+        title = summary.summary(self.model).headline
+        return Report(title, self.findings(), self.charts(), self.tables())
 
     def findings(self) -> list[str | Equations]:
         """The plain sentences."""

@@ -1,23 +1,63 @@
-"""The part of a report that judges the rows."""
+"""The chart of odd rows, and the part of a report that judges them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import altair as alt
 import numpy as np
 
+from closefit.display import style
+from closefit.display.captions import point_captions
 from closefit.display.document import Grid
 from closefit.display.numbers import number
-from closefit.display.style import Chart
+from closefit.display.style import Chart, axes, chart, dots, finished, rule, tips
+from closefit.display.wording import first_of
 from closefit.errors import ClosefitError, counted
+from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.methods.pca.monitor import Monitor
 from closefit.methods.pca.result import PCA
+from closefit.methods.sample import Sample, sample
 from closefit.sources import Block, Source, match
-from closefit.types import Floats
-from closefit.views.charts.diagnosis import distance_chart
-from closefit.views.charts.sample import Sample, sample
-from closefit.views.summaries.common import first_of
+from closefit.sources.arrays import ArraySource
+from closefit.types import Data, Floats
 
 _ALPHA = 0.01
+
+
+def diagnosis_chart(found: Diagnosis, labels: Data) -> Chart:
+    """`distance_chart` for rows that have been judged."""
+    source = ArraySource(np.column_stack([found.excess, found.t2, found.q]))
+    drawn = sample(source, Block.floats)
+    return distance_chart(drawn, drawn.names(source, labels), found.t2_limit, found.q_limit)
+
+
+def distance_chart(drawn: Sample, names: Sequence[str], t2_limit: float, q_limit: float) -> Chart:
+    """T² against Q, from a sample whose figures are each row's excess, T² and Q."""
+    excess, t2, q = drawn.figures[:, :3].T
+    right = _room_for(t2, t2_limit)
+    top = _room_for(q, q_limit) if q.any() else 1.0  # all components leave no distance
+    titles = "T²: distance within the components", "Q: distance from the components"
+    verdicts = ["ordinary", "odd"]
+    colours = alt.Scale(domain=verdicts, range=[style.BLUE, style.RED])
+    shapes = alt.Scale(domain=verdicts, range=["circle", "diamond"])
+    layer = chart(x=t2, y=q, name=names, verdict=np.where(excess > 1, "odd", "ordinary"))
+    marks = dots(layer, len(q)).encode(
+        **axes(*titles, [[0, right], [0, top]]),
+        color=alt.Color("verdict:N", title=None, scale=colours),
+        shape=alt.Shape("verdict:N", title=None, scale=shapes),
+        tooltip=tips(name="Row", x="T²", y="Q"),
+    )
+    layers = [marks, rule(y=q_limit)] if q.any() else [marks]
+    if np.isfinite(t2_limit):
+        layers.append(rule(x=t2_limit))
+    if odd := [i for i in drawn.extremes(8) if excess[i] > 1]:
+        layers.append(point_captions(t2, q, names, odd, [right / style.SIZE, top / style.HEIGHT]))
+    return finished(layers, "Odd rows", [f"{drawn.beyond:,} beyond a dashed limit", drawn.note])
+
+
+def _room_for(values: Floats, limit: float) -> float:
+    return 1.15 * max(float(values.max()), limit if np.isfinite(limit) else 0) or 1.0
 
 
 @dataclass(frozen=True)

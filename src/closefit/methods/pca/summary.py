@@ -1,32 +1,30 @@
 """The summary of a `PCA`."""
 
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from closefit.display.document import Document, Grid, Part
 from closefit.display.numbers import fixed, number, percent
+from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
 from closefit.errors import counted, option
 from closefit.methods.pca.imputing import supports_covariance
-from closefit.methods.pca.result import PCA
-from closefit.views.summaries.common import (
-    MOST_COMPONENTS,
-    MOST_ROWS,
-    describe,
-    first_of,
-    left_out,
-    set_aside,
-    size,
-)
+from closefit.sources import default_names
+
+if TYPE_CHECKING:
+    from closefit.methods.pca.result import PCA
 
 
-@describe.register
-def _(model: PCA) -> Document:
+def summary(model: "PCA") -> Document:
+    """The treatment of the rows, the tables, and what a reader could miss."""
     form = (", scaled" if model.scaled else "") + ("" if model.centered else ", not centred")
     tables = [variance_table(model), component_table(model)] if model.k else []
     parts: list[Part] = [*treatment(model), *tables, *evidence(model), *remarks(model)]
     return Document(f"Principal components of {size(model.n, len(model.columns))}{form}", parts)
 
 
-def treatment(model: PCA) -> list[str]:
+def treatment(model: "PCA") -> list[str]:
     """What was done about gaps and outliers."""
     notes = left_out(model.dropped)
     if model.dropped > 0.05 * (model.n + model.dropped) and not (model.learned or model.imputed):
@@ -47,7 +45,7 @@ def standing_out(count: int) -> str:
     return f"{counted(count, 'component stands', 'components stand')} out from noise"
 
 
-def evidence(model: PCA) -> list[Part]:
+def evidence(model: "PCA") -> list[Part]:
     """Why so many components were kept, where the count was chosen."""
     limits = model.noise_limits
     if limits is None:
@@ -66,7 +64,7 @@ def evidence(model: PCA) -> list[Part]:
     return parts
 
 
-def variance_table(model: PCA, most: int = MOST_ROWS // 2) -> Grid:
+def variance_table(model: "PCA", most: int = MOST_ROWS // 2) -> Grid:
     """Each component's variance and share."""
     shares, held = model.explained, np.cumsum(model.explained)
     rows = [
@@ -77,7 +75,7 @@ def variance_table(model: PCA, most: int = MOST_ROWS // 2) -> Grid:
     return Grid(header, rows, first_of("Variances", len(rows), model.k))
 
 
-def component_table(model: PCA, most: int = MOST_ROWS) -> Grid:
+def component_table(model: "PCA", most: int = MOST_ROWS) -> Grid:
     """The components by column name: where there are many columns, those that count most."""
     components = model.components[:MOST_COMPONENTS]
     caption = first_of("Components", len(components), model.k)
@@ -89,7 +87,7 @@ def component_table(model: PCA, most: int = MOST_ROWS) -> Grid:
     return Grid(["", *model.names[:MOST_COMPONENTS]], rows, caption)
 
 
-def remarks(model: PCA) -> list[str]:
+def remarks(model: "PCA") -> list[str]:
     """What a reader could easily miss in the tables."""
     notes = []
     width, variances = len(model.columns), model.variances
@@ -117,3 +115,13 @@ def remarks(model: PCA) -> list[str]:
             f"variance. If the columns have different units, use {option('scale')}."
         )
     return notes
+
+
+def loading_table(
+    columns: Sequence[str], prefix: str, cells: Iterable[list[str]], variances: list[str]
+) -> Grid:
+    """Loadings that were rotated or resampled, by column."""
+    rows = [[name, *row] for name, row in zip(columns[:MOST_ROWS], cells, strict=False)]
+    header = ["", *default_names(len(variances), prefix)]
+    caption = first_of("Loadings", len(rows), len(columns))
+    return Grid(header, [*rows, ["(variance)", *variances]], caption)

@@ -1,0 +1,30 @@
+"""The report on a flat: how far the points are from it, and its form."""
+
+from contextlib import suppress
+
+from closefit.display.document import Report
+from closefit.display.numbers import number
+from closefit.errors import ClosefitError
+from closefit.methods.geometry.result import Flat
+from closefit.methods.geometry.summary import form_sentences, summary
+from closefit.methods.geometry.zone import minimum_zone
+from closefit.methods.robust import fitted_rows
+from closefit.sources import Source, match
+
+_ZONE_ROWS = 10**6
+"""A minimum zone holds its points in memory."""
+
+
+def report(flat: Flat, rows: Source | None) -> Report:
+    """Its summary, with the charts and the figures of form where there are points."""
+    rms = number(flat.rms, 4)
+    lead = f"The points lie {rms} from the closest {flat.kind}, as a root mean square."
+    if rows is None:
+        return summary(flat).report([], lead)
+    charts = [flat.plot(rows), flat.plot.distances(rows)] if flat.dim else [flat.plot(rows)]
+    fitted, zone = fitted_rows(rows, flat.inliers), None
+    if flat.dim and len(flat.columns) <= 3 and rows.count_rows(_ZONE_ROWS) < _ZONE_ROWS:
+        with suppress(ClosefitError):  # other points than those fitted may be too few
+            zone = minimum_zone(match(fitted, flat.columns), flat.dim).width
+    form = form_sentences(flat, flat.peak_to_valley(fitted), zone)
+    return summary(flat).report(charts, lead, *form)

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.engine import select as routes
-from closefit.engine.costs import Plan
+from closefit.engine import select
+from closefit.engine.select import Plan
 from closefit.sources import dask_collections as clusters
 from tests.hard_cases import CASES
 from tests.helpers import PENGUINS, assert_same_model, digits, planted
@@ -58,7 +58,7 @@ def test_noise_is_the_same_as_in_memory(rng, monkeypatch):
     assert_same_model(
         cf.pca(da.from_array(wide := rng.normal(size=(20, 300)), 7), 3), cf.pca(wide, 3), 1e-8
     )
-    monkeypatch.setattr(routes, "plan", lambda *_: Plan(50, False, False))
+    monkeypatch.setattr(select, "select", lambda *_: Plan(None, 50))
     assert_same_model(cf.pca(array, 5), expected)
 
 

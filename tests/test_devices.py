@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.engine import select as routes
-from closefit.engine.costs import Plan
+from closefit.engine import select
+from closefit.engine.select import Plan
 from closefit.sources import devices
 from tests.hard_cases import CASES
 from tests.helpers import assert_same_model, digits, planted
@@ -81,7 +81,7 @@ def test_every_method_agrees_with_numpy(put, rng, monkeypatch):
         cf.pca(there, missing="error")
     wide = rng.normal(size=(9, 200))
     assert_same_model(cf.pca(put(wide)), cf.pca(wide))
-    monkeypatch.setattr(routes, "plan", lambda *_: Plan(50, False, False))
+    monkeypatch.setattr(select, "select", lambda *_: Plan(None, 50))
     assert_same_model(cf.pca(there, 2), model)
 
 

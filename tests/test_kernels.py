@@ -30,29 +30,29 @@ rational = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
 def test_the_products_are_those_of_numpy(rows, width, count, layout, dtype, weighted, exact):
     rng = np.random.default_rng([rows, width])
     values = LAYOUTS[layout](rng.normal(50, 9, (rows, width)).astype(dtype))
-    origin, probes = rng.normal(50, 1, width), rng.normal(size=(count, width))
+    origin, directions = rng.normal(50, 1, width), rng.normal(size=(count, width))
     weights, offsets = rng.integers(0, 4, rows).astype(float), rng.normal(size=count)
 
     moved = values - origin
-    columns = np.column_stack([np.ones(rows), moved, moved @ probes.T - offsets])
+    columns = np.column_stack([np.ones(rows), moved, moved @ directions.T - offsets])
     expected = columns.T * (weights if weighted else 1) @ columns
     found = narrow_gram(
-        values, weights if weighted else weights[:0], origin, offsets, probes, exact
+        values, weights if weighted else weights[:0], origin, offsets, directions, exact
     )
     sizes = np.sqrt(expected.diagonal())
     assert (np.abs(found - expected) <= 1e-13 * np.outer(sizes, sizes)).all()
 
 
 @given(st.sampled_from([40, 256, 300]), st.integers(2, 9), st.sampled_from([0, 1e3]), st.booleans())
-def test_an_exact_probe_keeps_the_digits_that_cancel(rows, width, mean, far_row):
+def test_an_exact_preconditioned_column_keeps_the_digits_that_cancel(rows, width, mean, far_row):
     rng = np.random.default_rng([rows, width])
     axes = np.linalg.qr(rng.normal(size=(width, width)))[0]
     scores = rng.normal(size=(rows, width)) * [*[1] * (width - 1), 1e-11]
     scores[3, 0] *= 1e3 if far_row else 1
     units = 10.0 ** rng.integers(-6, 6, width)
-    values, probe = (scores @ axes + mean) * units, axes[-1:] / units
+    values, direction = (scores @ axes + mean) * units, axes[-1:] / units
     origin = values.mean(axis=0)
 
-    along = (rational(values) - rational(origin)) @ rational(probe[0])
-    found = narrow_gram(values, np.empty(0), origin, np.zeros(1), probe, True)[-1, -1]
+    along = (rational(values) - rational(origin)) @ rational(direction[0])
+    found = narrow_gram(values, np.empty(0), origin, np.zeros(1), direction, True)[-1, -1]
     assert abs(found / float(along @ along) - 1) < 1e-14

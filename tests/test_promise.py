@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import dask
+import dask.array as da
 import mpmath
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import closefit as cf
-from closefit.engine.gram import products as lens
+from closefit.engine import tuning
 from tests.hard_cases import CASES, _integer_gram, conditioned, exact
 from tests.helpers import assert_orthonormal, by_svd, digits, planted
 
@@ -49,7 +51,7 @@ def test_repeated_rows(name, repeats):
 
 @each_case
 def test_weights_in_the_kernel(name, rng, monkeypatch):
-    monkeypatch.setattr(lens, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(tuning, "COMPILED_VALUES", 0)
     rows, weights = case(name)[0][:400], rng.integers(0, 4, 400)
     truth = exact(np.repeat(rows, weights, axis=0))[0] / weights.sum()
     model = cf.pca(np.tile(rows, (20, 1)), weights=np.tile(weights, 20), ddof=0)
@@ -145,12 +147,17 @@ def test_a_sample_that_misleads(rng):
     assert digits(tiny.variances, cf.pca(iter([rows]), scale=True).variances) >= 11
 
 
-def test_a_thin_plane_takes_one_pass(monkeypatch):
-    passes = []
-    measure = lens.Lens.measure
-    monkeypatch.setattr(lens.Lens, "measure", lambda *a: passes.append(1) or measure(*a))
-    cf.fit_plane(np.tile(case("utm_plane")[0], (50, 1)))
-    assert len(passes) == 1
+def test_a_thin_plane_takes_one_pass():
+    rows, visits = case("utm_plane")[0], []
+
+    def part(number):
+        visits.append(number)
+        return np.tile(rows, (10, 1))
+
+    parts = [da.from_delayed(dask.delayed(part)(i), (10 * len(rows), 3), float) for i in range(5)]
+    with dask.config.set(scheduler="synchronous"):
+        cf.fit_plane(da.concatenate(parts))
+    assert sorted(visits) == [0, 0, 1, 2, 3, 4]  # the first part is the pilot sample too
 
 
 def test_long_double_keeps_its_digits(rng):

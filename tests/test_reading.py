@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import closefit as cf
 from closefit.files import text, workbook
-from closefit.files.text import chunks as stream
+from closefit.files.text import chunking as stream
 from tests.hard_cases import CASES, exact
 from tests.helpers import assert_same_model, digits, reference
 

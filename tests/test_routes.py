@@ -4,14 +4,14 @@ from numpy.testing import assert_allclose
 from scipy import io, sparse
 
 import closefit as cf
-from closefit.engine import select as routes
-from closefit.engine.costs import Plan
+from closefit.engine import select
+from closefit.engine.select import Plan
 from tests.helpers import assert_orthonormal, assert_same_model, by_svd, planted
 
 PLANS = {
-    "scatter": Plan(0, False, True),
-    "dual": Plan(0, True, True),
-    "iterative": Plan(500, False, False),
+    "scatter": Plan("gram"),
+    "dual": Plan("dual"),
+    "iterative": Plan(None, 500),
 }
 
 
@@ -19,7 +19,7 @@ PLANS = {
 def by_route(monkeypatch):
     def fit(route, *arguments, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(routes, "plan", lambda *_: PLANS[route])
+            patch.setattr(select, "select", lambda *_: PLANS[route])
             model = cf.pca(*arguments, **options)
         assert model.route == route
         return model
@@ -100,7 +100,7 @@ def test_iteration_never_passes_off_a_small_variance_as_zero(by_route, rng, monk
     with pytest.raises(cf.ClosefitError, match="did not reach a residual"):
         by_route("iterative", rows, 3)
     exact = cf.pca(rows, 3)
-    monkeypatch.setattr(routes, "plan", lambda *_: Plan(50, False, True))
+    monkeypatch.setattr(select, "select", lambda *_: Plan("gram", 50))
     assert_same_model(cf.pca(rows, 3), exact)
 
 

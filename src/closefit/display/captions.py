@@ -20,15 +20,18 @@ class _Caption(NamedTuple):
     text: str
 
     @property
-    def reach(self) -> float:
+    def half_width(self) -> float:
         return _HALF_LETTER * len(self.text)
 
     def covers(self, other: "_Caption") -> bool:
-        return abs(self.y - other.y) <= _LINE and abs(self.x - other.x) <= self.reach + other.reach
+        return (
+            abs(self.y - other.y) <= _LINE
+            and abs(self.x - other.x) <= self.half_width + other.half_width
+        )
 
     def covers_any(self, points: Floats) -> bool:
         offsets = np.abs(points - [self.x, self.y])
-        return bool((offsets < [self.reach, _LINE / 2]).all(axis=-1).any())
+        return bool((offsets < [self.half_width, _LINE / 2]).all(axis=-1).any())
 
 
 def point_captions(

@@ -37,7 +37,7 @@ class Centroid:
         return (other.high - self.high) + (other.low - self.low)
 
     def between(self, other: Self) -> Floats:
-        """The row that the gap between two means adds to a Gram matrix (Chan, Golub, LeVeque)."""
+        """The row that the gap between two means adds to a Gram matrix (Chan and others, 1979)."""
         share = self.weight / (self.weight + other.weight or 1.0)
         return self.step_to(other) * math.sqrt(share * other.weight)
 

@@ -1,19 +1,16 @@
 """Dense decompositions that keep the small singular values of badly scaled matrices."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 
+from closefit.engine import tuning
 from closefit.engine.vectors import nonzero
 from closefit.runtime.blas import serial_blas
 from closefit.types import EPSILON, Floats
 
-_TINY = 1024
-"""So few values take NumPy's QR longer to check than to decompose."""
-_JACOBI_IS_CHEAP = 24
-_THREADS_PAY_FROM = 1024
 _PLAIN_SVD_RANGE = 300.0
 """The largest s1/sk at which the ordinary SVD's error, ε·s1, is far inside the promise."""
 
@@ -22,7 +19,8 @@ def svd(matrix: Floats) -> tuple[Floats, Floats]:
     """One singular value per column, descending, and the right singular vectors as rows.
 
     Each value is good relative to itself if scaling rows and columns can make the matrix
-    well conditioned. A column of zeros gets its own axis, exactly.
+    well conditioned (the Jacobi SVD of Drmač and Veselić, 2008). A column of zeros gets its
+    own axis, exactly.
     """
     rows, width = matrix.shape
     live = matrix.any(axis=0)
@@ -35,7 +33,7 @@ def svd(matrix: Floats) -> tuple[Floats, Floats]:
         return values, vectors
     if rows < width:
         matrix = np.vstack([matrix, np.zeros((width - rows, width))])
-    if width > _JACOBI_IS_CHEAP:
+    if width > tuning.JACOBI_WIDTH:
         _, values, vectors = np.linalg.svd(matrix, full_matrices=False)
         if values[0] < _PLAIN_SVD_RANGE * values[-1]:
             return values, vectors
@@ -56,7 +54,7 @@ def leading_svd(gram: Floats, count: int) -> tuple[Floats, Floats]:
     """The same with all values, but only the first `count` vectors, in half the time."""
     width = len(gram)
     room, unit = 64 * width, gram.diagonal().max() or 1.0  # bisection squares the entries
-    with serial_blas() if width <= _THREADS_PAY_FROM else nullcontext():
+    with serial_blas() if width <= tuning.THREADED_WIDTH else nullcontext():
         packed, diagonal, beside, scales, _ = lapack.dsytrd(gram / unit, lower=1, lwork=room)
         values = eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
         wanted = width - count, width - 1
@@ -68,12 +66,12 @@ def leading_svd(gram: Floats, count: int) -> tuple[Floats, Floats]:
 
 def gram_root(gram: Floats) -> Floats:
     """R with RᵀR = gram, by pivoted Cholesky of the matrix scaled to a unit diagonal."""
-    lengths = np.sqrt(np.maximum(gram.diagonal(), 0.0))
-    units = nonzero(lengths)
+    norms = np.sqrt(np.maximum(gram.diagonal(), 0.0))
+    units = nonzero(norms)
     factor, pivots, rank, _ = lapack.dpstrf(gram / units / units[:, None], tol=EPSILON)
     root = np.empty((rank, len(gram)))
     root[:, pivots - 1] = np.triu(factor[:rank])
-    return root * lengths
+    return root * norms
 
 
 def compress(rows: Floats) -> Floats:
@@ -83,9 +81,14 @@ def compress(rows: Floats) -> Floats:
 
 def triangle_of(rows: Floats) -> Floats:
     """The R of a QR decomposition."""
-    if not 0 < rows.size <= _TINY:
+    if not 0 < rows.size <= tuning.TINY_VALUES:
         return cast(Floats, np.linalg.qr(rows, mode="r"))
     triangle: Floats = lapack.dgeqrf(rows)[0][: rows.shape[1]]
     for i in range(1, len(triangle)):
         triangle[i, :i] = 0.0
     return triangle
+
+
+def blas_for(width: int) -> AbstractContextManager[object]:
+    """The BLAS threads for work on width × width matrices."""
+    return serial_blas() if width in tuning.SERIAL_WIDTHS else nullcontext()

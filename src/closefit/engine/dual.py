@@ -1,4 +1,7 @@
-"""More columns than rows: decompose the transpose, whose Gram matrix is only n × n."""
+"""More columns than rows: decompose the transpose, whose Gram matrix is only n × n.
+
+It is also called the method of snapshots (Sirovich, 1987).
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,7 +13,7 @@ from closefit.engine.centroid import Centroid, centre
 from closefit.engine.factor import Factor
 from closefit.engine.gram.refine import refine
 from closefit.engine.spectrum import ZERO, Request, Spectrum
-from closefit.engine.vectors import column_lengths, complete, nonzero
+from closefit.engine.vectors import column_norms, complete, nonzero
 from closefit.runtime.threads import run_all
 from closefit.sources import Block, Source, default_names
 from closefit.sources.block import rows_per_block
@@ -26,32 +29,32 @@ class _Transposed(Source):
     def __init__(self, block: Block, request: Request) -> None:
         self.block, self.request = block, request
         self.columns, self.rows = default_names(len(block)), len(block.columns)
-        self.grain = np.zeros(len(block))
-        self.margins: dict[int, tuple[Centroid, Floats]] = {}
+        self.epsilon = np.zeros(len(block))
+        self.moments: dict[int, tuple[Centroid, Floats]] = {}
         step = rows_per_block(len(block)) // 4
         self.spans = [slice(start, start + step) for start in range(0, self.rows, step)]
 
     def strip(self, span: slice) -> Array:
-        """Some columns' values. Their centroid and lengths are noted on the first visit."""
+        """Some columns' values. Their centroid and norms are noted on the first visit."""
         block = self.block.select(span).dense()
-        if span.start not in self.margins:
+        if span.start not in self.moments:
             centroid, values = centre(block)
             values = values if self.request.centred else block.weighted(block.floats())
-            self.margins[span.start] = centroid, column_lengths(values)
+            self.moments[span.start] = centroid, column_norms(values)
         elif self.request.centred:
-            centroid = self.margins[span.start][0]
+            centroid = self.moments[span.start][0]
             values = block.weighted(block.minus(centroid.high, centroid.low))
         else:
             values = block.weighted(block.floats())
         if self.request.standardised:
-            return values / nonzero(self.margins[span.start][1])
+            return values / nonzero(self.moments[span.start][1])
         return values
 
-    def whole_margins(self) -> tuple[Centroid, Floats]:
-        """The centroid and the lengths of all columns, once every strip has been visited."""
-        centroids, lengths = zip(*(self.margins[span.start] for span in self.spans), strict=True)
+    def whole_moments(self) -> tuple[Centroid, Floats]:
+        """The centroid and the norms of all columns, once every strip has been visited."""
+        centroids, norms = zip(*(self.moments[span.start] for span in self.spans), strict=True)
         high, low = np.hstack([(centroid.high, centroid.low) for centroid in centroids])
-        return replace(centroids[0], high=high, low=low), np.concatenate(lengths)
+        return replace(centroids[0], high=high, low=low), np.concatenate(norms)
 
     def _rows(self, span: slice) -> Block:
         return Block(self.strip(span).T, self.columns, range(self.rows)[span])
@@ -79,7 +82,7 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     # Centring costs one dimension, which needs no refining to be known as zero.
     possible = len(usable) - request.centred
     inner = Request(centred=False, leading=min(count, possible))
-    left = refine(transposed, inner, Spectrum.unknown(transposed.glance(Factor.of, 4)))
+    left = refine(transposed, inner, Spectrum.unknown(transposed.pilot(Factor.of, 4)))
     singular = np.where(np.arange(len(usable)) < possible, left.singular, 0.0)
     found = min(count, int(np.count_nonzero(singular)))
     weights = left.vectors[:found] / singular[:found, None]
@@ -93,9 +96,9 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     if found and singular[0] > 100 * singular[found - 1]:
         _orthonormalise(vectors[:found])
     vectors[found:] = complete(vectors[:found], count)
-    centroid, lengths = transposed.whole_margins()
+    centroid, norms = transposed.whole_moments()
     centroid = replace(centroid, dropped=len(block) - len(whole_rows))
-    return Spectrum(centroid, lengths, request.units(lengths), singular, vectors, "dual")
+    return Spectrum(centroid, norms, request.units(norms), singular, vectors, "dual")
 
 
 def dual_of_factor(factor: Factor, request: Request) -> Spectrum:

@@ -1,6 +1,7 @@
 """The summary of rows that pass only once: a square root of their Gram matrix.
 
-A root keeps the digits that squaring would lose, and two roots merge by one QR.
+A root keeps the digits that squaring would lose, and two roots merge by one QR. That is TSQR
+(Demmel, Grigori, Hoemmen and Langou, 2012).
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,16 +11,15 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
+from closefit.engine import tuning
 from closefit.engine.centroid import Centroid, centre
-from closefit.engine.dense import compress, gram_root, symmetric_svd
+from closefit.engine.dense import blas_for, compress, gram_root, symmetric_svd
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
-from closefit.runtime.blas import blas_for
 from closefit.runtime.memory import require_memory
 from closefit.sources import Block, Source, host
 from closefit.types import Array, Floats
 
-_QR_IS_CHEAP = 2**14
 _CHOLESKY_RANGE = 1e3
 """The largest 1/λmin of a correlation matrix at which Cholesky keeps twelve digits."""
 
@@ -62,9 +62,9 @@ def root_of(rows: Array, block: Block) -> Floats:
     (count, width), xp = rows.shape, block.xp
 
     def by_qr(rows: Array) -> Floats:
-        return compress(host(xp.linalg.qr(rows)[1] if block.remote else rows))
+        return compress(rows if isinstance(rows, np.ndarray) else host(xp.linalg.qr(rows)[1]))
 
-    if count * width <= _QR_IS_CHEAP or count < 2 * width:
+    if count * width <= tuning.SMALL_VALUES or count < 2 * width:
         return by_qr(rows)
     with np.errstate(over="ignore", invalid="ignore"):
         gram: Floats = host(rows.T @ rows)
@@ -74,13 +74,13 @@ def root_of(rows: Array, block: Block) -> Floats:
         return by_qr(rows)
     if _is_well_conditioned(gram):
         return gram_root(gram)
-    # Along its own rough axes, the cloud's Gram matrix is close to diagonal.
-    lengths = np.sqrt(squares)
-    units = nonzero(lengths)
+    # Along its own estimated axes, the cloud's Gram matrix is close to diagonal.
+    norms = np.sqrt(squares)
+    units = nonzero(norms)
     axes = symmetric_svd(gram / units / units[:, None])[1]
     turned = rows @ block.put((axes / units).T)
     gram = host(turned.T @ turned)
-    return (gram_root(gram) if _is_well_conditioned(gram) else by_qr(turned)) @ (axes * lengths)
+    return (gram_root(gram) if _is_well_conditioned(gram) else by_qr(turned)) @ (axes * norms)
 
 
 def _is_well_conditioned(gram: Floats) -> bool:
@@ -95,29 +95,28 @@ class Summarised(Source):
 
     repeatable = False
 
-    def __init__(self, factor: Factor, columns: tuple[str, ...], grain: Floats) -> None:
-        self.factor, self.columns, self.grain = factor, columns, grain
+    def __init__(self, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> None:
+        self.factor, self.columns, self.epsilon = factor, columns, epsilon
 
     def blocks(self) -> Iterator[Block]:
         raise ClosefitError("a Scatter holds no rows, and this needs them. Pass the data itself.")
 
     def select(self, positions: Sequence[int]) -> "Summarised":
         names = tuple(self.columns[j] for j in positions)
-        return Summarised(self.factor.select(positions), names, self.grain[list(positions)])
+        return Summarised(self.factor.select(positions), names, self.epsilon[list(positions)])
 
 
-def fold_factor(source: Source) -> Factor:
+def tsqr(source: Source) -> Factor:
     """The factor of all rows, in one pass."""
     if isinstance(source, Summarised):
         return source.factor
     width = len(source.columns)
     require_room_for_factors(source)
     with blas_for(width):
-        return source.fold(Factor.of, Factor.__add__, bulky=width > 1024)
+        return source.fold(Factor.of, Factor.__add__, bulky=width > tuning.THREADED_WIDTH)
 
 
 def require_room_for_factors(source: Source) -> None:
     """Refuses a source so wide that merging its factors would not fit."""
-    if (width := len(source.columns)) > 1024:
-        rows = min(source.rows or 0, width)
-        require_memory(5 * rows * width, f"a summary of {width:,} columns")
+    width = len(source.columns)
+    require_memory(5 * min(source.rows or 0, width) * width, f"a summary of {width:,} columns")

@@ -1,38 +1,92 @@
-"""Chooses the way to a spectrum. The user never has to."""
+"""The one selector. A spectrum and a factor both come through it, and so are equally accurate.
+
+For n rows of m columns, of which k components are wanted, the first line that holds decides:
+
+    The rows pass only once                           tsqr
+    Few columns, and few values                       qr, and then gram if that falls short
+    Few columns                                       gram
+    k is small, and a direct route is slow or large   iteration, and if it fails a line below
+    n ≥ m                                             gram
+    The rows are on a device or a cluster             tsqr
+    Otherwise                                         dual
+
+docs/mathematics.md has the same table, and `tuning.py` says how few and how slow.
+"""
 
 import math
+from typing import Literal, NamedTuple
 
-from closefit.engine.costs import WIDE, plan
+from closefit.engine import tuning
+from closefit.engine.dense import blas_for
 from closefit.engine.dual import dual_of_factor, dual_spectrum
-from closefit.engine.factor import Factor, fold_factor
-from closefit.engine.gram.refine import refine
-from closefit.engine.krylov.lanczos import RESIDUAL, leading_spectrum
+from closefit.engine.factor import Factor, tsqr
+from closefit.engine.gram.refine import gram_spectrum, refine
+from closefit.engine.krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from closefit.engine.krylov.operator import GramOperator
 from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
-from closefit.runtime.blas import blas_for, serial_blas
+from closefit.runtime.blas import serial_blas
+from closefit.runtime.memory import memory, require_memory
 from closefit.sources import Source
 from closefit.types import EPSILON
 
-SINGLE_TOLERANCE = 4e-6
-"""What is asked of wide float32 data, so that its products may run in float32."""
+SINGLE_WIDTH, SINGLE_TOLERANCE = 64, 4e-6
+"""What is promised for float32 data of more columns, so that its products may run in float32."""
 
-_SMALL = 2**14
-_PILOT_WIDTH = 256
-_PILOT_PAYS_FROM = 2**21
+Direct = Literal["tsqr", "qr", "gram", "gram32", "dual"]
+
+
+class Plan(NamedTuple):
+    """A direct route, unless none fits in memory, and the passes that iteration gets first."""
+
+    direct: Direct | None
+    passes: int = 0
+
+
+def select(source: Source, request: Request, allow_single: bool = False) -> Plan:
+    """The table above. A request that cannot fit is refused at once."""
+    m = len(source.columns)
+    if not source.repeatable:
+        return Plan("tsqr")
+    single = allow_single and m > SINGLE_WIDTH and (source.epsilon > EPSILON).all()
+    gram: Direct = "gram32" if single and not source.remote else "gram"
+    if m <= tuning.DUAL_WIDTH:
+        small = source.rows is not None and source.rows * m <= tuning.SMALL_VALUES
+        return Plan("qr" if small else gram)
+    n = source.count_rows(up_to=m)
+    direct = gram if n >= m else "tsqr" if source.remote else "dual"
+    return _by_cost(source, n, request.leading, direct)
+
+
+def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
+    """Weighs a direct route against iteration, by their operations and their memory."""
+    m = len(source.columns)
+    s, stored = min(n, m), n * m if source.stored is None else source.stored
+    working = 6 * s**2 + (stored if n < m and not source.in_one_piece else 0)
+    if k is None or 4 * k > s:
+        require_memory(working + (k or s) * m, f"{counted(k or s, 'component')} of {n:,} × {m:,}")
+        return Plan(direct)
+
+    basis = basis_size(k, m)
+    per_value = 4 * BLOCK * (1 if source.stored is None else tuning.SPARSE_PENALTY)
+    per_pass = stored * (per_value + source.effort) + 8 * BLOCK * basis * m + 10 * basis**3
+    operations = n * m * (s + source.effort) + 10 * s**3
+    fits = 8 * (working + k * m) <= memory()
+    roomy = 8 * working <= max(tuning.MODEST_BYTES, 2 * stored)
+    quick = operations < tuning.TRIVIAL_OPERATIONS or (roomy and operations < (24 + k) * per_pass)
+    if fits and quick and direct != "tsqr":
+        return Plan(direct)
+    require_memory((1.5 * basis + 8 * BLOCK) * m, f"{counted(k, 'component')} of {m:,} columns")
+    if not fits:
+        return Plan(None, tuning.MOST_PASSES)
+    # On a flat spectrum, iteration gives up once it has cost twice what the direct route would.
+    return Plan(direct, min(max(int(2 * operations / per_pass), 100 + 2 * k), tuning.MOST_PASSES))
 
 
 def decompose(source: Source, request: Request, *, allow_single: bool = False) -> Spectrum:
     """The spectrum of a source, as accurate as the promise says."""
-    width = len(source.columns)
-    small = source.rows is not None and source.rows * width <= _SMALL
-    with blas_for(width):
-        if not source.repeatable:
-            spectrum = decompose_factor(fold_factor(source), request)
-        elif small and width <= WIDE:
-            spectrum = decompose_factor(fold_factor(source), request, source)
-        else:
-            spectrum = _by_plan(source, request, allow_single)
+    with blas_for(len(source.columns)):
+        spectrum = _follow(select(source, request, allow_single), source, request)
     if not spectrum.centroid.rows:
         raise nothing_left(spectrum.centroid.dropped)
     return spectrum
@@ -42,40 +96,44 @@ def summarise(source: Source) -> Factor:
     """The factor of a source, which may have no usable row."""
     width = len(source.columns)
     values = math.inf if source.rows is None else source.rows * width
-    if not source.repeatable or width > _PILOT_WIDTH or _SMALL < values <= _PILOT_PAYS_FROM:
-        return fold_factor(source)
+    if not source.repeatable or width > 256 or tuning.SMALL_VALUES < values <= 2**21:
+        return tsqr(source)
     request = Request(standardised=True)
     with blas_for(width):
-        if values > _SMALL:
-            return _from_products(source, request, False).factor()
-        factor = fold_factor(source)
+        if values > tuning.SMALL_VALUES:
+            return gram_spectrum(source, request).factor()
+        factor = tsqr(source)
         if len(factor.root) < width:  # the root is then the centred rows themselves
             return factor
         return decompose_factor(factor, request, source).factor()
 
 
-def _by_plan(source: Source, request: Request, allow_single: bool) -> Spectrum:
-    passes, dual, exact_fits = plan(source, request)
-    if passes and request.leading:
+def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:
+    if plan.passes and request.leading:
         with serial_blas():
-            spectrum = leading_spectrum(GramOperator.of(source, request), request.leading, passes)
-        if spectrum:
-            return spectrum
-    if not exact_fits:
-        raise ClosefitError(
-            f"the components did not reach a residual of {RESIDUAL:g}, and an exact method would "
-            f"not fit in memory. Ask for fewer, or use {option('scale')} if units differ."
-        )
-    if dual and source.remote:
-        return decompose_factor(fold_factor(source), request)
-    if dual:
-        return dual_spectrum(source.compact().gather(), request)
-    return _from_products(source, request, allow_single)
+            operator = GramOperator.of(source, request)
+            if spectrum := leading_spectrum(operator, request.leading, plan.passes):
+                return spectrum
+    match plan.direct:
+        case "tsqr":
+            return decompose_factor(tsqr(source), request)
+        case "qr":
+            return decompose_factor(tsqr(source), request, source)
+        case "gram":
+            return gram_spectrum(source, request)
+        case "gram32":
+            return gram_spectrum(source, request._replace(tolerance=SINGLE_TOLERANCE), "float32")
+        case "dual":
+            return dual_spectrum(source.compact().gather(), request)
+    raise ClosefitError(
+        f"the components did not reach a residual of {RESIDUAL:g}, and an exact method would "
+        f"not fit in memory. Ask for fewer, or use {option('scale')} if units differ."
+    )
 
 
 def decompose_factor(factor: Factor, request: Request, source: Source | None = None) -> Spectrum:
     """The spectrum of a summary, refined from its rows where they are at hand and needed."""
-    if max(len(factor.root), WIDE) < factor.root.shape[1]:
+    if max(len(factor.root), tuning.DUAL_WIDTH) < factor.root.shape[1]:
         return dual_of_factor(factor, request)
     spectrum = Spectrum.of(factor, request)
     floor = ZERO * spectrum.rounding
@@ -84,20 +142,6 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
     if source and (~noise & (floor > request.tolerance * spectrum.singular)).any():
         return refine(source, request, spectrum)
     return spectrum.without_noise(noise)
-
-
-def _from_products(source: Source, request: Request, allow_single: bool) -> Spectrum:
-    width = len(source.columns)
-    single = allow_single and width > 64 and not source.remote
-    if single and (source.grain > EPSILON).all():
-        rough = Spectrum.unknown(source.glance(Factor.of, 64))
-        return refine(source, request._replace(tolerance=SINGLE_TOLERANCE), rough, "float32")
-    if width > _PILOT_WIDTH:  # solving a sample would cost as much as a second pass
-        return refine(source, request, Spectrum.unknown(source.glance(Factor.of, 64)))
-    # BLAS's threads spin for a while after any call, on the cores that the pass needs.
-    with serial_blas():
-        sample = source.glance(Factor.of, max(1024, 12 * width))
-        return refine(source, request, Spectrum.of(sample, request))
 
 
 def nothing_left(dropped: int) -> ClosefitError:

@@ -9,7 +9,7 @@ import numpy as np
 from closefit.engine.centroid import Centroid
 from closefit.engine.dense import svd
 from closefit.engine.factor import Factor
-from closefit.engine.vectors import column_lengths, length, nonzero
+from closefit.engine.vectors import column_norms, nonzero, norm
 from closefit.types import EPSILON, Floats, Mask
 
 Route = Literal["scatter", "dual", "iterative", "learned"]
@@ -26,20 +26,20 @@ class Request(NamedTuple):
 
     centred: bool = True
     standardised: bool = False
-    """Whether each column is divided by its length."""
+    """Whether each column is divided by its norm."""
     leading: int | None = None
     """How many leading components must keep the promise; None for all."""
     tolerance: float = TOLERANCE
 
-    def yardsticks(self, singular: Floats) -> Floats:
+    def error_scales(self, singular: Floats) -> Floats:
         """What errors are measured against: unwanted components need only stay out of the way."""
         if self.leading is None or self.leading >= len(singular):
             return singular
         return singular.clip(min=singular[max(self.leading - 1, 0)])
 
-    def units(self, lengths: Floats) -> Floats:
-        """What columns of these lengths are divided by."""
-        return nonzero(lengths) if self.standardised else np.ones(len(lengths))
+    def units(self, norms: Floats) -> Floats:
+        """What columns of these norms are divided by."""
+        return nonzero(norms) if self.standardised else np.ones(len(norms))
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Spectrum:
     """The SVD, less U, of the centred and weighted rows with column j divided by `units[j]`."""
 
     centroid: Centroid
-    lengths: Floats
+    norms: Floats
     """The root of each column's sum of squares, in its own units."""
     units: Floats
     singular: Floats
@@ -61,16 +61,16 @@ class Spectrum:
     def of(cls, factor: Factor, request: Request) -> Self:
         """The spectrum of a factor, with rounding noise left in."""
         root = factor.root_for(request.centred)
-        lengths = column_lengths(root)
-        units = request.units(lengths)
-        return cls(factor.centroid, lengths, units, *svd(root / units))
+        norms = column_norms(root)
+        units = request.units(norms)
+        return cls(factor.centroid, norms, units, *svd(root / units))
 
     @classmethod
     def unknown(cls, factor: Factor) -> Self:
-        """A rough spectrum that knows where the rows lie and nothing of their shape."""
-        lengths = column_lengths(factor.root)
-        nothing = np.empty((0, len(lengths)))
-        return cls(factor.centroid, lengths, np.ones(len(lengths)), np.empty(0), nothing)
+        """A pilot estimate that knows where the rows lie and nothing of their shape."""
+        norms = column_norms(factor.root)
+        nothing = np.empty((0, len(norms)))
+        return cls(factor.centroid, norms, np.ones(len(norms)), np.empty(0), nothing)
 
     @property
     def rank(self) -> int:
@@ -80,32 +80,34 @@ class Spectrum:
     @property
     def size(self) -> float:
         """The root of the sum of all eigenvalues, found or not."""
-        return length(self.lengths / self.units)
+        return norm(self.norms / self.units)
 
     @cached_property
     def rounding(self) -> Floats:
         """How far one rounding of each centred value can move each singular value."""
-        reach = np.abs(self.vectors) @ (self.lengths / self.units)
-        if (unknown := len(self.singular) - len(reach)) > 0:
-            reach = np.append(reach, np.full(unknown, self.size))  # the most that it can be
-        return EPSILON * reach
+        amplification = np.abs(self.vectors) @ (self.norms / self.units)
+        if (unknown := len(self.singular) - len(amplification)) > 0:
+            amplification = np.append(
+                amplification, np.full(unknown, self.size)
+            )  # the most that it can be
+        return EPSILON * amplification
 
-    def storage_noise(self, grain: Floats) -> Floats:
-        """The length that rounding the stored values may have added to each analysed column.
+    def storage_noise(self, epsilon: Floats) -> Floats:
+        """The norm that rounding the stored values may have added to each analysed column.
 
         It grows with their distance from the origin, which `rounding` does not see.
         """
-        sizes = np.hypot(np.sqrt(self.centroid.weight) * self.centroid.high, self.lengths)
+        sizes = np.hypot(np.sqrt(self.centroid.weight) * self.centroid.high, self.norms)
         # Values in float64 have often been computed, with a few roundings and not one.
-        spacing = np.where(grain == EPSILON, 2 * EPSILON, grain)
-        noise: Floats = (spacing * sizes + EPSILON * self.lengths) / self.units
+        spacing = np.where(epsilon == EPSILON, 2 * EPSILON, epsilon)
+        noise: Floats = (spacing * sizes + EPSILON * self.norms) / self.units
         return noise
 
     def factor(self) -> Factor:
         """The rows' summary, from a whole spectrum about the mean."""
         rank = self.rank
         root = self.singular[:rank, None] * self.vectors[:rank]
-        return Factor(self.centroid, root * np.where(self.lengths > 0, self.units, 0.0))
+        return Factor(self.centroid, root * np.where(self.norms > 0, self.units, 0.0))
 
     def without_noise(self, noise: Mask) -> "Spectrum":
         """The spectrum with the marked singular values as exact zeros, moved to the end."""
@@ -113,4 +115,4 @@ class Spectrum:
             return self
         order = np.argsort(noise, kind="stable")
         singular = np.where(noise, 0.0, self.singular)[order]
-        return Spectrum(self.centroid, self.lengths, self.units, singular, self.vectors[order])
+        return Spectrum(self.centroid, self.norms, self.units, singular, self.vectors[order])

@@ -1,4 +1,4 @@
-"""Lengths, signs and angles of vectors."""
+"""Norms, signs and angles of vectors."""
 
 import numpy as np
 from scipy.linalg import qr
@@ -10,13 +10,13 @@ TIED = 1e-6
 """Entries within this of a vector's largest, relatively, are tied for deciding its sign."""
 
 
-def column_lengths(matrix: Floats) -> Floats:
+def column_norms(matrix: Floats) -> Floats:
     """The norm of each column, also where its squares leave the range of float64."""
-    lengths: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
-    if lengths.size and not (lengths.min() > 1e-140 and lengths.max() < 1e140):
+    norms: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    if norms.size and not (norms.min() > 1e-140 and norms.max() < 1e140):
         units = nonzero(np.abs(matrix).max(axis=0, initial=0.0))
-        lengths = units * np.sqrt(np.square(matrix / units).sum(axis=0))
-    return lengths
+        norms = units * np.sqrt(np.square(matrix / units).sum(axis=0))
+    return norms
 
 
 def nonzero(divisors: Floats) -> Floats:
@@ -24,9 +24,9 @@ def nonzero(divisors: Floats) -> Floats:
     return np.where(divisors > 0, divisors, 1.0)
 
 
-def length(vector: Floats) -> float:
-    """`column_lengths` for one vector."""
-    return float(column_lengths(vector[:, None])[0])
+def norm(vector: Floats) -> float:
+    """`column_norms` for one vector."""
+    return float(column_norms(vector[:, None])[0])
 
 
 def complete(vectors: Floats, count: int) -> Floats:

@@ -15,7 +15,7 @@ from closefit.files.reader import Reader, progress
 from closefit.files.table import Table
 from closefit.saving.atomic import replacing
 from closefit.sources import Block
-from closefit.sources.arrays import grain_of
+from closefit.sources.arrays import epsilon_of
 from closefit.sources.slices import even_slices
 from closefit.types import EPSILON, Array
 
@@ -41,11 +41,11 @@ def _damage() -> Iterator[None]:
 class CloudReader(Reader):
     """What both formats share."""
 
-    def __init__(self, name: str, path: Path, options: Options, grain: dict[str, float]) -> None:
+    def __init__(self, name: str, path: Path, options: Options, epsilon: dict[str, float]) -> None:
         if options.transpose:
             raise ClosefitError(f"{option('transpose')} is not for point clouds. Leave it out.")
-        self.name, self.path, self.options, self.grain = name, path, options, grain
-        self.names = tuple(grain)
+        self.name, self.path, self.options, self.epsilon = name, path, options, epsilon
+        self.names = tuple(epsilon)
         options = options.among(self.names)
         numeric = (*"xyz", *options.numeric)
         check_columns((*numeric, "classification") if options.classes else numeric, self.names)
@@ -114,8 +114,8 @@ class PlyReader(CloudReader):
             self.ply = plyfile.PlyData.read(path)
             self.vertices = vertices = self.ply["vertex"].data
         kinds = {name: vertices.dtype[name] for name in vertices.dtype.names}
-        grain = {name: grain_of(kind) for name, kind in kinds.items() if kind.kind != "O"}
-        super().__init__(name, path, options, grain)
+        epsilon = {name: epsilon_of(kind) for name, kind in kinds.items() if kind.kind != "O"}
+        super().__init__(name, path, options, epsilon)
         self.rows = None if options.classes else len(vertices)
 
     def _all_records(self) -> Iterator[Any]:

@@ -64,7 +64,7 @@ class ColumnarReader(Reader):
             for series in self.head.select(pl.selectors.integer())
             if counts_up(series.to_list())
         )
-        self.grain = dict(zip(source.columns, source.grain, strict=True))
+        self.epsilon = dict(zip(source.columns, source.epsilon, strict=True))
 
     def _may_hold_vectors(self) -> bool:
         return any(dtype.is_nested() for dtype in self.scan.collect_schema().dtypes())

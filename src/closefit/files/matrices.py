@@ -34,7 +34,7 @@ class SparseReader(Reader):
         self.source = source = SparseSource(matrix.T if options.transpose else matrix)
         self.name, self.options, self.rows, self.stored = name, options, source.rows, source.stored
         self.names = self.columns = source.columns
-        self.grain = dict(zip(source.columns, source.grain, strict=True))
+        self.epsilon = dict(zip(source.columns, source.epsilon, strict=True))
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         return choose(self.source, columns).blocks()

@@ -30,7 +30,7 @@ class Reader(ABC):
     """Phrases on what the last pass left out."""
     small = False
     """Whether the file is held in memory already."""
-    grain: dict[str, float]
+    epsilon: dict[str, float]
     """The relative spacing of each numeric column's values."""
 
     @abstractmethod

@@ -49,7 +49,7 @@ class Table(Source):
         self.names = tuple(name for name in first.names if name in shared)
         numeric = set(self.columns)
         self.labels = tuple(name for name in self.names if name not in numeric)
-        self.grain = np.array([max(r.grain[name] for r in readers) for name in self.columns])
+        self.epsilon = np.array([max(r.epsilon[name] for r in readers) for name in self.columns])
         self.effort = max(reader.effort for reader in readers)
         self.stored = first.stored if len(readers) == 1 else None
         self.carried: tuple[str, ...] = ()
@@ -91,7 +91,7 @@ class Table(Source):
 
     def select(self, positions: Sequence[int]) -> Self:
         table = self._with(tuple(self.columns[j] for j in positions), self.carried)
-        table.grain = self.grain[list(positions)]
+        table.epsilon = self.epsilon[list(positions)]
         return table
 
     def carrying(self, names: Sequence[str]) -> Self:

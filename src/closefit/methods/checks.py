@@ -59,8 +59,8 @@ def unit_vectors(given: ArrayLike, columns: Sequence[str]) -> Floats:
             f"a direction needs one entry for each of {listing(columns)}, "
             f"but its shape is {directions.shape}."
         )
-    lengths = np.hypot.reduce(directions, axis=-1, keepdims=True, initial=0.0)
-    if not (np.isfinite(lengths).all() and lengths.all()):
+    norms = np.hypot.reduce(directions, axis=-1, keepdims=True, initial=0.0)
+    if not (np.isfinite(norms).all() and norms.all()):
         raise ClosefitError("a direction must be finite and not zero. Give another.")
-    directions /= lengths
+    directions /= norms
     return directions

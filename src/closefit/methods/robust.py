@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine import Request, decompose
 from closefit.engine.dense import triangle_of
-from closefit.engine.select import decompose
-from closefit.engine.spectrum import Request
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import with_weights
@@ -177,7 +176,7 @@ def robust_rows(
     spreads = np.where(np.median(sizes, axis=0) > 0, np.median(sizes, axis=0), sizes.mean(axis=0))
     units = nonzero(spreads if standardised else np.full(width, spreads.max()))
     rows /= units
-    rounding = np.maximum(source.grain, 10 * EPSILON) * spreads + source.grain * np.abs(middle)
+    rounding = np.maximum(source.epsilon, 10 * EPSILON) * spreads + source.epsilon * np.abs(middle)
     floor = max(float(2 * (rounding / units).sum()) ** 2, 1e-28)
     if width > count:  # no distance changes within the rows' own span
         rows = triangle_of(rows.T).T

@@ -9,7 +9,7 @@ from closefit.display.style import short
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
 from closefit.sources.labels import labels_of
-from closefit.sources.slices import lottery
+from closefit.sources.slices import golden_sequence
 from closefit.types import Data, Floats, Indices
 
 _AT_RANDOM = 2500
@@ -28,12 +28,12 @@ class Sample(NamedTuple):
     rows: int
 
     def thinned(self) -> "Sample":
-        """The most extreme rows, and those with the lowest tickets in a fixed lottery."""
+        """The most extreme rows, and those that come lowest in the golden-ratio sequence."""
         if len(self.positions) <= _AT_RANDOM + _EXTREME:
             return self
-        tickets = lottery(self.positions)
+        draws = golden_sequence(self.positions)
         kept = np.union1d(
-            np.argpartition(tickets, _AT_RANDOM)[:_AT_RANDOM],
+            np.argpartition(draws, _AT_RANDOM)[:_AT_RANDOM],
             np.argpartition(-self.figures[:, 0], _EXTREME)[:_EXTREME],
         )
         return self._replace(positions=self.positions[kept], figures=self.figures[kept])

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from closefit.display.document import Document, Grid
 from closefit.display.numbers import number
 from closefit.display.wording import MOST_ROWS, first_of, left_out, size
+from closefit.engine import Factor, summarise
 from closefit.engine.centroid import Centroid
-from closefit.engine.factor import Factor, Summarised
-from closefit.engine.select import summarise
+from closefit.engine.factor import Summarised
 from closefit.errors import ClosefitError, listing
 from closefit.inputs import open_rows
 from closefit.methods.checks import degrees_of_freedom, unit_vectors
@@ -34,7 +34,7 @@ class Scatter(Result, kind="Scatter"):
         mean: (m,)
         mean_low: (m,) What float64 could not hold of the mean.
         root: (at most m, m) A matrix with `root.T @ root == gram`.
-        grain: (m,) The relative spacing of the values as they were stored.
+        grain: (m,) The storage epsilon: the relative spacing of the values as they were stored.
     """
 
     columns: tuple[str, ...]
@@ -58,12 +58,12 @@ class Scatter(Result, kind="Scatter"):
     ) -> Self:
         """Summarises rows. The arguments mean what they do in `pca`."""
         source = open_rows(data, columns, exclude, weights, missing)
-        return cls._from(summarise(source), source.columns, source.grain)
+        return cls._from(summarise(source), source.columns, source.epsilon)
 
     @classmethod
-    def _from(cls, factor: Factor, columns: tuple[str, ...], grain: Floats) -> Self:
+    def _from(cls, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> Self:
         c = factor.centroid
-        return cls(columns, c.n, c.rows, c.dropped, c.high, c.low, factor.root, grain)
+        return cls(columns, c.n, c.rows, c.dropped, c.high, c.low, factor.root, epsilon)
 
     @property
     def _factor(self) -> Factor:
@@ -94,8 +94,8 @@ class Scatter(Result, kind="Scatter"):
                 "Summarise the same columns in both."
             )
         aligned = choose(other.as_source(), self.columns)
-        grain = np.maximum(self.grain, aligned.grain)
-        return self._from(self._factor + summarise(aligned), self.columns, grain)
+        epsilon = np.maximum(self.grain, aligned.epsilon)
+        return self._from(self._factor + summarise(aligned), self.columns, epsilon)
 
     def __radd__(self, other: int) -> "Scatter":
         """Lets `sum` start from 0."""

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from itertools import repeat
 from typing import Any
@@ -76,11 +76,3 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.forget_holders)
-
-
-def blas_for(width: int) -> AbstractContextManager[object]:
-    """One BLAS thread for work on width × width matrices, unless they are tiny or large.
-
-    NumPy and SciPy each have a pool of threads, and on middling matrices the two only fight.
-    """
-    return serial_blas() if 16 < width <= 512 else nullcontext()

@@ -2,6 +2,7 @@
 
 import math
 import os
+from functools import cache
 
 from closefit.errors import ClosefitError, option
 
@@ -10,6 +11,7 @@ class TooLarge(ClosefitError):
     """A request that cannot fit in memory."""
 
 
+@cache
 def memory() -> float:
     """The machine's, in bytes."""
     if not hasattr(os, "sysconf"):

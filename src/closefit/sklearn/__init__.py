@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 import closefit as cf
+from closefit.engine import Factor, Spectrum, summarise
 from closefit.engine.centroid import Centroid
-from closefit.engine.factor import Factor
-from closefit.engine.gram.batches import Aimed, Batches
-from closefit.engine.gram.products import Lens, Products
-from closefit.engine.select import summarise
+from closefit.engine.gram.batches import Batches, Stage
+from closefit.engine.gram.preconditioner import Preconditioner
+from closefit.engine.gram.products import Products
 from closefit.errors import needs_extra
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.minka import most_likely_count
@@ -196,8 +196,10 @@ def _migrated(old: Any) -> Batches:
     """The batches in a pickle of 0.2.0, whose classes arrive as `saving.pickles.Relic`s."""
     if old.pending is None:
         return Batches(old.settled)
-    lens, *others = old.aimed
-    return Batches(old.settled, Aimed(Lens(*vars(lens).values()), *others), Products(*old.pending))
+    transform, thin, pilot, budget = old.aimed  # its fields have other names, in the same order
+    by = Preconditioner(*vars(transform).values())._replace(thin=thin)
+    stage = Stage(by, Spectrum(*list(vars(pilot).values())[:5]), budget)
+    return Batches(old.settled, stage, Products(*old.pending))
 
 
 def _float_type(X: Data) -> Any:

@@ -51,7 +51,7 @@ def check_table(shape: Sequence[int]) -> None:
         )
 
 
-def grain_of(dtype: Array) -> float:
+def epsilon_of(dtype: Array) -> float:
     """The relative spacing of a dtype's values."""
     return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
 
@@ -68,7 +68,7 @@ class ArraySource(Source):
         self.columns = default_names(array.shape[1])
         may_be_widened = array.dtype.itemsize > (8 if array.dtype.kind == "f" else 4)
         self.in_one_piece = isinstance(array, np.ndarray) and not may_be_widened
-        self.grain = np.full(array.shape[1], grain_of(array.dtype))
+        self.epsilon = np.full(array.shape[1], epsilon_of(array.dtype))
 
     def blocks(self) -> Iterator[Block]:
         width = len(self.columns)
@@ -77,7 +77,7 @@ class ArraySource(Source):
             step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
         return map(self.block, even_slices(self.rows, step))
 
-    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self.block(spread(self.rows, rows)))
 
     def gather(self) -> Block:

@@ -38,7 +38,6 @@ class Block:
     """A Polars frame of the columns that are carried along, where a table was asked for them."""
 
     sparse: ClassVar[bool] = False
-    remote: ClassVar[bool] = False
 
     @classmethod
     def of(cls, values: Array, columns: tuple[str, ...], numbers: range | Indices) -> Self:
@@ -78,17 +77,17 @@ class Block:
         """The values in float64. Not a copy, so not to be written to."""
         return self.xp.astype(self.values, self.xp.float64, copy=False)
 
-    def minus(self, high: Floats, low: Floats | None = None) -> Array:
-        """The rows less the point `high + low`, in a new float64 array."""
-        if self.remote:
-            moved = self.floats() - self.put(high)
-        else:
-            moved = np.subtract(self.values, high, dtype=np.float64)
+    def minus(self, high: Floats, low: Floats | None = None, **layout: Any) -> Array:
+        """The rows less the point `high + low`, in a new array: of float64, or in a `layout`."""
+        moved = self._difference(high, **layout)
         if self.low is not None:
             moved += self.low
         if low is not None:
             moved -= self.put(low)
         return moved
+
+    def _difference(self, point: Floats, dtype: Any = np.float64, order: Any = "K") -> Array:
+        return np.subtract(self.values, point, dtype=dtype, order=order)
 
     def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
         """The rows less the point `high + low`, times an (m, k) matrix. Infinity is refused."""
@@ -139,9 +138,13 @@ class Block:
         return array[:, index] if axis else array[index]
 
     def cut(self, rows: int) -> Iterator[Self]:
-        """Consecutive pieces of at most this many rows."""
+        """Consecutive blocks of at most this many rows."""
         for start in range(0, len(self), rows):
             yield self if rows >= len(self) else self.take(slice(start, start + rows))
+
+    def tiles(self, rows: int) -> Iterator[Self]:
+        """The same, where small tiles are worked on quicker because they stay in cache."""
+        return self.cut(rows)
 
     def gaps(self) -> Array:
         """A mask of the cells with a gap. Infinity is refused."""

@@ -49,7 +49,7 @@ class DaskSource(Source):
             self.opener = lambda frame: choose(open_piece(frame), columns)
             self.parts = [(piece,) for piece in data.to_delayed()]
         self.columns, self.labels = example.columns, example.labels
-        self.named, self.grain = example.named, example.grain
+        self.named, self.epsilon = example.named, example.epsilon
 
     @property
     def rows(self) -> int | None:  # type: ignore[override]
@@ -77,11 +77,11 @@ class DaskSource(Source):
             raise no_rows()
         return cast(T, total)
 
-    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         def look(part: Source, start: int) -> T | None:
             if not part.rows:
                 return None
-            return part.glance(lambda block: summarise(block.numbered_from(start)), rows)
+            return part.pilot(lambda block: summarise(block.numbered_from(start)), rows)
 
         for task in self._each(look):
             if (summary := task.compute()) is not None:
@@ -123,7 +123,7 @@ class DaskSource(Source):
         selected, opener = copy(self), self.opener
         selected.opener = lambda *pieces: opener(*pieces).select(positions)
         selected.columns = tuple(self.columns[j] for j in positions)
-        selected.grain = self.grain[list(positions)]
+        selected.epsilon = self.epsilon[list(positions)]
         return selected
 
 

@@ -15,7 +15,7 @@ from closefit.sources.arrays import check_table
 from closefit.sources.block import Block
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import RowFunction, Source, default_names, fold_blocks
-from closefit.types import Array, Data, T
+from closefit.types import Array, Data, Floats, T
 
 _BLOCK_VALUES = 2**25
 
@@ -36,8 +36,6 @@ def to_host(array: Array) -> Array:
 class DeviceBlock(Block):
     """Rows on a device. Their weights and positions are on the host."""
 
-    remote = True
-
     @property
     def xp(self) -> Any:
         return compat.array_namespace(self.values)
@@ -45,6 +43,12 @@ class DeviceBlock(Block):
     def put(self, array: Array) -> Array:
         copy = np.array(array, np.float64) if isinstance(array, np.ndarray) else array
         return self.xp.asarray(copy, device=compat.device(self.values))
+
+    def _difference(self, point: Floats, dtype: Any = None, order: Any = None) -> Array:
+        return self.floats() - self.put(point)
+
+    def tiles(self, rows: int) -> Iterator[Self]:
+        return self.cut(max(len(self), 1))
 
     def dense(self) -> Block:
         low = None if self.low is None else to_host(self.low)
@@ -100,7 +104,9 @@ class DeviceSource(Source):
         except (TypeError, ValueError):
             raise ClosefitError("this device has no float64. Move the data to the CPU.") from None
         floating = xp.isdtype(array.dtype, "real floating")
-        self.grain = np.full(array.shape[1], float(xp.finfo(array.dtype).eps) if floating else 0.0)
+        self.epsilon = np.full(
+            array.shape[1], float(xp.finfo(array.dtype).eps) if floating else 0.0
+        )
 
     def _block(self, rows: slice) -> Block:
         xp, numbers = self.xp, range(self.rows)[rows]
@@ -121,7 +127,7 @@ class DeviceSource(Source):
     ) -> T:
         return fold_blocks(self._blocks(), summarise, merge, bulky=True)
 
-    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self._block(spread(self.rows, rows)))
 
     def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:

@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.arrays import grain_of
+from closefit.sources.arrays import epsilon_of
 from closefit.sources.block import Block, rows_per_block, widen
 from closefit.sources.embeddings import SAMPLE_ROWS, Vectors
 from closefit.sources.slices import even_slices, spread
@@ -42,11 +42,11 @@ class Place(NamedTuple):
     position: int
     entry: int | None
     """Which entry it is of the vectors there, if that is what the frame's column holds."""
-    grain: float | None
+    epsilon: float | None
     """None for a label."""
 
 
-def _grain(dtype: Any) -> float | None:
+def _epsilon(dtype: Any) -> float | None:
     if dtype.is_integer() or dtype == nw.Boolean:
         return 0.0
     if dtype == nw.Float32:
@@ -88,21 +88,21 @@ class FrameSource(Source):
                 self._add(name, Place(position, None, None))
             else:
                 self._place(name, position)
-        self.labels = tuple(name for name, place in self.places.items() if place.grain is None)
-        self._keep(name for name, place in self.places.items() if place.grain is not None)
+        self.labels = tuple(name for name, place in self.places.items() if place.epsilon is None)
+        self._keep(name for name, place in self.places.items() if place.epsilon is not None)
 
     def _place(self, name: str, position: int) -> None:
         dtype = self.dtypes[position]
-        grain = _grain(dtype)
-        if grain is None and dtype in (nw.Object, nw.List, nw.Array):
+        epsilon = _epsilon(dtype)
+        if epsilon is None and dtype in (nw.Object, nw.List, nw.Array):
             series = self.frame[:, position]
             if vectors := Vectors.in_column(series):
                 self.vectors[position] = vectors
                 for entry, part in enumerate(vectors.names(name)):
-                    self._add(part, Place(position, entry, grain_of(vectors.dtype)))
+                    self._add(part, Place(position, entry, epsilon_of(vectors.dtype)))
                 return
-            grain = EPSILON if dtype == nw.Object and _holds_numbers(series) else None
-        self._add(name, Place(position, None, grain))
+            epsilon = EPSILON if dtype == nw.Object and _holds_numbers(series) else None
+        self._add(name, Place(position, None, epsilon))
 
     def _add(self, name: str, place: Place) -> None:
         if self.places.setdefault(name, place) is not place:  # as with 1 and "1"
@@ -111,7 +111,7 @@ class FrameSource(Source):
     def _keep(self, names: Iterable[str]) -> None:
         self.columns = tuple(names)
         self.kept = [self.places[name] for name in self.columns]
-        self.grain = np.array([place.grain for place in self.kept])
+        self.epsilon = np.array([place.epsilon for place in self.kept])
 
     def select(self, positions: Sequence[int]) -> Self:
         selected = copy(self)
@@ -128,7 +128,7 @@ class FrameSource(Source):
     def blocks(self) -> Iterator[Block]:
         return map(self._block, even_slices(self.rows, rows_per_block(len(self.columns))))
 
-    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self._block(spread(self.rows, rows)))
 
     def cells(self, name: str, at: Indices | None = None) -> list[Any]:

@@ -22,7 +22,7 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
 
     both = paired(source, others, "responses", join)
     both.columns += names
-    both.grain = np.concatenate([source.grain, others.grain])
+    both.epsilon = np.concatenate([source.epsilon, others.epsilon])
     return both
 
 

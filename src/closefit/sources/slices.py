@@ -14,8 +14,8 @@ def spread(rows: int, wanted: int) -> slice:
     return slice(0, rows, max(rows // wanted, 1))
 
 
-def lottery(positions: Indices) -> Floats:
-    """A number from 0 to 1 for each position: repeatable, evenly spread, and with no period."""
+def golden_sequence(positions: Indices) -> Floats:
+    """The golden-ratio sequence at each position: evenly spread from 0 to 1, with no period."""
     return positions.astype(np.float64) * _GOLDEN % 1
 
 

@@ -73,7 +73,7 @@ class Source(ABC):
     """What fetching one value costs on each pass, in floating point operations."""
     index: Any = None
     """pandas' labels for the rows."""
-    grain: Floats
+    epsilon: Floats
     """The relative spacing of each column's values as stored: 0 for whole numbers."""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class Source(ABC):
         ahead = 64 if self.in_one_piece and len(self.columns) <= 128 else 1
         return fold_blocks(self.blocks(), summarise, merge, bulky=bulky, ahead=ahead)
 
-    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         """Summarises a few rows that are cheap to reach. For repeatable sources."""
         for block in self.blocks():
             return summarise(block.take(spread(len(block), rows)))
@@ -157,7 +157,9 @@ class Source(ABC):
         run = range(min(positions), max(positions) + 1)
         # Neighbouring columns are a view, where others would be a copy.
         picked = slice(run.start, run.stop) if list(positions) == list(run) else positions
-        return Derived(self, lambda block: block.select(picked), names, self.grain[list(positions)])
+        return Derived(
+            self, lambda block: block.select(picked), names, self.epsilon[list(positions)]
+        )
 
 
 class Derived(Source):
@@ -168,13 +170,13 @@ class Derived(Source):
         base: Source,
         step: Callable[[Block], Block],
         columns: tuple[str, ...] | None = None,
-        grain: Floats | None = None,
+        epsilon: Floats | None = None,
     ) -> None:
         self.base, self.step, self.columns = base, step, columns or base.columns
         self.stored, self.effort, self.remote = base.stored, base.effort, base.remote
         self.labels, self.named, self.rows = base.labels, base.named, base.rows
         self.repeatable, self.index = base.repeatable, base.index
-        self.grain = base.grain if grain is None else grain
+        self.epsilon = base.epsilon if epsilon is None else epsilon
 
     def blocks(self) -> Iterator[Block]:
         return map(self.step, self.base.blocks())
@@ -184,14 +186,14 @@ class Derived(Source):
     ) -> T:
         return self.base.fold(self._after_step(summarise), merge, bulky=bulky)
 
-    def glance(self, summarise: Callable[[Block], T], rows: int) -> T:
-        return self.base.glance(self._after_step(summarise), rows)
+    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
+        return self.base.pilot(self._after_step(summarise), rows)
 
     def count_rows(self, up_to: int) -> int:
         return self.base.count_rows(up_to)
 
     def compact(self) -> Source:
-        return Derived(self.base.compact(), self.step, self.columns, self.grain)
+        return Derived(self.base.compact(), self.step, self.columns, self.epsilon)
 
     def gather(self) -> Block:
         return self.step(self.base.gather())
@@ -215,7 +217,7 @@ class Held(Source):
 
     def __init__(self, block: Block, origin: Source) -> None:
         self.block, self.rows = block, len(block)
-        self.columns, self.grain, self.named = origin.columns, origin.grain, origin.named
+        self.columns, self.epsilon, self.named = origin.columns, origin.epsilon, origin.named
 
     def blocks(self) -> Iterator[Block]:
         return map(self.block.take, even_slices(self.rows, rows_per_block(len(self.columns))))

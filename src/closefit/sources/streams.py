@@ -24,7 +24,7 @@ class StreamSource(Source):
             raise no_rows()
         self._first = first
         self.columns, self.labels = first.columns, first.labels
-        self.named, self.grain = first.named, first.grain
+        self.named, self.epsilon = first.named, first.epsilon
 
     def blocks(self) -> Iterator[Block]:
         held: list[Block] = []

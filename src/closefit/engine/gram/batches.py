@@ -1,36 +1,37 @@
 """A summary that grows by batches, at the speed of one pass over all of them.
 
-The rows so far aim a lens, and further batches only add their products through it. That is safe
-until they outweigh the rows that it was aimed with; then it is aimed anew.
+The rows so far are the pilot sample, and further batches only add their products. That is safe
+until they outweigh those rows; then the preconditioner is chosen anew.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine import tuning
+from closefit.engine.dense import blas_for
 from closefit.engine.factor import Factor
 from closefit.engine.gram.estimate import solve
-from closefit.engine.gram.preconditioner import Aim, aim_at
-from closefit.engine.gram.products import Lens, Products
+from closefit.engine.gram.preconditioner import Preconditioner, precondition
+from closefit.engine.gram.products import Products, measure
 from closefit.engine.select import summarise
 from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
-from closefit.engine.vectors import column_lengths
-from closefit.runtime.blas import blas_for
+from closefit.engine.vectors import column_norms
 from closefit.sources import Source
-from closefit.types import EPSILON, Floats, Mask
+from closefit.types import EPSILON, Floats
 
 _GROWTH = 10.0
-_WIDEST = 256
 
 
-class Aimed(NamedTuple):
-    lens: Lens
-    probed: Mask
-    rough: Spectrum
+class Stage(NamedTuple):
+    """A preconditioner, and how long it serves."""
+
+    by: Preconditioner
+    pilot: Spectrum
     budget: Floats
-    """The most that each column and probe may add up to in squares."""
+    """The most that each column, preconditioned or not, may add up to in squares."""
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,21 @@ class Batches:
     """Some rows as a factor, and later ones as products."""
 
     settled: Factor
-    aimed: Aimed | None = None
+    stage: Stage | None = None
     pending: Products | None = None
 
     def plus(self, batch: Source) -> "Batches":
         """The summary with these rows too. They must be repeatable."""
         width, rows = len(batch.columns), self.settled.centroid.rows
-        if width <= _WIDEST and rows > 2 * width:
-            aimed = self.aimed or self._aim()
-            products = aimed.lens.measure(batch, rows_in_all=int(_GROWTH * rows))
+        if width <= tuning.PILOT_WIDTH and rows > 2 * width:
+            stage = self.stage or self._next_stage()
+            products = measure(batch, stage.by, rows_in_all=int(_GROWTH * rows))
             products = self.pending.plus(products) if self.pending else products
-            if aimed.lens.gains is None and (products.gram.diagonal()[1:] <= aimed.budget).all():
-                return Batches(self.settled, aimed, products)
+            if (
+                stage.by.equilibration is None
+                and (products.gram.diagonal()[1:] <= stage.budget).all()
+            ):
+                return Batches(self.settled, stage, products)
         return Batches(self.factor + summarise(batch))
 
     @property
@@ -66,18 +70,18 @@ class Batches:
     @cached_property
     def factor(self) -> Factor:
         """The summary of all rows."""
-        if not (self.aimed and self.pending and self.pending.rows):
+        if not (self.stage and self.pending and self.pending.rows):
             return self.settled
         with blas_for(len(self.pending.gram)):
-            later = solve(self.pending, Aim(*self.aimed[:3]), Request()).spectrum
+            later = solve(self.pending, self.stage.by, self.stage.pilot, Request()).spectrum
             return self.settled + later.factor()
 
-    def _aim(self) -> Aimed:
+    def _next_stage(self) -> Stage:
         with blas_for(len(self.settled.centroid.high)):
-            rough = Spectrum.of(self.settled, Request())
-            aim = aim_at(rough, Request(tolerance=TOLERANCE / _GROWTH))
-            along = column_lengths(self.settled.root @ aim.lens.probes.T)
-        rounding = EPSILON * np.abs(aim.lens.probes) @ rough.lengths
-        sizes = np.concatenate([rough.lengths, along + rounding]).clip(max=1e150)
+            pilot = Spectrum.of(self.settled, Request())
+            by = precondition(pilot, Request(tolerance=TOLERANCE / _GROWTH))
+            along = column_norms(self.settled.root @ by.directions.T)
+        rounding = EPSILON * np.abs(by.directions) @ pilot.norms
+        sizes = np.concatenate([pilot.norms, along + rounding]).clip(max=1e150)
         # Rows that pass once are promised no more than plain products give.
-        return Aimed(replace(aim.lens, pieces=1), aim.probed, rough, _GROWTH * sizes**2)
+        return Stage(by._replace(slices=1), pilot, _GROWTH * sizes**2)

@@ -1,4 +1,4 @@
-"""The products of a `Lens` for short rows, where BLAS spends its time on overhead.
+"""The products of a pass over short rows, where BLAS spends its time on overhead.
 
 Rows are copied, a few hundred at a time, into a *tile* that stays in cache. It has a row for
 each column of the products, so that every step runs along whole lanes.
@@ -41,19 +41,19 @@ two_sum = inner(centroid.two_sum)
 
 
 def narrow_gram(
-    values: Array, weights: Floats, origin: Floats, offsets: Floats, probes: Floats, exact: bool
+    values: Array, weights: Floats, origin: Floats, offsets: Floats, directions: Floats, exact: bool
 ) -> Floats:
-    """The Gram matrix of [1, values − origin, (values − origin)·probesᵀ − offsets].
+    """The Gram matrix of [1, values − origin, (values − origin)·directionsᵀ − offsets].
 
-    `weights` may be empty. With `exact`, the probes are computed in twice the precision.
+    `weights` may be empty. With `exact`, the last columns are computed in twice the precision.
     """
     values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
-    size = 1 + len(origin) + len(probes)
+    size = 1 + len(origin) + len(directions)
     stride = _TILE + LINE  # a spare line keeps the rows out of each other's cache sets
     tile, lost = aligned(size + _OVERHANG, stride), aligned(len(origin), stride)
     gram, carry, part = np.zeros((3, len(tile), len(tile)))
     sweep = _compiled(values.dtype.name)
-    sweep(values, weights, origin, offsets, probes, exact, tile, lost, gram, carry, part)
+    sweep(values, weights, origin, offsets, directions, exact, tile, lost, gram, carry, part)
     return gram[:size, :size]
 
 
@@ -68,7 +68,7 @@ def _sweep(
     weights: Floats,
     origin: Floats,
     offsets: Floats,
-    probes: Floats,
+    directions: Floats,
     exact: bool,
     tile: Floats,
     lost: Floats,
@@ -83,9 +83,9 @@ def _sweep(
     for start in range(0, rows, _TILE):
         _transpose(values, start, origin, exact, tile, lost)
         if exact:
-            _add_exact_probes(tile, lost, probes, offsets)
+            _precondition_exactly(tile, lost, directions, offsets)
         else:
-            _add_probes(tile, probes, offsets)
+            _precondition(tile, directions, offsets)
         if len(weights) or start + _TILE > rows:
             _weigh(tile, weights, start, rows)
         _add_products(tile, size, part, values, start + _TILE)
@@ -125,13 +125,13 @@ def _transpose(
 
 
 @inner
-def _add_probes(tile: Floats, probes: Floats, offsets: Floats) -> None:
-    count, width = probes.shape
+def _precondition(tile: Floats, directions: Floats, offsets: Floats) -> None:
+    count, width = directions.shape
     for i in range(0, _TILE, STRIP):
         for k in range(count):
             a = b = c = d = filled(-offsets[k])
             for j in range(width):
-                entry = filled(probes[k, j])
+                entry = filled(directions[k, j])
                 a = mul_add(entry, load(tile, 1 + j, i), a)
                 b = mul_add(entry, load(tile, 1 + j, i + LANES), b)
                 c = mul_add(entry, load(tile, 1 + j, i + 2 * LANES), c)
@@ -141,18 +141,18 @@ def _add_probes(tile: Floats, probes: Floats, offsets: Floats) -> None:
 
 
 @inner
-def _add_exact_probes(tile: Floats, lost: Floats, probes: Floats, offsets: Floats) -> None:
+def _precondition_exactly(tile: Floats, lost: Floats, directions: Floats, offsets: Floats) -> None:
     """Each sum starts from a bias that outweighs its terms, so what a step added to it is exact.
 
     The rest of each product, which `fused` does not round, is carried beside it.
     """
-    count, width = probes.shape
+    count, width = directions.shape
     for i in range(0, _TILE, STRIP):
         for k in range(count):
-            biases, less = _biases(tile, i, probes, k), filled(-offsets[k])
+            biases, less = _biases(tile, i, directions, k), filled(-offsets[k])
             a, b, c, d = (biases[0], less), (biases[1], less), (biases[2], less), (biases[3], less)
             for j in range(width):
-                entry = filled(probes[k, j])
+                entry = filled(directions[k, j])
                 a = _exact_step(a, entry, tile, lost, j, i)
                 b = _exact_step(b, entry, tile, lost, j, i + LANES)
                 c = _exact_step(c, entry, tile, lost, j, i + 2 * LANES)
@@ -162,11 +162,11 @@ def _add_exact_probes(tile: Floats, lost: Floats, probes: Floats, offsets: Float
 
 
 @inner
-def _biases(tile: Floats, i: int, probes: Floats, k: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _biases(tile: Floats, i: int, directions: Floats, k: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Four times the sum of the terms' sizes, for each row by itself: a light one may be huge."""
     a = b = c = d = filled(0.0)
-    for j in range(probes.shape[1]):
-        entry = filled(4 * abs(probes[k, j]))
+    for j in range(directions.shape[1]):
+        entry = filled(4 * abs(directions[k, j]))
         a = mul_add(entry, absolute(load(tile, 1 + j, i)), a)
         b = mul_add(entry, absolute(load(tile, 1 + j, i + LANES)), b)
         c = mul_add(entry, absolute(load(tile, 1 + j, i + 2 * LANES)), c)

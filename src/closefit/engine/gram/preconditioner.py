@@ -1,58 +1,70 @@
-"""Chooses the lens for a pass, from a rough spectrum."""
+"""The preconditioner for a pass, chosen from a pilot estimate of the spectrum.
+
+A Gram matrix loses a direction in which the cloud is thin, because the products of the columns
+cancel there. So each such direction is computed row by row, before anything is squared, as one
+more column: a preconditioned column.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.gram.products import Lens
-from closefit.engine.gram.splitting import head_bits
+from closefit.engine.gram.splitting import slice_bits
 from closefit.engine.spectrum import ZERO, Request, Spectrum
-from closefit.engine.vectors import column_lengths, nonzero
+from closefit.engine.vectors import column_norms, nonzero
 from closefit.types import EPSILON, Floats, Mask
 
-GRAM_ERROR = 3.0
-"""A Gram matrix's entries are off by about this many roundings of their columns' lengths."""
-PROBE_ERROR = 4.0
-"""A probe's singular value is off by at most this many roundings of the columns in it."""
+SQUARING_ERROR = 3.0
+"""A Gram matrix's entries are off by about this many roundings of their columns' norms."""
+PRODUCT_ERROR = 4.0
+"""A preconditioned column is off by at most this many roundings of the columns in it."""
 _CAUTION = 2.0
-"""How much thinner than in the rough spectrum a component may be without a further round."""
+"""How much thinner than in the pilot estimate a component may be without a further round."""
 
 
-class Aim(NamedTuple):
-    """A lens, and the components that it was aimed with."""
+class Preconditioner(NamedTuple):
+    """What is done to each row before its products are summed."""
 
-    lens: Lens
-    probed: Mask
-    """The components that are the lens's probes."""
-    rough: Spectrum
+    origin: Floats
+    origin_low: Floats
+    """Counts along `directions` alone: no column is thinner than `origin`'s last digit."""
+    directions: Floats
+    """As rows, in the data's units. Each gives a preconditioned column."""
+    slices: int = 1
+    """How many slices each value is split into for its product with them."""
+    equilibration: Floats | None = None
+    """Powers of two that bring the squares of extreme columns into range."""
+    dtype: str = "float64"
+    thin: Mask = np.empty(0, bool)
+    """Which of the pilot estimate's components the directions are."""
 
 
-def basis_of(rough: Spectrum) -> Floats:
-    """The components as directions in the data's units, each giving a column of modest size."""
-    directions = rough.vectors / rough.units
-    return directions * _gains_for(nonzero(np.abs(directions) @ rough.lengths))[:, None]
-
-
-def aim_at(rough: Spectrum, request: Request, dtype: str = "float64") -> Aim:
-    """A lens with a probe along each component that a Gram matrix would blur."""
-    centroid, width = rough.centroid, len(rough.lengths)
+def precondition(pilot: Spectrum, request: Request, dtype: str = "float64") -> Preconditioner:
+    """A direction along each component to which squaring would leave too few digits."""
+    centroid, width = pilot.centroid, len(pilot.norms)
     high, low = (centroid.high, centroid.low) if request.centred else np.zeros((2, width))
-    extreme = (rough.lengths > 1e100) | ((rough.lengths > 0) & (rough.lengths < 1e-100))
-    gains = _gains_for(rough.lengths) if extreme.any() else None
+    extreme = (pilot.norms > 1e100) | ((pilot.norms > 0) & (pilot.norms < 1e-100))
+    equilibration = _equilibration(pilot.norms) if extreme.any() else None
 
-    yardsticks, rounding = request.yardsticks(rough.singular), rough.rounding
-    reach = column_lengths((rough.vectors * (rough.lengths / rough.units)).T)
-    thinness = reach / np.maximum(yardsticks, nonzero(rounding))
-    probed = _CAUTION * GRAM_ERROR * EPSILON * np.square(thinness) > request.tolerance
+    scales, rounding = request.error_scales(pilot.singular), pilot.rounding
+    amplification = column_norms((pilot.vectors * (pilot.norms / pilot.units)).T)
+    condition = amplification / np.maximum(scales, nonzero(rounding))
+    thin = _CAUTION * SQUARING_ERROR * EPSILON * np.square(condition) > request.tolerance
     # Showing that a component is zero takes no extra digits.
-    thinnest = thinness[probed & (yardsticks > ZERO / _CAUTION * rounding)].max(initial=0.0)
-    shortfall = _CAUTION * PROBE_ERROR * EPSILON * thinnest / request.tolerance
-    pieces = 1 + int(shortfall > 1) + int(shortfall > 2.0 ** head_bits(width))
+    worst = condition[thin & (scales > ZERO / _CAUTION * rounding)].max(initial=0.0)
+    shortfall = _CAUTION * PRODUCT_ERROR * EPSILON * worst / request.tolerance
+    slices = 1 + int(shortfall > 1) + int(shortfall > 2.0 ** slice_bits(width))
 
     origin = high.astype(dtype).astype(np.float64)
-    return Aim(Lens(origin, low, basis_of(rough)[probed], pieces, gains, dtype), probed, rough)
+    return Preconditioner(origin, low, basis_of(pilot)[thin], slices, equilibration, dtype, thin)
 
 
-def _gains_for(sizes: Floats) -> Floats:
-    """Gains that bring each size close to 1, and round nothing."""
+def basis_of(pilot: Spectrum) -> Floats:
+    """The components as directions in the data's units, each giving a column of modest size."""
+    directions = pilot.vectors / pilot.units
+    return directions * _equilibration(nonzero(np.abs(directions) @ pilot.norms))[:, None]
+
+
+def _equilibration(sizes: Floats) -> Floats:
+    """Factors that bring each size close to 1, and round nothing."""
     return np.ldexp(1.0, -np.frexp(sizes)[1])

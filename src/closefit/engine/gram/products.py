@@ -1,31 +1,21 @@
-"""One pass over the rows: the products of their columns, and of a few *probes*.
+"""One pass over the rows, which sums the products of their columns."""
 
-A Gram matrix loses a direction in which the cloud is thin, because the products of the
-columns cancel there. A probe is such a direction, measured row by row before anything is
-squared, as one more column.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial, reduce
 from operator import iadd
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine import tuning
+from closefit.engine.gram.preconditioner import Preconditioner
 from closefit.engine.gram.splitting import split_product
 from closefit.sources import Block, Source, host
 from closefit.sources.block import rows_to_repay
 from closefit.types import Array, Floats
 
-_NARROW = 24
-_KERNEL_WIDTH = 256
-_WORTH_COMPILING = 6_000_000
-_TILE_VALUES = 2**17
-
 
 class Products(NamedTuple):
-    """The weighted Gram matrix of the columns [1, rows − origin, probes]."""
+    """The weighted Gram matrix of the columns [1, rows − origin, preconditioned columns]."""
 
     rows: int
     dropped: int
@@ -37,94 +27,61 @@ class Products(NamedTuple):
         return Products(rows, dropped, self.gram + other.gram)
 
 
-@dataclass(frozen=True)
-class Lens:
-    """How the rows are looked at in one pass."""
+def measure(source: Source, by: Preconditioner, rows_in_all: int = 0) -> Products:
+    """The products of the rows without a gap. `rows_in_all` says that more will follow."""
+    width, rows = len(source.columns), max(source.rows or 0, rows_in_all)
+    ordinary = by.equilibration is None and by.slices < 3 and by.dtype == "float64"
+    compiled = ordinary and width <= tuning.KERNEL_WIDTH and rows * width >= tuning.COMPILED_VALUES
+    of_block = partial(_usable_products, by=by, compiled=compiled)
+    return source.fold(of_block, Products.plus, bulky=width > tuning.THREADED_WIDTH)
 
-    origin: Floats
-    origin_low: Floats
-    """Counts in the probes alone: the columns are never thinner than `origin`'s last digit."""
-    probes: Floats
-    """Directions as rows, in the data's units."""
-    pieces: int = 1
-    """How many pieces each value is split into for its product with the probes."""
-    gains: Floats | None = None
-    """Powers of two that bring the squares of extreme columns into range."""
-    dtype: str = "float64"
 
-    @property
-    def size(self) -> int:
-        """The number of columns in the products."""
-        return 1 + len(self.origin) + len(self.probes)
+def _usable_products(block: Block, by: Preconditioner, compiled: bool) -> Products:
+    # Gaps and infinities show in the sums, so clean data is not searched for them.
+    gram, usable = _gram(block, by, compiled), block
+    if not np.isfinite(gram[0]).all():
+        usable = block.complete()
+        gram = _gram(usable, by, compiled)
+    rows = len(usable) if usable.weights is None else int(np.count_nonzero(usable.weights))
+    return Products(rows, len(block) - len(usable), gram)
 
-    def measure(self, source: Source, rows_in_all: int = 0) -> Products:
-        """The products of the rows without a gap. `rows_in_all` says that more will follow."""
-        width = len(source.columns)
-        compiled = self._suits_kernel(max(source.rows or 0, rows_in_all))
-        measure_block = partial(self._usable_products, compiled=compiled)
-        return source.fold(measure_block, Products.plus, bulky=width > 1024)
 
-    def _suits_kernel(self, rows: int) -> bool:
-        width = len(self.origin)
-        ordinary = self.gains is None and self.pieces < 3 and self.dtype == "float64"
-        return ordinary and width <= _KERNEL_WIDTH and rows * width >= _WORTH_COMPILING
+def _gram(block: Block, by: Preconditioner, compiled: bool) -> Floats:
+    width = len(by.origin)
+    if not len(block):
+        return np.zeros((1 + width + len(by.directions),) * 2)
+    if compiled and block.low is None and isinstance(block.values, np.ndarray):
+        from closefit.engine.gram.kernels import narrow_gram
 
-    def _tile_rows(self) -> int:
-        """Enough to repay a product's overhead, and few enough to keep the copies small."""
-        width = len(self.origin)
-        bytes_per_value = np.dtype(self.dtype).itemsize * self.pieces**3
-        return max(_TILE_VALUES // width, rows_to_repay(width, bytes_per_value), 64)
+        weights = np.empty(0) if block.weights is None else block.weights
+        offsets, exact = by.directions @ by.origin_low, by.slices > 1
+        return narrow_gram(block.values, weights, by.origin, offsets, by.directions, exact)
+    # Enough rows to repay a product's overhead, and few enough to keep the copies small.
+    repaying = rows_to_repay(width, np.dtype(by.dtype).itemsize * by.slices**3)
+    tiles = block.tiles(max(tuning.TILE_VALUES // width, repaying, 64))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reduce(iadd, (_gram_of(_columns(tile, by)) for tile in tiles))
 
-    def _usable_products(self, block: Block, compiled: bool) -> Products:
-        # Gaps and infinities show in the sums, so clean data is not searched for them.
-        gram, usable = self._gram(block, compiled), block
-        if not np.isfinite(gram[0]).all():
-            usable = block.complete()
-            gram = self._gram(usable, compiled)
-        rows = len(usable) if usable.weights is None else int(np.count_nonzero(usable.weights))
-        return Products(rows, len(block) - len(usable), gram)
 
-    def _gram(self, block: Block, compiled: bool) -> Floats:
-        if compiled and block.low is None and not block.remote:
-            from closefit.engine.gram.kernels import narrow_gram
-
-            weights = np.empty(0) if block.weights is None else block.weights
-            offsets, exact = self.probes @ self.origin_low, self.pieces > 1
-            return narrow_gram(block.values, weights, self.origin, offsets, self.probes, exact)
-        tiles = block.cut(max(len(block), 1) if block.remote else self._tile_rows())
-        with np.errstate(over="ignore", invalid="ignore"):
-            grams = (_gram_of(list(self._columns(tile))) for tile in tiles)
-            return reduce(iadd, grams) if len(block) else np.zeros((self.size, self.size))
-
-    def _changes_nothing(self, tile: Block) -> bool:
-        plain = tile.weights is None and tile.low is None and self.gains is None
-        return plain and tile.values.dtype == self.dtype and not self.origin.any()
-
-    def _columns(self, tile: Block) -> Iterator[Array]:
-        """The tile's three groups of columns, each row times the root of its weight."""
-        if tile.remote:
-            moved = tile.minus(self.origin)
-        elif self._changes_nothing(tile):
-            moved = tile.values
-        else:
-            # NumPy is slow along short rows, so narrow tiles are laid out column by column.
-            order: Literal["F", "K"] = "F" if len(self.origin) <= _NARROW else "K"
-            origin = self.origin.astype(self.dtype)
-            moved = np.subtract(tile.values, origin, dtype=self.dtype, order=order)
-            if tile.low is not None:
-                moved += tile.low
-        groups = [tile.xp.ones_like(moved[:, :1]), moved]
-        if self.pieces > 1:
-            origins = self.origin, self.origin_low
-            groups.append(split_product(tile, moved, origins, self.probes, self.pieces))
-        elif len(self.probes):
-            groups.append(moved @ tile.put(self.probes.T) - tile.put(self.probes @ self.origin_low))
-        if self.gains is not None:
-            moved *= tile.put(self.gains)
+def _columns(tile: Block, by: Preconditioner) -> list[Array]:
+    """The tile's three groups of columns, each row times the root of its weight."""
+    moved, put = tile.values, tile.put
+    plain = tile.weights is None and tile.low is None and by.equilibration is None
+    if by.origin.any() or not (plain and isinstance(moved, np.ndarray) and moved.dtype == by.dtype):
+        order = "F" if len(by.origin) <= tuning.COLUMN_MAJOR_WIDTH else "K"
+        moved = tile.minus(by.origin, dtype=by.dtype, order=order)
+    groups = [tile.xp.ones_like(moved[:, :1]), moved]
+    if by.slices > 1:
+        origins = by.origin, by.origin_low
+        groups.append(split_product(tile, moved, origins, by.directions, by.slices))
+    elif len(by.directions):
+        groups.append(moved @ put(by.directions.T) - put(by.directions @ by.origin_low))
+    if by.equilibration is not None:
+        moved *= put(by.equilibration)
+    if tile.weights is not None:
         for group in groups:
-            if tile.weights is not None:
-                group *= tile.put(np.sqrt(tile.weights)[:, None])
-            yield group
+            group *= put(np.sqrt(tile.weights)[:, None])
+    return groups
 
 
 def _gram_of(groups: list[Array]) -> Floats:

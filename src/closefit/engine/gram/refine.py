@@ -1,37 +1,50 @@
-"""From a rough spectrum to one that keeps the promise, in as few passes as will do.
+"""From a pilot estimate to a spectrum that keeps the promise, in as few passes as will do.
 
-Each round aims a `Lens` with the spectrum in hand, measures all rows through it, solves, and
-estimates each component's error. Aimed from a sample of rows, one round is nearly always enough.
+Each round preconditions with the spectrum in hand, measures all rows, solves, and estimates each
+component's error. After a pilot sample, one round is nearly always enough.
 """
 
 import numpy as np
 
-from closefit.engine.factor import fold_factor
+from closefit.engine import tuning
+from closefit.engine.factor import Factor, tsqr
 from closefit.engine.gram.estimate import solve
-from closefit.engine.gram.preconditioner import aim_at
-from closefit.engine.gram.products import Products
+from closefit.engine.gram.preconditioner import precondition
+from closefit.engine.gram.products import Products, measure
 from closefit.engine.spectrum import ZERO, Request, Spectrum
+from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
 
 _ROUNDS = 6
 
 
-def refine(source: Source, request: Request, rough: Spectrum, dtype: str = "float64") -> Spectrum:
-    """The spectrum of a repeatable source."""
+def gram_spectrum(source: Source, request: Request, dtype: str = "float64") -> Spectrum:
+    """The spectrum of a repeatable source, whose products may first be tried in this dtype."""
+    width = len(source.columns)
+    if dtype == "float32" or width > tuning.PILOT_WIDTH:
+        return refine(source, request, Spectrum.unknown(source.pilot(Factor.of, 64)), dtype)
+    # BLAS's threads spin for a while after any call, on the cores that the pass needs.
+    with serial_blas():
+        sample = source.pilot(Factor.of, max(1024, 12 * width))
+        return refine(source, request, Spectrum.of(sample, request))
+
+
+def refine(source: Source, request: Request, pilot: Spectrum, dtype: str = "float64") -> Spectrum:
+    """The same from a given pilot estimate."""
     for _ in range(_ROUNDS):
-        aim = aim_at(rough, request, dtype)
-        products = aim.lens.measure(source)
+        by = precondition(pilot, request, dtype)
+        products = measure(source, by)
         if not products.rows or not _in_range(products):
-            rough = Spectrum.of(fold_factor(source), request)
-            if not rough.centroid.rows:
-                return rough
+            pilot = Spectrum.of(tsqr(source), request)
+            if not pilot.centroid.rows:
+                return pilot
         else:
-            estimate = solve(products, aim, request)
-            rough = estimate.spectrum
-            if estimate.keeps(request) and (not aim.probed.any() or _is_orthonormal(rough)):
-                return rough.without_noise(estimate.noise())
+            estimate = solve(products, by, pilot, request)
+            pilot = estimate.spectrum
+            if estimate.keeps(request) and (not by.thin.any() or _is_orthonormal(pilot)):
+                return pilot.without_noise(estimate.noise())
         dtype = "float64"
-    return rough.without_noise(rough.singular <= ZERO * rough.rounding)
+    return pilot.without_noise(pilot.singular <= ZERO * pilot.rounding)
 
 
 def _in_range(products: Products) -> bool:

@@ -1,7 +1,7 @@
 """Matrix products with more digits than float64 has, from ordinary BLAS calls.
 
-Both factors are cut into short heads and a tail (after Ozaki, Ogita, Oishi and Rump). Heads
-are whole numbers small enough that their products, and the sums of those, are exact.
+This is error-free splitting (Ozaki, Ogita, Oishi and Rump, 2012). Both factors are cut into short
+slices and a tail. Slices are whole numbers so small that their products, and their sums, are exact.
 """
 
 import math
@@ -13,19 +13,19 @@ from closefit.sources import Block, host
 from closefit.types import Array, Floats
 
 
-def head_bits(width: int) -> int:
-    """The bits in a head, and so the bits that each further piece adds to a product."""
+def slice_bits(width: int) -> int:
+    """The bits in a slice, and so the bits that each further one adds to a product."""
     return (50 - math.ceil(math.log2(width))) // 2
 
 
 def split_product(
-    block: Block, moved: Array, origin: tuple[Floats, Floats], directions: Floats, pieces: int
+    block: Block, moved: Array, origin: tuple[Floats, Floats], directions: Floats, slices: int
 ) -> Array:
     """(rows − origin) · directionsᵀ, for `moved`, the same difference as float64 has it."""
-    xp, put, bits = block.xp, block.put, head_bits(directions.shape[1])
-    # A light row may be huge, and must not coarsen the heads of the others.
-    gains = None if block.weights is None else put(_step(np.sqrt(block.weights), 0)[:, None])
-    moved = moved if gains is None else moved * gains
+    xp, put, bits = block.xp, block.put, slice_bits(directions.shape[1])
+    # A light row may be huge, and must not coarsen the slices of the others.
+    scales = None if block.weights is None else put(_step(np.sqrt(block.weights), 0)[:, None])
+    moved = moved if scales is None else moved * scales
     row_steps = _step(host(xp.maximum(xp.max(moved, axis=0), -xp.min(moved, axis=0))), bits)
     directions = directions * row_steps
     steps = _step(np.abs(directions).max(axis=1), bits)
@@ -34,25 +34,25 @@ def split_product(
     terms = [block.floats() / put(row_steps), *(put(-part / row_steps) for part in origin)]
     if block.low is not None:
         terms.append(block.low / put(row_steps))
-    terms = terms if gains is None else [term * gains for term in terms]
+    terms = terms if scales is None else [term * scales for term in terms]
     rest = put(directions.T / steps)
-    row_heads, heads, tails = [], [], [rest]
-    for piece in range(pieces - 1):
-        fineness = 2.0 ** (bits * piece)
-        row_heads.append(_sum([_take_head(term, fineness, xp) for term in terms]))
+    row_slices, direction_slices, tails = [], [], [rest]
+    for i in range(slices - 1):
+        fineness = 2.0 ** (bits * i)
+        row_slices.append(_sum([_take_slice(term, fineness, xp) for term in terms]))
         rest = xp.asarray(rest, copy=True)
-        heads.append(_take_head(rest, fineness, xp))
+        direction_slices.append(_take_slice(rest, fineness, xp))
         tails.append(rest)
 
     product: Array = 0.0
-    for level in range(pieces - 1):  # largest first, while the running sum is still exact
-        for piece in range(level + 1):
-            product = product + row_heads[piece] @ heads[level - piece]
+    for level in range(slices - 1):  # largest first, while the running sum is still exact
+        for i in range(level + 1):
+            product = product + row_slices[i] @ direction_slices[level - i]
     small = _sum(terms) @ tails[0]
-    for piece, head in enumerate(row_heads):
-        small += head @ tails[-1 - piece]
+    for i, leading in enumerate(row_slices):
+        small += leading @ tails[-1 - i]
     product = (product + small) * put(steps)
-    return product if gains is None else product / gains
+    return product if scales is None else product / scales
 
 
 def _step(sizes: Floats, bits: int) -> Floats:
@@ -60,11 +60,11 @@ def _step(sizes: Floats, bits: int) -> Floats:
     return np.ldexp(1.0, np.where(sizes > 0, np.frexp(sizes)[1] - bits, -500))
 
 
-def _take_head(term: Array, fineness: float, xp: Any) -> Array:
+def _take_slice(term: Array, fineness: float, xp: Any) -> Array:
     """Removes from `term`, and returns, its nearest multiple of 1 / fineness."""
-    head = xp.round(term) if fineness == 1 else xp.round(term * fineness) / fineness
-    term -= head
-    return head
+    leading = xp.round(term) if fineness == 1 else xp.round(term * fineness) / fineness
+    term -= leading
+    return leading
 
 
 def _sum(terms: list[Array]) -> Array:

@@ -1,4 +1,7 @@
-"""A few leading components, by block Lanczos with full reorthogonalisation and thick restarts."""
+"""A few leading components, by block Lanczos (Golub and Underwood, 1977).
+
+The basis is reorthogonalised in full, and restarts are thick (Wu and Simon, 2000).
+"""
 
 import numpy as np
 from scipy.linalg import eigh
@@ -38,7 +41,7 @@ def _has_block_of_ties(values: Floats) -> bool:
 def _lanczos(
     operator: GramOperator, count: int, block: int, passes: int
 ) -> tuple[Floats, Floats, float] | None:
-    width, rng = len(operator.lengths), np.random.default_rng(0)
+    width, rng = len(operator.norms), np.random.default_rng(0)
     basis = np.empty((basis_size(count, width, block), width))
     projected, size = np.zeros((len(basis),) * 2), 0
     fresh = rng.standard_normal((block, width))

@@ -1,21 +1,21 @@
-"""The mean and the length of each column, without any product of two columns."""
+"""The column moments: each mean and norm, without any product of two columns."""
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine import tuning
 from closefit.engine.centroid import Centroid, centre, two_sum
-from closefit.engine.vectors import column_lengths
+from closefit.engine.vectors import column_norms
 from closefit.sources import Block, host
 from closefit.types import Array, Floats, Mask
 
-_TILE_VALUES = 2**18
 
-
-def tile_rows(block: Block) -> int:
+def tiles_of(block: Block) -> Iterator[Block]:
     """Rows that stay in cache, but are enough to outweigh a summary as wide as they are."""
-    return max(len(block) if block.remote else _TILE_VALUES // len(block.columns), 128)
+    return block.tiles(max(tuning.MOMENT_TILE_VALUES // len(block.columns), 128))
 
 
 def compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
@@ -26,29 +26,29 @@ def compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
     return data, rows.indices, rows.indptr, weights
 
 
-class Margins(NamedTuple):
-    """The centroid, each centred column's length, and whether all its values are stored."""
+class Moments(NamedTuple):
+    """The centroid, each centred column's norm, and whether all its values are stored."""
 
     centroid: Centroid
-    lengths: Floats
+    norms: Floats
     full: Mask
 
     @classmethod
-    def of(cls, block: Block) -> "Margins":
-        """The margins of one block."""
+    def of(cls, block: Block) -> "Moments":
+        """The moments of one block."""
         if block.sparse:
             return cls._of_sparse(block)
-        if len(block) > tile_rows(block):
-            return reduce(cls.plus, map(cls.of, block.cut(tile_rows(block))))
+        if len(tiles := list(tiles_of(block))) > 1:
+            return reduce(cls.plus, map(cls.of, tiles))
         centroid, centred = centre(block)
-        if block.remote and centroid.rows:
-            lengths = host(block.xp.linalg.vector_norm(centred, axis=0))
+        if isinstance(centred, np.ndarray):
+            norms = column_norms(centred)
         else:
-            lengths = column_lengths(centred)
-        return cls(centroid, lengths, np.ones(len(block.columns), bool))
+            norms = host(block.xp.linalg.vector_norm(centred, axis=0))
+        return cls(centroid, norms, np.ones(len(block.columns), bool))
 
     @classmethod
-    def _of_sparse(cls, block: Block) -> "Margins":
+    def _of_sparse(cls, block: Block) -> "Moments":
         from closefit.engine.krylov.kernels import add_column_sums
 
         usable = block.complete()
@@ -68,8 +68,8 @@ class Margins(NamedTuple):
         centroid = Centroid(rows, weight, len(block) - len(usable), *two_sum(high, low))
         return cls(centroid, np.sqrt(np.maximum(squares - weight * low**2, 0.0)), count == rows)
 
-    def plus(self, other: "Margins") -> "Margins":
-        """The margins of both sets of rows."""
+    def plus(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows."""
         a, b = self.centroid, other.centroid
-        lengths = column_lengths(np.array([self.lengths, other.lengths, a.between(b)]))
-        return Margins(a + b, lengths, self.full & other.full)
+        norms = column_norms(np.array([self.norms, other.norms, a.between(b)]))
+        return Moments(a + b, norms, self.full & other.full)

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from closefit.engine.centroid import Centroid
-from closefit.engine.krylov.moments import Margins, compressed, tile_rows
+from closefit.engine.krylov.moments import Moments, compressed, tiles_of
 from closefit.engine.spectrum import Request, Route, Spectrum
-from closefit.engine.vectors import length
+from closefit.engine.vectors import norm
 from closefit.sources import Block, Source, host
 from closefit.types import Array, Floats
 
@@ -25,7 +25,7 @@ class GramOperator:
 
     source: Source
     centroid: Centroid
-    lengths: Floats
+    norms: Floats
     units: Floats
     size: float
     shift: Floats
@@ -35,35 +35,35 @@ class GramOperator:
 
     @classmethod
     def of(cls, source: Source, request: Request) -> Self:
-        """Takes one pass, for the means and the lengths."""
+        """Takes one pass, for the means and the norms."""
         source = source.compact()
-        centroid, lengths, full = source.fold(Margins.of, Margins.plus)
+        centroid, norms, full = source.fold(Moments.of, Moments.plus)
         mean, root_weight = centroid.high * request.centred, np.sqrt(centroid.weight)
         if not request.centred:
-            lengths = np.hypot(lengths, root_weight * centroid.high)
-        units = request.units(lengths)
-        size = length(lengths / units)
-        shift = mean * (full & (lengths > 0) & (np.abs(mean) * root_weight > _FAR * lengths))
+            norms = np.hypot(norms, root_weight * centroid.high)
+        units = request.units(norms)
+        size = norm(norms / units)
+        shift = mean * (full & (norms > 0) & (np.abs(mean) * root_weight > _FAR * norms))
         rest = mean - shift + centroid.low * request.centred
-        return cls(source, centroid, lengths, units, size, shift, rest)
+        return cls(source, centroid, norms, units, size, shift, rest)
 
     def times(self, vectors: Floats) -> tuple[Floats, Floats]:
         """In one pass: the product with each row v, and ‖Av‖² / size², which squares last."""
         # Constant columns add nothing, so their rounding errors are kept out too.
-        gains = np.where(self.lengths > 0, 1 / (self.units * (self.size or 1.0)), 0.0)
-        directions = np.ascontiguousarray(vectors * gains)
+        equilibration = np.where(self.norms > 0, 1 / (self.units * (self.size or 1.0)), 0.0)
+        directions = np.ascontiguousarray(vectors * equilibration)
         step = _Step(
             directions, (directions @ self.rest)[:, None], self.shift, self.centroid.dropped > 0
         )
         products, sums, squares = self.source.fold(step, _plus)
-        return (products - np.outer(sums, self.rest)) * gains, squares
+        return (products - np.outer(sums, self.rest)) * equilibration, squares
 
     def spectrum(
         self, values: Floats, vectors: Floats, route: Route, residual: float | None = None
     ) -> Spectrum:
         """The spectrum that some of the operator's eigenvalues and vectors make."""
         singular = np.sqrt(values) * self.size
-        return Spectrum(self.centroid, self.lengths, self.units, singular, vectors, route, residual)
+        return Spectrum(self.centroid, self.norms, self.units, singular, vectors, route, residual)
 
 
 def _plus(a: Sums, b: Sums) -> Sums:
@@ -88,7 +88,7 @@ class _Step:
         count, width = self.directions.shape
         directions, offsets = block.put(self.directions), block.put(self.offsets)
         total = np.zeros((count, width)), np.zeros(count), np.zeros(count)
-        for tile in block.cut(tile_rows(block)):
+        for tile in tiles_of(block):
             rows = tile.minus(self.shift) if shifted else tile.floats()
             scores = directions @ rows.T - offsets
             total = _plus(total, _sums(_weighted(scores, tile) @ rows, scores, tile))

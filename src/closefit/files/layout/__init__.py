@@ -30,7 +30,7 @@ class LaidOutReader(Reader):
         self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
         self.named, self.counters = layout.header.line is not None, layout.counters
         whole = layout.long_integers
-        self.grain = {name: 0.0 if j in whole else EPSILON for j, name in enumerate(layout.names)}
+        self.epsilon = {name: 0.0 if j in whole else EPSILON for j, name in enumerate(layout.names)}
         self.names, self.columns = layout.having("nt"), layout.having("n")
 
     def account(self) -> list[str]:

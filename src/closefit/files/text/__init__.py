@@ -12,7 +12,7 @@ from closefit.files.layout.finding import find_layout
 from closefit.files.layout.parser import RowParser
 from closefit.files.options import MOST_COLUMNS, Options
 from closefit.files.reader import Reader, progress
-from closefit.files.text.chunks import Chunk, Decoder, chunks
+from closefit.files.text.chunking import Chunk, Decoder, chunks
 from closefit.files.text.dialect import NAMES, find_separator, given_separator, records
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from closefit.errors import ClosefitError, option
 from closefit.files.layout.cells import Cell, Record, Syntax
 from closefit.files.layout.finding import is_blank
-from closefit.files.text.chunks import Chunk
+from closefit.files.text.chunking import Chunk
 
 SPACES = " "
 ALIGNED = "  "

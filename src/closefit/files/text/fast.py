@@ -8,7 +8,7 @@ import polars as pl
 from closefit.files.layout.cells import GAPS, GROUPING
 from closefit.files.layout.closing import LIMITS, TOTAL
 from closefit.files.layout.parser import RowParser
-from closefit.files.text.chunks import Chunk, count
+from closefit.files.text.chunking import Chunk, count
 from closefit.files.text.dialect import ALIGNED, SPACES
 from closefit.sources import Block
 from closefit.sources.frames import FrameSource

@@ -64,8 +64,8 @@ class FlatCharts:
             places = flat.point + drawn.figures[:, 1:] @ np.vstack([flat.basis, flat.normals])
             x, y = (places[:, flat.columns.index(name)] for name in titles)
         domains, width, height = style.equal_axes(x, y)
-        reach = float(min(np.abs(deviation).max(), 3 * flat.rms)) or 1.0
-        ramp = alt.Scale(scheme="blueorange", domain=[-reach, reach], clamp=True)
+        extent = float(min(np.abs(deviation).max(), 3 * flat.rms)) or 1.0
+        ramp = alt.Scale(scheme="blueorange", domain=[-extent, extent], clamp=True)
         legend = alt.Legend(format=".2~g")
         layer = chart(x=x, y=y, deviation=deviation, **marks)
         layer = dots(layer, len(x) // 8, opacity=1, stroke=style.INK, strokeWidth=0.3).encode(

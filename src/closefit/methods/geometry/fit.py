@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from closefit import arguments
-from closefit.engine.select import decompose
-from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
+from closefit.engine import Request, Spectrum, decompose
+from closefit.engine.spectrum import TOLERANCE
 from closefit.engine.vectors import complete, orient
 from closefit.errors import ClosefitError, counted
 from closefit.inputs import open_rows
@@ -31,7 +31,7 @@ def closest_flat(source: Source, dim: int) -> Flat:
         basis=axes[:dim],
         normals=axes[dim:],
         spreads=spectrum.singular / math.sqrt(centroid.weight),
-        unique=_is_unique(spectrum, dim, source.grain),
+        unique=_is_unique(spectrum, dim, source.epsilon),
     )
 
 
@@ -103,8 +103,8 @@ def checked_dim(dim: object, source: Source) -> int:
 
 def _whole_spectrum(source: Source) -> Spectrum:
     """The spectrum with an axis for every dimension, also where the points are fewer."""
-    if (width := len(source.columns)) > 1024:
-        require_memory(4 * width**2, f"the normals of a flat in {width:,} dimensions")
+    width = len(source.columns)
+    require_memory(4 * width**2, f"the normals of a flat in {width:,} dimensions")
     spectrum = decompose(source, Request())
     if len(spectrum.vectors) == width:
         return spectrum
@@ -113,16 +113,16 @@ def _whole_spectrum(source: Source) -> Spectrum:
     return replace(spectrum, vectors=vectors, singular=singular)
 
 
-def _is_unique(spectrum: Spectrum, dim: int, grain: Floats) -> bool:
+def _is_unique(spectrum: Spectrum, dim: int, epsilon: Floats) -> bool:
     """Whether the flat's last spread exceeds the next. One that is only rounding is refused."""
-    singular, blur = spectrum.singular, np.abs(spectrum.vectors) @ spectrum.storage_noise(grain)
-    if (singular[:dim] <= blur[:dim]).any():
-        raise _too_thin(int(np.count_nonzero(singular > blur)), dim, spectrum)
-    return not dim or bool(singular[dim - 1] * (1 - TOLERANCE) - singular[dim] > blur[dim - 1])
+    singular, noise = spectrum.singular, np.abs(spectrum.vectors) @ spectrum.storage_noise(epsilon)
+    if (singular[:dim] <= noise[:dim]).any():
+        raise _too_thin(int(np.count_nonzero(singular > noise)), dim, spectrum)
+    return not dim or bool(singular[dim - 1] * (1 - TOLERANCE) - singular[dim] > noise[dim - 1])
 
 
 def _too_thin(rank: int, dim: int, spectrum: Spectrum) -> ClosefitError:
-    width, rows = len(spectrum.lengths), spectrum.centroid.rows
+    width, rows = len(spectrum.norms), spectrum.centroid.rows
     shapes = {0: "all in one place", 1: "collinear", 2: "coplanar"}
     shape = shapes.get(rank, f"within a flat of dimension {rank}")
     found = f"the {rows:,} points are {shape}" if rows > 1 else "there is only one point"

@@ -30,11 +30,11 @@ def thinnest_direction(points: Floats, spreads: Floats) -> Array:
     while True:
         hull = ConvexHull(np.vstack([differences, -differences]) / spreads)
         normals = hull.equations[:, :-1] / spreads
-        lengths = np.linalg.norm(normals, axis=1)
-        depths = -hull.equations[:, -1] / lengths
+        norms = np.linalg.norm(normals, axis=1)
+        depths = -hull.equations[:, -1] / norms
         count = min(int(np.count_nonzero(depths < least * (1 - 1e-12))), 2**24 // len(corners))
         near = np.argsort(depths)[:count]
-        directions = normals[near] / lengths[near, None]
+        directions = normals[near] / norms[near, None]
         fresh = spans(directions)
         widths = np.sum(fresh * directions, axis=1)
         if len(near) and widths.min() < least:

@@ -35,11 +35,11 @@ class Zone(Result, kind="Zone"):
     least_squares_width: float
 
     def _summary(self) -> Document:
-        flat, width, rough = self.flat, number(self.width, 8), number(self.least_squares_width, 8)
+        flat, width, upper = self.flat, number(self.width, 8), number(self.least_squares_width, 8)
         return Document(
             f"{name_of_form(flat)} of {counted(flat.n, 'point')} by minimum zone: {width}",
             [
-                f"About the least-squares {flat.kind}, the zone is {rough} wide.",
+                f"About the least-squares {flat.kind}, the zone is {upper} wide.",
                 "The middle of the minimum zone:",
                 Equations(equations(flat)),
             ],
@@ -79,9 +79,9 @@ def minimum_zone(
     source = Held(source.gather(), source)
     fitted = fit_flat(source, dim, robust=robust)
     source = fitted_rows(source, fitted.inliers)
-    rough = fitted.peak_to_valley(source)
+    upper = fitted.peak_to_valley(source)
     if fitted.rms <= 1e-15 * fitted.spreads[0]:
-        return Zone(rough, fitted, rough)
+        return Zone(upper, fitted, upper)
 
     axes = np.vstack([fitted.basis, fitted.normals])
     held = source.gather().without_zero_weights().complete()
@@ -101,4 +101,4 @@ def minimum_zone(
     flat = replace(
         fitted, point=point, point_low=low, basis=frame[:dim], normals=frame[dim:], spreads=about
     )
-    return Zone(min(float(size * fitted.rms), rough), flat, rough)
+    return Zone(min(float(size * fitted.rms), upper), flat, upper)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from closefit.engine import Spectrum
 from closefit.engine.dense import symmetric_svd
 from closefit.engine.krylov.operator import GramOperator
-from closefit.engine.spectrum import Spectrum
 from closefit.engine.vectors import nonzero
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source

@@ -10,10 +10,10 @@ import numpy as np
 
 from closefit import arguments
 from closefit.display.document import Document, Report
+from closefit.engine import Request, Spectrum
 from closefit.engine.centroid import Centroid, two_sum
 from closefit.engine.krylov.operator import GramOperator
 from closefit.engine.select import nothing_left
-from closefit.engine.spectrum import Request, Spectrum
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_row_or_rows, open_source, with_gap_rule
@@ -168,12 +168,12 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         deviations, components = (part[: self.k] for part in progress.layer.components())
         weight = float(min(self.n, self.memory or self.n))
         deviations = np.where(deviations > 1e-7 * deviations[0], deviations, 0.0)
-        lengths = np.sqrt(weight * (variance if self.scale else squares))
+        norms = np.sqrt(weight * (variance if self.scale else squares))
         # Standardised inputs have unit variance only on average, so shares are kept and not sizes.
         gain = np.count_nonzero(variance) / (squares.sum() or 1.0) if self.scale else weight
         centroid = Centroid(self.n, weight, known.dropped, *two_sum(origin, mean))
         spectrum = Spectrum(
-            centroid, lengths, nonzero(lengths), deviations * math.sqrt(gain), components, "learned"
+            centroid, norms, nonzero(norms), deviations * math.sqrt(gain), components, "learned"
         )
         return self._model(spectrum, known, progress.error(components))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine import Request, Spectrum
 from closefit.engine.vectors import complete, nonzero, orient
 from closefit.methods import checks
 from closefit.methods.pca.imputing import supports_covariance
@@ -16,11 +16,11 @@ def model_of(
     centroid, width = spectrum.centroid, len(columns)
     root_dof = np.sqrt(checks.degrees_of_freedom(centroid, ddof))
     if request.standardised:  # the spectrum is then that of the correlation matrix
-        scale, deviations = nonzero(spectrum.lengths / root_dof), spectrum.singular
-        spreads = np.sign(spectrum.lengths)
+        scale, deviations = nonzero(spectrum.norms / root_dof), spectrum.singular
+        spreads = np.sign(spectrum.norms)
     else:
         scale, deviations = np.ones(width), spectrum.singular / root_dof
-        spreads = spectrum.lengths / root_dof
+        spreads = spectrum.norms / root_dof
     variances = np.pad(checks.squares(deviations), (0, max(k - len(deviations), 0)))
     components = spectrum.vectors
     whole = components.shape == (width, width) and supports_covariance(centroid.rows, width)
@@ -56,4 +56,4 @@ def available(spectrum: Spectrum) -> int:
     """min(n, m), where whole weights count as rows unless the data is very wide."""
     centroid = spectrum.centroid
     n = max(centroid.rows, int(centroid.weight) if spectrum.route == "scatter" else 0)
-    return min(n, len(spectrum.lengths))
+    return min(n, len(spectrum.norms))

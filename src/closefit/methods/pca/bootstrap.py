@@ -7,9 +7,7 @@ import numpy as np
 
 from closefit.display.document import Document
 from closefit.display.numbers import interval, percent
-from closefit.engine.factor import Factor
-from closefit.engine.select import decompose_factor
-from closefit.engine.spectrum import Request
+from closefit.engine import Factor, Request, decompose_factor
 from closefit.errors import ClosefitError
 from closefit.methods.pca.summary import loading_table
 from closefit.methods.result import Result

@@ -34,7 +34,7 @@ Pair = tuple[int, int]
 _MOST_ARROWS = 14
 _CURVES_FROM = 40
 _CIRCLE_SIZE = 360
-_CIRCLE_REACH = 1.15
+_CIRCLE_EXTENT = 1.15
 
 
 class ComponentCharts:
@@ -81,7 +81,7 @@ class ComponentCharts:
         """Each column's correlations with two components."""
         pair, turns = self._positions(components), np.linspace(0, 2 * np.pi, 181)
         ring = chart(x=np.cos(turns), y=np.sin(turns), turn=turns)
-        position = self._axes(pair, [[-_CIRCLE_REACH, _CIRCLE_REACH]] * 2)
+        position = self._axes(pair, [[-_CIRCLE_EXTENT, _CIRCLE_EXTENT]] * 2)
         x, y = self.model.correlations[pair]
         shown = np.argsort(-np.hypot(x, y), kind="stable")[:2000]
         names = [short(self.model.columns[j], 60) for j in shown]
@@ -91,7 +91,7 @@ class ComponentCharts:
             rule(x=0),
             rule(y=0),
             heads.encode(**XY, tooltip=tips(name="Column", x="First", y="Second")),
-            *self._arrows(x, y, 2 * _CIRCLE_REACH / _CIRCLE_SIZE),
+            *self._arrows(x, y, 2 * _CIRCLE_EXTENT / _CIRCLE_SIZE),
         ]
         notes = self._arrow_notes()
         return finished(layers, "Correlation circle", notes, _CIRCLE_SIZE, _CIRCLE_SIZE)

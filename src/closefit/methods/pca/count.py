@@ -28,16 +28,16 @@ def count_above_noise(
         return rank, np.zeros(min(rank + 1, len(variances)))
     width = width if rank >= dof else rank
     remaining = np.cumsum(variances[:rank][::-1])[::-1]
-    left, reach = variances @ np.square(components), np.ones(components.shape[1])
+    left, unused = variances @ np.square(components), np.ones(components.shape[1])
 
     def noisiest() -> float:
-        return float((left / np.maximum(reach, 0.05)).max()) if scaled else 0.0
+        return float((left / np.maximum(unused, 0.05)).max()) if scaled else 0.0
 
     count, limits = 0, []
     for k in range(rank):
         rows, columns = max(dof - k, 1), width - k
         limit = _largest_from_noise(rows, columns, remaining[k] / columns, noisiest())
-        left, reach = left - variances[k] * components[k] ** 2, reach - components[k] ** 2
+        left, unused = left - variances[k] * components[k] ** 2, unused - components[k] ** 2
         if 0 < (spare := (rows - 1) * (columns - 1)) < _FEW and k + 1 < rank:
             # In a tiny table a component inflates its own limit, so judge it by the others too,
             # with ample room for their being small by chance.

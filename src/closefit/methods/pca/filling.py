@@ -26,11 +26,11 @@ class Filler:
         return len(self.components) == len(self.components.T)
 
     def fill(
-        self, rows: Floats, doubt: Floats | None = None, weights: Floats | None = None
+        self, rows: Floats, conditional: Floats | None = None, weights: Floats | None = None
     ) -> Floats:
         """Centred rows with their gaps filled. A row with no cell at all stays empty.
 
-        If the law is whole, the fills' weighted covariances are added to `doubt`.
+        If the law is whole, the weighted conditional covariances are added to `conditional`.
         """
         gaps = np.isnan(rows)
         counts, filled = gaps.sum(axis=1), np.where(gaps, 0.0, rows)
@@ -45,9 +45,9 @@ class Filler:
                 covariances = np.linalg.inv(self._precision[at[:, :, None], at[:, None, :]])
                 pulls = np.take_along_axis(filled[batch] @ self._precision, at, axis=1)
                 filled[batch[:, None], at] = -np.einsum("rij,rj->ri", covariances, pulls)
-                if doubt is not None:
+                if conditional is not None:
                     shares = 1.0 if weights is None else weights[batch, None, None]
-                    np.add.at(doubt, (at[:, :, None], at[:, None, :]), covariances * shares)
+                    np.add.at(conditional, (at[:, :, None], at[:, None, :]), covariances * shares)
         filled[counts == rows.shape[1]] = np.nan
         return filled
 

@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine.select import decompose
-from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine import Request, Spectrum, decompose
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_rows
 from closefit.methods import checks
@@ -71,7 +70,7 @@ def pca(
 
     checks.degrees_of_freedom(spectrum.centroid, ddof)
     if scale:
-        checks.refuse_constant(source.columns, spectrum.lengths, spectrum.centroid.high)
+        checks.refuse_constant(source.columns, spectrum.norms, spectrum.centroid.high)
     if variance is not None:
         count = _count_for_share(spectrum, variance)
     most = available(spectrum)

@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.dense import gram_root
-from closefit.engine.factor import Factor, require_room_for_factors
-from closefit.engine.select import decompose_factor, nothing_left
-from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine import Factor, Request, Spectrum, decompose_factor
+from closefit.engine.dense import blas_for, gram_root
+from closefit.engine.factor import require_room_for_factors
+from closefit.engine.select import nothing_left
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, option
 from closefit.methods.pca.count import count_above_noise
 from closefit.methods.pca.filling import Filler
-from closefit.runtime.blas import blas_for
 from closefit.sources import Block, Source
 from closefit.sources.block import stack
 from closefit.types import Floats
@@ -68,9 +67,9 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
         request.leading is None and complete.centroid.rows > width + 1
     )
 
-    def spectrum_of(fills: Floats, doubt: Floats) -> Spectrum:
+    def spectrum_of(fills: Floats, conditional: Floats) -> Spectrum:
         total = complete + Factor.of(replace(block, values=np.where(gaps, fills, values)))
-        root = np.vstack([total.root, doubt])
+        root = np.vstack([total.root, conditional])
         return decompose_factor(Factor(total.centroid, root), request._replace(leading=None))
 
     fills = _column_means(values, complete)
@@ -83,8 +82,8 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
             if not whole and request.leading is None:  # poor fills look like components at first
                 rank = min(rank, _clear_components(spectrum, request))
             before, last = fills, spectrum
-            fills, doubt = _expected(block, spectrum, request, rank, whole)
-            spectrum = spectrum_of(fills, doubt)
+            fills, conditional = _expected(block, spectrum, request, rank, whole)
+            spectrum = spectrum_of(fills, conditional)
             if _has_settled(last, spectrum, np.where(gaps, fills - before, 0.0), rank):
                 return spectrum, int(gaps.sum()), True
     return spectrum, int(gaps.sum()), False
@@ -94,21 +93,21 @@ def _clear_components(spectrum: Spectrum, request: Request) -> int:
     """How many stand out from noise: at least one, and at most a third of those possible."""
     rows, variances = spectrum.centroid.rows, spectrum.singular**2
     found = count_above_noise(variances, spectrum.vectors, rows - 1, request.standardised)[0]
-    return max(min(found, min(rows, len(spectrum.lengths)) // 3), 1)
+    return max(min(found, min(rows, len(spectrum.norms)) // 3), 1)
 
 
 def _expected(
     block: Block, spectrum: Spectrum, request: Request, rank: int, whole: bool
 ) -> tuple[Floats, Floats]:
-    """The block filled under a spectrum, and a root of the fills' summed covariances."""
+    """The block filled under a spectrum, and a root of the summed conditional covariances."""
     centroid, units, width = spectrum.centroid, spectrum.units, len(spectrum.units)
     mean, dof = centroid.high if request.centred else 0.0, centroid.rows - 1
     variances = spectrum.singular**2 / centroid.weight
     noise = variances[rank:].sum() / max(min(width, dof) - rank, 1) * min(1, dof / width)
     filler = Filler(spectrum.vectors[:rank], variances[:rank], noise)
-    doubt = np.zeros((width if whole else 0, width))
-    fills = mean + units * filler.fill((block.floats() - mean) / units, doubt, block.weights)
-    return fills, gram_root(doubt) * units if whole else doubt
+    conditional = np.zeros((width if whole else 0, width))
+    fills = mean + units * filler.fill((block.floats() - mean) / units, conditional, block.weights)
+    return fills, gram_root(conditional) * units if whole else conditional
 
 
 def _column_means(values: Floats, complete: Factor) -> Floats:
@@ -121,9 +120,9 @@ def _column_means(values: Floats, complete: Factor) -> Floats:
 
 
 def _has_settled(last: Spectrum, now: Spectrum, moves: Floats, rank: int) -> bool:
-    spreads = nonzero(now.lengths) / np.sqrt(now.centroid.weight)
+    spreads = nonzero(now.norms) / np.sqrt(now.centroid.weight)
     if np.abs(moves / spreads).max() > 100 * _SETTLED:
         return False
     change = np.abs(now.singular - last.singular)[:rank]
-    reach = np.abs(now.vectors[:rank]) @ (now.lengths / now.units)
-    return bool((change <= _SETTLED * (now.singular[:rank] + 1e-3 * reach)).all())
+    amplification = np.abs(now.vectors[:rank]) @ (now.norms / now.units)
+    return bool((change <= _SETTLED * (now.singular[:rank] + 1e-3 * amplification)).all())

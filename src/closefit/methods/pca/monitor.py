@@ -52,18 +52,18 @@ class Monitor:
         # A column's blame is how far mending it alone would bring down T²/limit + Q/limit.
         within = scores / (model.variances * self.t2_limit) @ model.components
         pulls = within + residuals / self.q_limit
-        blame = np.square(pulls / np.sqrt(self._stiffness))
+        blame = np.square(pulls / np.sqrt(self._curvature))
         totals = blame.sum(axis=1, keepdims=True)
         shares = blame / np.where(totals == 0, 1.0, totals)
         return Diagnosis(model.columns, t2, q, shares, self.t2_limit, self.q_limit, self.alpha)
 
     @cached_property
-    def _stiffness(self) -> Array:
+    def _curvature(self) -> Array:
         model = self.model
         squares = np.square(model.components)
         outside = np.maximum(1 - squares.sum(axis=0), EPSILON) if self.leaves_residuals else 0.0
-        stiffness = 1 / (model.variances * self.t2_limit) @ squares + outside / self.q_limit
-        return np.where(stiffness > 0, stiffness, 1.0)
+        curvature = 1 / (model.variances * self.t2_limit) @ squares + outside / self.q_limit
+        return np.where(curvature > 0, curvature, 1.0)
 
 
 def _variances_left(model: "PCA") -> Floats:

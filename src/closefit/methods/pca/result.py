@@ -184,8 +184,8 @@ class PCA(Result, kind="PCA"):
 
         def cos2(block: Block) -> Floats:
             rows = self.analysed(block)
-            lengths = nonzero(np.linalg.norm(rows, axis=1))
-            return np.square(rows @ self.components.T / lengths[:, None])
+            norms = nonzero(np.linalg.norm(rows, axis=1))
+            return np.square(rows @ self.components.T / norms[:, None])
 
         return apply_to_rows(data, self.columns, cos2, self.names)
 

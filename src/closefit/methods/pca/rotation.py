@@ -47,8 +47,8 @@ class Rotation(Result, kind="Rotation"):
 def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rotation:
     """Kaiser's method: turn each pair of components by its best angle, until none turns."""
     k, width = loadings.shape
-    lengths = np.linalg.norm(loadings, axis=0)
-    units = lengths if normalize else lengths.max(keepdims=True)
+    norms = np.linalg.norm(loadings, axis=0)
+    units = norms if normalize else norms.max(keepdims=True)
     turned = np.hstack([loadings / nonzero(units), np.eye(k)])
     for _ in range(1000):
         largest = 0.0

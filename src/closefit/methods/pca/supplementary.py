@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.engine.select import summarise
-from closefit.engine.vectors import column_lengths, nonzero
+from closefit.engine import summarise
+from closefit.engine.vectors import column_norms, nonzero
 from closefit.sources import Block, Derived, Source, choose, match
 from closefit.sources.labels import labels_of
 from closefit.types import Columns, Data, Floats
@@ -31,7 +31,7 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 
         joint = Derived(both, scores_and_column, (*model.names, name), np.zeros(model.k + 1))
         root = summarise(joint).root
-        root = root / nonzero(column_lengths(root))
+        root = root / nonzero(column_norms(root))
         return root[:, -1] @ root[:, :-1] * (model.variances > 0)
 
     return {name: correlations(name) for name in choose(source, columns).columns}

@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine.factor import Factor
-from closefit.engine.select import decompose_factor
-from closefit.engine.spectrum import Request
-from closefit.engine.vectors import column_lengths
+from closefit.engine import Factor, Request, decompose_factor
+from closefit.engine.vectors import column_norms
 from closefit.types import EPSILON, Floats
 
 
@@ -29,7 +27,7 @@ class Recipe:
 
     width: int
     request: Request
-    grain: Floats
+    epsilon: Floats
     basis: Floats | None
     """Given directions in the data's units, instead of the predictors' own components."""
 
@@ -41,7 +39,7 @@ class Recipe:
         axes = axes[: self.request.leading][: len(root)]
         orthonormal, triangle = np.linalg.qr(predictors @ axes.T)
         # A given basis may hold more directions than these rows span.
-        rounding = 10 * EPSILON * np.abs(axes) @ column_lengths(predictors)
+        rounding = 10 * EPSILON * np.abs(axes) @ column_norms(predictors)
         flat = np.abs(triangle.diagonal()) <= rounding
         count = int(np.argmax(flat)) if flat.any() else len(axes)
         directions = solve_triangular(triangle[:count, :count], axes[:count], trans="T").T
@@ -51,5 +49,5 @@ class Recipe:
         """The predictors' components, less those that rounding the stored values could make."""
         spectrum = decompose_factor(factor.select(range(self.width)), self.request)
         vectors = spectrum.vectors
-        blur = np.abs(vectors) @ spectrum.storage_noise(self.grain)
-        return vectors[spectrum.singular[: len(vectors)] > blur] / spectrum.units
+        noise = np.abs(vectors) @ spectrum.storage_noise(self.epsilon)
+        return vectors[spectrum.singular[: len(vectors)] > noise] / spectrum.units

@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import Literal
 
 from closefit import arguments
-from closefit.engine.factor import Factor
-from closefit.engine.select import summarise
-from closefit.engine.spectrum import Request
-from closefit.engine.vectors import column_lengths
+from closefit.engine import Factor, Request, summarise
+from closefit.engine.dense import blas_for
+from closefit.engine.vectors import column_norms
 from closefit.errors import ClosefitError, counted, listing, option
 from closefit.inputs import open_source
 from closefit.methods import checks
@@ -17,7 +16,6 @@ from closefit.methods.regression.polish import polished
 from closefit.methods.regression.problem import Problem, Solution, pose
 from closefit.methods.regression.result import Regression
 from closefit.methods.regression.validation import split, validate
-from closefit.runtime.blas import blas_for
 from closefit.sources import default_names
 from closefit.types import Columns, Data
 
@@ -99,13 +97,13 @@ def _recipe(
             raise ClosefitError(f"X must have the columns of the basis: {listing(basis.columns)}.")
         axes = basis.components / basis.scale
     request = Request(problem.intercept, standardised=bool(scale) and basis is None, leading=most)
-    return Recipe(width, request, problem.source.grain[:width], axes)
+    return Recipe(width, request, problem.source.epsilon[:width], axes)
 
 
 def _path(problem: Problem, whole: Factor, recipe: Recipe) -> Path:
-    lengths = column_lengths(problem.root(whole)[:, : problem.width])
+    norms = column_norms(problem.root(whole)[:, : problem.width])
     if recipe.request.standardised:
-        checks.refuse_constant(problem.source.columns, lengths, whole.centroid.high)
+        checks.refuse_constant(problem.source.columns, norms, whole.centroid.high)
     with blas_for(problem.width):
         return recipe.path(whole)
 
@@ -113,5 +111,5 @@ def _path(problem: Problem, whole: Factor, recipe: Recipe) -> Path:
 def _solution(problem: Problem, whole: Factor, path: Path, count: int) -> Solution:
     root, directions = problem.root(whole), path.directions[:, :count]
     coefficients = directions @ path.amounts[:count]
-    residuals = column_lengths(root[:, problem.width :] - root[:, : problem.width] @ coefficients)
+    residuals = column_norms(root[:, problem.width :] - root[:, : problem.width] @ coefficients)
     return Solution(coefficients, problem.intercepts(whole, coefficients), directions, residuals)

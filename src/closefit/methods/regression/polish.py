@@ -1,13 +1,14 @@
-"""One step of iterative refinement, which makes least squares exact for the stored values."""
+"""Iterative refinement: one step makes least squares exact for the stored values (Björck, 1967)."""
 
 from fractions import Fraction
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine.factor import Factor
-from closefit.engine.gram.products import Lens
-from closefit.engine.vectors import column_lengths
+from closefit.engine import Factor
+from closefit.engine.gram.preconditioner import Preconditioner
+from closefit.engine.gram.products import measure
+from closefit.engine.vectors import column_norms
 from closefit.methods.regression.problem import Problem, Solution
 
 _CHEAP_PRODUCTS = 2**24
@@ -15,34 +16,35 @@ _WORTH_A_PASS = 1e3
 """The condition number of the standardised design above which QR may miss eleven digits."""
 
 
-def polished(problem: Problem, factor: Factor, rough: Solution) -> Solution:
+def polished(problem: Problem, factor: Factor, first: Solution) -> Solution:
     """The solution after measuring its residuals and scores in extra precision, if that helps."""
     source, width, centroid = problem.source, problem.width, factor.centroid
-    lengths = column_lengths(problem.root(factor))
-    condition = np.abs(rough.sensitivity * lengths[:width, None]).max(initial=0.0)
+    norms = column_norms(problem.root(factor))
+    condition = np.abs(first.sensitivity * norms[:width, None]).max(initial=0.0)
     small = centroid.rows * width * min(width, 64) <= _CHEAP_PRODUCTS and width <= 256
-    ordinary = np.all((lengths < 1e100) & ((lengths > 1e-100) | (lengths == 0)))
+    ordinary = np.all((norms < 1e100) & ((norms > 1e-100) | (norms == 0)))
     if not (source.repeatable and ordinary and (small or condition > _WORTH_A_PASS)):
-        return rough
+        return first
 
-    k, count = rough.sensitivity.shape[1], len(lengths) - width
-    probes = np.block(
-        [[rough.sensitivity.T, np.zeros((k, count))], [-rough.coefficients.T, np.eye(count)]]
+    k, count = first.sensitivity.shape[1], len(norms) - width
+    directions = np.block(
+        [[first.sensitivity.T, np.zeros((k, count))], [-first.coefficients.T, np.eye(count)]]
     )
     origin, low = centroid.high * problem.intercept, centroid.low * problem.intercept
-    gram = Lens(origin, low, probes, pieces=3 if small else 2).measure(source).gram
-    means = gram[0, -len(probes) :] / gram[0, 0] * problem.intercept
-    gram = gram[-len(probes) :, -len(probes) :] - gram[0, 0] * np.outer(means, means)
+    gram = measure(source, Preconditioner(origin, low, directions, slices=3 if small else 2)).gram
+    means = gram[0, -len(directions) :] / gram[0, 0] * problem.intercept
+    gram = gram[-len(directions) :, -len(directions) :] - gram[0, 0] * np.outer(means, means)
 
     triangle = np.linalg.cholesky(gram[:k, :k])
-    sensitivity = solve_triangular(triangle, rough.sensitivity.T, lower=True).T
+    sensitivity = solve_triangular(triangle, first.sensitivity.T, lower=True).T
     amounts = solve_triangular(triangle, gram[:k, k:], lower=True)
     step = sensitivity @ amounts
     residuals = np.sqrt(np.maximum(gram.diagonal()[k:] - np.square(amounts).sum(axis=0), 0.0))
     # The intercept is a small difference of large terms, so those are added exactly.
     point = [Fraction(a) + Fraction(b) for a, b in zip(origin, low, strict=True)]
     at_origin = [
-        float(sum(Fraction(c) * x for c, x in zip(row, point, strict=True))) for row in probes[k:]
+        float(sum(Fraction(c) * x for c, x in zip(row, point, strict=True)))
+        for row in directions[k:]
     ]
     intercepts = at_origin + means[k:] - origin[:width] @ step
-    return Solution(rough.coefficients + step, intercepts, sensitivity, residuals)
+    return Solution(first.coefficients + step, intercepts, sensitivity, residuals)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.factor import Factor
+from closefit.engine import Factor
 from closefit.engine.select import nothing_left
-from closefit.engine.vectors import column_lengths, nonzero
+from closefit.engine.vectors import column_norms, nonzero
 from closefit.errors import ClosefitError, option
 from closefit.inputs import open_rows, open_source, with_gap_rule
 from closefit.methods.regression.result import Regression
@@ -19,7 +19,7 @@ from closefit.types import Columns, Data, Floats
 
 
 class Solution(NamedTuple):
-    """Coefficients (m, q), intercepts (q,), sensitivity (m, k) and residual lengths (q,)."""
+    """Coefficients (m, q), intercepts (q,), sensitivity (m, k) and residual norms (q,)."""
 
     coefficients: Floats
     intercepts: Floats
@@ -52,7 +52,7 @@ class Problem:
         """A solution with its names and statistics."""
         centroid, width, k = factor.centroid, self.width, solution.sensitivity.shape[1]
         dof = centroid.weight - k - self.intercept
-        totals = column_lengths(self.root(factor)[:, width:])
+        totals = column_norms(self.root(factor)[:, width:])
         unexplained = np.where(totals > 0, solution.residuals / nonzero(totals), 0.0)
 
         def per_response(values: Floats) -> float | Floats:

@@ -70,8 +70,8 @@ class Regression(Result, kind="Regression"):
     @property
     def std_errors(self) -> Floats:
         """(m,) Of the coefficients. They do not cover the bias from components left out."""
-        lengths = np.hypot.reduce(self.sensitivity, axis=1, initial=0.0)
-        errors: Floats = np.multiply.outer(lengths, self.residual_sd)
+        norms = np.hypot.reduce(self.sensitivity, axis=1, initial=0.0)
+        errors: Floats = np.multiply.outer(norms, self.residual_sd)
         return errors
 
     @property

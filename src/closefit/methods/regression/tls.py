@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
+from closefit.engine import summarise
 from closefit.engine.dense import svd, triangle_of
-from closefit.engine.select import summarise
-from closefit.engine.vectors import column_lengths, nonzero
+from closefit.engine.vectors import column_norms, nonzero
 from closefit.errors import ClosefitError, check_columns, listing
 from closefit.methods.regression.problem import Solution, pose
 from closefit.methods.regression.result import Regression
@@ -49,11 +49,11 @@ def tls(
     root = problem.root(whole)
     root = np.vstack([root, np.zeros((max(len(names) - len(root), 0), len(names)))])
 
-    lengths = column_lengths(root[:, :width])
-    floor = np.hypot(lengths, np.sqrt(whole.centroid.weight) * whole.centroid.high[:width])
+    norms = column_norms(root[:, :width])
+    floor = np.hypot(norms, np.sqrt(whole.centroid.weight) * whole.centroid.high[:width])
     design = triangle_of(root[:, :width])
-    noise = (10 * EPSILON * lengths + 2 * problem.source.grain[:width] * floor) / nonzero(lengths)
-    singular, vectors = svd(design / nonzero(lengths))
+    noise = (10 * EPSILON * norms + 2 * problem.source.epsilon[:width] * floor) / nonzero(norms)
+    singular, vectors = svd(design / nonzero(norms))
     if singular[-1] <= np.abs(vectors[-1]) @ noise:
         raise _no_solution("the predictors are collinear or constant")
 
@@ -66,7 +66,7 @@ def tls(
         raise _no_solution("the closest hyperplane is parallel to the y axis, or not unique")
 
     coefficients = -normal[:width, None] / normal[width]
-    residuals = column_lengths(root[:, width:] - root[:, :width] @ coefficients)
+    residuals = column_norms(root[:, width:] - root[:, :width] @ coefficients)
     # Fuller's covariance for an error ratio that is known.
     lean = noise_part.T @ (errors[:width] * normal[:width]) / np.linalg.norm(errors * normal)
     middle = np.linalg.cholesky(np.eye(width) - np.outer(lean, lean))

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine import Factor
 from closefit.engine.dense import compress
-from closefit.engine.factor import Factor, require_room_for_factors
+from closefit.engine.factor import require_room_for_factors
 from closefit.engine.vectors import nonzero
 from closefit.methods.regression.path import Recipe
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source
-from closefit.sources.slices import lottery
+from closefit.sources.slices import golden_sequence
 from closefit.types import Floats
 
 FOLDS = 10
@@ -33,7 +34,7 @@ class Folds(NamedTuple):
         """The folds of one block."""
         # Every run of ten rows serves all folds, each run starting at another.
         runs, places = np.divmod(block.positions, FOLDS)
-        fold = (places + (lottery(runs) * FOLDS).astype(int)) % FOLDS
+        fold = (places + (golden_sequence(runs) * FOLDS).astype(int)) % FOLDS
         tenths = [Factor.of(block.take(fold == f)) for f in range(FOLDS)]
         if sum(tenth.centroid.rows for tenth in tenths) > LEAVE_ONE_OUT_UP_TO:
             return cls(tenths, None)
@@ -114,5 +115,5 @@ def _in_row_space(
         mean = turned(whole.centroid.step_to(centroid) if recipe.request.centred else centroid.high)
         return Factor(replace(centroid, high=mean, low=0 * mean), compress(turned(fold.root)))
 
-    grain = np.full(span.shape[1], recipe.grain.max())
-    return list(map(smaller, folds)), replace(recipe, width=span.shape[1], grain=grain)
+    epsilon = np.full(span.shape[1], recipe.epsilon.max())
+    return list(map(smaller, folds)), replace(recipe, width=span.shape[1], epsilon=epsilon)

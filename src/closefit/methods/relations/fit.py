@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from closefit import arguments
-from closefit.engine.select import decompose
-from closefit.engine.spectrum import Request, Spectrum
+from closefit.engine import Request, Spectrum, decompose
+from closefit.engine.dense import blas_for
 from closefit.inputs import open_rows
 from closefit.methods.relations.result import Relation, Relations
 from closefit.methods.relations.search import Equation, Search
-from closefit.runtime.blas import blas_for
 from closefit.types import Columns, Data, Floats
 
 _BY_CHANCE = 1e-3
@@ -40,7 +39,7 @@ def relations(
     tolerance = arguments.share("tolerance", tolerance)
     source = open_rows(data, columns, exclude, weights, missing)
     spectrum = decompose(source, Request(standardised=True))
-    centroid, varying = spectrum.centroid, spectrum.lengths > 0
+    centroid, varying = spectrum.centroid, spectrum.norms > 0
     width, rows = int(varying.sum()), min(centroid.rows, centroid.weight)
     found = [
         Relation(source.columns[j], {}, {}, float(centroid.high[j]), 0.0, 0.0, 0.0, True)
@@ -55,7 +54,7 @@ def relations(
         count = int(np.count_nonzero(singular < min(tolerance, chance)))
         nearest = float(singular[-count - 1]) if count < width - 1 else math.nan
     if count:
-        noise = spectrum.storage_noise(source.grain)[varying]
+        noise = spectrum.storage_noise(source.epsilon)[varying]
         with blas_for(width):
             search = Search(singular, vectors, noise, count, centroid.weight, tolerance)
             equations = search.shortest()
@@ -63,7 +62,7 @@ def relations(
         # Those with the clearest claim to a column choose their target first.
         for equation in sorted(equations, key=lambda e: -round(np.abs(e.weights).max(), 2)):
             placed = equation._replace(support=positions[equation.support])
-            found.append(_solved(placed, spectrum, source.columns, source.grain, targets))
+            found.append(_solved(placed, spectrum, source.columns, source.epsilon, targets))
             targets.add(found[-1].target)
     found.sort(key=lambda relation: (relation.tightness, len(relation.coefficients)))
     return Relations(
@@ -86,23 +85,23 @@ def _tightness_by_chance(rows: float, width: int) -> float:
 
 
 def _solved(
-    equation: Equation, spectrum: Spectrum, columns: Sequence[str], grain: Floats, taken: set[str]
+    equation: Equation, spectrum: Spectrum, columns: Sequence[str], epsilon: Floats, taken: set[str]
 ) -> Relation:
     """An equation in the data's units, solved for the column that weighs most in it."""
-    support, weights, spread, wobble = equation
+    support, weights, spread, perturbation = equation
     names, n = [columns[j] for j in support], spectrum.centroid.weight
-    lengths, means = spectrum.lengths[support], spectrum.centroid.high[support]
+    norms, means = spectrum.norms[support], spectrum.centroid.high[support]
     # A total outweighs its parts. Among equals, the derived column usually comes last.
     claims = np.abs(weights) * [0.3 if name in taken else 1 for name in names]
     target = int(np.flatnonzero(claims >= 0.97 * claims.max())[-1])
 
-    to_units = lengths[target] / lengths / weights[target]
+    to_units = norms[target] / norms / weights[target]
     coefficients = -weights * to_units
-    residual_sd = spread / abs(weights[target]) * lengths[target] / math.sqrt(n - len(names))
-    tilts = wobble - np.outer(wobble[:, target], weights / weights[target])
-    errors = tilts / lengths * residual_sd
+    residual_sd = spread / abs(weights[target]) * norms[target] / math.sqrt(n - len(names))
+    tilts = perturbation - np.outer(perturbation[:, target], weights / weights[target])
+    errors = tilts / norms * residual_sd
     intercept = -float(coefficients @ means)
-    rounding = np.abs(coefficients) @ (spectrum.storage_noise(grain)[support] * lengths)
+    rounding = np.abs(coefficients) @ (spectrum.storage_noise(epsilon)[support] * norms)
     if not spread and abs(intercept) < 100 * rounding / math.sqrt(n):
         intercept = 0.0
     others = [j for j in range(len(names)) if j != target]

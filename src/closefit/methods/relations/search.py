@@ -30,11 +30,11 @@ class Equation(NamedTuple):
     weights: Floats
     spread: float
     """The combination's standard deviation; 0.0 if rounding explains it."""
-    wobble: Floats
-    """The covariance of `weights` is wobbleᵀ·wobble, times the variance over the spare rows."""
+    perturbation: Floats
+    """A root of the covariance of `weights`, per unit of variance over the spare rows."""
 
 
-def _wobble(singular: Floats, vectors: Floats, spread: float) -> Floats:
+def _perturbation(singular: Floats, vectors: Floats, spread: float) -> Floats:
     """How a thin direction tilts toward each thick one (first-order perturbation theory)."""
     gaps = np.maximum(singular**2 - spread**2, 1e-6 * singular**2 + 1e-300)
     return vectors * (singular / gaps)[:, None]
@@ -58,7 +58,7 @@ class Search:
         self.thick = thick = len(vectors) - count
         self.thin = vectors[thick:]
         self.thick_root = self.root[:thick]
-        self.wobble = _wobble(singular[:thick], vectors[:thick], singular[thick])
+        self.perturbation = _perturbation(singular[:thick], vectors[:thick], singular[thick])
         self.spare = n - 1 - thick
         self.critical = stdtrit(self.spare, _FALSE_TERMS / (2 * count * thick)) ** 2
         self.critical_sum = max(chdtri(thick, _FALSE_TERMS), self.critical)
@@ -72,7 +72,7 @@ class Search:
         tableaux = list(self._tableaux())
         candidates = {}
         for rows, chosen in tableaux:
-            variances = np.square(self._tableau_wobble(rows, chosen)).sum(axis=0)
+            variances = np.square(self._tableau_perturbation(rows, chosen)).sum(axis=0)
             spreads, terms = self._spreads(rows), self._stand_out(rows, variances)
             for row, spread, kept in zip(rows, spreads, terms, strict=True):
                 exact = spread <= 2 * np.abs(row) @ self.noise
@@ -100,7 +100,9 @@ class Search:
         weights = vectors[-1]
         rounding = 2 * np.abs(weights) @ self.noise[support]
         spread = float(singular[-1]) if singular[-1] > rounding else 0.0
-        return Equation(support, weights, spread, _wobble(singular[:-1], vectors[:-1], spread))
+        return Equation(
+            support, weights, spread, _perturbation(singular[:-1], vectors[:-1], spread)
+        )
 
     def _tableaux(self) -> Iterator[tuple[Floats, Indices]]:
         """Each tableau's rows, and the columns that they are solved for."""
@@ -114,8 +116,8 @@ class Search:
             rows[:, chosen] = np.eye(count)
             yield rows, chosen
 
-    def _tableau_wobble(self, rows: Floats, chosen: Indices) -> Array:
-        return self.wobble - self.wobble[:, chosen] @ rows
+    def _tableau_perturbation(self, rows: Floats, chosen: Indices) -> Array:
+        return self.perturbation - self.perturbation[:, chosen] @ rows
 
     def _spreads(self, rows: Floats) -> Floats:
         spreads: Floats = np.linalg.norm(rows @ self.root[self.thick :].T, axis=-1)
@@ -134,13 +136,13 @@ class Search:
             return True
         stray = np.square(self.thick_root @ vector).sum() / equation.spread**2
         chance = self.critical_sum / self.spare
-        uneven = _UNEVEN_NOISE * self.loosest**2 * np.square(self.wobble).sum(axis=1).max()
+        uneven = _UNEVEN_NOISE * self.loosest**2 * np.square(self.perturbation).sum(axis=1).max()
         return bool(equation.spread < self.tolerance and stray <= min(chance + uneven, 0.8))
 
     def _pruned(self, row: Floats, tableau: Floats, chosen: Indices) -> Equation:
         """A tableau's row less its weakest terms, struck out one at a time."""
-        wobble = self._tableau_wobble(tableau, chosen)
-        covariance, row = wobble.T @ wobble, row.copy()
+        perturbation = self._tableau_perturbation(tableau, chosen)
+        covariance, row = perturbation.T @ perturbation, row.copy()
         free = np.setdiff1d(np.arange(len(row)), chosen)
         while len(free) > 1:
             j = free[np.argmin(row[free] ** 2 / covariance.diagonal()[free])]

@@ -45,7 +45,7 @@ def fit_planes(
         rows = source.gather().finite().values
         order, starts, names = _grouped(labels_of(table, groups, len(rows)))
         rows = rows[order]
-    results = planes_of_runs(rows, starts.astype(np.int64), _grain(source))
+    results = planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
     # Infinity shows only as an invalid plane, so sound data is not searched for it.
     if np.isnan(results[:, 3]).any() and (infinite := np.isinf(rows).any(axis=1)).any():
         plane = np.searchsorted(starts, infinite.argmax(), "right") - 1
@@ -88,7 +88,7 @@ def local_planes(
         cloud, rows = np.array(complete.values, np.float64, order="C"), complete.positions.copy()
         if np.abs(cloud).max() > 1e150:
             raise too_large_to_square()
-        planes_of_neighbours(cloud, rows, min(k, len(cloud)), radius, _grain(source), results)
+        planes_of_neighbours(cloud, rows, min(k, len(cloud)), radius, _epsilon(source), results)
     normals = results[:, 3:6]
     facing = normals[:, 2] if eye is None else np.vecdot(normals, eye - block.floats())
     normals *= np.where(facing < -1e-12, -1.0, 1.0)[:, None]  # a wall keeps the usual sign
@@ -134,8 +134,8 @@ def _coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
     return source
 
 
-def _grain(source: Source) -> float:
-    return max(float(source.grain.max()), 2 * EPSILON)
+def _epsilon(source: Source) -> float:
+    return max(float(source.epsilon.max()), 2 * EPSILON)
 
 
 def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) -> Planes:

@@ -13,7 +13,7 @@ _JOB = 2**14
 _SHARED_LEVELS = 4
 
 
-def planes_of_runs(points: Array, starts: Indices, grain: float) -> Floats:
+def planes_of_runs(points: Array, starts: Indices, epsilon: float) -> Floats:
     """The plane of the points from each start to the next."""
     from closefit.methods.geometry.planes.kernels import fit_runs
 
@@ -23,14 +23,14 @@ def planes_of_runs(points: Array, starts: Indices, grain: float) -> Floats:
         edges = starts[first : first + _JOB + 1]
         rows = points[edges[0] : edges[-1]].astype(np.float64, copy=False)
         room = np.empty((np.diff(edges).max(), 3))
-        fit_runs(rows, edges - edges[0], grain, room, results[first : first + _JOB])
+        fit_runs(rows, edges - edges[0], epsilon, room, results[first : first + _JOB])
 
     run_all(job, range(0, len(results), _JOB))
     return results
 
 
 def planes_of_neighbours(
-    points: Floats, rows: Indices, k: int, radius: float, grain: float, results: Floats
+    points: Floats, rows: Indices, k: int, radius: float, epsilon: float, results: Floats
 ) -> None:
     """Writes each point's plane to its row of `results`. `points` and `rows` get reordered."""
     from closefit.methods.geometry.planes.kd_tree import fit_neighbourhoods, split_nodes
@@ -51,6 +51,6 @@ def planes_of_neighbours(
         most = len(points) + 1 if radius else 2 * k + 4 * _LEAF
         squares, found, moved = np.empty(most), np.empty(most, np.intp), np.empty((most, 3))
         room = squares, found, moved, np.empty(2 * levels, np.intp)  # a node waits per level
-        fit_neighbourhoods(*tree, *queries, k, radius, grain, *room, results)
+        fit_neighbourhoods(*tree, *queries, k, radius, epsilon, *room, results)
 
     run_all(job, pairwise([*range(0, len(points), _JOB), len(points)]))

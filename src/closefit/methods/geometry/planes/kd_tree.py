@@ -104,7 +104,7 @@ def fit_neighbourhoods(
     stop: int,
     k: int,
     radius: float,
-    grain: float,
+    epsilon: float,
     squares: Floats,
     found: Indices,
     moved: Floats,
@@ -147,4 +147,4 @@ def fit_neighbourhoods(
             count = k
         for i in range(count):
             moved[i, 0], moved[i, 1], moved[i, 2] = offset(points, found[i], at)
-        fit_plane(moved, count, at, grain, out, order[query])
+        fit_plane(moved, count, at, epsilon, out, order[query])

@@ -77,7 +77,7 @@ def _gram_along(moved: Floats, count: int, mean: Vector, axes: Axes, gain: float
 
 @inner
 def fit_plane(
-    moved: Floats, count: int, origin: Vector, grain: float, out: Floats, row: int
+    moved: Floats, count: int, origin: Vector, epsilon: float, out: Floats, row: int
 ) -> None:
     """Fits the first `count` points, which are given from `origin`, one of them.
 
@@ -95,10 +95,10 @@ def fit_plane(
 
     # As for one plane: the second spread must exceed the third by more than rounding can make.
     rounding = 10 * EPSILON * math.sqrt(values[0])
-    blur = 0.0
+    noise = 0.0
     for j in range(3):
-        blur += abs(axes[1][j]) * grain * (abs(origin[j]) / size + 1) * math.sqrt(count)
-    valid = math.sqrt(values[1]) * (1 - 4e-12) - math.sqrt(values[2]) > blur + rounding
+        noise += abs(axes[1][j]) * epsilon * (abs(origin[j]) / size + 1) * math.sqrt(count)
+    valid = math.sqrt(values[1]) * (1 - 4e-12) - math.sqrt(values[2]) > noise + rounding
     a, b, c = axes[2]
     tied = (1 - TIED) * max(abs(a), abs(b), abs(c))
     deciding = a if abs(a) >= tied else b if abs(b) >= tied else c
@@ -112,7 +112,7 @@ def fit_plane(
 
 
 @kernel(given(2), given(1, "int64"), numba.float64, held(2), held(2))
-def fit_runs(points: Floats, starts: Indices, grain: float, moved: Floats, out: Floats) -> None:
+def fit_runs(points: Floats, starts: Indices, epsilon: float, moved: Floats, out: Floats) -> None:
     """Fits the points from each start to the next, less those with a gap. `moved` is room."""
     for row in range(len(out)):
         count, origin = 0, (math.nan, math.nan, math.nan)
@@ -122,4 +122,4 @@ def fit_runs(points: Floats, starts: Indices, grain: float, moved: Floats, out: 
                 origin = origin if count else (x, y, z)
                 moved[count, 0], moved[count, 1], moved[count, 2] = offset(points, i, origin)
                 count += 1
-        fit_plane(moved, count, origin, grain, out, row)
+        fit_plane(moved, count, origin, epsilon, out, row)

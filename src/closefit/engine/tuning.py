@@ -1,0 +1,41 @@
+"""Every threshold that trades one way of computing for a quicker one. None decides the accuracy.
+
+`make bench ROWS=Threshold` times each against its absence, in a row of its name.
+"""
+
+SMALL_VALUES = 2**14
+"""Up to so many values, one QR is quicker than a pilot sample and a pass."""
+TINY_VALUES = 1024
+"""Up to so many, NumPy's QR takes longer to check a matrix than LAPACK takes to decompose it."""
+COMPILED_VALUES = 6_000_000
+"""From so many, the compiled kernel repays the 0.4 s that loading it costs a process."""
+TILE_VALUES = 2**17
+"""A tile of so many stays in cache between being centred and being multiplied."""
+MOMENT_TILE_VALUES = 2**18
+"""The same on the iterative route."""
+
+COLUMN_MAJOR_WIDTH = 24
+"""NumPy is slow along rows up to this long, so their tiles are laid out column by column."""
+JACOBI_WIDTH = 24
+"""Up to this width a Jacobi SVD is too cheap for `eigh` or the ordinary SVD to be tried first."""
+DUAL_WIDTH = 128
+"""Up to this width the m × m problem is cheap, so the rows are not even counted."""
+KERNEL_WIDTH = 256
+"""Beyond this width, BLAS is quicker than the compiled kernel."""
+PILOT_WIDTH = 256
+"""Beyond this width, solving a pilot sample costs as much as a second pass."""
+FEW_VECTORS_WIDTH = 256
+"""Beyond this width, it pays to find only the wanted eigenvectors."""
+SERIAL_WIDTHS = range(17, 513)
+"""At these widths, NumPy's and SciPy's pools of BLAS threads only fight each other."""
+THREADED_WIDTH = 1024
+"""Beyond this width, blocks take turns and BLAS gets the threads, which also saves memory."""
+
+TRIVIAL_OPERATIONS = 2e10
+"""A direct route of fewer takes about a second at most, and is exact: iteration is not tried."""
+MODEST_BYTES = 200e6
+"""A direct route may always take so much memory, however small the input."""
+SPARSE_PENALTY = 2
+"""A stored value of a sparse matrix costs a pass as much as so many dense ones."""
+MOST_PASSES = 3000
+"""Iteration ends here even where no direct route can follow."""

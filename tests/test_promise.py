@@ -174,3 +174,18 @@ def test_a_huge_row_of_no_weight_costs_no_digit(repeats, weight):
     masked = np.tile(np.insert(rows, range(0, len(rows), 100), 1e20, axis=0), (repeats, 1))
     model = cf.pca(masked, weights=np.where(masked[:, 0] < 1e20, 1, weight), ddof=0)
     assert digits(model.variances, exact(rows)[0] / len(rows)) >= 11
+
+
+@pytest.mark.parametrize("repeats", [1, 3, 10, 132, 400])
+def test_a_summary_is_as_accurate_as_a_spectrum_at_every_size(repeats):
+    rows = conditioned(0, 1e10)
+    squares, vectors = exact(rows)
+    many = np.tile(rows, (repeats, 1))
+    assert digits(cf.pca(cf.Scatter.of(many), ddof=0).variances, squares / len(rows)) >= 11
+    fit, normal = cf.tls(many[:, :-1], many[:, -1]), vectors[-1]
+    assert digits(fit.coefficients, -normal[:-1] / normal[-1]) >= 11
+
+
+def test_so_is_a_summary_of_hundreds_of_columns(rng):
+    rows = planted(rng, 900, np.geomspace(1, 1e-9, 270))[0]
+    assert digits(cf.pca(cf.Scatter.of(rows)).variances, cf.pca(rows).variances) >= 11

@@ -13,7 +13,6 @@ For n rows of m columns, of which k components are wanted, the first line that h
 docs/mathematics.md has the same table, and `tuning.py` says how few and how slow.
 """
 
-import math
 from typing import Literal, NamedTuple
 
 from closefit.engine import tuning
@@ -94,18 +93,14 @@ def decompose(source: Source, request: Request, *, allow_single: bool = False) -
 
 def summarise(source: Source) -> Factor:
     """The factor of a source, which may have no usable row."""
-    width = len(source.columns)
-    values = math.inf if source.rows is None else source.rows * width
-    if not source.repeatable or width > 256 or tuning.SMALL_VALUES < values <= 2**21:
+    request, width = Request(standardised=True), len(source.columns)
+    plan = select(source, request)
+    # Fewer rows than columns are, once centred, their own best root.
+    few = plan.direct == "dual" or (plan.direct == "qr" and source.count_rows(width) < width)
+    if few or plan.direct == "tsqr":
         return tsqr(source)
-    request = Request(standardised=True)
     with blas_for(width):
-        if values > tuning.SMALL_VALUES:
-            return gram_spectrum(source, request).factor()
-        factor = tsqr(source)
-        if len(factor.root) < width:  # the root is then the centred rows themselves
-            return factor
-        return decompose_factor(factor, request, source).factor()
+        return _follow(plan, source, request).factor()
 
 
 def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:

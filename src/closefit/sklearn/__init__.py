@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 import closefit as cf
-from closefit.engine import Factor, Spectrum, summarise
+from closefit.engine import Factor, Spectrum
 from closefit.engine.centroid import Centroid
 from closefit.engine.gram.batches import Batches, Stage
 from closefit.engine.gram.preconditioner import Preconditioner
@@ -94,7 +94,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
                 "Use partial_fit for the first batch too."
             )
         rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
-        batches = Batches(summarise(rows)) if before is None else before.plus(rows)
+        batches = Batches.of(rows) if before is None else before.plus(rows)
         _refuse_gaps(batches.dropped)
         self._batches, weight = batches, batches.weight
         self.n_samples_seen_ = int(weight) if weight.is_integer() else weight
@@ -119,7 +119,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if scatter := self.__dict__.pop("_scatter", None):
-            self._batches = Batches(summarise(open_source(scatter)))
+            self._batches = Batches.of(open_source(scatter))
         elif state.get("_batches") is not None:
             self._batches = _migrated(state["_batches"])
 

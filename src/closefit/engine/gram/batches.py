@@ -12,7 +12,7 @@ import numpy as np
 
 from closefit.engine import tuning
 from closefit.engine.dense import blas_for
-from closefit.engine.factor import Factor
+from closefit.engine.factor import Factor, tsqr
 from closefit.engine.gram.estimate import solve
 from closefit.engine.gram.preconditioner import Preconditioner, precondition
 from closefit.engine.gram.products import Products, measure
@@ -42,6 +42,11 @@ class Batches:
     stage: Stage | None = None
     pending: Products | None = None
 
+    @classmethod
+    def of(cls, batch: Source) -> "Batches":
+        """A first batch. A wide one is spared the SVD, since batches count as passing once."""
+        return cls(summarise(batch) if len(batch.columns) <= tuning.PILOT_WIDTH else tsqr(batch))
+
     def plus(self, batch: Source) -> "Batches":
         """The summary with these rows too. They must be repeatable."""
         width, rows = len(batch.columns), self.settled.centroid.rows
@@ -54,7 +59,7 @@ class Batches:
                 and (products.gram.diagonal()[1:] <= stage.budget).all()
             ):
                 return Batches(self.settled, stage, products)
-        return Batches(self.factor + summarise(batch))
+        return Batches(self.factor + Batches.of(batch).settled)
 
     @property
     def weight(self) -> float:

@@ -160,3 +160,12 @@ def test_a_pipe_is_saved_on_interrupt(tmp_path):
         assert child.wait() == 130
         assert b"were learned" in child.stdout.read()
     assert cf.load(tmp_path / "learner").n > 50_000
+
+
+@pytest.mark.parametrize("options", [{"missing": "error"}, {"columns": [0, 1, 2, 3, 4, 5, 6, 8]}])
+def test_an_option_that_leaves_the_rows_alone_changes_nothing(rng, options):
+    rows = rng.normal(size=(1_200_000, 9)) * np.arange(9, 0, -1)  # more than is shuffled at a time
+    missing, columns = options.get("missing", "drop"), options.get("columns", range(9))
+    found = cf.NeuralPCA(2, missing=missing).fit(rows, columns=columns).model()
+    plain = cf.NeuralPCA(2).fit(np.ascontiguousarray(rows[:, columns])).model()
+    np.testing.assert_allclose(found.components, plain.components, atol=1e-12)

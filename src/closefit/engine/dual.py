@@ -17,19 +17,17 @@ from closefit.engine.vectors import column_norms, complete, nonzero
 from closefit.runtime.threads import run_all
 from closefit.sources import Block, Source, default_names
 from closefit.sources.block import rows_per_block
-from closefit.sources.source import fold_blocks
+from closefit.sources.source import Schema, Traits, fold_blocks
 from closefit.types import EPSILON, Array, Floats, T
 
 
 class _Transposed(Source):
     """The centred, scaled and weighted columns of a block, served as rows."""
 
-    rows: int
-
     def __init__(self, block: Block, request: Request) -> None:
         self.block, self.request = block, request
-        self.columns, self.rows = default_names(len(block)), len(block.columns)
-        self.epsilon = np.zeros(len(block))
+        self.rows, self.schema = len(block.columns), Schema.unnamed(len(block))
+        self.traits = Traits(self.rows)
         self.moments: dict[int, tuple[Centroid, Floats]] = {}
         step = rows_per_block(len(block)) // 4
         self.spans = [slice(start, start + step) for start in range(0, self.rows, step)]

@@ -18,6 +18,7 @@ from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
 from closefit.runtime.memory import require_memory
 from closefit.sources import Block, Source, host
+from closefit.sources.source import Schema, Traits
 from closefit.types import Array, Floats
 
 _CHOLESKY_RANGE = 1e3
@@ -93,17 +94,16 @@ def _is_well_conditioned(gram: Floats) -> bool:
 class Summarised(Source):
     """Rows of which only the factor is left."""
 
-    repeatable = False
+    traits = Traits(repeatable=False)
 
-    def __init__(self, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> None:
-        self.factor, self.columns, self.epsilon = factor, columns, epsilon
+    def __init__(self, factor: Factor, schema: Schema) -> None:
+        self.factor, self.schema = factor, schema
 
     def blocks(self) -> Iterator[Block]:
         raise ClosefitError("a Scatter holds no rows, and this needs them. Pass the data itself.")
 
     def select(self, positions: Sequence[int]) -> "Summarised":
-        names = tuple(self.columns[j] for j in positions)
-        return Summarised(self.factor.select(positions), names, self.epsilon[list(positions)])
+        return Summarised(self.factor.select(positions), self.schema.select(positions))
 
 
 def tsqr(source: Source) -> Factor:
@@ -119,4 +119,6 @@ def tsqr(source: Source) -> Factor:
 def require_room_for_factors(source: Source) -> None:
     """Refuses a source so wide that merging its factors would not fit."""
     width = len(source.columns)
-    require_memory(5 * min(source.rows or 0, width) * width, f"a summary of {width:,} columns")
+    require_memory(
+        5 * min(source.traits.rows or 0, width) * width, f"a summary of {width:,} columns"
+    )

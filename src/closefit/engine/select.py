@@ -44,32 +44,33 @@ class Plan(NamedTuple):
 
 def select(source: Source, request: Request, allow_single: bool = False) -> Plan:
     """The table above. A request that cannot fit is refused at once."""
-    m = len(source.columns)
-    if not source.repeatable:
+    m, traits = len(source.columns), source.traits
+    if not traits.repeatable:
         return Plan("tsqr")
-    single = allow_single and m > SINGLE_WIDTH and (source.epsilon > EPSILON).all()
-    gram: Direct = "gram32" if single and not source.remote else "gram"
+    remote = traits.home == "remote"
+    single = allow_single and m > SINGLE_WIDTH and (source.schema.epsilon > EPSILON).all()
+    gram: Direct = "gram32" if single and not remote else "gram"
     if m <= tuning.DUAL_WIDTH:
-        small = source.rows is not None and source.rows * m <= tuning.SMALL_VALUES
+        small = traits.rows is not None and traits.rows * m <= tuning.SMALL_VALUES
         return Plan("qr" if small else gram)
     n = source.count_rows(up_to=m)
-    direct = gram if n >= m else "tsqr" if source.remote else "dual"
+    direct = gram if n >= m else "tsqr" if remote else "dual"
     return _by_cost(source, n, request.leading, direct)
 
 
 def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
     """Weighs a direct route against iteration, by their operations and their memory."""
-    m = len(source.columns)
-    s, stored = min(n, m), n * m if source.stored is None else source.stored
-    working = 6 * s**2 + (stored if n < m and not source.in_one_piece else 0)
+    m, traits = len(source.columns), source.traits
+    s, stored = min(n, m), n * m if traits.stored is None else traits.stored
+    working = 6 * s**2 + (stored if n < m and traits.home != "array" else 0)
     if k is None or 4 * k > s:
         require_memory(working + (k or s) * m, f"{counted(k or s, 'component')} of {n:,} × {m:,}")
         return Plan(direct)
 
     basis = basis_size(k, m)
-    per_value = 4 * BLOCK * (1 if source.stored is None else tuning.SPARSE_PENALTY)
-    per_pass = stored * (per_value + source.effort) + 8 * BLOCK * basis * m + 10 * basis**3
-    operations = n * m * (s + source.effort) + 10 * s**3
+    per_value = 4 * BLOCK * (1 if traits.stored is None else tuning.SPARSE_PENALTY)
+    per_pass = stored * (per_value + traits.cost) + 8 * BLOCK * basis * m + 10 * basis**3
+    operations = n * m * (s + traits.cost) + 10 * s**3
     fits = 8 * (working + k * m) <= memory()
     roomy = 8 * working <= max(tuning.MODEST_BYTES, 2 * stored)
     quick = operations < tuning.TRIVIAL_OPERATIONS or (roomy and operations < (24 + k) * per_pass)

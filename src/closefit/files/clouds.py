@@ -192,11 +192,11 @@ def _write_ply(
 
 def _columns_of(table: Table, coordinates: tuple[str, ...]) -> dict[str, Array]:
     """All of a table's columns, with the coordinates called x, y and z."""
-    block = table.carrying(table.labels).gather()
+    block = table.carrying(table.schema.labels).gather()
     renamed = dict(zip(coordinates, "xyz", strict=True))
     names = [renamed.get(name, name) for name in table.columns]
     columns = dict(zip(names, block.floats().T, strict=True))
-    for series in block.labels.iter_columns() if table.labels else []:
+    for series in block.labels.iter_columns() if table.schema.labels else []:
         if not series.dtype.is_numeric():
             raise ClosefitError(
                 f'PLY cannot hold the text in "{series.name}". Name a .csv or .parquet file.'

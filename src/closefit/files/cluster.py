@@ -27,7 +27,7 @@ _PATIENCE = 5
 class ClusterTable(Table):
     """The client reads each file's head; every pass that summarises runs on the workers."""
 
-    remote = True
+    home = "remote"
     _held = None
 
     def __init__(self, paths: Sequence[str], options: Options, client: Any) -> None:

@@ -57,14 +57,14 @@ class ColumnarReader(Reader):
         source = FrameSource(self.head, self.options.labels)
         self.places, self.names = source.places, tuple(source.places)
         self.columns = tuple(name for name in source.columns if not name.startswith(_PANDAS_INDEX))
-        if texts := set(self.options.numeric) & set(source.labels):
+        if texts := set(self.options.numeric) & set(source.schema.labels):
             raise ClosefitError(f"{listing(sorted(texts))} is not stored as numbers. Convert it.")
         self.counters = tuple(
             series.name
             for series in self.head.select(pl.selectors.integer())
             if counts_up(series.to_list())
         )
-        self.epsilon = dict(zip(source.columns, source.epsilon, strict=True))
+        self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
 
     def _may_hold_vectors(self) -> bool:
         return any(dtype.is_nested() for dtype in self.scan.collect_schema().dtypes())

@@ -32,9 +32,14 @@ class SparseReader(Reader):
                 f"not a whole sparse matrix ({error}). Save a dense array as .npy."
             ) from None
         self.source = source = SparseSource(matrix.T if options.transpose else matrix)
-        self.name, self.options, self.rows, self.stored = name, options, source.rows, source.stored
+        self.name, self.options, self.rows, self.stored = (
+            name,
+            options,
+            source.rows,
+            source.array.nnz,
+        )
         self.names = self.columns = source.columns
-        self.epsilon = dict(zip(source.columns, source.epsilon, strict=True))
+        self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         return choose(self.source, columns).blocks()

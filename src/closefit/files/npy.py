@@ -28,7 +28,7 @@ class NpyReader(Reader):
         self.name, self.path, self.options = name, path, options
         source = ArraySource(self._array())
         self.names, self.rows = source.columns, source.rows
-        self.epsilon = dict(zip(source.columns, source.epsilon, strict=True))
+        self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
         labels = options.among(self.names).labels
         self.columns = tuple(name for name in self.names if name not in labels)
 

@@ -25,7 +25,7 @@ class Reader(ABC):
     named = True
     rows: int | None = None
     stored: int | None = None
-    effort = 100
+    cost = 100
     left_out: Sequence[str] = ()
     """Phrases on what the last pass left out."""
     small = False

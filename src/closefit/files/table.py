@@ -6,13 +6,14 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from closefit.errors import ClosefitError, check_columns, counted, listing, printable
 from closefit.files.reader import Reader
 from closefit.sources import Block, Source
+from closefit.sources.source import Schema, Traits
 from closefit.types import Floats, Indices
 
 
@@ -36,6 +37,8 @@ class Table(Source):
         description: How the files were read, and what was left out.
     """
 
+    home: Literal["local", "remote"] = "local"
+
     def __init__(self, readers: Sequence[Reader], repeatable: bool = True) -> None:
         self.readers, self.repeatable, first = readers, repeatable, readers[0]
         for reader in readers[1:]:
@@ -44,13 +47,12 @@ class Table(Source):
                     f"{first.name} and {reader.name} are not one table: only one of them has "
                     f"numbers in {listing(odd)}. Give files with the same columns."
                 )
-        self.columns, self.named = first.columns, first.named
         shared = set(first.names).intersection(*(reader.names for reader in readers))
         self.names = tuple(name for name in first.names if name in shared)
-        numeric = set(self.columns)
+        numeric = set(first.columns)
         self.labels = tuple(name for name in self.names if name not in numeric)
-        self.epsilon = np.array([max(r.epsilon[name] for r in readers) for name in self.columns])
-        self.effort = max(reader.effort for reader in readers)
+        epsilon = np.array([max(r.epsilon[name] for r in readers) for name in first.columns])
+        self.schema = Schema(first.columns, epsilon, self.labels, first.named)
         self.stored = first.stored if len(readers) == 1 else None
         self.carried: tuple[str, ...] = ()
 
@@ -61,12 +63,13 @@ class Table(Source):
         return list(self._read()) if small else None
 
     @property
-    def rows(self) -> int | None:  # type: ignore[override]
-        """The number of rows, where that is known without a pass over a large file."""
-        if self._held is not None:
-            return sum(map(len, self._held))
-        counts = [reader.rows for reader in self.readers if reader.rows is not None]
-        return sum(counts) if len(counts) == len(self.readers) else None
+    def traits(self) -> Traits:  # type: ignore[override]
+        """The rows are known where that takes no pass over a large file."""
+        held = self._held
+        counts = [r.rows for r in self.readers] if held is None else [len(b) for b in held]
+        rows = None if None in counts else sum(filter(None, counts))
+        cost = max(reader.cost for reader in self.readers)
+        return Traits(rows, self.repeatable, self.home, self.stored, cost)
 
     def blocks(self) -> Iterator[Block]:
         return self._read() if self._held is None else iter(self._held)
@@ -83,21 +86,19 @@ class Table(Source):
     def compact(self) -> Source:
         return (self.stored is not None and self.readers[0].compact(self.columns)) or self
 
-    def _with(self, columns: tuple[str, ...], carried: tuple[str, ...]) -> Self:
+    def _with(self, **changes: Any) -> Self:
         table = copy(self)
         vars(table).pop("_held", None)
-        table.columns, table.carried = columns, carried
+        vars(table).update(changes)
         return table
 
     def select(self, positions: Sequence[int]) -> Self:
-        table = self._with(tuple(self.columns[j] for j in positions), self.carried)
-        table.epsilon = self.epsilon[list(positions)]
-        return table
+        return self._with(schema=self.schema.select(positions))
 
     def carrying(self, names: Sequence[str]) -> Self:
         """The table with these columns' cells in the `labels` of every block."""
         check_columns(names, self.names)
-        return self._with(self.columns, tuple(names))
+        return self._with(carried=tuple(names))
 
     def to_numpy(self) -> Floats:
         """(n, m) The numeric columns, with NaN for a gap."""

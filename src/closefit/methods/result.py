@@ -62,7 +62,7 @@ class Result(Saved, ABC):
         from closefit.display.page import page
 
         source = None if data is None else open_source(data)
-        rows = with_weights(source, weights) if source and source.repeatable else None
+        rows = with_weights(source, weights) if source and source.traits.repeatable else None
         html = page(self._report(rows, color), source.origin if isinstance(source, Table) else "")
         with replacing(path) as file:
             file.write(html.encode())

@@ -176,7 +176,9 @@ def robust_rows(
     spreads = np.where(np.median(sizes, axis=0) > 0, np.median(sizes, axis=0), sizes.mean(axis=0))
     units = nonzero(spreads if standardised else np.full(width, spreads.max()))
     rows /= units
-    rounding = np.maximum(source.epsilon, 10 * EPSILON) * spreads + source.epsilon * np.abs(middle)
+    rounding = np.maximum(
+        source.schema.epsilon, 10 * EPSILON
+    ) * spreads + source.schema.epsilon * np.abs(middle)
     floor = max(float(2 * (rounding / units).sum()) ** 2, 1e-28)
     if width > count:  # no distance changes within the rows' own span
         rows = triangle_of(rows.T).T
@@ -186,7 +188,7 @@ def robust_rows(
 
     inliers, weights = np.zeros(len(block), bool), np.ones(len(block))
     inliers[complete.index] = weights[complete.index] = accepted
-    return Held(replace(block, weights=weights), source), inliers
+    return Held(source, replace(block, weights=weights)), inliers
 
 
 def fitted_rows(source: Source, inliers: Mask | None) -> Source:

@@ -58,7 +58,7 @@ class Sample(NamedTuple):
 
     def names(self, source: Source, label: Data = None) -> list[str]:
         """What to call each row: its label, with its number from 1 unless labels are distinct."""
-        label = next(iter(source.labels), None) if label is None else label
+        label = next(iter(source.schema.labels), None) if label is None else label
         cells = [None] * len(self.positions) if label is None else self.labels(source, label)
         distinct = len(set(cells)) == len(cells)
 

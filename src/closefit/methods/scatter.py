@@ -17,6 +17,7 @@ from closefit.inputs import open_rows
 from closefit.methods.checks import degrees_of_freedom, unit_vectors
 from closefit.methods.result import Result
 from closefit.sources import Source, choose
+from closefit.sources.source import Schema
 from closefit.types import Columns, Data, Floats
 
 
@@ -58,7 +59,7 @@ class Scatter(Result, kind="Scatter"):
     ) -> Self:
         """Summarises rows. The arguments mean what they do in `pca`."""
         source = open_rows(data, columns, exclude, weights, missing)
-        return cls._from(summarise(source), source.columns, source.epsilon)
+        return cls._from(summarise(source), source.columns, source.schema.epsilon)
 
     @classmethod
     def _from(cls, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> Self:
@@ -94,7 +95,7 @@ class Scatter(Result, kind="Scatter"):
                 "Summarise the same columns in both."
             )
         aligned = choose(other.as_source(), self.columns)
-        epsilon = np.maximum(self.grain, aligned.epsilon)
+        epsilon = np.maximum(self.grain, aligned.schema.epsilon)
         return self._from(self._factor + summarise(aligned), self.columns, epsilon)
 
     def __radd__(self, other: int) -> "Scatter":
@@ -103,7 +104,7 @@ class Scatter(Result, kind="Scatter"):
 
     def as_source(self) -> Source:
         """The summary in place of its rows."""
-        return Summarised(self._factor, self.columns, self.grain)
+        return Summarised(self._factor, Schema(self.columns, self.grain))
 
     def _summary(self) -> Document:
         names = self.columns[:MOST_ROWS]

@@ -7,7 +7,7 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, host, rows_per_block, rows_to_repay
 from closefit.sources.slices import even_slices, spread
-from closefit.sources.source import Source, default_names, no_rows
+from closefit.sources.source import Schema, Source, Traits, no_rows
 from closefit.types import Array, Data, T
 
 
@@ -59,21 +59,19 @@ def epsilon_of(dtype: Array) -> float:
 class ArraySource(Source):
     """An array that is read where it lies, a block at a time."""
 
-    named = False
-    rows: int
-
     def __init__(self, array: Array) -> None:
         check_table(array.shape)
         self.array, self.rows = array, array.shape[0]
-        self.columns = default_names(array.shape[1])
+        self.schema = Schema.unnamed(array.shape[1], epsilon_of(array.dtype))
         may_be_widened = array.dtype.itemsize > (8 if array.dtype.kind == "f" else 4)
-        self.in_one_piece = isinstance(array, np.ndarray) and not may_be_widened
-        self.epsilon = np.full(array.shape[1], epsilon_of(array.dtype))
+        self.traits = Traits(self.rows, home="local" if may_be_widened else "array")
 
     def blocks(self) -> Iterator[Block]:
         width = len(self.columns)
         step = rows_per_block(width)
-        if self.in_one_piece:  # views cost nothing, and a larger one repays its summary better
+        if (
+            self.traits.home == "array"
+        ):  # views cost nothing, and a larger one repays its summary better
             step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
         return map(self.block, even_slices(self.rows, step))
 

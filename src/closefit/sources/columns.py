@@ -25,7 +25,7 @@ def names_in(source: Source, wanted: Columns) -> list[str]:
 
 def _spelled_out(name: str, source: Source, position: dict[str, int]) -> Sequence[str]:
     """A name as it is, the entries of a column of vectors, or the columns in first:last."""
-    if name in position or name in source.labels:
+    if name in position or name in source.schema.labels:
         return [name]
     if f"{name}[0]" in position:
         return [column for column in source.columns if column.rpartition("[")[0] == name]
@@ -51,17 +51,19 @@ def choose(source: Source, columns: Columns = None, exclude: Columns = None) -> 
     """The source with only the wanted columns, in the wanted order."""
     unwanted = set(names_in(source, exclude))
     if columns is None:
-        _warn_of_lost_numbers([name for name in source.numbers_as_text() if name not in unwanted])
+        _warn_of_lost_numbers(
+            [name for name in source.schema.numbers_as_text if name not in unwanted]
+        )
         if not unwanted and source.columns:
             return source
-    if unknown := unwanted.difference(source.columns, source.labels):
+    if unknown := unwanted.difference(source.columns, source.schema.labels):
         raise _not_numeric(source, sorted(unknown))
     wanted = source.columns if columns is None else names_in(source, columns)
     if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
         raise ClosefitError(f"{listing(repeated)} is asked for twice. Name each column once.")
     names = [name for name in wanted if name not in unwanted]
     if not names:
-        text = f" ({listing(source.labels)} hold text)" if source.labels else ""
+        text = f" ({listing(source.schema.labels)} hold text)" if source.schema.labels else ""
         raise ClosefitError(f"there is no numeric column to work on{text}. Give at least one.")
     return _by_name(source, names)
 
@@ -80,9 +82,9 @@ def match(source: Source, names: Sequence[str]) -> Source:
     names, ours = tuple(names), default_names(len(names))
     if names == source.columns:
         return source
-    if source.named and names != ours:
+    if source.schema.named and names != ours:
         return _by_name(source, _as_spelled_in(source, names))
-    if (source.named or names != ours) and set(names) <= set(source.columns):
+    if (source.schema.named or names != ours) and set(names) <= set(source.columns):
         return _by_name(source, names)
     if len(source.columns) != len(names):
         raise ClosefitError(
@@ -110,7 +112,7 @@ def _by_name(source: Source, names: Sequence[str]) -> Source:
 
 def _not_numeric(source: Source, missing: Sequence[str]) -> ClosefitError:
     name = missing[0]
-    if name in source.labels:
+    if name in source.schema.labels:
         return ClosefitError(
             f'column "{name}" holds text or the like, or is taken as a label. '
             f"Choose another, or read it from a file with {option('numeric', name)}."

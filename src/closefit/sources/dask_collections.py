@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, repeat
 from typing import Any, Self, cast
@@ -14,7 +15,7 @@ from closefit.sources.arrays import ArraySource, as_numbers, check_table
 from closefit.sources.block import Block
 from closefit.sources.columns import choose
 from closefit.sources.pairing import Join, count_mismatch, paired
-from closefit.sources.source import RowFunction, Source, no_rows
+from closefit.sources.source import RowFunction, Source, Traits, no_rows
 from closefit.sources.workers import merged, summarised
 from closefit.types import Data, Indices, T
 
@@ -27,9 +28,6 @@ Opener = Callable[..., Source]
 
 class DaskSource(Source):
     """Each part is some delayed pieces, which `opener` makes a source of on a worker."""
-
-    remote = True
-    effort = 200
 
     def __init__(self, data: Data, open_piece: Opener) -> None:
         self.data, self.open_piece, self.opener = data, open_piece, open_piece
@@ -48,13 +46,12 @@ class DaskSource(Source):
             columns = example.columns
             self.opener = lambda frame: choose(open_piece(frame), columns)
             self.parts = [(piece,) for piece in data.to_delayed()]
-        self.columns, self.labels = example.columns, example.labels
-        self.named, self.epsilon = example.named, example.epsilon
+        self.schema = replace(example.schema, index=None, numbers_as_text=())
 
     @property
-    def rows(self) -> int | None:  # type: ignore[override]
-        """The number of rows, once the parts' lengths are known."""
-        return None if self.lengths is None else sum(self.lengths)
+    def traits(self) -> Traits:  # type: ignore[override]
+        """The rows are known once the parts' lengths are."""
+        return Traits(None if self.lengths is None else sum(self.lengths), home="remote", cost=200)
 
     def _each(self, work: Callable[[Source, int], Any]) -> list[Any]:
         """The delayed work on each part and its first row's position, 0 while that is unknown."""
@@ -64,7 +61,7 @@ class DaskSource(Source):
 
     def count_rows(self, up_to: int = 0) -> int:
         if self.lengths is None:
-            self.lengths = list(dask.compute(*self._each(lambda part, _: part.rows)))
+            self.lengths = list(dask.compute(*self._each(lambda part, _: part.traits.rows)))
         return sum(self.lengths)
 
     def fold(
@@ -79,7 +76,7 @@ class DaskSource(Source):
 
     def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         def look(part: Source, start: int) -> T | None:
-            if not part.rows:
+            if not part.traits.rows:
                 return None
             return part.pilot(lambda block: summarise(block.numbered_from(start)), rows)
 
@@ -94,7 +91,7 @@ class DaskSource(Source):
         for pieces in self.parts:
             part = self.opener(*dask.compute(*pieces))
             yield from (block.numbered_from(start) for block in part.blocks())
-            start += part.rows or 0
+            start += part.traits.rows or 0
 
     def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
         def on_part(part: Source, start: int) -> Data:
@@ -115,15 +112,14 @@ class DaskSource(Source):
         return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
 
     def cells(self, name: str, at: Indices | None = None) -> list[Any]:
-        if name not in self.labels:
+        if name not in self.schema.labels:
             return super().cells(name, at)
         return self.open_piece(self.data[[name]].compute()).cells(name, at)
 
     def select(self, positions: Sequence[int]) -> Self:
         selected, opener = copy(self), self.opener
         selected.opener = lambda *pieces: opener(*pieces).select(positions)
-        selected.columns = tuple(self.columns[j] for j in positions)
-        selected.epsilon = self.epsilon[list(positions)]
+        selected.schema = self.schema.select(positions)
         return selected
 
 

@@ -14,7 +14,7 @@ from closefit.errors import ClosefitError
 from closefit.sources.arrays import check_table
 from closefit.sources.block import Block
 from closefit.sources.slices import even_slices, spread
-from closefit.sources.source import RowFunction, Source, default_names, fold_blocks
+from closefit.sources.source import RowFunction, Schema, Source, Traits, fold_blocks
 from closefit.types import Array, Data, Floats, T
 
 _BLOCK_VALUES = 2**25
@@ -88,15 +88,11 @@ class DeviceBlock(Block):
 class DeviceSource(Source):
     """Summaries and results are made on the device. Only `blocks` copies rows to the host."""
 
-    named = False
-    remote = True
-    rows: int
-
     def __init__(self, array: Data) -> None:
         check_table(array.shape)
         self.array = array = array.detach() if compat.is_torch_array(array) else array
         self.xp = xp = compat.array_namespace(array)
-        self.rows, self.columns = array.shape[0], default_names(array.shape[1])
+        self.rows, self.traits = array.shape[0], Traits(array.shape[0], home="remote")
         if xp.isdtype(array.dtype, "complex floating"):
             raise ClosefitError("the data must hold real numbers, not complex ones. Convert it.")
         try:
@@ -104,9 +100,8 @@ class DeviceSource(Source):
         except (TypeError, ValueError):
             raise ClosefitError("this device has no float64. Move the data to the CPU.") from None
         floating = xp.isdtype(array.dtype, "real floating")
-        self.epsilon = np.full(
-            array.shape[1], float(xp.finfo(array.dtype).eps) if floating else 0.0
-        )
+        epsilon = float(xp.finfo(array.dtype).eps) if floating else 0.0
+        self.schema = Schema.unnamed(array.shape[1], epsilon)
 
     def _block(self, rows: slice) -> Block:
         xp, numbers = self.xp, range(self.rows)[rows]

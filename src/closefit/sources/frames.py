@@ -1,7 +1,7 @@
 """pandas, Polars and Arrow frames, through narwhals."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from closefit.sources.arrays import epsilon_of
 from closefit.sources.block import Block, rows_per_block, widen
 from closefit.sources.embeddings import SAMPLE_ROWS, Vectors
 from closefit.sources.slices import even_slices, spread
-from closefit.sources.source import RowFunction, Source
+from closefit.sources.source import RowFunction, Schema, Source, Traits
 from closefit.types import EPSILON, Array, Data, Indices, T
 
 _DECIMAL = re.compile(r"\s*[-+<>]?\s*\d+[.,]\d+\s*")
@@ -75,11 +75,9 @@ def _column(series: Any) -> tuple[Array, Array]:
 class FrameSource(Source):
     """The numeric columns of a frame, with one for each entry of a column of vectors."""
 
-    rows: int
-
     def __init__(self, data: Data, labels: Sequence[str] = ()) -> None:
         self.frame = frame = as_frame(data)
-        self.rows, self.index = len(frame), nw.maybe_get_index(frame)
+        self.rows, self.traits = len(frame), Traits(len(frame))
         self.dtypes = frame.schema.dtypes()
         self.places: dict[str, Place] = {}
         self.vectors: dict[int, Vectors] = {}
@@ -88,8 +86,11 @@ class FrameSource(Source):
                 self._add(name, Place(position, None, None))
             else:
                 self._place(name, position)
-        self.labels = tuple(name for name, place in self.places.items() if place.epsilon is None)
-        self._keep(name for name, place in self.places.items() if place.epsilon is not None)
+        labels = tuple(name for name, place in self.places.items() if place.epsilon is None)
+        columns = tuple(name for name, place in self.places.items() if place.epsilon is not None)
+        epsilon = np.array([self.places[name].epsilon for name in columns])
+        as_text = tuple(filter(self._is_mostly_numbers, labels))
+        self.schema = Schema(columns, epsilon, labels, True, nw.maybe_get_index(frame), as_text)
 
     def _place(self, name: str, position: int) -> None:
         dtype = self.dtypes[position]
@@ -108,21 +109,20 @@ class FrameSource(Source):
         if self.places.setdefault(name, place) is not place:  # as with 1 and "1"
             raise ClosefitError(f'column names must differ, but two are "{name}". Rename one.')
 
-    def _keep(self, names: Iterable[str]) -> None:
-        self.columns = tuple(names)
-        self.kept = [self.places[name] for name in self.columns]
-        self.epsilon = np.array([place.epsilon for place in self.kept])
+    def _is_mostly_numbers(self, name: str) -> bool:
+        cells = self.frame[:SAMPLE_ROWS, self.places[name].position].to_list()
+        return 2 * sum(bool(_DECIMAL.fullmatch(str(cell))) for cell in cells) > len(cells)
 
     def select(self, positions: Sequence[int]) -> Self:
         selected = copy(self)
-        selected._keep(self.columns[j] for j in positions)
+        selected.schema = self.schema.select(positions)
         return selected
 
     def like(self, data: Data) -> Self:
         """The same columns in more rows of the same table."""
         other = copy(self)
         other.frame = as_frame(data)
-        other.rows = len(other.frame)
+        other.rows, other.traits = len(other.frame), Traits(len(other.frame))
         return other
 
     def blocks(self) -> Iterator[Block]:
@@ -137,19 +137,12 @@ class FrameSource(Source):
         column = self.frame[:, self.places[name].position]
         return list((column if at is None else column[at.tolist()]).to_list())
 
-    def numbers_as_text(self) -> list[str]:
-        def is_mostly_numbers(name: str) -> bool:
-            cells = self.cells(name, np.arange(min(self.rows, SAMPLE_ROWS)))
-            return 2 * sum(bool(_DECIMAL.fullmatch(str(cell))) for cell in cells) > len(cells)
-
-        return list(filter(is_mostly_numbers, self.labels))
-
     def gather(self) -> Block:
         return self._block(slice(None))
 
     def _block(self, rows: slice) -> Block:
-        numbers = range(self.rows)[rows]
-        positions = list(dict.fromkeys(place.position for place in self.kept))
+        numbers, kept = range(self.rows)[rows], [self.places[name] for name in self.columns]
+        positions = list(dict.fromkeys(place.position for place in kept))
         part = self.frame[list(numbers) if numbers.step > 1 else rows, positions]
         if {self.dtypes[j] for j in positions} in ({nw.Float64()}, {nw.Float32()}):
             values = part.to_numpy()
@@ -158,10 +151,10 @@ class FrameSource(Source):
         stored = dict(zip(positions, part.iter_columns(), strict=True))
         matrices = {j: self.vectors[j].values(stored[j]) for j in positions if j in self.vectors}
         if len(matrices) == len(positions) == 1:
-            entries = [place.entry for place in self.kept]
+            entries = [place.entry for place in kept]
             return Block(matrices[positions[0]].take(entries, axis=1), self.columns, numbers)
-        values, lows = np.empty((len(numbers), len(self.kept)), order="F"), None
-        for j, (position, entry, _) in enumerate(self.kept):
+        values, lows = np.empty((len(numbers), len(kept)), order="F"), None
+        for j, (position, entry, _) in enumerate(kept):
             if entry is not None:
                 values[:, j] = matrices[position][:, entry]
                 continue
@@ -179,6 +172,6 @@ class FrameSource(Source):
             held = nw.new_series(names, results, backend=backend).to_native()
         else:
             held = nw.from_numpy(results, list(names), backend=backend).to_native()
-        if self.index is not None:
-            held.index = self.index
+        if self.schema.index is not None:
+            held.index = self.schema.index
         return held

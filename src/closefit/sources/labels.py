@@ -39,10 +39,11 @@ def _tidied(cell: Any) -> Any:
 
 def check_same_labels(a: Source, b: Source) -> None:
     """Rows go together by position, so a shared column of ids that says otherwise is refused."""
-    if not (a.repeatable and b.repeatable and a.rows is not None and a.rows == b.rows):
+    rows = a.traits.rows
+    if rows is None or rows != b.traits.rows:
         return
-    for name in [name for name in a.labels if name in b.labels][:1]:
-        ours, theirs = labels_of(a, name, a.rows), labels_of(b, name, a.rows)
+    for name in [name for name in a.schema.labels if name in b.schema.labels][:1]:
+        ours, theirs = labels_of(a, name, rows), labels_of(b, name, rows)
         if ours != theirs and len(set(ours)) == len(ours) and set(ours) == set(theirs):
             raise ClosefitError(
                 f'X and y have the same "{name}" in different orders, and rows are paired by '

@@ -21,8 +21,8 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
         return beside(left, replace(right, columns=names))
 
     both = paired(source, others, "responses", join)
-    both.columns += names
-    both.epsilon = np.concatenate([source.epsilon, others.epsilon])
+    epsilon = np.concatenate([source.schema.epsilon, others.schema.epsilon])
+    both.schema = replace(source.schema, columns=source.columns + names, epsilon=epsilon)
     return both
 
 
@@ -46,9 +46,9 @@ def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
         if rows != len(held):
             raise count_mismatch(len(held), what, rows)
 
-    if source.rows is None:
+    if source.traits.rows is None:
         return Derived(_Counted(source, check_count), step)
-    check_count(source.rows)
+    check_count(source.traits.rows)
     return Derived(source, step)
 
 
@@ -73,9 +73,8 @@ class _Counted(Derived):
 
 def check_same_order(*given: Data) -> None:
     """Rows go together by position, so pandas indexes that say otherwise are refused."""
-    indexes: list[Data] = [
-        index for data in given if hasattr(index := getattr(data, "index", None), "equals")
-    ]
+    holders = (data.schema if isinstance(data, Source) else data for data in given)
+    indexes = [each.index for each in holders if hasattr(getattr(each, "index", None), "equals")]
     for other in indexes[1:]:
         first = indexes[0]
         if len(first) == len(other) and not first.equals(other) and first.isin(other).all():

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ B = TypeVar("B")
 
 RowFunction = Callable[[Block], Array]
 """Gives one row of results, or one number, for each row of a block."""
+Step = Callable[[Block], Block]
 
 
 @lru_cache(maxsize=8)
@@ -51,30 +53,59 @@ def fold_blocks(
     return total
 
 
-class Source(ABC):
-    """Rows of numbers, wherever they live."""
+@dataclass(frozen=True)
+class Schema:
+    """What a source's columns are."""
 
     columns: tuple[str, ...]
+    epsilon: Floats
+    """The storage epsilon: the relative spacing of each column's values, 0 for whole numbers."""
     labels: tuple[str, ...] = ()
-    """The columns that hold text or dates."""
-    named = True
+    """The other columns, which hold text or dates."""
+    named: bool = True
     """False where the column names are ours, not the user's."""
-    rows: int | None = None
-    """The number of rows, where that is known without reading them."""
-    repeatable = True
-    """Whether the rows can be read more than once."""
-    in_one_piece = False
-    """Whether `gather` gives the rows where they lie, with no copy."""
-    remote = False
-    """Whether the rows are on a device or a cluster, and should stay there."""
-    stored: int | None = None
-    """The number of values stored, if the data is sparse."""
-    effort = 0
-    """What fetching one value costs on each pass, in floating point operations."""
     index: Any = None
     """pandas' labels for the rows."""
-    epsilon: Floats
-    """The relative spacing of each column's values as stored: 0 for whole numbers."""
+    numbers_as_text: tuple[str, ...] = ()
+    """The labels that look like measurements, until the user has chosen columns."""
+
+    @classmethod
+    def unnamed(cls, width: int, epsilon: float = 0.0) -> Self:
+        """That of an array."""
+        return cls(default_names(width), np.full(width, epsilon), named=False)
+
+    def select(self, positions: Sequence[int]) -> Self:
+        """That of the columns at these positions."""
+        names, epsilon = tuple(self.columns[j] for j in positions), self.epsilon[list(positions)]
+        return replace(self, columns=names, epsilon=epsilon, numbers_as_text=())
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How a source's rows can be had, which is all that the selector goes by."""
+
+    rows: int | None = None
+    """Their number, where that is known without reading them."""
+    repeatable: bool = True
+    """Whether they can be read more than once."""
+    home: Literal["array", "local", "remote"] = "local"
+    """In one array, within this process's reach, or on a device or a cluster and to stay there."""
+    stored: int | None = None
+    """The number of values stored, if the data is sparse."""
+    cost: int = 0
+    """Of fetching one value on each pass, in floating point operations."""
+
+
+class Source(ABC):
+    """Rows of numbers, wherever they live. Only `blocks` has to be written for a new kind."""
+
+    schema: Schema
+    traits: Traits
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the numeric columns."""
+        return self.schema.columns
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
@@ -88,7 +119,7 @@ class Source(ABC):
         With `bulky` summaries the blocks take turns, and BLAS gets the threads.
         """
         # Views cost nothing, and a long queue keeps the threads busy between handovers.
-        ahead = 64 if self.in_one_piece and len(self.columns) <= 128 else 1
+        ahead = 64 if self.traits.home == "array" and len(self.columns) <= 128 else 1
         return fold_blocks(self.blocks(), summarise, merge, bulky=bulky, ahead=ahead)
 
     def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
@@ -99,8 +130,8 @@ class Source(ABC):
 
     def count_rows(self, up_to: int) -> int:
         """The number of rows. If that takes reading them, it stops once there are `up_to`."""
-        if self.rows is not None:
-            return self.rows
+        if self.traits.rows is not None:
+            return self.traits.rows
         seen = 0
         for block in self.blocks():
             if (seen := seen + len(block)) >= up_to:
@@ -113,15 +144,10 @@ class Source(ABC):
 
     def gather(self) -> Block:
         """All rows at once, for the methods that need them in memory."""
-        self.require_room()
+        require_room(self)
         if blocks := list(self.blocks()):
             return stack(blocks)
         raise no_rows()
-
-    def require_room(self) -> None:
-        """Refuses to gather rows that are known to be too many."""
-        rows, width = self.rows or 0, len(self.columns)
-        require_memory(2 * rows * width, f"holding all {rows:,} × {width:,} values")
 
     def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
         """The function's results for all rows, held as the user holds the rows.
@@ -129,9 +155,9 @@ class Source(ABC):
         `names` is a string where the function gives one number per row.
         """
         width = () if isinstance(names, str) else (len(names),)
-        if self.rows is None:
+        if self.traits.rows is None:
             return np.concatenate([np.empty((0, *width)), *in_parallel(function, self.blocks())])
-        results = np.empty((self.rows, *width))
+        results = np.empty((self.traits.rows, *width))
 
         def fill(block: Block) -> None:
             results[block.index] = function(block)
@@ -141,42 +167,30 @@ class Source(ABC):
 
     def cells(self, name: str, at: Indices | None = None) -> list[Any]:
         """A column's cells as they stand, in all rows or at these ascending positions."""
-        if name in self.labels:
+        if name in self.schema.labels:
             raise ClosefitError(f'a stream does not keep "{name}". Give a label for each row.')
         check_columns([name], self.columns)
         column = self.select([self.columns.index(name)]).gather().values[:, 0]
         return list((column if at is None else column[at]).tolist())
 
-    def numbers_as_text(self) -> list[str]:
-        """The labels that look like measurements, as a column with one "<LOD" in it does."""
-        return []
-
     def select(self, positions: Sequence[int]) -> "Source":
         """The columns at these positions."""
-        names = tuple(self.columns[j] for j in positions)
         run = range(min(positions), max(positions) + 1)
         # Neighbouring columns are a view, where others would be a copy.
         picked = slice(run.start, run.stop) if list(positions) == list(run) else positions
-        return Derived(
-            self, lambda block: block.select(picked), names, self.epsilon[list(positions)]
-        )
+        return Derived(self, lambda block: block.select(picked), self.schema.select(positions))
 
 
 class Derived(Source):
     """A source whose blocks pass through one more step, wherever they are worked on."""
 
-    def __init__(
-        self,
-        base: Source,
-        step: Callable[[Block], Block],
-        columns: tuple[str, ...] | None = None,
-        epsilon: Floats | None = None,
-    ) -> None:
-        self.base, self.step, self.columns = base, step, columns or base.columns
-        self.stored, self.effort, self.remote = base.stored, base.effort, base.remote
-        self.labels, self.named, self.rows = base.labels, base.named, base.rows
-        self.repeatable, self.index = base.repeatable, base.index
-        self.epsilon = base.epsilon if epsilon is None else epsilon
+    def __init__(self, base: Source, step: Step, schema: Schema | None = None) -> None:
+        self.base, self.step, self.schema = base, step, schema or base.schema
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        """A step changes none."""
+        return self.base.traits
 
     def blocks(self) -> Iterator[Block]:
         return map(self.step, self.base.blocks())
@@ -193,7 +207,7 @@ class Derived(Source):
         return self.base.count_rows(up_to)
 
     def compact(self) -> Source:
-        return Derived(self.base.compact(), self.step, self.columns, self.epsilon)
+        return Derived(self.base.compact(), self.step, self.schema)
 
     def gather(self) -> Block:
         return self.step(self.base.gather())
@@ -212,15 +226,18 @@ class Derived(Source):
 class Held(Source):
     """Rows that were gathered from another source."""
 
-    rows: int
-    in_one_piece = True
-
-    def __init__(self, block: Block, origin: Source) -> None:
-        self.block, self.rows = block, len(block)
-        self.columns, self.epsilon, self.named = origin.columns, origin.epsilon, origin.named
+    def __init__(self, source: Source, block: Block) -> None:
+        self.block, self.schema = block, source.schema
+        self.traits = Traits(len(block), home="array")
 
     def blocks(self) -> Iterator[Block]:
-        return map(self.block.take, even_slices(self.rows, rows_per_block(len(self.columns))))
+        return map(self.block.take, even_slices(len(self.block), rows_per_block(len(self.columns))))
 
     def gather(self) -> Block:
         return self.block
+
+
+def require_room(source: Source) -> None:
+    """Refuses to gather rows that are known to be too many."""
+    rows, width = source.traits.rows or 0, len(source.columns)
+    require_memory(2 * rows * width, f"holding all {rows:,} × {width:,} values")

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.block import Block
 from closefit.sources.slices import even_slices
+from closefit.sources.source import Schema, Traits, require_room
 from closefit.types import Array, Data, Floats
 
 _STORED_PER_BLOCK = 2**21
@@ -62,30 +63,28 @@ class SparseBlock(Block):
 class SparseSource(ArraySource):
     """A sparse matrix. Its blocks are dense, unless it is asked to be `compact`."""
 
-    stored: int
-
-    def __init__(self, data: Data, columns: tuple[str, ...] = ()) -> None:
+    def __init__(self, data: Data, schema: Schema | None = None) -> None:
         as_numbers(np.empty(0, data.dtype))
         super().__init__(data)
-        self.columns = columns or self.columns
+        self.schema = schema or self.schema
         self.array = matrix = csr_array(data)
         if not matrix.has_canonical_format:
             self.array = matrix.copy()
             self.array.sum_duplicates()
-        self.stored = self.array.nnz
+        self.traits = Traits(self.rows, stored=self.array.nnz)
 
     def block(self, rows: slice) -> Block:
         return Block.of(self.array[rows].toarray(), self.columns, range(self.rows)[rows])
 
     def gather(self) -> Block:
-        self.require_room()
+        require_room(self)
         return super().gather()
 
     def select(self, positions: Sequence[int]) -> Self:
-        return type(self)(self.array[:, list(positions)], tuple(self.columns[j] for j in positions))
+        return type(self)(self.array[:, list(positions)], self.schema.select(positions))
 
     def compact(self) -> "CompactSource":
-        return CompactSource(self.array, self.columns)
+        return CompactSource(self.array, self.schema)
 
 
 class CompactSource(SparseSource):
@@ -94,7 +93,7 @@ class CompactSource(SparseSource):
     def blocks(self) -> Iterator[Block]:
         # A block's summary is as wide as the matrix, so it has to hold more than that.
         stored = max(_STORED_PER_BLOCK, 8 * len(self.columns))
-        rows = stored * self.rows // (self.stored + self.rows) + 1
+        rows = stored * self.rows // (self.array.nnz + self.rows) + 1
         return map(self.block, even_slices(self.rows, rows))
 
     def gather(self) -> Block:

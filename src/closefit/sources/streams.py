@@ -9,22 +9,20 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.sources.block import Block, rows_per_block, stack
 from closefit.sources.columns import match
-from closefit.sources.source import Source, no_rows
+from closefit.sources.source import Source, Traits, no_rows
 
 
 class StreamSource(Source):
     """Blocks of any size, regrouped so that one-row blocks cost no accuracy."""
 
-    repeatable = False
+    traits = Traits(repeatable=False)
 
     def __init__(self, pieces: Iterator[Source]) -> None:
         self._pieces = pieces
         first = next(pieces, None)
         if first is None:
             raise no_rows()
-        self._first = first
-        self.columns, self.labels = first.columns, first.labels
-        self.named, self.epsilon = first.named, first.epsilon
+        self._first, self.schema = first, replace(first.schema, index=None, numbers_as_text=())
 
     def blocks(self) -> Iterator[Block]:
         held: list[Block] = []

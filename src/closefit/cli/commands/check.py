@@ -42,7 +42,7 @@ def check(
     listed: list[dict[str, Any]] = []
     rows = odd = empty = 0
     with reading.table(files, once=True) as table:
-        for block in labelled(table, components.columns).carrying(table.labels[:1]).blocks():
+        for block in labelled(table, components.columns).carrying(table.schema.labels[:1]).blocks():
             found = monitor(block)
             rows, empty = rows + len(block), empty + int(np.isnan(found.q).sum())
             for i in np.flatnonzero(found.outliers).tolist():

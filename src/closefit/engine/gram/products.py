@@ -29,7 +29,7 @@ class Products(NamedTuple):
 
 def measure(source: Source, by: Preconditioner, rows_in_all: int = 0) -> Products:
     """The products of the rows without a gap. `rows_in_all` says that more will follow."""
-    width, rows = len(source.columns), max(source.rows or 0, rows_in_all)
+    width, rows = len(source.columns), max(source.traits.rows or 0, rows_in_all)
     ordinary = by.equilibration is None and by.slices < 3 and by.dtype == "float64"
     compiled = ordinary and width <= tuning.KERNEL_WIDTH and rows * width >= tuning.COMPILED_VALUES
     of_block = partial(_usable_products, by=by, compiled=compiled)

@@ -75,7 +75,7 @@ def open_text(name: str, opener: Opener, options: Options, size: int | None) -> 
 class TextReader(LaidOutReader):
     """Text that is parsed a chunk at a time, on every pass."""
 
-    effort = 2000
+    cost = 2000
 
     def __init__(self, text: Text, options: Options) -> None:
         self.text = text

@@ -31,7 +31,7 @@ def closest_flat(source: Source, dim: int) -> Flat:
         basis=axes[:dim],
         normals=axes[dim:],
         spreads=spectrum.singular / math.sqrt(centroid.weight),
-        unique=_is_unique(spectrum, dim, source.epsilon),
+        unique=_is_unique(spectrum, dim, source.schema.epsilon),
     )
 
 
@@ -56,8 +56,7 @@ def fit_flat(
         missing: For a point with a gap: "drop" it, or raise an "error".
         robust: Fit only the points that lie on one flat, even if 40% do not.
     """
-    source = open_rows(points, columns, exclude, weights, missing)
-    return _fit(source, dim, robust)
+    return flat_of(open_rows(points, columns, exclude, weights, missing), dim, robust)
 
 
 def fit_line(
@@ -70,7 +69,7 @@ def fit_line(
     robust: bool = False,
 ) -> Flat:
     """The closest line: `fit_flat` with `dim=1`."""
-    return _fit(open_rows(points, columns, exclude, weights, missing), 1, robust)
+    return flat_of(open_rows(points, columns, exclude, weights, missing), 1, robust)
 
 
 def fit_plane(
@@ -84,10 +83,11 @@ def fit_plane(
 ) -> Flat:
     """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
     source = open_rows(points, columns, exclude, weights, missing)
-    return _fit(source, len(source.columns) - 1, robust)
+    return flat_of(source, len(source.columns) - 1, robust)
 
 
-def _fit(source: Source, dim: int, robust: bool) -> Flat:
+def flat_of(source: Source, dim: int, robust: bool) -> Flat:
+    """`fit_flat` for rows that have been chosen."""
     dim = checked_dim(dim, source)
     if not robust:
         return closest_flat(source, dim)

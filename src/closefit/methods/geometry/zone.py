@@ -10,7 +10,7 @@ from closefit.engine.centroid import two_sum
 from closefit.engine.vectors import complete, orient
 from closefit.errors import ClosefitError, counted, listing, option
 from closefit.inputs import open_rows
-from closefit.methods.geometry.fit import checked_dim, fit_flat
+from closefit.methods.geometry.fit import checked_dim, flat_of
 from closefit.methods.geometry.result import Flat
 from closefit.methods.geometry.summary import equations, name_of_form
 from closefit.methods.geometry.thinnest import thinnest_cylinder, thinnest_direction
@@ -76,8 +76,8 @@ def minimum_zone(
         )
     if not checked_dim(dim, source):
         raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
-    source = Held(source.gather(), source)
-    fitted = fit_flat(source, dim, robust=robust)
+    source = Held(source, source.gather())
+    fitted = flat_of(source, dim, robust)
     source = fitted_rows(source, fitted.inliers)
     upper = fitted.peak_to_valley(source)
     if fitted.rms <= 1e-15 * fitted.spreads[0]:

@@ -17,15 +17,16 @@ from closefit.engine.select import nothing_left
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_row_or_rows, open_source, with_gap_rule
-from closefit.methods.hebbian.epochs import shuffled, surveyed
 from closefit.methods.hebbian.layer import RULES, Layer, Schedule
 from closefit.methods.hebbian.progress import Progress
+from closefit.methods.hebbian.rayleigh_ritz import surveyed
 from closefit.methods.pca.assembly import model_of
 from closefit.methods.pca.result import PCA
 from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
 from closefit.sources import Block, Source, choose, match
+from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats
 
 _SPARE_NEURONS = 5
@@ -116,7 +117,9 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         `columns` and `exclude` mean what they do in `pca`.
         """
         source = self._open(open_row_or_rows(rows), columns, exclude)
-        for blocks in [source.blocks()] if source.repeatable else ([b] for b in source.blocks()):
+        for blocks in (
+            [source.blocks()] if source.traits.repeatable else ([b] for b in source.blocks())
+        ):
             self.experience = self._after(blocks, source.columns)
         return self
 
@@ -129,7 +132,7 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         """
         source = self._open(open_source(data), columns, exclude)
         epochs = arguments.whole_number("epochs", epochs, 1)
-        if not source.repeatable:
+        if not source.traits.repeatable:
             if epochs > 1:
                 raise ClosefitError(
                     "a stream can be read only once. Pass an array or a file, or one epoch."

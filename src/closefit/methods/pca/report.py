@@ -41,8 +41,8 @@ class ComponentReport:
         if self.odd:
             findings.append(self.odd.finding())
         findings += summary.treatment(self.model)
-        if self.rows and self.rows.labels:
-            findings.append(f"Not analysed, as labels: {listing(self.rows.labels)}.")
+        if self.rows and self.rows.schema.labels:
+            findings.append(f"Not analysed, as labels: {listing(self.rows.schema.labels)}.")
         return [*findings, *summary.remarks(self.model)]
 
     def charts(self) -> list[Chart]:
@@ -111,7 +111,7 @@ class ComponentReport:
         """The first label that sorts the rows into a few groups."""
         if self.odd:
             drawn = self.odd.drawn
-            for name in rows.labels[:4]:
+            for name in rows.schema.labels[:4]:
                 if 1 < len(set(drawn.labels(rows, name))) <= min(8, len(drawn.positions) // 2):
                     return name
         return None

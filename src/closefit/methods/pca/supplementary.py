@@ -9,6 +9,7 @@ from closefit.engine import summarise
 from closefit.engine.vectors import column_norms, nonzero
 from closefit.sources import Block, Derived, Source, choose, match
 from closefit.sources.labels import labels_of
+from closefit.sources.source import Schema
 from closefit.types import Columns, Data, Floats
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
             values = np.column_stack([scores, block.floats()[:, position]])
             return replace(block, values=values, columns=(*model.names, name), low=None)
 
-        joint = Derived(both, scores_and_column, (*model.names, name), np.zeros(model.k + 1))
+        joint = Derived(
+            both, scores_and_column, Schema((*model.names, name), np.zeros(model.k + 1))
+        )
         root = summarise(joint).root
         root = root / nonzero(column_norms(root))
         return root[:, -1] @ root[:, :-1] * (model.variances > 0)

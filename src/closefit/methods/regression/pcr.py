@@ -58,10 +58,10 @@ def pcr(
     if isinstance(k, str):
         arguments.one_of("k", k, ["auto", "all"])
         most = None if max_k is None else arguments.whole_number("max_k", max_k, 1)
-        return _cross_validated(problem, _recipe(problem, X.named, scale, basis, most))
+        return _cross_validated(problem, _recipe(problem, X.schema.named, scale, basis, most))
 
     most = None if k is None else arguments.whole_number("k", k, 0)
-    whole, recipe = summarise(problem.source), _recipe(problem, X.named, scale, basis, most)
+    whole, recipe = summarise(problem.source), _recipe(problem, X.schema.named, scale, basis, most)
     path = _path(problem, whole, recipe)
     rank = len(path.amounts)
     why = f" with {counted(rank, 'component')} in the predictors"
@@ -97,7 +97,7 @@ def _recipe(
             raise ClosefitError(f"X must have the columns of the basis: {listing(basis.columns)}.")
         axes = basis.components / basis.scale
     request = Request(problem.intercept, standardised=bool(scale) and basis is None, leading=most)
-    return Recipe(width, request, problem.source.epsilon[:width], axes)
+    return Recipe(width, request, problem.source.schema.epsilon[:width], axes)
 
 
 def _path(problem: Problem, whole: Factor, recipe: Recipe) -> Path:

@@ -23,7 +23,7 @@ def polished(problem: Problem, factor: Factor, first: Solution) -> Solution:
     condition = np.abs(first.sensitivity * norms[:width, None]).max(initial=0.0)
     small = centroid.rows * width * min(width, 64) <= _CHEAP_PRODUCTS and width <= 256
     ordinary = np.all((norms < 1e100) & ((norms > 1e-100) | (norms == 0)))
-    if not (source.repeatable and ordinary and (small or condition > _WORTH_A_PASS)):
+    if not (source.traits.repeatable and ordinary and (small or condition > _WORTH_A_PASS)):
         return first
 
     k, count = first.sensitivity.shape[1], len(norms) - width

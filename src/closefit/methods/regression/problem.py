@@ -98,13 +98,19 @@ def pose(
     check_same_order(table, y, weights)
     source, (responses, single) = open_rows(table, columns, exclude, weights), _responses(y)
     check_same_labels(table, responses)
-    if table.named and responses.named and (both := {*responses.columns} & {*source.columns}):
+    if (
+        table.schema.named
+        and responses.schema.named
+        and (both := {*responses.columns} & {*source.columns})
+    ):
         name = min(both)
         raise ClosefitError(
             f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
         )
     unnamed = ("y",) if single else default_names(len(responses.columns), "y")
-    joined = with_columns(source, responses, responses.columns if responses.named else unnamed)
+    joined = with_columns(
+        source, responses, responses.columns if responses.schema.named else unnamed
+    )
     return Problem(with_gap_rule(joined, missing), len(source.columns), single, intercept)
 
 

@@ -52,7 +52,9 @@ def tls(
     norms = column_norms(root[:, :width])
     floor = np.hypot(norms, np.sqrt(whole.centroid.weight) * whole.centroid.high[:width])
     design = triangle_of(root[:, :width])
-    noise = (10 * EPSILON * norms + 2 * problem.source.epsilon[:width] * floor) / nonzero(norms)
+    noise = (10 * EPSILON * norms + 2 * problem.source.schema.epsilon[:width] * floor) / nonzero(
+        norms
+    )
     singular, vectors = svd(design / nonzero(norms))
     if singular[-1] <= np.abs(vectors[-1]) @ noise:
         raise _no_solution("the predictors are collinear or constant")

@@ -54,7 +54,7 @@ def relations(
         count = int(np.count_nonzero(singular < min(tolerance, chance)))
         nearest = float(singular[-count - 1]) if count < width - 1 else math.nan
     if count:
-        noise = spectrum.storage_noise(source.epsilon)[varying]
+        noise = spectrum.storage_noise(source.schema.epsilon)[varying]
         with blas_for(width):
             search = Search(singular, vectors, noise, count, centroid.weight, tolerance)
             equations = search.shortest()
@@ -62,7 +62,7 @@ def relations(
         # Those with the clearest claim to a column choose their target first.
         for equation in sorted(equations, key=lambda e: -round(np.abs(e.weights).max(), 2)):
             placed = equation._replace(support=positions[equation.support])
-            found.append(_solved(placed, spectrum, source.columns, source.epsilon, targets))
+            found.append(_solved(placed, spectrum, source.columns, source.schema.epsilon, targets))
             targets.add(found[-1].target)
     found.sort(key=lambda relation: (relation.tightness, len(relation.coefficients)))
     return Relations(

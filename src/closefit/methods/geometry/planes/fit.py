@@ -135,7 +135,7 @@ def _coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
 
 
 def _epsilon(source: Source) -> float:
-    return max(float(source.epsilon.max()), 2 * EPSILON)
+    return max(float(source.schema.epsilon.max()), 2 * EPSILON)
 
 
 def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) -> Planes:

@@ -117,9 +117,12 @@ def test_a_line_finds_its_column_by_name(tmp_path):
     np.testing.assert_allclose(back, TABLE.east)
 
 
-def test_a_dask_frame_has_labels():
+@pytest.mark.parametrize(
+    "held", [lambda t: dask.dataframe.from_pandas(t, npartitions=3), lambda t: iter([t[:7], t[7:]])]
+)
+def test_a_dask_frame_and_a_stream_have_labels(held):
     table = TABLE.iloc[:, :3].assign(side=np.where(GROUPS, "left", "right"))
-    planes = cf.fit_planes(dask.dataframe.from_pandas(table, npartitions=3), groups="side")
+    planes = cf.fit_planes(held(table), groups="side")
     assert planes.groups == ("right", "left")
     np.testing.assert_allclose(planes.normals, cf.fit_planes(table, groups="side").normals)
 
@@ -138,10 +141,8 @@ def test_rows_of_weight_0_are_in_no_zone_and_no_report(closefit, tmp_path):
     ("call", "message"),
     [
         (lambda: cf.pca(ROWS, 2).diagnose(ROWS).blamed(60), "row=60 is impossible with 60 rows"),
-        (
-            lambda: cf.fit_planes(iter([TABLE.iloc[:, :3].assign(g="a")]), groups="g"),
-            'not keep "g"',
-        ),
+        (lambda: cf.fit_planes(ROWS, groups=GROUPS[1:]), "59 labels for 60 rows"),
+        (lambda: cf.fit_planes(iter([ROWS]), groups=GROUPS[1:]), "59 labels for more rows"),
         (lambda: cf.pca(pd.DataFrame(ROWS, columns=[1, "1", "b"])), 'two are "1"'),
         (lambda: cf.pca(pd.DataFrame({"e": list(ROWS), "e[0]": GROUPS})), r'two are "e\[0\]"'),
         (lambda: cf.pca(ROWS).bootstrap(ROWS, seed=-1), "seed=-1 is impossible"),

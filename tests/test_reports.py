@@ -1,7 +1,10 @@
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import closefit as cf
@@ -120,3 +123,19 @@ def test_charts_save_and_stay_legible_with_many_columns(tmp_path, rng):
     assert model.diagnose(rows).plot().to_dict()["title"]["text"] == "Odd rows"
     with pytest.raises(cf.ClosefitError, match="needs component 4"):
         model.plot.scores(rows, components=(1, 4))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts bytes in /proc")
+@pytest.mark.parametrize("flags", [[], ["--weights", "w", "--color", "site"], ["--robust"]])
+def test_a_report_reads_its_file_at_most_three_times(closefit, tmp_path, rng, flags):
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    table = pl.DataFrame(planted(rng, 200_000, [5, 3, 1, 0.1])[0]).with_columns(
+        site=pl.Series(rng.choice(["a", "b"], 200_000)), w=pl.Series(rng.integers(1, 4, 200_000))
+    )
+    table.write_csv(path := tmp_path / "table.csv")
+    closefit("pca", path, "--report", tmp_path / "r.html", *flags)  # which also loads modules
+    before = bytes_read()
+    closefit("pca", path, "--report", tmp_path / "r.html", *flags)
+    assert round((bytes_read() - before) / path.stat().st_size) <= 3

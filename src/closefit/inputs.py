@@ -111,9 +111,11 @@ def with_gap_rule(source: Source, missing: str) -> Source:
     return Derived(source, lambda block: block.refuse_gaps())
 
 
-def rows_for(data: Data, columns: Sequence[str]) -> Source:
+def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source:
     """One row or many, in the columns of a model."""
-    return match(open_row_or_rows(_as_list_if_row(data, columns)), columns)
+    source = open_row_or_rows(_as_list_if_row(data, columns))
+    matched = match(source, columns)
+    return matched if weights is None else open_rows(source, matched.columns, weights=weights)
 
 
 def apply_to_rows(

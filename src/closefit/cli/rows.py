@@ -35,7 +35,8 @@ def write_rows(
     blocks = (source.compact() if compact else source).blocks()
 
     def work(block: Block) -> tuple[Part, int]:
-        return (block.labels, function(block)), int(block.incomplete().sum())
+        labels = dict(zip(source.carried, block.labels, strict=True))
+        return (labels, function(block)), int(block.incomplete().sum())
 
     def parts() -> Iterator[Part]:
         nonlocal rows, gaps

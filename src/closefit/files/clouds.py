@@ -63,11 +63,7 @@ class CloudReader(Reader):
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         for points in self.records():
-            carried = None
-            if labels:
-                import polars as pl
-
-                carried = pl.DataFrame({name: _native(points[name]) for name in labels})
+            carried = tuple(_native(points[name]) for name in labels)
             values = np.column_stack([_native(points[name]) for name in columns])
             yield Block(values, columns, range(len(values)), labels=carried)
 
@@ -192,16 +188,16 @@ def _write_ply(
 
 def _columns_of(table: Table, coordinates: tuple[str, ...]) -> dict[str, Array]:
     """All of a table's columns, with the coordinates called x, y and z."""
-    block = table.carrying(table.schema.labels).gather()
+    blocks = list(table.carrying(table.schema.labels).blocks())
     renamed = dict(zip(coordinates, "xyz", strict=True))
     names = [renamed.get(name, name) for name in table.columns]
-    columns = dict(zip(names, block.floats().T, strict=True))
-    for series in block.labels.iter_columns() if table.schema.labels else []:
-        if not series.dtype.is_numeric():
+    columns = dict(zip(names, np.vstack([b.floats() for b in blocks]).T, strict=True))
+    for j, name in enumerate(table.labels):
+        columns[name] = np.concatenate([block.labels[j] for block in blocks])
+        if columns[name].dtype.kind not in "fiu":
             raise ClosefitError(
-                f'PLY cannot hold the text in "{series.name}". Name a .csv or .parquet file.'
+                f'PLY cannot hold the text in "{name}". Name a .csv or .parquet file.'
             )
-        columns[series.name] = series.to_numpy()
     return columns
 
 

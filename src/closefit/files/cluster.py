@@ -40,7 +40,13 @@ class ClusterTable(Table):
         self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
     ) -> T:
         work = partial(
-            _of_file, self.options, self.columns, summarise, merge, speaking_to_shell.get()
+            _of_file,
+            self.options,
+            self.columns,
+            self.carried,
+            summarise,
+            merge,
+            speaking_to_shell.get(),
         )
         starts = accumulate(self.lengths, initial=0)
         outcomes = list(map(dask.delayed(work, traverse=False), self.paths, starts))
@@ -65,6 +71,7 @@ class ClusterTable(Table):
 def _of_file(
     options: Options,
     columns: tuple[str, ...],
+    carried: tuple[str, ...],
     summarise: Callable[[Block], T],
     merge: Callable[[T, T], T],
     for_shell: bool,
@@ -74,7 +81,7 @@ def _of_file(
     token = speaking_to_shell.set(for_shell)
     try:
         table = open_table([path], options)
-        outcome = summarised(choose(table, columns), start, summarise, merge)
+        outcome = summarised(choose(table, columns).carrying(carried), start, summarise, merge)
     finally:
         speaking_to_shell.reset(token)
     return outcome._replace(remarks=list(table.readers[0].left_out))

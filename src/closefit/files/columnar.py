@@ -77,7 +77,7 @@ class ColumnarReader(Reader):
 
         def block_of(frame: pl.DataFrame) -> Block:
             block = numbers.like(frame).gather()
-            carried = pl.DataFrame([self._cells(frame, n) for n in labels]) if labels else None
+            carried = tuple(self._cells(frame, name) for name in labels)
             return replace(block, values=syntax.with_gaps(block.values), labels=carried)
 
         # No frame is kept here, or its whole slice would stay while the next is read.
@@ -91,7 +91,7 @@ class ColumnarReader(Reader):
         cells = frame[self.head.columns[position]]
         if entry is None:
             return cells
-        return cells.cast(pl.List(pl.Float64)).list.get(entry, null_on_oob=True).alias(name)
+        return cells.cast(pl.List(pl.Float64)).list.get(entry, null_on_oob=True)
 
     def _frames(self, positions: list[int], width: int) -> Iterator[pl.DataFrame]:
         # Slices, because a streaming query reads ahead without bound when we are the slower.

@@ -12,9 +12,9 @@ from closefit.files.layout.finding import distinct_names
 from closefit.files.npy import write_npy
 from closefit.files.text.writer import write_text
 from closefit.saving.atomic import replacing
-from closefit.types import Floats
+from closefit.types import Array, Floats
 
-Part = tuple[pl.DataFrame | None, Floats]
+Part = tuple[dict[str, Array], Floats]
 """Some rows' labels and their numbers."""
 
 _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip", ".las", ".laz", ".ply"}
@@ -49,14 +49,12 @@ def export(
 
 
 def _frame(
-    labels: pl.DataFrame | None, numbers: Floats, names: Sequence[str], labels_last: bool
+    labels: dict[str, Array], numbers: Floats, names: Sequence[str], labels_last: bool
 ) -> pl.DataFrame:
     if not names:
         raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
     frame = pl.from_numpy(numbers.reshape(len(numbers), len(names)), list(names), orient="row")
     frame = frame.fill_nan(None)
-    if labels is None:
-        return frame
-    renamed = distinct_names([*names, *labels.columns])[len(names) :]
-    labels = labels.rename(dict(zip(labels.columns, renamed, strict=True)))
-    return frame.hstack(labels) if labels_last else labels.hstack(frame)
+    renamed = distinct_names([*names, *labels])[len(names) :]
+    carried = list(map(pl.Series, renamed, labels.values()))
+    return pl.DataFrame([*frame, *carried] if labels_last else [*carried, *frame])

@@ -42,7 +42,7 @@ class SparseReader(Reader):
         self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        return choose(self.source, columns).blocks()
+        return choose(self.source.carrying(labels) if labels else self.source, columns).blocks()
 
     def compact(self, columns: tuple[str, ...]) -> Source:
         return choose(self.source, columns).compact()

@@ -48,13 +48,9 @@ class NpyReader(Reader):
             block = Block.of(values, self.names, range(len(values)))
             if columns != self.names:
                 block = block.select([position[name] for name in columns])
-            if labels:
-                import polars as pl
-
-                carried = pl.DataFrame({name: values[:, position[name]] for name in labels})
-                block = replace(block, labels=carried)
+            carried = tuple(values[:, position[name]] for name in labels)
             progress.get()(self.name, rows.stop / self.rows)
-            yield replace(block, values=syntax.with_gaps(block.values))
+            yield replace(block, values=syntax.with_gaps(block.values), labels=carried)
 
     def account(self) -> list[str]:
         return ["a NumPy array", *self.options.account()]

@@ -13,8 +13,9 @@ import numpy as np
 from closefit.errors import ClosefitError, check_columns, counted, listing, printable
 from closefit.files.reader import Reader
 from closefit.sources import Block, Source
+from closefit.sources.block import as_list
 from closefit.sources.source import Schema, Traits
-from closefit.types import Floats, Indices
+from closefit.types import Floats
 
 
 @contextmanager
@@ -96,7 +97,6 @@ class Table(Source):
         return self._with(schema=self.schema.select(positions))
 
     def carrying(self, names: Sequence[str]) -> Self:
-        """The table with these columns' cells in the `labels` of every block."""
         check_columns(names, self.names)
         return self._with(carried=tuple(names))
 
@@ -107,14 +107,8 @@ class Table(Source):
 
     def label(self, name: str) -> list[object]:
         """(n,) The cells of one column, as the file has them."""
-        return self.cells(name)
-
-    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
-        cells = []
-        for block in self.carrying([name]).blocks():
-            wanted = block if at is None else block.take(np.isin(block.positions, at))
-            cells += wanted.labels[name].to_list()
-        return cells
+        blocks = self.carrying([name]).blocks()
+        return [cell for block in blocks for cell in as_list(block.labels[0])]
 
     @property
     def description(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from closefit.display.document import Document, Report
 from closefit.errors import ClosefitError
 from closefit.files import Table
-from closefit.inputs import open_source, with_weights
+from closefit.inputs import open_source
 from closefit.saving.archive import save
 from closefit.saving.atomic import replacing
 from closefit.saving.records import Saved
@@ -34,7 +34,7 @@ class Result(Saved, ABC):
     def _summary(self) -> Document:
         """What the result says about itself, most wanted first."""
 
-    def _report(self, rows: Source | None, color: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         """The report's contents. Without the rows, it has no chart of them."""
         raise ClosefitError(f"there is no report on a {type(self).__name__}. Print it instead.")
 
@@ -62,7 +62,8 @@ class Result(Saved, ABC):
         from closefit.display.page import page
 
         source = None if data is None else open_source(data)
-        rows = with_weights(source, weights) if source and source.traits.repeatable else None
-        html = page(self._report(rows, color), source.origin if isinstance(source, Table) else "")
+        rows = source if source and source.traits.repeatable else None
+        report = self._report(rows, color, weights)
+        html = page(report, source.origin if isinstance(source, Table) else "")
         with replacing(path) as file:
             file.write(html.encode())

@@ -14,7 +14,6 @@ from closefit.engine import Request, decompose
 from closefit.engine.dense import triangle_of
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
-from closefit.inputs import with_weights
 from closefit.methods.limits import t2_limit
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
@@ -191,7 +190,7 @@ def robust_rows(
     return Held(source, replace(block, weights=weights)), inliers
 
 
-def fitted_rows(source: Source, inliers: Mask | None) -> Source:
-    """The source with weight 0 for a robust fit's outliers, if it has the rows of that fit."""
+def inliers_among(source: Source, inliers: Mask | None) -> Mask | None:
+    """A robust fit's mask, if the source has the rows of that fit."""
     same = inliers is not None and source.count_rows(up_to=len(inliers) + 1) == len(inliers)
-    return with_weights(source, inliers) if same else source
+    return inliers if same else None

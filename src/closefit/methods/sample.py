@@ -1,54 +1,61 @@
 """A few thousand rows to draw, from data of any size, with the most extreme among them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from closefit.display.style import short
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source
-from closefit.sources.labels import labels_of
+from closefit.sources.block import stack
+from closefit.sources.labels import labels_in, with_labels
 from closefit.sources.slices import golden_sequence
-from closefit.types import Data, Floats, Indices
+from closefit.types import Data, Floats
 
 _AT_RANDOM = 2500
 _EXTREME = 250
 
+Figures = Callable[[Block], Floats]
+"""Gives a row of figures for each of a block's. The first says how extreme that row is."""
 
-class Sample(NamedTuple):
-    """Some rows' positions and figures. The first figure says how extreme a row is."""
 
-    positions: Indices
-    figures: Floats
+@dataclass(frozen=True)
+class Sample:
+    """Some rows' figures, as the values of a block that has their positions and labels."""
+
+    block: Block
     usable: int
     """The rows that had figures."""
     beyond: int
     """Those whose first figure is above 1."""
     rows: int
 
-    def thinned(self) -> "Sample":
-        """The most extreme rows, and those that come lowest in the golden-ratio sequence."""
-        if len(self.positions) <= _AT_RANDOM + _EXTREME:
-            return self
-        draws = golden_sequence(self.positions)
-        kept = np.union1d(
-            np.argpartition(draws, _AT_RANDOM)[:_AT_RANDOM],
-            np.argpartition(-self.figures[:, 0], _EXTREME)[:_EXTREME],
-        )
-        return self._replace(positions=self.positions[kept], figures=self.figures[kept])
+    @classmethod
+    def of(cls, block: Block, figures_of: Figures) -> "Sample":
+        """Rows of weight 0, and those whose figures have a gap, are left out."""
+        counted = block.without_zero_weights().dense()
+        figures = Block(figures_of(counted), (), counted.numbers, labels=counted.labels)
+        usable = figures.take(~np.isnan(figures.values).any(axis=1))
+        beyond = int(np.count_nonzero(usable.values[:, 0] > 1))
+        return cls(_thinned(usable), len(usable), beyond, len(block))
 
-    def plus(self, other: "Sample") -> "Sample":
-        """The sample of both sets of rows."""
-        positions = np.concatenate([self.positions, other.positions])
-        figures = np.vstack([self.figures, other.figures])
+    def __add__(self, other: "Sample") -> "Sample":
         counts = self.usable + other.usable, self.beyond + other.beyond, self.rows + other.rows
-        return Sample(positions, figures, *counts).thinned()
+        return Sample(_thinned(stack([self.block, other.block])), *counts)
+
+    @property
+    def figures(self) -> Floats:
+        """A row for each sampled row."""
+        if not self.usable:
+            raise ClosefitError("no row can be drawn: all have gaps. Give complete rows.")
+        return np.asarray(self.block.values)
 
     @property
     def note(self) -> str:
         """Says so if not all rows are shown."""
-        if (shown := len(self.positions)) == self.usable:
+        if (shown := len(self.block)) == self.usable:
             return ""
         return f"{shown:,} of {self.usable:,} rows, sampled with the most extreme kept"
 
@@ -56,10 +63,9 @@ class Sample(NamedTuple):
         """Where in the sample the most extreme rows are, the most extreme first."""
         return [int(i) for i in np.argsort(-self.figures[:, 0], kind="stable")[:most]]
 
-    def names(self, source: Source, label: Data = None) -> list[str]:
+    def names(self) -> list[str]:
         """What to call each row: its label, with its number from 1 unless labels are distinct."""
-        label = next(iter(source.schema.labels), None) if label is None else label
-        cells = [None] * len(self.positions) if label is None else self.labels(source, label)
+        cells = labels_in(self.block)
         distinct = len(set(cells)) == len(cells)
 
         def name(row: int, cell: object) -> str:
@@ -67,25 +73,19 @@ class Sample(NamedTuple):
                 return f"row {row}"
             return short(cell, 40) if distinct else f"{short(cell, 40)} (row {row})"
 
-        return list(map(name, self.positions + 1, cells))
-
-    def labels(self, source: Source, label: Data) -> list[object]:
-        """The sampled rows' cells in a column, or their entries in a sequence."""
-        return labels_of(source, label, self.rows, self.positions)
+        return list(map(name, self.block.positions + 1, cells))
 
 
-def sample(source: Source, figures_of: Callable[[Block], Floats]) -> Sample:
-    """One pass. Rows of weight 0, and those whose figures have a gap, are left out."""
+def sample(source: Source, figures_of: Figures, label: Data = None, *others: Data) -> Sample:
+    """One pass. Rows are named by `label`, or else by the first column of labels."""
+    label = next(iter(source.schema.labels), None) if label is None else label
+    of_block = partial(Sample.of, figures_of=figures_of)
+    return with_labels(source, label, *others).fold(of_block, Sample.__add__)
 
-    def of_block(block: Block) -> Sample:
-        counted = block.without_zero_weights().dense()
-        figures = figures_of(counted)
-        usable = ~np.isnan(figures).any(axis=1)
-        positions, figures = counted.positions[usable], figures[usable]
-        beyond = int(np.count_nonzero(figures[:, 0] > 1))
-        return Sample(positions, figures, len(figures), beyond, len(block)).thinned()
 
-    drawn = source.fold(of_block, Sample.plus)
-    if not drawn.usable:
-        raise ClosefitError("no row can be drawn: all have gaps. Give complete rows.")
-    return drawn
+def _thinned(block: Block) -> Block:
+    """The most extreme rows, and those that come lowest in the golden-ratio sequence."""
+    if len(block) <= _AT_RANDOM + _EXTREME:
+        return block
+    lowest = np.argpartition(golden_sequence(block.positions), _AT_RANDOM)[:_AT_RANDOM]
+    return block.take(np.union1d(lowest, np.argpartition(-block.values[:, 0], _EXTREME)[:_EXTREME]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -34,8 +34,8 @@ class Block:
     weights: Floats | None = None
     low: Floats | None = None
     """What rounding to float64 took from each value, for 64-bit integers and the like."""
-    labels: Any = None
-    """A Polars frame of the columns that are carried along, where a table was asked for them."""
+    labels: tuple[Array, ...] = ()
+    """The columns that are carried along: each an array or a series, of cells as they stand."""
 
     sparse: ClassVar[bool] = False
 
@@ -105,7 +105,7 @@ class Block:
             numbers=self.numbers[rows] if isinstance(rows, slice) else self.positions[rows],
             weights=None if self.weights is None else self.weights[rows],
             low=None if self.low is None else self._pick(self.low, rows, 0),
-            labels=None if self.labels is None else self.labels[_as_index(rows)],
+            labels=tuple(cells[_as_index(rows)] for cells in self.labels),
         )
 
     def numbered_from(self, start: int) -> Self:
@@ -217,7 +217,7 @@ def stack(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     lows = _lows(blocks)
-    labels = [b.labels for b in blocks if b.labels is not None]
+    labels = zip(*(b.labels for b in blocks), strict=True)
     weights = [b.weights for b in blocks if b.weights is not None]
     return replace(
         blocks[0],
@@ -225,7 +225,7 @@ def stack(blocks: Sequence[Block]) -> Block:
         numbers=np.concatenate([b.positions for b in blocks]),
         weights=np.concatenate(weights) if weights else None,
         low=np.concatenate(lows) if lows else None,
-        labels=reduce(lambda a, b: a.vstack(b), labels) if labels else None,
+        labels=tuple(np.fromiter(chain(*map(as_list, parts)), object) for parts in labels),
     )
 
 
@@ -248,6 +248,11 @@ def _lows(blocks: Sequence[Block]) -> list[Floats]:
     if all(block.low is None for block in blocks):
         return []
     return [np.zeros(block.values.shape) if block.low is None else block.low for block in blocks]
+
+
+def as_list(cells: Array) -> list[Any]:
+    """One of a block's `labels` as Python's values."""
+    return list(cells.tolist() if isinstance(cells, np.ndarray) else cells.to_list())
 
 
 def _as_index(rows: Any) -> Any:

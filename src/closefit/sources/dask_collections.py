@@ -17,7 +17,7 @@ from closefit.sources.columns import choose
 from closefit.sources.pairing import Join, count_mismatch, paired
 from closefit.sources.source import RowFunction, Source, Traits, no_rows
 from closefit.sources.workers import merged, summarised
-from closefit.types import Data, Indices, T
+from closefit.types import Data, T
 
 with needs_extra("dask"):
     import dask
@@ -111,16 +111,19 @@ class DaskSource(Source):
         ]
         return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
 
-    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
-        if name not in self.schema.labels:
-            return super().cells(name, at)
-        return self.open_piece(self.data[[name]].compute()).cells(name, at)
+    def carrying(self, names: Sequence[str]) -> Self:
+        self.count_rows()  # labels name rows, so each part must know where it starts
+        return self._then(lambda part: part.carrying(names))
 
     def select(self, positions: Sequence[int]) -> Self:
-        selected, opener = copy(self), self.opener
-        selected.opener = lambda *pieces: opener(*pieces).select(positions)
+        selected = self._then(lambda part: part.select(positions))
         selected.schema = self.schema.select(positions)
         return selected
+
+    def _then(self, change: Callable[[Source], Source]) -> Self:
+        changed, opener = copy(self), self.opener
+        changed.opener = lambda *pieces: change(opener(*pieces))
+        return changed
 
 
 @paired.register

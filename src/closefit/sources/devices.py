@@ -52,7 +52,9 @@ class DeviceBlock(Block):
 
     def dense(self) -> Block:
         low = None if self.low is None else to_host(self.low)
-        return Block(to_host(self.values), self.columns, self.numbers, self.weights, low)
+        return Block(
+            to_host(self.values), self.columns, self.numbers, self.weights, low, self.labels
+        )
 
     def _pick(self, array: Array, index: Any, axis: int) -> Array:
         if isinstance(index, slice):

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
 
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, check_columns
 from closefit.sources.arrays import epsilon_of
 from closefit.sources.block import Block, rows_per_block, widen
 from closefit.sources.embeddings import SAMPLE_ROWS, Vectors
 from closefit.sources.slices import even_slices, spread
 from closefit.sources.source import RowFunction, Schema, Source, Traits
-from closefit.types import EPSILON, Array, Data, Indices, T
+from closefit.types import EPSILON, Array, Data, T
 
 _DECIMAL = re.compile(r"\s*[-+<>]?\s*\d+[.,]\d+\s*")
 
@@ -75,6 +76,8 @@ def _column(series: Any) -> tuple[Array, Array]:
 class FrameSource(Source):
     """The numeric columns of a frame, with one for each entry of a column of vectors."""
 
+    carried: Sequence[str] = ()
+
     def __init__(self, data: Data, labels: Sequence[str] = ()) -> None:
         self.frame = frame = as_frame(data)
         self.rows, self.traits = len(frame), Traits(len(frame))
@@ -131,19 +134,28 @@ class FrameSource(Source):
     def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         return summarise(self._block(spread(self.rows, rows)))
 
-    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
-        if name not in self.places or self.places[name].entry is not None:
-            return super().cells(name, at)
-        column = self.frame[:, self.places[name].position]
-        return list((column if at is None else column[at.tolist()]).to_list())
+    def carrying(self, names: Sequence[str]) -> Self:
+        check_columns(names, list(self.places))
+        other = copy(self)
+        other.carried = names
+        return other
 
     def gather(self) -> Block:
         return self._block(slice(None))
 
     def _block(self, rows: slice) -> Block:
-        numbers, kept = range(self.rows)[rows], [self.places[name] for name in self.columns]
+        numbers = range(self.rows)[rows]
+        picked = list(numbers) if numbers.step > 1 else rows
+        block, labels = self._numbers(picked, numbers), []
+        for j, entry, _ in (self.places[name] for name in self.carried):
+            cells = self.frame[picked, j]
+            labels.append(cells if entry is None else self.vectors[j].values(cells)[:, entry])
+        return replace(block, labels=tuple(labels)) if labels else block
+
+    def _numbers(self, picked: Any, numbers: range) -> Block:
+        kept = [self.places[name] for name in self.columns]
         positions = list(dict.fromkeys(place.position for place in kept))
-        part = self.frame[list(numbers) if numbers.step > 1 else rows, positions]
+        part = self.frame[picked, positions]
         if {self.dtypes[j] for j in positions} in ({nw.Float64()}, {nw.Float32()}):
             values = part.to_numpy()
             if values.dtype.kind == "f":

@@ -1,6 +1,6 @@
-"""Values that go with the rows, one for one: weights, and responses."""
+"""Values that go with the rows, one for one: weights, responses and labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import singledispatch
 
@@ -36,39 +36,34 @@ def count_mismatch(count: int, what: str, rows: int | None) -> ClosefitError:
 def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
     """The source with each block joined to the same rows of `partner`."""
     held = partner.gather()
-
-    def step(block: Block) -> Block:
-        if len(block) and block.numbers[-1] >= len(held):
-            raise count_mismatch(len(held), what, None)
-        return join(block, held.take(block.index))
-
-    def check_count(rows: int) -> None:
-        if rows != len(held):
-            raise count_mismatch(len(held), what, rows)
-
-    if source.traits.rows is None:
-        return Derived(_Counted(source, check_count), step)
-    check_count(source.traits.rows)
-    return Derived(source, step)
+    return Derived(of_length(source, len(held), what), lambda b: join(b, held.take(b.index)))
 
 
-class _Counted(Derived):
+def of_length(source: Source, count: int, what: str) -> Source:
+    """The source, which is refused unless it has a row for each of so many values."""
+    if source.traits.rows not in (None, count):
+        raise count_mismatch(count, what, source.traits.rows)
+    return _Counted(source, count, what) if source.traits.rows is None else source
+
+
+class _Counted(Source):
     """A source of unknown length, whose rows are counted as they pass."""
 
-    def __init__(self, base: Source, check_count: Callable[[int], None]) -> None:
-        super().__init__(base, lambda block: block)
-        self.check_count = check_count
+    def __init__(self, base: Source, count: int, what: str) -> None:
+        self.base, self.count, self.what = base, count, what
+        self.schema, self.traits = base.schema, base.traits
 
     def blocks(self) -> Iterator[Block]:
         rows = 0
         for block in self.base.blocks():
-            rows += len(block)
+            if (rows := rows + len(block)) > self.count:
+                raise count_mismatch(self.count, self.what, None)
             yield block
-        self.check_count(rows)
+        if rows < self.count:
+            raise count_mismatch(self.count, self.what, rows)
 
-    # These go through `blocks`, where the counting is.
-    fold = Source.fold
-    gather = Source.gather
+    def carrying(self, names: Sequence[str]) -> Source:
+        return _Counted(self.base.carrying(names), self.count, self.what)
 
 
 def check_same_order(*given: Data) -> None:

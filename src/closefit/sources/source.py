@@ -14,7 +14,7 @@ from closefit.runtime.memory import require_memory
 from closefit.runtime.threads import in_parallel, merge_all, run_all
 from closefit.sources.block import Block, rows_per_block, stack
 from closefit.sources.slices import even_slices, spread
-from closefit.types import Array, Data, Floats, Indices, T
+from closefit.types import Array, Data, Floats, T
 
 B = TypeVar("B")
 
@@ -165,13 +165,15 @@ class Source(ABC):
         run_all(fill, self.blocks())
         return results
 
-    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
-        """A column's cells as they stand, in all rows or at these ascending positions."""
-        if name in self.schema.labels:
-            raise ClosefitError(f'a stream does not keep "{name}". Give a label for each row.')
-        check_columns([name], self.columns)
-        column = self.select([self.columns.index(name)]).gather().values[:, 0]
-        return list((column if at is None else column[at]).tolist())
+    def carrying(self, names: Sequence[str]) -> "Source":
+        """The source with these columns' cells as the `labels` of every block."""
+        check_columns(names, self.columns)
+        at = list(map(self.columns.index, names))
+
+        def step(block: Block) -> Block:
+            return replace(block, labels=tuple(block.select([j]).dense().values[:, 0] for j in at))
+
+        return Derived(self, step)
 
     def select(self, positions: Sequence[int]) -> "Source":
         """The columns at these positions."""
@@ -215,8 +217,8 @@ class Derived(Source):
     def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
         return self.base.apply(self._after_step(function), names)
 
-    def cells(self, name: str, at: Indices | None = None) -> list[Any]:
-        return self.base.cells(name, at)
+    def carrying(self, names: Sequence[str]) -> Source:
+        return Derived(self.base.carrying(names), self.step, self.schema)
 
     def _after_step(self, function: Callable[[Block], T]) -> Callable[[Block], T]:
         step = self.step  # not `self`, which would take the data along to a worker

@@ -24,7 +24,7 @@ class SparseBlock(Block):
 
     def dense(self) -> Block:
         block = Block.of(self.values.toarray(), self.columns, self.numbers)
-        return replace(block, weights=self.weights)
+        return replace(block, weights=self.weights, labels=self.labels)
 
     def complete(self) -> Self:
         flawed = self._flawed_rows()

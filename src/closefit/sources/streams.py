@@ -1,13 +1,15 @@
 """Iterators of row blocks, which can be read once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import chain
+from typing import Self
 
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.block import Block, rows_per_block, stack
+from closefit.sources.block import Block, as_list, rows_per_block, stack
 from closefit.sources.columns import match
 from closefit.sources.source import Source, Traits, no_rows
 
@@ -18,11 +20,17 @@ class StreamSource(Source):
     traits = Traits(repeatable=False)
 
     def __init__(self, pieces: Iterator[Source]) -> None:
-        self._pieces = pieces
+        self._pieces, self._carried = pieces, list[str]()
         first = next(pieces, None)
         if first is None:
             raise no_rows()
         self._first, self.schema = first, replace(first.schema, index=None, numbers_as_text=())
+
+    def carrying(self, names: Sequence[str]) -> Self:
+        self._first.carrying(names)  # refuses unknown names at once
+        other = copy(self)
+        other._carried = list(names)
+        return other
 
     def blocks(self) -> Iterator[Block]:
         held: list[Block] = []
@@ -31,7 +39,9 @@ class StreamSource(Source):
             for block in self._matched(piece, number).blocks():
                 # A copy, because a producer may fill the same buffer again.
                 numbers = range(stop, stop + len(block))
-                held.append(Block(np.array(block.values), self.columns, numbers, low=block.low))
+                values, labels = np.array(block.values), map(as_list, block.labels)
+                cells = tuple(np.fromiter(label, object) for label in labels)
+                held.append(Block(values, self.columns, numbers, low=block.low, labels=cells))
                 stop = numbers.stop
                 if stop - start >= enough or len(held) == 4096:
                     yield replace(stack(held), numbers=range(start, stop))
@@ -41,6 +51,7 @@ class StreamSource(Source):
 
     def _matched(self, piece: Source, number: int) -> Source:
         try:
-            return match(piece, self.columns)
+            matched = match(piece, self.columns)
+            return matched.carrying(self._carried) if self._carried else matched
         except ClosefitError as error:
             raise ClosefitError(f"block {number} differs from the first block: {error}") from None

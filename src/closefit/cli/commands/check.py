@@ -66,7 +66,7 @@ def check(
 def _entry(found: cf.Diagnosis, block: Block, i: int) -> dict[str, Any]:
     return {
         "row": block.numbers[i] + 1,
-        "label": None if block.labels is None else block.labels[i, 0],
+        "label": block.labels[0][i] if block.labels else None,
         "t2": found.t2[i],
         "q": found.q[i],
         "columns": found.blamed(i),

@@ -8,9 +8,8 @@ from closefit.cli.flags import Files, Missing, Weights
 from closefit.cli.output import Output
 from closefit.cli.reading import Reading
 from closefit.errors import ClosefitError
-from closefit.inputs import open_rows
+from closefit.inputs import open_rows, with_weights
 from closefit.methods.geometry.summary import form_sentences
-from closefit.methods.robust import fitted_rows
 
 
 def fit(
@@ -48,7 +47,7 @@ def fit(
         points = open_rows(table, weights=weights, **choice.of(table))
         dim = {"point": 0, "line": 1, "plane": len(points.columns) - 1}[shape]
         flat = cf.fit_flat(points, dim, missing=missing, robust=robust)
-        fitted = fitted_rows(points, flat.inliers)
+        fitted = with_weights(points, flat.inliers)
         width = flat.peak_to_valley(fitted)
         narrowest = cf.minimum_zone(fitted, dim).width if zone else None
         output.write_report(flat, table, weights=weights)

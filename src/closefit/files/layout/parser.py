@@ -12,7 +12,7 @@ from closefit.files.layout.closing import Closing, has_words
 from closefit.files.layout.finding import Layout, is_blank, is_comment
 from closefit.files.options import Options
 from closefit.sources import Block
-from closefit.types import Floats
+from closefit.types import Array, Floats
 
 
 class RowParser:
@@ -21,7 +21,7 @@ class RowParser:
     def __init__(
         self, layout: Layout, options: Options, columns: tuple[str, ...], labels: tuple[str, ...]
     ) -> None:
-        self.layout, self.options, self.columns, self.labels = layout, options, columns, labels
+        self.layout, self.options, self.columns = layout, options, columns
         self.positions, self.label_positions = layout.positions(columns), layout.positions(labels)
         self.empty = [j for j, role in enumerate(layout.roles) if role == "_"]
         self.closing = Closing(layout, self.positions, options.keep_totals)
@@ -146,10 +146,6 @@ class RowParser:
                 low[i, j] = int(cell) - int(values[i, j])
         return low if low.any() else None
 
-    def _labels(self, records: list[Record]) -> object:
-        if not self.labels:
-            return None
-        import polars as pl
-
-        cells = [[as_text(record.cells[j]) for record in records] for j in self.label_positions]
-        return pl.DataFrame(cells, dict.fromkeys(self.labels, pl.String), orient="col")
+    def _labels(self, records: list[Record]) -> tuple[Array, ...]:
+        cells = ([as_text(record.cells[j]) for record in records] for j in self.label_positions)
+        return tuple(np.array(column, object) for column in cells)

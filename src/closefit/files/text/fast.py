@@ -49,12 +49,8 @@ class FastParser:
         parser = self.parser
         block = FrameSource(numbers).gather()
         values = self.syntax.with_gaps(block.values)
-        labels = [
-            pl.col(str(j)).fill_null("").str.strip_chars().alias(name)
-            for name, j in zip(parser.labels, parser.label_positions, strict=True)
-        ]
-        carried = frame.select(labels) if labels else None
-        return replace(block, values=values, columns=parser.columns, labels=carried)
+        labels = tuple(frame[:, j].fill_null("").str.strip_chars() for j in parser.label_positions)
+        return replace(block, values=values, columns=parser.columns, labels=labels)
 
     def _read(self, data: bytes, direct: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
         """All cells, and the wanted numbers. Types are given, so nothing is inferred."""

@@ -80,8 +80,8 @@ class FlatCharts:
     def distances(self, points: Data) -> Chart:
         """Each point's distance, in the order of the rows, which shows drift."""
         drawn, marks = self._sample(points)
-        layer = chart(x=drawn.positions + 1, y=drawn.figures[:, 0], **marks)
-        layer = dots(layer, len(drawn.positions)).encode(
+        layer = chart(x=drawn.block.positions + 1, y=drawn.figures[:, 0], **marks)
+        layer = dots(layer, len(drawn.block)).encode(
             **axes("Row", "Distance"), shape=_SHAPE, tooltip=tips(name="Point", y="Distance")
         )
         title, notes = f"Distances from the {self.flat.kind}", ["Dashed: the RMS distance"]
@@ -97,10 +97,10 @@ class FlatCharts:
             return np.column_stack([flat.distance_of(block), coordinates])
 
         drawn = sample(match(source, flat.columns), figures)
-        fitted = np.ones(len(drawn.positions), bool)
+        fitted = np.ones(len(drawn.block), bool)
         if flat.inliers is not None and len(flat.inliers) == drawn.rows:
-            fitted = flat.inliers[drawn.positions]
-        return drawn, {"name": drawn.names(source), "shape": np.where(fitted, "circle", "cross")}
+            fitted = flat.inliers[drawn.block.positions]
+        return drawn, {"name": drawn.names(), "shape": np.where(fitted, "circle", "cross")}
 
     def _require(self, suits: bool, what: str) -> Flat:
         if not suits:

@@ -5,11 +5,12 @@ from contextlib import suppress
 from closefit.display.document import Report
 from closefit.display.numbers import number
 from closefit.errors import ClosefitError
+from closefit.inputs import with_weights
 from closefit.methods.geometry.result import Flat
 from closefit.methods.geometry.summary import form_sentences, summary
 from closefit.methods.geometry.zone import minimum_zone
-from closefit.methods.robust import fitted_rows
-from closefit.sources import Source, match
+from closefit.methods.robust import inliers_among
+from closefit.sources import Source
 
 _ZONE_ROWS = 10**6
 """A minimum zone holds its points in memory."""
@@ -22,9 +23,9 @@ def report(flat: Flat, rows: Source | None) -> Report:
     if rows is None:
         return summary(flat).report([], lead)
     charts = [flat.plot(rows), flat.plot.distances(rows)] if flat.dim else [flat.plot(rows)]
-    fitted, zone = fitted_rows(rows, flat.inliers), None
+    fitted, zone = with_weights(rows, inliers_among(rows, flat.inliers)), None
     if flat.dim and len(flat.columns) <= 3 and rows.count_rows(_ZONE_ROWS) < _ZONE_ROWS:
         with suppress(ClosefitError):  # other points than those fitted may be too few
-            zone = minimum_zone(match(fitted, flat.columns), flat.dim).width
+            zone = minimum_zone(fitted, flat.dim, columns=fitted.columns).width
     form = form_sentences(flat, flat.peak_to_valley(fitted), zone)
     return summary(flat).report(charts, lead, *form)

@@ -288,7 +288,7 @@ class Flat(Result, kind="Flat"):
     def _summary(self) -> Document:
         return summary(self)
 
-    def _report(self, rows: Source | None, color: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from closefit.methods.geometry.report import report
 
-        return report(self, rows)
+        return report(self, rows and rows_for(rows, self.columns, weights))

@@ -9,13 +9,12 @@ from closefit.display.numbers import number
 from closefit.engine.centroid import two_sum
 from closefit.engine.vectors import complete, orient
 from closefit.errors import ClosefitError, counted, listing, option
-from closefit.inputs import open_rows
+from closefit.inputs import open_rows, with_weights
 from closefit.methods.geometry.fit import checked_dim, flat_of
 from closefit.methods.geometry.result import Flat
 from closefit.methods.geometry.summary import equations, name_of_form
 from closefit.methods.geometry.thinnest import thinnest_cylinder, thinnest_direction
 from closefit.methods.result import Result
-from closefit.methods.robust import fitted_rows
 from closefit.sources.source import Held
 from closefit.types import Columns, Data
 
@@ -78,7 +77,7 @@ def minimum_zone(
         raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
     source = Held(source, source.gather())
     fitted = flat_of(source, dim, robust)
-    source = fitted_rows(source, fitted.inliers)
+    source = with_weights(source, fitted.inliers)
     upper = fitted.peak_to_valley(source)
     if fitted.rms <= 1e-15 * fitted.spreads[0]:
         return Zone(upper, fitted, upper)

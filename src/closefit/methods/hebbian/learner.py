@@ -194,8 +194,8 @@ class NeuralPCA(Result, kind="NeuralPCA"):
             [],
         )
 
-    def _report(self, rows: Source | None, color: Data) -> Report:
-        report = self.model()._report(rows, color)
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+        report = self.model()._report(rows, color, weights)
         report.charts[:0] = [self.plot()] if len(self.curve) else []
         return report
 

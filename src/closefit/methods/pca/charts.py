@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -25,8 +26,9 @@ from closefit.display.style import (
 from closefit.errors import ClosefitError
 from closefit.inputs import open_source
 from closefit.methods.pca.result import PCA
-from closefit.methods.sample import sample
+from closefit.methods.sample import Sample, sample
 from closefit.sources import Block, match
+from closefit.sources.labels import labels_in
 from closefit.types import Data, Floats
 
 Pair = tuple[int, int]
@@ -126,14 +128,20 @@ class ComponentCharts:
         return finished([bars], "Loadings", width=style.SIZE - 60, height=height)
 
     def _map(self, data: Data, color: Data, label: Data, components: Pair, arrows: bool) -> Chart:
-        model, pair, source = self.model, self._positions(components), open_source(data)
+        pair, source = self._positions(components), match(open_source(data), self.model.columns)
+        drawn = sample(source, partial(self._figures, pair=pair), label, color)
+        groups = None if color is None else labels_in(drawn.block, 1)
+        return self._drawn(drawn, pair, groups, color, arrows)
 
-        def figures(block: Block) -> Floats:
-            scores = model.scores_of(block)[:, pair]
-            return np.column_stack([np.square(scores * model.whitening[pair]).sum(axis=1), scores])
+    def _figures(self, block: Block, pair: list[int]) -> Floats:
+        """Each row's T² on two components, and its scores on them."""
+        scores = self.model.scores_of(block)[:, pair]
+        return np.column_stack([np.square(scores * self.model.whitening[pair]).sum(axis=1), scores])
 
-        drawn = sample(match(source, model.columns), figures)
-        (x, y), names = drawn.figures[:, 1:].T, drawn.names(source, label)
+    def _drawn(
+        self, drawn: Sample, pair: list[int], groups: list[Any] | None, color: Data, arrows: bool
+    ) -> Chart:
+        model, (x, y), names = self.model, drawn.figures[:, 1:].T, drawn.names()
         longest = np.hypot(*model.loadings[pair]).max() or 1.0
         stretch = np.quantile(np.hypot(x, y), 0.95) / longest if arrows else 0.0
         heads_x, heads_y = stretch * model.loadings[pair]
@@ -142,9 +150,9 @@ class ComponentCharts:
 
         fields, channels = {"x": x, "y": y, "name": names}, self._axes(pair, domains)
         hover = tips(name="Row", x=model.names[pair[0]], y=model.names[pair[1]])
-        if color is not None:
+        if groups is not None:
             title = short(color) if isinstance(color, str) else None
-            fields["group"], colours = colouring(drawn.labels(source, color), title)
+            fields["group"], colours = colouring(groups, title)
             channels |= colours
             hover.append(alt.Tooltip("group:N", title="Group"))
         layer = chart(**fields).encode(**channels, tooltip=hover)

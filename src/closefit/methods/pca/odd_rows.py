@@ -1,8 +1,8 @@
 """The chart of odd rows, and the part of a report that judges them."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import altair as alt
 import numpy as np
@@ -18,7 +18,7 @@ from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.methods.pca.monitor import Monitor
 from closefit.methods.pca.result import PCA
 from closefit.methods.sample import Sample, sample
-from closefit.sources import Block, Source, match
+from closefit.sources import Block
 from closefit.sources.arrays import ArraySource
 from closefit.types import Data, Floats
 
@@ -28,13 +28,13 @@ _ALPHA = 0.01
 def diagnosis_chart(found: Diagnosis, labels: Data) -> Chart:
     """`distance_chart` for rows that have been judged."""
     source = ArraySource(np.column_stack([found.excess, found.t2, found.q]))
-    drawn = sample(source, Block.floats)
-    return distance_chart(drawn, drawn.names(source, labels), found.t2_limit, found.q_limit)
+    drawn = sample(source, Block.floats, labels)
+    return distance_chart(drawn, found.t2_limit, found.q_limit)
 
 
-def distance_chart(drawn: Sample, names: Sequence[str], t2_limit: float, q_limit: float) -> Chart:
+def distance_chart(drawn: Sample, t2_limit: float, q_limit: float) -> Chart:
     """T² against Q, from a sample whose figures are each row's excess, T² and Q."""
-    excess, t2, q = drawn.figures[:, :3].T
+    (excess, t2, q), names = drawn.figures[:, :3].T, drawn.names()
     right = _room_for(t2, t2_limit)
     top = _room_for(q, q_limit) if q.any() else 1.0  # all components leave no distance
     titles = "T²: distance within the components", "Q: distance from the components"
@@ -62,29 +62,28 @@ def _room_for(values: Floats, limit: float) -> float:
 
 @dataclass(frozen=True)
 class OddRows:
-    """A sample of each row's excess, T², Q and most blamed column, with the rows' names."""
+    """A sample of each row's excess, T², Q and most blamed column."""
 
     monitor: Monitor
     drawn: Sample
-    names: list[str]
 
-    @classmethod
-    def of(cls, model: PCA, rows: Source) -> Self | None:
-        """One pass. None where the rows do not vary, or were too few to judge any by."""
-        if not model.rank:
-            return None
-        try:
-            monitor = Monitor(model, _ALPHA, training=model.inliers is None)
-        except ClosefitError:
-            return None
+    @staticmethod
+    def monitor_for(model: PCA) -> Monitor | None:
+        """None where the rows do not vary, or were too few to judge any by."""
+        with suppress(ClosefitError):
+            return Monitor(model, _ALPHA, training=model.inliers is None) if model.rank else None
+        return None
 
-        def figures(block: Block) -> Floats:
-            found = monitor(block)
-            blamed = found.contributions.argmax(axis=1)
-            return np.column_stack([found.excess, found.t2, found.q, blamed])
+    @staticmethod
+    def figures(monitor: Monitor, block: Block) -> Floats:
+        """Those of the sample."""
+        found = monitor(block)
+        blamed = found.contributions.argmax(axis=1)
+        return np.column_stack([found.excess, found.t2, found.q, blamed])
 
-        drawn = sample(match(rows, model.columns), figures)
-        return cls(monitor, drawn, drawn.names(rows))
+    @cached_property
+    def names(self) -> list[str]:
+        return self.drawn.names()
 
     def finding(self) -> str:
         """How many are odd, and the oddest."""
@@ -99,7 +98,7 @@ class OddRows:
 
     def chart(self) -> Chart:
         """T² against Q."""
-        return distance_chart(self.drawn, self.names, self.monitor.t2_limit, self.monitor.q_limit)
+        return distance_chart(self.drawn, self.monitor.t2_limit, self.monitor.q_limit)
 
     def tables(self) -> list[Grid]:
         """The odd rows, if there are any."""

@@ -1,20 +1,30 @@
 """The report on principal components: how many, which equations, which rows are odd, and why."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from closefit.display.document import Equations, Grid, Report
 from closefit.display.numbers import fixed, number, percent
 from closefit.display.style import Chart
 from closefit.display.wording import MOST_ROWS, first_of
+from closefit.engine import Factor
+from closefit.engine.factor import Summarised
 from closefit.errors import ClosefitError, counted, listing
 from closefit.methods.pca import summary
+from closefit.methods.pca.charts import ComponentCharts
 from closefit.methods.pca.fit import above_noise
+from closefit.methods.pca.monitor import Monitor
 from closefit.methods.pca.odd_rows import OddRows
 from closefit.methods.pca.result import PCA
 from closefit.methods.relations.fit import relations
 from closefit.methods.relations.summary import equation
-from closefit.methods.robust import fitted_rows
-from closefit.sources import Source, match
+from closefit.methods.robust import inliers_among
+from closefit.methods.sample import Sample
+from closefit.sources import Block, Source
+from closefit.sources.labels import labels_in, with_labels
 from closefit.types import Data
 
 _RELATIONS_UP_TO = 300
@@ -27,7 +37,28 @@ class ComponentReport:
         self.model, self.rows, self.color = model, rows, color
         has_all = model.k >= model.rank and model.route in ("scatter", "dual")
         self.kept = above_noise(model) if has_all and model.noise_limits is None else model
-        self.odd = OddRows.of(self.kept, rows) if rows else None
+        has_second = model.dropped_components is not None and len(model.columns) > 1
+        self.plot = ComponentCharts(model.first(2) if model.k < 2 and has_second else model)
+        monitor = OddRows.monitor_for(self.kept)
+        self.found = self._survey(rows, monitor) if rows else {}
+        self.odd = OddRows(monitor, self.found["odd"]) if monitor and rows else None
+
+    def _survey(self, rows: Source, monitor: Monitor | None) -> dict[str, Any]:
+        """All that the report needs of the rows, from one pass."""
+        parts: dict[str, Callable[[Block], Any]] = {}
+        if monitor:
+            parts["odd"] = partial(Sample.of, figures_of=partial(OddRows.figures, monitor))
+        if self.plot.model.k > 1:
+            scores = partial(self.plot._figures, pair=[0, 1])
+            parts["scores"] = partial(Sample.of, figures_of=scores)
+        if len(rows.columns) <= _RELATIONS_UP_TO:
+            fitted = inliers_among(rows, self.model.inliers)
+            parts["factor"] = lambda b: Factor.of(b if fitted is None else b.take(fitted[b.index]))
+        labels = rows.schema.labels[:4]
+        return with_labels(rows, *labels or [None], self.color).fold(
+            lambda block: {name: of(block) for name, of in parts.items()},
+            lambda a, b: {name: a[name] + b[name] for name in a},
+        )
 
     def report(self) -> Report:
         """All of it."""
@@ -47,13 +78,10 @@ class ComponentReport:
 
     def charts(self) -> list[Chart]:
         """All that the model and the rows allow."""
-        model, rows = self.model, self.rows
-        if model.k < 2 and model.dropped_components is not None and len(model.columns) > 1:
-            model = model.first(2)
-        charts = [self.kept.plot.scree()]
-        if model.k > 1 and rows:
-            color = self._group_column(rows) if self.color is None else self.color
-            charts += [model.plot.scores(rows, color), model.plot.biplot(rows, color)]
+        model, charts = self.plot.model, [self.kept.plot.scree()]
+        if drawn := self.found.get("scores"):
+            groups = self._groups(drawn)
+            charts += [self.plot._drawn(drawn, [0, 1], *groups, arrows) for arrows in (False, True)]
         if model.k > 1:
             charts.append(model.plot.circle())
         if model.k:
@@ -93,11 +121,10 @@ class ComponentReport:
         return f"{self.model.names[j]} correlates most with {columns}."
 
     def _relations(self) -> list[str | Equations]:
-        model = self.model
-        if self.rows is None or len(model.columns) > _RELATIONS_UP_TO:
+        if self.rows is None or "factor" not in self.found:
             return []
         try:
-            found = relations(fitted_rows(match(self.rows, model.columns), model.inliers))
+            found = relations(Summarised(self.found["factor"], self.rows.schema))
         except ClosefitError:
             return ["No row is complete, so equations between the columns were not sought."]
         if not found:
@@ -107,11 +134,11 @@ class ComponentReport:
         lead += ". The tightest five:" if len(found) > 5 else ":"
         return [lead, Equations([equation(relation) for relation in found[:5]])]
 
-    def _group_column(self, rows: Source) -> str | None:
-        """The first label that sorts the rows into a few groups."""
-        if self.odd:
-            drawn = self.odd.drawn
-            for name in rows.schema.labels[:4]:
-                if 1 < len(set(drawn.labels(rows, name))) <= min(8, len(drawn.positions) // 2):
-                    return name
-        return None
+    def _groups(self, drawn: Sample) -> tuple[list[Any] | None, Data]:
+        """The labels to colour by, and their name: as given, or the first with a few groups."""
+        if self.color is not None:
+            return labels_in(drawn.block, -1), self.color
+        for j, name in enumerate(self.rows.schema.labels[:4] if self.rows else ()):
+            if 1 < len(set(groups := labels_in(drawn.block, j))) <= min(8, len(groups) // 2):
+                return groups, name
+        return None, None

@@ -227,10 +227,10 @@ class PCA(Result, kind="PCA"):
     def _summary(self) -> Document:
         return summary(self)
 
-    def _report(self, rows: Source | None, color: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from closefit.methods.pca.report import ComponentReport
 
-        return ComponentReport(self, rows, color).report()
+        return ComponentReport(self, rows and rows_for(rows, self.columns, weights), color).report()
 
     def analysed(self, block: Block) -> Floats:
         """One block, centred and scaled, with its gaps filled."""

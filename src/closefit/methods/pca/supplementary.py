@@ -8,7 +8,7 @@ import numpy as np
 from closefit.engine import summarise
 from closefit.engine.vectors import column_norms, nonzero
 from closefit.sources import Block, Derived, Source, choose, match
-from closefit.sources.labels import labels_of
+from closefit.sources.labels import labels_in, with_labels
 from closefit.sources.source import Schema
 from closefit.types import Columns, Data, Floats
 
@@ -42,9 +42,11 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
     """The mean scores of each group's rows."""
-    scores = np.concatenate(list(map(model.scores_of, match(source, model.columns).blocks())))
+    blocks = with_labels(match(source, model.columns), groups).blocks()
+    parts = [(model.scores_of(block), labels_in(block)) for block in blocks]
+    scores = np.concatenate([scores for scores, _ in parts])
     members: dict[object, list[int]] = {}
-    for row, label in enumerate(labels_of(source, groups, len(scores))):
+    for row, label in enumerate(label for _, labels in parts for label in labels):
         if not np.isnan(scores[row]).any():
             members.setdefault(label, []).append(row)
     return {label: scores[rows].mean(axis=0) for label, rows in members.items()}

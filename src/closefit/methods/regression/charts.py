@@ -62,11 +62,11 @@ class RegressionCharts:
         both = drawn.figures[:, 1:].ravel()
         domains, side, _ = style.equal_axes(both, both)
         diagonal = chart(x=domains[0], y=domains[1]).mark_line(color=style.GREY, strokeWidth=1)
-        layer = chart(x=drawn.figures[:, 1], y=drawn.figures[:, 2], name=drawn.names(source))
+        layer = chart(x=drawn.figures[:, 1], y=drawn.figures[:, 2], name=drawn.names())
         hover = tips(name="Row", x="Measured", y="Predicted")
         layers = [
             diagonal.encode(**axes(f"Measured {name}", f"Predicted {name}", domains)),
-            dots(layer, len(drawn.positions)).encode(**XY, tooltip=hover),
+            dots(layer, len(drawn.block)).encode(**XY, tooltip=hover),
         ]
         return finished(layers, "Predicted against measured", [drawn.note], side - 60, side - 60)
 

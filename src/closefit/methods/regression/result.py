@@ -8,7 +8,7 @@ import numpy as np
 
 from closefit import arguments
 from closefit.display.document import Document, Report
-from closefit.inputs import apply_to_rows
+from closefit.inputs import apply_to_rows, rows_for
 from closefit.methods.regression.summary import quality_sentences, summary
 from closefit.methods.result import Result
 from closefit.sources import Block, Source
@@ -129,8 +129,10 @@ class Regression(Result, kind="Regression"):
     def _summary(self) -> Document:
         return summary(self)
 
-    def _report(self, rows: Source | None, color: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         charts = [] if self.cv_rmse is None else [self.plot.validation()]
         if rows is not None and set(self.responses) <= set(rows.columns):
+            own = self.columns + self.responses
+            rows = rows_for(rows, own if set(own) <= set(rows.columns) else rows.columns, weights)
             charts += [self.plot.predicted(rows, response=name) for name in self.responses[:4]]
         return summary(self).report(charts, *quality_sentences(self))

@@ -92,7 +92,7 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
     def _summary(self) -> Document:
         return summary(self)
 
-    def _report(self, rows: Source | None, color: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         count = counted(len(self), "independent equation") if self else "no equation"
         report = summary(self).report([self.plot()], f"The rows obey {count}.")
         table = [[r.target, listing(list(r.coefficients), 6), verdict(r)] for r in self[:200]]

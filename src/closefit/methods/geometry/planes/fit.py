@@ -10,7 +10,7 @@ from closefit.methods.geometry.planes.jobs import planes_of_neighbours, planes_o
 from closefit.methods.geometry.planes.result import Planes
 from closefit.sources import Source, choose, names_in, no_rows
 from closefit.sources.arrays import ArraySource, as_numbers
-from closefit.sources.labels import labels_of
+from closefit.sources.labels import labels_in, with_labels
 from closefit.types import EPSILON, Columns, Data, Floats, Indices
 
 
@@ -42,9 +42,9 @@ def fit_planes(
         source = with_gap_rule(
             _coordinates(table, columns, names_in(table, exclude) + own), missing
         )
-        rows = source.gather().finite().values
-        order, starts, names = _grouped(labels_of(table, groups, len(rows)))
-        rows = rows[order]
+        block = with_labels(source, groups).gather().finite()
+        order, starts, names = _grouped(labels_in(block))
+        rows = block.values[order]
     results = planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
     # Infinity shows only as an invalid plane, so sound data is not searched for it.
     if np.isnan(results[:, 3]).any() and (infinite := np.isinf(rows).any(axis=1)).any():

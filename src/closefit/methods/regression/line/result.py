@@ -141,7 +141,7 @@ class StraightLine(Result, kind="StraightLine"):
     def _summary(self) -> Document:
         return summary(self)
 
-    def _report(self, rows: Source | None, color: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         if rows is None:
             return summary(self).report([])
         points = choose(rows, [*self.columns, self.response]).gather().floats()

@@ -146,3 +146,7 @@ def test_an_unreachable_scheduler(closefit, monkeypatch):
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         assert "no scheduler" in closefit("pca", PENGUINS, "--scheduler", address, status=2).err
+
+
+def test_the_library_reads_files_on_a_cluster(client):
+    assert_same_model(cf.pca(cf.read([PENGUINS] * 2, client=client)), cf.pca([PENGUINS] * 2))

@@ -1,7 +1,7 @@
 """Principal components and Pearson's closest fits, fast and to eleven digits."""
 
 from closefit.errors import ClosefitError
-from closefit.files import Table, read
+from closefit.files.table import Table, read
 from closefit.methods.geometry.fit import fit_flat, fit_line, fit_plane
 from closefit.methods.geometry.planes.fit import fit_planes, local_planes
 from closefit.methods.geometry.planes.result import Planes

@@ -7,11 +7,12 @@ import numpy as np
 
 from closefit import arguments
 from closefit.errors import ClosefitError, check_columns
-from closefit.files import read
+from closefit.files.file_source import FileSource
+from closefit.files.table import read
 from closefit.sources import Derived, Source, choose, match, names_in
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.pairing import check_same_order, paired, weigh_by
-from closefit.sources.source import RowFunction
+from closefit.sources.source import RowOutput
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data
 
@@ -23,9 +24,9 @@ def open_source(data: Data) -> Source:
     if isinstance(data, Source):
         return data
     if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
-        return read(data)
-    if hasattr(data, "as_source"):
-        return open_source(data.as_source())
+        data = read(data)
+    if isinstance(own := getattr(data, "_source", None), Source):  # a Table or a Scatter
+        return own
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
         return StreamSource(map(open_row_or_rows, data))
     if type(data) is dict:
@@ -118,21 +119,10 @@ def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source
     return matched if weights is None else open_rows(source, matched.columns, weights=weights)
 
 
-def apply_to_rows(
-    data: Data,
-    columns: Sequence[str],
-    function: RowFunction,
-    names: Sequence[str] | str,
-    *,
-    compact: bool = False,
-) -> Data:
-    """A model's function of each row, held as `data` is. One flat row gives one result.
-
-    With `compact`, the function also takes sparse blocks.
-    """
-    data = _as_list_if_row(data, columns)
-    source = match(open_row_or_rows(data), columns)
-    results = (source.compact() if compact else source).apply(function, names)
+def apply_to_rows(output: RowOutput, data: Data) -> Data:
+    """An output for each row, held as `data` is. One flat row gives one result."""
+    source = rows_for(data := _as_list_if_row(data, output.columns), output.columns)
+    results = (source.compact() if output.compact else source).apply(output.function, output.names)
     return results[0] if is_one_row(data) else results
 
 
@@ -153,3 +143,10 @@ def with_weights(source: Source, weights: Data) -> Source:
         return Derived(source, lambda block: weigh_by(block, block.select(at)))
     check_same_order(source, weights)
     return paired(source, open_column(weights, "the weights"), "weights", weigh_by)
+
+
+def open_file_source(files: Data) -> FileSource:
+    """Paths or a `Table`, for output that keeps the files' other columns."""
+    if not isinstance(source := open_source(files), FileSource):
+        raise ClosefitError("this writes from file to file. Give a path, or a table from `read`.")
+    return source

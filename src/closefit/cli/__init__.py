@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Parameter
 
 import closefit
-from closefit.cli.commands import apply, check, fit, learn, normals, pca, regress, relations
+from closefit.cli.commands import geometry, hebbian, pca, regression, relations, saved
 from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, speaking_to_shell
 
@@ -23,13 +23,13 @@ app = App(
 )
 COMMANDS: list[Callable[..., int | None]] = [
     pca.pca,
-    fit.fit,
+    geometry.fit,
     relations.relations,
-    regress.regress,
-    learn.learn,
-    apply.apply,
-    check.check,
-    normals.normals,
+    regression.regress,
+    hebbian.learn,
+    saved.apply,
+    saved.check,
+    geometry.normals,
 ]
 for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)

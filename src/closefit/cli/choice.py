@@ -8,8 +8,9 @@ from cyclopts import Group, Parameter
 from closefit.cli.flags import Names
 from closefit.cli.terminal import note
 from closefit.errors import option
-from closefit.files import Table
 from closefit.files.options import split_lists
+from closefit.files.table import Table
+from closefit.inputs import open_file_source
 from closefit.sources import names_in
 
 
@@ -36,9 +37,9 @@ class Choice:
     def of(self, table: Table) -> Chosen:
         """The keywords for a library call. Notes a column that may take part by mistake."""
         chosen = Chosen(columns=named(self.columns, table), exclude=named(self.exclude, table))
-        counters = table.readers[0].counters if self.columns is None else ()
-        for name in counters:
-            if name in table.columns and name not in names_in(table, chosen["exclude"]):
+        source = open_file_source(table)
+        for name in source.readers[0].counters if self.columns is None else ():
+            if name in table.columns and name not in names_in(source, chosen["exclude"]):
                 remedy = f"leave it out with {option('exclude', name)}"
                 note(f'Column "{name}" counts up by one. If it is no measurement, {remedy}.')
         return chosen
@@ -46,4 +47,6 @@ class Choice:
 
 def named(arguments: list[str] | None, table: Table) -> list[str] | None:
     """The names in some arguments, which may be lists."""
-    return None if arguments is None else list(split_lists(arguments, table.names))
+    return (
+        None if arguments is None else list(split_lists(arguments, open_file_source(table).names))
+    )

@@ -8,8 +8,8 @@ from cyclopts import Group, Parameter
 from closefit.cli.flags import Color, Weights
 from closefit.cli.terminal import note
 from closefit.display.json import as_json
-from closefit.files import Table
 from closefit.files.paths import check_paths
+from closefit.files.table import Table
 from closefit.methods.result import Result
 
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from closefit.errors import ClosefitError, check_columns, needs_extra, option
+from closefit.files.file_source import FileSource
 from closefit.files.options import Options
+from closefit.files.paths import check_paths
 from closefit.files.reader import Reader, progress
-from closefit.files.table import Table
 from closefit.saving.atomic import replacing
 from closefit.sources import Block
 from closefit.sources.arrays import epsilon_of
@@ -53,7 +54,7 @@ class CloudReader(Reader):
 
     def records(self) -> Iterator[Any]:
         """The points in the wanted classes, some at a time, as the format's library holds them."""
-        classes = self.options.classes
+        classes = list(map(int, self.options.classes))
         with _damage():
             for points in self._all_records():
                 yield points[np.isin(points["classification"], classes)] if classes else points
@@ -121,8 +122,9 @@ class PlyReader(CloudReader):
         return ["PLY", *self.options.account()]
 
 
-def check_cloud(path: str, table: Table) -> None:
+def check_cloud(path: str, table: FileSource) -> None:
     """Refuses LAS output where there is no one header to take the scale and the system from."""
+    check_paths(table.paths, None, path)
     single_las = len(table.readers) == 1 and isinstance(table.readers[0], LasReader)
     if not path.lower().endswith(".ply") and not single_las:
         raise ClosefitError(
@@ -132,9 +134,10 @@ def check_cloud(path: str, table: Table) -> None:
 
 
 def write_cloud(
-    path: str, table: Table, coordinates: tuple[str, ...], added: Mapping[str, Array]
+    path: str, table: FileSource, coordinates: tuple[str, ...], added: Mapping[str, Array]
 ) -> None:
     """Writes the table's points with these attributes added, or replaced where they exist."""
+    check_cloud(path, table)
     reader = table.readers[0]
     if path.lower().endswith(".ply"):
         _write_ply(path, table, coordinates, added)
@@ -165,7 +168,7 @@ def _write_las(path: str, reader: LasReader, added: Mapping[str, Array]) -> None
 
 
 def _write_ply(
-    path: str, table: Table, coordinates: tuple[str, ...], added: Mapping[str, Array]
+    path: str, table: FileSource, coordinates: tuple[str, ...], added: Mapping[str, Array]
 ) -> None:
     reader, others = table.readers[0], []
     if len(table.readers) == 1 and isinstance(reader, PlyReader):
@@ -186,7 +189,7 @@ def _write_ply(
         plyfile.PlyData(elements, byte_order="<", comments=comments).write(file)
 
 
-def _columns_of(table: Table, coordinates: tuple[str, ...]) -> dict[str, Array]:
+def _columns_of(table: FileSource, coordinates: tuple[str, ...]) -> dict[str, Array]:
     """All of a table's columns, with the coordinates called x, y and z."""
     blocks = list(table.carrying(table.schema.labels).blocks())
     renamed = dict(zip(coordinates, "xyz", strict=True))

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
-from closefit.files import open_table
+from closefit.files.file_source import FileSource
+from closefit.files.opening import is_pipe, open_files
 from closefit.files.options import Options
 from closefit.files.reader import progress
-from closefit.files.table import Table
 from closefit.sources import Block, choose, no_rows
 from closefit.sources.workers import Outcome, merged, summarised
-from closefit.types import T
+from closefit.types import FilePath, T
 
 with needs_extra("dask"):
     import dask
@@ -24,15 +24,17 @@ with needs_extra("dask"):
 _PATIENCE = 5
 
 
-class ClusterTable(Table):
+class ClusterSource(FileSource):
     """The client reads each file's head; every pass that summarises runs on the workers."""
 
     home = "remote"
     _held = None
 
-    def __init__(self, paths: Sequence[str], options: Options, client: Any) -> None:
-        super().__init__(open_table(paths, options).readers)
-        self.paths = [str(Path(path).expanduser().absolute()) for path in paths]
+    def __init__(self, paths: Sequence[FilePath], options: Options, client: Any) -> None:
+        if any(map(is_pipe, paths)):
+            raise ClosefitError("workers can read only files, not a pipe. Name files.")
+        super().__init__(open_files(paths, options).readers)
+        self.absolute = [str(Path(path).expanduser().absolute()) for path in paths]
         self.options, self.client = options, client
         self.lengths = [reader.rows or 0 for reader in self.readers]
 
@@ -49,7 +51,7 @@ class ClusterTable(Table):
             speaking_to_shell.get(),
         )
         starts = accumulate(self.lengths, initial=0)
-        outcomes = list(map(dask.delayed(work, traverse=False), self.paths, starts))
+        outcomes = list(map(dask.delayed(work, traverse=False), self.absolute, starts))
         total, *receipts = self.client.compute(
             [merged(outcomes, merge), *(o[1:] for o in outcomes)]
         )
@@ -80,7 +82,7 @@ def _of_file(
 ) -> Outcome:
     token = speaking_to_shell.set(for_shell)
     try:
-        table = open_table([path], options)
+        table = open_files([path], options)
         outcome = summarised(choose(table, columns).carrying(carried), start, summarise, merge)
     finally:
         speaking_to_shell.reset(token)
@@ -88,15 +90,8 @@ def _of_file(
 
 
 @contextmanager
-def on_cluster(
-    paths: Sequence[str], options: Options, scheduler: str | None, workers: int | None
-) -> Iterator[Table]:
-    """The files' table, on the cluster at an address or on a new one that listens on loopback."""
-    if any(
-        not Path(path).expanduser().is_file() and (path == "-" or Path(path).exists())
-        for path in paths
-    ):
-        raise ClosefitError("workers can read only files, not a pipe or a folder. Name files.")
+def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
+    """A client of the cluster at an address, or of a new one that listens on loopback."""
     with ExitStack() as stack:
         if scheduler is None:
             local = distributed.LocalCluster(
@@ -118,4 +113,4 @@ def on_cluster(
                 f"no scheduler with workers answers at {address} ({error}). "
                 "Check the address, or start a local cluster with --workers."
             ) from None
-        yield ClusterTable(paths, options, client)
+        yield client

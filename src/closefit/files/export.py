@@ -1,37 +1,60 @@
 """One row of output for each row of input, streamed to CSV, Parquet or `.npy`."""
 
 import gzip
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, counted
 from closefit.files.columnar import write_columnar
+from closefit.files.file_source import FileSource
 from closefit.files.layout.finding import distinct_names
 from closefit.files.npy import write_npy
+from closefit.files.paths import check_paths
 from closefit.files.text.writer import write_text
+from closefit.runtime.threads import in_parallel
 from closefit.saving.atomic import replacing
-from closefit.types import Array, Floats
+from closefit.sources import Block, match, no_rows
+from closefit.sources.source import RowOutput
+from closefit.types import Array, FilePath, Floats
 
-Part = tuple[dict[str, Array], Floats]
+_Part = tuple[dict[str, Array], Floats]
 """Some rows' labels and their numbers."""
 
-_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip", ".las", ".laz", ".ply"}
+
+def write_rows(output: RowOutput, table: FileSource, path: FilePath, labels_last: bool) -> str:
+    """Writes an output beside the columns that it does not read, and says what was written."""
+    check_paths(table.paths, path := os.fspath(path))
+    matched, rows, gaps = match(table, output.columns), 0, 0
+    used = set(matched.columns if table.stored is None else table.names)
+    source = matched.carrying(others := [name for name in table.names if name not in used])
+
+    def work(block: Block) -> tuple[_Part, int]:
+        labels = dict(zip(others, block.labels, strict=True))
+        return (labels, output.function(block)), int(block.incomplete().sum())
+
+    def parts() -> Iterator[_Part]:
+        nonlocal rows, gaps
+        blocks = (source.compact() if output.compact else source).blocks()
+        # Threads would hold back a live stream's answers until more rows came.
+        for part, incomplete in (in_parallel if table.repeatable else map)(work, blocks):
+            rows, gaps = rows + len(part[1]), gaps + incomplete
+            yield part
+        if not rows:
+            raise no_rows()
+
+    names = [output.names] if isinstance(output.names, str) else output.names
+    _write(path, parts(), names, labels_last)
+    remarks = f", {gaps:,} of them from rows with gaps" if gaps else ""
+    if others and path.lower().endswith(".npy"):
+        remarks += " (.npy has no room for labels)"
+    return f"Wrote {counted(rows, 'row')} to {'standard output' if path == '-' else path}{remarks}."
 
 
-def check_format(path: str) -> None:
-    """Refuses a name that promises a format which is not written."""
-    if Path(path).suffix.lower() in _NOT_WRITTEN:
-        raise ClosefitError(
-            f"cannot write rows to {path}. Name a .csv, .tsv, .parquet, .arrow or .npy file."
-        )
-
-
-def export(
-    path: str, parts: Iterator[Part], names: Sequence[str], labels_last: bool = False
-) -> None:
-    """Writes the parts in the format that the name ends in, and otherwise as CSV."""
+def _write(path: str, parts: Iterator[_Part], names: Sequence[str], labels_last: bool) -> None:
+    """In the format that the name ends in, and otherwise as CSV."""
     *inner, suffix = [suffix.lower() for suffix in Path(path).suffixes[-2:]] or [""]
     frames = (_frame(labels, numbers, names, labels_last) for labels, numbers in parts)
     with replacing(path) as file:

@@ -1,9 +1,9 @@
 """What the user may say about a file, where the reader would otherwise guess."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import chain
-from typing import Self
+from typing import Literal, Self
 
 from closefit.errors import ClosefitError, check_columns, option
 
@@ -15,22 +15,45 @@ MOST_WORKBOOK_CELLS = 200_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The keyword arguments of `read`, which describes them."""
+    """How to read files. Each option overrides a guess, and is a keyword of `read` and a flag.
+
+    Attributes:
+        sep: The character between cells, or "tab" or "space".
+        decimal: The decimal mark.
+        encoding: The text's encoding, such as utf-8 or windows-1252.
+        header: The line of the column names, counting from 1. In Python, False if there is none.
+        skip: How many lines at the top to ignore.
+        na: One more mark for a gap, such as -200, or several.
+        labels: A column to take as a label even if it holds numbers, or several.
+        numeric: A column to take as numbers even if it looks like labels, or several.
+        sheet: A workbook's sheet, by name or by number from 1.
+        transpose: The file has one variable per row.
+        keep_totals: Fit rows that look like totals.
+        classes: Read only these classes of a point cloud, such as 2 for the ground, or 2,9.
+    """
 
     sep: str | None = None
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     encoding: str | None = None
-    header: int | bool | None = None
+    header: int | None = None
     skip: int = 0
-    na: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    sheet: str | int | None = None
+    na: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    sheet: str | None = None
     transpose: bool = False
     keep_totals: bool = False
-    classes: tuple[int, ...] = ()
+    classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self) if field.default == ()):
+            given = getattr(self, name)  # one value or several, and numbers as well as text
+            several = given if isinstance(given, list | tuple | set) else [given]
+            object.__setattr__(self, name, tuple(map(str, several)))
+        object.__setattr__(self, "classes", split_lists(self.classes, ()))
+        if not all(map(str.isdecimal, self.classes)):
+            wrong = option("classes", ",".join(self.classes))
+            raise ClosefitError(f"{wrong} is not a list of whole numbers, as in 2,9.")
         if self.decimal not in (None, ".", ","):
             raise ClosefitError(f'{option("decimal", self.decimal)} is not known. Give "." or ",".')
         if self.skip < 0 or (self.header or 0) < 0:
@@ -45,7 +68,7 @@ class Options:
     def account(self) -> list[str]:
         """Phrases on the options that change which rows a file has."""
         if self.classes:
-            return [f"only class {' and '.join(map(str, self.classes))}"]
+            return [f"only class {' and '.join(self.classes)}"]
         return ["transposed"] if self.transpose else []
 
 

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from closefit.errors import ClosefitError
 
+_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip", ".las", ".laz", ".ply"}
+
 
 def check_paths(inputs: Sequence[str], rows: str | None, *others: str | None) -> None:
     """Refuses outputs that are inputs too, that are each other, or that have no folder."""
-    if rows:
-        from closefit.files.export import check_format
-
-        check_format(rows)
+    if rows and Path(rows).suffix.lower() in _NOT_WRITTEN:
+        raise ClosefitError(
+            f"cannot write rows to {rows}. Name a .csv, .tsv, .parquet, .arrow or .npy file."
+        )
     if "-" in others:
         raise ClosefitError("only rows can go to standard output. Name a file.")
     outputs = [Path(path).expanduser() for path in (rows, *others) if path and path != "-"]
@@ -35,3 +37,8 @@ def _stats(inputs: Sequence[str]) -> Iterator[os.stat_result]:
             yield os.fstat(sys.stdin.fileno())
         elif (path := Path(name).expanduser()).exists():
             yield path.stat()
+
+
+def is_cloud(path: str) -> bool:
+    """Whether a name asks for a point cloud's own format."""
+    return path.lower().endswith((".las", ".laz", ".ply"))

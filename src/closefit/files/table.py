@@ -1,137 +1,72 @@
-"""One or several files, as one source."""
+"""`read`, and the `Table` that it gives."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from copy import copy
-from dataclasses import replace
-from functools import cached_property
-from pathlib import PurePath
-from typing import Any, Literal, Self
+import inspect
+import os
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from closefit.errors import ClosefitError, check_columns, counted, listing, printable
-from closefit.files.reader import Reader
-from closefit.sources import Block, Source
+from closefit.errors import printable
+from closefit.files.file_source import FileSource
+from closefit.files.opening import open_files
+from closefit.files.options import Options
 from closefit.sources.block import as_list
-from closefit.sources.source import Schema, Traits
-from closefit.types import Floats
+from closefit.types import FilePath, Floats
 
 
-@contextmanager
-def about(name: str) -> Iterator[None]:
-    """Puts a file's name before whatever goes wrong with it."""
-    try:
-        yield
-    except ClosefitError as error:
-        raise ClosefitError(f"{name}: {error}") from None
-    except OSError as error:
-        raise ClosefitError(f"cannot read {name}: {error.strerror or error}.") from None
-
-
-class Table(Source):
+class Table:
     """The rows of one or several files. They stay on disk and are read when they are needed.
 
     Attributes:
         columns: The names of the numeric columns.
         labels: The names of the columns of text or dates.
-        description: How the files were read, and what was left out.
+        repeatable: False for a pipe that is read once.
     """
 
-    home: Literal["local", "remote"] = "local"
-
-    def __init__(self, readers: Sequence[Reader], repeatable: bool = True) -> None:
-        self.readers, self.repeatable, first = readers, repeatable, readers[0]
-        for reader in readers[1:]:
-            if odd := sorted(set(first.columns) ^ set(reader.columns)):
-                raise ClosefitError(
-                    f"{first.name} and {reader.name} are not one table: only one of them has "
-                    f"numbers in {listing(odd)}. Give files with the same columns."
-                )
-        shared = set(first.names).intersection(*(reader.names for reader in readers))
-        self.names = tuple(name for name in first.names if name in shared)
-        numeric = set(first.columns)
-        self.labels = tuple(name for name in self.names if name not in numeric)
-        epsilon = np.array([max(r.epsilon[name] for r in readers) for name in first.columns])
-        self.schema = Schema(first.columns, epsilon, self.labels, first.named)
-        self.stored = first.stored if len(readers) == 1 else None
-        self.carried: tuple[str, ...] = ()
-
-    @cached_property
-    def _held(self) -> list[Block] | None:
-        """The rows of small files, which are parsed once."""
-        small = len(self.readers) <= 16 and all(reader.small for reader in self.readers)
-        return list(self._read()) if small else None
-
-    @property
-    def traits(self) -> Traits:  # type: ignore[override]
-        """The rows are known where that takes no pass over a large file."""
-        held = self._held
-        counts = [r.rows for r in self.readers] if held is None else [len(b) for b in held]
-        rows = None if None in counts else sum(filter(None, counts))
-        cost = max(reader.cost for reader in self.readers)
-        return Traits(rows, self.repeatable, self.home, self.stored, cost)
-
-    def blocks(self) -> Iterator[Block]:
-        return self._read() if self._held is None else iter(self._held)
-
-    def _read(self) -> Iterator[Block]:
-        start = 0
-        for reader in self.readers:
-            with about(reader.name):
-                for block in reader.blocks(self.columns, self.carried):
-                    if len(block):
-                        yield replace(block, numbers=range(start, start + len(block)))
-                        start += len(block)
-
-    def compact(self) -> Source:
-        return (self.stored is not None and self.readers[0].compact(self.columns)) or self
-
-    def _with(self, **changes: Any) -> Self:
-        table = copy(self)
-        vars(table).pop("_held", None)
-        vars(table).update(changes)
-        return table
-
-    def select(self, positions: Sequence[int]) -> Self:
-        return self._with(schema=self.schema.select(positions))
-
-    def carrying(self, names: Sequence[str]) -> Self:
-        check_columns(names, self.names)
-        return self._with(carried=tuple(names))
-
-    def to_numpy(self) -> Floats:
-        """(n, m) The numeric columns, with NaN for a gap."""
-        empty = np.empty((0, len(self.columns)))
-        return np.concatenate([empty, *(block.floats() for block in self.blocks())])
-
-    def label(self, name: str) -> list[object]:
-        """(n,) The cells of one column, as the file has them."""
-        blocks = self.carrying([name]).blocks()
-        return [cell for block in blocks for cell in as_list(block.labels[0])]
+    def __init__(self, source: FileSource) -> None:
+        self._source, self.repeatable = source, source.repeatable
+        self.columns, self.labels = source.columns, source.schema.labels
 
     @property
     def description(self) -> str:
         """How the files were read, and what was left out, in one line."""
-        names: dict[str, list[str]] = {}
-        for reader in self.readers:
-            names.setdefault(", ".join(reader.account()), []).append(reader.name)
-        parts = [
-            f"{same[0] if len(same) == 1 else counted(len(same), 'file')} as {account}"
-            for account, same in names.items()
-        ]
-        parts.append(counted(len(self.readers[0].columns), "numeric column"))
-        if self.labels:
-            parts.append(f"labels {listing(self.labels)}")
-        return "; ".join(parts)
+        return self._source.description
 
-    @property
-    def origin(self) -> str:
-        """The same for a report, which gets passed on, so the folders stay out of it."""
-        description = self.description
-        for reader in self.readers:
-            description = description.replace(reader.name, PurePath(reader.name).name)
-        return f"Read {description}."
+    def to_numpy(self) -> Floats:
+        """(n, m) The numeric columns, with NaN for a gap."""
+        empty = np.empty((0, len(self.columns)))
+        return np.concatenate([empty, *(block.floats() for block in self._source.blocks())])
+
+    def label(self, name: str) -> list[object]:
+        """(n,) The cells of one column, as the file has them."""
+        blocks = self._source.carrying([name]).blocks()
+        return [cell for block in blocks for cell in as_list(block.labels[0])]
 
     def __repr__(self) -> str:
         return f"Table: {printable(self.description)}"
+
+
+def read(
+    path: FilePath | Sequence[FilePath], *, once: bool = False, client: Any = None, **options: Any
+) -> Table:
+    """Opens text, a workbook, Parquet, Arrow, `.npy`, a sparse matrix or a point cloud.
+
+    Args:
+        path: A file, several with the same columns, or "-" for standard input.
+        once: Read a pipe as it flows, and keep no copy for a second pass.
+        client: A Dask client, whose workers are to read the files.
+        **options: Any of the `Options`, which override what `Table.description` says was guessed.
+    """
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    if client is None:
+        return Table(open_files(paths, Options(**options), once=once))
+    from closefit.files.cluster import ClusterSource
+
+    return Table(ClusterSource(paths, Options(**options), client))
+
+
+# So that `help` and completion show the options by name.
+*_own, _ = inspect.signature(read).parameters.values()
+_parameters = [*_own, *inspect.signature(Options).parameters.values()]
+vars(read)["__signature__"] = inspect.Signature(_parameters, return_annotation=Table)

@@ -5,14 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
+from closefit import arguments
 from closefit.display.document import Document, Report
-from closefit.errors import ClosefitError
-from closefit.files import Table
-from closefit.inputs import open_source
+from closefit.display.json import as_json
+from closefit.errors import ClosefitError, option
+from closefit.files.file_source import FileSource
+from closefit.inputs import open_file_source, open_source
 from closefit.saving.archive import save
 from closefit.saving.atomic import replacing
 from closefit.saving.records import Saved
 from closefit.sources import Source
+from closefit.sources.source import RowOutput
 from closefit.types import Data, FilePath
 
 
@@ -38,6 +41,10 @@ class Result(Saved, ABC):
         """The report's contents. Without the rows, it has no chart of them."""
         raise ClosefitError(f"there is no report on a {type(self).__name__}. Print it instead.")
 
+    def _outputs(self, level: float) -> dict[str, RowOutput]:
+        """What `apply` can write, by the option that asks for it, with "" for none."""
+        return {}
+
     def __repr__(self) -> str:
         return self._summary().text()
 
@@ -47,6 +54,43 @@ class Result(Saved, ABC):
     def save(self, path: FilePath) -> None:
         """Writes a file that `load` opens. An old one is replaced whole or not at all."""
         save(self, path)
+
+    def to_json(self) -> str:
+        """One object with the fields and the main properties, and with null for NaN."""
+        return as_json(self)
+
+    def apply(
+        self,
+        files: Data,
+        out: FilePath,
+        *,
+        reconstruct: bool = False,
+        impute: bool = False,
+        whiten: bool = False,
+        level: float = 0.95,
+    ) -> str:
+        """Streams each row's scores, distance or prediction to a file, and says what it wrote.
+
+        Args:
+            files: Paths, or a table from `read`. Columns that the model does not use are kept.
+            out: A .csv, .tsv, .parquet, .arrow or .npy file, or "-" for standard output.
+            reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
+            impute: Write the rows with their gaps filled from the components.
+            whiten: Give the scores a variance of 1.
+            level: The share of new measurements between the bounds of a prediction.
+        """
+        from closefit.files.export import write_rows
+
+        outputs = self._outputs(arguments.share("level", level))
+        options = {"impute": impute, "reconstruct": reconstruct, "whiten": whiten}
+        asked = [name for name, value in options.items() if value] or [""]
+        for name in (name for name in asked if name not in outputs):
+            raise ClosefitError(
+                f"{option(name)} does not go with a {type(self).__name__}. Leave it out."
+                if outputs
+                else f"a {self._kind} result has nothing to write for each row. Print it instead."
+            )
+        return write_rows(outputs[asked[0]], open_file_source(files), out, labels_last=False)
 
     def report(
         self, path: FilePath, data: Data = None, *, color: Data = None, weights: Data = None
@@ -64,6 +108,6 @@ class Result(Saved, ABC):
         source = None if data is None else open_source(data)
         rows = source if source and source.traits.repeatable else None
         report = self._report(rows, color, weights)
-        html = page(report, source.origin if isinstance(source, Table) else "")
+        html = page(report, source.origin if isinstance(source, FileSource) else "")
         with replacing(path) as file:
             file.write(html.encode())

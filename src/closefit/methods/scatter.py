@@ -94,7 +94,7 @@ class Scatter(Result, kind="Scatter"):
                 f"cannot add summaries of different columns: only one has {listing(odd)}. "
                 "Summarise the same columns in both."
             )
-        aligned = choose(other.as_source(), self.columns)
+        aligned = choose(other._source, self.columns)
         epsilon = np.maximum(self.grain, aligned.schema.epsilon)
         return self._from(self._factor + summarise(aligned), self.columns, epsilon)
 
@@ -102,7 +102,8 @@ class Scatter(Result, kind="Scatter"):
         """Lets `sum` start from 0."""
         return self if other == 0 else NotImplemented
 
-    def as_source(self) -> Source:
+    @property
+    def _source(self) -> Source:
         """The summary in place of its rows."""
         return Summarised(self._factor, Schema(self.columns, self.grain))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError, counted, listing, no_such_column, option
 from closefit.sources.source import Source, default_names
-from closefit.types import Columns
+from closefit.types import Columns, Data
 
 _PLAIN_ZEROS = re.compile(r"^(\d+)\.0+$")
 
@@ -118,3 +118,8 @@ def _not_numeric(source: Source, missing: Sequence[str]) -> ClosefitError:
             f"Choose another, or read it from a file with {option('numeric', name)}."
         )
     return no_such_column(missing, source.columns, "numeric columns")
+
+
+def are_names(y: Data) -> bool:
+    """Whether a response is given as the name of a column, or of several, and not as values."""
+    return isinstance(y[0] if isinstance(y, list | tuple) and y else y, str)

@@ -26,9 +26,9 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
     return both
 
 
-def count_mismatch(count: int, what: str, rows: int | None) -> ClosefitError:
-    """The error for values that do not go one to one with the rows."""
-    found = "more rows than that" if rows is None else counted(rows, "row")
+def count_mismatch(count: int, what: str, rows: int, more: bool = False) -> ClosefitError:
+    """The error for values that do not go one to one with so many rows, or `more`."""
+    found = counted(rows, "row") + " or more" * more
     return ClosefitError(f"there are {count:,} {what} for {found}. Give one per row.")
 
 
@@ -57,7 +57,7 @@ class _Counted(Source):
         rows = 0
         for block in self.base.blocks():
             if (rows := rows + len(block)) > self.count:
-                raise count_mismatch(self.count, self.what, None)
+                raise count_mismatch(self.count, self.what, rows, more=True)
             yield block
         if rows < self.count:
             raise count_mismatch(self.count, self.what, rows)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,18 @@ B = TypeVar("B")
 RowFunction = Callable[[Block], Array]
 """Gives one row of results, or one number, for each row of a block."""
 Step = Callable[[Block], Block]
+
+
+class RowOutput(NamedTuple):
+    """What a result has to say of each row."""
+
+    columns: Sequence[str]
+    """Those that it reads."""
+    function: RowFunction
+    names: Sequence[str] | str
+    """Those that it gives: a string, for one number per row."""
+    compact: bool = False
+    """Whether the function takes sparse blocks too."""
 
 
 @lru_cache(maxsize=8)

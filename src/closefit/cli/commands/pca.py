@@ -1,6 +1,5 @@
 """`closefit pca`."""
 
-from functools import partial
 from typing import Any
 
 import closefit as cf
@@ -8,7 +7,7 @@ from closefit.cli.choice import Choice
 from closefit.cli.flags import Color, Count, Files, MissingOrImpute, Weights, count
 from closefit.cli.output import Output
 from closefit.cli.reading import Reading
-from closefit.cli.rows import write_rows
+from closefit.cli.terminal import note
 from closefit.errors import ClosefitError
 
 
@@ -64,8 +63,7 @@ def pca(
             **choice.of(table),
         )
         if scores:
-            scores_of = partial(model.scores_of, whiten=whiten)
-            write_rows(scores, table, model.columns, scores_of, model.names, compact=True)
+            note(model.apply(table, scores, whiten=whiten))
         output.write_report(model, table, color, weights)
         extra: dict[str, Any] = {"varimax": model.varimax()} if varimax else {}
         if bootstrap is not None:

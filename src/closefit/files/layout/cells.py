@@ -44,7 +44,7 @@ class Syntax:
     """How a file writes numbers and gaps."""
 
     decimal: str = "."
-    marks: tuple[str, ...] = ()
+    marks: Sequence[str] = ()
     """The user's own marks for a gap."""
 
     @property

@@ -94,7 +94,7 @@ class FlatCharts:
 
         def figures(block: Block) -> Floats:
             coordinates = block.project(flat.point, flat.point_low, frame.T)
-            return np.column_stack([flat.distance_of(block), coordinates])
+            return np.column_stack([flat._distances(block), coordinates])
 
         drawn = sample(match(source, flat.columns), figures)
         fitted = np.ones(len(drawn.block), bool)

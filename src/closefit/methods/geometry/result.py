@@ -16,6 +16,7 @@ from closefit.methods.checks import unit_vectors
 from closefit.methods.geometry.summary import summary
 from closefit.methods.result import Result
 from closefit.sources import Block, Source, default_names
+from closefit.sources.source import RowOutput
 from closefit.types import Array, Data, Floats, Mask
 
 _EAST = re.compile(r"(?:e|east|easting)(?![a-z0-9])", re.IGNORECASE)
@@ -235,8 +236,8 @@ class Flat(Result, kind="Flat"):
             )
         return other
 
-    def peak_to_valley(self, points: Data) -> float:
-        """The width of the zone about this flat that holds the points.
+    def peak_to_valley(self, points: Data, weights: Data = None) -> float:
+        """The width of the zone about this flat that holds the points of weight above 0.
 
         That is the range of a hyperplane's deviations, and otherwise twice the largest distance.
         """
@@ -244,37 +245,43 @@ class Flat(Result, kind="Flat"):
         def extremes(block: Block) -> Array:
             block = block.without_zero_weights().dense()
             if len(self.normals) == 1:
-                sides = self.deviation_of(block)[:, None] * [1, -1]
+                sides = self._deviations(block)[:, None] * [1, -1]
             else:
-                sides = self.distance_of(block)[:, None] * [1, 1]
+                sides = self._distances(block)[:, None] * [1, 1]
             return np.fmax.reduce(sides, initial=-np.inf)
 
-        return float(rows_for(points, self.columns).fold(extremes, np.maximum).sum())
+        return float(rows_for(points, self.columns, weights).fold(extremes, np.maximum).sum())
 
     def distance(self, points: Data) -> Data:
         """(n,) Each point's perpendicular distance from the flat."""
-        return apply_to_rows(points, self.columns, self.distance_of, "distance")
+        return apply_to_rows(RowOutput(self.columns, self._distances, "distance"), points)
 
     def deviation(self, points: Data) -> Data:
         """(n,) Each point's distance from a hyperplane, positive on the side of `normal`."""
-        return apply_to_rows(points, self.columns, self.deviation_of, "deviation")
+        return apply_to_rows(RowOutput(self.columns, self._deviations, "deviation"), points)
 
     def project(self, points: Data) -> Data:
         """(n, m) The nearest point of the flat to each point."""
-        return apply_to_rows(points, self.columns, self.projection_of, self.columns)
+        return apply_to_rows(RowOutput(self.columns, self._projections, self.columns), points)
 
-    def distance_of(self, block: Block) -> Array:
-        """The distances of one block."""
+    def _outputs(self, level: float) -> dict[str, RowOutput]:
+        def both(block: Block) -> Floats:
+            return np.column_stack([np.abs(deviations := self._deviations(block)), deviations])
+
+        signed = RowOutput(self.columns, both, ["distance", "deviation"])
+        plain = RowOutput(self.columns, self._distances, "distance")
+        projections = RowOutput(self.columns, self._projections, self.columns)
+        return {"": signed if len(self.normals) == 1 else plain, "reconstruct": projections}
+
+    def _distances(self, block: Block) -> Array:
         unit = self.spreads[0] or 1.0  # keeps the squares in range
         across = block.project(self.point, self.point_low, self.normals.T / unit)
         return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(unit)
 
-    def deviation_of(self, block: Block) -> Array:
-        """The deviations of one block."""
+    def _deviations(self, block: Block) -> Array:
         return block.project(self.point, self.point_low, self.normal)
 
-    def projection_of(self, block: Block) -> Array:
-        """The projections of one block."""
+    def _projections(self, block: Block) -> Array:
         along = block.project(self.point, self.point_low, self.basis.T)
         return along @ block.put(self.basis) + block.put(self.point_low) + block.put(self.point)
 

@@ -27,6 +27,7 @@ from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
 from closefit.sources import Block, Source, choose, match
 from closefit.sources.shuffling import shuffled
+from closefit.sources.source import RowOutput
 from closefit.types import Columns, Data, Floats
 
 _SPARE_NEURONS = 5
@@ -198,6 +199,9 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         report = self.model()._report(rows, color, weights)
         report.charts[:0] = [self.plot()] if len(self.curve) else []
         return report
+
+    def _outputs(self, level: float) -> dict[str, RowOutput]:
+        return self.model()._outputs(level)
 
     def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
         model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)

@@ -135,7 +135,7 @@ class ComponentCharts:
 
     def _figures(self, block: Block, pair: list[int]) -> Floats:
         """Each row's T² on two components, and its scores on them."""
-        scores = self.model.scores_of(block)[:, pair]
+        scores = self.model._scores(block)[:, pair]
         return np.column_stack([np.square(scores * self.model.whitening[pair]).sum(axis=1), scores])
 
     def _drawn(

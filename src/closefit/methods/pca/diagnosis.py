@@ -95,8 +95,8 @@ def blame(shares: dict[str, float]) -> str:
     return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
 
 
-def verdict(odd: int, rows: int, found: Diagnosis) -> str:
-    """How many rows are out, and by which limits."""
+def verdict(odd: int, rows: int, found: Any) -> str:
+    """How many rows are out, and by the limits of a `Diagnosis` or a `Monitor`."""
     return (
         f"{odd:,} of {rows:,} rows are out (T² above {number(found.t2_limit, 4)} or Q above "
         f"{number(found.q_limit, 4)}), at a false alarm rate of {number(100 * found.alpha)}%."

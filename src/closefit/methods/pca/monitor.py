@@ -1,14 +1,16 @@
 """Judges rows against a model: their two distances, the limits, and the columns to blame."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from closefit.errors import ClosefitError, option
 from closefit.methods.limits import q_limit, t2_limit
 from closefit.methods.pca.diagnosis import Diagnosis
-from closefit.sources import Block
+from closefit.sources import Block, Source, no_rows
+from closefit.sources.labels import labels_in, with_labels
 from closefit.types import EPSILON, Array, Floats
 
 if TYPE_CHECKING:
@@ -41,9 +43,8 @@ class Monitor:
         self.leaves_residuals = k < len(model.columns)
 
     def __call__(self, block: Block) -> Diagnosis:
-        """The diagnosis of one block."""
         model = self.model
-        rows = model.analysed(block)
+        rows = model._analysed(block)
         scores = rows @ model.components.T
         residuals = rows - scores @ model.components if self.leaves_residuals else 0 * rows
         t2 = np.square(scores * model.whitening).sum(axis=1)
@@ -64,6 +65,36 @@ class Monitor:
         outside = np.maximum(1 - squares.sum(axis=0), EPSILON) if self.leaves_residuals else 0.0
         curvature = 1 / (model.variances * self.t2_limit) @ squares + outside / self.q_limit
         return np.where(curvature > 0, curvature, 1.0)
+
+
+class Alarm(NamedTuple):
+    """An odd row: its position from 0, its first label, its distances and the columns to blame."""
+
+    row: int
+    label: object
+    t2: float
+    q: float
+    columns: dict[str, float]
+
+
+class Alarms:
+    """Yields each `Alarm`, and counts the `rows` and the `empty` ones. `monitor` has the limits."""
+
+    def __init__(self, monitor: Monitor, source: Source) -> None:
+        self.monitor, self.rows, self.empty = monitor, 0, 0
+        self._rows = with_labels(source, *source.schema.labels[:1] or [None])
+
+    def __iter__(self) -> Iterator[Alarm]:
+        self.rows = self.empty = 0
+        for block in self._rows.blocks():
+            found = self.monitor(block)
+            self.rows += len(block)
+            self.empty += int(np.isnan(found.q).sum())
+            odd = np.flatnonzero(found.outliers)
+            for i, label in zip(odd.tolist(), labels_in(block.take(odd)), strict=True):
+                yield Alarm(int(block.numbers[i]), label, found.t2[i], found.q[i], found.blamed(i))
+        if not self.rows:
+            raise no_rows()
 
 
 def _variances_left(model: "PCA") -> Floats:

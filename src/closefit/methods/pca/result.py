@@ -14,13 +14,14 @@ from closefit.inputs import apply_to_rows, open_source, rows_for
 from closefit.methods.pca.bootstrap import Bootstrap, bootstrap
 from closefit.methods.pca.diagnosis import Diagnosis
 from closefit.methods.pca.filling import Filler
-from closefit.methods.pca.monitor import Monitor
+from closefit.methods.pca.monitor import Alarms, Monitor
 from closefit.methods.pca.rotation import Rotation, varimax
 from closefit.methods.pca.summary import summary
 from closefit.methods.pca.supplementary import column_correlations, group_centres
 from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source, default_names, host
+from closefit.sources.source import RowOutput
 from closefit.types import Array, Columns, Data, Floats, Mask
 
 
@@ -155,18 +156,23 @@ class PCA(Result, kind="PCA"):
             data: Rows with the model's columns. A gap is taken at its most likely value.
             whiten: Give each score a variance of 1, or the value 0 where it has none.
         """
-        scores = partial(self.scores_of, whiten=whiten)
-        return apply_to_rows(data, self.columns, scores, self.names, compact=True)
+        return apply_to_rows(self._outputs()["whiten" if whiten else ""], data)
 
     def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
         """(n, m) The rows that have these scores, in the data's units."""
         if not self.k:
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
-        return apply_to_rows(scores, self.names, partial(self.rows_of, whiten=whiten), self.columns)
+        return apply_to_rows(
+            RowOutput(self.names, partial(self._rows, whiten=whiten), self.columns), scores
+        )
+
+    def denoised(self, data: Data) -> Data:
+        """(n, m) The rows as the model sees them: `transform`, and then `reconstruct`."""
+        return apply_to_rows(self._outputs()["reconstruct"], data)
 
     def impute(self, data: Data) -> Data:
         """(n, m) The rows with each gap at its most likely value. An empty row gets the mean."""
-        return apply_to_rows(data, self.columns, self.filled, self.columns)
+        return apply_to_rows(self._outputs()["impute"], data)
 
     def diagnose(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Diagnosis:
         """Judges each row by its distances within and from the components.
@@ -179,23 +185,28 @@ class PCA(Result, kind="PCA"):
         monitor = Monitor(self, arguments.share("alpha", alpha), training)
         return Diagnosis.joined(list(in_parallel(monitor, rows_for(data, self.columns).blocks())))
 
+    def alarms(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Alarms:
+        """The rows that `diagnose` would flag, one by one as they arrive, in flat memory."""
+        monitor = Monitor(self, arguments.share("alpha", alpha), training)
+        return Alarms(monitor, rows_for(data, self.columns))
+
     def row_cos2(self, data: Data) -> Data:
         """(n, k) The share of each row's squared distance from the mean along each component."""
 
         def cos2(block: Block) -> Floats:
-            rows = self.analysed(block)
+            rows = self._analysed(block)
             norms = nonzero(np.linalg.norm(rows, axis=1))
             return np.square(rows @ self.components.T / norms[:, None])
 
-        return apply_to_rows(data, self.columns, cos2, self.names)
+        return apply_to_rows(RowOutput(self.columns, cos2, self.names), data)
 
     def row_contributions(self, data: Data) -> Data:
         """(n, k) Each fitted row's share in each component's variance."""
 
         def shares(block: Block) -> Array:
-            return self.scores_of(block, whiten=True) ** 2 / (self.n - self.ddof)
+            return self._scores(block, whiten=True) ** 2 / (self.n - self.ddof)
 
-        return apply_to_rows(data, self.columns, shares, self.names)
+        return apply_to_rows(RowOutput(self.columns, shares, self.names), data)
 
     def supplementary(self, data: Data, columns: Columns) -> dict[str, Floats]:
         """The (k,) `correlations` of further columns of the data, by name."""
@@ -232,15 +243,23 @@ class PCA(Result, kind="PCA"):
 
         return ComponentReport(self, rows and rows_for(rows, self.columns, weights), color).report()
 
-    def analysed(self, block: Block) -> Floats:
+    def _outputs(self, level: float = 0.95) -> dict[str, RowOutput]:
+        output = partial(RowOutput, self.columns, compact=True)
+        return {
+            "": output(self._scores, self.names),
+            "whiten": output(partial(self._scores, whiten=True), self.names),
+            "reconstruct": output(self._denoised, self.columns),
+            "impute": output(self._filled, self.columns, compact=False),
+        }
+
+    def _analysed(self, block: Block) -> Floats:
         """One block, centred and scaled, with its gaps filled."""
         rows: Floats = block.dense().finite().minus(self.mean, self.mean_low) / self.scale
         return self._filler.fill(rows) if np.isnan(rows).any() else rows
 
-    def filled(self, block: Block) -> Array:
-        """`impute` for one block."""
+    def _filled(self, block: Block) -> Array:
         block = block.dense()
-        fills = np.nan_to_num(self.analysed(block)) * self.scale + self.mean
+        fills = np.nan_to_num(self._analysed(block)) * self.scale + self.mean
         return np.where(block.gaps(), fills, block.floats())
 
     @cached_property
@@ -251,13 +270,12 @@ class PCA(Result, kind="PCA"):
         rest = max(self.total_variance - self.variances.sum(), 0.0)
         return Filler(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
 
-    def scores_of(self, block: Block, whiten: bool = False) -> Array:
-        """`transform` for one block."""
+    def _scores(self, block: Block, whiten: bool = False) -> Array:
         scores = block.project(self.mean, self.mean_low, self._directions)
         xp = block.xp
         if self.k and xp.any(gappy := xp.isnan(scores[:, 0])):  # gaps are filled on the host
             gappy, scores = host(gappy), np.array(host(scores))
-            scores[gappy] = self.analysed(block.take(gappy)) @ self.components.T
+            scores[gappy] = self._analysed(block.take(gappy)) @ self.components.T
             scores = block.put(scores)
         return scores * block.put(self.whitening) if whiten else scores
 
@@ -265,14 +283,12 @@ class PCA(Result, kind="PCA"):
     def _directions(self) -> Floats:
         return np.ascontiguousarray((self.components / self.scale).T)
 
-    def rows_of(self, scores: Block, whiten: bool = False) -> Array:
-        """`reconstruct` for one block."""
+    def _rows(self, scores: Block, whiten: bool = False) -> Array:
         axes, put = (self.loadings if whiten else self.components) * self.scale, scores.put
         return scores.floats() @ put(axes) + put(self.mean_low) + put(self.mean)
 
-    def denoised(self, block: Block) -> Array:
-        """`transform` and then `reconstruct` for one block."""
-        return self.rows_of(Block(self.scores_of(block), self.names, block.numbers))
+    def _denoised(self, block: Block) -> Array:
+        return self._rows(Block(self._scores(block), self.names, block.numbers))
 
     @property
     def whitening(self) -> Floats:

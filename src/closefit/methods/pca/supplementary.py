@@ -26,7 +26,7 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 
         def scores_and_column(block: Block) -> Block:
             block = block.dense()
-            scores = model.scores_of(block.select(slice(len(active))))
+            scores = model._scores(block.select(slice(len(active))))
             values = np.column_stack([scores, block.floats()[:, position]])
             return replace(block, values=values, columns=(*model.names, name), low=None)
 
@@ -43,7 +43,7 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
     """The mean scores of each group's rows."""
     blocks = with_labels(match(source, model.columns), groups).blocks()
-    parts = [(model.scores_of(block), labels_in(block)) for block in blocks]
+    parts = [(model._scores(block), labels_in(block)) for block in blocks]
     scores = np.concatenate([scores for scores, _ in parts])
     members: dict[object, list[int]] = {}
     for row, label in enumerate(label for _, labels in parts for label in labels):

@@ -53,7 +53,7 @@ class RegressionCharts:
         measured_at = problem.width + self._among(problem.source.columns[problem.width :], position)
 
         def figures(block: Block) -> Floats:
-            predictions = model.prediction_of(block.select(slice(problem.width)))
+            predictions = model._predictions(block.select(slice(problem.width)))
             fitted = predictions.reshape(len(block), len(model.responses))[:, position]
             measured = block.floats()[:, measured_at]
             return np.column_stack([np.abs(fitted - measured), measured, fitted])

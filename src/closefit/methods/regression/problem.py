@@ -13,6 +13,7 @@ from closefit.inputs import open_rows, open_source, with_gap_rule
 from closefit.methods.regression.result import Regression
 from closefit.sources import Source, choose, default_names, names_in
 from closefit.sources.arrays import as_numbers, is_on_device
+from closefit.sources.columns import are_names
 from closefit.sources.labels import check_same_labels
 from closefit.sources.pairing import check_same_order, with_columns
 from closefit.types import Columns, Data, Floats
@@ -88,7 +89,7 @@ def pose(
 ) -> Problem:
     """The problem in the user's arguments, where y holds values or names columns of X."""
     table = open_source(X)
-    if isinstance(y, str) or (isinstance(y, list | tuple) and y and isinstance(y[0], str)):
+    if are_names(y):
         names = names_in(table, y)
         unused = names_in(table, exclude) + names + ([weights] if isinstance(weights, str) else [])
         predictors = choose(table, columns, unused).columns

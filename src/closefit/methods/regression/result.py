@@ -12,6 +12,7 @@ from closefit.inputs import apply_to_rows, rows_for
 from closefit.methods.regression.summary import quality_sentences, summary
 from closefit.methods.result import Result
 from closefit.sources import Block, Source
+from closefit.sources.source import RowOutput
 from closefit.types import Array, Data, Floats
 
 
@@ -82,15 +83,15 @@ class Regression(Result, kind="Regression"):
     def predict(self, X: Data) -> Data:
         """(n,) The fitted value for each row, held as `X` is. NaN for a row with a gap."""
         names = self.responses if self.coefficients.ndim > 1 else self.responses[0]
-        return apply_to_rows(X, self.columns, self.prediction_of, names)
+        return apply_to_rows(RowOutput(self.columns, self._predictions, names), X)
 
     def interval(self, X: Data, level: float = 0.95) -> Data:
         """(n, 2) The lower and upper bound for a new measurement of y at each row.
 
         With q responses there are q such pairs of columns.
         """
-        bounds = partial(self.interval_of, level=arguments.share("level", level))
-        return apply_to_rows(X, self.columns, bounds, self.bound_names)
+        bounds = partial(self._bounds, level=arguments.share("level", level))
+        return apply_to_rows(RowOutput(self.columns, bounds, self.bound_names), X)
 
     @property
     def bound_names(self) -> tuple[str, ...]:
@@ -98,19 +99,24 @@ class Regression(Result, kind="Regression"):
         prefixes = [f"{name}_" for name in self.responses] if len(self.responses) > 1 else [""]
         return tuple(prefix + side for prefix in prefixes for side in ("lower", "upper"))
 
-    def prediction_of(self, block: Block) -> Array:
-        """`predict` for one block."""
+    def _outputs(self, level: float) -> dict[str, RowOutput]:
+        def both(block: Block) -> Floats:
+            return np.column_stack([self._predictions(block), self._bounds(block, level)])
+
+        names = [*(f"predicted_{name}" for name in self.responses), *self.bound_names]
+        return {"": RowOutput(self.columns, both, names)}
+
+    def _predictions(self, block: Block) -> Array:
         fitted = block.project(self.mean, self.mean_low, self.coefficients)
         return fitted + block.put(np.asarray(self.response_mean))
 
-    def interval_of(self, block: Block, level: float) -> Floats:
-        """`interval` for one block."""
+    def _bounds(self, block: Block, level: float) -> Floats:
         from scipy.special import stdtrit
 
         block = block.dense()
         spread = np.sqrt(1 + self._leverage(block.minus(self.mean, self.mean_low)))
         half = np.multiply.outer(spread, self.residual_sd) * stdtrit(self.dof, (1 + level) / 2)
-        fitted = self.prediction_of(block)
+        fitted = self._predictions(block)
         bounds = np.stack([fitted - half, fitted + half], axis=-1)
         return bounds.reshape(len(block), len(self.bound_names))
 

@@ -31,7 +31,6 @@ class Folds(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> "Folds":
-        """The folds of one block."""
         # Every run of ten rows serves all folds, each run starting at another.
         runs, places = np.divmod(block.positions, FOLDS)
         fold = (places + (golden_sequence(runs) * FOLDS).astype(int)) % FOLDS

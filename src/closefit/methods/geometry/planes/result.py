@@ -1,5 +1,6 @@
 """The result of many plane fits."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,15 @@ from closefit.display.numbers import fixed, number
 from closefit.display.wording import MOST_ROWS, first_of
 from closefit.engine.vectors import nonzero
 from closefit.errors import counted
+from closefit.files.paths import is_cloud
+from closefit.inputs import open_file_source
 from closefit.methods.result import Result
-from closefit.types import Floats, Indices, Mask
+from closefit.sources import Block, match
+from closefit.sources.pairing import count_mismatch
+from closefit.sources.source import RowOutput
+from closefit.types import Array, Data, FilePath, Floats, Indices, Mask
+
+_FEATURES = ("linearity", "planarity", "sphericity", "surface_variation")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,7 +41,7 @@ class Planes(Result, kind="Planes"):
     counts: Indices
     groups: tuple[object, ...] | None = None
 
-    derived = ("valid", "rms", "linearity", "planarity", "sphericity", "surface_variation")
+    derived = ("valid", "rms", *_FEATURES)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -67,6 +75,37 @@ class Planes(Result, kind="Planes"):
     def surface_variation(self) -> Floats:
         """(p,) λ3 / (λ1 + λ2 + λ3)"""
         return self.variances[:, 2] / nonzero(self.variances.sum(axis=1))
+
+    def write(self, files: Data, out: FilePath) -> str:
+        """Writes the cloud of `local_planes` with each point's plane, and says what it wrote.
+
+        Args:
+            files: The cloud's paths, or its table from `read`.
+            out: A .las, .laz, .ply, .xyz, .csv, .parquet or .npy file, or "-" for standard output.
+        """
+        from closefit.files.export import write_rows
+
+        table, out = open_file_source(files), os.fspath(out)
+        added: dict[str, Array] = {
+            **dict(zip(["nx", "ny", "nz"], self.normals.T, strict=True)),
+            **{f"variance_{j}": values for j, values in enumerate(self.variances.T, 1)},
+            **{name: getattr(self, name) for name in _FEATURES},
+            "count": self.counts.astype(np.uint32),
+            "valid": self.valid.astype(np.uint8),
+        }
+        if (rows := match(table, self.columns).count_rows(len(self) + 1)) != len(self):
+            raise count_mismatch(len(self), "planes", rows, more=rows > len(self))
+        if is_cloud(out):
+            from closefit.files.clouds import write_cloud
+
+            write_cloud(out, table, self.columns, added)
+            return f"Wrote {counted(len(self), 'point')} to {out}."
+
+        def with_added(block: Block) -> Floats:
+            return np.column_stack([block.floats(), *(v[block.index] for v in added.values())])
+
+        output = RowOutput(self.columns, with_added, [*self.columns, *added])
+        return write_rows(output, table, out, labels_last=True)
 
     def _summary(self) -> Document:
         valid, rms = self.valid, self.rms

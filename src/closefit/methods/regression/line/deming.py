@@ -1,31 +1,39 @@
 """Deming's line: Pearson's, after stretching x until both errors are equal."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.errors import ClosefitError
 from closefit.methods.regression.line.points import no_best_line, points
 from closefit.methods.regression.line.result import StraightLine
-from closefit.types import Array, Floats
+from closefit.types import Array, Columns, Data, Floats
 
 _MOST_GROUPS = 1000
 
 
 def deming(
-    x: ArrayLike, y: ArrayLike, ratio: float = 1, *, weighted: bool = False, missing: str = "drop"
+    x: Data,
+    y: Data,
+    ratio: float = 1,
+    *,
+    weighted: bool = False,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
 ) -> StraightLine:
     """Fits a line where only the ratio of the errors is known, with jackknife standard errors.
 
     Args:
-        x: (n,)
-        y: (n,)
+        x: (n,), or a table.
+        y: (n,), or the name of the table's column.
         ratio: The variance of x's error over that of y's.
         weighted: Errors grow in proportion to the values, which must be positive (Linnet).
+        columns: The table's column for x, where it has others.
+        exclude: Columns to leave out.
         missing: For a point with a gap: "drop" it, or raise an "error".
     """
     ratio = arguments.positive("ratio", ratio)
-    given = points(3, missing, x=x, y=y)
+    given = points(3, missing, columns, exclude, x=x, y=y)
     xs, ys = given.values
     n = len(xs)
     if weighted:

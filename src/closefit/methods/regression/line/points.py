@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from closefit import arguments
-from closefit.errors import ClosefitError, counted
-from closefit.sources import Block
+from closefit.errors import ClosefitError, counted, option
+from closefit.inputs import open_rows, open_source
+from closefit.sources import Block, choose, names_in
 from closefit.sources.arrays import as_numbers
+from closefit.sources.columns import are_names
 from closefit.sources.pairing import check_same_order
-from closefit.types import Floats, Mask
+from closefit.types import Columns, Data, Floats, Mask
 
 
 class Points(NamedTuple):
@@ -29,8 +30,13 @@ class Points(NamedTuple):
             )
 
 
-def points(least: int, missing: str, **sequences: ArrayLike) -> Points:
+def points(
+    least: int, missing: str, columns: Columns = None, exclude: Columns = None, **sequences: Data
+) -> Points:
     """x, y and whatever else describes each point. All but x and y may be single numbers."""
+    x, y = (str(getattr(sequences[axis], "name", None) or axis) for axis in "xy")
+    if are_names(sequences["y"]):
+        x, y, sequences = _in_table(sequences, columns, exclude, missing)
     check_same_order(*sequences.values())
     arrays = {name: as_numbers(values, name) for name, values in sequences.items()}
     count = arrays["x"].size
@@ -46,10 +52,28 @@ def points(least: int, missing: str, **sequences: ArrayLike) -> Points:
         raise ClosefitError(
             f"cannot fit {counted(len(block), 'complete point')}. Give at least {least}."
         )
-    x, y = (str(getattr(sequences[axis], "name", None) or axis) for axis in "xy")
     if not np.ptp(block.values[:, 0]):
         raise ClosefitError(f'every "{x}" is the same, so the line is vertical. Use fit_line.')
     return Points(block.values.T, (x, y), block, count - len(block))
+
+
+def _in_table(
+    given: dict[str, Data], columns: Columns, exclude: Columns, missing: str
+) -> tuple[str, str, dict[str, Data]]:
+    """The names of x and y, and the values of all, where x is a table and others name columns."""
+    table = open_source(given["x"])
+    ys = names_in(table, given["y"])
+    errors = {key: v for key, v in given.items() if key not in ("x", "y") and isinstance(v, str)}
+    xs = choose(table, columns, [*names_in(table, exclude), *ys, *errors.values()]).columns
+    if len(xs) != 1 or len(ys) != 1:
+        raise ClosefitError(
+            f"a straight line has one x and one y, not {len(xs)} and {len(ys)}. "
+            f"Name x with {option('columns', '…')}."
+        )
+    names = errors | {"x": xs[0], "y": ys[0]}
+    rows = open_rows(table, list(dict.fromkeys(names.values())), missing=missing)
+    values = dict(zip(rows.columns, rows.gather().floats().T, strict=True))
+    return xs[0], ys[0], given | {key: values[name] for key, name in names.items()}
 
 
 def no_best_line() -> ClosefitError:

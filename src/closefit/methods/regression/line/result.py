@@ -14,8 +14,9 @@ from closefit.errors import ClosefitError
 from closefit.inputs import is_path, open_source
 from closefit.methods.regression.line.summary import summary
 from closefit.methods.result import Result
-from closefit.sources import Source, choose
+from closefit.sources import Block, Source, choose
 from closefit.sources.arrays import as_numbers
+from closefit.sources.source import RowOutput
 from closefit.types import Data, Floats
 
 
@@ -115,6 +116,12 @@ class StraightLine(Result, kind="StraightLine"):
     def invert_error(self, y: Data, sy: ArrayLike = 0.0) -> Data:
         """The standard error of `invert`, for readings whose own standard error is `sy`."""
         return np.hypot(self.predict_error(self.invert(y)), as_numbers(sy, "sy")) / abs(self.slope)
+
+    def _outputs(self, level: float) -> dict[str, RowOutput]:
+        def both(block: Block) -> Floats:
+            return np.hstack([self._height_at(x := block.finite().floats()), self._error_at(x)])
+
+        return {"": RowOutput(self.columns, both, [f"predicted_{self.response}", "std_error"])}
 
     def _height_at(self, x: Floats) -> Floats:
         return self.height + self.slope * (x - self.pivot)

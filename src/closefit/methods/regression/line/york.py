@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from closefit.methods.regression.line.points import no_best_line, points
 from closefit.methods.regression.line.result import StraightLine
-from closefit.types import EPSILON, Floats
+from closefit.types import EPSILON, Columns, Data, Floats
 
 # Trial slopes in units of the points' own spread: even in angle, and dense near both axes.
 _POSITIVE = np.unique(
@@ -37,27 +36,31 @@ class _Trial(NamedTuple):
 
 
 def york(
-    x: ArrayLike,
-    y: ArrayLike,
-    sx: ArrayLike,
-    sy: ArrayLike,
-    r: ArrayLike = 0,
+    x: Data,
+    y: Data,
+    sx: Data,
+    sy: Data,
+    r: Data = 0,
     *,
+    columns: Columns = None,
+    exclude: Columns = None,
     missing: str = "drop",
 ) -> StraightLine:
     """Fits a line to points with known errors in both coordinates. It needs no start values.
 
     Args:
-        x: (n,)
-        y: (n,)
-        sx: The standard errors of x, one per point or one for all. They count as absolute.
+        x: (n,), or a table.
+        y: (n,), or the name of the table's column.
+        sx: The standard errors of x: one per point, one for all, or a column. They are absolute.
         sy: Those of y.
         r: The correlation of each point's two errors.
+        columns: The table's column for x, where it has others.
+        exclude: Columns to leave out.
         missing: For a point with a gap: "drop" it, or raise an "error".
     """
     from scipy.optimize import brentq
 
-    given = points(2, missing, x=x, y=y, sx=sx, sy=sy, r=r)
+    given = points(2, missing, columns, exclude, x=x, y=y, sx=sx, sy=sy, r=r)
     xs, ys, x_errors, y_errors, correlations = given.values
     valid = (np.minimum(x_errors, y_errors) >= 0) & (x_errors + y_errors > 0)
     given.require(valid, "errors are not negative, and not both 0")

@@ -1,0 +1,112 @@
+"""`closefit fit` and `closefit normals`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+from cyclopts import Parameter
+
+import closefit as cf
+from closefit.arguments import not_both
+from closefit.cli.choice import Choice
+from closefit.cli.flags import Files, Missing, Out, Weights
+from closefit.cli.output import Output
+from closefit.cli.reading import Reading
+from closefit.cli.terminal import note
+from closefit.errors import ClosefitError, counted
+from closefit.files.paths import check_paths, is_cloud
+from closefit.inputs import open_file_source
+from closefit.methods.geometry.summary import form_sentences
+
+_FITS: dict[str, Callable[..., cf.Flat]] = {
+    "point": partial(cf.fit_flat, dim=0),
+    "line": cf.fit_line,
+    "plane": cf.fit_plane,
+}
+
+
+def fit(
+    shape: Literal["point", "line", "plane"],
+    files: Files,
+    /,
+    *,
+    robust: bool = False,
+    zone: bool = False,
+    by: str | None = None,
+    weights: Weights = None,
+    missing: Missing = "drop",
+    output: Output = Output(),
+    choice: Choice = Choice(),
+    reading: Reading = Reading(),
+) -> None:
+    """Find the point, line or plane closest to the rows.
+
+    Args:
+        shape: A plane has one dimension fewer than there are columns.
+        robust: Fit only the points that lie on one flat, even if 40% do not.
+        zone: Also find the minimum zone: flatness or straightness by ISO 1101.
+        by: Fit one plane for each value of this column.
+    """
+    if by and (shape != "plane" or robust or zone or weights or output.report):
+        raise ClosefitError(
+            "--by is for `fit plane`, and goes with none of --robust, --zone, --weights "
+            "and --report."
+        )
+    output.check(files)
+    with reading.table(files) as table:
+        if by:
+            output.deliver(cf.fit_planes(table, groups=by, missing=missing, **choice.of(table)))
+            return
+        chosen = choice.of(table)
+        flat = _FITS[shape](table, weights=weights, missing=missing, robust=robust, **chosen)
+        kept = flat.inliers if robust else weights
+        width, narrowest = flat.peak_to_valley(table, kept), None
+        if zone:
+            narrowest = cf.minimum_zone(table, flat.dim, weights=kept, **chosen).width
+        output.write_report(flat, table, weights=weights)
+    sentences = form_sentences(flat, width, narrowest)
+    output.deliver(flat, sentences, peak_to_valley=width, minimum_zone=narrowest)
+
+
+def normals(
+    files: Files,
+    /,
+    *,
+    out: Out = "-",
+    k: Annotated[int | None, Parameter(name=["-k", "--neighbours"])] = None,
+    radius: float | None = None,
+    viewpoint: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    missing: Missing = "drop",
+    choice: Choice = Choice(),
+    reading: Reading = Reading(),
+) -> None:
+    """Write a point cloud with the normal and the shape of each point's neighbourhood.
+
+    Args:
+        files: Point clouds, or tables with three coordinates.
+        out: A .las, .laz, .ply, .xyz, .csv, .parquet or .npy file. Without it, standard output.
+        k: The points in each neighbourhood, the point itself among them. Without it, 20.
+        radius: Instead of -k: take all points within this distance.
+        viewpoint: Turn the normals toward this point, given as X,Y,Z, and not up.
+    """
+    not_both(k=k, radius=radius)
+    k, eye = 20 if k is None else k, _point(viewpoint)
+    check_paths(files, *([None, out] if is_cloud(out) else [out]))
+    with reading.table(files) as table:
+        if is_cloud(out):
+            from closefit.files.clouds import check_cloud
+
+            check_cloud(out, open_file_source(table))
+        chosen = choice.of(table)
+        planes = cf.local_planes(table, k, radius, viewpoint=eye, missing=missing, **chosen)
+        note(planes.write(table, out))
+    if invalid := int(np.count_nonzero(~planes.valid)):
+        note(f"No plane is defined at {counted(invalid, 'point')}; see the column valid.")
+
+
+def _point(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ClosefitError(f"--viewpoint {text} is not of the form X,Y,Z.") from None

@@ -1,0 +1,90 @@
+"""`closefit apply` and `closefit check`, which put a saved result to work."""
+
+import closefit as cf
+from closefit.cli.flags import Files, Out
+from closefit.cli.reading import Reading
+from closefit.cli.terminal import note
+from closefit.display.json import as_json
+from closefit.display.numbers import number
+from closefit.errors import ClosefitError, printable
+from closefit.files.paths import check_paths
+from closefit.methods.pca.diagnosis import blame, verdict
+
+
+def apply(
+    model: str,
+    files: Files,
+    /,
+    *,
+    out: Out = "-",
+    reconstruct: bool = False,
+    impute: bool = False,
+    whiten: bool = False,
+    level: float = 0.95,
+    reading: Reading = Reading(),
+) -> None:
+    """Write each row's scores, distance or prediction under a saved model.
+
+    Args:
+        model: A file written by --save.
+        files: Tables with the model's columns, or - for standard input.
+        out: A .csv, .tsv, .parquet, .arrow or .npy file. Without it, CSV on standard output.
+        reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
+        impute: Write the rows with their gaps filled from saved components.
+        whiten: Give the scores a variance of 1.
+        level: The share of new measurements between the bounds of a prediction. Without it, 0.95.
+    """
+    check_paths([model, *files], out)
+    result = cf.load(model)
+    options = {"reconstruct": reconstruct, "impute": impute, "whiten": whiten, "level": level}
+    with reading.table(files, once=True) as table:
+        note(result.apply(table, out, **options))
+
+
+def check(
+    model: str,
+    files: Files,
+    /,
+    *,
+    alpha: float = 0.01,
+    training: bool = False,
+    json: bool = False,
+    reading: Reading = Reading(),
+) -> int:
+    """List the rows that do not fit saved components, and exit with 1 if there are any.
+
+    Args:
+        model: A file written by `closefit pca --save`.
+        files: Tables with the model's columns, or - for standard input.
+        alpha: The share of normal rows that is listed. Without it, 0.01.
+        training: These are the rows that the model was fitted to.
+        json: Print one JSON object instead of text.
+    """
+    components, listed, odd = saved_components(model), [], 0
+    with reading.table(files, once=True) as table:
+        alarms = components.alarms(table, alpha, training=training)
+        for alarm in alarms:
+            odd, row = odd + 1, alarm.row + 1
+            if json:
+                listed.append(alarm._replace(row=row)._asdict())
+                continue
+            name = f"row {row} ({alarm.label})" if alarm.label else f"row {row}"
+            figures = f"T² {number(alarm.t2, 4)}, Q {number(alarm.q, 4)}; {blame(alarm.columns)}"
+            print(printable(f"{name}: {figures}"), flush=not table.repeatable)
+    monitor, empty = alarms.monitor, alarms.empty
+    if json:
+        limits = {"t2_limit": monitor.t2_limit, "q_limit": monitor.q_limit, "alpha": alpha}
+        print(as_json({"n": alarms.rows, "empty": empty, **limits, "outliers": listed}))
+    else:
+        unjudged = f" Not judged, having no value: {empty:,}." if empty else ""
+        print(verdict(odd, alarms.rows, monitor) + unjudged)
+    return int(odd > 0)
+
+
+def saved_components(path: str) -> cf.PCA:
+    """A saved result that has to be components. A learner stands for its own."""
+    saved = cf.load(path)
+    model = saved.model() if isinstance(saved, cf.NeuralPCA) else saved
+    if not isinstance(model, cf.PCA):
+        raise ClosefitError(f"{path} holds no components. Save some with `closefit pca --save`.")
+    return model

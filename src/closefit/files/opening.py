@@ -1,0 +1,94 @@
+"""Opens files and pipes. The first bytes tell the format, since the name may say anything."""
+
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from closefit.errors import ClosefitError, option
+from closefit.files.file_source import FileSource, about
+from closefit.files.options import Options, split_lists
+from closefit.files.reader import Reader
+from closefit.files.text import open_text
+from closefit.types import FilePath
+
+_ZIP = b"PK\x03\x04"
+_WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")
+_CLOUDS = (b"LASF", b"ply\n", b"ply\r")
+_FRAMES = (b"PAR1\x15", b"PAR1\x00", b"ARROW1\x00", b"\xff\xff\xff\xff")
+
+
+def open_files(paths: Sequence[FilePath], options: Options, *, once: bool = False) -> FileSource:
+    """The table in some files. With `once`, a pipe is read as it flows and not kept."""
+    if not paths:
+        raise ClosefitError("there is no file to read. Give at least one.")
+    if once and len(paths) == 1 and is_pipe(paths[0]) and not options.transpose:
+        with about(name := _name(paths[0])):
+            return FileSource([open_text(name, lambda: _open_pipe(paths[0]), options, None)], False)
+    return FileSource([_open_file(path, options) for path in paths])
+
+
+def _open_file(path: FilePath, options: Options) -> Reader:
+    with about(name := _name(path)):
+        if not is_pipe(path):
+            return _reader_for(name, Path(path).expanduser().absolute(), options)
+        # Accuracy may take a second pass, and a pipe gives only one.
+        spool = tempfile.TemporaryDirectory(prefix="closefit-")
+        with _open_pipe(path) as pipe, Path(spool.name, "input").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        reader = _reader_for(name, Path(copy.name), options)
+        weakref.finalize(reader, spool.cleanup)
+        return reader
+
+
+def is_pipe(path: FilePath) -> bool:
+    """Whether what is at the path can be read only once."""
+    return path == "-" or Path(path).is_fifo() or Path(path).is_char_device()
+
+
+def _open_pipe(path: FilePath) -> Any:
+    return nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb")
+
+
+def _name(path: FilePath) -> str:
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def _reader_for(name: str, path: Path, options: Options) -> Reader:
+    """The reader of one file. Only its own libraries are loaded."""
+    with path.open("rb") as file:
+        head = file.read(80)
+    if head.startswith(_CLOUDS):
+        from closefit.files.clouds import LasReader, PlyReader
+
+        return (LasReader if head.startswith(b"LASF") else PlyReader)(name, path, options)
+    if options.classes:
+        raise ClosefitError(f"{option('classes')} is for point clouds in LAS, LAZ or PLY.")
+    is_npz = head.startswith(_ZIP) and b".npy" in head
+    if is_npz or head.startswith(b"%%Matrix") or path.name.lower().endswith(".mtx.gz"):
+        from closefit.files.matrices import SparseReader
+
+        return SparseReader(name, path, options)
+    if head.startswith(_WORKBOOKS):
+        from closefit.files.workbook import open_workbook
+
+        return open_workbook(name, path, options)
+    if head.startswith(b"\x93NUMPY"):
+        from closefit.files.npy import NpyReader
+
+        return NpyReader(name, path, options)
+    if head.startswith(_FRAMES):
+        from closefit.files.columnar import open_columnar
+
+        return open_columnar(name, path, head, options)
+    reader = open_text(name, lambda: path.open("rb"), options, path.stat().st_size)
+    if ".xyz" in map(str.lower, path.suffixes):  # colours and the like may follow the coordinates
+        numeric = split_lists(options.numeric, reader.names)
+        further = (name for name in reader.columns[3:] if name in numeric)
+        reader.columns = (*reader.columns[:3], *further)
+    return reader

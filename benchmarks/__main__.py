@@ -6,7 +6,17 @@ from importlib import import_module
 
 from benchmarks import harness
 
-TOPICS = ["core", "files", "regression", "neural", "wide", "planes", "remote", "growth"]
+TOPICS = [
+    "core",
+    "files",
+    "regression",
+    "neural",
+    "wide",
+    "planes",
+    "remote",
+    "growth",
+    "thresholds",
+]
 
 if __name__ == "__main__":
     for topic in TOPICS:

@@ -31,6 +31,7 @@ from closefit.types import EPSILON
 
 SINGLE_WIDTH, SINGLE_TOLERANCE = 64, 4e-6
 """What is promised for float32 data of more columns, so that its products may run in float32."""
+_MOST_PASSES = 3000
 
 Direct = Literal["tsqr", "qr", "gram", "gram32", "dual"]
 
@@ -68,7 +69,7 @@ def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
         return Plan(direct)
 
     basis = basis_size(k, m)
-    per_value = 4 * BLOCK * (1 if traits.stored is None else tuning.SPARSE_PENALTY)
+    per_value = (4 if traits.stored is None else 8) * BLOCK
     per_pass = stored * (per_value + traits.cost) + 8 * BLOCK * basis * m + 10 * basis**3
     operations = n * m * (s + traits.cost) + 10 * s**3
     fits = 8 * (working + k * m) <= memory()
@@ -78,9 +79,9 @@ def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
         return Plan(direct)
     require_memory((1.5 * basis + 8 * BLOCK) * m, f"{counted(k, 'component')} of {m:,} columns")
     if not fits:
-        return Plan(None, tuning.MOST_PASSES)
+        return Plan(None, _MOST_PASSES)
     # On a flat spectrum, iteration gives up once it has cost twice what the direct route would.
-    return Plan(direct, min(max(int(2 * operations / per_pass), 100 + 2 * k), tuning.MOST_PASSES))
+    return Plan(direct, min(max(int(2 * operations / per_pass), 100 + 2 * k), _MOST_PASSES))
 
 
 def decompose(source: Source, request: Request, *, allow_single: bool = False) -> Spectrum:

@@ -11,8 +11,6 @@ COMPILED_VALUES = 6_000_000
 """From so many, the compiled kernel repays the 0.4 s that loading it costs a process."""
 TILE_VALUES = 2**17
 """A tile of so many stays in cache between being centred and being multiplied."""
-MOMENT_TILE_VALUES = 2**18
-"""The same on the iterative route."""
 
 COLUMN_MAJOR_WIDTH = 24
 """NumPy is slow along rows up to this long, so their tiles are laid out column by column."""
@@ -21,7 +19,7 @@ JACOBI_WIDTH = 24
 DUAL_WIDTH = 128
 """Up to this width the m × m problem is cheap, so the rows are not even counted."""
 KERNEL_WIDTH = 256
-"""Beyond this width, BLAS is quicker than the compiled kernel."""
+"""Beyond it BLAS catches up with the compiled kernel: soon with AVX2, by 2,000 with AVX-512."""
 PILOT_WIDTH = 256
 """Beyond this width, solving a pilot sample costs as much as a second pass."""
 FEW_VECTORS_WIDTH = 256
@@ -29,13 +27,9 @@ FEW_VECTORS_WIDTH = 256
 SERIAL_WIDTHS = range(17, 513)
 """At these widths, NumPy's and SciPy's pools of BLAS threads only fight each other."""
 THREADED_WIDTH = 1024
-"""Beyond this width, blocks take turns and BLAS gets the threads, which also saves memory."""
+"""Beyond this width, blocks take turns and BLAS gets the threads."""
 
 TRIVIAL_OPERATIONS = 2e10
 """A direct route of fewer takes about a second at most, and is exact: iteration is not tried."""
 MODEST_BYTES = 200e6
 """A direct route may always take so much memory, however small the input."""
-SPARSE_PENALTY = 2
-"""A stored value of a sparse matrix costs a pass as much as so many dense ones."""
-MOST_PASSES = 3000
-"""Iteration ends here even where no direct route can follow."""

@@ -32,12 +32,9 @@ def _start_worker() -> None:
 
 
 def in_parallel(
-    work: Callable[[T], R], items: Iterable[T], most: int = 256, ahead: int = 1
+    work: Callable[[T], R], items: Iterable[T], most: int = 256
 ) -> Generator[R, None, None]:
-    """`map` on at `most` so many threads, in order. Close it if it is left early.
-
-    `ahead` items wait beside those being worked on.
-    """
+    """`map` on at `most` so many threads, in order. Close it if it is left early."""
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:
@@ -50,7 +47,7 @@ def in_parallel(
         running: deque[Future[R]] = deque()
         for item in chain(first, items):
             running.append(pool.submit(copy_context().run, work, item))
-            if len(running) > threads + ahead:
+            if len(running) > threads + 1:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -52,13 +52,12 @@ def fold_blocks(
     merge: Callable[[T, T], T],
     *,
     bulky: bool,
-    ahead: int = 1,
 ) -> T:
     """`Source.fold` for blocks in this process."""
     if bulky:
         total = merge_all(merge, map(summarise, blocks))
     else:
-        with closing(in_parallel(summarise, blocks, ahead=ahead)) as parts:
+        with closing(in_parallel(summarise, blocks)) as parts:
             total = merge_all(merge, parts)
     if total is None:
         raise no_rows()
@@ -130,9 +129,7 @@ class Source(ABC):
 
         With `bulky` summaries the blocks take turns, and BLAS gets the threads.
         """
-        # Views cost nothing, and a long queue keeps the threads busy between handovers.
-        ahead = 64 if self.traits.home == "array" and len(self.columns) <= 128 else 1
-        return fold_blocks(self.blocks(), summarise, merge, bulky=bulky, ahead=ahead)
+        return fold_blocks(self.blocks(), summarise, merge, bulky=bulky)
 
     def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
         """Summarises a few rows that are cheap to reach. For repeatable sources."""

@@ -15,7 +15,7 @@ from closefit.types import Array, Floats, Mask
 
 def tiles_of(block: Block) -> Iterator[Block]:
     """Rows that stay in cache, but are enough to outweigh a summary as wide as they are."""
-    return block.tiles(max(tuning.MOMENT_TILE_VALUES // len(block.columns), 128))
+    return block.tiles(max(tuning.TILE_VALUES // len(block.columns), 128))
 
 
 def compressed(block: Block) -> tuple[Array, Array, Array, Floats]:

@@ -1,29 +1,29 @@
 """Principal components and Pearson's closest fits, fast and to eleven digits."""
 
-from closefit.errors import ClosefitError
-from closefit.files.table import Table, read
-from closefit.methods.geometry.fit import fit_flat, fit_line, fit_plane
-from closefit.methods.geometry.planes.fit import fit_planes, local_planes
-from closefit.methods.geometry.planes.result import Planes
-from closefit.methods.geometry.result import Flat
-from closefit.methods.geometry.zone import Zone, minimum_zone
-from closefit.methods.hebbian.learner import NeuralPCA
-from closefit.methods.pca.bootstrap import Bootstrap
-from closefit.methods.pca.diagnosis import Diagnosis
-from closefit.methods.pca.fit import pca
-from closefit.methods.pca.result import PCA
-from closefit.methods.pca.rotation import Rotation
-from closefit.methods.regression.line.deming import deming
-from closefit.methods.regression.line.result import StraightLine
-from closefit.methods.regression.line.york import york
-from closefit.methods.regression.pcr import pcr
-from closefit.methods.regression.result import Regression
-from closefit.methods.regression.tls import tls
-from closefit.methods.relations.fit import relations
-from closefit.methods.relations.result import Relation, Relations
-from closefit.methods.scatter import Scatter
-from closefit.saving.archive import load
-from closefit.version import __version__ as __version__
+from .errors import ClosefitError
+from .files.table import Table, read
+from .methods.geometry.fit import fit_flat, fit_line, fit_plane
+from .methods.geometry.planes.fit import fit_planes, local_planes
+from .methods.geometry.planes.result import Planes
+from .methods.geometry.result import Flat
+from .methods.geometry.zone import Zone, minimum_zone
+from .methods.hebbian.learner import NeuralPCA
+from .methods.pca.bootstrap import Bootstrap
+from .methods.pca.diagnosis import Diagnosis
+from .methods.pca.fit import pca
+from .methods.pca.result import PCA
+from .methods.pca.rotation import Rotation
+from .methods.regression.line.deming import deming
+from .methods.regression.line.result import StraightLine
+from .methods.regression.line.york import york
+from .methods.regression.pcr import pcr
+from .methods.regression.result import Regression
+from .methods.regression.tls import tls
+from .methods.relations.fit import relations
+from .methods.relations.result import Relation, Relations
+from .methods.scatter import Scatter
+from .saving.archive import load
+from .version import __version__ as __version__
 
 __all__ = [
     "PCA",

@@ -44,7 +44,6 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
 def no_such_column(
     wanted: Sequence[str], known: Sequence[str], kind: str = "columns"
 ) -> ClosefitError:
-    """The error for names that are not among the known ones."""
     near = get_close_matches(str(wanted[0]), known[:5000], n=1)
     hint = f' Did you mean "{near[0]}"?' if near else ""
     return ClosefitError(
@@ -54,14 +53,12 @@ def no_such_column(
 
 
 def check_columns(wanted: Iterable[str], known: Sequence[str]) -> None:
-    """Refuses names that are not among the known ones."""
     names = set(known)
     if unknown := [name for name in wanted if name not in names]:
         raise no_such_column(unknown, known)
 
 
 def too_large_to_square() -> ClosefitError:
-    """The error for values whose squares leave the range of float64."""
     return ClosefitError("the values are too large to square. Change their units.")
 
 

@@ -9,10 +9,10 @@ from closefit import arguments
 from closefit.errors import ClosefitError, check_columns
 from closefit.files.file_source import FileSource
 from closefit.files.table import read
-from closefit.sources import Derived, Source, choose, match, names_in
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
+from closefit.sources.columns import choose, match, names_in
 from closefit.sources.pairing import check_same_order, paired, weigh_by
-from closefit.sources.source import RowOutput
+from closefit.sources.source import Derived, RowOutput, Source
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data
 
@@ -71,7 +71,6 @@ def is_lazy(data: Data) -> bool:
 
 
 def is_path(data: Data) -> bool:
-    """Whether the data names a file."""
     return isinstance(data, str | os.PathLike)
 
 

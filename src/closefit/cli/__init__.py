@@ -9,9 +9,9 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Parameter
 
 import closefit
-from closefit.cli.commands import geometry, hebbian, pca, regression, relations, saved
-from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, speaking_to_shell
+from .commands import geometry, hebbian, pca, regression, relations, saved
+from .terminal import note
 
 app = App(
     name="closefit",
@@ -60,7 +60,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    """The entry point."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so drafts are removed

@@ -1,10 +1,20 @@
 """The arguments that several commands take, so that each has one spelling and one help text."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-from closefit.errors import ClosefitError
+from closefit.display.json import as_json
+from closefit.errors import ClosefitError, option
+from closefit.files.options import split_lists
+from closefit.files.paths import check_paths
+from closefit.files.table import Table
+from closefit.inputs import open_file_source
+from closefit.methods.result import Result
+from closefit.sources import names_in
+from .terminal import note
 
 _GAPS = Parameter(help="What to do with a row that has a gap. Without it, drop.")
 COMPONENTS = Parameter(name=["-k", "--components"], metavar="N")
@@ -34,3 +44,68 @@ def count(text: str | None) -> Any:
         return float(text) if "." in text else int(text)
     except ValueError:
         raise ClosefitError(f'-k {text} is not a whole number, "all" or "auto".') from None
+
+
+@Parameter(name="*", group=Group("Columns", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """Which columns take part.
+
+    Attributes:
+        columns: The columns to use, as in a,b,c or first:last. Without it, all numeric ones.
+        exclude: Columns to leave out, given in the same way.
+    """
+
+    columns: Names = None
+    exclude: Names = None
+
+    def of(self, table: Table) -> dict[str, Any]:
+        """The keywords for a library call. Notes a column that may take part by mistake."""
+        chosen = {flag: named(names, table) for flag, names in vars(self).items()}
+        source = open_file_source(table)
+        for name in source.readers[0].counters if self.columns is None else ():
+            if name in table.columns and name not in names_in(source, chosen["exclude"]):
+                remedy = f"leave it out with {option('exclude', name)}"
+                note(f'Column "{name}" counts up by one. If it is no measurement, {remedy}.')
+        return chosen
+
+
+def named(arguments: list[str] | None, table: Table) -> list[str] | None:
+    """The names in some arguments, which may be lists."""
+    return (
+        None if arguments is None else list(split_lists(arguments, open_file_source(table).names))
+    )
+
+
+@Parameter(name="*", group=Group("Output", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """What is done with a result.
+
+    Attributes:
+        json: Print one JSON object instead of text.
+        save: Save the result to this file, for `closefit apply` or `closefit.load`.
+        report: Write a report with charts to this HTML file.
+    """
+
+    json: bool = False
+    save: str | None = None
+    report: str | None = None
+
+    def check(self, inputs: Sequence[str], rows: str | None = None) -> None:
+        check_paths(inputs, rows, self.save, self.report)
+
+    def write_report(
+        self, result: Result, table: Table | None, color: Color = None, weights: Weights = None
+    ) -> None:
+        if self.report:
+            result.report(self.report, table, color=color, weights=weights)
+            note(f"Wrote the report to {self.report}.")
+
+    def deliver(
+        self, result: Result, more: Sequence[str] = (), saved: Result | None = None, **extra: object
+    ) -> None:
+        """Prints the result with `more` text or `extra` keys, and saves it or `saved`."""
+        if self.save:
+            (result if saved is None else saved).save(self.save)
+        print(as_json(result, **extra) if self.json else "\n\n".join([repr(result), *more]))

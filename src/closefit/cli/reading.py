@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from closefit.arguments import not_both, whole_number
-from closefit.cli.terminal import note, progress_bar
 from closefit.files.options import Options
 from closefit.files.table import Table, read
+from .terminal import note, progress_bar
 
 _CLUSTER = Group("Cluster", sort_key=3)
 

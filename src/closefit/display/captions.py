@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.display.style import INK, XY, Chart, chart, short
 from closefit.types import Floats
+from .style import INK, XY, Chart, chart, short
 
 _HALF_LETTER = 3.2
 _LINE = 11.5

@@ -6,8 +6,8 @@ from string import Template
 
 import vl_convert
 
-from closefit.display.document import Report, safe
 from closefit.version import __version__
+from .document import Report, safe
 
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
 

@@ -50,7 +50,6 @@ class Centroid:
         return Centroid(self.rows + other.rows, weight, self.dropped + other.dropped, high, low)
 
     def select(self, positions: Indices) -> Self:
-        """The centroid of some of the columns."""
         return replace(self, high=self.high[positions], low=self.low[positions])
 
 

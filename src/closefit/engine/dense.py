@@ -6,10 +6,10 @@ from typing import cast
 import numpy as np
 from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 
-from closefit.engine import tuning
-from closefit.engine.vectors import nonzero
 from closefit.runtime.blas import serial_blas
 from closefit.types import EPSILON, Floats
+from . import tuning
+from .vectors import nonzero
 
 _PLAIN_SVD_RANGE = 300.0
 """The largest s1/sk at which the ordinary SVD's error, ε·s1, is far inside the promise."""

@@ -3,22 +3,21 @@
 It is also called the method of snapshots (Sirovich, 1987).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import blas
 
-from closefit.engine.centroid import Centroid, centre
-from closefit.engine.factor import Factor
-from closefit.engine.gram.refine import refine
-from closefit.engine.spectrum import ZERO, Request, Spectrum
-from closefit.engine.vectors import column_norms, complete, nonzero
 from closefit.runtime.threads import run_all
-from closefit.sources import Block, Source, default_names
-from closefit.sources.block import rows_per_block
-from closefit.sources.source import Schema, Traits, fold_blocks
+from closefit.sources import Block, Schema, Source, Traits, default_names, rows_per_block
+from closefit.sources.source import Merge, Summarise, fold_blocks
 from closefit.types import EPSILON, Array, Floats, T
+from .centroid import Centroid, centre
+from .factor import Factor
+from .gram.refine import refine
+from .spectrum import ZERO, Request, Spectrum
+from .vectors import column_norms, complete, nonzero
 
 
 class _Transposed(Source):
@@ -60,9 +59,7 @@ class _Transposed(Source):
     def blocks(self) -> Iterator[Block]:
         return map(self._rows, self.spans)
 
-    def fold(
-        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
-    ) -> T:
+    def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         # One thread makes a strip and summarises it, while it is in that core's cache.
         return fold_blocks(
             iter(self.spans), lambda span: summarise(self._rows(span)), merge, bulky=bulky

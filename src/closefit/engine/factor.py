@@ -11,15 +11,14 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from closefit.engine import tuning
-from closefit.engine.centroid import Centroid, centre
-from closefit.engine.dense import blas_for, compress, gram_root, symmetric_svd
-from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError
 from closefit.runtime.memory import require_memory
-from closefit.sources import Block, Source, host
-from closefit.sources.source import Schema, Traits
+from closefit.sources import Block, Schema, Source, Traits, host
 from closefit.types import Array, Floats
+from . import tuning
+from .centroid import Centroid, centre
+from .dense import blas_for, compress, gram_root, symmetric_svd
+from .vectors import nonzero
 
 _CHOLESKY_RANGE = 1e3
 """The largest 1/λmin of a correlation matrix at which Cholesky keeps twelve digits."""
@@ -34,7 +33,6 @@ class Factor:
 
     @classmethod
     def of(cls, block: Block) -> Self:
-        """The factor of one block."""
         centroid, centred = centre(block)
         return cls(centroid, root_of(centred, block) if centroid.rows else centred)
 
@@ -53,7 +51,6 @@ class Factor:
         return np.vstack([self.root, np.sqrt(self.centroid.weight) * self.centroid.high])
 
     def select(self, positions: Sequence[int]) -> "Factor":
-        """The factor of some of the columns."""
         picked = np.array(positions, dtype=np.intp)
         return Factor(self.centroid.select(picked), compress(self.root[:, picked]))
 

@@ -15,19 +15,19 @@ docs/mathematics.md has the same table, and `tuning.py` says how few and how slo
 
 from typing import Literal, NamedTuple
 
-from closefit.engine import tuning
-from closefit.engine.dense import blas_for
-from closefit.engine.dual import dual_of_factor, dual_spectrum
-from closefit.engine.factor import Factor, tsqr
-from closefit.engine.gram.refine import gram_spectrum, refine
-from closefit.engine.krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
-from closefit.engine.krylov.operator import GramOperator
-from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.memory import memory, require_memory
 from closefit.sources import Source
 from closefit.types import EPSILON
+from . import tuning
+from .dense import blas_for
+from .dual import dual_of_factor, dual_spectrum
+from .factor import Factor, tsqr
+from .gram.refine import gram_spectrum, refine
+from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
+from .krylov.operator import GramOperator
+from .spectrum import ZERO, Request, Spectrum
 
 SINGLE_WIDTH, SINGLE_TOLERANCE = 64, 4e-6
 """What is promised for float32 data of more columns, so that its products may run in float32."""
@@ -142,7 +142,6 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
 
 
 def nothing_left(dropped: int) -> ClosefitError:
-    """The error for data without a usable row."""
     if not dropped:
         return ClosefitError("every weight is zero. Give some rows a positive weight.")
     return ClosefitError(

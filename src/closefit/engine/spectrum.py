@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from closefit.engine.centroid import Centroid
-from closefit.engine.dense import svd
-from closefit.engine.factor import Factor
-from closefit.engine.vectors import column_norms, nonzero, norm
 from closefit.types import EPSILON, Floats, Mask
+from .centroid import Centroid
+from .dense import svd
+from .factor import Factor
+from .vectors import column_norms, nonzero, norm
 
 Route = Literal["scatter", "dual", "iterative", "learned"]
 
@@ -74,7 +74,6 @@ class Spectrum:
 
     @property
     def rank(self) -> int:
-        """The number of singular values that are not zero."""
         return int(np.count_nonzero(self.singular))
 
     @property

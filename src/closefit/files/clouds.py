@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from closefit.errors import ClosefitError, check_columns, needs_extra, option
-from closefit.files.file_source import FileSource
-from closefit.files.options import Options
-from closefit.files.paths import check_paths
-from closefit.files.reader import Reader, progress
 from closefit.saving.atomic import replacing
-from closefit.sources import Block
+from closefit.sources import Block, even_slices
 from closefit.sources.arrays import epsilon_of
-from closefit.sources.slices import even_slices
 from closefit.types import EPSILON, Array
+from .file_source import FileSource
+from .options import Options
+from .paths import check_paths
+from .reader import Reader, progress
 
 with needs_extra("pointcloud"):
     import laspy
@@ -40,8 +39,6 @@ def _damage() -> Iterator[None]:
 
 
 class CloudReader(Reader):
-    """What both formats share."""
-
     def __init__(self, name: str, path: Path, options: Options, epsilon: dict[str, float]) -> None:
         if options.transpose:
             raise ClosefitError(f"{option('transpose')} is not for point clouds. Leave it out.")

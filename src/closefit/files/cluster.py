@@ -1,6 +1,6 @@
 """Files that the workers of a Dask cluster read, one file to a task."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import accumulate
@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
-from closefit.files.file_source import FileSource
-from closefit.files.opening import is_pipe, open_files
-from closefit.files.options import Options
-from closefit.files.reader import progress
-from closefit.sources import Block, choose, no_rows
+from closefit.sources import choose, no_rows
+from closefit.sources.source import Merge, Summarise
 from closefit.sources.workers import Outcome, merged, summarised
 from closefit.types import FilePath, T
+from .file_source import FileSource
+from .opening import is_pipe, open_files
+from .options import Options
+from .reader import progress
 
 with needs_extra("dask"):
     import dask
@@ -38,9 +39,7 @@ class ClusterSource(FileSource):
         self.options, self.client = options, client
         self.lengths = [reader.rows or 0 for reader in self.readers]
 
-    def fold(
-        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
-    ) -> T:
+    def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         work = partial(
             _of_file,
             self.options,
@@ -74,8 +73,8 @@ def _of_file(
     options: Options,
     columns: tuple[str, ...],
     carried: tuple[str, ...],
-    summarise: Callable[[Block], T],
-    merge: Callable[[T, T], T],
+    summarise: Summarise[T],
+    merge: Merge[T],
     for_shell: bool,
     path: str,
     start: int,

@@ -9,14 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from closefit.errors import ClosefitError, listing
-from closefit.files.layout.cells import Syntax
-from closefit.files.layout.finding import distinct_names
-from closefit.files.options import Options
-from closefit.files.reader import Reader, counts_up, progress
-from closefit.sources import Block, choose, default_names
-from closefit.sources.block import rows_per_block
+from closefit.sources import Block, choose, default_names, rows_per_block
 from closefit.sources.embeddings import SAMPLE_ROWS
 from closefit.sources.frames import FrameSource
+from .layout.cells import Syntax
+from .layout.finding import distinct_names
+from .options import Options
+from .reader import Reader, counts_up, progress
 
 _PANDAS_INDEX = "__index_level_"
 _PAGE_ROWS = 2**17

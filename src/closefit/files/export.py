@@ -8,17 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from closefit.errors import ClosefitError, counted
-from closefit.files.columnar import write_columnar
-from closefit.files.file_source import FileSource
-from closefit.files.layout.finding import distinct_names
-from closefit.files.npy import write_npy
-from closefit.files.paths import check_paths
-from closefit.files.text.writer import write_text
 from closefit.runtime.threads import in_parallel
 from closefit.saving.atomic import replacing
-from closefit.sources import Block, match, no_rows
-from closefit.sources.source import RowOutput
+from closefit.sources import Block, RowOutput, match, no_rows
 from closefit.types import Array, FilePath, Floats
+from .columnar import write_columnar
+from .file_source import FileSource
+from .layout.finding import distinct_names
+from .npy import write_npy
+from .paths import check_paths
+from .text.writer import write_text
 
 _Part = tuple[dict[str, Array], Floats]
 """Some rows' labels and their numbers."""

@@ -11,9 +11,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from closefit.errors import ClosefitError, check_columns, counted, listing
-from closefit.files.reader import Reader
-from closefit.sources import Block, Source
-from closefit.sources.source import Schema, Traits
+from closefit.sources import Block, Schema, Source, Traits
+from .reader import Reader
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from scipy.io import mmread
 from scipy.sparse import csr_array, load_npz
 
 from closefit.errors import ClosefitError, option
-from closefit.files.options import Options
-from closefit.files.reader import Reader
 from closefit.sources import Block, Source, choose
 from closefit.sources.sparse import SparseSource
+from .options import Options
+from .reader import Reader
 
 
 class SparseReader(Reader):

@@ -8,14 +8,11 @@ from typing import BinaryIO
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.files.layout.cells import Syntax
-from closefit.files.options import Options
-from closefit.files.reader import Reader, progress
-from closefit.sources import Block
-from closefit.sources.arrays import ArraySource, as_numbers
-from closefit.sources.block import rows_per_block
-from closefit.sources.slices import even_slices
+from closefit.sources import ArraySource, Block, as_numbers, even_slices, rows_per_block
 from closefit.types import Array, Floats
+from .layout.cells import Syntax
+from .options import Options
+from .reader import Reader, progress
 
 
 class NpyReader(Reader):

@@ -40,5 +40,4 @@ def _stats(inputs: Sequence[str]) -> Iterator[os.stat_result]:
 
 
 def is_cloud(path: str) -> bool:
-    """Whether a name asks for a point cloud's own format."""
     return path.lower().endswith((".las", ".laz", ".ply"))

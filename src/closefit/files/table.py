@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from closefit.errors import printable
-from closefit.files.file_source import FileSource
-from closefit.files.opening import open_files
-from closefit.files.options import Options
 from closefit.sources.block import as_list
 from closefit.types import FilePath, Floats
+from .file_source import FileSource
+from .opening import open_files
+from .options import Options
 
 
 class Table:
@@ -61,7 +61,7 @@ def read(
     paths = [path] if isinstance(path, str | os.PathLike) else path
     if client is None:
         return Table(open_files(paths, Options(**options), once=once))
-    from closefit.files.cluster import ClusterSource
+    from .cluster import ClusterSource
 
     return Table(ClusterSource(paths, Options(**options), client))
 

@@ -8,9 +8,9 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from closefit.errors import ClosefitError, listing, option
-from closefit.files.layout import GridReader
-from closefit.files.layout.cells import Cell, Record, Syntax
-from closefit.files.options import LARGEST_WORKBOOK, MOST_WORKBOOK_CELLS, Options
+from .layout import GridReader
+from .layout.cells import Cell, Record, Syntax
+from .options import LARGEST_WORKBOOK, MOST_WORKBOOK_CELLS, Options
 
 _USED_RANGE = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 

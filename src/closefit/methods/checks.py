@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from closefit.engine.centroid import Centroid
+from closefit.engine import Centroid
 from closefit.errors import ClosefitError, counted, listing, option
-from closefit.sources.arrays import as_numbers
+from closefit.sources import as_numbers
 from closefit.types import Floats
 
 

@@ -1,25 +1,22 @@
 """How large a normal row's distances from a model can be."""
 
 import numpy as np
+import scipy
 
 from closefit.types import Floats
 
 
 def t2_limit(k: int, n: float, alpha: float, *, training: bool) -> float:
     """Hotelling's T² on k components exceeds this with probability alpha."""
-    from scipy.special import betaincinv, fdtri
-
     if not k or n <= k + training:
         return np.inf
     if training:
-        return float((n - 1) ** 2 / n * betaincinv(k / 2, (n - k - 1) / 2, 1 - alpha))
-    return float(k * (n * n - 1) / (n * (n - k)) * fdtri(k, n - k, 1 - alpha))
+        return float((n - 1) ** 2 / n * scipy.special.betaincinv(k / 2, (n - k - 1) / 2, 1 - alpha))
+    return float(k * (n * n - 1) / (n * (n - k)) * scipy.special.fdtri(k, n - k, 1 - alpha))
 
 
 def q_limit(variances: Floats, alpha: float) -> float:
     """The same for the squared residual, whose components have these variances."""
-    from scipy.special import chdtri, ndtri
-
     if not variances.any():
         return 0.0
     unit = variances.max()
@@ -28,9 +25,11 @@ def q_limit(variances: Floats, alpha: float) -> float:
     if h < 0.1 or second**3 < 2 * third**2:
         # Pearson's three-moment fit, where a few variances dominate and a power cannot cope.
         dof = second**3 / third**2
-        return float(unit * (first + third / second * (chdtri(dof, alpha) - dof)))
+        return float(unit * (first + third / second * (scipy.special.chdtri(dof, alpha) - dof)))
     # Jackson and Mudholkar: the h-th power is close to normal.
     spread = h * np.sqrt(2 * second) / first
     return float(
-        unit * first * (1 + ndtri(1 - alpha) * spread + second * h * (h - 1) / first**2) ** (1 / h)
+        unit
+        * first
+        * (1 + scipy.special.ndtri(1 - alpha) * spread + second * h * (h - 1) / first**2) ** (1 / h)
     )

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from closefit import arguments
-from closefit.display.document import Document, Report
+from closefit.display import Document, Report
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, option
 from closefit.files.file_source import FileSource
@@ -14,8 +14,7 @@ from closefit.inputs import open_file_source, open_source
 from closefit.saving.archive import save
 from closefit.saving.atomic import replacing
 from closefit.saving.records import Saved
-from closefit.sources import Source
-from closefit.sources.source import RowOutput
+from closefit.sources import RowOutput, Source
 from closefit.types import Data, FilePath
 
 

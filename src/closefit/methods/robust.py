@@ -1,7 +1,7 @@
 """Finds the rows that belong, when up to nearly half do not. PCA and flats share it.
 
-A search on a sample finds half of the rows that lie tightly together. That half then takes in
-every row that it cannot tell from its own, is refitted, and so on until nothing changes.
+As in ROBPCA (Hubert and others, 2005), a search finds half of the rows that lie tightly together.
+That half takes in every row that it cannot tell from its own, and is refitted until it settles.
 """
 
 from dataclasses import dataclass, replace
@@ -9,17 +9,15 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from closefit.engine import Request, decompose
-from closefit.engine.dense import triangle_of
-from closefit.engine.vectors import nonzero
+from closefit.engine import Request, decompose, nonzero, triangle_of
 from closefit.errors import ClosefitError, counted, option
-from closefit.methods.limits import t2_limit
 from closefit.runtime.blas import serial_blas
-from closefit.sources import Source
-from closefit.sources.arrays import ArraySource
+from closefit.sources import ArraySource, Source
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Array, Floats, Indices, Mask
+from .limits import t2_limit
 
 _SAMPLE = 1500
 _TRIALS = 500
@@ -76,7 +74,7 @@ class _Search:
         return min(cores, key=itemgetter(0))[1]
 
     def _concentrated(self, rows: Floats, ranking: Floats, half: int) -> tuple[float, Indices]:
-        """Rousseeuw's C-steps: fit the nearest half, and take the nearest half to that fit."""
+        """C-steps (Rousseeuw and Van Driessen, 1999): fit the nearest half, again and again."""
         core = _lowest(ranking, half)
         for _ in range(30):
             fit = _fit(rows[core], self.dim)
@@ -100,14 +98,14 @@ class _Search:
 
     def _accepted(self, rows: Floats, fit: _Fit) -> Mask:
         """The rows within the limits for a new row, which are wide while the fit has few."""
-        from scipy.special import fdtri
-
         t2, q = fit.distances(rows)
         k, total = len(fit.axes), fit.left.sum()
         limit = 0.0
         if total:
             spare, shape = fit.n - k - 1, 1 / np.square(fit.left / total).sum()  # Box's χ² degrees
-            limit = total * (fit.n - 1) / spare * fdtri(shape, shape * spare, 1 - _LOST)
+            limit = (
+                total * (fit.n - 1) / spare * scipy.special.fdtri(shape, shape * spare, 1 - _LOST)
+            )
         # The fit is less sure far from its middle, but a far outlier must not profit by that.
         leverage = 1 + (1 + np.minimum(t2, 20 * k)) / fit.n
         accepted: Mask = q <= limit * leverage + self.floor * (1 + t2)

@@ -8,10 +8,7 @@ import numpy as np
 
 from closefit.display.style import short
 from closefit.errors import ClosefitError
-from closefit.sources import Block, Source
-from closefit.sources.block import stack
-from closefit.sources.labels import labels_in, with_labels
-from closefit.sources.slices import golden_sequence
+from closefit.sources import Block, Source, golden_sequence, labels_in, stack, with_labels
 from closefit.types import Data, Floats
 
 _AT_RANDOM = 2500

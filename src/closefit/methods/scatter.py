@@ -6,19 +6,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from closefit.display.document import Document, Grid
-from closefit.display.numbers import number
-from closefit.display.wording import MOST_ROWS, first_of, left_out, size
-from closefit.engine import Factor, summarise
-from closefit.engine.centroid import Centroid
-from closefit.engine.factor import Summarised
+from closefit.display import MOST_ROWS, Document, Grid, first_of, left_out, number, size
+from closefit.engine import Centroid, Factor, Summarised, summarise
 from closefit.errors import ClosefitError, listing
 from closefit.inputs import open_rows
-from closefit.methods.checks import degrees_of_freedom, unit_vectors
-from closefit.methods.result import Result
-from closefit.sources import Source, choose
-from closefit.sources.source import Schema
+from closefit.sources import Schema, Source, choose
 from closefit.types import Columns, Data, Floats
+from .checks import degrees_of_freedom, unit_vectors
+from .result import Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)

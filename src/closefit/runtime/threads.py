@@ -12,8 +12,8 @@ from functools import reduce
 from itertools import chain, islice
 from typing import TypeVar
 
-from closefit.runtime.blas import limit_this_thread, serial_blas
 from closefit.types import T
+from .blas import limit_this_thread, serial_blas
 
 R = TypeVar("R")
 

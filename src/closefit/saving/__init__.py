@@ -1,3 +1,3 @@
 """Saved results. It finds their classes in a registry, and imports none."""
 
-from closefit.saving import pickles  # noqa: F401  Unpickling needs its modules in place.
+from . import pickles  # noqa: F401  Unpickling needs its modules in place.

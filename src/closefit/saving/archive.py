@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.saving.atomic import replacing
-from closefit.saving.records import VERSION, Saved, record, restore
 from closefit.types import FilePath
+from .atomic import replacing
+from .records import VERSION, Saved, record, restore
 
 _DAMAGED_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
 _DAMAGED_HEADER = AttributeError, KeyError, TypeError, ValueError

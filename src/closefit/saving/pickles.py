@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 from typing import Any, Self
 
-from closefit.saving.records import CLASSES
+from .records import CLASSES
 
 _MOVED = """
     engine.batches engine.layer engine.lens methods.flat methods.flat.model methods.flat.zone

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, SupportsIndex
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.saving.version_1 import KINDS, LAWS
+from .version_1 import KINDS, LAWS
 
 VERSION = 1
 CLASSES: dict[str, type["Saved"]] = {}

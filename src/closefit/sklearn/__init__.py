@@ -6,14 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 import closefit as cf
-from closefit.engine import Factor, Spectrum
-from closefit.engine.centroid import Centroid
+from closefit.engine import Centroid, Factor, Spectrum
 from closefit.engine.gram.batches import Batches, Stage
 from closefit.engine.gram.preconditioner import Preconditioner
 from closefit.engine.gram.products import Products
 from closefit.errors import needs_extra
 from closefit.inputs import open_rows, open_source
-from closefit.methods.pca.minka import most_likely_count
+from closefit.methods.pca.count import most_likely_count
 from closefit.sources import default_names
 from closefit.types import Data
 

@@ -1,17 +1,14 @@
 """Rows, wherever they live: `Source`, `Block`, and one adapter for each container."""
 
-from closefit.sources.block import Block, host
-from closefit.sources.columns import choose, match, names_in
-from closefit.sources.source import Derived, Source, default_names, no_rows
+from .arrays import ArraySource, as_numbers
+from .block import Block, host, rows_per_block, stack
+from .columns import are_names, choose, match, names_in
+from .pairing import check_same_order, labels_in, with_labels
+from .slices import even_slices, golden_sequence
+from .source import Derived, RowOutput, Schema, Source, Traits, default_names, no_rows
 
 __all__ = [
-    "Block",
-    "Derived",
-    "Source",
-    "choose",
-    "default_names",
-    "host",
-    "match",
-    "names_in",
-    "no_rows",
-]
+    "ArraySource", "Block", "Derived", "RowOutput", "Schema", "Source", "Traits", "are_names",
+    "as_numbers", "check_same_order", "choose", "default_names", "even_slices", "golden_sequence",
+    "host", "labels_in", "match", "names_in", "no_rows", "rows_per_block", "stack", "with_labels",
+]  # fmt: skip

@@ -1,14 +1,14 @@
 """NumPy arrays, memory maps and nested lists."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.block import Block, host, rows_per_block, rows_to_repay
-from closefit.sources.slices import even_slices, spread
-from closefit.sources.source import Schema, Source, Traits, no_rows
-from closefit.types import Array, Data, T
+from closefit.types import Array, Data
+from .block import Block, host, rows_per_block, rows_to_repay
+from .slices import even_slices
+from .source import Schema, Sliced, Traits, no_rows
 
 
 def is_on_device(data: Data) -> bool:
@@ -56,7 +56,7 @@ def epsilon_of(dtype: Array) -> float:
     return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
 
 
-class ArraySource(Source):
+class ArraySource(Sliced):
     """An array that is read where it lies, a block at a time."""
 
     def __init__(self, array: Array) -> None:
@@ -75,12 +75,5 @@ class ArraySource(Source):
             step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
         return map(self.block, even_slices(self.rows, step))
 
-    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
-        return summarise(self.block(spread(self.rows, rows)))
-
-    def gather(self) -> Block:
-        return self.block(slice(None))
-
     def block(self, rows: slice) -> Block:
-        """The rows in a slice."""
         return Block.of(self.array[rows], self.columns, range(self.rows)[rows])

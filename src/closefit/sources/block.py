@@ -124,7 +124,6 @@ class Block:
         return rows if self.weights is None else rows * self.put(np.sqrt(self.weights)[:, None])
 
     def select(self, positions: Sequence[int] | slice) -> Self:
-        """The columns at these positions."""
         picked = positions if isinstance(positions, slice) else list(positions)
         names = self.columns
         return replace(
@@ -153,7 +152,6 @@ class Block:
         return np.isnan(values)
 
     def is_finite(self) -> bool:
-        """Whether there is neither a gap nor infinity."""
         return bool(np.isfinite(self.values).all())
 
     def finite(self) -> Self:
@@ -194,7 +192,7 @@ def host(array: Array) -> Array:
     """An array of any library as NumPy's. Only small ones should cross."""
     if isinstance(array, np.ndarray | np.generic):
         return array
-    from closefit.sources.devices import to_host
+    from .devices import to_host
 
     return to_host(array)
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from closefit.errors import ClosefitError, counted, listing, no_such_column, option
-from closefit.sources.source import Source, default_names
 from closefit.types import Columns, Data
+from .source import Source, default_names
 
 _PLAIN_ZEROS = re.compile(r"^(\d+)\.0+$")
 

@@ -11,13 +11,13 @@ from typing import Any, Self, cast
 import numpy as np
 
 from closefit.errors import needs_extra
-from closefit.sources.arrays import ArraySource, as_numbers, check_table
-from closefit.sources.block import Block
-from closefit.sources.columns import choose
-from closefit.sources.pairing import Join, count_mismatch, paired
-from closefit.sources.source import RowFunction, Source, Traits, no_rows
-from closefit.sources.workers import merged, summarised
 from closefit.types import Data, T
+from .arrays import ArraySource, as_numbers, check_table
+from .block import Block
+from .columns import choose
+from .pairing import Join, count_mismatch, paired
+from .source import Merge, RowFunction, Source, Summarise, Traits, no_rows
+from .workers import merged, summarised
 
 with needs_extra("dask"):
     import dask
@@ -64,9 +64,7 @@ class DaskSource(Source):
             self.lengths = list(dask.compute(*self._each(lambda part, _: part.traits.rows)))
         return sum(self.lengths)
 
-    def fold(
-        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
-    ) -> T:
+    def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         outcomes = self._each(partial(summarised, summarise=summarise, merge=merge))
         lengths = [outcome[1] for outcome in outcomes]
         total, *self.lengths = dask.compute(merged(outcomes, merge), *lengths)
@@ -74,7 +72,7 @@ class DaskSource(Source):
             raise no_rows()
         return cast(T, total)
 
-    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Summarise[T], rows: int) -> T:
         def look(part: Source, start: int) -> T | None:
             if not part.traits.rows:
                 return None

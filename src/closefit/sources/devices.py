@@ -3,7 +3,7 @@
 Products are formed in float64, so no reduced-precision mode of the device touches them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,11 +11,11 @@ import array_api_compat as compat
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.arrays import check_table
-from closefit.sources.block import Block
-from closefit.sources.slices import even_slices, spread
-from closefit.sources.source import RowFunction, Schema, Source, Traits, fold_blocks
 from closefit.types import Array, Data, Floats, T
+from .arrays import check_table
+from .block import Block
+from .slices import even_slices
+from .source import Merge, RowFunction, Schema, Sliced, Source, Summarise, Traits, fold_blocks
 
 _BLOCK_VALUES = 2**25
 
@@ -87,7 +87,7 @@ class DeviceBlock(Block):
         return self.take(slice(row, row + 1)).dense()
 
 
-class DeviceSource(Source):
+class DeviceSource(Sliced):
     """Summaries and results are made on the device. Only `blocks` copies rows to the host."""
 
     def __init__(self, array: Data) -> None:
@@ -105,7 +105,7 @@ class DeviceSource(Source):
         epsilon = float(xp.finfo(array.dtype).eps) if floating else 0.0
         self.schema = Schema.unnamed(array.shape[1], epsilon)
 
-    def _block(self, rows: slice) -> Block:
+    def block(self, rows: slice) -> Block:
         xp, numbers = self.xp, range(self.rows)[rows]
         values, low = self.array[numbers.start : numbers.stop : numbers.step, :], None
         if values.dtype == xp.int64 and xp.any(large := xp.abs(values) > 2**53):
@@ -114,19 +114,16 @@ class DeviceSource(Source):
         return DeviceBlock(values, self.columns, numbers, low=low)
 
     def _blocks(self) -> Iterator[Block]:
-        return map(self._block, even_slices(self.rows, _BLOCK_VALUES // len(self.columns) + 1))
+        return map(self.block, even_slices(self.rows, _BLOCK_VALUES // len(self.columns) + 1))
 
     def blocks(self) -> Iterator[Block]:
         return (block.dense() for block in self._blocks())
 
-    def fold(
-        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
-    ) -> T:
+    def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         return fold_blocks(self._blocks(), summarise, merge, bulky=True)
 
-    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
-        return summarise(self._block(spread(self.rows, rows)))
+    gather = Source.gather
 
     def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
-        blocks = self._blocks() if self.rows else [self._block(slice(0))]
+        blocks = self._blocks() if self.rows else [self.block(slice(0))]
         return self.xp.concat([block.put(function(block)) for block in blocks])

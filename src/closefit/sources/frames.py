@@ -1,7 +1,7 @@
 """pandas, Polars and Arrow frames, through narwhals."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -10,12 +10,11 @@ import narwhals as nw
 import numpy as np
 
 from closefit.errors import ClosefitError, check_columns
-from closefit.sources.arrays import epsilon_of
-from closefit.sources.block import Block, rows_per_block, widen
-from closefit.sources.embeddings import SAMPLE_ROWS, Vectors
-from closefit.sources.slices import even_slices, spread
-from closefit.sources.source import RowFunction, Schema, Source, Traits
-from closefit.types import EPSILON, Array, Data, T
+from closefit.types import EPSILON, Array, Data
+from .arrays import epsilon_of
+from .block import Block, widen
+from .embeddings import SAMPLE_ROWS, Vectors
+from .source import RowFunction, Schema, Sliced, Traits
 
 _DECIMAL = re.compile(r"\s*[-+<>]?\s*\d+[.,]\d+\s*")
 
@@ -73,7 +72,7 @@ def _column(series: Any) -> tuple[Array, Array]:
     return series.cast(nw.Float64).to_numpy(), None
 
 
-class FrameSource(Source):
+class FrameSource(Sliced):
     """The numeric columns of a frame, with one for each entry of a column of vectors."""
 
     carried: Sequence[str] = ()
@@ -128,22 +127,13 @@ class FrameSource(Source):
         other.rows, other.traits = len(other.frame), Traits(len(other.frame))
         return other
 
-    def blocks(self) -> Iterator[Block]:
-        return map(self._block, even_slices(self.rows, rows_per_block(len(self.columns))))
-
-    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
-        return summarise(self._block(spread(self.rows, rows)))
-
     def carrying(self, names: Sequence[str]) -> Self:
         check_columns(names, list(self.places))
         other = copy(self)
         other.carried = names
         return other
 
-    def gather(self) -> Block:
-        return self._block(slice(None))
-
-    def _block(self, rows: slice) -> Block:
+    def block(self, rows: slice) -> Block:
         numbers = range(self.rows)[rows]
         picked = list(numbers) if numbers.step > 1 else rows
         block, labels = self._numbers(picked, numbers), []

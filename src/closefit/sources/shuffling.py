@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from closefit.runtime.threads import in_parallel
-from closefit.sources.block import Block, rows_per_block, stack
-from closefit.sources.source import Derived, Source
+from .block import Block, rows_per_block, stack
+from .source import Derived, Source
 
 _SHUFFLED_VALUES = 2**23
 

@@ -12,14 +12,16 @@ import numpy as np
 from closefit.errors import ClosefitError, check_columns
 from closefit.runtime.memory import require_memory
 from closefit.runtime.threads import in_parallel, merge_all, run_all
-from closefit.sources.block import Block, rows_per_block, stack
-from closefit.sources.slices import even_slices, spread
 from closefit.types import Array, Data, Floats, T
+from .block import Block, rows_per_block, stack
+from .slices import even_slices, spread
 
 B = TypeVar("B")
 
 RowFunction = Callable[[Block], Array]
 """Gives one row of results, or one number, for each row of a block."""
+Summarise = Callable[[Block], T]
+Merge = Callable[[T, T], T]
 Step = Callable[[Block], Block]
 
 
@@ -42,16 +44,11 @@ def default_names(count: int, prefix: str = "x") -> tuple[str, ...]:
 
 
 def no_rows() -> ClosefitError:
-    """The error for data with nothing in it."""
     return ClosefitError("the data has no rows. Pass one row per point; an iterator is read once.")
 
 
 def fold_blocks(
-    blocks: Iterator[B],
-    summarise: Callable[[B], T],
-    merge: Callable[[T, T], T],
-    *,
-    bulky: bool,
+    blocks: Iterator[B], summarise: Callable[[B], T], merge: Merge[T], *, bulky: bool
 ) -> T:
     """`Source.fold` for blocks in this process."""
     if bulky:
@@ -86,7 +83,6 @@ class Schema:
         return cls(default_names(width), np.full(width, epsilon), named=False)
 
     def select(self, positions: Sequence[int]) -> Self:
-        """That of the columns at these positions."""
         names, epsilon = tuple(self.columns[j] for j in positions), self.epsilon[list(positions)]
         return replace(self, columns=names, epsilon=epsilon, numbers_as_text=())
 
@@ -115,23 +111,20 @@ class Source(ABC):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The names of the numeric columns."""
         return self.schema.columns
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
         """The rows, in order."""
 
-    def fold(
-        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
-    ) -> T:
+    def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         """Summarises every block and merges the summaries, always in the same order.
 
         With `bulky` summaries the blocks take turns, and BLAS gets the threads.
         """
         return fold_blocks(self.blocks(), summarise, merge, bulky=bulky)
 
-    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Summarise[T], rows: int) -> T:
         """Summarises a few rows that are cheap to reach. For repeatable sources."""
         for block in self.blocks():
             return summarise(block.take(spread(len(block), rows)))
@@ -185,7 +178,6 @@ class Source(ABC):
         return Derived(self, step)
 
     def select(self, positions: Sequence[int]) -> "Source":
-        """The columns at these positions."""
         run = range(min(positions), max(positions) + 1)
         # Neighbouring columns are a view, where others would be a copy.
         picked = slice(run.start, run.stop) if list(positions) == list(run) else positions
@@ -200,18 +192,15 @@ class Derived(Source):
 
     @property
     def traits(self) -> Traits:  # type: ignore[override]
-        """A step changes none."""
         return self.base.traits
 
     def blocks(self) -> Iterator[Block]:
         return map(self.step, self.base.blocks())
 
-    def fold(
-        self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, bulky: bool = False
-    ) -> T:
+    def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         return self.base.fold(self._after_step(summarise), merge, bulky=bulky)
 
-    def pilot(self, summarise: Callable[[Block], T], rows: int) -> T:
+    def pilot(self, summarise: Summarise[T], rows: int) -> T:
         return self.base.pilot(self._after_step(summarise), rows)
 
     def count_rows(self, up_to: int) -> int:
@@ -229,23 +218,40 @@ class Derived(Source):
     def carrying(self, names: Sequence[str]) -> Source:
         return Derived(self.base.carrying(names), self.step, self.schema)
 
-    def _after_step(self, function: Callable[[Block], T]) -> Callable[[Block], T]:
+    def _after_step(self, function: Summarise[T]) -> Summarise[T]:
         step = self.step  # not `self`, which would take the data along to a worker
         return lambda block: function(step(block))
 
 
-class Held(Source):
-    """Rows that were gathered from another source."""
+class Sliced(Source):
+    """Rows of which any slice can be had."""
 
-    def __init__(self, source: Source, block: Block) -> None:
-        self.block, self.schema = block, source.schema
-        self.traits = Traits(len(block), home="array")
+    rows: int
+
+    @abstractmethod
+    def block(self, rows: slice) -> Block: ...
 
     def blocks(self) -> Iterator[Block]:
-        return map(self.block.take, even_slices(len(self.block), rows_per_block(len(self.columns))))
+        return map(self.block, even_slices(self.rows, rows_per_block(len(self.columns))))
+
+    def pilot(self, summarise: Summarise[T], rows: int) -> T:
+        return summarise(self.block(spread(self.rows, rows)))
 
     def gather(self) -> Block:
-        return self.block
+        return self.block(slice(None))
+
+
+class Held(Sliced):
+    """Rows that were gathered from another source."""
+
+    def __init__(self, source: Source, held: Block) -> None:
+        self.held, self.rows = held, len(held)
+        self.schema, self.traits = source.schema, Traits(len(held), home="array")
+
+    def block(self, rows: slice) -> Block:
+        return self.held.take(rows)
+
+    pilot = Source.pilot
 
 
 def require_room(source: Source) -> None:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from closefit.sources.arrays import ArraySource, as_numbers
-from closefit.sources.block import Block
-from closefit.sources.slices import even_slices
-from closefit.sources.source import Schema, Traits, require_room
 from closefit.types import Array, Data, Floats
+from .arrays import ArraySource, as_numbers
+from .block import Block
+from .slices import even_slices
+from .source import Schema, Traits, require_room
 
 _STORED_PER_BLOCK = 2**21
 

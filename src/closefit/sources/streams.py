@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.sources.block import Block, as_list, rows_per_block, stack
-from closefit.sources.columns import match
-from closefit.sources.source import Source, Traits, no_rows
+from .block import Block, as_list, rows_per_block, stack
+from .columns import match
+from .source import Source, Traits, no_rows
 
 
 class StreamSource(Source):

@@ -1,14 +1,13 @@
 """A fold on Dask's workers: each summarises its parts, and they merge the summaries as a tree."""
 
-from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from closefit.errors import needs_extra
 from closefit.runtime.threads import merge_all
-from closefit.sources.block import Block
-from closefit.sources.source import Source
 from closefit.types import T
+from .block import Block
+from .source import Merge, Source, Summarise
 
 with needs_extra("dask"):
     import dask
@@ -25,9 +24,7 @@ class Outcome(NamedTuple):
     remarks: list[str]
 
 
-def summarised(
-    part: Source, start: int, summarise: Callable[[Block], T], merge: Callable[[T, T], T]
-) -> Outcome:
+def summarised(part: Source, start: int, summarise: Summarise[T], merge: Merge[T]) -> Outcome:
     """Runs on a worker, whose threads are Dask's to use."""
     sizes = []
 
@@ -38,7 +35,7 @@ def summarised(
     return Outcome(merge_all(merge, map(of_block, part.blocks())), sum(sizes), [])
 
 
-def merged(outcomes: list[Any], merge: Callable[[T, T], T]) -> Any:
+def merged(outcomes: list[Any], merge: Merge[T]) -> Any:
     """The delayed merge of delayed outcomes, in their order."""
 
     def merge_some(*summaries: T | None) -> T | None:

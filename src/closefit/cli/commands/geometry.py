@@ -9,15 +9,13 @@ from cyclopts import Parameter
 
 import closefit as cf
 from closefit.arguments import not_both
-from closefit.cli.choice import Choice
-from closefit.cli.flags import Files, Missing, Out, Weights
-from closefit.cli.output import Output
-from closefit.cli.reading import Reading
-from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, counted
 from closefit.files.paths import check_paths, is_cloud
 from closefit.inputs import open_file_source
 from closefit.methods.geometry.summary import form_sentences
+from ..flags import Choice, Files, Missing, Out, Output, Weights
+from ..reading import Reading
+from ..terminal import note
 
 _FITS: dict[str, Callable[..., cf.Flat]] = {
     "point": partial(cf.fit_flat, dim=0),

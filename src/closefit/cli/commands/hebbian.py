@@ -3,12 +3,10 @@
 from typing import Annotated, Any, Literal
 
 import closefit as cf
-from closefit.cli.choice import Choice
-from closefit.cli.flags import COMPONENTS, Color, Files, Missing
-from closefit.cli.output import Output
-from closefit.cli.reading import Reading
-from closefit.cli.terminal import note
 from closefit.errors import ClosefitError, option
+from ..flags import COMPONENTS, Choice, Color, Files, Missing, Output
+from ..reading import Reading
+from ..terminal import note
 
 
 def learn(

@@ -3,12 +3,10 @@
 from typing import Any
 
 import closefit as cf
-from closefit.cli.choice import Choice
-from closefit.cli.flags import Color, Count, Files, MissingOrImpute, Weights, count
-from closefit.cli.output import Output
-from closefit.cli.reading import Reading
-from closefit.cli.terminal import note
 from closefit.errors import ClosefitError
+from ..flags import Choice, Color, Count, Files, MissingOrImpute, Output, Weights, count
+from ..reading import Reading
+from ..terminal import note
 
 
 def pca(

@@ -6,12 +6,10 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import closefit as cf
-from closefit.cli.choice import Choice, named
-from closefit.cli.commands.saved import saved_components
-from closefit.cli.flags import Count, Files, Missing, Names, Weights, count
-from closefit.cli.output import Output
-from closefit.cli.reading import Reading
 from closefit.errors import ClosefitError, option
+from ..flags import Choice, Count, Files, Missing, Names, Output, Weights, count, named
+from ..reading import Reading
+from .saved import saved_components
 
 
 @Parameter(name="*", group=Group("With --method pcr", sort_key=-4))

@@ -1,10 +1,8 @@
 """`closefit relations`."""
 
 import closefit as cf
-from closefit.cli.choice import Choice
-from closefit.cli.flags import Files, Missing, Weights
-from closefit.cli.output import Output
-from closefit.cli.reading import Reading
+from ..flags import Choice, Files, Missing, Output, Weights
+from ..reading import Reading
 
 
 def relations(

@@ -1,14 +1,14 @@
 """`closefit apply` and `closefit check`, which put a saved result to work."""
 
 import closefit as cf
-from closefit.cli.flags import Files, Out
-from closefit.cli.reading import Reading
-from closefit.cli.terminal import note
+from closefit.display import number
 from closefit.display.json import as_json
-from closefit.display.numbers import number
 from closefit.errors import ClosefitError, printable
 from closefit.files.paths import check_paths
 from closefit.methods.pca.diagnosis import blame, verdict
+from ..flags import Files, Out
+from ..reading import Reading
+from ..terminal import note
 
 
 def apply(

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import tuning
-from closefit.engine.dense import blas_for
-from closefit.engine.factor import Factor, tsqr
-from closefit.engine.gram.estimate import solve
-from closefit.engine.gram.preconditioner import Preconditioner, precondition
-from closefit.engine.gram.products import Products, measure
-from closefit.engine.select import summarise
-from closefit.engine.spectrum import TOLERANCE, Request, Spectrum
-from closefit.engine.vectors import column_norms
 from closefit.sources import Source
 from closefit.types import EPSILON, Floats
+from .. import tuning
+from ..dense import blas_for
+from ..factor import Factor, tsqr
+from ..select import summarise
+from ..spectrum import TOLERANCE, Request, Spectrum
+from ..vectors import column_norms
+from .estimate import solve
+from .preconditioner import Preconditioner, precondition
+from .products import Products, measure
 
 _GROWTH = 10.0
 
@@ -63,7 +63,6 @@ class Batches:
 
     @property
     def weight(self) -> float:
-        """The total weight of the rows."""
         pending = float(self.pending.gram[0, 0]) if self.pending else 0.0
         return self.settled.centroid.weight + pending
 
@@ -74,7 +73,6 @@ class Batches:
 
     @cached_property
     def factor(self) -> Factor:
-        """The summary of all rows."""
         if not (self.stage and self.pending and self.pending.rows):
             return self.settled
         with blas_for(len(self.pending.gram)):

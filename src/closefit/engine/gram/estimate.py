@@ -5,20 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine import tuning
-from closefit.engine.centroid import Centroid, two_sum
-from closefit.engine.dense import gram_root, leading_svd, svd, symmetric_svd, triangle_of
-from closefit.engine.gram.preconditioner import (
-    PRODUCT_ERROR,
-    SQUARING_ERROR,
-    Preconditioner,
-    basis_of,
-)
-from closefit.engine.gram.products import Products
-from closefit.engine.gram.splitting import slice_bits
-from closefit.engine.spectrum import ZERO, Request, Spectrum
-from closefit.engine.vectors import column_norms
 from closefit.types import EPSILON, Floats, Mask
+from .. import tuning
+from ..centroid import Centroid, two_sum
+from ..dense import gram_root, leading_svd, svd, symmetric_svd, triangle_of
+from ..spectrum import ZERO, Request, Spectrum
+from ..vectors import column_norms
+from .preconditioner import PRODUCT_ERROR, SQUARING_ERROR, Preconditioner, basis_of
+from .products import Products
+from .splitting import slice_bits
 
 
 class Estimate(NamedTuple):

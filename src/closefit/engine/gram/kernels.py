@@ -11,7 +11,6 @@ from functools import cache
 import numba
 import numpy as np
 
-from closefit.engine import centroid
 from closefit.runtime.compiling import LINE, aligned, given, held, inner, kernel
 from closefit.runtime.lanes import (
     LANES,
@@ -30,6 +29,7 @@ from closefit.runtime.lanes import (
     total,
 )
 from closefit.types import Array, Floats
+from .. import centroid
 
 _TILE = 256
 _TILES_PER_SUM = 16

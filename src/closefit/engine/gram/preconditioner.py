@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.gram.splitting import slice_bits
-from closefit.engine.spectrum import ZERO, Request, Spectrum
-from closefit.engine.vectors import column_norms, nonzero
 from closefit.types import EPSILON, Floats, Mask
+from ..spectrum import ZERO, Request, Spectrum
+from ..vectors import column_norms, nonzero
+from .splitting import slice_bits
 
 SQUARING_ERROR = 3.0
 """A Gram matrix's entries are off by about this many roundings of their columns' norms."""

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import tuning
-from closefit.engine.gram.preconditioner import Preconditioner
-from closefit.engine.gram.splitting import split_product
 from closefit.sources import Block, Source, host
 from closefit.sources.block import rows_to_repay
 from closefit.types import Array, Floats
+from .. import tuning
+from .preconditioner import Preconditioner
+from .splitting import split_product
 
 
 class Products(NamedTuple):
@@ -22,7 +22,6 @@ class Products(NamedTuple):
     gram: Floats
 
     def plus(self, other: "Products") -> "Products":
-        """The products of both sets of rows."""
         rows, dropped = self.rows + other.rows, self.dropped + other.dropped
         return Products(rows, dropped, self.gram + other.gram)
 
@@ -51,7 +50,7 @@ def _gram(block: Block, by: Preconditioner, compiled: bool) -> Floats:
     if not len(block):
         return np.zeros((1 + width + len(by.directions),) * 2)
     if compiled and block.low is None and isinstance(block.values, np.ndarray):
-        from closefit.engine.gram.kernels import narrow_gram
+        from .kernels import narrow_gram
 
         weights = np.empty(0) if block.weights is None else block.weights
         offsets, exact = by.directions @ by.origin_low, by.slices > 1

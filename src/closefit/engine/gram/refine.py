@@ -6,14 +6,14 @@ component's error. After a pilot sample, one round is nearly always enough.
 
 import numpy as np
 
-from closefit.engine import tuning
-from closefit.engine.factor import Factor, tsqr
-from closefit.engine.gram.estimate import solve
-from closefit.engine.gram.preconditioner import precondition
-from closefit.engine.gram.products import Products, measure
-from closefit.engine.spectrum import ZERO, Request, Spectrum
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
+from .. import tuning
+from ..factor import Factor, tsqr
+from ..spectrum import ZERO, Request, Spectrum
+from .estimate import solve
+from .preconditioner import precondition
+from .products import Products, measure
 
 _ROUNDS = 6
 

@@ -6,9 +6,9 @@ The basis is reorthogonalised in full, and restarts are thick (Wu and Simon, 200
 import numpy as np
 from scipy.linalg import eigh
 
-from closefit.engine.krylov.operator import GramOperator
-from closefit.engine.spectrum import Spectrum
 from closefit.types import EPSILON, Floats
+from ..spectrum import Spectrum
+from .operator import GramOperator
 
 RESIDUAL = 1e-6
 BLOCK = 16

@@ -1,16 +1,18 @@
 """The Gram matrix as something to multiply by, with no copy of the data and no m × m array."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from closefit.engine.centroid import Centroid
-from closefit.engine.krylov.moments import Moments, compressed, tiles_of
-from closefit.engine.spectrum import Request, Route, Spectrum
-from closefit.engine.vectors import norm
 from closefit.sources import Block, Source, host
-from closefit.types import Array, Floats
+from closefit.types import Array, Floats, Mask
+from .. import tuning
+from ..centroid import Centroid, centre, two_sum
+from ..spectrum import Request, Route, Spectrum
+from ..vectors import column_norms, norm
 
 _FAR = 100.0
 """A mean beyond this many standard deviations is taken out before the product, not after."""
@@ -88,17 +90,17 @@ class _Step:
         count, width = self.directions.shape
         directions, offsets = block.put(self.directions), block.put(self.offsets)
         total = np.zeros((count, width)), np.zeros(count), np.zeros(count)
-        for tile in tiles_of(block):
+        for tile in _tiles_of(block):
             rows = tile.minus(self.shift) if shifted else tile.floats()
             scores = directions @ rows.T - offsets
             total = _plus(total, _sums(_weighted(scores, tile) @ rows, scores, tile))
         return total
 
     def _sparse(self, block: Block) -> Sums:
-        from closefit.engine.krylov.kernels import SWEEP, add_both_products
         from closefit.runtime.compiling import aligned
+        from .kernels import SWEEP, add_both_products
 
-        data, columns, starts, weights = compressed(block)
+        data, columns, starts, weights = _compressed(block)
         if self.shift.any():
             data = data - self.shift[columns]
         (count, width), sweeps = self.directions.shape, []
@@ -119,3 +121,63 @@ def _weighted(scores: Array, block: Block) -> Array:
 def _sums(products: Floats, scores: Floats, block: Block) -> Sums:
     weighted, xp = _weighted(scores, block), block.xp
     return host(products), host(xp.sum(weighted, axis=1)), host(xp.vecdot(weighted, scores))
+
+
+def _tiles_of(block: Block) -> Iterator[Block]:
+    """Rows that stay in cache, but are enough to outweigh a summary as wide as they are."""
+    return block.tiles(max(tuning.TILE_VALUES // len(block.columns), 128))
+
+
+def _compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
+    """A sparse block as the kernels take it."""
+    rows = block.values
+    data = rows.data if rows.dtype == np.float32 else rows.data.astype(np.float64, copy=False)
+    weights = np.ones(len(block)) if block.weights is None else np.array(block.weights)
+    return data, rows.indices, rows.indptr, weights
+
+
+class Moments(NamedTuple):
+    """The column moments: the centroid, each norm, and whether all of a column is stored."""
+
+    centroid: Centroid
+    norms: Floats
+    full: Mask
+
+    @classmethod
+    def of(cls, block: Block) -> "Moments":
+        if block.sparse:
+            return cls._of_sparse(block)
+        if len(tiles := list(_tiles_of(block))) > 1:
+            return reduce(cls.plus, map(cls.of, tiles))
+        centroid, centred = centre(block)
+        if isinstance(centred, np.ndarray):
+            norms = column_norms(centred)
+        else:
+            norms = host(block.xp.linalg.vector_norm(centred, axis=0))
+        return cls(centroid, norms, np.ones(len(block.columns), bool))
+
+    @classmethod
+    def _of_sparse(cls, block: Block) -> "Moments":
+        from .kernels import add_column_sums
+
+        usable = block.complete()
+        data, columns, starts, weights = _compressed(usable)
+        rows, weight = int(np.count_nonzero(weights)), float(weights.sum())
+        high = np.zeros(len(block.columns))
+        for _ in range(3):  # the sums cancel until they are taken about the mean
+            totals = np.zeros((len(high), 4))
+            add_column_sums(data, columns, starts, weights, high, totals)
+            count, stored, sums, squares = totals.T
+            zeros = np.where(count == rows, 0.0, weight - stored)
+            low = (sums - zeros * high) / (weight or 1.0)
+            squares = squares + zeros * high**2
+            if (weight * low**2 <= 0.99 * squares).all():
+                break
+            high = high + low
+        centroid = Centroid(rows, weight, len(block) - len(usable), *two_sum(high, low))
+        return cls(centroid, np.sqrt(np.maximum(squares - weight * low**2, 0.0)), count == rows)
+
+    def plus(self, other: "Moments") -> "Moments":
+        a, b = self.centroid, other.centroid
+        norms = column_norms(np.array([self.norms, other.norms, a.between(b)]))
+        return Moments(a + b, norms, self.full & other.full)

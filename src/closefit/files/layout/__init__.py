@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from closefit.errors import ClosefitError
-from closefit.files.layout.cells import Record
-from closefit.files.layout.finding import Layout, find_layout, is_blank, is_comment
-from closefit.files.layout.parser import RowParser
-from closefit.files.options import Options
-from closefit.files.reader import Reader
 from closefit.sources import Block
 from closefit.types import EPSILON
+from ..options import Options
+from ..reader import Reader
+from .cells import Record
+from .finding import Layout, find_layout, is_blank, is_comment
+from .parser import RowParser
 
 SAMPLE_CELLS = 15_000
 

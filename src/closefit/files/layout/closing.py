@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from closefit.errors import ClosefitError, option
-from closefit.files.layout.cells import Cell, Record, as_text
-from closefit.files.layout.finding import Layout
 from closefit.types import Floats
+from .cells import Cell, Record, as_text
+from .finding import Layout
 
 TOTAL = re.compile(
     r"(?:grand |sub-? ?)?(?:total[es]?|totaal|summe|gesamt|razem|итого|всего|合计|合計|总计)\W*",
@@ -41,7 +41,6 @@ class Closing:
         self.at_last_total = self.sums.copy()
 
     def account(self) -> list[str]:
-        """What was left out."""
         kinds = ("totals", self.totals), ("notes", self.notes), ("limits", self.limits)
         return [f"{kind} on {_lines(lines)} left out" for kind, lines in kinds if lines]
 

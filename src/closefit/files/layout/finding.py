@@ -8,25 +8,10 @@ from dataclasses import dataclass
 from itertools import compress
 
 from closefit.errors import ClosefitError, counted, option
-from closefit.files.layout.cells import (
-    Cell,
-    Record,
-    Syntax,
-    as_text,
-    find_decimal_mark,
-    is_almost_a_number,
-)
-from closefit.files.layout.header import (
-    UNIT,
-    Header,
-    Line,
-    Shape,
-    find_header,
-    first_row,
-    given_header,
-)
-from closefit.files.options import MOST_COLUMNS, Options
-from closefit.files.reader import counts_up
+from ..options import MOST_COLUMNS, Options
+from ..reader import counts_up
+from .cells import Cell, Record, Syntax, as_text, find_decimal_mark, is_almost_a_number
+from .header import UNIT, Header, Line, Shape, find_header, first_row, given_header
 
 _MOST_GROUPS = 8
 _RULE = re.compile(r"[-=_~+|:` ]*(?:[-=_~]{3}|```\w*)[-=_~+|: ]*")
@@ -56,7 +41,6 @@ class Layout:
         )
 
     def positions(self, names: Sequence[str]) -> list[int]:
-        """Where the named columns are."""
         position = {name: j for j, name in enumerate(self.names)}
         return [position[name] for name in names]
 
@@ -68,7 +52,6 @@ class Layout:
         return self.syntax.number(cell)
 
     def account(self) -> list[str]:
-        """The guesses, in words."""
         line, first = self.header.line, self.header.first_data
         phrases = ["decimal commas"] if self.syntax.decimal == "," else []
         phrases.append(f"header on line {line}" if line else "no header")
@@ -111,7 +94,6 @@ def distinct_names(given: Sequence[str]) -> tuple[str, ...]:
 
 
 def find_layout(records: Sequence[Record], options: Options, separator: str | None) -> Layout:
-    """The layout that these first records show."""
     records = [r for r in records if r.line > options.skip and not is_blank(r.cells)]
     if not records:
         raise ClosefitError("there is nothing in it. Check the export that wrote it.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.errors import ClosefitError, option
-from closefit.files.layout.cells import Cell, Syntax, as_text
+from .cells import Cell, Syntax, as_text
 
 UNIT = re.compile(
     r"[\[(].*[\])]|.{0,10}[/%‰°µμ^²³·].{0,10}|-|units?|"
@@ -97,7 +97,6 @@ def find_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
 
 
 def given_header(lines: Sequence[Line], shape: Shape, number: int) -> Header:
-    """The header on the line that the user named."""
     at = next((i for i, line in enumerate(lines) if line.number == number), None)
     if at is None:
         raise ClosefitError(f"{option('header', number)} names an empty line. Lines count from 1.")

@@ -7,12 +7,12 @@ from typing import cast
 import numpy as np
 
 from closefit.errors import ClosefitError, counted, option
-from closefit.files.layout.cells import Cell, Record, as_text, reads_either_way
-from closefit.files.layout.closing import Closing, has_words
-from closefit.files.layout.finding import Layout, is_blank, is_comment
-from closefit.files.options import Options
 from closefit.sources import Block
 from closefit.types import Array, Floats
+from ..options import Options
+from .cells import Cell, Record, as_text, reads_either_way
+from .closing import Closing, has_words
+from .finding import Layout, is_blank, is_comment
 
 
 class RowParser:

@@ -6,17 +6,16 @@ from io import BufferedReader
 from itertools import chain, islice
 
 from closefit.errors import ClosefitError, option
-from closefit.files.layout import GridReader, LaidOutReader, sample_of
-from closefit.files.layout.cells import Record
-from closefit.files.layout.finding import find_layout
-from closefit.files.layout.parser import RowParser
-from closefit.files.options import MOST_COLUMNS, Options
-from closefit.files.reader import Reader, progress
-from closefit.files.text.chunking import Chunk, Decoder, chunks
-from closefit.files.text.dialect import NAMES, find_separator, given_separator, records
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block
-from closefit.sources.block import stack
+from closefit.sources import Block, stack
+from ..layout import GridReader, LaidOutReader, sample_of
+from ..layout.cells import Record
+from ..layout.finding import find_layout
+from ..layout.parser import RowParser
+from ..options import MOST_COLUMNS, Options
+from ..reader import Reader, progress
+from .chunking import Chunk, Decoder, chunks
+from .dialect import NAMES, find_separator, given_separator, records
 
 Opener = Callable[[], AbstractContextManager[BufferedReader]]
 
@@ -59,7 +58,6 @@ class Text:
             yield from records(chunk, self.separator)
 
     def account(self) -> str:
-        """The form of the text, in words."""
         encoding = "" if self.encoding in (None, "utf-8") else f"{self.encoding} "
         return f"{NAMES.get(self.separator, repr(self.separator))}-separated {encoding}text"
 
@@ -89,7 +87,7 @@ class TextReader(LaidOutReader):
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         text, parser = self.text, RowParser(self.layout, self.options, columns, labels)
-        from closefit.files.text.fast import FastParser
+        from .fast import FastParser
 
         fast = FastParser(parser, text.separator)
 

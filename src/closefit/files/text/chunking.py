@@ -15,7 +15,7 @@ import numpy as np
 import webencodings
 
 from closefit.errors import ClosefitError, option
-from closefit.files.options import LONGEST_LINE
+from ..options import LONGEST_LINE
 
 FIRST_CHUNK = 2**19
 CHUNK = 2**22

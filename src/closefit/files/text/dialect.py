@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from closefit.errors import ClosefitError, option
-from closefit.files.layout.cells import Cell, Record, Syntax
-from closefit.files.layout.finding import is_blank
-from closefit.files.text.chunking import Chunk
+from ..layout.cells import Cell, Record, Syntax
+from ..layout.finding import is_blank
+from .chunking import Chunk
 
 SPACES = " "
 ALIGNED = "  "

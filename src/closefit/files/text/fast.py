@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from closefit.files.layout.cells import GAPS, GROUPING
-from closefit.files.layout.closing import LIMITS, TOTAL
-from closefit.files.layout.parser import RowParser
-from closefit.files.text.chunking import Chunk, count
-from closefit.files.text.dialect import ALIGNED, SPACES
 from closefit.sources import Block
 from closefit.sources.frames import FrameSource
+from ..layout.cells import GAPS, GROUPING
+from ..layout.closing import LIMITS, TOTAL
+from ..layout.parser import RowParser
+from .chunking import Chunk, count
+from .dialect import ALIGNED, SPACES
 
 _NO_SAMPLE = rf"(?i)^\s*(?:#\D|%|//|{TOTAL.pattern}$|{LIMITS.pattern}$)"
 _SPELLINGS = (str, str.upper, str.title)

@@ -1,29 +1,29 @@
 """Charts of closest flats."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
 import numpy as np
 
-from closefit.display import style
-from closefit.display.numbers import number
+from closefit.display import number, style
 from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.errors import ClosefitError
 from closefit.inputs import open_source
-from closefit.methods.geometry.result import Flat
-from closefit.methods.sample import Sample, sample
 from closefit.sources import Block, match
 from closefit.types import Data, Floats
+from ..sample import Sample, sample
+from .result import Flat
 
 _NEARLY_LEVEL = 30
 _SHAPE = alt.Shape("shape:N", scale=None)
 
 
+@dataclass
 class FlatCharts:
     """`Flat.plot`. Outliers of a robust fit are crosses."""
 
-    def __init__(self, flat: Flat) -> None:
-        self.flat = flat
+    flat: Flat
 
     def __call__(self, points: Data) -> Chart:
         return (self.distances, self.line, self.deviation_map)[min(self.flat.dim, 2)](points)

@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import Request, Spectrum, decompose
+from closefit.engine import Request, Spectrum, complete, decompose, orient
 from closefit.engine.spectrum import TOLERANCE
-from closefit.engine.vectors import complete, orient
 from closefit.errors import ClosefitError, counted
 from closefit.inputs import open_rows
-from closefit.methods.geometry.result import Flat, name_of_flat
-from closefit.methods.robust import robust_rows
 from closefit.runtime.memory import require_memory
 from closefit.sources import Source
 from closefit.types import Columns, Data, Floats
+from ..robust import robust_rows
+from .result import Flat, name_of_flat
 
 
 def closest_flat(source: Source, dim: int) -> Flat:
@@ -45,16 +44,14 @@ def fit_flat(
     missing: str = "drop",
     robust: bool = False,
 ) -> Flat:
-    """Finds the flat closest to the points, by perpendicular distance.
+    """Finds the flat closest to the points, by perpendicular distance (Pearson, 1901).
 
     Args:
         points: n points of m coordinates.
         dim: 0 for a point, 1 for a line, up to m − 1 for a hyperplane.
-        weights: One per point, or the name of a column. Weight 2 counts a point twice.
-        columns: The coordinates to use, by name or position.
-        exclude: Columns to leave out.
-        missing: For a point with a gap: "drop" it, or raise an "error".
         robust: Fit only the points that lie on one flat, even if 40% do not.
+
+    The other arguments mean what they do in `pca`.
     """
     return flat_of(open_rows(points, columns, exclude, weights, missing), dim, robust)
 

@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 
-from closefit.display.document import Report
-from closefit.display.numbers import number
+from closefit.display import Report, number
 from closefit.errors import ClosefitError
 from closefit.inputs import with_weights
-from closefit.methods.geometry.result import Flat
-from closefit.methods.geometry.summary import form_sentences, summary
-from closefit.methods.geometry.zone import minimum_zone
-from closefit.methods.robust import inliers_among
 from closefit.sources import Source
+from ..robust import inliers_among
+from .result import Flat
+from .summary import form_sentences, summary
+from .zone import minimum_zone
 
 _ZONE_ROWS = 10**6
 """A minimum zone holds its points in memory."""

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from closefit import arguments
-from closefit.display.document import Document, Report
+from closefit.display import Report
 from closefit.errors import ClosefitError, listing
 from closefit.inputs import apply_to_rows, rows_for
-from closefit.methods.checks import unit_vectors
-from closefit.methods.geometry.summary import summary
-from closefit.methods.result import Result
-from closefit.sources import Block, Source, default_names
-from closefit.sources.source import RowOutput
+from closefit.sources import Block, RowOutput, Source, default_names
 from closefit.types import Array, Data, Floats, Mask
+from ..checks import unit_vectors
+from ..result import Result
+from .summary import summary
 
 _EAST = re.compile(r"(?:e|east|easting)(?![a-z0-9])", re.IGNORECASE)
 _NORTH = re.compile(r"(?:n|north|northing)(?![a-z0-9])", re.IGNORECASE)
@@ -155,8 +155,6 @@ class Flat(Result, kind="Flat"):
 
     def allows(self, vector: ArrayLike, level: float = 0.95) -> bool:
         """Whether a vector is in the confidence region of the normal, or of a line's direction."""
-        from scipy.special import fdtri
-
         own, across, errors = self._orientation()
         vector, level = unit_vectors(vector, self.columns), arguments.share("level", level)
         if vector.ndim > 1:
@@ -166,7 +164,10 @@ class Flat(Result, kind="Flat"):
         with np.errstate(divide="ignore", invalid="ignore"):
             tilts = np.nan_to_num(across @ vector / (own @ vector) / errors)
         dof = self.spare * len(self.normals)
-        return bool(np.hypot.reduce(tilts) <= math.sqrt(len(tilts) * fdtri(len(tilts), dof, level)))
+        return bool(
+            np.hypot.reduce(tilts)
+            <= math.sqrt(len(tilts) * scipy.special.fdtri(len(tilts), dof, level))
+        )
 
     def _orientation(self) -> tuple[Floats, Floats, Floats]:
         """The vector that orients the flat, the axes that it may tilt toward, and by how much."""
@@ -288,14 +289,13 @@ class Flat(Result, kind="Flat"):
     @property
     def plot(self) -> Any:
         """The charts. Call it for the main one, or pick one by name."""
-        from closefit.methods.geometry.charts import FlatCharts
+        from .charts import FlatCharts
 
         return FlatCharts(self)
 
-    def _summary(self) -> Document:
-        return summary(self)
+    _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from closefit.methods.geometry.report import report
+        from .report import report
 
         return report(self, rows and rows_for(rows, self.columns, weights))

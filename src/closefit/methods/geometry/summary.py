@@ -10,11 +10,10 @@ from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_
 from closefit.types import Floats
 
 if TYPE_CHECKING:
-    from closefit.methods.geometry.result import Flat
+    from .result import Flat
 
 
 def summary(flat: "Flat") -> Document:
-    """The equations, the residual, and how well the flat is known."""
     parts: list[Part] = [
         *left_out(flat.dropped, "point"),
         *set_aside(flat.inliers, flat.dropped, "point"),

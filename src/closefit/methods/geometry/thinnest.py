@@ -4,20 +4,19 @@ The points are given along their own components, with these `spreads`, the longe
 """
 
 import numpy as np
+import scipy
 
-from closefit.engine.vectors import complete
+from closefit.engine import complete
 from closefit.types import Array, Floats
 
 
 def thinnest_direction(points: Floats, spreads: Floats) -> Array:
     """The direction of least width, which is the nearest face of the body of all differences.
 
-    The body is grown from inside, and only where a face is nearer than the best width so far.
+    That is grown from inside, where a face is nearer than the best width (van den Bergen, 2001).
     """
-    from scipy.spatial import ConvexHull
-
     # Hulls are taken with the spreads made equal, where a thin plate is no trouble.
-    corners = points[ConvexHull(points / spreads).vertices]
+    corners = points[scipy.spatial.ConvexHull(points / spreads).vertices]
 
     def spans(directions: Floats) -> Array:
         heights = corners @ directions.T
@@ -28,7 +27,7 @@ def thinnest_direction(points: Floats, spreads: Floats) -> Array:
     differences = np.vstack([spans(directions), corners[:50] - corners.mean(axis=0)])
     best, least = np.eye(len(spreads))[-1], np.ptp(corners[:, -1])
     while True:
-        hull = ConvexHull(np.vstack([differences, -differences]) / spreads)
+        hull = scipy.spatial.ConvexHull(np.vstack([differences, -differences]) / spreads)
         normals = hull.equations[:, :-1] / spreads
         norms = np.linalg.norm(normals, axis=1)
         depths = -hull.equations[:, -1] / norms
@@ -58,8 +57,6 @@ def thinnest_cylinder(points: Floats, spreads: Floats) -> tuple[float, Floats, F
 
 def _cylinder_near(points: Floats, start: Floats, length: float) -> tuple[float, Floats, Floats]:
     """Minimises the radius over the few points that matter, and adds any that stick out."""
-    from scipy.optimize import minimize
-
     across = complete(start[None], 3)
 
     def axis(p: Floats) -> tuple[Floats, Floats]:
@@ -79,7 +76,7 @@ def _cylinder_near(points: Floats, start: Floats, length: float) -> tuple[float,
     best = found.max(), p
     active = np.unique([*np.argsort(found)[-12:], *np.argsort(points @ start)[[0, -1]]])
     for _ in range(100):
-        p = minimize(
+        p = scipy.optimize.minimize(
             lambda p: p[4],
             [*p[:4], found.max()],
             method="SLSQP",

@@ -1,22 +1,20 @@
-"""Minimum zones, as ISO 1101 defines flatness and straightness."""
+"""Minimum zones."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from closefit.display.document import Document, Equations
-from closefit.display.numbers import number
-from closefit.engine.centroid import two_sum
-from closefit.engine.vectors import complete, orient
+from closefit.display import Document, Equations, number
+from closefit.engine import complete, orient, two_sum
 from closefit.errors import ClosefitError, counted, listing, option
 from closefit.inputs import open_rows, with_weights
-from closefit.methods.geometry.fit import checked_dim, flat_of
-from closefit.methods.geometry.result import Flat
-from closefit.methods.geometry.summary import equations, name_of_form
-from closefit.methods.geometry.thinnest import thinnest_cylinder, thinnest_direction
-from closefit.methods.result import Result
 from closefit.sources.source import Held
 from closefit.types import Columns, Data
+from ..result import Result
+from .fit import checked_dim, flat_of
+from .result import Flat
+from .summary import equations, name_of_form
+from .thinnest import thinnest_cylinder, thinnest_direction
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,16 +53,15 @@ def minimum_zone(
     missing: str = "drop",
     robust: bool = False,
 ) -> Zone:
-    """Finds the flatness of a plane or the straightness of a line, by perpendicular distance.
+    """Finds the flatness of a plane or the straightness of a line, as in ISO 1101.
 
     Args:
         points: n points of 2 or 3 coordinates. They are held in memory.
         dim: 1 for a line, 2 for a plane.
         weights: One per point, or the name of a column. The zone holds those above 0.
-        columns: The coordinates to use, by name or position.
-        exclude: Columns to leave out.
-        missing: For a point with a gap: "drop" it, or raise an "error".
         robust: Hold only the points that `fit_flat` would keep, which `flat.inliers` marks.
+
+    The other arguments mean what they do in `pca`.
     """
     source = open_rows(points, columns, exclude, weights, missing)
     width = len(source.columns)

@@ -5,7 +5,7 @@ import numpy as np
 
 from closefit.display.style import BLUE, Chart, chart, dots, finished, rule, ticks, tips
 from closefit.errors import ClosefitError
-from closefit.methods.hebbian.learner import NeuralPCA
+from .learner import NeuralPCA
 
 
 def learning_curve(learner: NeuralPCA) -> Chart:

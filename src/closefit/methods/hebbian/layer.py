@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine.dense import symmetric_svd
-from closefit.engine.vectors import nonzero, orthonormal
+from closefit.engine import nonzero, symmetric_svd
+from closefit.engine.vectors import orthonormal
 from closefit.errors import too_large_to_square
 from closefit.saving.records import Saved
 from closefit.types import Floats
@@ -86,7 +86,7 @@ class Layer(Saved, kind="Layer"):
 
     def learn(self, rows: Floats, schedule: Schedule) -> bool:
         """Shows the layer some rows. False if its weights blew up."""
-        from closefit.methods.hebbian import kernels
+        from . import kernels
 
         (rule, memory, rate, scaled), (neurons, width) = schedule, self.weights.shape
         weights, frame, outputs = map(kernels.padded, [self.weights, self.frame, self.outputs])

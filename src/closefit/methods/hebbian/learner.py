@@ -9,26 +9,21 @@ from typing import Any, Self
 import numpy as np
 
 from closefit import arguments
-from closefit.display.document import Document, Report
-from closefit.engine import Request, Spectrum
-from closefit.engine.centroid import Centroid, two_sum
+from closefit.display import Document, Report
+from closefit.engine import Centroid, Request, Spectrum, nonzero, nothing_left, two_sum
 from closefit.engine.krylov.operator import GramOperator
-from closefit.engine.select import nothing_left
-from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_row_or_rows, open_source, with_gap_rule
-from closefit.methods.hebbian.layer import RULES, Layer, Schedule
-from closefit.methods.hebbian.progress import Progress
-from closefit.methods.hebbian.rayleigh_ritz import surveyed
-from closefit.methods.pca.assembly import model_of
-from closefit.methods.pca.result import PCA
-from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
-from closefit.sources import Block, Source, choose, match
+from closefit.sources import Block, RowOutput, Source, choose, match
 from closefit.sources.shuffling import shuffled
-from closefit.sources.source import RowOutput
 from closefit.types import Columns, Data, Floats
+from ..pca.fit import model_of
+from ..pca.result import PCA
+from ..result import Result
+from .layer import RULES, Layer, Schedule
+from .progress import Progress, surveyed
 
 _SPARE_NEURONS = 5
 _SPARE_ROWS = 8
@@ -61,7 +56,8 @@ class NeuralPCA(Result, kind="NeuralPCA"):
 
     Attributes:
         k: How many components to learn.
-        rule: "gha" (Sanger), "apex" (lateral inhibition), "ccipca", or "oja" for k = 1.
+        rule: "gha" (Sanger, 1989), "apex" (Kung and Diamantaras, 1990), "ccipca" (Weng and
+            others, 2003), or for k = 1 "oja" (Oja, 1982).
         memory: Follow drift by forgetting over about this many rows.
         seed: For the order of the rows in `fit`.
         scale: Standardise the columns on the way.
@@ -183,7 +179,7 @@ class NeuralPCA(Result, kind="NeuralPCA"):
 
     def plot(self) -> Any:
         """The chart of the learning curve."""
-        from closefit.methods.hebbian.charts import learning_curve
+        from .charts import learning_curve
 
         return learning_curve(self)
 

@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from closefit.engine import Spectrum, nonzero, symmetric_svd
+from closefit.engine.krylov.operator import GramOperator
 from closefit.engine.vectors import largest_angle
 from closefit.errors import ClosefitError, option, too_large_to_square
-from closefit.methods.hebbian.layer import Layer, Schedule
 from closefit.saving.records import Saved
 from closefit.types import Floats
+from .layer import Layer, Schedule
 
 _LONGEST_CURVE = 1000
 
@@ -35,7 +37,6 @@ class Progress(Saved, kind="Progress"):
 
     @classmethod
     def of(cls, layer: Layer, k: int) -> Self:
-        """The start of training."""
         snapshots = np.zeros((2, k, layer.weights.shape[1]))
         return cls(layer, layer.seen + 8, snapshots, 0, np.empty((0, 3)))
 
@@ -79,3 +80,17 @@ def _diverged(rate: float) -> ClosefitError:
         f"the weights diverged under {option('rate', rate)}, so these rows were not learned. "
         "Give a smaller rate, or none, so that the gain sets itself."
     )
+
+
+def surveyed(operator: GramOperator, frame: Floats, k: int) -> tuple[Spectrum, float]:
+    """The Ritz vectors within a frame, from one pass, and their likely angle from the truth."""
+    products = operator.times(frame)[0]
+    singular, rotation = symmetric_svd(products @ frame.T)
+    vectors, values = rotation @ frame, singular**2
+    residuals = (rotation @ products - values[:, None] * vectors)[:k]
+    # What the frame lacks lies along components no larger than its own smallest.
+    gaps = values[:k] - (values[-1] if len(values) > k else 0.0)
+    live = values[:k] > 1e-14 * values[0]
+    tangent = np.linalg.norm(residuals * (live / nonzero(gaps))[:, None], 2)
+    spectrum = operator.spectrum(np.where(live, values[:k], 0.0), vectors[:k], "learned")
+    return spectrum, float(np.arctan(tangent))

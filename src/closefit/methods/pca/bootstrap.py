@@ -1,22 +1,21 @@
-"""Intervals for variances and loadings, from refitting to resampled rows."""
+"""Intervals for variances and loadings, from refitting to resampled rows (Efron, 1979)."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.display.document import Document
-from closefit.display.numbers import interval, percent
+from closefit.display import Document, interval, percent
 from closefit.engine import Factor, Request, decompose_factor
 from closefit.errors import ClosefitError
-from closefit.methods.pca.summary import loading_table
-from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Source
 from closefit.types import Floats
+from ..result import Result
+from .summary import loading_table
 
 if TYPE_CHECKING:
-    from closefit.methods.pca.result import PCA
+    from .result import PCA
 
 _MOST_INTERVALS = 4
 

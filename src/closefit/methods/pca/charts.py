@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import altair as alt
 import numpy as np
 
-from closefit.display import style
+from closefit.display import percent, style
 from closefit.display.captions import arrow_captions, point_captions
-from closefit.display.numbers import percent
 from closefit.display.style import (
     XY,
     Chart,
@@ -25,11 +25,10 @@ from closefit.display.style import (
 )
 from closefit.errors import ClosefitError
 from closefit.inputs import open_source
-from closefit.methods.pca.result import PCA
-from closefit.methods.sample import Sample, sample
-from closefit.sources import Block, match
-from closefit.sources.labels import labels_in
+from closefit.sources import Block, labels_in, match
 from closefit.types import Data, Floats
+from ..sample import Sample, sample
+from .result import PCA
 
 Pair = tuple[int, int]
 
@@ -39,11 +38,11 @@ _CIRCLE_SIZE = 360
 _CIRCLE_EXTENT = 1.15
 
 
+@dataclass
 class ComponentCharts:
     """`PCA.plot`. `components` picks two, counting from 1; `color` and `label` name columns."""
 
-    def __init__(self, model: PCA) -> None:
-        self.model = model
+    model: PCA
 
     def __call__(self) -> Chart:
         return self.scree()

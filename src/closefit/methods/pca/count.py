@@ -1,15 +1,21 @@
 """How many components stand out from noise: the largest-eigenvalue test, one after another.
 
 Each variance is compared with the largest that noise would give, if all that is left were
-noise (Kritchman and Nadler). Scaling makes noise unequal across columns, so for scaled
+noise (Kritchman and Nadler, 2008). Scaling makes noise unequal across columns, so for scaled
 columns the limit follows the noisiest. It is then parallel analysis, with deflation.
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
+from closefit.errors import ClosefitError
 from closefit.types import Floats
+
+if TYPE_CHECKING:
+    from .result import PCA
 
 _FEW = 200
 _TRACY_WIDOM = 3.5
@@ -20,8 +26,6 @@ def count_above_noise(
     variances: Floats, components: Floats, dof: float, scaled: bool
 ) -> tuple[int, Floats]:
     """The count, and the limit that each of the first count + 1 variances was held against."""
-    from scipy.special import chdtri
-
     rank = int(np.count_nonzero(variances))
     width = int(np.count_nonzero(components[:rank].any(axis=0)))
     if 2 * rank <= min(dof, width):  # the rest is exactly zero, so there is no noise
@@ -43,7 +47,7 @@ def count_above_noise(
             # with ample room for their being small by chance.
             level = remaining[k + 1] / (columns - 1)
             others = _largest_from_noise(rows, columns, level, noisiest())
-            limit = min(limit, 2 * others * spare / chdtri(spare, 0.999))
+            limit = min(limit, 2 * others * spare / scipy.special.chdtri(spare, 0.999))
         limits.append(limit)
         if variances[k] > limits[k]:
             count = k + 1
@@ -63,7 +67,7 @@ def _largest_from_noise(rows: float, columns: int, level: float, worst: float) -
 def _last_step(variances: Floats, most: int) -> int:
     """The last of the first `most` variances with a drop after it well beyond the next few.
 
-    Noise that is correlated, as in spectra, passes the test but fades with no such step (Onatski).
+    Noise that is correlated, as in spectra, passes the test but has no step (Onatski, 2010).
     """
     drops = -np.diff(np.log(variances))
     following = [drops[k : k + 5] for k in range(1, most + 1)]
@@ -73,3 +77,33 @@ def _last_step(variances: Floats, most: int) -> int:
     ]
     clear = np.flatnonzero(np.array(steps) > 3)
     return int(clear[-1] if len(clear) else np.argmax(steps)) + 1 if most else 0
+
+
+def most_likely_count(model: "PCA") -> int:
+    """The k from 1 to m − 1 with the most evidence (Minka, 2000), from all components."""
+    n, m, values = model.n, len(model.columns), model.variances
+    if n < m:
+        raise ClosefitError(
+            '"mle" needs at least as many rows as columns. Give a count or a share.'
+        )
+    if model.rank < m or m == 1:
+        return model.rank
+    k = np.arange(1, m)
+    noise = np.cumsum(values[::-1])[-2::-1] / (m - k)
+    halves = (m - k + 1) / 2
+    prior = np.cumsum(scipy.special.gammaln(halves) - halves * np.log(np.pi) - np.log(2))
+    likelihood = -n / 2 * (np.cumsum(np.log(values[:-1])) + (m - k) * np.log(noise))
+    angles = m * k - k * (k + 1) / 2
+
+    def log_gaps(gaps: np.ndarray) -> float:
+        return float(np.log(np.maximum(gaps, np.finfo(float).tiny)).sum())
+
+    # The Hessian has one factor for each pair of a kept component and a later one.
+    curvature = (
+        np.cumsum([log_gaps(values[i] - values[i + 1 :]) for i in k - 1])
+        + np.cumsum([log_gaps(1 / values[i] - 1 / values[:i]) for i in k - 1])
+        + (m - k)
+        * np.array([log_gaps(1 / v - 1 / values[:i]) for i, v in zip(k, noise, strict=True)])
+    )
+    evidence = prior + likelihood + (angles + k) / 2 * np.log(2 * np.pi / n) - curvature / 2
+    return int(k[np.argmax(evidence)])

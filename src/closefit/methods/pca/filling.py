@@ -60,7 +60,7 @@ class Filler:
         return self.components.T / variances @ self.components
 
     def _from_scores(self, rows: Floats, at: Array) -> Array:
-        """Probabilistic PCA: the scores that the cells present suggest, shrunk by the noise."""
+        """The scores that the cells suggest, shrunk by the noise (Tipping and Bishop, 1999)."""
         noise = max(self.noise, _LEAST_SHARE * self.variances.max(initial=0.0))
         strong = self.variances > noise
         axes = self.components[strong]

@@ -7,18 +7,17 @@ from typing import Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import Request, Spectrum, decompose
+from closefit.engine import Request, Spectrum, complete, decompose, nonzero, orient
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_rows
-from closefit.methods import checks
-from closefit.methods.pca.assembly import available, model_of
-from closefit.methods.pca.count import count_above_noise
-from closefit.methods.pca.imputing import spectrum_with_gaps
-from closefit.methods.pca.result import PCA
-from closefit.methods.robust import robust_rows
 from closefit.runtime.memory import TooLarge
 from closefit.sources import Source
 from closefit.types import Columns, Data
+from .. import checks
+from ..robust import robust_rows
+from .count import count_above_noise
+from .imputing import spectrum_with_gaps, supports_covariance
+from .result import PCA
 
 
 def pca(
@@ -35,7 +34,7 @@ def pca(
     missing: str = "drop",
     robust: bool = False,
 ) -> PCA:
-    """Finds the principal components of the rows.
+    """Finds the principal components of the rows (Pearson, 1901; Hotelling, 1933).
 
     Args:
         data: n rows of m columns. Text columns are labels and take no part.
@@ -73,7 +72,7 @@ def pca(
         checks.refuse_constant(source.columns, spectrum.norms, spectrum.centroid.high)
     if variance is not None:
         count = _count_for_share(spectrum, variance)
-    most = available(spectrum)
+    most = _available(spectrum)
     count = most if count is None else _checked_count(count, most, "usable row", least=0)
     model = model_of(spectrum, source.columns, request, count, ddof)
     if robust or missing == "impute":
@@ -124,3 +123,53 @@ def _count_for_share(spectrum: Spectrum, share: float) -> int:
         return spectrum.rank
     held = np.cumsum(np.square(spectrum.singular / spectrum.size))
     return min(int(np.searchsorted(held, share * (1 - 1e-12))) + 1, spectrum.rank)
+
+
+def model_of(
+    spectrum: Spectrum, columns: tuple[str, ...], request: Request, k: int, ddof: float
+) -> PCA:
+    """The first k components of a spectrum, as a result."""
+    centroid, width = spectrum.centroid, len(columns)
+    root_dof = np.sqrt(checks.degrees_of_freedom(centroid, ddof))
+    if request.standardised:  # the spectrum is then that of the correlation matrix
+        scale, deviations = nonzero(spectrum.norms / root_dof), spectrum.singular
+        spreads = np.sign(spectrum.norms)
+    else:
+        scale, deviations = np.ones(width), spectrum.singular / root_dof
+        spreads = spectrum.norms / root_dof
+    variances = np.pad(checks.squares(deviations), (0, max(k - len(deviations), 0)))
+    components = spectrum.vectors
+    whole = components.shape == (width, width) and supports_covariance(centroid.rows, width)
+    dropped_components = orient(components[k:].copy()) if whole else None
+    if spectrum.route == "scatter" and spectrum.rank + 1 < width and centroid.rows <= width:
+        components = components[: spectrum.rank]  # the rest is arbitrary, so make it repeatable
+    if len(components) > k:
+        components = components[:k].copy()
+    elif len(components) < k:
+        components = np.vstack([components, complete(components, k)])
+    return PCA(
+        columns=columns,
+        n=centroid.n,
+        dropped=centroid.dropped,
+        mean=centroid.high if request.centred else np.zeros(width),
+        mean_low=centroid.low if request.centred else np.zeros(width),
+        scale=scale,
+        components=orient(components),
+        variances=variances[:k],
+        dropped_variances=variances[k : _available(spectrum)],
+        column_variances=np.square(spreads),
+        rank=spectrum.rank,
+        centered=request.centred,
+        scaled=request.standardised,
+        ddof=ddof,
+        route=spectrum.route,
+        residual=spectrum.residual,
+        dropped_components=dropped_components,
+    )
+
+
+def _available(spectrum: Spectrum) -> int:
+    """min(n, m), where whole weights count as rows unless the data is very wide."""
+    centroid = spectrum.centroid
+    n = max(centroid.rows, int(centroid.weight) if spectrum.route == "scatter" else 0)
+    return min(n, len(spectrum.norms))

@@ -1,7 +1,7 @@
 """A fit to every observed cell: fill the gaps from the model, refit, and repeat.
 
-With rows enough for a whole covariance matrix this is EM for the normal law, in which each fill
-brings its own uncertainty into the fit. With fewer it is regularised iterative PCA.
+With rows enough for a covariance matrix this is EM (Dempster, Laird and Rubin, 1977), where each
+fill brings its uncertainty into the fit. With fewer it is iterative PCA (Josse and Husson, 2012).
 """
 
 from dataclasses import replace
@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import Factor, Request, Spectrum, decompose_factor
 from closefit.engine.dense import blas_for, gram_root
-from closefit.engine.factor import require_room_for_factors
-from closefit.engine.select import nothing_left
+from closefit.engine.factor import Factor, require_room_for_factors
+from closefit.engine.select import decompose_factor, nothing_left
+from closefit.engine.spectrum import Request, Spectrum
 from closefit.engine.vectors import nonzero
 from closefit.errors import ClosefitError, option
-from closefit.methods.pca.count import count_above_noise
-from closefit.methods.pca.filling import Filler
-from closefit.sources import Block, Source
-from closefit.sources.block import stack
+from closefit.sources import Block, Source, stack
 from closefit.types import Floats
+from .count import count_above_noise
+from .filling import Filler
 
 _ROUNDS = 1000
 _SETTLED = 1e-6

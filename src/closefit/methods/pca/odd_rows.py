@@ -7,20 +7,15 @@ from functools import cached_property
 import altair as alt
 import numpy as np
 
-from closefit.display import style
+from closefit.display import Grid, first_of, number, style
 from closefit.display.captions import point_captions
-from closefit.display.document import Grid
-from closefit.display.numbers import number
 from closefit.display.style import Chart, axes, chart, dots, finished, rule, tips
-from closefit.display.wording import first_of
 from closefit.errors import ClosefitError, counted
-from closefit.methods.pca.diagnosis import Diagnosis
-from closefit.methods.pca.monitor import Monitor
-from closefit.methods.pca.result import PCA
-from closefit.methods.sample import Sample, sample
-from closefit.sources import Block
-from closefit.sources.arrays import ArraySource
+from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
+from ..sample import Sample, sample
+from .diagnosis import Diagnosis, Monitor
+from .result import PCA
 
 _ALPHA = 0.01
 
@@ -76,7 +71,6 @@ class OddRows:
 
     @staticmethod
     def figures(monitor: Monitor, block: Block) -> Floats:
-        """Those of the sample."""
         found = monitor(block)
         blamed = found.contributions.argmax(axis=1)
         return np.column_stack([found.excess, found.t2, found.q, blamed])
@@ -86,7 +80,6 @@ class OddRows:
         return self.drawn.names()
 
     def finding(self) -> str:
-        """How many are odd, and the oddest."""
         if not self.drawn.beyond:
             return f"No row is odd, at a false alarm rate of {_ALPHA:.0%}."
         worst = "; ".join(f"{self.names[i]}, for {self._blamed(i)}" for i in self._oddest(3))
@@ -97,11 +90,9 @@ class OddRows:
         )
 
     def chart(self) -> Chart:
-        """T² against Q."""
         return distance_chart(self.drawn, self.monitor.t2_limit, self.monitor.q_limit)
 
     def tables(self) -> list[Grid]:
-        """The odd rows, if there are any."""
         rows = [
             [self.names[i], self._blamed(i), *(number(v, 4) for v in self.drawn.figures[i, 1:3])]
             for i in self._oddest(30)

@@ -6,26 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from closefit.display.document import Equations, Grid, Report
-from closefit.display.numbers import fixed, number, percent
+from closefit.display import MOST_ROWS, Equations, Grid, Report, first_of, fixed, number, percent
 from closefit.display.style import Chart
-from closefit.display.wording import MOST_ROWS, first_of
-from closefit.engine import Factor
-from closefit.engine.factor import Summarised
+from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing
-from closefit.methods.pca import summary
-from closefit.methods.pca.charts import ComponentCharts
-from closefit.methods.pca.fit import above_noise
-from closefit.methods.pca.monitor import Monitor
-from closefit.methods.pca.odd_rows import OddRows
-from closefit.methods.pca.result import PCA
-from closefit.methods.relations.fit import relations
-from closefit.methods.relations.summary import equation
-from closefit.methods.robust import inliers_among
-from closefit.methods.sample import Sample
-from closefit.sources import Block, Source
-from closefit.sources.labels import labels_in, with_labels
+from closefit.sources import Block, Source, labels_in, with_labels
 from closefit.types import Data
+from ..relations.fit import relations
+from ..relations.result import equation
+from ..robust import inliers_among
+from ..sample import Sample
+from . import summary
+from .charts import ComponentCharts
+from .diagnosis import Monitor
+from .fit import above_noise
+from .odd_rows import OddRows
+from .result import PCA
 
 _RELATIONS_UP_TO = 300
 
@@ -61,12 +57,10 @@ class ComponentReport:
         )
 
     def report(self) -> Report:
-        """All of it."""
         title = summary.summary(self.model).headline
         return Report(title, self.findings(), self.charts(), self.tables())
 
     def findings(self) -> list[str | Equations]:
-        """The plain sentences."""
         meanings = " ".join(self._meaning(j) for j in range(min(self.kept.k, 2)))
         findings = [f"{self._count()} {meanings}", *self._relations()]
         if self.odd:
@@ -77,7 +71,6 @@ class ComponentReport:
         return [*findings, *summary.remarks(self.model)]
 
     def charts(self) -> list[Chart]:
-        """All that the model and the rows allow."""
         model, charts = self.plot.model, [self.kept.plot.scree()]
         if drawn := self.found.get("scores"):
             groups = self._groups(drawn)
@@ -89,7 +82,6 @@ class ComponentReport:
         return [*charts, self.odd.chart()] if self.odd else charts
 
     def tables(self) -> list[Grid]:
-        """Variances, components, columns and odd rows."""
         model, tables = self.model, []
         if model.k:
             leading = model.first(min(model.k, 6))

@@ -7,22 +7,20 @@ from typing import Any, Self
 import numpy as np
 
 from closefit import arguments
-from closefit.display.document import Document, Report
-from closefit.engine.vectors import nonzero
+from closefit.display import Report
+from closefit.engine import nonzero
 from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows, open_source, rows_for
-from closefit.methods.pca.bootstrap import Bootstrap, bootstrap
-from closefit.methods.pca.diagnosis import Diagnosis
-from closefit.methods.pca.filling import Filler
-from closefit.methods.pca.monitor import Alarms, Monitor
-from closefit.methods.pca.rotation import Rotation, varimax
-from closefit.methods.pca.summary import summary
-from closefit.methods.pca.supplementary import column_correlations, group_centres
-from closefit.methods.result import Result
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, Source, default_names, host
-from closefit.sources.source import RowOutput
+from closefit.sources import Block, RowOutput, Source, default_names, host
 from closefit.types import Array, Columns, Data, Floats, Mask
+from ..result import Result
+from .bootstrap import Bootstrap, bootstrap
+from .diagnosis import Alarms, Diagnosis, Monitor
+from .filling import Filler
+from .rotation import Rotation, varimax
+from .summary import summary
+from .supplementary import column_correlations, group_centres
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -231,15 +229,14 @@ class PCA(Result, kind="PCA"):
     @property
     def plot(self) -> Any:
         """The charts. Call it for the main one, or pick one by name."""
-        from closefit.methods.pca.charts import ComponentCharts
+        from .charts import ComponentCharts
 
         return ComponentCharts(self)
 
-    def _summary(self) -> Document:
-        return summary(self)
+    _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from closefit.methods.pca.report import ComponentReport
+        from .report import ComponentReport
 
         return ComponentReport(self, rows and rows_for(rows, self.columns, weights), color).report()
 

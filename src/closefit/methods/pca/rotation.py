@@ -5,13 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from closefit.display.document import Document
-from closefit.display.numbers import fixed, number
+from closefit.display import Document, fixed, number
 from closefit.display.wording import MOST_COMPONENTS
-from closefit.engine.vectors import nonzero
-from closefit.methods.pca.summary import loading_table
-from closefit.methods.result import Result
+from closefit.engine import nonzero
 from closefit.types import Floats
+from ..result import Result
+from .summary import loading_table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,7 +44,7 @@ class Rotation(Result, kind="Rotation"):
 
 
 def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rotation:
-    """Kaiser's method: turn each pair of components by its best angle, until none turns."""
+    """Turns each pair of components by its best angle, until none turns (Kaiser, 1958)."""
     k, width = loadings.shape
     norms = np.linalg.norm(loadings, axis=0)
     units = norms if normalize else norms.max(keepdims=True)

@@ -9,15 +9,14 @@ from closefit.display.document import Document, Grid, Part
 from closefit.display.numbers import fixed, number, percent
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
 from closefit.errors import counted, option
-from closefit.methods.pca.imputing import supports_covariance
 from closefit.sources import default_names
+from .imputing import supports_covariance
 
 if TYPE_CHECKING:
-    from closefit.methods.pca.result import PCA
+    from .result import PCA
 
 
 def summary(model: "PCA") -> Document:
-    """The treatment of the rows, the tables, and what a reader could miss."""
     form = (", scaled" if model.scaled else "") + ("" if model.centered else ", not centred")
     tables = [variance_table(model), component_table(model)] if model.k else []
     parts: list[Part] = [*treatment(model), *tables, *evidence(model), *remarks(model)]
@@ -65,7 +64,6 @@ def evidence(model: "PCA") -> list[Part]:
 
 
 def variance_table(model: "PCA", most: int = MOST_ROWS // 2) -> Grid:
-    """Each component's variance and share."""
     shares, held = model.explained, np.cumsum(model.explained)
     rows = [
         [name, number(variance), number(np.sqrt(variance)), percent(shares[j]), percent(held[j])]

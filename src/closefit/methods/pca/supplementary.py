@@ -5,15 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.engine import summarise
-from closefit.engine.vectors import column_norms, nonzero
-from closefit.sources import Block, Derived, Source, choose, match
-from closefit.sources.labels import labels_in, with_labels
-from closefit.sources.source import Schema
+from closefit.engine import column_norms, nonzero, summarise
+from closefit.sources import Block, Derived, Schema, Source, choose, labels_in, match, with_labels
 from closefit.types import Columns, Data, Floats
 
 if TYPE_CHECKING:
-    from closefit.methods.pca.result import PCA
+    from .result import PCA
 
 
 def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[str, Floats]:
@@ -41,7 +38,6 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 
 
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
-    """The mean scores of each group's rows."""
     blocks = with_labels(match(source, model.columns), groups).blocks()
     parts = [(model._scores(block), labels_in(block)) for block in blocks]
     scores = np.concatenate([scores for scores, _ in parts])

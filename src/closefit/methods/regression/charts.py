@@ -1,25 +1,30 @@
-"""Charts of regressions."""
+"""Charts of regressions and of straight lines."""
+
+from dataclasses import dataclass
 
 import altair as alt
 import numpy as np
+from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.display import style
-from closefit.display.style import XY, Chart, axes, chart, dots, finished, short, tips
+from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, short, tips
 from closefit.errors import ClosefitError, check_columns, no_such_column, option
 from closefit.inputs import open_source
-from closefit.methods.regression.problem import pose
-from closefit.methods.regression.result import Regression
-from closefit.methods.sample import sample
-from closefit.sources import Block
+from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
+from ..sample import sample
+from .line.points import points
+from .line.result import StraightLine
+from .problem import pose
+from .result import Regression
 
 
+@dataclass
 class RegressionCharts:
     """`Regression.plot`. `response` picks one of several, by name or counting from 0."""
 
-    def __init__(self, model: Regression) -> None:
-        self.model = model
+    model: Regression
 
     def __call__(self, X: Data, y: Data = None) -> Chart:
         return self.predicted(X, y)
@@ -78,10 +83,30 @@ class RegressionCharts:
         return given.index(name) if name in given else position
 
     def _response(self, response: str | int) -> tuple[int, str]:
-        """Its position and its name."""
         names = self.model.responses
         if isinstance(response, str):
             check_columns([response], names)
             response = names.index(response)
         position = arguments.whole_number("response", response, 0, len(names) - 1)
         return position, short(names[position])
+
+
+def line_chart(line: StraightLine, x: ArrayLike, y: ArrayLike) -> Chart:
+    """The points, the line and a band of two standard errors."""
+
+    def figures(block: Block) -> Floats:
+        xs, ys = block.values.T
+        return np.column_stack([np.abs(ys - line.predict(xs)), xs, ys])
+
+    drawn = sample(ArraySource(points(2, "drop", x=x, y=y).values.T), figures)
+    _, xs, ys = drawn.figures.T
+    along = np.linspace(xs.min(), xs.max(), 60)
+    fitted, half = line.predict(along), 2 * line.predict_error(along)
+    band = chart(x=along, y=fitted - half, top=fitted + half).mark_area(color=RED, opacity=0.15)
+    layers = [
+        band.encode(**axes(line.columns[0], line.response), y2="top:Q"),
+        chart(x=along, y=fitted).mark_line(color=RED).encode(**XY),
+        dots(chart(x=xs, y=ys), len(xs)).encode(**XY, tooltip=tips(x="x", y="y")),
+    ]
+    notes = ["Band: two standard errors of the line", drawn.note]
+    return finished(layers, f"{line.method.title()} line", notes)

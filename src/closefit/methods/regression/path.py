@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine import Factor, Request, decompose_factor
-from closefit.engine.vectors import column_norms
+from closefit.engine import Factor, Request, column_norms, decompose_factor
 from closefit.types import EPSILON, Floats
 
 

@@ -4,20 +4,18 @@ from dataclasses import replace
 from typing import Literal
 
 from closefit import arguments
-from closefit.engine import Factor, Request, summarise
-from closefit.engine.dense import blas_for
-from closefit.engine.vectors import column_norms
+from closefit.engine import Factor, Request, blas_for, column_norms, summarise
 from closefit.errors import ClosefitError, counted, listing, option
 from closefit.inputs import open_source
-from closefit.methods import checks
-from closefit.methods.pca.result import PCA
-from closefit.methods.regression.path import Path, Recipe
-from closefit.methods.regression.polish import polished
-from closefit.methods.regression.problem import Problem, Solution, pose
-from closefit.methods.regression.result import Regression
-from closefit.methods.regression.validation import split, validate
 from closefit.sources import default_names
 from closefit.types import Columns, Data
+from .. import checks
+from ..pca.result import PCA
+from .path import Path, Recipe
+from .polish import polished
+from .problem import Problem, Solution, pose
+from .result import Regression
+from .validation import split, validate
 
 
 def pcr(
@@ -34,7 +32,7 @@ def pcr(
     exclude: Columns = None,
     missing: str = "drop",
 ) -> Regression:
-    """Regresses y on the leading principal components of X.
+    """Regresses y on the leading principal components of X (Massy, 1965).
 
     Args:
         X: n rows of m predictors.
@@ -43,12 +41,10 @@ def pcr(
             one standard error of the least. None or "all" is least squares, of minimum norm.
         scale: Standardise the predictors before finding their components.
         intercept: Fit a constant term.
-        weights: One per row, or the name of a column. Weight 2 counts a row twice.
         basis: Use this model's columns, scale and components instead of finding new ones.
         max_k: The most components that "auto" tries.
-        columns: The predictors to use, by name or position.
-        exclude: Columns to leave out.
-        missing: For a row with a gap: "drop" it, or raise an "error".
+
+    The other arguments mean what they do in `pca`.
     """
     X = open_source(X)
     if basis is not None and columns is None and set(basis.columns) <= set(X.columns):

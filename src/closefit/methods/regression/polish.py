@@ -5,11 +5,10 @@ from fractions import Fraction
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine import Factor
+from closefit.engine import Factor, column_norms
 from closefit.engine.gram.preconditioner import Preconditioner
 from closefit.engine.gram.products import measure
-from closefit.engine.vectors import column_norms
-from closefit.methods.regression.problem import Problem, Solution
+from .problem import Problem, Solution
 
 _CHEAP_PRODUCTS = 2**24
 _WORTH_A_PASS = 1e3

@@ -5,18 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import Factor
-from closefit.engine.select import nothing_left
-from closefit.engine.vectors import column_norms, nonzero
+from closefit.engine import Factor, column_norms, nonzero, nothing_left
 from closefit.errors import ClosefitError, option
 from closefit.inputs import open_rows, open_source, with_gap_rule
-from closefit.methods.regression.result import Regression
-from closefit.sources import Source, choose, default_names, names_in
 from closefit.sources.arrays import as_numbers, is_on_device
-from closefit.sources.columns import are_names
-from closefit.sources.labels import check_same_labels
-from closefit.sources.pairing import check_same_order, with_columns
+from closefit.sources.columns import are_names, choose, names_in
+from closefit.sources.pairing import check_same_labels, check_same_order, with_columns
+from closefit.sources.source import Source, default_names
 from closefit.types import Columns, Data, Floats
+from .result import Regression
 
 
 class Solution(NamedTuple):

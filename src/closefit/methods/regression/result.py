@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from closefit import arguments
-from closefit.display.document import Document, Report
+from closefit.display import Report
 from closefit.inputs import apply_to_rows, rows_for
-from closefit.methods.regression.summary import quality_sentences, summary
-from closefit.methods.result import Result
-from closefit.sources import Block, Source
-from closefit.sources.source import RowOutput
+from closefit.sources import Block, RowOutput, Source
 from closefit.types import Array, Data, Floats
+from ..result import Result
+from .summary import quality_sentences, summary
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,11 +111,11 @@ class Regression(Result, kind="Regression"):
         return fitted + block.put(np.asarray(self.response_mean))
 
     def _bounds(self, block: Block, level: float) -> Floats:
-        from scipy.special import stdtrit
-
         block = block.dense()
         spread = np.sqrt(1 + self._leverage(block.minus(self.mean, self.mean_low)))
-        half = np.multiply.outer(spread, self.residual_sd) * stdtrit(self.dof, (1 + level) / 2)
+        half = np.multiply.outer(spread, self.residual_sd) * scipy.special.stdtrit(
+            self.dof, (1 + level) / 2
+        )
         fitted = self._predictions(block)
         bounds = np.stack([fitted - half, fitted + half], axis=-1)
         return bounds.reshape(len(block), len(self.bound_names))
@@ -128,12 +128,11 @@ class Regression(Result, kind="Regression"):
     @property
     def plot(self) -> Any:
         """The charts. Call it for the main one, or pick one by name."""
-        from closefit.methods.regression.charts import RegressionCharts
+        from .charts import RegressionCharts
 
         return RegressionCharts(self)
 
-    def _summary(self) -> Document:
-        return summary(self)
+    _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         charts = [] if self.cv_rmse is None else [self.plot.validation()]

@@ -10,11 +10,10 @@ from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_
 from closefit.errors import counted, listing
 
 if TYPE_CHECKING:
-    from closefit.methods.regression.result import Regression
+    from .result import Regression
 
 
 def summary(model: "Regression") -> Document:
-    """How it was fitted, how well, and its coefficients."""
     parts: list[Part] = [*left_out(model.dropped), choice(model), quality_table(model)]
     parts += [coefficient_table(model, i) for i, _ in enumerate(model.responses[:MOST_COMPONENTS])]
     headline = f"Regression of {listing(model.responses, 3)} on {size(model.n, len(model.columns))}"
@@ -62,7 +61,6 @@ def quality_table(model: "Regression") -> Grid:
 
 
 def coefficient_table(model: "Regression", response: int, most: int = MOST_ROWS // 2) -> Grid:
-    """One response's coefficients and their standard errors."""
     width = len(model.columns)
     values = model.coefficients.reshape(width, -1)[:, response]
     errors = model.std_errors.reshape(width, -1)[:, response]

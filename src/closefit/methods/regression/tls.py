@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from closefit.engine import summarise
-from closefit.engine.dense import svd, triangle_of
-from closefit.engine.vectors import column_norms, nonzero
+from closefit.engine import column_norms, nonzero, summarise, svd, triangle_of
 from closefit.errors import ClosefitError, check_columns, listing
-from closefit.methods.regression.problem import Solution, pose
-from closefit.methods.regression.result import Regression
-from closefit.sources.arrays import as_numbers
+from closefit.sources import as_numbers
 from closefit.types import EPSILON, Columns, Data, Floats
+from .problem import Solution, pose
+from .result import Regression
 
 
 def tls(
@@ -27,7 +25,7 @@ def tls(
     exclude: Columns = None,
     missing: str = "drop",
 ) -> Regression:
-    """Total least squares: regression with noise in the predictors too.
+    """Total least squares, for noise in the predictors too (Golub and Van Loan, 1980).
 
     Args:
         X: n rows of m predictors.
@@ -35,10 +33,8 @@ def tls(
         error_sd: The size of each column's error, up to a common factor; 0 for an exact column.
             Either m + 1 numbers with y's last, or a dict by name, where the rest have 1.
         intercept: Fit a constant term.
-        weights: One per row, or the name of a column. Weight 2 counts a row twice.
-        columns: The predictors to use, by name or position.
-        exclude: Columns to leave out.
-        missing: For a row with a gap: "drop" it, or raise an "error".
+
+    The other arguments mean what they do in `pca`.
     """
     problem = pose(X, y, columns, exclude, weights, missing, bool(intercept))
     names, width = problem.source.columns, problem.width
@@ -69,7 +65,7 @@ def tls(
 
     coefficients = -normal[:width, None] / normal[width]
     residuals = column_norms(root[:, width:] - root[:, :width] @ coefficients)
-    # Fuller's covariance for an error ratio that is known.
+    # The covariance for an error ratio that is known (Fuller, 1987).
     lean = noise_part.T @ (errors[:width] * normal[:width]) / np.linalg.norm(errors * normal)
     middle = np.linalg.cholesky(np.eye(width) - np.outer(lean, lean))
     sensitivity = inverse @ np.linalg.solve(signal, middle)

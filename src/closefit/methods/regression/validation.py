@@ -9,15 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import Factor
+from closefit.engine import Factor, nonzero
 from closefit.engine.dense import compress
 from closefit.engine.factor import require_room_for_factors
-from closefit.engine.vectors import nonzero
-from closefit.methods.regression.path import Recipe
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, Source
-from closefit.sources.slices import golden_sequence
+from closefit.sources import Block, Source, golden_sequence
 from closefit.types import Floats
+from .path import Recipe
 
 FOLDS = 10
 LEAVE_ONE_OUT_UP_TO = 200
@@ -41,7 +39,6 @@ class Folds(NamedTuple):
         return cls(tenths, list(rows))
 
     def plus(self, other: "Folds") -> "Folds":
-        """The folds of both sets of rows."""
         rows = None if self.rows is None or other.rows is None else self.rows + other.rows
         few = rows is not None and len(rows) <= LEAVE_ONE_OUT_UP_TO
         return Folds(list(map(add, self.tenths, other.tenths)), rows if few else None)

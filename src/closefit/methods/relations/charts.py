@@ -5,8 +5,7 @@ import numpy as np
 
 from closefit.display import style
 from closefit.display.style import Chart, chart, finished, rule, short, tips
-from closefit.methods.relations.result import Relations
-from closefit.methods.relations.summary import equation
+from .result import Relations, equation
 
 
 def tightness_chart(found: Relations) -> Chart:

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import Request, Spectrum, decompose
-from closefit.engine.dense import blas_for
+from closefit.engine import Request, Spectrum, blas_for, decompose
 from closefit.inputs import open_rows
-from closefit.methods.relations.result import Relation, Relations
-from closefit.methods.relations.search import Equation, Search
 from closefit.types import Columns, Data, Floats
+from .result import Relation, Relations
+from .search import Equation, Search
 
 _BY_CHANCE = 1e-3
 
@@ -25,16 +24,14 @@ def relations(
     exclude: Columns = None,
     missing: str = "drop",
 ) -> Relations:
-    """Finds the independent linear equations that the rows obey, each as short as it can be.
+    """Finds short, independent linear equations that the rows obey (Hawkins, 1973).
 
     Args:
         data: n rows of m columns, all taken to be noisy.
         tolerance: An equation counts if it leaves a standard deviation below this, with the
             columns standardised and the coefficients of unit length.
-        weights: One per row, or the name of a column. Weight 2 counts a row twice.
-        columns: The columns to use, by name or position.
-        exclude: Columns to leave out.
-        missing: For a row with a gap: "drop" it, or raise an "error".
+
+    The other arguments mean what they do in `pca`.
     """
     tolerance = arguments.share("tolerance", tolerance)
     source = open_rows(data, columns, exclude, weights, missing)
@@ -77,7 +74,7 @@ def relations(
 
 
 def _tightness_by_chance(rows: float, width: int) -> float:
-    """What unrelated columns stay above, by Chen and Dongarra's bound for a Wishart matrix."""
+    """What unrelated columns stay above, by the bound of Chen and Dongarra (2005)."""
     spare = rows - width
     if spare < 2:
         return 0.0

@@ -1,15 +1,17 @@
 """Equations between columns."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
-from closefit.display.document import Document, Grid, Report
-from closefit.errors import counted, listing
-from closefit.methods.relations.summary import judged, summary, verdict
-from closefit.methods.result import Result
+from closefit.display.document import Document, Equations, Grid, Part, Report
+from closefit.display.numbers import number, signed_sum, with_error
+from closefit.display.wording import MOST_ROWS, left_out, size
+from closefit.errors import counted, listing, option
 from closefit.sources import Source
 from closefit.types import Data
+from ..result import Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,7 +46,7 @@ class Relation(Result, kind="Relation"):
         return not self.coefficients
 
     def _summary(self) -> Document:
-        return Document(judged(self), [])
+        return Document(_judged(self), [])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,16 +87,64 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
 
     def plot(self) -> Any:
         """The chart of each relation's tightness."""
-        from closefit.methods.relations.charts import tightness_chart
+        from .charts import tightness_chart
 
         return tightness_chart(self)
 
     def _summary(self) -> Document:
-        return summary(self)
+        parts: list[Part] = [*left_out(self.dropped)]
+        if self:
+            parts.append(Equations([_judged(r) for r in self[:MOST_ROWS]]))
+        if len(self) > MOST_ROWS:
+            parts.append(f"These are the tightest {MOST_ROWS}.")
+        if not all(relation.exact for relation in self):
+            parts.append("In brackets: the standard error, in units of the last digit shown.")
+        count = counted(len(self), "relation") if self else "No relation"
+        return Document(
+            f"{count} among {size(self.n, len(self.columns))}", [*parts, *_remarks(self)]
+        )
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         count = counted(len(self), "independent equation") if self else "no equation"
-        report = summary(self).report([self.plot()], f"The rows obey {count}.")
-        table = [[r.target, listing(list(r.coefficients), 6), verdict(r)] for r in self[:200]]
+        report = self._summary().report([self.plot()], f"The rows obey {count}.")
+        table = [[r.target, listing(list(r.coefficients), 6), _verdict(r)] for r in self[:200]]
         report.tables += [Grid(["solved for", "in terms of", "how well"], table, "Relations", 3)]
         return report
+
+
+def equation(relation: Relation) -> str:
+    """Such as power = 2.00(1)·T + 39.9(2)·flow + 0.3(4)."""
+    terms = []
+    for name, coefficient in relation.coefficients.items():
+        shown = with_error(coefficient, relation.std_errors[name])
+        terms.append(shown[:-1] + name if shown in ("1", "-1") else f"{shown}·{name}")
+    if relation.intercept or not terms:
+        terms.append(with_error(relation.intercept, relation.intercept_error))
+    return f"{relation.target} = {signed_sum(terms)}"
+
+
+def _verdict(relation: Relation) -> str:
+    """How well a relation holds."""
+    if relation.exact:
+        return "constant" if relation.constant else "exact"
+    residual, tightness = number(relation.residual_sd, 3), number(relation.tightness, 2)
+    return f"residual SD {residual}, tightness {tightness}"
+
+
+def _judged(relation: Relation) -> str:
+    return f"{equation(relation)}   [{_verdict(relation)}]"
+
+
+def _remarks(found: Relations) -> list[str]:
+    """Why there are no more."""
+    if found.too_few_rows:
+        return [
+            "There are too few rows to tell: with so few, unrelated columns can seem to obey "
+            f"an equation. Add rows, or choose fewer columns with {option('columns', '…')}."
+        ]
+    if math.isnan(found.nearest):
+        return []
+    return [
+        f"The nearest {'other combination' if found else 'combination'} has a tightness of "
+        f"{number(found.nearest, 2)}, against a tolerance of {number(found.tolerance)}."
+    ]

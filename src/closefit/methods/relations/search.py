@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.linalg import qr
 
-from closefit.engine.dense import svd
+from closefit.engine import svd
 from closefit.types import Array, Floats, Indices
 
 _FALSE_TERMS = 0.002
@@ -52,16 +53,14 @@ class Search:
         n: float,
         tolerance: float,
     ) -> None:
-        from scipy.special import chdtri, stdtrit
-
         self.root, self.noise, self.tolerance = singular[:, None] * vectors, noise, tolerance
         self.thick = thick = len(vectors) - count
         self.thin = vectors[thick:]
         self.thick_root = self.root[:thick]
         self.perturbation = _perturbation(singular[:thick], vectors[:thick], singular[thick])
         self.spare = n - 1 - thick
-        self.critical = stdtrit(self.spare, _FALSE_TERMS / (2 * count * thick)) ** 2
-        self.critical_sum = max(chdtri(thick, _FALSE_TERMS), self.critical)
+        self.critical = scipy.special.stdtrit(self.spare, _FALSE_TERMS / (2 * count * thick)) ** 2
+        self.critical_sum = max(scipy.special.chdtri(thick, _FALSE_TERMS), self.critical)
         # Where tightness jumps tenfold, short loose equations must not stand in for a tight one.
         looser, tighter = singular[thick:-1], singular[thick + 1 :]
         self.steps = np.sqrt(looser * tighter)[looser > 10 * tighter]

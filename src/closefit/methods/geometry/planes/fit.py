@@ -1,4 +1,7 @@
-"""`fit_planes` and `local_planes`."""
+"""`fit_planes` and `local_planes`. A row of the results is as `kernels.fit_plane` writes it."""
+
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,12 +9,17 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.errors import ClosefitError, listing, option, too_large_to_square
 from closefit.inputs import open_source, with_gap_rule
-from closefit.methods.geometry.planes.jobs import planes_of_neighbours, planes_of_runs
-from closefit.methods.geometry.planes.result import Planes
-from closefit.sources import Source, choose, names_in, no_rows
+from closefit.runtime.threads import run_all
 from closefit.sources.arrays import ArraySource, as_numbers
-from closefit.sources.labels import labels_in, with_labels
-from closefit.types import EPSILON, Columns, Data, Floats, Indices
+from closefit.sources.columns import choose, names_in
+from closefit.sources.pairing import labels_in, with_labels
+from closefit.sources.source import Source, no_rows
+from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices
+from .result import Planes
+
+_LEAF = 24
+_JOB = 2**14
+_SHARED_LEVELS = 4
 
 
 def fit_planes(
@@ -29,8 +37,8 @@ def fit_planes(
         groups: A label for each point, or the name of a column. Planes come in the order in which
             their labels first appear.
         columns: The three coordinates, by name or position.
-        exclude: Columns to leave out.
-        missing: For a point with a gap: "drop" it, or raise an "error".
+
+    The other arguments mean what they do in `pca`.
     """
     if groups is None:
         table, starts = _stacked(points)
@@ -45,7 +53,7 @@ def fit_planes(
         block = with_labels(source, groups).gather().finite()
         order, starts, names = _grouped(labels_in(block))
         rows = block.values[order]
-    results = planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
+    results = _planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
     # Infinity shows only as an invalid plane, so sound data is not searched for it.
     if np.isnan(results[:, 3]).any() and (infinite := np.isinf(rows).any(axis=1)).any():
         plane = np.searchsorted(starts, infinite.argmax(), "right") - 1
@@ -63,7 +71,7 @@ def local_planes(
     exclude: Columns = None,
     missing: str = "drop",
 ) -> Planes:
-    """Fits a plane at every point of a cloud, to the point's neighbours and itself.
+    """Fits a plane to each point of a cloud and its neighbours (Hoppe and others, 1992).
 
     Args:
         points: n points in three dimensions. One with a gap is no neighbour, and has no plane.
@@ -71,8 +79,8 @@ def local_planes(
         radius: Instead of `k`: take all points within this distance.
         viewpoint: Turn the normals toward this point, or toward one per point, and not up.
         columns: The three coordinates, by name or position.
-        exclude: Columns to leave out.
-        missing: For a point with a gap: "drop" it, or raise an "error".
+
+    The other arguments mean what they do in `pca`.
     """
     k = arguments.whole_number("k", k, 3)
     radius = 0.0 if radius is None else arguments.positive("radius", radius)
@@ -88,7 +96,7 @@ def local_planes(
         cloud, rows = np.array(complete.values, np.float64, order="C"), complete.positions.copy()
         if np.abs(cloud).max() > 1e150:
             raise too_large_to_square()
-        planes_of_neighbours(cloud, rows, min(k, len(cloud)), radius, _epsilon(source), results)
+        _planes_of_neighbours(cloud, rows, min(k, len(cloud)), radius, _epsilon(source), results)
     normals = results[:, 3:6]
     facing = normals[:, 2] if eye is None else np.vecdot(normals, eye - block.floats())
     normals *= np.where(facing < -1e-12, -1.0, 1.0)[:, None]  # a wall keeps the usual sign
@@ -141,3 +149,46 @@ def _epsilon(source: Source) -> float:
 def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) -> Planes:
     counts = results[:, 9].astype(np.intp)
     return Planes(source.columns, results[:, :3], results[:, 3:6], results[:, 6:9], counts, groups)
+
+
+def _planes_of_runs(points: Array, starts: Indices, epsilon: float) -> Floats:
+    """The plane of the points from each start to the next."""
+    from .kernels import fit_runs
+
+    results = np.empty((len(starts) - 1, 10))
+
+    def job(first: int) -> None:
+        edges = starts[first : first + _JOB + 1]
+        rows = points[edges[0] : edges[-1]].astype(np.float64, copy=False)
+        room = np.empty((np.diff(edges).max(), 3))
+        fit_runs(rows, edges - edges[0], epsilon, room, results[first : first + _JOB])
+
+    run_all(job, range(0, len(results), _JOB))
+    return results
+
+
+def _planes_of_neighbours(
+    points: Floats, rows: Indices, k: int, radius: float, epsilon: float, results: Floats
+) -> None:
+    """Writes each point's plane to its row of `results`. `points` and `rows` get reordered."""
+    from .kd_tree import fit_neighbourhoods, split_nodes
+
+    levels = (len(points) // _LEAF).bit_length() + 1
+    spans, boxes = np.zeros((2**levels - 1, 2), np.int64), np.empty((2**levels - 1, 6))
+    spans[0, 1] = len(points)
+    tree = points, rows, spans, boxes
+    # Level by level at the top, and below that a whole subtree for each job.
+    shared = min(_SHARED_LEVELS, levels - 1)
+    for level in range(shared + 1):
+        depth = 1 if level < shared else levels - shared
+        run_all(partial(split_nodes, *tree, depth), range(2**level - 1, 2 ** (level + 1) - 1))
+
+    def job(queries: tuple[int, int]) -> None:
+        # Candidates are thinned once there are 2k, which a leaf may overshoot. Within a radius
+        # every point may be one, and untouched memory costs nothing.
+        most = len(points) + 1 if radius else 2 * k + 4 * _LEAF
+        squares, found, moved = np.empty(most), np.empty(most, np.intp), np.empty((most, 3))
+        room = squares, found, moved, np.empty(2 * levels, np.intp)  # a node waits per level
+        fit_neighbourhoods(*tree, *queries, k, radius, epsilon, *room, results)
+
+    run_all(job, pairwise([*range(0, len(points), _JOB), len(points)]))

@@ -6,9 +6,9 @@ every node are consecutive. `spans` has each node's range, and `boxes` its two c
 
 import math
 
-from closefit.methods.geometry.planes.kernels import Vector, dot, fit_plane, offset
 from closefit.runtime.compiling import fusing, inner, kernel
 from closefit.types import Floats, Indices
+from .kernels import Vector, dot, fit_plane, offset
 
 
 @kernel()

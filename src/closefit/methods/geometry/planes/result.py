@@ -5,18 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from closefit.display.document import Document, Grid, Part
-from closefit.display.numbers import fixed, number
-from closefit.display.wording import MOST_ROWS, first_of
-from closefit.engine.vectors import nonzero
+from closefit.display import MOST_ROWS, Document, Grid, Part, first_of, fixed, number
+from closefit.engine import nonzero
 from closefit.errors import counted
 from closefit.files.paths import is_cloud
 from closefit.inputs import open_file_source
-from closefit.methods.result import Result
-from closefit.sources import Block, match
+from closefit.sources import Block, RowOutput, match
 from closefit.sources.pairing import count_mismatch
-from closefit.sources.source import RowOutput
 from closefit.types import Array, Data, FilePath, Floats, Indices, Mask
+from ...result import Result
 
 _FEATURES = ("linearity", "planarity", "sphericity", "surface_variation")
 

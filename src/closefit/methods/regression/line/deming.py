@@ -4,9 +4,9 @@ import numpy as np
 
 from closefit import arguments
 from closefit.errors import ClosefitError
-from closefit.methods.regression.line.points import no_best_line, points
-from closefit.methods.regression.line.result import StraightLine
 from closefit.types import Array, Columns, Data, Floats
+from .points import no_best_line, points
+from .result import StraightLine
 
 _MOST_GROUPS = 1000
 
@@ -21,16 +21,16 @@ def deming(
     exclude: Columns = None,
     missing: str = "drop",
 ) -> StraightLine:
-    """Fits a line where only the ratio of the errors is known, with jackknife standard errors.
+    """Fits a line for a known ratio of errors (Deming, 1943), with jackknife standard errors.
 
     Args:
         x: (n,), or a table.
         y: (n,), or the name of the table's column.
         ratio: The variance of x's error over that of y's.
-        weighted: Errors grow in proportion to the values, which must be positive (Linnet).
+        weighted: Errors grow in proportion to the values, which must be positive (Linnet, 1990).
         columns: The table's column for x, where it has others.
-        exclude: Columns to leave out.
-        missing: For a point with a gap: "drop" it, or raise an "error".
+
+    The other arguments mean what they do in `pca`.
     """
     ratio = arguments.positive("ratio", ratio)
     given = points(3, missing, columns, exclude, x=x, y=y)

@@ -7,10 +7,7 @@ import numpy as np
 from closefit import arguments
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_rows, open_source
-from closefit.sources import Block, choose, names_in
-from closefit.sources.arrays import as_numbers
-from closefit.sources.columns import are_names
-from closefit.sources.pairing import check_same_order
+from closefit.sources import Block, are_names, as_numbers, check_same_order, choose, names_in
 from closefit.types import Columns, Data, Floats, Mask
 
 
@@ -77,5 +74,4 @@ def _in_table(
 
 
 def no_best_line() -> ClosefitError:
-    """The error for points that no line of finite slope fits best."""
     return ClosefitError("the best line is vertical, or not unique. Swap x and y, or use fit_line.")

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from closefit import arguments
-from closefit.display.document import Document, Report
-from closefit.errors import ClosefitError
+from closefit.display.document import Document, Equations, Grid, Part, Report
+from closefit.display.numbers import interval, number, signed_sum, with_error
+from closefit.display.wording import left_out
+from closefit.errors import ClosefitError, counted
 from closefit.inputs import is_path, open_source
-from closefit.methods.regression.line.summary import summary
-from closefit.methods.result import Result
-from closefit.sources import Block, Source, choose
-from closefit.sources.arrays import as_numbers
-from closefit.sources.source import RowOutput
+from closefit.sources import Block, RowOutput, Source, as_numbers, choose
 from closefit.types import Data, Floats
+from ...result import Result
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -133,26 +133,30 @@ class StraightLine(Result, kind="StraightLine"):
         return self.pivot + (y - self.height) / self.slope
 
     def _interval(self, value: float, error: float, level: float) -> tuple[float, float]:
-        from scipy.special import ndtri, stdtrit
-
         tail = (1 + arguments.share("level", level)) / 2
-        half = error * float(ndtri(tail) if self.method == "york" else stdtrit(self.n - 2, tail))
+        half = error * float(
+            scipy.special.ndtri(tail)
+            if self.method == "york"
+            else scipy.special.stdtrit(self.n - 2, tail)
+        )
         return value - half, value + half
 
     def plot(self, x: ArrayLike, y: ArrayLike) -> Any:
         """The chart of the points, the line and a band of two standard errors."""
-        from closefit.methods.regression.line.charts import line_chart
+        from ..charts import line_chart
 
         return line_chart(self, x, y)
 
     def _summary(self) -> Document:
-        return summary(self)
+        parts: list[Part] = [*left_out(self.dropped, "point"), Equations([_equation(self)])]
+        parts += [_table(self), _meaning_of_errors(self)]
+        return Document(f"{self.method.title()} line through {counted(self.n, 'point')}", parts)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         if rows is None:
-            return summary(self).report([])
+            return self._summary().report([])
         points = choose(rows, [*self.columns, self.response]).gather().floats()
-        return summary(self).report([self.plot(*points.T)])
+        return self._summary().report([self.plot(*points.T)])
 
 
 def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], name: str) -> Data:
@@ -162,3 +166,30 @@ def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], na
     source = open_source(given)
     source = source if len(source.columns) == 1 else choose(source, column)
     return source.apply(lambda block: function(block.floats()[:, 0]), name)
+
+
+def _equation(line: StraightLine) -> str:
+    slope = f"{with_error(line.slope, line.slope_error)}·{line.columns[0]}"
+    intercept = with_error(line.intercept, line.intercept_error)
+    return f"{line.response} = {signed_sum([slope, intercept])}"
+
+
+def _table(line: StraightLine) -> Grid:
+    def row(name: str, value: float, error: float, bounds: tuple[float, float]) -> list[str]:
+        return [name, number(value, 8), number(error, 4), interval(bounds, 5)]
+
+    header = ["", "estimate", "std error", "95% interval"]
+    slope = row("slope", line.slope, line.slope_error, line.slope_interval())
+    intercept = row("intercept", line.intercept, line.intercept_error, line.intercept_interval())
+    if line.method == "york":
+        header.append("std error × √MSWD")
+        slope.append(number(line.slope_error_scaled, 4))
+        intercept.append(number(line.intercept_error_scaled, 4))
+    return Grid(header, [slope, intercept])
+
+
+def _meaning_of_errors(line: StraightLine) -> str:
+    if line.method != "york":
+        return "Standard errors are from the jackknife."
+    mswd = number(line.mswd, 4)
+    return f"Standard errors take the stated errors as absolute. The MSWD is {mswd}."

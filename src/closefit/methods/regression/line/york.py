@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from closefit.methods.regression.line.points import no_best_line, points
-from closefit.methods.regression.line.result import StraightLine
 from closefit.types import EPSILON, Columns, Data, Floats
+from .points import no_best_line, points
+from .result import StraightLine
 
 # Trial slopes in units of the points' own spread: even in angle, and dense near both axes.
 _POSITIVE = np.unique(
@@ -46,7 +47,7 @@ def york(
     exclude: Columns = None,
     missing: str = "drop",
 ) -> StraightLine:
-    """Fits a line to points with known errors in both coordinates. It needs no start values.
+    """Fits a line to points with known errors in x and y (York and others, 2004).
 
     Args:
         x: (n,), or a table.
@@ -55,11 +56,9 @@ def york(
         sy: Those of y.
         r: The correlation of each point's two errors.
         columns: The table's column for x, where it has others.
-        exclude: Columns to leave out.
-        missing: For a point with a gap: "drop" it, or raise an "error".
-    """
-    from scipy.optimize import brentq
 
+    The other arguments mean what they do in `pca`.
+    """
     given = points(2, missing, columns, exclude, x=x, y=y, sx=sx, sy=sy, r=r)
     xs, ys, x_errors, y_errors, correlations = given.values
     valid = (np.minimum(x_errors, y_errors) >= 0) & (x_errors + y_errors > 0)
@@ -83,7 +82,10 @@ def york(
     # χ² can have several minima, and York's own iteration finds any one of them, or none.
     gradients = np.array(list(map(gradient, _SLOPES)))
     valleys = np.flatnonzero((gradients[:-1] < 0) & (gradients[1:] >= 0))
-    minima = [brentq(gradient, *_SLOPES[i : i + 2], xtol=1e-18, rtol=4 * EPSILON) for i in valleys]
+    minima = [
+        scipy.optimize.brentq(gradient, *_SLOPES[i : i + 2], xtol=1e-18, rtol=4 * EPSILON)
+        for i in valleys
+    ]
     best = min(map(trial, minima), key=lambda found: found.chi_square, default=None)
     if best is None or best.chi_square >= trial(_SLOPES[-1] * 1e3).chi_square:
         raise no_best_line()

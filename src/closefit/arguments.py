@@ -32,7 +32,6 @@ def positive(name: str, value: object) -> float:
 
 
 def one_of(name: str, value: object, choices: Sequence[str]) -> None:
-    """Refuses a value that is not among the choices."""
     if not isinstance(value, str) or value not in choices:
         raise ClosefitError(f"{option(name, value)} is not known. Choose from {listing(choices)}.")
 

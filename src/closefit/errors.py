@@ -70,6 +70,17 @@ def printable(text: str) -> str:
 
 
 @contextmanager
+def refusing(message: str, *faults: type[BaseException]) -> Iterator[None]:
+    """Turns these errors of a library into ours. `{}` in the message stands for their text."""
+    try:
+        yield
+    except ClosefitError:
+        raise
+    except faults as error:
+        raise ClosefitError(message.replace("{}", str(error).partition("\n")[0])) from None
+
+
+@contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turns a failed import into advice on installing it."""
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from closefit import arguments
-from closefit.errors import ClosefitError, check_columns
+from closefit.errors import ClosefitError
 from closefit.files.file_source import FileSource
 from closefit.files.table import read
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
@@ -66,7 +66,6 @@ def open_column(values: Data, what: str) -> Source:
 
 
 def is_lazy(data: Data) -> bool:
-    """Whether the data is a Dask collection."""
     return hasattr(type(data), "__dask_graph__")
 
 
@@ -97,8 +96,8 @@ def open_rows(
     source = open_source(data)
     if isinstance(weights, str):
         kept = choose(source, columns, [*names_in(source, exclude), weights]).columns
-        with_column = choose(source, [*kept, weights])
-        weighted = choose(with_weights(with_column, weights), kept)
+        both, last = choose(source, [*kept, weights]), [len(kept)]
+        weighted = choose(Derived(both, lambda block: weigh_by(block, block.select(last))), kept)
     else:
         weighted = with_weights(choose(source, columns, exclude), weights)
     return with_gap_rule(weighted, missing)
@@ -133,13 +132,9 @@ def _as_list_if_row(data: Data, columns: Sequence[str]) -> Data:
 
 
 def with_weights(source: Source, weights: Data) -> Source:
-    """The source weighted by an array, by the column so named, or by nothing for None."""
+    """The source weighted by one number per row, or by nothing for None."""
     if weights is None:
         return source
-    if isinstance(weights, str):
-        check_columns([weights], source.columns)
-        at = [source.columns.index(weights)]
-        return Derived(source, lambda block: weigh_by(block, block.select(at)))
     check_same_order(source, weights)
     return paired(source, open_column(weights, "the weights"), "weights", weigh_by)
 

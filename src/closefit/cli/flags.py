@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from closefit.display.json import as_json
-from closefit.errors import ClosefitError, option
+from closefit.errors import option, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_paths
 from closefit.files.table import Table
@@ -40,10 +40,8 @@ def count(text: str | None) -> Any:
     """The value of -k as the library takes it, which judges a number itself."""
     if text is None or text in ("all", "auto"):
         return text
-    try:
+    with refusing(f'-k {text} is not a whole number, "all" or "auto".', ValueError):
         return float(text) if "." in text else int(text)
-    except ValueError:
-        raise ClosefitError(f'-k {text} is not a whole number, "all" or "auto".') from None
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=1))

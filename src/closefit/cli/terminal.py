@@ -13,7 +13,6 @@ _PATIENCE = 0.5
 
 
 def note(message: str) -> None:
-    """Prints one line beside the results."""
     print(printable(message), file=sys.stderr)
 
 

@@ -37,7 +37,6 @@ def short(text: object, most: int = 24) -> str:
 
 
 def axes(x: str, y: str, domains: Sequence[Sequence[float]] | None = None) -> dict[str, Any]:
-    """Position channels for the fields x and y, with these titles."""
     x_domain, y_domain = domains or (None, None)
     return {
         "x": alt.X("x:Q", title=short(x, 60), scale=_scale(x_domain), axis=ticks()),
@@ -52,7 +51,6 @@ def _scale(domain: Sequence[float] | None) -> alt.Scale:
 
 
 def ticks(count: int = 6, **style: Any) -> alt.Axis:
-    """An axis with about so many ticks."""
     return alt.Axis(tickCount=count, **style)
 
 

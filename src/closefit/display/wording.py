@@ -13,7 +13,6 @@ def size(n: float, width: int, noun: str = "row") -> str:
 
 
 def left_out(dropped: int, noun: str = "row") -> list[str]:
-    """A sentence on the rows with gaps, if there were any."""
     return [f"Left out: {counted(dropped, noun)} with a gap."] if dropped else []
 
 
@@ -23,7 +22,6 @@ def first_of(caption: str, shown: int, total: int) -> str:
 
 
 def set_aside(inliers: Mask | None, dropped: int, noun: str) -> list[str]:
-    """A sentence on the outliers of a robust fit."""
     if inliers is None:
         return []
     return [f"Set aside as outliers: {counted(len(inliers) - int(inliers.sum()) - dropped, noun)}."]

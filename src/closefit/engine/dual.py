@@ -15,7 +15,7 @@ from closefit.sources.source import Merge, Summarise, fold_blocks
 from closefit.types import EPSILON, Array, Floats, T
 from .centroid import Centroid, centre
 from .factor import Factor
-from .gram.refine import refine
+from .gram import refine
 from .spectrum import ZERO, Request, Spectrum
 from .vectors import column_norms, complete, nonzero
 

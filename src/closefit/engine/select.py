@@ -24,7 +24,7 @@ from . import tuning
 from .dense import blas_for
 from .dual import dual_of_factor, dual_spectrum
 from .factor import Factor, tsqr
-from .gram.refine import gram_spectrum, refine
+from .gram import gram_spectrum, refine
 from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from .krylov.operator import GramOperator
 from .spectrum import ZERO, Request, Spectrum

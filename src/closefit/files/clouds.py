@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from closefit.errors import ClosefitError, check_columns, needs_extra, option
+from closefit.errors import ClosefitError, check_columns, needs_extra, option, refusing
 from closefit.saving.atomic import replacing
 from closefit.sources import Block, even_slices
 from closefit.sources.arrays import epsilon_of
@@ -26,16 +26,7 @@ with needs_extra("pointcloud"):
 
 _POINTS_PER_BLOCK = 2**18
 _FAULTS = laspy.LaspyException, lazrs.LazrsError, plyfile.PlyParseError, ValueError, KeyError
-
-
-@contextmanager
-def _damage() -> Iterator[None]:
-    try:
-        yield
-    except ClosefitError:
-        raise
-    except _FAULTS as error:
-        raise ClosefitError(f"the point cloud is damaged or cut short ({error}).") from None
+_damage = partial(refusing, "the point cloud is damaged or cut short ({}).", *_FAULTS)
 
 
 class CloudReader(Reader):

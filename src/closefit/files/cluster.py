@@ -9,8 +9,8 @@ from typing import Any
 
 from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
 from closefit.sources import choose, no_rows
+from closefit.sources.dask_collections import Outcome, merged, summarised
 from closefit.sources.source import Merge, Summarise
-from closefit.sources.workers import Outcome, merged, summarised
 from closefit.types import FilePath, T
 from .file_source import FileSource
 from .opening import is_pipe, open_files

@@ -2,13 +2,13 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from closefit.errors import ClosefitError, listing
+from closefit.errors import ClosefitError, listing, refusing
 from closefit.sources import Block, choose, default_names, rows_per_block
 from closefit.sources.embeddings import SAMPLE_ROWS
 from closefit.sources.frames import FrameSource
@@ -21,10 +21,11 @@ _PANDAS_INDEX = "__index_level_"
 _PAGE_ROWS = 2**17
 """A slice decodes whole pages of about this many rows, however few it wants of them."""
 _SLICE_VALUES = 2**23
+_FAULTS = pl.exceptions.PolarsError, pl.exceptions.PanicException
+_damage = partial(refusing, "the file is damaged or cut short ({}).", *_FAULTS)
 
 
 def open_columnar(name: str, path: Path, head: bytes, options: Options) -> Reader:
-    """The reader for the format that the file's first bytes show."""
     with _damage():
         if head.startswith(b"PAR1"):
             return ColumnarReader(name, "Parquet", pl.scan_parquet(path, glob=False), options)
@@ -33,18 +34,7 @@ def open_columnar(name: str, path: Path, head: bytes, options: Options) -> Reade
         return ColumnarReader(name, "an Arrow stream", pl.read_ipc_stream(path).lazy(), options)
 
 
-@contextmanager
-def _damage() -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).partition("\n")[0]
-        raise ClosefitError(f"the file is damaged or cut short ({reason}).") from None
-
-
 class ColumnarReader(Reader):
-    """A file that Polars scans."""
-
     rows: int
 
     def __init__(self, name: str, kind: str, scan: pl.LazyFrame, options: Options) -> None:

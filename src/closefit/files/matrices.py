@@ -7,11 +7,13 @@ from pathlib import Path
 from scipy.io import mmread
 from scipy.sparse import csr_array, load_npz
 
-from closefit.errors import ClosefitError, option
+from closefit.errors import ClosefitError, option, refusing
 from closefit.sources import Block, Source, choose
 from closefit.sources.sparse import SparseSource
 from .options import Options
 from .reader import Reader
+
+_FAULTS = ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile
 
 
 class SparseReader(Reader):
@@ -22,15 +24,11 @@ class SparseReader(Reader):
     def __init__(self, name: str, path: Path, options: Options) -> None:
         if options.labels or options.na:
             raise ClosefitError(f"{option('labels')} and {option('na')} are not for sparse files.")
-        try:
+        with refusing("not a whole sparse matrix ({}). Save a dense array as .npy.", *_FAULTS):
             matrix = csr_array(
                 load_npz(path) if zipfile.is_zipfile(path) else mmread(path, spmatrix=False)
             )
             matrix.check_format()
-        except (ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile) as error:
-            raise ClosefitError(
-                f"not a whole sparse matrix ({error}). Save a dense array as .npy."
-            ) from None
         self.source = source = SparseSource(matrix.T if options.transpose else matrix)
         self.name, self.options, self.rows, self.stored = (
             name,

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from closefit.errors import ClosefitError
+from closefit.errors import refusing
 from closefit.sources import ArraySource, Block, as_numbers, even_slices, rows_per_block
 from closefit.types import Array, Floats
 from .layout.cells import Syntax
@@ -30,10 +30,8 @@ class NpyReader(Reader):
         self.columns = tuple(name for name in self.names if name not in labels)
 
     def _array(self) -> Array:
-        try:
+        with refusing("not a whole array of numbers ({}).", ValueError, EOFError):
             array = as_numbers(np.load(self.path, mmap_mode="r"), "the array")
-        except (ValueError, EOFError) as error:
-            raise ClosefitError(f"not a whole array of numbers ({error}).") from None
         array = array[:, None] if array.ndim == 1 else array
         return array.T if self.options.transpose else array
 

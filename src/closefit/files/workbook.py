@@ -7,7 +7,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from closefit.errors import ClosefitError, listing, option
+from closefit.errors import ClosefitError, listing, option, refusing
 from .layout import GridReader
 from .layout.cells import Cell, Record, Syntax
 from .options import LARGEST_WORKBOOK, MOST_WORKBOOK_CELLS, Options
@@ -17,16 +17,13 @@ _USED_RANGE = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 def open_workbook(name: str, path: Path, options: Options) -> GridReader:
     """The reader of the sheet that was asked for, or of the first that has a table."""
-    try:
+    advice = "not a workbook that can be opened ({}). Unpack, unlock or save it again."
+    with refusing(advice, CalamineError, zipfile.BadZipFile):
         if zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet, records = _chosen_sheet(workbook, options.sheet)
             others = len(workbook.sheet_names) - 1
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise ClosefitError(
-            f"not a workbook that can be opened ({error}). Unpack, unlock or save it again."
-        ) from None
     account = f'sheet "{sheet}"' + (f" of {others + 1}" if others else "")
     return GridReader(name, records, options, [account], None)
 

@@ -29,7 +29,6 @@ def degrees_of_freedom(centroid: Centroid, ddof: float) -> float:
 
 
 def refuse_constant(columns: Sequence[str], spreads: Floats, values: Floats) -> None:
-    """Refuses to scale columns that do not vary."""
     if not spreads.all():
         first, *others = np.flatnonzero(spreads == 0).tolist()
         name = columns[first]

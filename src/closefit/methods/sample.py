@@ -44,7 +44,6 @@ class Sample:
 
     @property
     def figures(self) -> Floats:
-        """A row for each sampled row."""
         if not self.usable:
             raise ClosefitError("no row can be drawn: all have gaps. Give complete rows.")
         return np.asarray(self.block.values)

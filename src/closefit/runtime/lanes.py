@@ -129,7 +129,6 @@ fused = _multiply_add("fma")
 
 @_instruction
 def absolute(_context: Any, lanes: Any) -> Any:
-    """The size of each lane."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return _call(builder, f"llvm.fabs.v{LANES}f64", _VECTOR, *arguments)
@@ -139,7 +138,6 @@ def absolute(_context: Any, lanes: Any) -> Any:
 
 @_instruction
 def total(_context: Any, lanes: Any) -> Any:
-    """The sum of the lanes."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         name, zero = f"llvm.vector.reduce.fadd.v{LANES}f64", _VECTOR.element(-0.0)

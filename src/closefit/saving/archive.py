@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, refusing
 from closefit.types import FilePath
 from .atomic import replacing
 from .records import VERSION, Saved, record, restore
@@ -27,17 +27,13 @@ def save(result: Saved, path: FilePath) -> None:
 
 def load(path: FilePath) -> Any:
     """Opens a result that `save` wrote, in this or any earlier release. No code in it is run."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            return _read(file, path)
-    except ClosefitError:
-        raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise ClosefitError(f"cannot read {path}: {error.strerror}.") from None
-    except (*_DAMAGED_ARCHIVE, *_DAMAGED_HEADER) as error:
-        raise ClosefitError(
-            f"{path} is damaged or cut short ({error}). Save it again, or use a copy."
-        ) from None
+    damaged = f"{path} is damaged or cut short ({{}}). Save it again, or use a copy."
+    with refusing(damaged, *_DAMAGED_ARCHIVE, *_DAMAGED_HEADER):
+        try:
+            with Path(path).expanduser().open("rb") as file:
+                return _read(file, path)
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            raise ClosefitError(f"cannot read {path}: {error.strerror}.") from None
 
 
 def _read(file: BinaryIO, path: FilePath) -> Any:

@@ -47,7 +47,6 @@ class Saved:
 
 
 def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A result's header and arrays."""
     arrays: dict[str, Any] = {}
 
     def packed(value: Any, key: str, label: bool = False) -> Any:

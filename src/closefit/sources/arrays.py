@@ -41,7 +41,6 @@ def as_numbers(data: Data, what: str = "the data") -> Array:
 
 
 def check_table(shape: Sequence[int]) -> None:
-    """Refuses an array that is not rows × columns."""
     if len(shape) == 1 and not shape[0]:
         raise no_rows()
     if len(shape) != 2 or not shape[1]:

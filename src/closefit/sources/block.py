@@ -116,7 +116,6 @@ class Block:
         return replace(self, numbers=start + old)
 
     def without_zero_weights(self) -> Self:
-        """The rows that count."""
         return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
 
     def weighted(self, rows: Array) -> Array:
@@ -161,7 +160,6 @@ class Block:
         return self
 
     def incomplete(self) -> Array:
-        """A mask of the rows with a gap."""
         return self.gaps().any(axis=1)
 
     def complete(self) -> Self:
@@ -214,7 +212,8 @@ def stack(blocks: Sequence[Block]) -> Block:
     """Consecutive blocks as one."""
     if len(blocks) == 1:
         return blocks[0]
-    lows = _lows(blocks)
+    has_low = any(b.low is not None for b in blocks)
+    lows = [np.zeros(b.values.shape) if b.low is None else b.low for b in blocks if has_low]
     labels = zip(*(b.labels for b in blocks), strict=True)
     weights = [b.weights for b in blocks if b.weights is not None]
     return replace(
@@ -239,13 +238,6 @@ def beside(left: Block, right: Block) -> Block:
     return replace(
         left, values=xp.concat(pair, axis=1), columns=left.columns + right.columns, low=low
     )
-
-
-def _lows(blocks: Sequence[Block]) -> list[Floats]:
-    """Every block's low part, or none where no block has one."""
-    if all(block.low is None for block in blocks):
-        return []
-    return [np.zeros(block.values.shape) if block.low is None else block.low for block in blocks]
 
 
 def as_list(cells: Array) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Dask arrays and data frames, whose rows stay on the workers."""
+"""Dask arrays and data frames, whose rows stay on the workers. Summaries merge as a tree."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -6,23 +6,25 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, repeat
-from typing import Any, Self, cast
+from operator import itemgetter
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from closefit.errors import needs_extra
+from closefit.runtime.threads import merge_all
 from closefit.types import Data, T
 from .arrays import ArraySource, as_numbers, check_table
 from .block import Block
 from .columns import choose
 from .pairing import Join, count_mismatch, paired
 from .source import Merge, RowFunction, Source, Summarise, Traits, no_rows
-from .workers import merged, summarised
 
 with needs_extra("dask"):
     import dask
     import dask.array
 
+_FAN_IN = 8
 Opener = Callable[..., Source]
 
 
@@ -143,3 +145,36 @@ def _(source: DaskSource, partner: Source, what: str, join: Join) -> Source:
 
 def _on_part(work: Callable[[Source, int], T], opener: Opener, start: int, *pieces: Data) -> T:
     return work(opener(*pieces), start)
+
+
+class Outcome(NamedTuple):
+    """What a worker learned of one part. The summary is None if it has no row."""
+
+    summary: Any
+    rows: int
+    remarks: list[str]
+
+
+def summarised(part: Source, start: int, summarise: Summarise[T], merge: Merge[T]) -> Outcome:
+    """Runs on a worker, whose threads are Dask's to use."""
+    sizes = []
+
+    def of_block(block: Block) -> T:
+        sizes.append(len(block))
+        return summarise(block.numbered_from(start))
+
+    return Outcome(merge_all(merge, map(of_block, part.blocks())), sum(sizes), [])
+
+
+def merged(outcomes: list[Any], merge: Merge[T]) -> Any:
+    """The delayed merge of delayed outcomes, in their order."""
+
+    def merge_some(*summaries: T | None) -> T | None:
+        return merge_all(merge, (summary for summary in summaries if summary is not None))
+
+    level = [dask.delayed(itemgetter(0))(outcome) for outcome in outcomes]
+    while len(level) > 1:
+        level = [
+            dask.delayed(merge_some)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)
+        ]
+    return level[0]

@@ -21,7 +21,6 @@ _BLOCK_VALUES = 2**25
 
 
 def to_host(array: Array) -> Array:
-    """A device's array as NumPy's."""
     xp = compat.array_namespace(array)
     if compat.is_torch_array(array):
         array = array.detach()

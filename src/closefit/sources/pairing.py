@@ -29,7 +29,6 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
 
 
 def count_mismatch(count: int, what: str, rows: int, more: bool = False) -> ClosefitError:
-    """The error for values that do not go one to one with so many rows, or `more`."""
     found = counted(rows, "row") + " or more" * more
     return ClosefitError(f"there are {count:,} {what} for {found}. Give one per row.")
 

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 import closefit as cf
 from closefit.arguments import not_both
-from closefit.errors import ClosefitError, counted
+from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.paths import check_paths, is_cloud
 from closefit.inputs import open_file_source
 from closefit.methods.geometry.summary import form_sentences
@@ -104,7 +104,5 @@ def normals(
 
 
 def _point(text: str | None) -> list[float] | None:
-    try:
+    with refusing(f"--viewpoint {text} is not of the form X,Y,Z.", ValueError):
         return None if text is None else [float(part) for part in text.split(",")]
-    except ValueError:
-        raise ClosefitError(f"--viewpoint {text} is not of the form X,Y,Z.") from None

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import closefit as cf
-from closefit.errors import ClosefitError, option
+from closefit.errors import ClosefitError, option, refusing
 from ..flags import Choice, Count, Files, Missing, Names, Output, Weights, count, named
 from ..reading import Reading
 from .saved import saved_components
@@ -90,17 +90,13 @@ class York:
 
 def _error_scale(text: str) -> tuple[str, float]:
     name, _, size = text.rpartition("=")
-    try:
+    with refusing(f"{option('error_sd', text)} is not of the form NAME=0.1.", ValueError):
         return name, float(size)
-    except ValueError:
-        raise ClosefitError(f"{option('error_sd', text)} is not of the form NAME=0.1.") from None
 
 
 def _number(flag: str, text: str | None) -> float:
-    try:
+    with refusing(f"York's line needs {option(flag)}: a column or a number.", ValueError):
         return float(text or "")
-    except ValueError:
-        raise ClosefitError(f"York's line needs {option(flag)}: a column or a number.") from None
 
 
 def regress(

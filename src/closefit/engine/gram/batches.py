@@ -68,7 +68,6 @@ class Batches:
 
     @property
     def dropped(self) -> int:
-        """The rows that had a gap."""
         return self.settled.centroid.dropped + (self.pending.dropped if self.pending else 0)
 
     @cached_property

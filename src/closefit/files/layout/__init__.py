@@ -24,8 +24,6 @@ def sample_of(records: Sequence[Record]) -> Sequence[Record]:
 
 
 class LaidOutReader(Reader):
-    """What the readers of text and of workbooks share."""
-
     def __init__(self, name: str, layout: Layout, options: Options, phrases: list[str]) -> None:
         self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
         self.named, self.counters = layout.header.line is not None, layout.counters

@@ -29,8 +29,7 @@ _GAP_MARKS = r"""
 GAPS = frozenset(["", *_GAP_MARKS.split()])
 GROUPING = " '’\u00a0\u202f\u2009"
 
-_FULL_WIDTH = dict(zip("０１２３４５６７８９．－＋", "0123456789.-+", strict=True))
-_SIGNS = str.maketrans({"−": "-", "–": "-", "d": "e", "D": "e"} | _FULL_WIDTH)
+_SIGNS = str.maketrans("−–dD０１２３４５６７８９．－＋", "--ee0123456789.-+")
 _DRESSED = re.compile(r"(\(?)([-+−–]?)[$€£¥]?\s?([-+−–]?[\d.,].*?)\s?[$€£¥]?(%?)(\)?)")
 _ALMOST_A_NUMBER = re.compile(
     r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}|"

@@ -52,7 +52,6 @@ class Closing:
         self.count += len(values)
 
     def has_numbers(self, cells: list[Cell]) -> bool:
-        """Whether a record has any number where numbers belong."""
         return "n" in self.layout.syntax.kinds(cells[j] for j in self.numeric if j < len(cells))
 
     def is_total(self, record: Record, untallied: list[list[float]]) -> bool:

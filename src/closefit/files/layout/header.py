@@ -43,7 +43,6 @@ class Shape(NamedTuple):
     """Whether spaces separate the cells, so that any prose has several."""
 
     def fits(self, line: Line) -> bool:
-        """Whether a line has the table's number of cells."""
         return len(line.kinds.rstrip("_")) <= self.width <= len(line.kinds)
 
     def numbers_in(self, line: Line) -> str:

@@ -53,7 +53,6 @@ class Text:
                 yield chunk
 
     def records(self) -> Iterator[Record]:
-        """The cells of the rest of the first pass."""
         for chunk in chain([self.head], self.rest):
             yield from records(chunk, self.separator)
 

@@ -8,13 +8,14 @@ import select
 import zlib
 from collections.abc import Iterator
 from io import BufferedReader
+from itertools import islice
 from typing import NamedTuple
 
 import chardetng_py
 import numpy as np
 import webencodings
 
-from closefit.errors import ClosefitError, option
+from closefit.errors import ClosefitError, option, refusing
 from ..options import LONGEST_LINE
 
 FIRST_CHUNK = 2**19
@@ -50,13 +51,11 @@ class Decoder:
 
     @staticmethod
     def _for(encoding: str) -> webencodings.IncrementalDecoder:
-        try:
-            known = webencodings.Encoding(encoding, codecs.lookup(encoding))
-        except LookupError:
-            known = webencodings.lookup(encoding)
-        if known is None:
-            raise ClosefitError(f'{option("encoding", encoding)} is not known. Try "utf-8".')
-        return webencodings.IncrementalDecoder(webencodings.lookup(encoding) or known, "strict")
+        with refusing(f'{option("encoding", encoding)} is not known. Try "utf-8".', LookupError):
+            known = webencodings.lookup(encoding) or webencodings.Encoding(
+                encoding, codecs.lookup(encoding)
+            )
+        return webencodings.IncrementalDecoder(known, "strict")
 
     @property
     def encoding(self) -> str | None:
@@ -68,7 +67,7 @@ class Decoder:
             if data.isascii():
                 return data
             lines = (line for line in data.splitlines(keepends=True) if not line.isascii())
-            sample = b"".join(line for _, line in zip(range(500), lines, strict=False))
+            sample = b"".join(islice(lines, 500))
             self._decoder = self._for(chardetng_py.detect(sample, allow_utf8=True))
         try:
             return bytes(self._decoder.decode(data, final=not data).encode())
@@ -107,12 +106,10 @@ def _reads(file: BufferedReader, live: bool) -> Iterator[bytes]:
     """A small read and then large ones, each up to a line end. The last is empty."""
     stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     read, size = stream.read1 if live else stream.read, FIRST_CHUNK
-    try:
+    with refusing("the archive is damaged or cut short ({}).", EOFError, zlib.error):
         while data := read(size):
             yield data if data[-1] in b"\r\n" else data + stream.readline(2**16)
             size = CHUNK
-    except (EOFError, zlib.error) as error:
-        raise ClosefitError(f"the archive is damaged or cut short ({error}).") from None
     yield b""
 
 

@@ -42,7 +42,6 @@ def records(chunk: Chunk, separator: str) -> Iterator[Record]:
 
 
 def given_separator(text: str) -> str:
-    """The character that a user means."""
     separator = {"\\t": "\t", "tab": "\t", "space": SPACES}.get(text, text)
     if len(separator.encode()) != 1 or separator in '"\r\n':
         raise ClosefitError(f'{option("sep", text)} is not one ASCII character, "tab" or "space".')

@@ -16,7 +16,6 @@ _ZONE_ROWS = 10**6
 
 
 def report(flat: Flat, rows: Source | None) -> Report:
-    """Its summary, with the charts and the figures of form where there are points."""
     rms = number(flat.rms, 4)
     lead = f"The points lie {rms} from the closest {flat.kind}, as a root mean square."
     if rows is None:

@@ -20,7 +20,9 @@ def summary(flat: "Flat") -> Document:
     ]
     if flat.dim and len(flat.columns) <= MOST_ROWS and len(flat.normals) <= MOST_COMPONENTS:
         parts.append(Equations(equations(flat)))
-    parts += [residual_table(flat), geometry_table(flat), *remarks(flat)]
+    residual = {"RMS distance": flat.rms, "sum of squares": flat.sum_squares}
+    parts.append(Grid(["", ""], [[k, number(v, 10)] for k, v in residual.items()], "Residual"))
+    parts += [geometry_table(flat), *remarks(flat)]
     return Document(f"Closest {flat.kind} to {size(flat.n, len(flat.columns), 'point')}", parts)
 
 
@@ -37,15 +39,6 @@ def equations(flat: "Flat") -> list[str]:
         return f"{signed_sum(shown)} = 0"
 
     return list(map(equation, flat.normals, flat.offsets))
-
-
-def residual_table(flat: "Flat") -> Grid:
-    """How far the points are from the flat."""
-    rows = [
-        ["RMS distance", number(flat.rms, 10)],
-        ["sum of squares", number(flat.sum_squares, 10)],
-    ]
-    return Grid(["", ""], rows, "Residual")
 
 
 def geometry_table(flat: "Flat") -> Grid:

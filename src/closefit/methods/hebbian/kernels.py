@@ -8,17 +8,7 @@ import math
 import numba
 
 from closefit.runtime.compiling import aligned, fusing, held, inner, kernel
-from closefit.runtime.lanes import (
-    LANES,
-    STRIP,
-    Lanes,
-    Two,
-    filled,
-    load,
-    mul_add,
-    store,
-    total,
-)
+from closefit.runtime.lanes import LANES, STRIP, Lanes, Two, filled, load, mul_add, store, total
 from closefit.types import Floats
 
 SANGER, APEX, CCIPCA = range(3)

@@ -84,7 +84,7 @@ class Diagnosis(Result, kind="Diagnosis"):
 
     def plot(self, labels: Data = None) -> Any:
         """The chart of T² against Q, with their limits."""
-        from .odd_rows import diagnosis_chart
+        from .charts import diagnosis_chart
 
         return diagnosis_chart(self, labels)
 

@@ -22,7 +22,6 @@ class Filler:
 
     @property
     def is_whole(self) -> bool:
-        """Whether the components span all directions."""
         return len(self.components) == len(self.components.T)
 
     def fill(

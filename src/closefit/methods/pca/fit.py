@@ -89,7 +89,6 @@ def above_noise(model: PCA) -> PCA:
 
 
 def _checked_request(k: object, variance: float | None, width: int) -> int | None:
-    """The count that is asked for, if one is."""
     arguments.not_both(k=k, variance=variance)
     if variance is not None:
         arguments.share("variance", variance, or_all=True)

@@ -1,6 +1,7 @@
 """The report on principal components: how many, which equations, which rows are odd, and why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,19 +12,19 @@ from closefit.display.style import Chart
 from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing
 from closefit.sources import Block, Source, labels_in, with_labels
-from closefit.types import Data
+from closefit.types import Data, Floats
 from ..relations.fit import relations
 from ..relations.result import equation
 from ..robust import inliers_among
 from ..sample import Sample
 from . import summary
-from .charts import ComponentCharts
+from .charts import ComponentCharts, distance_chart
 from .diagnosis import Monitor
 from .fit import above_noise
-from .odd_rows import OddRows
 from .result import PCA
 
 _RELATIONS_UP_TO = 300
+_ALPHA = 0.01
 
 
 class ComponentReport:
@@ -35,15 +36,16 @@ class ComponentReport:
         self.kept = above_noise(model) if has_all and model.noise_limits is None else model
         has_second = model.dropped_components is not None and len(model.columns) > 1
         self.plot = ComponentCharts(model.first(2) if model.k < 2 and has_second else model)
-        monitor = OddRows.monitor_for(self.kept)
-        self.found = self._survey(rows, monitor) if rows else {}
-        self.odd = OddRows(monitor, self.found["odd"]) if monitor and rows else None
+        self.monitor = None  # where the rows do not vary, or were too few to judge any by
+        with suppress(ClosefitError):
+            self.monitor = Monitor(self.kept, _ALPHA, model.inliers is None) if model.rank else None
+        self.found = self._survey(rows) if rows else {}
 
-    def _survey(self, rows: Source, monitor: Monitor | None) -> dict[str, Any]:
+    def _survey(self, rows: Source) -> dict[str, Any]:
         """All that the report needs of the rows, from one pass."""
         parts: dict[str, Callable[[Block], Any]] = {}
-        if monitor:
-            parts["odd"] = partial(Sample.of, figures_of=partial(OddRows.figures, monitor))
+        if self.monitor:
+            parts["odd"] = partial(Sample.of, figures_of=partial(_distances, self.monitor))
         if self.plot.model.k > 1:
             scores = partial(self.plot._figures, pair=[0, 1])
             parts["scores"] = partial(Sample.of, figures_of=scores)
@@ -57,20 +59,25 @@ class ComponentReport:
         )
 
     def report(self) -> Report:
-        title = summary.summary(self.model).headline
-        return Report(title, self.findings(), self.charts(), self.tables())
-
-    def findings(self) -> list[str | Equations]:
+        model, odd = self.model, self.found.get("odd")
         meanings = " ".join(self._meaning(j) for j in range(min(self.kept.k, 2)))
         findings = [f"{self._count()} {meanings}", *self._relations()]
-        if self.odd:
-            findings.append(self.odd.finding())
-        findings += summary.treatment(self.model)
+        charts, tables = self._charts(), [self._column_table()]
+        if model.k:
+            leading = model.first(min(model.k, 6))
+            tables[:0] = [summary.variance_table(model), summary.component_table(leading)]
+        if odd and self.monitor:
+            charts.append(distance_chart(odd, self.monitor.t2_limit, self.monitor.q_limit))
+            finding, table = _odd_rows(odd, model.columns)
+            findings.append(finding)
+            tables += [table] if table.rows else []
+        findings += summary.treatment(model)
         if self.rows and self.rows.schema.labels:
             findings.append(f"Not analysed, as labels: {listing(self.rows.schema.labels)}.")
-        return [*findings, *summary.remarks(self.model)]
+        findings += summary.remarks(model)
+        return Report(summary.summary(model).headline, findings, charts, tables)
 
-    def charts(self) -> list[Chart]:
+    def _charts(self) -> list[Chart]:
         model, charts = self.plot.model, [self.kept.plot.scree()]
         if drawn := self.found.get("scores"):
             groups = self._groups(drawn)
@@ -79,15 +86,7 @@ class ComponentReport:
             charts.append(model.plot.circle())
         if model.k:
             charts.append(model.plot.loadings(max(min(self.kept.k, 3), 2)))
-        return [*charts, self.odd.chart()] if self.odd else charts
-
-    def tables(self) -> list[Grid]:
-        model, tables = self.model, []
-        if model.k:
-            leading = model.first(min(model.k, 6))
-            tables += [summary.variance_table(model), summary.component_table(leading)]
-        tables.append(self._column_table())
-        return tables + self.odd.tables() if self.odd else tables
+        return charts
 
     def _column_table(self) -> Grid:
         model, held = self.model, self.kept.cos2.sum(axis=0)
@@ -134,3 +133,27 @@ class ComponentReport:
             if 1 < len(set(groups := labels_in(drawn.block, j))) <= min(8, len(groups) // 2):
                 return groups, name
         return None, None
+
+
+def _distances(monitor: Monitor, block: Block) -> Floats:
+    """Each row's excess, T², Q and most blamed column."""
+    found = monitor(block)
+    return np.column_stack([found.excess, found.t2, found.q, found.contributions.argmax(axis=1)])
+
+
+def _odd_rows(drawn: Sample, columns: Sequence[str]) -> tuple[str, Grid]:
+    """How many are odd, and a table of the oddest."""
+    names, figures, expected = drawn.names(), drawn.figures, _ALPHA * drawn.usable
+    rows = [
+        [names[i], columns[int(figures[i, 3])], *(number(v, 4) for v in figures[i, 1:3])]
+        for i in drawn.extremes(min(drawn.beyond, 30))
+    ]
+    caption = first_of("Odd rows", len(rows), drawn.beyond)
+    table = Grid(["", "mostly because of", "T²", "Q"], rows, caption, words=2)
+    if not rows:
+        return f"No row is odd, at a false alarm rate of {_ALPHA:.0%}.", table
+    worst = "; ".join(f"{name}, for {blamed}" for name, blamed, *_ in rows[:3])
+    return (
+        f"{counted(drawn.beyond, 'row is', 'rows are')} odd, where chance would give "
+        f"about {expected:,.{0 if expected > 10 else 1}f}. The oddest: {worst}."
+    ), table

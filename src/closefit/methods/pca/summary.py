@@ -63,22 +63,24 @@ def evidence(model: "PCA") -> list[Part]:
     return parts
 
 
-def variance_table(model: "PCA", most: int = MOST_ROWS // 2) -> Grid:
+def variance_table(model: "PCA") -> Grid:
     shares, held = model.explained, np.cumsum(model.explained)
     rows = [
         [name, number(variance), number(np.sqrt(variance)), percent(shares[j]), percent(held[j])]
-        for j, (name, variance) in enumerate(zip(model.names[:most], model.variances, strict=False))
+        for j, (name, variance) in enumerate(
+            zip(model.names[: MOST_ROWS // 2], model.variances, strict=False)
+        )
     ]
     header = ["", "variance", "std dev", "share", "cumulative"]
     return Grid(header, rows, first_of("Variances", len(rows), model.k))
 
 
-def component_table(model: "PCA", most: int = MOST_ROWS) -> Grid:
+def component_table(model: "PCA") -> Grid:
     """The components by column name: where there are many columns, those that count most."""
     components = model.components[:MOST_COMPONENTS]
     caption = first_of("Components", len(components), model.k)
     weight = np.square(components).T @ model.explained[:MOST_COMPONENTS]
-    shown = np.sort(np.argsort(-weight, kind="stable")[:most])
+    shown = np.sort(np.argsort(-weight, kind="stable")[:MOST_ROWS])
     if len(shown) < len(model.columns):
         caption += f", for the {len(shown)} of {len(model.columns):,} columns that count most"
     rows = [[model.columns[j], *map(fixed, components[:, j])] for j in shown]

@@ -92,7 +92,6 @@ class RegressionCharts:
 
 
 def line_chart(line: StraightLine, x: ArrayLike, y: ArrayLike) -> Chart:
-    """The points, the line and a band of two standard errors."""
 
     def figures(block: Block) -> Floats:
         xs, ys = block.values.T

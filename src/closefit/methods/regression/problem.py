@@ -47,7 +47,6 @@ class Problem:
         return mean[self.width :] - mean[: self.width] @ coefficients
 
     def result(self, method: str, factor: Factor, solution: Solution) -> Regression:
-        """A solution with its names and statistics."""
         centroid, width, k = factor.centroid, self.width, solution.sensitivity.shape[1]
         dof = centroid.weight - k - self.intercept
         totals = column_norms(self.root(factor)[:, width:])

@@ -21,7 +21,6 @@ def summary(model: "Regression") -> Document:
 
 
 def choice(model: "Regression") -> str:
-    """How the model was fitted."""
     if model.method == "tls":
         return "Fitted by total least squares, which allows for noise in the predictors."
     used = f"Fitted on {counted(model.k, 'component')}"
@@ -49,7 +48,6 @@ def quality_sentences(model: "Regression") -> list[str]:
 
 
 def quality_table(model: "Regression") -> Grid:
-    """How well each response is predicted."""
     figures = {"residual SD": model.residual_sd, "R²": model.r_squared}
     if model.cv_rmse is not None:
         figures["cross-validated RMSE"] = model.cv_rmse[model.k]
@@ -60,13 +58,13 @@ def quality_table(model: "Regression") -> Grid:
     return Grid(["", *figures], rows, "Fit")
 
 
-def coefficient_table(model: "Regression", response: int, most: int = MOST_ROWS // 2) -> Grid:
+def coefficient_table(model: "Regression", response: int) -> Grid:
     width = len(model.columns)
     values = model.coefficients.reshape(width, -1)[:, response]
     errors = model.std_errors.reshape(width, -1)[:, response]
     rows = [
         [name, number(values[j], 8), number(errors[j], 3)]
-        for j, name in enumerate(model.columns[:most])
+        for j, name in enumerate(model.columns[: MOST_ROWS // 2])
     ]
     caption = first_of(f"Coefficients for {model.responses[response]}", len(rows), width)
     if model.has_intercept:

@@ -1,7 +1,7 @@
 """Equations between columns."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -75,9 +75,6 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
     def __len__(self) -> int:
         return len(self.relations)
 
-    def __iter__(self) -> Iterator[Relation]:
-        return iter(self.relations)
-
     @overload
     def __getitem__(self, index: int) -> Relation: ...
     @overload
@@ -124,7 +121,6 @@ def equation(relation: Relation) -> str:
 
 
 def _verdict(relation: Relation) -> str:
-    """How well a relation holds."""
     if relation.exact:
         return "constant" if relation.constant else "exact"
     residual, tightness = number(relation.residual_sd, 3), number(relation.tightness, 2)

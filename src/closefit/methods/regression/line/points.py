@@ -20,7 +20,6 @@ class Points(NamedTuple):
     dropped: int
 
     def require(self, valid: Mask, rule: str) -> None:
-        """Refuses the first point that is not valid."""
         if not valid.all():
             raise ClosefitError(
                 f"{self.block.place(int(np.argmin(valid)))} breaks the rule that {rule}."

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from hypothesis import HealthCheck, Phase, settings
 from threadpoolctl import threadpool_limits
 
 from closefit.cli import run
+from closefit.engine import select, tuning
+from closefit.engine.select import Plan
 
 settings.register_profile(
     "quick",
@@ -55,4 +58,24 @@ def write(tmp_path):
 def one_thread():
     """Keeps memory figures the same on a machine with many cores."""
     with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def take_route(monkeypatch):
+    """Overrules the selector, so that small data can take the routes of large data."""
+    plans = {"scatter": Plan("gram"), "dual": Plan("dual"), "iterative": Plan(None, 500)}
+    plans["iterative, then scatter"] = Plan("gram", 50)
+    chosen = select.select
+
+    def take(route):
+        monkeypatch.setattr(select, "select", (lambda *_: plans[route]) if route else chosen)
+
+    return take
+
+
+@pytest.fixture(scope="class")
+def compiled():
+    """Small data takes the compiled kernel too."""
+    with patch.multiple(tuning, COMPILED_VALUES=0, SMALL_VALUES=0):
         yield

@@ -2,10 +2,13 @@ import json
 import signal
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from tests.hard_cases import CASES, exact
 
 ROOT = Path(__file__).parents[1]
 PENGUINS = ROOT / "examples" / "penguins.csv"
@@ -70,3 +73,15 @@ def assert_same_model(a, b, tolerance=1e-11):
     np.testing.assert_allclose(a.variances, b.variances, rtol=tolerance)
     live = a.variances > 0
     np.testing.assert_allclose(a.components[live], b.components[live], atol=1000 * tolerance)
+
+
+@cache
+def case(name, seed=0):
+    rows = CASES[name](seed)
+    squares, vectors = exact(rows)
+    return rows, squares / len(rows), vectors
+
+
+def one_pass_digits(name, rows, truth):
+    svd = digits(np.where(truth > 0, by_svd(rows, ddof=0)[0], 0), truth)
+    return 7 if name == "outlier_first" else min(11, svd - 2)

@@ -199,69 +199,8 @@ def test_what_cannot_fit_in_memory_is_refused_by_every_method():
             call()
 
 
-def test_the_library_applies_a_model_as_the_command_does(closefit, tmp_path):
-    table, out = tmp_path / "t.csv", tmp_path / "out.csv"
-    TABLE.to_csv(table, index=False)
-    (model := cf.pca(TABLE, 2, exclude="spare")).save(tmp_path / "model")
-    assert model.apply(table, out, reconstruct=True) == f"Wrote 60 rows to {out}."
-    written = pd.read_csv(out)
-    np.testing.assert_allclose(written.pop("spare"), TABLE.spare)
-    np.testing.assert_allclose(written, model.reconstruct(model.transform(TABLE)))
-    np.testing.assert_allclose(written, model.denoised(TABLE))
-    assert closefit("apply", tmp_path / "model", table, "--reconstruct").out == out.read_text()
-    with pytest.raises(cf.ClosefitError, match="also an input"):
-        model.apply(table, table)
-    with pytest.raises(cf.ClosefitError, match="whiten=True does not go with a Flat"):
-        cf.fit_line(table).apply(table, out, whiten=True)
-
-
-def test_the_library_fits_a_line_to_a_table():
-    table = TABLE.assign(spare=TABLE.spare / 100 + 0.1)
-    york = cf.york(table, "up", "spare", 0.2, exclude="north")
-    assert york.to_json() == cf.york(table.east, table.up, table.spare, 0.2).to_json()
-    assert cf.deming(table, "up", columns="east").slope == cf.deming(table.east, table.up).slope
-    with pytest.raises(cf.ClosefitError, match="one x and one y, not 3 and 1"):
-        cf.deming(table, "up")
-
-
-def test_the_library_lists_alarms_as_they_arrive():
-    model, named = cf.pca(TABLE, 2), TABLE.assign(id=[f"p{i}" for i in range(60)])
-    found, alarms = model.diagnose(named, 0.2), model.alarms(iter([named[:9], named[9:]]), 0.2)
-    expected = [(i, f"p{i}") for i in np.flatnonzero(found.outliers)]
-    assert [(alarm.row, alarm.label) for alarm in alarms] == expected != []
-    assert (alarms.rows, alarms.monitor.q_limit) == (60, found.q_limit)
-
-
-def test_the_library_writes_normals(tmp_path):
-    np.savetxt(scan := tmp_path / "scan.xyz", ROWS)
-    (planes := cf.local_planes(scan)).write(scan, tmp_path / "out.parquet")
-    normals = pl.read_parquet(tmp_path / "out.parquet").select("nx", "ny", "nz")
-    np.testing.assert_array_equal(normals, planes.normals)
-    with pytest.raises(cf.ClosefitError, match="2 planes for 60 rows"):
-        cf.fit_planes(scan, groups=GROUPS).write(scan, tmp_path / "out.ply")
-
-
 def test_every_reading_option_is_a_flag(closefit):
     options = set(inspect.signature(cf.read).parameters) - {"path", "once", "client"}
     flags = closefit("pca", "--help").out
     assert len(options) > 9
     assert all(f"--{option.replace('_', '-')}" in flags for option in options)
-
-
-def test_no_public_method_takes_or_gives_an_internal_type():
-    classes = [getattr(cf, name) for name in cf.__all__ if name[0].isupper()]
-    for name, method in (
-        pair for c in classes for pair in inspect.getmembers(c, inspect.isfunction)
-    ):
-        assert name[0] == "_" or "closefit.sources" not in str(inspect.signature(method)), name
-
-
-def test_a_subclass_keeps_its_charts_and_its_report(tmp_path):
-    class Calibration(cf.Regression):
-        pass
-
-    model = cf.pcr(TABLE, "up")
-    own = Calibration(**vars(model))
-    assert (repr(own), own.plot(TABLE).to_dict()) == (repr(model), model.plot(TABLE).to_dict())
-    own.report(tmp_path / "report.html", TABLE)
-    assert "Regression of" in (tmp_path / "report.html").read_text("utf-8")

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import closefit as cf
-from closefit.display.json import as_json
 from closefit.saving.version_1 import KINDS
 from closefit.sklearn import PCA
 from tests.helpers import PEARSON, ROOT
@@ -44,9 +43,9 @@ def test_a_round_trip_changes_nothing(tmp_path, kind):
     result = RESULTS[kind]()
     result.save(tmp_path / "saved")
     loaded = cf.load(tmp_path / "saved")
-    assert (type(loaded), as_json(loaded), loaded._repr_html_()) == (
+    assert (type(loaded), loaded.to_json(), loaded._repr_html_()) == (
         type(result),
-        as_json(result),
+        result.to_json(),
         result._repr_html_(),
     )
 
@@ -183,7 +182,7 @@ def classes_named_in(pickled):
 def test_a_pickle_holds_only_the_versioned_form(kind):
     loaded, names = classes_named_in(pickle.dumps(result := RESULTS[kind]()))
     assert names == {"closefit.saving.records.restore"}
-    assert as_json(loaded) == as_json(result)
+    assert loaded.to_json() == result.to_json()
 
 
 def test_so_does_an_estimator_between_batches():

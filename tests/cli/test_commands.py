@@ -221,3 +221,12 @@ def test_a_file_four_times_the_memory_cap(tmp_path, rng, suffix, megabytes):
     finally:
         path.unlink()
     assert_allclose(cf.load(tmp_path / "model").variances, cf.pca(frame, ddof=0).variances)
+
+
+def test_a_small_job_imports_nothing_heavy():
+    script = (
+        "import sys; from closefit.cli import run; run(['pca', sys.argv[1]]);"
+        "heavy = {'numba', 'polars', 'pandas', 'sklearn', 'altair', 'scipy.stats'};"
+        "assert not heavy & {*sys.modules}"
+    )
+    assert subprocess.run([sys.executable, "-c", script, PENGUINS], check=False).returncode == 0

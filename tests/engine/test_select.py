@@ -4,23 +4,15 @@ from numpy.testing import assert_allclose
 from scipy import io, sparse
 
 import closefit as cf
-from closefit.engine import select
-from closefit.engine.select import Plan
 from tests.helpers import assert_orthonormal, assert_same_model, by_svd, planted
-
-PLANS = {
-    "scatter": Plan("gram"),
-    "dual": Plan("dual"),
-    "iterative": Plan(None, 500),
-}
 
 
 @pytest.fixture
-def by_route(monkeypatch):
+def by_route(take_route):
     def fit(route, *arguments, **options):
-        with monkeypatch.context() as patch:
-            patch.setattr(select, "select", lambda *_: PLANS[route])
-            model = cf.pca(*arguments, **options)
+        take_route(route)
+        model = cf.pca(*arguments, **options)
+        take_route(None)
         assert model.route == route
         return model
 
@@ -48,7 +40,7 @@ def test_all_routes_agree(by_route, rng, shape, rank, dtype, offset, kind):
     rows = kind((plain + offset * (np.arange(shape[1]) % 7 == 0)).astype(dtype))
     variances, components = by_svd(plain)
     live = min(rank, 6)
-    for route in PLANS:
+    for route in "scatter", "dual", "iterative":
         model = by_route(route, rows, 6)
         assert_allclose(
             model.variances[:live], variances[:live], rtol=1e-5 if dtype == "f4" else 1e-10
@@ -95,12 +87,13 @@ def test_hard_spectra(by_route, rng, spreads):
     assert_eigenpairs(model, rows)
 
 
-def test_iteration_never_passes_off_a_small_variance_as_zero(by_route, rng, monkeypatch):
+def test_iteration_never_passes_off_a_small_variance_as_zero(by_route, take_route, rng):
     rows = rng.normal(size=(300, 140)) * [1e9, *[1] * 139]
     with pytest.raises(cf.ClosefitError, match="did not reach a residual"):
         by_route("iterative", rows, 3)
+    take_route(None)
     exact = cf.pca(rows, 3)
-    monkeypatch.setattr(select, "select", lambda *_: Plan("gram", 50))
+    take_route("iterative, then scatter")
     assert_same_model(cf.pca(rows, 3), exact)
 
 

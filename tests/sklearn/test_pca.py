@@ -11,8 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from closefit.sklearn import PCA
 from tests.hard_cases import CASES
-from tests.helpers import digits, planted
-from tests.test_promise import case, one_pass_digits
+from tests.helpers import case, digits, one_pass_digits, planted
 
 ATTRIBUTES = [
     "components_",

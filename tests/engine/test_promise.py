@@ -1,7 +1,5 @@
 """The accuracy promise, against exact arithmetic."""
 
-from functools import cache
-
 import dask
 import dask.array as da
 import mpmath
@@ -12,23 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import closefit as cf
-from closefit.engine import tuning
 from tests.hard_cases import CASES, _integer_gram, conditioned, exact
-from tests.helpers import assert_orthonormal, by_svd, digits, planted
+from tests.helpers import assert_orthonormal, by_svd, case, digits, one_pass_digits, planted
 
 each_case = pytest.mark.parametrize("name", CASES)
-
-
-@cache
-def case(name, seed=0):
-    rows = CASES[name](seed)
-    squares, vectors = exact(rows)
-    return rows, squares / len(rows), vectors
-
-
-def one_pass_digits(name, rows, truth):
-    svd = digits(np.where(truth > 0, by_svd(rows, ddof=0)[0], 0), truth)
-    return 7 if name == "outlier_first" else min(11, svd - 2)
 
 
 @each_case
@@ -50,8 +35,7 @@ def test_repeated_rows(name, repeats):
 
 
 @each_case
-def test_weights_in_the_kernel(name, rng, monkeypatch):
-    monkeypatch.setattr(tuning, "COMPILED_VALUES", 0)
+def test_weights_in_the_kernel(name, rng, compiled):
     rows, weights = case(name)[0][:400], rng.integers(0, 4, 400)
     truth = exact(np.repeat(rows, weights, axis=0))[0] / weights.sum()
     model = cf.pca(np.tile(rows, (20, 1)), weights=np.tile(weights, 20), ddof=0)

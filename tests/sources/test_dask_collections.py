@@ -11,12 +11,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.engine import select
-from closefit.engine.select import Plan
 from closefit.sources import dask_collections as clusters
 from tests.hard_cases import CASES
-from tests.helpers import PENGUINS, assert_same_model, digits, planted
-from tests.test_promise import case
+from tests.helpers import PENGUINS, assert_same_model, case, digits, planted
 
 pytestmark = pytest.mark.xdist_group("cluster")
 MEMORY_LIMIT = 900e6
@@ -51,14 +48,14 @@ def test_hard_cases_on_two_workers(client, name):
     assert digits(cf.pca(array, ddof=0).variances, truth) >= 11
 
 
-def test_noise_is_the_same_as_in_memory(rng, monkeypatch):
+def test_noise_is_the_same_as_in_memory(rng, take_route):
     rows = rng.normal(size=(600, 40)) * np.linspace(2, 1, 40)
     array, expected = da.from_array(rows, (37, 40)), cf.pca(rows, 5)
     assert_same_model(cf.pca(array, 5), expected)
     assert_same_model(
         cf.pca(da.from_array(wide := rng.normal(size=(20, 300)), 7), 3), cf.pca(wide, 3), 1e-8
     )
-    monkeypatch.setattr(select, "select", lambda *_: Plan(None, 50))
+    take_route("iterative")
     assert_same_model(cf.pca(array, 5), expected)
 
 

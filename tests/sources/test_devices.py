@@ -6,12 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.engine import select
-from closefit.engine.select import Plan
 from closefit.sources import devices
 from tests.hard_cases import CASES
-from tests.helpers import assert_same_model, digits, planted
-from tests.test_promise import case
+from tests.helpers import assert_same_model, case, digits, planted
 
 DEVICE = strict.Device("device1")
 
@@ -59,7 +56,7 @@ def test_results_are_made_where_the_rows_are(put, crossings, rng):
         assert_allclose(devices.to_host(result), call(rows), atol=1e-11)
 
 
-def test_every_method_agrees_with_numpy(put, rng, monkeypatch):
+def test_every_method_agrees_with_numpy(put, rng, take_route):
     rows, weights = planted(rng, 3000, [9, 5, 3, 1, 1, 0.01], mean=50)[0], rng.integers(0, 3, 3000)
     rows[5, 2], y = np.nan, rng.normal(size=3000)
     there, options = put(rows), {"scale": True, "columns": [4, 0, 2]}
@@ -81,7 +78,7 @@ def test_every_method_agrees_with_numpy(put, rng, monkeypatch):
         cf.pca(there, missing="error")
     wide = rng.normal(size=(9, 200))
     assert_same_model(cf.pca(put(wide)), cf.pca(wide))
-    monkeypatch.setattr(select, "select", lambda *_: Plan(None, 50))
+    take_route("iterative")
     assert_same_model(cf.pca(there, 2), model)
 
 

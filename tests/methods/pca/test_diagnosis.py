@@ -1,0 +1,75 @@
+"""Diagnosis, gaps and robust fits."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import closefit as cf
+from tests.helpers import PENGUINS, planted, reference
+
+
+@pytest.mark.parametrize("alpha", [0.01, 0.05])
+@pytest.mark.parametrize(("count", "k"), [(1000, 3), (150, 3), (1000, 11), (1000, 12)])
+@pytest.mark.parametrize("training", [False, True])
+def test_false_alarms_are_as_stated(rng, alpha, count, k, training):
+    rates, spreads = [], np.r_[9, 6, 4, np.geomspace(1, 0.3, 9)]
+    for _ in range(20_000 // count):
+        rows, fresh = rng.normal(size=(2, count, 12)) * spreads
+        rates.append(
+            cf.pca(rows, k)
+            .diagnose(rows if training else fresh, alpha, training=training)
+            .outliers.mean()
+        )
+    assert abs(np.mean(rates) / alpha - 1) < 1 / 3
+
+
+def test_limits_where_only_leading_components_are_known(rng):
+    rows = rng.normal(size=(20_000, 60)) / np.sqrt(np.arange(1, 61))
+    assert abs(cf.NeuralPCA(4).fit(rows).model().diagnose(rows).outliers.mean() / 0.01 - 1) < 1 / 3
+
+
+def test_a_point_off_the_plane_has_the_largest_q_and_its_column_the_blame(rng):
+    rows = planted(rng, 300, [9, 5, 3, *[0.1] * 5])[0]
+    model = cf.pca(rows, 3)
+    rows[7] = 10 * model.dropped_components[0]
+    rows[9, 5] += 4
+    found = model.diagnose(rows)
+    assert (found.q.argmax(), next(iter(found.blamed(9)))) == (7, "x6")
+    assert found.outliers[[7, 9]].all()
+    assert_allclose(found.contributions.sum(axis=1), 1)
+    assert "x6" in repr(found)
+
+
+def test_an_exact_relation_flags_only_its_breach(rng):
+    rows = rng.integers(0, 99, (200, 2)) @ [[1, 0, 1], [0, 1, 1]] + 1e6
+    found = cf.pca(rows).diagnose(np.vstack([rows, rows[0] + [0, 0, 1e-3], [np.nan] * 3]))
+    assert np.flatnonzero(found.outliers).tolist() == [200]
+
+
+@pytest.mark.parametrize("name", ["d00", "d00_te", "d01_te", "d04_te", "d05_te", "d11_te"])
+def test_tennessee_eastman(name):
+    model = cf.pca(reference("monitoring/tep_d00.csv")[0], 11, scale=True)
+    path, expected = reference(f"monitoring/tep_{name}.csv")
+    found = model.diagnose(path, alpha=0.02)
+    assert_allclose([found.t2, found.q], [expected["t2"], expected["q"]], rtol=1e-9)
+    assert_allclose(
+        [found.t2_limit, found.q_limit], [expected["limits_99"][s] for s in ("t2", "q")], rtol=1e-9
+    )
+
+
+def test_check_lists_rows_and_sets_the_status(closefit, tmp_path):
+    frame = pd.read_csv(PENGUINS)[:40]
+    closefit("pca", PENGUINS, "-k", 2, "--scale", "--save", tmp_path / "model")
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    assert (
+        "0 of 40"
+        in closefit("check", tmp_path / "model", tmp_path / "new.csv", "--alpha", 1e-4).out
+    )
+    frame.loc[11, "flipper_length_mm"] = 260
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    arguments = ["check", tmp_path / "model", tmp_path / "new.csv", "--alpha", 1e-4]
+    assert "flipper_length_mm" in closefit(*arguments, status=1).out
+    assert [row["row"] for row in closefit(*arguments, "--json", status=1).json()["outliers"]] == [
+        12
+    ]

@@ -17,7 +17,7 @@ plugins:
             show_source: false
             show_bases: false
             members_order: source
-            filters: ["!^_", "!_of$", "!^(analysed|filled|derived|as_source)$"]
+            filters: ["!^_", "!^derived$"]
 nav:
   - index.md
   - Tasks:

@@ -37,7 +37,7 @@ class Saved:
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         """A pickle holds the versioned form, unless it has to name a class of the user's."""
-        if self._name != self._kind:
+        if self._name not in _TYPES:
             return super().__reduce_ex__(protocol)
         return restore, record(self)
 

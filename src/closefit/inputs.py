@@ -126,7 +126,8 @@ def apply_to_rows(output: RowOutput, data: Data) -> Data:
 
 def _as_list_if_row(data: Data, columns: Sequence[str]) -> Data:
     """pandas gives a row of a frame as a series, with the names in its index."""
-    if "pandas" in libraries_of(data) and data.ndim == 1 and set(columns) <= set(data.index):
+    is_series = "pandas" in libraries_of(data) and getattr(data, "ndim", 2) == 1
+    if is_series and set(columns) <= set(data.index):
         return data[list(columns)].tolist()
     return data
 

@@ -118,3 +118,10 @@ def test_streams_of_frames_rows_and_reused_buffers(rng):
     for stream in streams:
         assert_same_model(cf.pca(stream), cf.pca(rows))
     assert_allclose(cf.pca(rows).transform(refilled()), cf.pca(rows).transform(rows))
+
+
+def test_pandas_reader_of_chunks_is_a_stream():
+    model = cf.pca(PENGUINS, 2)
+    np.testing.assert_allclose(
+        model.transform(pd.read_csv(PENGUINS, chunksize=70)), model.transform(PENGUINS)
+    )

@@ -86,9 +86,7 @@ class Spectrum:
         """How far one rounding of each centred value can move each singular value."""
         amplification = np.abs(self.vectors) @ (self.norms / self.units)
         if (unknown := len(self.singular) - len(amplification)) > 0:
-            amplification = np.append(
-                amplification, np.full(unknown, self.size)
-            )  # the most that it can be
+            amplification = np.append(amplification, np.full(unknown, self.size))  # its most
         return EPSILON * amplification
 
     def storage_noise(self, epsilon: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Every threshold that trades one way of computing for a quicker one. None decides the accuracy.
+"""The thresholds between ways of computing that all keep the promise. `select` counts the costs.
 
 `make bench ROWS=Threshold` times each against its absence, in a row of its name.
 """

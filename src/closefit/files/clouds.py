@@ -110,27 +110,21 @@ class PlyReader(CloudReader):
         return ["PLY", *self.options.account()]
 
 
-def check_cloud(path: str, table: FileSource) -> None:
-    """Refuses LAS output where there is no one header to take the scale and the system from."""
-    check_paths(table.paths, None, path)
-    single_las = len(table.readers) == 1 and isinstance(table.readers[0], LasReader)
-    if not path.lower().endswith(".ply") and not single_las:
-        raise ClosefitError(
-            f"cannot write {path}: LAS output takes its precision and coordinate system from one "
-            "LAS input. Name a .ply, .csv or .parquet file."
-        )
-
-
 def write_cloud(
     path: str, table: FileSource, coordinates: tuple[str, ...], added: Mapping[str, Array]
 ) -> None:
     """Writes the table's points with these attributes added, or replaced where they exist."""
-    check_cloud(path, table)
+    check_paths(table.paths, None, path)
     reader = table.readers[0]
     if path.lower().endswith(".ply"):
         _write_ply(path, table, coordinates, added)
-    elif isinstance(reader, LasReader):
+    elif isinstance(reader, LasReader) and len(table.readers) == 1:
         _write_las(path, reader, added)
+    else:
+        raise ClosefitError(
+            f"cannot write {path}: LAS output takes its precision and coordinate system from one "
+            "LAS input. Name a .ply, .csv or .parquet file."
+        )
 
 
 def _write_las(path: str, reader: LasReader, added: Mapping[str, Array]) -> None:

@@ -40,7 +40,7 @@ class SparseReader(Reader):
         self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        return choose(self.source.carrying(labels) if labels else self.source, columns).blocks()
+        return choose(self.source.carrying(labels), columns).blocks()
 
     def compact(self, columns: tuple[str, ...]) -> Source:
         return choose(self.source, columns).compact()

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from closefit.errors import refusing
-from closefit.sources import ArraySource, Block, as_numbers, even_slices, rows_per_block
+from closefit.sources import ArraySource, Block, as_numbers, choose, even_slices, rows_per_block
 from closefit.types import Array, Floats
 from .layout.cells import Syntax
 from .options import Options
@@ -36,16 +36,11 @@ class NpyReader(Reader):
         return array.T if self.options.transpose else array
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        position = {name: j for j, name in enumerate(self.names)}
         syntax = Syntax(marks=self.options.na)
         for rows in even_slices(self.rows, rows_per_block(len(self.names))):
-            values = self._array()[rows]
-            block = Block.of(values, self.names, range(len(values)))
-            if columns != self.names:
-                block = block.select([position[name] for name in columns])
-            carried = tuple(values[:, position[name]] for name in labels)
+            block = choose(ArraySource(self._array()[rows]), columns).carrying(labels).gather()
             progress.get()(self.name, rows.stop / self.rows)
-            yield replace(block, values=syntax.with_gaps(block.values), labels=carried)
+            yield replace(block, values=syntax.with_gaps(block.values))
 
     def account(self) -> list[str]:
         return ["a NumPy array", *self.options.account()]

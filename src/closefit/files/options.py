@@ -21,11 +21,11 @@ class Options:
         sep: The character between cells, or "tab" or "space".
         decimal: The decimal mark.
         encoding: The text's encoding, such as utf-8 or windows-1252.
-        header: The line of the column names, counting from 1. In Python, False if there is none.
+        header: The line of the column names, counting from 1.
         skip: How many lines at the top to ignore.
-        na: One more mark for a gap, such as -200, or several.
-        labels: A column to take as a label even if it holds numbers, or several.
-        numeric: A column to take as numbers even if it looks like labels, or several.
+        na: More marks for a gap, such as -200. The flag may be repeated.
+        labels: Columns to take as labels even if they hold numbers.
+        numeric: Columns to take as numbers even if they look like labels.
         sheet: A workbook's sheet, by name or by number from 1.
         transpose: The file has one variable per row.
         keep_totals: Fit rows that look like totals.

@@ -56,7 +56,7 @@ def read(
         path: A file, several with the same columns, or "-" for standard input.
         once: Read a pipe as it flows, and keep no copy for a second pass.
         client: A Dask client, whose workers are to read the files.
-        **options: Any of the `Options`, which override what `Table.description` says was guessed.
+        **options: Any of the `Options`, such as `header=False` where there is none.
     """
     paths = [path] if isinstance(path, str | os.PathLike) else path
     if client is None:

@@ -80,6 +80,7 @@ class Result(Saved, ABC):
         """
         from closefit.files.export import write_rows
 
+        arguments.not_both(impute=impute, reconstruct=reconstruct)
         outputs = self._outputs(arguments.share("level", level))
         options = {"impute": impute, "reconstruct": reconstruct, "whiten": whiten}
         asked = [name for name, value in options.items() if value] or [""]

@@ -20,6 +20,8 @@ _DAMAGED_HEADER = AttributeError, KeyError, TypeError, ValueError
 def save(result: Saved, path: FilePath) -> None:
     """Writes a result to exactly this path."""
     header, arrays = record(result)
+    with refusing("cannot save this result, as it would not load: {}.", *_DAMAGED_HEADER):
+        restore(header, arrays)
     text = json.dumps(header, allow_nan=False, default=str)
     with replacing(path) as file:
         np.savez(file, **arrays, header=np.frombuffer(text.encode(), np.uint8))

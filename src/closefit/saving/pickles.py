@@ -12,6 +12,7 @@ _MOVED = """
     methods.pca.gaps methods.pca.model methods.planes methods.planes.model
     methods.regression.model methods.relations.model
 """
+_RELICS = "Batches", "_Aim", "Lens", "Products", "Filler"
 
 
 class Relic(tuple[Any, ...]):
@@ -23,7 +24,7 @@ class Relic(tuple[Any, ...]):
 
 class _Moved(ModuleType):
     def __getattr__(self, name: str) -> type:
-        if name.startswith("__"):
+        if name not in CLASSES and name not in _RELICS:
             raise AttributeError(name)
         return CLASSES.get(name, Relic)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, ClassVar, SupportsIndex
 
@@ -20,7 +21,13 @@ _TYPES = {
     for kind, groups in KINDS.items()
 }
 _SPEC = re.compile(r"(\w+)([\[({]?)([\w,*]*)")
-_SCALARS: dict[str, Any] = {"text": str, "float": int | float, "count": int, "bool": int}
+_SCALARS: dict[str, Any] = {
+    "text": str,
+    "float": int | float,
+    "count": int,
+    "bool": int,
+    "truth": object,
+}
 _DTYPES = {"float": np.float64, "count": np.integer, "bool": np.bool_}
 
 
@@ -39,11 +46,15 @@ class Saved:
         """A pickle holds the versioned form, unless it has to name a class of the user's."""
         if self._name not in _TYPES:
             return super().__reduce_ex__(protocol)
-        return restore, record(self)
+        own = {k: v for k, v in vars(self).items() if k not in self.__dataclass_fields__}
+        return restore, (*record(self), False), self._uncached(own) or None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Of the attributes in a pickle that is not versioned, only the fields count."""
-        vars(self).update({field.name: state[field.name] for field in fields(self)})
+        vars(self).update(self._uncached(state))
+
+    def _uncached(self, state: dict[str, Any]) -> dict[str, Any]:
+        cached = (k for k in state if isinstance(getattr(type(self), k, None), cached_property))
+        return {k: state[k] for k in state.keys() - cached}
 
 
 def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -76,16 +87,22 @@ def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
     return {"format": "closefit", "version": VERSION, "result": packed(result, "result")}, arrays
 
 
-def restore(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Any:
-    """The reverse, with every shape and type checked. Pickles name this function."""
+def restore(header: Mapping[str, Any], arrays: Mapping[str, Any], check: bool = True) -> Any:
+    """The reverse, which can check every shape and type. Pickles name this function."""
     sizes: dict[str, Any] = {}
 
     def unpacked(stored: Any) -> Any:
         match stored:
             case {"kind": kind, "fields": named}:
                 values = {name: unpacked(item) for name, item in named.items()}
-                _check(kind, values, sizes)
-                return CLASSES.get(stored.get("class"), CLASSES[kind])(**values)
+                if kind not in _TYPES:
+                    raise ClosefitError(f"this release knows no saved {kind}. Upgrade closefit.")
+                if check:
+                    _check(kind, values, sizes)
+                name = stored.get("class", kind)
+                if name not in CLASSES and values.keys() - _TYPES[kind].keys():
+                    raise ClosefitError(f"this was saved from the class {name}. Import it first.")
+                return CLASSES.get(name, CLASSES[kind])(**values)
             case {"array": key}:
                 return arrays[key]
             case {"mapping": named}:
@@ -103,8 +120,6 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Any:
 
 def _check(kind: str, values: dict[str, Any], sizes: dict[str, Any]) -> None:
     """Refuses fields that are not as the table says. Kernels trust them, and check no index."""
-    if kind not in _TYPES:
-        raise ValueError(f'"{kind}" is no kind that this release knows')
     for name, spec in _TYPES[kind].items():
         if name not in values or not _conforms(value := values[name], spec, sizes):
             raise ValueError(f'"{name}" of its {kind} is missing, or has the wrong shape or type')
@@ -115,7 +130,7 @@ def _check(kind: str, values: dict[str, Any], sizes: dict[str, Any]) -> None:
 
 
 def _conforms(value: Any, spec: str, sizes: dict[str, Any]) -> bool:
-    ((item, bracket, axes),) = _SPEC.findall(spec)
+    ((item, bracket, axes),) = _SPEC.findall(spec.replace(" ", ""))
     if value is None:
         return spec.endswith("?")
     if bracket == "[":

@@ -1,4 +1,4 @@
-"""scikit-learn's `PCA` and `IncrementalPCA` on closefit. Needs the extra `sklearn`."""
+"""scikit-learn's `PCA` on closefit, with `partial_fit`. Needs the extra `sklearn`."""
 
 from numbers import Integral
 from typing import Any, Self
@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 import closefit as cf
-from closefit.engine import Centroid, Factor, Spectrum
+from closefit.engine import Centroid, Factor, Spectrum, tuning
 from closefit.engine.gram.batches import Batches, Stage
 from closefit.engine.gram.preconditioner import Preconditioner
 from closefit.engine.gram.products import Products
+from closefit.engine.select import SINGLE_WIDTH
 from closefit.errors import needs_extra
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
@@ -20,7 +21,6 @@ with needs_extra("sklearn"):
     from sklearn import decomposition
     from sklearn.utils.validation import check_is_fitted, validate_data
 
-_NARROW = 128
 _SPARSE = ["csr", "csc", "coo"]
 _FITTED = (
     "model_",
@@ -156,7 +156,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         count = int(wanted) if isinstance(wanted, Integral) else None
         single_row = weights is None and getattr(data, "shape", (0,))[0] == 1
         # Few columns give all components at little cost, and `partial_fit` can go on from those.
-        narrow = width <= _NARROW and (width <= 64 or self._dtype is np.float64)
+        narrow = width <= (tuning.DUAL_WIDTH if self._dtype is np.float64 else SINGLE_WIDTH)
         share = float(wanted) if isinstance(wanted, float | np.floating) else None
         options = {"weights": weights, "ddof": 0 if single_row else 1}
         if not narrow:

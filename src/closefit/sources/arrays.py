@@ -68,9 +68,8 @@ class ArraySource(Sliced):
     def blocks(self) -> Iterator[Block]:
         width = len(self.columns)
         step = rows_per_block(width)
-        if (
-            self.traits.home == "array"
-        ):  # views cost nothing, and a larger one repays its summary better
+        # views cost nothing, and a larger one repays its summary better
+        if self.traits.home == "array":
             step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
         return map(self.block, even_slices(self.rows, step))
 

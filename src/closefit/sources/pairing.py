@@ -108,8 +108,8 @@ def with_labels(source: Source, *labels: Data) -> Source:
 
     def step(block: Block) -> Block:
         carried, nothing = iter(block.labels), np.broadcast_to(np.array(None), len(block))
-        beside = (given[j][block.index] if j in given else nothing for j in range(len(named)))
-        cells = (next(carried) if own else other for own, other in zip(named, beside, strict=True))
+        others = (given[j][block.index] if j in given else nothing for j in range(len(named)))
+        cells = (next(carried) if own else other for own, other in zip(named, others, strict=True))
         return replace(block, labels=tuple(cells))
 
     return Derived(source, step)

@@ -169,6 +169,8 @@ class Source(ABC):
 
     def carrying(self, names: Sequence[str]) -> "Source":
         """The source with these columns' cells as the `labels` of every block."""
+        if not names:
+            return self
         check_columns(names, self.columns)
         at = list(map(self.columns.index, names))
 

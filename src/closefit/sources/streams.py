@@ -27,7 +27,6 @@ class StreamSource(Source):
         self._first, self.schema = first, replace(first.schema, index=None, numbers_as_text=())
 
     def carrying(self, names: Sequence[str]) -> Self:
-        self._first.carrying(names)  # refuses unknown names at once
         other = copy(self)
         other._carried = list(names)
         return other
@@ -51,7 +50,6 @@ class StreamSource(Source):
 
     def _matched(self, piece: Source, number: int) -> Source:
         try:
-            matched = match(piece, self.columns)
-            return matched.carrying(self._carried) if self._carried else matched
+            return match(piece, self.columns).carrying(self._carried)
         except ClosefitError as error:
             raise ClosefitError(f"block {number} differs from the first block: {error}") from None

@@ -11,7 +11,6 @@ import closefit as cf
 from closefit.arguments import not_both
 from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.paths import check_paths, is_cloud
-from closefit.inputs import open_file_source
 from closefit.methods.geometry.summary import form_sentences
 from ..flags import Choice, Files, Missing, Out, Output, Weights
 from ..reading import Reading
@@ -92,10 +91,6 @@ def normals(
     k, eye = 20 if k is None else k, _point(viewpoint)
     check_paths(files, *([None, out] if is_cloud(out) else [out]))
     with reading.table(files) as table:
-        if is_cloud(out):
-            from closefit.files.clouds import check_cloud
-
-            check_cloud(out, open_file_source(table))
         chosen = choice.of(table)
         planes = cf.local_planes(table, k, radius, viewpoint=eye, missing=missing, **chosen)
         note(planes.write(table, out))

@@ -44,7 +44,7 @@ class Batches:
 
     @classmethod
     def of(cls, batch: Source) -> "Batches":
-        """A first batch. A wide one is spared the SVD, since batches count as passing once."""
+        """A first batch. Batches have a stream's promise, which TSQR keeps sooner when wide."""
         return cls(summarise(batch) if len(batch.columns) <= tuning.PILOT_WIDTH else tsqr(batch))
 
     def plus(self, batch: Source) -> "Batches":

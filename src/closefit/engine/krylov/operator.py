@@ -52,13 +52,13 @@ class GramOperator:
     def times(self, vectors: Floats) -> tuple[Floats, Floats]:
         """In one pass: the product with each row v, and ‖Av‖² / size², which squares last."""
         # Constant columns add nothing, so their rounding errors are kept out too.
-        equilibration = np.where(self.norms > 0, 1 / (self.units * (self.size or 1.0)), 0.0)
-        directions = np.ascontiguousarray(vectors * equilibration)
+        scales = np.where(self.norms > 0, 1 / (self.units * (self.size or 1.0)), 0.0)
+        directions = np.ascontiguousarray(vectors * scales)
         step = _Step(
             directions, (directions @ self.rest)[:, None], self.shift, self.centroid.dropped > 0
         )
         products, sums, squares = self.source.fold(step, _plus)
-        return (products - np.outer(sums, self.rest)) * equilibration, squares
+        return (products - np.outer(sums, self.rest)) * scales, squares
 
     def spectrum(
         self, values: Floats, vectors: Floats, route: Route, residual: float | None = None

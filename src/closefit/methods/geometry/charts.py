@@ -9,8 +9,8 @@ import numpy as np
 from closefit.display import number, style
 from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.errors import ClosefitError
-from closefit.inputs import open_source
-from closefit.sources import Block, match
+from closefit.inputs import rows_for
+from closefit.sources import Block
 from closefit.types import Data, Floats
 from ..sample import Sample, sample
 from .result import Flat
@@ -89,14 +89,14 @@ class FlatCharts:
 
     def _sample(self, points: Data) -> tuple[Sample, dict[str, Any]]:
         """Per point: its distance, its first two coordinates and its last; its name and shape."""
-        flat, source = self.flat, open_source(points)
+        flat = self.flat
         frame = np.vstack([flat.basis, flat.normals])[[0, min(1, len(flat.columns) - 1), -1]]
 
         def figures(block: Block) -> Floats:
             coordinates = block.project(flat.point, flat.point_low, frame.T)
             return np.column_stack([flat._distances(block), coordinates])
 
-        drawn = sample(match(source, flat.columns), figures)
+        drawn = sample(rows_for(points, flat.columns), figures)
         fitted = np.ones(len(drawn.block), bool)
         if flat.inliers is not None and len(flat.inliers) == drawn.rows:
             fitted = flat.inliers[drawn.block.positions]

@@ -34,7 +34,6 @@ class Experience(Saved, kind="Experience"):
     """All that a learner has taken from its rows.
 
     Attributes:
-        columns: The names of the m columns.
         first_rows: The rows that wait until there are enough to start the weights from.
         dropped: The rows left out for a gap.
         epochs: The epochs that `fit` has run.

@@ -24,8 +24,8 @@ from closefit.display.style import (
     tips,
 )
 from closefit.errors import ClosefitError
-from closefit.inputs import open_source
-from closefit.sources import ArraySource, Block, labels_in, match
+from closefit.inputs import rows_for
+from closefit.sources import ArraySource, Block, labels_in
 from closefit.types import Data, Floats
 from ..sample import Sample, sample
 from .diagnosis import Diagnosis
@@ -128,7 +128,7 @@ class ComponentCharts:
         return finished([bars], "Loadings", width=style.SIZE - 60, height=height)
 
     def _map(self, data: Data, color: Data, label: Data, components: Pair, arrows: bool) -> Chart:
-        pair, source = self._positions(components), match(open_source(data), self.model.columns)
+        pair, source = self._positions(components), rows_for(data, self.model.columns)
         drawn = sample(source, partial(self._figures, pair=pair), label, color)
         groups = None if color is None else labels_in(drawn.block, 1)
         return self._drawn(drawn, pair, groups, color, arrows)

@@ -25,11 +25,11 @@ class Filler:
         return len(self.components) == len(self.components.T)
 
     def fill(
-        self, rows: Floats, conditional: Floats | None = None, weights: Floats | None = None
+        self, rows: Floats, covariance: Floats | None = None, weights: Floats | None = None
     ) -> Floats:
         """Centred rows with their gaps filled. A row with no cell at all stays empty.
 
-        If the law is whole, the weighted conditional covariances are added to `conditional`.
+        If the law is whole, the weighted conditional covariances are added to `covariance`.
         """
         gaps = np.isnan(rows)
         counts, filled = gaps.sum(axis=1), np.where(gaps, 0.0, rows)
@@ -44,9 +44,9 @@ class Filler:
                 covariances = np.linalg.inv(self._precision[at[:, :, None], at[:, None, :]])
                 pulls = np.take_along_axis(filled[batch] @ self._precision, at, axis=1)
                 filled[batch[:, None], at] = -np.einsum("rij,rj->ri", covariances, pulls)
-                if conditional is not None:
+                if covariance is not None:
                     shares = 1.0 if weights is None else weights[batch, None, None]
-                    np.add.at(conditional, (at[:, :, None], at[:, None, :]), covariances * shares)
+                    np.add.at(covariance, (at[:, :, None], at[:, None, :]), covariances * shares)
         filled[counts == rows.shape[1]] = np.nan
         return filled
 

@@ -66,9 +66,9 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
         request.leading is None and complete.centroid.rows > width + 1
     )
 
-    def spectrum_of(fills: Floats, conditional: Floats) -> Spectrum:
+    def spectrum_of(fills: Floats, fills_root: Floats) -> Spectrum:
         total = complete + Factor.of(replace(block, values=np.where(gaps, fills, values)))
-        root = np.vstack([total.root, conditional])
+        root = np.vstack([total.root, fills_root])
         return decompose_factor(Factor(total.centroid, root), request._replace(leading=None))
 
     fills = _column_means(values, complete)
@@ -81,8 +81,8 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
             if not whole and request.leading is None:  # poor fills look like components at first
                 rank = min(rank, _clear_components(spectrum, request))
             before, last = fills, spectrum
-            fills, conditional = _expected(block, spectrum, request, rank, whole)
-            spectrum = spectrum_of(fills, conditional)
+            fills, fills_root = _expected(block, spectrum, request, rank, whole)
+            spectrum = spectrum_of(fills, fills_root)
             if _has_settled(last, spectrum, np.where(gaps, fills - before, 0.0), rank):
                 return spectrum, int(gaps.sum()), True
     return spectrum, int(gaps.sum()), False
@@ -104,9 +104,9 @@ def _expected(
     variances = spectrum.singular**2 / centroid.weight
     noise = variances[rank:].sum() / max(min(width, dof) - rank, 1) * min(1, dof / width)
     filler = Filler(spectrum.vectors[:rank], variances[:rank], noise)
-    conditional = np.zeros((width if whole else 0, width))
-    fills = mean + units * filler.fill((block.floats() - mean) / units, conditional, block.weights)
-    return fills, gram_root(conditional) * units if whole else conditional
+    covariance = np.zeros((width if whole else 0, width))
+    fills = mean + units * filler.fill((block.floats() - mean) / units, covariance, block.weights)
+    return fills, gram_root(covariance) * units if whole else covariance
 
 
 def _column_means(values: Floats, complete: Factor) -> Floats:

@@ -39,10 +39,9 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
     blocks = with_labels(match(source, model.columns), groups).blocks()
-    parts = [(model._scores(block), labels_in(block)) for block in blocks]
-    scores = np.concatenate([scores for scores, _ in parts])
-    members: dict[object, list[int]] = {}
-    for row, label in enumerate(label for _, labels in parts for label in labels):
-        if not np.isnan(scores[row]).any():
-            members.setdefault(label, []).append(row)
-    return {label: scores[rows].mean(axis=0) for label, rows in members.items()}
+    members: dict[object, list[Floats]] = {}
+    for block in blocks:
+        for label, scores in zip(labels_in(block), model._scores(block), strict=True):
+            if not np.isnan(scores).any():
+                members.setdefault(label, []).append(scores)
+    return {label: np.mean(scores, axis=0) for label, scores in members.items()}

@@ -11,6 +11,7 @@ from closefit.engine.gram.products import measure
 from .problem import Problem, Solution
 
 _CHEAP_PRODUCTS = 2**24
+"""So few take no time, so the step is taken whatever the condition."""
 _WORTH_A_PASS = 1e3
 """The condition number of the standardised design above which QR may miss eleven digits."""
 

@@ -31,8 +31,10 @@ def points(
 ) -> Points:
     """x, y and whatever else describes each point. All but x and y may be single numbers."""
     x, y = (str(getattr(sequences[axis], "name", None) or axis) for axis in "xy")
-    if are_names(sequences["y"]):
+    if are_names(sequences["y"]) and not isinstance(sequences["x"], list | np.ndarray):
         x, y, sequences = _in_table(sequences, columns, exclude, missing)
+    elif columns is not None or exclude is not None:
+        raise ClosefitError("columns can be chosen only where x is a table and y a column's name.")
     check_same_order(*sequences.values())
     arrays = {name: as_numbers(values, name) for name, values in sequences.items()}
     count = arrays["x"].size

@@ -87,7 +87,7 @@ class Block:
         return moved
 
     def _difference(self, point: Floats, dtype: Any = np.float64, order: Any = "K") -> Array:
-        return np.subtract(self.values, point, dtype=dtype, order=order)
+        return np.subtract(self.values, point.astype(dtype), dtype=dtype, order=order)
 
     def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
         """The rows less the point `high + low`, times an (m, k) matrix. Infinity is refused."""

@@ -54,7 +54,7 @@ def test_a_frame_that_holds_an_analyte_as_text_says_so(write, recwarn):
     frame = pd.read_csv(write("id,Pb,As\n" + SAMPLES + "W,<LOD,0.5\n"))
     assert cf.pca(frame, exclude="Pb").columns == cf.pca(frame, columns="As").columns == ("As",)
     assert not recwarn
-    with pytest.warns(UserWarning, match='left out "Pb", which the frame holds as text'):
+    with pytest.raises(cf.ClosefitError, match='column "Pb": "<LOD" is not a number'):
         cf.pca(frame)
 
 
@@ -76,7 +76,7 @@ def test_a_survey_in_the_order_point_northing_easting(closefit, tmp_path):
     path, report = tmp_path / "survey.csv", tmp_path / "report.html"
     pd.DataFrame(survey).to_csv(path, index=False)
 
-    assert "leave it out with --exclude Point" in closefit("fit", "plane", path).err
+    assert '"Point" as an id, unless given --numeric Point' in closefit("fit", "plane", path).err
     ran = closefit(
         "fit", "plane", path, "--exclude", "Point", "--zone", "--json", "--report", report
     )

@@ -174,7 +174,7 @@ def test_lists_and_ranges_of_columns_mean_the_same_everywhere(closefit, tmp_path
 
 
 def _refusal_of_text(closefit, path):
-    TABLE.assign(code="7").to_parquet(path)
+    TABLE.assign(code=pd.Timestamp(0)).to_parquet(path)
     return closefit("pca", path, "--numeric", "code", status=2).err
 
 

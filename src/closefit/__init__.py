@@ -1,6 +1,6 @@
 """Principal components and Pearson's closest fits, fast and to eleven digits."""
 
-from .errors import ClosefitError
+from .errors import ClosefitError, ClosefitWarning
 from .files.table import Table, read
 from .methods.geometry.fit import fit_flat, fit_line, fit_plane
 from .methods.geometry.planes.fit import fit_planes, local_planes
@@ -29,6 +29,7 @@ __all__ = [
     "PCA",
     "Bootstrap",
     "ClosefitError",
+    "ClosefitWarning",
     "Diagnosis",
     "Flat",
     "NeuralPCA",

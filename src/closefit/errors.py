@@ -1,10 +1,14 @@
 """The one error that bad input raises, and the wording that its messages share."""
 
 import re
+import sys
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
+from itertools import takewhile
+from traceback import walk_stack
 
 speaking_to_shell: ContextVar[bool] = ContextVar("speaking_to_shell", default=False)
 
@@ -19,6 +23,17 @@ class MissingExtra(ClosefitError, ImportError):
     """An optional dependency is not installed."""
 
 
+class ClosefitWarning(UserWarning):
+    """A row or a numeric column was left out by a guess."""
+
+
+def warn(message: str) -> None:
+    """Warns at the user's own line."""
+    frames = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    own = takewhile(lambda module: module.partition(".")[0] == "closefit", frames)
+    warnings.warn(printable(message), ClosefitWarning, stacklevel=len(list(own)) + 1)
+
+
 def option(name: str, value: object = True) -> str:
     """An option as the reader would type it: `--exclude batch` or `exclude="batch"`."""
     if not speaking_to_shell.get():
@@ -26,7 +41,7 @@ def option(name: str, value: object = True) -> str:
     flag = "-k" if name == "k" else "--" + name.replace("_", "-")
     if isinstance(value, bool):
         return flag if value else "--no-" + flag[2:]
-    plain = str(value).replace("_", "").replace(".", "").isalnum()
+    plain = re.fullmatch(r"(?:-(?=\d))?[\w.:,]+", str(value))
     return f"{flag} {value}" if plain else f"{flag} '{value}'"
 
 

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from closefit.errors import ClosefitError
 from closefit.files.file_source import FileSource
 from closefit.files.table import read
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
+from closefit.sources.codes import refuse_codes
 from closefit.sources.columns import choose, match, names_in
 from closefit.sources.pairing import check_same_order, paired, weigh_by
 from closefit.sources.source import Derived, RowOutput, Source
@@ -91,20 +94,27 @@ def open_rows(
     exclude: Columns = None,
     weights: Data = None,
     missing: str = "drop",
+    least: int = 1,
 ) -> Source:
-    """The rows to fit. The arguments mean what they do in `pca`."""
-    source = open_source(data)
-    if isinstance(weights, str):
-        kept = choose(source, columns, [*names_in(source, exclude), weights]).columns
-        both, last = choose(source, [*kept, weights]), [len(kept)]
-        weighted = choose(Derived(both, lambda block: weigh_by(block, block.select(last))), kept)
-    else:
-        weighted = with_weights(choose(source, columns, exclude), weights)
-    return with_gap_rule(weighted, missing)
+    """The rows to fit. The arguments mean what they do in `pca`, and `least` in `choose`."""
+    return with_gap_rule(_weighted(open_source(data), columns, exclude, weights, least), missing)
+
+
+def _weighted(
+    source: Source, columns: Columns, exclude: Columns, weights: Data, least: int = 1
+) -> Source:
+    if not isinstance(weights, str):
+        return with_weights(choose(source, columns, exclude, least), weights)
+    kept = choose(source, columns, [*names_in(source, exclude), weights], least).columns
+    both, last = choose(source, [*kept, weights]), [len(kept)]
+    return choose(Derived(both, lambda block: weigh_by(block, block.select(last))), kept)
 
 
 def with_gap_rule(source: Source, missing: str) -> Source:
-    """The source as it is for "drop", and one that refuses gaps for "error"."""
+    """The source, which refuses codes for a gap, and with "error" also gaps."""
+    if codes := source.schema.may_have_codes:
+        vouched = replace(source.schema, may_have_codes=frozenset())
+        source = Derived(source, partial(refuse_codes, columns=codes), vouched)
     if arguments.gap_rule(missing) == "drop":
         return source
     return Derived(source, lambda block: block.refuse_gaps())
@@ -114,7 +124,7 @@ def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source
     """One row or many, in the columns of a model."""
     source = open_row_or_rows(_as_list_if_row(data, columns))
     matched = match(source, columns)
-    return matched if weights is None else open_rows(source, matched.columns, weights=weights)
+    return matched if weights is None else _weighted(source, matched.columns, None, weights)
 
 
 def apply_to_rows(output: RowOutput, data: Data) -> Data:

@@ -83,8 +83,7 @@ def test_constant_data_has_no_component(count):
     rows = np.full((count, 3), 0.1)
     model = cf.pca(rows)
     assert (model.rank, model.variances.tolist(), model.explained.tolist()) == (0, [0] * 3, [0] * 3)
-    with pytest.raises(cf.ClosefitError, match=r'"x1": every value is 0\.1\.'):
-        cf.pca(rows, scale=True)
+    assert not cf.pca(rows, scale=True).variances.any()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -1,3 +1,4 @@
+import io
 import sys
 
 import laspy
@@ -82,3 +83,52 @@ def test_damage_and_a_missing_extra_are_named(closefit, las, write, monkeypatch)
     monkeypatch.delitem(sys.modules, "closefit.files.clouds")
     monkeypatch.setitem(sys.modules, "laspy", None)
     assert 'pip install ".[pointcloud]"' in closefit("pca", las, status=2).err
+
+
+@pytest.fixture
+def scan(rng):
+    """A level patch in LAS 1.4, with colours and an attribute that has a mark for no data."""
+    cloud = laspy.LasData(laspy.LasHeader(point_format=7, version="1.4"))
+    cloud.header.scales = [0.001] * 3
+    cloud.x, cloud.y, cloud.z = rng.uniform(0, [10, 10, 0.02], (200, 3)).T
+    cloud.red = np.full(200, 65535)
+    cloud.add_extra_dim(laspy.ExtraBytesParams("amp", "i2", no_data=[-9999]))
+    cloud.amp = np.where(np.arange(200) < 3, -9999, np.arange(200))
+    return cloud
+
+
+def test_withheld_points_and_marks_for_no_data(scan, tmp_path):
+    scan.withheld, scan.z = np.arange(200) >= 195, np.where(np.arange(200) >= 195, 500, scan.z)
+    scan.write(path := tmp_path / "scan.las")
+    plane = cf.fit_plane(path)
+    assert (plane.n, plane.notes) == (195, ("As read: 5 withheld points left out.",))
+    assert plane.normal[2] > 0.999
+    assert cf.pca(cf.read(path, numeric="amp", na=7)).dropped == 4
+
+
+def test_copc_and_extra_bytes_are_written_as_valid_las(closefit, scan, tmp_path):
+    scan.vlrs.append(laspy.VLR("copc", 1, "copc info", bytes(160)))
+    scan.write(path := tmp_path / "scan.copc.laz")
+    closefit("normals", path, "-o", tmp_path / "out.laz")
+    written = laspy.read(tmp_path / "out.laz")
+    amp, nx = written.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs[:2]
+    assert (list(amp.no_data), nx.min, list(written.amp)) == ([-9999], None, list(scan.amp))
+
+
+def test_ply_from_las_has_short_ascii_comments_and_8_bit_colours(closefit, scan, tmp_path):
+    system = 'PROJCS["Réseau",' + 'PARAMETER["false easting",700000],' * 60 + "END]"
+    scan.evlrs = laspy.vlrs.vlrlist.VLRList([laspy.vlrs.known.WktCoordinateSystemVlr(system)])
+    scan.write(path := tmp_path / "scan.las")
+    closefit("normals", path, "-o", tmp_path / "out.ply")
+    ply = plyfile.PlyData.read(tmp_path / "out.ply")
+    assert max(map(len, ply.comments)) < 1000
+    assert "".join(line[4:] for line in ply.comments).encode().decode("unicode_escape") == system
+    assert (ply["vertex"]["red"].dtype, ply["vertex"]["red"].min()) == ("u1", 255)
+
+
+@pytest.mark.parametrize("count_at", [100, 243])
+def test_a_damaged_count_of_records_is_refused(scan, write, count_at):
+    scan.write(whole := io.BytesIO())
+    damaged = whole.getvalue()[:count_at] + b"\xff" * 4 + whole.getvalue()[count_at + 4 :]
+    with pytest.raises(cf.ClosefitError, match="damaged"):
+        cf.read(write(damaged, "scan.las"))

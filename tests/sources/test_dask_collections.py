@@ -147,3 +147,20 @@ def test_an_unreachable_scheduler(closefit, monkeypatch):
 
 def test_the_library_reads_files_on_a_cluster(client):
     assert_same_model(cf.pca(cf.read([PENGUINS] * 2, client=client)), cf.pca([PENGUINS] * 2))
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "cluster"])
+def test_responses_and_weights_stay_with_shuffled_rows(client, rng, scheduler):
+    frame = pd.DataFrame(rng.normal(size=(4000, 2)), columns=["a", "b"])
+    frame = frame.assign(
+        y=2 * frame.a + frame.b, w=1.0 * (frame.a > 0), k=rng.integers(0, 50, 4000)
+    )
+    local = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}
+    with dask.config.set(local if scheduler == "threads" else {}):
+        keys = dd.from_pandas(pd.DataFrame({"k": range(50), "z": 1.0}), 4)
+        mixed = dd.from_pandas(frame, 8).merge(keys, on="k", broadcast=False)
+        X = mixed[["a", "b"]]
+        assert_allclose(cf.pcr(X, mixed.y, 2, weights=mixed.w).coefficients, [2, 1])
+        assert_allclose(cf.pca(X, weights=mixed.w).mean, frame[frame.a > 0][["a", "b"]].mean())
+        with pytest.raises(cf.ClosefitError, match="shuffle"):
+            cf.pcr(X, mixed.y.compute().to_numpy(), 2)

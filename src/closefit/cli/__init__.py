@@ -3,13 +3,14 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
 import closefit
-from closefit.errors import ClosefitError, speaking_to_shell
+from closefit.errors import ClosefitError, ClosefitWarning, speaking_to_shell
 from .commands import geometry, hebbian, pca, regression, relations, saved
 from .terminal import note
 
@@ -39,7 +40,9 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command line, and gives its exit status."""
     token = speaking_to_shell.set(True)
     try:
-        status = app(list(arguments), exit_on_error=False, print_error=False)
+        # The line on how the files were read says the same.
+        with warnings.catch_warnings(action="ignore", category=ClosefitWarning):
+            status = app(list(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return int(status or 0)
     except CycloptsError as error:

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from closefit.display.json import as_json
-from closefit.errors import option, refusing
+from closefit.errors import refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_paths
 from closefit.files.table import Table
 from closefit.inputs import open_file_source
 from closefit.methods.result import Result
-from closefit.sources import names_in
+from closefit.types import Data
 from .terminal import note
 
 _GAPS = Parameter(help="What to do with a row that has a gap. Without it, drop.")
@@ -50,7 +50,7 @@ class Choice:
     """Which columns take part.
 
     Attributes:
-        columns: The columns to use, as in a,b,c or first:last. Without it, all numeric ones.
+        columns: The columns to use, as in a,b,c or first:last. Without it, all measurements.
         exclude: Columns to leave out, given in the same way.
     """
 
@@ -58,14 +58,8 @@ class Choice:
     exclude: Names = None
 
     def of(self, table: Table) -> dict[str, Any]:
-        """The keywords for a library call. Notes a column that may take part by mistake."""
-        chosen = {flag: named(names, table) for flag, names in vars(self).items()}
-        source = open_file_source(table)
-        for name in source.readers[0].counters if self.columns is None else ():
-            if name in table.columns and name not in names_in(source, chosen["exclude"]):
-                remedy = f"leave it out with {option('exclude', name)}"
-                note(f'Column "{name}" counts up by one. If it is no measurement, {remedy}.')
-        return chosen
+        """The keywords for a library call."""
+        return {flag: named(names, table) for flag, names in vars(self).items()}
 
 
 def named(arguments: list[str] | None, table: Table) -> list[str] | None:
@@ -94,7 +88,7 @@ class Output:
         check_paths(inputs, rows, self.save, self.report)
 
     def write_report(
-        self, result: Result, table: Table | None, color: Color = None, weights: Weights = None
+        self, result: Result, table: Data, color: Color = None, weights: Weights = None
     ) -> None:
         if self.report:
             result.report(self.report, table, color=color, weights=weights)

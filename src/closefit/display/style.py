@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from closefit.errors import printable
+from closefit.runtime.forks import require_polars
 from closefit.types import Floats
 
 Chart: TypeAlias = Any
@@ -27,6 +28,7 @@ FONT = "Helvetica, Arial, sans-serif"
 
 def chart(**fields: Any) -> Chart:
     """The start of a layer, over columns of equal length."""
+    require_polars()
     return alt.Chart(pl.DataFrame(fields, strict=False, nan_to_null=True))
 
 

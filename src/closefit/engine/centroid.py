@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from closefit.sources import Block, host
-from closefit.types import Array, Floats, Indices
+from closefit.types import EPSILON, Array, Floats, Indices
 
 
 def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -51,6 +51,12 @@ class Centroid:
 
     def select(self, positions: Indices) -> Self:
         return replace(self, high=self.high[positions], low=self.low[positions])
+
+
+def rounding_norms(centroid: Centroid, epsilon: Floats) -> Floats:
+    """The norm that rounding alone can give a constant column, such as a total of shares."""
+    spacing = np.where(epsilon == EPSILON, 2 * EPSILON, epsilon)
+    return spacing * math.sqrt(centroid.weight) * np.abs(centroid.high)
 
 
 def centre(block: Block) -> tuple[Centroid, Array]:

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from closefit.errors import ClosefitError
 from closefit.runtime.memory import require_memory
 from closefit.sources import Block, Schema, Source, Traits, host
-from closefit.types import Array, Floats
+from closefit.types import Array, Floats, Mask
 from . import tuning
 from .centroid import Centroid, centre
 from .dense import blas_for, compress, gram_root, symmetric_svd
@@ -49,6 +49,10 @@ class Factor:
         if centred:
             return self.root
         return np.vstack([self.root, np.sqrt(self.centroid.weight) * self.centroid.high])
+
+    def levelled(self, constant: Mask) -> "Factor":
+        """The factor with these columns exactly constant."""
+        return Factor(self.centroid, self.root * ~constant) if constant.any() else self
 
     def select(self, positions: Sequence[int]) -> "Factor":
         picked = np.array(positions, dtype=np.intp)

@@ -18,12 +18,14 @@ from typing import Literal, NamedTuple
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.memory import memory, require_memory
-from closefit.sources import Source
-from closefit.types import EPSILON
+from closefit.sources import Derived, Source
+from closefit.sources.columns import gappiest
+from closefit.types import EPSILON, Floats, Mask
 from . import tuning
+from .centroid import rounding_norms
 from .dense import blas_for
 from .dual import dual_of_factor, dual_spectrum
-from .factor import Factor, tsqr
+from .factor import Factor, Summarised, tsqr
 from .gram import gram_spectrum, refine
 from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from .krylov.operator import GramOperator
@@ -86,11 +88,23 @@ def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
 
 def decompose(source: Source, request: Request, *, allow_single: bool = False) -> Spectrum:
     """The spectrum of a source, as accurate as the promise says."""
+    plan = select(source, request, allow_single)
+    rows = Summarised(tsqr(source), source.schema) if plan == Plan("tsqr") else source
     with blas_for(len(source.columns)):
-        spectrum = _follow(select(source, request, allow_single), source, request)
-    if not spectrum.centroid.rows:
-        raise nothing_left(spectrum.centroid.dropped)
+        spectrum = _follow(plan, rows, request)
+        if not spectrum.centroid.rows:
+            raise nothing_left(source, spectrum.centroid.dropped)
+        if request.standardised and request.centred:  # which would blow rounding up into a variance
+            rounding = rounding_norms(spectrum.centroid, source.schema.epsilon)
+            if (constant := (spectrum.norms > 0) & (spectrum.norms <= rounding)).any():
+                return _follow(plan, _levelled(rows, constant, spectrum.centroid.high), request)
     return spectrum
+
+
+def _levelled(source: Source, constant: Mask, mean: Floats) -> Source:
+    if isinstance(source, Summarised):
+        return Summarised(source.factor.levelled(constant), source.schema)
+    return Derived(source, lambda block: block.mapped((~constant).astype(float), mean * constant))
 
 
 def summarise(source: Source) -> Factor:
@@ -141,11 +155,10 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
     return spectrum.without_noise(noise)
 
 
-def nothing_left(dropped: int) -> ClosefitError:
+def nothing_left(source: Source, dropped: int) -> ClosefitError:
     if not dropped:
         return ClosefitError("every weight is zero. Give some rows a positive weight.")
     return ClosefitError(
         f"no row is left: {counted(dropped, 'row has', 'rows have')} a gap. "
-        f"Leave out the columns with most gaps with {option('exclude', '…')}, "
-        f"or fill the gaps in pca with {option('missing', 'impute')}."
+        f"{gappiest(source)} In pca, {option('missing', 'impute')} fills gaps."
     )

@@ -1,5 +1,7 @@
 """LAS, LAZ and PLY point clouds. Their columns are x, y and z; other attributes are labels."""
 
+import re
+import struct
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
@@ -9,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from closefit.errors import ClosefitError, check_columns, needs_extra, option, refusing
+from closefit.errors import ClosefitError, check_columns, counted, needs_extra, option, refusing
 from closefit.saving.atomic import replacing
 from closefit.sources import Block, even_slices
 from closefit.sources.arrays import epsilon_of
@@ -25,7 +27,16 @@ with needs_extra("pointcloud"):
     import plyfile
 
 _POINTS_PER_BLOCK = 2**18
-_FAULTS = laspy.LaspyException, lazrs.LazrsError, plyfile.PlyParseError, ValueError, KeyError
+_FAULTS = (
+    laspy.LaspyException,
+    lazrs.LazrsError,
+    plyfile.PlyParseError,
+    ValueError,
+    KeyError,
+    EOFError,
+    MemoryError,
+    struct.error,
+)
 _damage = partial(refusing, "the point cloud is damaged or cut short ({}).", *_FAULTS)
 
 
@@ -50,10 +61,14 @@ class CloudReader(Reader):
     @abstractmethod
     def _all_records(self) -> Iterator[Any]: ...
 
+    def _numbers(self, points: Any, name: str) -> Array:
+        return _native(points[name])
+
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         for points in self.records():
             carried = tuple(_native(points[name]) for name in labels)
-            values = np.column_stack([_native(points[name]) for name in columns])
+            values = np.column_stack([self._numbers(points, name) for name in columns])
+            values = self.options.syntax().with_gaps(values)
             yield Block(values, columns, range(len(values)), labels=carried)
 
 
@@ -66,29 +81,52 @@ class LasReader(CloudReader):
     """A LAS or LAZ file, which streams."""
 
     def __init__(self, name: str, path: Path, options: Options) -> None:
-        with _damage(), laspy.open(path) as file:
-            self.header = header = file.header
+        with _damage():
+            _check_counts(path)
+            with laspy.open(path) as file:
+                self.header = header = file.header
+        records = header.vlrs.get("ExtraBytesVlr")
+        self.extra = {s.format_name(): s for record in records for s in record.extra_bytes_structs}
         dimensions = [d.name for d in header.point_format.dimensions if d.num_elements == 1]
         super().__init__(name, path, options, dict.fromkeys([*"xyz", *dimensions[3:]], EPSILON))
-        self.rows = None if options.classes else header.point_count
 
     def _all_records(self) -> Iterator[Any]:
-        done = 0
+        done = withheld = 0
         with laspy.open(self.path) as file:
             for points in file.chunk_iterator(_POINTS_PER_BLOCK):
                 done += len(points)
                 progress.get()(self.name, done / self.header.point_count)
-                yield points
+                flagged = np.asarray(points["withheld"], bool)
+                withheld += int(flagged.sum())
+                yield points[~flagged] if flagged.any() else points
+        self.left_out = [f"{counted(withheld, 'withheld point')} left out"] if withheld else []
         if done < self.header.point_count:
             raise ValueError(f"{done:,} of {self.header.point_count:,} points")
 
+    def _numbers(self, points: Any, name: str) -> Array:
+        values, no_data = _native(points[name]), getattr(self.extra.get(name), "no_data", None)
+        return (
+            values if no_data is None else np.where(points.array[name] == no_data, np.nan, values)
+        )
+
     def coordinate_systems(self) -> list[str]:
         """Those in the header, each as one line of WKT."""
-        records = self.header.vlrs.get("WktCoordinateSystemVlr")
-        return [" ".join(record.string.split()) for record in records]
+        records = [*self.header.vlrs, *(self.header.evlrs or [])]
+        systems = (r.string for r in records if type(r).__name__ == "WktCoordinateSystemVlr")
+        return [" ".join(system.split()) for system in systems]
 
     def account(self) -> list[str]:
-        return [f"LAS {self.header.version}", *self.options.account()]
+        return [f"LAS {self.header.version}", *self.options.account(), *self.left_out]
+
+
+def _check_counts(path: Path) -> None:
+    """laspy would read as many records as a damaged header says, however long that takes."""
+    with path.open("rb") as file:
+        head = file.read(247)
+    (records,) = struct.unpack_from("<I", head, 100)
+    (extended,) = struct.unpack_from("<I", head, 243) if head[25] >= 4 else (0,)
+    if 54 * records + 60 * extended > path.stat().st_size:
+        raise ValueError("its header counts more records than it can hold")
 
 
 class PlyReader(CloudReader):
@@ -115,6 +153,7 @@ def write_cloud(
 ) -> None:
     """Writes the table's points with these attributes added, or replaced where they exist."""
     check_paths(table.paths, None, path)
+    table.check_unchanged()
     reader = table.readers[0]
     if path.lower().endswith(".ply"):
         _write_ply(path, table, coordinates, added)
@@ -131,11 +170,21 @@ def _write_las(path: str, reader: LasReader, added: Mapping[str, Array]) -> None
     header, start = deepcopy(reader.header), 0
     header.remove_extra_dims([n for n in header.point_format.extra_dimension_names if n in added])
     header.add_extra_dims([laspy.ExtraBytesParams(n, values.dtype) for n, values in added.items()])
+    for records in header.vlrs, header.evlrs or []:  # COPC's index is not that of the new file
+        records[:] = [record for record in records if record.user_id != "copc"]
     packed = Path(path).suffix.lower() == ".laz"
     with (
+        refusing(f"cannot write {path} ({{}}). Nothing was changed.", lazrs.LazrsError),
         replacing(path) as file,
         laspy.open(file, "w", header=header, do_compress=packed, closefd=False) as out,
     ):
+        # laspy describes the extra bytes anew: without their mark for no data, with wrong ranges.
+        described = out.header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs
+        for j, extra in enumerate(described):
+            if (name := extra.format_name()) not in added:
+                described[j] = extra = deepcopy(reader.extra.get(name, extra))
+            if extra.data_type:  # else its options hold its size
+                extra.options &= ~(extra.MIN_BIT_MASK | extra.MAX_BIT_MASK)
         for points in reader.records():
             wider = laspy.ScaleAwarePointRecord.zeros(len(points), header=header)
             for name in points.array.dtype.names:
@@ -162,8 +211,18 @@ def _write_ply(
     else:
         columns = _columns_of(table, coordinates)
         systems = reader.coordinate_systems() if isinstance(reader, LasReader) else []
-        comments = [f"crs {system}" for system in systems]
-    columns = {"_".join(name.split()): _for_ply(v) for name, v in (columns | dict(added)).items()}
+        # Open3D gives up at a comment of over 1,024 characters.
+        runs = (re.findall(r".{1,899}(?:,|$)|.{900}", _ascii(system)) for system in systems)
+        comments = [f"crs {run}" for system in runs for run in system]
+        colours = [name for name in ("red", "green", "blue") if name in columns]
+        if isinstance(reader, LasReader) and colours:  # readers of PLY expect 8 bits
+            shift = 8 if max(columns[name].max() for name in colours) > 255 else 0
+            columns |= {
+                n: (columns[n].astype(np.uint16) >> shift).astype(np.uint8) for n in colours
+            }
+    columns = {
+        _ascii("_".join(name.split())): _for_ply(v) for name, v in (columns | dict(added)).items()
+    }
     kinds = [(name, values.dtype) for name, values in columns.items()]
     records = np.rec.fromarrays(list(columns.values()), dtype=kinds)
     elements = [plyfile.PlyElement.describe(records, "vertex"), *others]
@@ -184,6 +243,11 @@ def _columns_of(table: FileSource, coordinates: tuple[str, ...]) -> dict[str, Ar
                 f'PLY cannot hold the text in "{name}". Name a .csv or .parquet file.'
             )
     return columns
+
+
+def _ascii(text: str) -> str:
+    """PLY's header holds nothing else."""
+    return text.encode("ascii", "backslashreplace").decode()
 
 
 def _for_ply(values: Array) -> Array:

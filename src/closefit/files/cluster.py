@@ -40,6 +40,7 @@ class ClusterSource(FileSource):
         self.lengths = [reader.rows or 0 for reader in self.readers]
 
     def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
+        self.check_unchanged()
         work = partial(
             _of_file,
             self.options,

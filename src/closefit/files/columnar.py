@@ -1,7 +1,9 @@
 """Parquet and Arrow files, which say themselves what their columns hold."""
 
+import json
+import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,15 +11,17 @@ from pathlib import Path
 import polars as pl
 
 from closefit.errors import ClosefitError, listing, refusing
+from closefit.runtime.forks import require_polars
 from closefit.sources import Block, choose, default_names, rows_per_block
-from closefit.sources.embeddings import SAMPLE_ROWS
-from closefit.sources.frames import FrameSource
-from .layout.cells import Syntax
+from closefit.sources.frames import FrameSource, Hints, Place
+from closefit.sources.roles import SAMPLE_ROWS
 from .layout.finding import distinct_names
 from .options import Options
-from .reader import Reader, counts_up, progress
+from .reader import Reader, progress
 
-_PANDAS_INDEX = "__index_level_"
+# Arrow allows an offset such as +05:30 for a time zone, at which Polars would panic.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
 _PAGE_ROWS = 2**17
 """A slice decodes whole pages of about this many rows, however few it wants of them."""
 _SLICE_VALUES = 2**23
@@ -26,9 +30,12 @@ _damage = partial(refusing, "the file is damaged or cut short ({}).", *_FAULTS)
 
 
 def open_columnar(name: str, path: Path, head: bytes, options: Options) -> Reader:
+    require_polars()
     with _damage():
         if head.startswith(b"PAR1"):
-            return ColumnarReader(name, "Parquet", pl.scan_parquet(path, glob=False), options)
+            pandas = json.loads(pl.read_parquet_metadata(path).get("pandas", "{}"))
+            scan, indexes = pl.scan_parquet(path, glob=False), pandas.get("index_columns", ())
+            return ColumnarReader(name, "Parquet", scan, options, indexes)
         if head.startswith(b"ARROW"):
             return ColumnarReader(name, "Arrow", pl.scan_ipc(path, glob=False), options)
         return ColumnarReader(name, "an Arrow stream", pl.read_ipc_stream(path).lazy(), options)
@@ -37,37 +44,49 @@ def open_columnar(name: str, path: Path, head: bytes, options: Options) -> Reade
 class ColumnarReader(Reader):
     rows: int
 
-    def __init__(self, name: str, kind: str, scan: pl.LazyFrame, options: Options) -> None:
+    may_have_codes = True
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        scan: pl.LazyFrame,
+        options: Options,
+        indexes: Sequence[object] = (),
+    ) -> None:
         self.name, self.kind = name, kind
         self.scan = _transposed(scan.collect()) if options.transpose else scan
         self.rows = self.scan.select(pl.len()).collect().item()
-        self.head = self.scan.head(SAMPLE_ROWS if self._may_hold_vectors() else 0).collect()
-        self.options = options.among(self.head.columns)
-        source = FrameSource(self.head, self.options.labels)
-        self.places, self.names = source.places, tuple(source.places)
-        self.columns = tuple(name for name in source.columns if not name.startswith(_PANDAS_INDEX))
-        if texts := set(self.options.numeric) & set(source.schema.labels):
-            raise ClosefitError(f"{listing(sorted(texts))} is not stored as numbers. Convert it.")
-        self.counters = tuple(
-            series.name
-            for series in self.head.select(pl.selectors.integer())
-            if counts_up(series.to_list())
+        head = self.scan.head(SAMPLE_ROWS).collect()
+        self.options = own = options.among(head.columns)
+        hints = Hints(own.labels, own.numeric, own.syntax(), indexes, self._first_cells)
+        self.source = source = FrameSource(head, hints)
+        self.names, self.columns, self.guessed = (
+            tuple(source.places),
+            source.columns,
+            source.schema.guessed,
         )
+        if texts := set(own.numeric) & set(source.schema.labels):
+            raise ClosefitError(f"{listing(sorted(texts))} is not stored as numbers. Convert it.")
         self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
 
-    def _may_hold_vectors(self) -> bool:
-        return any(dtype.is_nested() for dtype in self.scan.collect_schema().dtypes())
+    def _first_cells(self, position: int) -> pl.DataFrame:
+        return (
+            self.scan.select(pl.nth(position).alias("cells"))
+            .drop_nulls()
+            .head(SAMPLE_ROWS)
+            .collect()
+        )
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        needed = sorted({self.places[name].position for name in columns + labels})
-        numbers = choose(FrameSource(self.head[:, needed], self.options.labels), columns)
+        require_polars()
+        places, numbers, done = self.source.places, choose(self.source, columns), 0
+        needed = sorted({places[name].position for name in columns + labels})
         assert isinstance(numbers, FrameSource)
-        syntax, done = Syntax(marks=self.options.na), 0
 
         def block_of(frame: pl.DataFrame) -> Block:
-            block = numbers.like(frame).gather()
-            carried = tuple(self._cells(frame, name) for name in labels)
-            return replace(block, values=syntax.with_gaps(block.values), labels=carried)
+            carried = tuple(_cells(frame, places[name]) for name in labels)
+            return replace(numbers.like(frame, needed, done).gather(), labels=carried)
 
         # No frame is kept here, or its whole slice would stay while the next is read.
         for block in map(block_of, self._frames(needed, len(columns + labels))):
@@ -75,16 +94,12 @@ class ColumnarReader(Reader):
             progress.get()(self.name, done / self.rows)
             yield block
 
-    def _cells(self, frame: pl.DataFrame, name: str) -> pl.Series:
-        position, entry, _ = self.places[name]
-        cells = frame[self.head.columns[position]]
-        if entry is None:
-            return cells
-        return cells.cast(pl.List(pl.Float64)).list.get(entry, null_on_oob=True)
-
     def _frames(self, positions: list[int], width: int) -> Iterator[pl.DataFrame]:
         # Slices, because a streaming query reads ahead without bound when we are the slower.
-        scan, step = self.scan.select(pl.nth(positions)), rows_per_block(width)
+        scan, step = (
+            self.scan.select(pl.nth(j).alias(str(j)) for j in positions),
+            rows_per_block(width),
+        )
         stride = max(2 * step, min(_PAGE_ROWS, _SLICE_VALUES // width))
         for start in range(0, self.rows, stride):
             with _damage():
@@ -92,6 +107,13 @@ class ColumnarReader(Reader):
 
     def account(self) -> list[str]:
         return [self.kind, *self.options.account()]
+
+
+def _cells(frame: pl.DataFrame, place: Place) -> pl.Series:
+    cells = frame[str(place.position)]
+    if place.entry is None:
+        return cells
+    return cells.cast(pl.List(pl.Float64)).list.get(place.entry, null_on_oob=True)
 
 
 def _transposed(frame: pl.DataFrame) -> pl.LazyFrame:

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from closefit.errors import ClosefitError, counted
+from closefit.runtime.forks import require_polars
 from closefit.runtime.threads import in_parallel
 from closefit.saving.atomic import replacing
 from closefit.sources import Block, RowOutput, match, no_rows
@@ -25,6 +26,7 @@ _Part = tuple[dict[str, Array], Floats]
 
 def write_rows(output: RowOutput, table: FileSource, path: FilePath, labels_last: bool) -> str:
     """Writes an output beside the columns that it does not read, and says what was written."""
+    require_polars()
     check_paths(table.paths, path := os.fspath(path))
     matched, rows, gaps = match(table, output.columns), 0, 0
     used = set(matched.columns if table.stored is None else table.names)
@@ -75,8 +77,7 @@ def _frame(
 ) -> pl.DataFrame:
     if not names:
         raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
-    frame = pl.from_numpy(numbers.reshape(len(numbers), len(names)), list(names), orient="row")
-    frame = frame.fill_nan(None)
-    renamed = distinct_names([*names, *labels])[len(names) :]
-    carried = list(map(pl.Series, renamed, labels.values()))
-    return pl.DataFrame([*frame, *carried] if labels_last else [*carried, *frame])
+    frame = pl.from_numpy(numbers.reshape(len(numbers), len(names)), orient="row").fill_nan(None)
+    own = [series.alias(name) for series, name in zip(frame, names, strict=True)]
+    carried = list(map(pl.Series, distinct_names([*names, *labels])[len(names) :], labels.values()))
+    return pl.DataFrame([*own, *carried] if labels_last else [*carried, *own])

@@ -4,14 +4,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from closefit.errors import ClosefitError, check_columns, counted, listing
+from closefit.errors import ClosefitError, check_columns, counted, listing, option, warn
 from closefit.sources import Block, Schema, Source, Traits
+from closefit.sources.columns import measurements
+from closefit.sources.roles import EMPTY
+from .options import split_lists
+from .paths import stamp
 from .reader import Reader
 
 
@@ -44,9 +48,22 @@ class FileSource(Source):
         numeric = set(first.columns)
         self.labels = tuple(name for name in self.names if name not in numeric)
         epsilon = np.array([max(r.epsilon[name] for r in readers) for name in first.columns])
-        self.schema = Schema(first.columns, epsilon, self.labels, first.named)
+        guessed = {
+            name: why
+            for reader in readers
+            for name, why in reader.guessed.items()
+            if why != EMPTY or all(other.guessed.get(name) == EMPTY for other in readers)
+        }
+        vouched = split_lists(first.options.numeric, self.names)
+        codes = frozenset(first.columns if first.may_have_codes else ()).difference(vouched)
+        reading = partial(_notes, readers)
+        self.schema = Schema(
+            first.columns, epsilon, self.labels, first.named, None, guessed, codes, reading
+        )
+        self.whole = self.schema
         self.stored = first.stored if len(readers) == 1 else None
         self.carried: tuple[str, ...] = ()
+        self._warned: set[str] = set()
 
     @cached_property
     def _held(self) -> list[Block] | None:
@@ -64,6 +81,7 @@ class FileSource(Source):
         return Traits(rows, self.repeatable, self.home, self.stored, cost)
 
     def blocks(self) -> Iterator[Block]:
+        self.check_unchanged()
         return self._read() if self._held is None else iter(self._held)
 
     def _read(self) -> Iterator[Block]:
@@ -74,6 +92,28 @@ class FileSource(Source):
                     if len(block):
                         yield replace(block, numbers=range(start, start + len(block)))
                         start += len(block)
+            # Prose and withheld points are left out too, but those are no guesses about data.
+            guessed = [
+                phrase for phrase in reader.left_out if phrase.startswith(("totals", "limits"))
+            ]
+            if guessed and reader.name not in self._warned:
+                self._warned.add(reader.name)
+                warn(
+                    f"{reader.name}: {', '.join(guessed)}. {option('keep_totals')} would keep them."
+                )
+        self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        """Refuses files whose rows may not go with the names and the layout that were read."""
+        for reader in self.readers:
+            if (
+                reader.stamped
+                and (path := reader.stamped[0]).exists()
+                and stamp(path) != reader.stamped[1]
+            ):
+                raise ClosefitError(
+                    f"{reader.name} has changed since it was opened. Read it again."
+                )
 
     @property
     def paths(self) -> list[str]:
@@ -81,6 +121,7 @@ class FileSource(Source):
         return [reader.name for reader in self.readers]
 
     def compact(self) -> Source:
+        self.check_unchanged()
         return (self.stored is not None and self.readers[0].compact(self.columns)) or self
 
     def _with(self, **changes: Any) -> Self:
@@ -106,9 +147,12 @@ class FileSource(Source):
             f"{same[0] if len(same) == 1 else counted(len(same), 'file')} as {account}"
             for account, same in names.items()
         ]
-        parts.append(counted(len(self.readers[0].columns), "numeric column"))
+        parts.append(counted(len(measurements(self.whole, self.whole.columns)), "numeric column"))
         if self.labels:
             parts.append(f"labels {listing(self.labels)}")
+        for name in self.whole.all_labels[len(self.labels) :][:3]:
+            why = self.whole.guessed[name]
+            parts.append(f'"{name}" as {why}, unless given {option("numeric", name)}')
         return "; ".join(parts)
 
     @property
@@ -118,3 +162,11 @@ class FileSource(Source):
         for reader in self.readers:
             description = description.replace(reader.name, PurePath(reader.name).name)
         return f"Read {description}."
+
+
+def _notes(readers: Sequence[Reader]) -> list[str]:
+    """A sentence for each file that is not plain. Its folder stays out, as results travel."""
+    notes = {reader.name: ", ".join(reader.notes()) for reader in readers}
+    if len(set(notes.values())) == 1:
+        return [f"As read: {note}." for note in set(notes.values()) if note]
+    return [f"As read from {PurePath(name).name}: {note}." for name, note in notes.items() if note]

@@ -1,8 +1,11 @@
 """Sparse matrices in SciPy's `.npz` and in Matrix Market files."""
 
+import gzip
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from scipy.io import mmread
 from scipy.sparse import csr_array, load_npz
@@ -13,7 +16,7 @@ from closefit.sources.sparse import SparseSource
 from .options import Options
 from .reader import Reader
 
-_FAULTS = ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile
+_FAULTS = ValueError, KeyError, EOFError, OverflowError, zipfile.BadZipFile, zlib.error
 
 
 class SparseReader(Reader):
@@ -25,10 +28,10 @@ class SparseReader(Reader):
         if options.labels or options.na:
             raise ClosefitError(f"{option('labels')} and {option('na')} are not for sparse files.")
         with refusing("not a whole sparse matrix ({}). Save a dense array as .npy.", *_FAULTS):
-            matrix = csr_array(
-                load_npz(path) if zipfile.is_zipfile(path) else mmread(path, spmatrix=False)
-            )
-            matrix.check_format()
+            matrix = load_npz(path) if zipfile.is_zipfile(path) else _matrix_market(path)
+            if hasattr(matrix, "check_format"):  # before a conversion trusts its indices
+                matrix.check_format()
+            matrix = csr_array(matrix)
         self.source = source = SparseSource(matrix.T if options.transpose else matrix)
         self.name, self.options, self.rows, self.stored = (
             name,
@@ -47,3 +50,9 @@ class SparseReader(Reader):
 
     def account(self) -> list[str]:
         return [f"a sparse matrix of {self.stored:,} values", *self.options.account()]
+
+
+def _matrix_market(path: Path) -> Any:
+    with path.open("rb") as file:
+        packed = file.peek(2).startswith(b"\x1f\x8b")
+        return mmread(gzip.GzipFile(fileobj=file) if packed else path, spmatrix=False)

@@ -10,7 +10,6 @@ import numpy as np
 from closefit.errors import refusing
 from closefit.sources import ArraySource, Block, as_numbers, choose, even_slices, rows_per_block
 from closefit.types import Array, Floats
-from .layout.cells import Syntax
 from .options import Options
 from .reader import Reader, progress
 
@@ -36,7 +35,7 @@ class NpyReader(Reader):
         return array.T if self.options.transpose else array
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        syntax = Syntax(marks=self.options.na)
+        syntax = self.options.syntax()
         for rows in even_slices(self.rows, rows_per_block(len(self.names))):
             block = choose(ArraySource(self._array()[rows]), columns).carrying(labels).gather()
             progress.get()(self.name, rows.stop / self.rows)

@@ -1,14 +1,36 @@
 """Refuses, before any work, paths that cannot or must not be written."""
 
 import os
+import stat
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
 from closefit.errors import ClosefitError
+from closefit.types import FilePath
 
 _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip", ".las", ".laz", ".ply"}
+_tables: set[tuple[int, ...]] = set()
+"""The stamps of the files that this process has read as tables."""
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """What tells a file from others, and from itself once it has changed."""
+    found = path.stat()
+    return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def note_table(path: Path) -> tuple[int, ...]:
+    """The stamp of a file that is opened as a table, which no result or report may replace."""
+    _tables.add(own := stamp(path))
+    return own
+
+
+def refuse_table(path: FilePath) -> None:
+    if (target := Path(path).expanduser()).is_file() and stamp(target) in _tables:
+        raise ClosefitError(f"{path} is also an input. Name another file for the output.")
 
 
 def check_paths(inputs: Sequence[str], rows: str | None, *others: str | None) -> None:
@@ -19,6 +41,10 @@ def check_paths(inputs: Sequence[str], rows: str | None, *others: str | None) ->
         )
     if "-" in others:
         raise ClosefitError("only rows can go to standard output. Name a file.")
+    with suppress(OSError, AttributeError):  # where standard output is no file at all
+        shown = os.fstat(sys.stdout.fileno())
+        if stat.S_ISREG(shown.st_mode) and any(os.path.samestat(shown, s) for s in _stats(inputs)):
+            raise ClosefitError("standard output goes to an input. Send it to another file.")
     outputs = [Path(path).expanduser() for path in (rows, *others) if path and path != "-"]
     for output in outputs:
         if output.is_dir() or not output.parent.is_dir():

@@ -1,10 +1,12 @@
 """What a table needs from the reader of one file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from pathlib import Path
 
 from closefit.sources import Block, Source
+from .options import Options
 
 progress: ContextVar[Callable[[str, float], None]] = ContextVar(
     "progress", default=lambda _name, _share: None
@@ -16,12 +18,17 @@ class Reader(ABC):
     """One file. Its blocks count their rows from 0; the table numbers them."""
 
     name: str
+    options: Options
     names: tuple[str, ...]
     """All columns that hold anything, in the file's order."""
     columns: tuple[str, ...]
     """The numeric ones."""
-    counters: tuple[str, ...] = ()
-    """The numeric columns that count up by one at the top, as ids do."""
+    guessed: Mapping[str, str] = {}
+    """Those of them that seem to be no measurements."""
+    may_have_codes = False
+    """Whether it is a table in which people type 999 for a gap."""
+    stamped: tuple[Path, tuple[int, ...]] | None = None
+    """The file, and its stamp when it was opened."""
     named = True
     rows: int | None = None
     stored: int | None = None
@@ -41,14 +48,10 @@ class Reader(ABC):
     def account(self) -> list[str]:
         """Phrases that say how the file is read, and what the last pass left out."""
 
+    def notes(self) -> list[str]:
+        """Those of the phrases that a result keeps: all that is not plain."""
+        return list(self.left_out)
+
     def compact(self, columns: tuple[str, ...]) -> Source | None:
         """The file in sparse blocks, if it is sparse."""
         return None
-
-
-def counts_up(values: Sequence[float | None]) -> bool:
-    """Whether some values are whole numbers in a row, and more than chance would make so."""
-    first = values[0] if len(values) > 4 else None
-    return (
-        first is not None and first % 1 == 0 and all(v == first + i for i, v in enumerate(values))
-    )

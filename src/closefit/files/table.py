@@ -2,15 +2,15 @@
 
 import inspect
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from closefit.errors import printable
+from closefit.sources import Source, choose
 from closefit.sources.block import as_list
-from closefit.types import FilePath, Floats
-from .file_source import FileSource
+from closefit.sources.columns import measurements
+from closefit.types import Data, Floats
 from .opening import open_files
 from .options import Options
 
@@ -19,45 +19,52 @@ class Table:
     """The rows of one or several files. They stay on disk and are read when they are needed.
 
     Attributes:
-        columns: The names of the numeric columns.
-        labels: The names of the columns of text or dates.
+        columns: The names of the measurements.
+        labels: The names of the columns of text, dates, ids or codes.
         repeatable: False for a pipe that is read once.
     """
 
-    def __init__(self, source: FileSource) -> None:
-        self._source, self.repeatable = source, source.repeatable
-        self.columns, self.labels = source.columns, source.schema.labels
+    def __init__(self, source: Source) -> None:
+        schema, self._source = source.schema, source
+        self.repeatable = getattr(source, "repeatable", True)
+        self.columns = tuple(measurements(schema, schema.columns))
+        self.labels = tuple(name for name in schema.all_labels if name not in self.columns)
 
     @property
     def description(self) -> str:
         """How the files were read, and what was left out, in one line."""
-        return self._source.description
+        return getattr(self._source, "description", "a frame")
 
     def to_numpy(self) -> Floats:
-        """(n, m) The numeric columns, with NaN for a gap."""
+        """(n, m) The measurements, with NaN for a gap."""
         empty = np.empty((0, len(self.columns)))
-        return np.concatenate([empty, *(block.floats() for block in self._source.blocks())])
+        blocks = choose(self._source).blocks() if self.columns else ()
+        return np.concatenate([empty, *(block.minus(np.zeros(1)) for block in blocks)])
 
     def label(self, name: str) -> list[object]:
         """(n,) The cells of one column, as the file has them."""
-        blocks = self._source.carrying([name]).blocks()
+        blocks = choose(self._source, self.columns).carrying([name]).blocks()
         return [cell for block in blocks for cell in as_list(block.labels[0])]
 
     def __repr__(self) -> str:
         return f"Table: {printable(self.description)}"
 
 
-def read(
-    path: FilePath | Sequence[FilePath], *, once: bool = False, client: Any = None, **options: Any
-) -> Table:
+def read(path: Data, *, once: bool = False, client: Any = None, **options: Any) -> Table:
     """Opens text, a workbook, Parquet, Arrow, `.npy`, a sparse matrix or a point cloud.
 
     Args:
-        path: A file, several with the same columns, or "-" for standard input.
+        path: A file, several with the same columns, or "-" for standard input. Or a frame, to
+            which the options on columns and cells then apply.
         once: Read a pipe as it flows, and keep no copy for a second pass.
         client: A Dask client, whose workers are to read the files.
         **options: Any of the `Options`, such as `header=False` where there is none.
     """
+    if hasattr(path, "columns"):
+        from closefit.sources.frames import FrameSource, Hints, as_frame
+
+        own = Options(**options).among(list(map(str, as_frame(path).columns)))
+        return Table(FrameSource(path, Hints(own.labels, own.numeric, own.syntax())))
     paths = [path] if isinstance(path, str | os.PathLike) else path
     if client is None:
         return Table(open_files(paths, Options(**options), once=once))

@@ -1,6 +1,5 @@
 """Excel and OpenDocument workbooks."""
 
-import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -8,17 +7,17 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from closefit.errors import ClosefitError, listing, option, refusing
+from closefit.sources.cells import Cell, Record, Syntax
 from .layout import GridReader
-from .layout.cells import Cell, Record, Syntax
 from .options import LARGEST_WORKBOOK, MOST_WORKBOOK_CELLS, Options
 
-_USED_RANGE = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_ADVICE = "Save the table as CSV or Parquet, which have no such limit."
 
 
 def open_workbook(name: str, path: Path, options: Options) -> GridReader:
     """The reader of the sheet that was asked for, or of the first that has a table."""
     advice = "not a workbook that can be opened ({}). Unpack, unlock or save it again."
-    with refusing(advice, CalamineError, zipfile.BadZipFile):
+    with refusing(advice, CalamineError, zipfile.BadZipFile, NotImplementedError):
         if zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
@@ -29,25 +28,13 @@ def open_workbook(name: str, path: Path, options: Options) -> GridReader:
 
 
 def _check_size(path: Path) -> None:
-    advice = "Save the table as CSV or Parquet, which have no such limit."
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         if size > LARGEST_WORKBOOK:
             raise ClosefitError(
                 f"the workbook unpacks to {size >> 20:,} MB, "
-                f"over the limit of {LARGEST_WORKBOOK >> 20:,} MB. {advice}"
+                f"over the limit of {LARGEST_WORKBOOK >> 20:,} MB. {_ADVICE}"
             )
-        # A sheet is loaded as a full rectangle, however few of its cells are filled.
-        for member in archive.namelist():
-            with archive.open(member) as content:
-                corner = _USED_RANGE.search(content.read(4096))
-            if corner:
-                width = sum((c - 64) * 26**i for i, c in enumerate(reversed(corner[1])))
-                if width * int(corner[2]) > MOST_WORKBOOK_CELLS:
-                    raise ClosefitError(
-                        f"a sheet reaches to cell {(corner[1] + corner[2]).decode()}, over the "
-                        f"limit of {MOST_WORKBOOK_CELLS:,} cells. {advice}"
-                    )
 
 
 def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> tuple[str, list[Record]]:
@@ -69,7 +56,16 @@ def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> tuple
 
 
 def _records(workbook: CalamineWorkbook, name: str) -> list[Record]:
-    rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    try:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+    except CalamineError as error:
+        if "limit exceeded" not in str(error):
+            raise
+        raise ClosefitError(
+            f'the values in "{name}" span more than the limit of {MOST_WORKBOOK_CELLS:,} cells. '
+            + _ADVICE
+        ) from None
+    rows = sheet.to_python(skip_empty_area=False)
     return [Record(line, list(map(_cell, row))) for line, row in enumerate(rows, 1)]
 
 

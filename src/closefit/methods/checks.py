@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from closefit.engine import Centroid
 from closefit.errors import ClosefitError, counted, listing, option
-from closefit.sources import as_numbers
-from closefit.types import Floats
+from closefit.sources import Source, as_numbers
+from closefit.sources.columns import gappiest
+from closefit.types import Floats, Mask
 
 
-def degrees_of_freedom(centroid: Centroid, ddof: float) -> float:
+def degrees_of_freedom(centroid: Centroid, ddof: float, source: Source | None = None) -> float:
     """n − ddof, if that is positive."""
     if not isinstance(ddof, Real) or not 0 <= ddof < np.inf:
         raise ClosefitError(f"{option('ddof', ddof)} is impossible. Give 1 for n - 1, or 0 for n.")
@@ -25,18 +26,8 @@ def degrees_of_freedom(centroid: Centroid, ddof: float) -> float:
         problem = f"the weights count as rows and sum to only {centroid.weight:g}. Scale them up"
     raise ClosefitError(
         f"cannot divide by n - {ddof}: {problem}, or divide by n with {option('ddof', 0)}."
+        + (f" {gappiest(source)}" if source and centroid.dropped else "")
     )
-
-
-def refuse_constant(columns: Sequence[str], spreads: Floats, values: Floats) -> None:
-    if not spreads.all():
-        first, *others = np.flatnonzero(spreads == 0).tolist()
-        name = columns[first]
-        more = f" The same holds for {listing([columns[j] for j in others])}." if others else ""
-        raise ClosefitError(
-            f'cannot scale column "{name}": every value is {values[first]:.12g}. '
-            f"Leave it out with {option('exclude', name)}.{more}"
-        )
 
 
 def squares(roots: Floats) -> Floats:
@@ -63,3 +54,9 @@ def unit_vectors(given: ArrayLike, columns: Sequence[str]) -> Floats:
         raise ClosefitError("a direction must be finite and not zero. Give another.")
     directions /= norms
     return directions
+
+
+def constant_columns(columns: Sequence[str], constant: Mask) -> list[str]:
+    """A sentence on the columns that scaling leaves as zeros, if there are any."""
+    names = [columns[j] for j in np.flatnonzero(constant).tolist()]
+    return [f"Constant, and so counted as zero: {listing(names)}."] if names else []

@@ -10,7 +10,9 @@ from closefit.display import Document, Report
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, option
 from closefit.files.file_source import FileSource
+from closefit.files.paths import refuse_table
 from closefit.inputs import open_file_source, open_source
+from closefit.runtime.forks import require_polars
 from closefit.saving.archive import save
 from closefit.saving.atomic import replacing
 from closefit.saving.records import Saved
@@ -26,6 +28,8 @@ class Result(Saved, ABC):
 
     derived: ClassVar[tuple[str, ...]] = ()
     """The properties that JSON shows beside the fields."""
+    notes: tuple[str, ...] = ()
+    """A field of every result that comes from a fit."""
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -44,14 +48,19 @@ class Result(Saved, ABC):
         """What `apply` can write, by the option that asks for it, with "" for none."""
         return {}
 
+    def _noted(self) -> Document:
+        summary = self._summary()
+        return Document(summary.headline, [*summary.parts, *self.notes])
+
     def __repr__(self) -> str:
-        return self._summary().text()
+        return self._noted().text()
 
     def _repr_html_(self) -> str:
-        return self._summary().html()
+        return self._noted().html()
 
     def save(self, path: FilePath) -> None:
         """Writes a file that `load` opens. An old one is replaced whole or not at all."""
+        refuse_table(path)
         save(self, path)
 
     def to_json(self) -> str:
@@ -106,8 +115,11 @@ class Result(Saved, ABC):
         from closefit.display.page import page
 
         source = None if data is None else open_source(data)
+        refuse_table(path)
+        require_polars()
         rows = source if source and source.traits.repeatable else None
         report = self._report(rows, color, weights)
+        report.findings += self.notes
         html = page(report, source.origin if isinstance(source, FileSource) else "")
         with replacing(path) as file:
             file.write(html.encode())

@@ -74,7 +74,7 @@ class Sample:
 
 def sample(source: Source, figures_of: Figures, label: Data = None, *others: Data) -> Sample:
     """One pass. Rows are named by `label`, or else by the first column of labels."""
-    label = next(iter(source.schema.labels), None) if label is None else label
+    label = next(iter(source.schema.all_labels), None) if label is None else label
     of_block = partial(Sample.of, figures_of=figures_of)
     return with_labels(source, label, *others).fold(of_block, Sample.__add__)
 

@@ -1,6 +1,7 @@
 """The summary from which every answer follows, and which can be added up from parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -31,6 +32,7 @@ class Scatter(Result, kind="Scatter"):
         mean_low: (m,) What float64 could not hold of the mean.
         root: (at most m, m) A matrix with `root.T @ root == gram`.
         grain: (m,) The storage epsilon: the relative spacing of the values as they were stored.
+        notes: What was guessed or left out in reading the data.
     """
 
     columns: tuple[str, ...]
@@ -41,6 +43,7 @@ class Scatter(Result, kind="Scatter"):
     mean_low: Floats
     root: Floats
     grain: Floats
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -54,7 +57,8 @@ class Scatter(Result, kind="Scatter"):
     ) -> Self:
         """Summarises rows. The arguments mean what they do in `pca`."""
         source = open_rows(data, columns, exclude, weights, missing)
-        return cls._from(summarise(source), source.columns, source.schema.epsilon)
+        scatter = cls._from(summarise(source), source.columns, source.schema.epsilon)
+        return replace(scatter, notes=source.schema.notes())
 
     @classmethod
     def _from(cls, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> Self:
@@ -91,7 +95,8 @@ class Scatter(Result, kind="Scatter"):
             )
         aligned = choose(other._source, self.columns)
         epsilon = np.maximum(self.grain, aligned.schema.epsilon)
-        return self._from(self._factor + summarise(aligned), self.columns, epsilon)
+        total = self._from(self._factor + summarise(aligned), self.columns, epsilon)
+        return replace(total, notes=tuple(dict.fromkeys(self.notes + other.notes)))
 
     def __radd__(self, other: int) -> "Scatter":
         """Lets `sum` start from 0."""
@@ -100,7 +105,9 @@ class Scatter(Result, kind="Scatter"):
     @property
     def _source(self) -> Source:
         """The summary in place of its rows."""
-        return Summarised(self._factor, Schema(self.columns, self.grain))
+        return Summarised(
+            self._factor, Schema(self.columns, self.grain, reading=partial(tuple, self.notes))
+        )
 
     def _summary(self) -> Document:
         names = self.columns[:MOST_ROWS]

@@ -69,8 +69,10 @@ def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
                 )
                 for f in fields(value)
             }
+            # Notes stand beside the frozen fields, where a release that has none passes over them.
+            notes = {"notes": own} if (own := named.pop("notes", None)) else {}
             subclass = {} if value._name == value._kind else {"class": value._name}
-            return {"kind": value._kind, "fields": named} | subclass
+            return {"kind": value._kind, "fields": named} | subclass | notes
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             arrays[key] = value
             return {"array": key}
@@ -102,6 +104,8 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, Any], check: bool = 
                 name = stored.get("class", kind)
                 if name not in CLASSES and values.keys() - _TYPES[kind].keys():
                     raise ClosefitError(f"this was saved from the class {name}. Import it first.")
+                if "notes" in stored:
+                    values["notes"] = tuple(map(str, stored["notes"]))
                 return CLASSES.get(name, CLASSES[kind])(**values)
             case {"array": key}:
                 return arrays[key]

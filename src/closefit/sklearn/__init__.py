@@ -14,7 +14,7 @@ from closefit.engine.select import SINGLE_WIDTH
 from closefit.errors import needs_extra
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
-from closefit.sources import default_names
+from closefit.sources import as_numbers, default_names
 from closefit.types import Data
 
 with needs_extra("sklearn"):
@@ -138,14 +138,16 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def transform(self, X: Data) -> Data:
         """The scores of each row."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=_SPARSE, reset=False)
+        X = validate_data(self, _unmasked(X), accept_sparse=_SPARSE, reset=False)
         dtype = np.result_type(self._dtype, _float_type(X))
         return self.model_.transform(X, self.whiten).astype(dtype, copy=False)
 
     def _checked(self, X: Data, first: bool) -> Data:
         self._validate_params()
         # Gaps and infinities show in closefit's sums, so they need no pass of their own.
-        X = validate_data(self, X, accept_sparse=_SPARSE, ensure_all_finite=False, reset=first)
+        X = validate_data(
+            self, _unmasked(X), accept_sparse=_SPARSE, ensure_all_finite=False, reset=first
+        )
         if first:
             self._dtype = _float_type(X)
         return X
@@ -199,6 +201,12 @@ def _migrated(old: Any) -> Batches:
     by = Preconditioner(*vars(transform).values())._replace(thin=thin)
     stage = Stage(by, Spectrum(*list(vars(pilot).values())[:5]), budget)
     return Batches(old.settled, stage, Products(*old.pending))
+
+
+def _unmasked(X: Data) -> Data:
+    """scikit-learn would take the values under a mask. As NaN, they are refused."""
+    rows = X if isinstance(X, list | tuple) else [X]
+    return as_numbers(X) if any(map(np.ma.is_masked, rows)) else X
 
 
 def _float_type(X: Data) -> Any:

@@ -23,6 +23,8 @@ def as_numbers(data: Data, what: str = "the data") -> Array:
     try:
         if is_on_device(data):
             data = host(data)
+        if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
+            data = np.ma.array(data)
         if np.ma.isMaskedArray(data):
             data = np.ma.filled(data.astype(np.float64), np.nan)
         array = np.asarray(data)

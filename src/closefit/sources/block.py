@@ -89,6 +89,10 @@ class Block:
     def _difference(self, point: Floats, dtype: Any = np.float64, order: Any = "K") -> Array:
         return np.subtract(self.values, point.astype(dtype), dtype=dtype, order=order)
 
+    def mapped(self, factors: Floats, shifts: Floats) -> Self:
+        """The block with each column times a factor and plus a shift. Gaps stay gaps."""
+        return replace(self, values=self.floats() * self.put(factors) + self.put(shifts))
+
     def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
         """The rows less the point `high + low`, times an (m, k) matrix. Infinity is refused."""
         return self.finite().minus(high, low) @ self.put(directions)

@@ -1,15 +1,15 @@
 """Choosing columns, and matching them by name."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from closefit.errors import ClosefitError, counted, listing, no_such_column, option
+from closefit.errors import ClosefitError, counted, listing, no_such_column, option, warn
 from closefit.types import Columns, Data
-from .source import Source, default_names
+from .roles import EMPTY, left_out_columns
+from .source import Schema, Source, default_names
 
 _PLAIN_ZEROS = re.compile(r"^(\d+)\.0+$")
 
@@ -32,7 +32,8 @@ def _spelled_out(name: str, source: Source, position: dict[str, int]) -> Sequenc
     first, _, last = name.partition(":")
     if first in position and last in position:
         start, stop = sorted([position[first], position[last]])
-        return source.columns[start : stop + 1]
+        inner = source.columns[start : stop + 1]
+        return [n for n in inner if n in (first, last) or source.schema.guessed.get(n) != EMPTY]
     return [name]
 
 
@@ -47,51 +48,71 @@ def _name(source: Source, key: str | int) -> str:
     )
 
 
-def choose(source: Source, columns: Columns = None, exclude: Columns = None) -> Source:
-    """The source with only the wanted columns, in the wanted order."""
-    unwanted = set(names_in(source, exclude))
-    if columns is None:
-        _warn_of_lost_numbers(
-            [name for name in source.schema.numbers_as_text if name not in unwanted]
-        )
-        if not unwanted and source.columns:
-            return source
-    if unknown := unwanted.difference(source.columns, source.schema.labels):
+def choose(
+    source: Source, columns: Columns = None, exclude: Columns = None, least: int = 1
+) -> Source:
+    """The source with the wanted columns, in that order: by default, with its measurements."""
+    schema, unwanted = source.schema, set(names_in(source, exclude))
+    if columns is None and not unwanted and not schema.guessed and source.columns:
+        return source
+    if unknown := unwanted.difference(source.columns, schema.labels, schema.guessed):
         raise _not_numeric(source, sorted(unknown))
     wanted = source.columns if columns is None else names_in(source, columns)
     if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
         raise ClosefitError(f"{listing(repeated)} is asked for twice. Name each column once.")
     names = [name for name in wanted if name not in unwanted]
+    if columns is None:
+        names, offered = measurements(schema, names, least), names
+        lost = {n: why for n in offered if (why := schema.guessed.get(n, EMPTY)) != EMPTY}
+        if lost := {name: why for name, why in lost.items() if name not in names}:
+            remedy = f"To fit such a column, name it in {option('columns', '…')}."
+            warn(" ".join([*left_out_columns(lost), remedy]))
     if not names:
-        text = f" ({listing(source.schema.labels)} hold text)" if source.schema.labels else ""
+        text = f" ({listing(schema.labels)} hold text)" if schema.labels else ""
         raise ClosefitError(f"there is no numeric column to work on{text}. Give at least one.")
     return _by_name(source, names)
 
 
-def _warn_of_lost_numbers(names: Sequence[str]) -> None:
-    if names:
-        message = (
-            f"left out {listing(names)}, which the frame holds as text. Convert measurements to "
-            f"numbers, or leave labels out with {option('exclude', names[0])}."
-        )
-        warnings.warn(message, stacklevel=2)
+def measurements(schema: Schema, among: Sequence[str], least: int = 1) -> list[str]:
+    """Those of some columns that take part by default.
+
+    Where they are fewer than a method needs, a counter is a measurement after all: x = 1…n.
+    """
+    lacking = max(least - sum(name not in schema.guessed for name in among), 0)
+    spare = [name for name in among if schema.guessed.get(name, EMPTY) != EMPTY][::-1][:lacking]
+    return [name for name in among if name not in schema.guessed or name in spare]
+
+
+def gappiest(source: Source) -> str:
+    """A sentence on the columns with most gaps, where the rows can be read again."""
+    if not source.traits.repeatable:
+        return f"Leave out the columns with most gaps with {option('exclude', '…')}."
+    counts = source.fold(lambda block: block.dense().gaps().sum(axis=0), np.add)
+    worst = [j for j in np.argsort(-counts, kind="stable")[:5] if counts[j]] or [0]
+    names = ", ".join(f'"{source.columns[j]}" ({counts[j]:,})' for j in worst)
+    remedy = option("exclude", source.columns[worst[0]])
+    return f"Most gaps are in {names}. Leave such a column out, as with {remedy}."
 
 
 def match(source: Source, names: Sequence[str]) -> Source:
     """The columns that a model was fitted on: by name, or by position where a side has none."""
     names, ours = tuple(names), default_names(len(names))
     if names == source.columns:
-        return source
+        return _by_name(source, names)
     if source.schema.named and names != ours:
         return _by_name(source, _as_spelled_in(source, names))
     if (source.schema.named or names != ours) and set(names) <= set(source.columns):
         return _by_name(source, names)
     if len(source.columns) != len(names):
+        own = measurements(source.schema, source.columns)
+        if len(own) == len(names) and (source.schema.named or names != ours or own == [*names]):
+            return _by_name(source, own)
         raise ClosefitError(
             f"the data has {counted(len(source.columns), 'numeric column')}, not {len(names)}. "
-            f"Pass the columns {listing(names)}, in that order."
+            f"Pass the columns {listing(names)}, in that order, or read the others with "
+            f"{option('labels', '…')}."
         )
-    return source
+    return _by_name(source, source.columns)
 
 
 def _as_spelled_in(source: Source, names: Sequence[str]) -> list[str]:
@@ -104,10 +125,12 @@ def _as_spelled_in(source: Source, names: Sequence[str]) -> list[str]:
 
 
 def _by_name(source: Source, names: Sequence[str]) -> Source:
+    if tuple(names) == source.columns and not source.schema.guessed:
+        return source
     position = {name: j for j, name in enumerate(source.columns)}
     if missing := [name for name in names if name not in position]:
         raise _not_numeric(source, missing)
-    return source if tuple(names) == source.columns else source.select([position[n] for n in names])
+    return source.select([position[n] for n in names])
 
 
 def _not_numeric(source: Source, missing: Sequence[str]) -> ClosefitError:
@@ -115,7 +138,7 @@ def _not_numeric(source: Source, missing: Sequence[str]) -> ClosefitError:
     if name in source.schema.labels:
         return ClosefitError(
             f'column "{name}" holds text or the like, or is taken as a label. '
-            f"Choose another, or read it from a file with {option('numeric', name)}."
+            f"Choose another, or read it with {option('numeric', name)}."
         )
     return no_such_column(missing, source.columns, "numeric columns")
 

@@ -4,20 +4,20 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, repeat
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from closefit.errors import needs_extra
+from closefit.errors import ClosefitError, needs_extra
 from closefit.runtime.threads import merge_all
 from closefit.types import Data, T
 from .arrays import ArraySource, as_numbers, check_table
 from .block import Block
-from .columns import choose
 from .pairing import Join, count_mismatch, paired
+from .roles import SAMPLE_ROWS
 from .source import Merge, RowFunction, Source, Summarise, Traits, no_rows
 
 with needs_extra("dask"):
@@ -42,18 +42,27 @@ class DaskSource(Source):
             if not math.isnan(data.shape[0]):
                 self.lengths = list(data.chunks[0])
             example: Source = ArraySource(as_numbers(np.empty((0, data.shape[1]), data.dtype)))
-            self.parts = [(piece,) for piece in data.to_delayed().ravel()]
+            self.parts = _parts_of(data)
         else:
-            example = open_piece(data._meta_nonempty)
-            columns = example.columns
-            self.opener = lambda frame: choose(open_piece(frame), columns)
-            self.parts = [(piece,) for piece in data.to_delayed()]
-        self.schema = replace(example.schema, index=None, numbers_as_text=())
+            example = _example_of(data)
+            self.opener, self.parts = example.like, _parts_of(data)
+        self.schema = replace(example.schema, index=None)
 
     @property
     def traits(self) -> Traits:  # type: ignore[override]
         """The rows are known once the parts' lengths are."""
         return Traits(None if self.lengths is None else sum(self.lengths), home="remote", cost=200)
+
+    @cached_property
+    def shuffles(self) -> set[object]:
+        """The shuffles that the rows come through, each of which may order them anew."""
+        return _shuffles_in(self.parts[0][0])
+
+    def as_array(self) -> Any:
+        """The values, from the same tasks as the parts."""
+        self.count_rows()
+        parts = self._each(lambda part, _: part.gather().floats())
+        return _concatenated(parts, self.lengths, (len(self.columns),))
 
     def _each(self, work: Callable[[Source, int], Any]) -> list[Any]:
         """The delayed work on each part and its first row's position, 0 while that is unknown."""
@@ -103,13 +112,7 @@ class DaskSource(Source):
 
             divisions = self.data.divisions if self.data.known_divisions else None
             return from_delayed(results, on_part(self.opener(self.data._meta), 0), divisions)
-        width = () if isinstance(names, str) else (len(names),)
-        lengths: Sequence[float] = self.lengths or [math.nan] * len(results)
-        chunks = [
-            dask.array.from_delayed(result, (rows, *width), float)
-            for result, rows in zip(results, lengths, strict=True)
-        ]
-        return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
+        return _concatenated(results, self.lengths, () if isinstance(names, str) else (len(names),))
 
     def carrying(self, names: Sequence[str]) -> Self:
         self.count_rows()  # labels name rows, so each part must know where it starts
@@ -129,18 +132,64 @@ class DaskSource(Source):
 @paired.register
 def _(source: DaskSource, partner: Source, what: str, join: Join) -> Source:
     """Each part's worker gets the same rows of `partner`, and only those."""
-    values = partner.data if isinstance(partner, DaskSource) else partner.gather().floats()
-    if hasattr(values, "to_dask_array"):
-        values = values.to_dask_array(lengths=True)
+    if source.shuffles != getattr(partner, "shuffles", set()):
+        raise ClosefitError(
+            f"the rows come out of a shuffle in no fixed order, so these {what} cannot be paired "
+            "with them. Make them a column of the same frame, and give its name."
+        )
+    values = partner.as_array() if isinstance(partner, DaskSource) else partner.gather().floats()
     values = dask.array.asarray(values)
-    values = values.copy().compute_chunk_sizes() if math.isnan(values.shape[0]) else values
     if len(values) != source.count_rows():
         raise count_mismatch(len(values), what, source.count_rows())
-    shares = values.rechunk((tuple(source.lengths or ()), -1)).to_delayed().ravel()
+    values = values.rechunk((tuple(source.lengths or ()), -1))
+    shares = values.to_delayed(optimize_graph=not source.shuffles).ravel()
     both, opener, open_piece = copy(source), source.opener, source.open_piece
     both.parts = [(*pieces, own) for pieces, own in zip(source.parts, shares, strict=True)]
     both.opener = lambda *pieces: paired(opener(*pieces[:-1]), open_piece(pieces[-1]), what, join)
     return both
+
+
+def _example_of(frame: Data) -> Any:
+    """A source of the first rows, which settles the columns' roles for all parts."""
+    from .frames import FrameSource, Hints
+
+    def first(rows: Data) -> Data:
+        return rows.map_partitions(methodcaller("head", SAMPLE_ROWS), meta=rows._meta)
+
+    def further(position: int) -> Data:
+        return first(frame.iloc[:, [position]].dropna()).compute()
+
+    for count in 1, 8:  # the first parts may be small, or empty
+        head = first(frame).partitions[:count].compute()
+        if len(head) >= SAMPLE_ROWS or count >= frame.npartitions:
+            break
+    example = FrameSource(head, Hints(further=further))
+    example.hints = Hints()  # so that the frame does not travel to the workers
+    return example
+
+
+def _parts_of(data: Data) -> list[tuple[Any, ...]]:
+    """Optimised, two selections from one shuffle would each get a shuffle of their own."""
+    for optimised in True, False:
+        parts = data.to_delayed(optimize_graph=optimised)
+        parts = parts.ravel() if isinstance(parts, np.ndarray) else parts
+        if not _shuffles_in(parts[0]):
+            break
+    return [(part,) for part in parts]
+
+
+def _shuffles_in(part: Any) -> set[object]:
+    names = {key[0] if isinstance(key, tuple) else key for key in part.dask}
+    # The keys with "partition" are made up anew for each graph, and only lead to the others.
+    return {n for n in map(str, names) if "shuffle" in n.lower() and "shuffle-partition" not in n}
+
+
+def _concatenated(parts: list[Any], lengths: list[int] | None, width: tuple[int, ...]) -> Any:
+    rows: Sequence[float] = lengths or [math.nan] * len(parts)
+    chunks = [
+        dask.array.from_delayed(p, (n, *width), float) for p, n in zip(parts, rows, strict=True)
+    ]
+    return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
 
 
 def _on_part(work: Callable[[Source, int], T], opener: Opener, start: int, *pieces: Data) -> T:

@@ -1,56 +1,60 @@
 """Columns that hold a vector in each cell, as embeddings are stored."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import narwhals as nw
 import numpy as np
 
 from closefit.errors import ClosefitError, option
 from closefit.types import Array
 
-SAMPLE_ROWS = 100
-
 
 class Vectors(NamedTuple):
     """The form that a column's cells share."""
 
+    name: str
     length: int
     dtype: Any
 
     @classmethod
-    def in_column(cls, series: Any) -> "Vectors | None":
-        """The form, if the first cells of an object or list column are floats, all as many."""
-        if series.dtype != nw.Object and not series.dtype.inner.is_float():
-            return None
-        cells = series.head(SAMPLE_ROWS).drop_nulls().to_numpy()
+    def of(cls, name: str, cells: Sequence[Any]) -> "Vectors | None":
+        """The form, if some first cells hold numbers, and nearly all of them as many."""
         if not all(isinstance(cell, list | np.ndarray) for cell in cells):
             return None
+        lengths = Counter(len(cell) for cell in cells if len(cell))
+        length, count = (lengths.most_common(1) or [(0, 0)])[0]
+        if count <= 0.9 * lengths.total():
+            return None
         try:
-            sample = np.array(list(cells))
-        except ValueError:  # of unequal lengths
+            sample = np.array([cell for cell in cells if len(cell) == length])
+        except ValueError:  # lists of lists
             return None
-        if sample.ndim != 2 or sample.dtype.kind != "f" or not sample.size:
-            return None
-        return cls(sample.shape[1], sample.dtype)
+        kinds = "fiu" if length > 2 else "f"  # a pair of whole numbers is a range or a key
+        is_matrix = sample.ndim == 2 and sample.dtype.kind in kinds
+        return cls(name, length, sample.dtype) if is_matrix else None
 
-    def names(self, column: str) -> list[str]:
+    def names(self) -> list[str]:
         """One for each entry: e[0], e[1], …"""
-        return [f"{column}[{i}]" for i in range(self.length)]
+        return [f"{self.name}[{i}]" for i in range(self.length)]
 
     def values(self, series: Any) -> Array:
         """The cells as rows, with gaps for an empty cell."""
         present = ~series.is_null().to_numpy()
         cells = series.drop_nulls().to_numpy()
         try:
-            rows = cells if cells.ndim == 2 else np.array(list(cells))
-            rows = rows.reshape(len(cells), self.length).astype(self.dtype, copy=False)
+            if cells.ndim == 1:
+                filled = np.fromiter(map(len, cells), bool, len(cells))
+                present[present], cells = filled, np.array(list(cells[filled]))
+            rows = cells.reshape(len(cells), self.length)
+            rows = rows if rows.dtype.kind in "fiu" else rows.astype(np.float64)
         except (TypeError, ValueError):
             raise ClosefitError(
-                f'not every cell of "{series.name}" holds {self.length:,} numbers. '
-                f"Correct them, or leave the column out with {option('exclude', series.name)}."
+                f'not every cell of "{self.name}" holds {self.length:,} numbers. '
+                f"Correct them, or leave the column out with {option('exclude', self.name)}."
             ) from None
         if present.all():
             return rows
-        values = np.full((len(present), self.length), np.nan, rows.dtype)
+        values = np.full((len(present), self.length), np.nan, np.result_type(rows, np.float32))
         values[present] = rows
         return values

@@ -24,7 +24,10 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
 
     both = paired(source, others, "responses", join)
     epsilon = np.concatenate([source.schema.epsilon, others.schema.epsilon])
-    both.schema = replace(source.schema, columns=source.columns + names, epsilon=epsilon)
+    codes = source.schema.may_have_codes | others.schema.may_have_codes
+    both.schema = replace(
+        source.schema, columns=source.columns + names, epsilon=epsilon, may_have_codes=codes
+    )
     return both
 
 
@@ -135,7 +138,7 @@ def check_same_labels(a: Source, b: Source) -> None:
     """Rows go together by position, so a shared column of ids that says otherwise is refused."""
     if a.traits.rows is None or a.traits.rows != b.traits.rows:
         return
-    for name in [name for name in a.schema.labels if name in b.schema.labels][:1]:
+    for name in [name for name in a.schema.all_labels if name in b.schema.all_labels][:1]:
         ours, theirs = (
             [cell for block in each.carrying([name]).blocks() for cell in labels_in(block)]
             for each in (a, b)

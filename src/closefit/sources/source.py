@@ -1,9 +1,9 @@
 """What every kind of data becomes: named columns, and blocks of rows to fold over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -14,6 +14,7 @@ from closefit.runtime.memory import require_memory
 from closefit.runtime.threads import in_parallel, merge_all, run_all
 from closefit.types import Array, Data, Floats, T
 from .block import Block, rows_per_block, stack
+from .roles import EMPTY, left_out_columns
 from .slices import even_slices, spread
 
 B = TypeVar("B")
@@ -74,8 +75,21 @@ class Schema:
     """False where the column names are ours, not the user's."""
     index: Any = None
     """pandas' labels for the rows."""
-    numbers_as_text: tuple[str, ...] = ()
-    """The labels that look like measurements, until the user has chosen columns."""
+    guessed: Mapping[str, str] = field(default_factory=dict)
+    """The numeric columns that take part only if asked for, and what each seems to be."""
+    may_have_codes: frozenset[str] = frozenset()
+    """The columns of a file in which a 999 has not been vouched for."""
+    reading: Callable[[], Sequence[str]] = tuple
+    """Gives sentences on what a reader guessed, and on what its last pass left out."""
+
+    @property
+    def all_labels(self) -> tuple[str, ...]:
+        """The columns that can name or group the rows."""
+        return (*self.labels, *(name for name, why in self.guessed.items() if why != EMPTY))
+
+    def notes(self) -> tuple[str, ...]:
+        """What a result keeps, once the rows have been read."""
+        return (*self.reading(), *left_out_columns(self.guessed))
 
     @classmethod
     def unnamed(cls, width: int, epsilon: float = 0.0) -> Self:
@@ -84,7 +98,9 @@ class Schema:
 
     def select(self, positions: Sequence[int]) -> Self:
         names, epsilon = tuple(self.columns[j] for j in positions), self.epsilon[list(positions)]
-        return replace(self, columns=names, epsilon=epsilon, numbers_as_text=())
+        chosen = set(names) if self.guessed else ()
+        guessed = {name: why for name, why in self.guessed.items() if name not in chosen}
+        return replace(self, columns=names, epsilon=epsilon, guessed=guessed)
 
 
 @dataclass(frozen=True)

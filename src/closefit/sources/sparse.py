@@ -46,6 +46,11 @@ class SparseBlock(Block):
     def incomplete(self) -> Array:
         return np.isin(np.arange(len(self)), self.finite()._flawed_rows())
 
+    def mapped(self, factors: Floats, shifts: Floats) -> Self:
+        rows = csr_array(self.values, dtype=np.float64, copy=True)  # only full columns are shifted
+        rows.data = rows.data * factors[rows.indices] + shifts[rows.indices]
+        return replace(self, values=rows.asformat(self.values.format))
+
     def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
         # Only a column with no zeros can have a mean that dwarfs its spread.
         rows = self.finite().values.astype(np.float64)

@@ -11,6 +11,7 @@ import numpy as np
 from closefit.errors import ClosefitError
 from .block import Block, as_list, rows_per_block, stack
 from .columns import match
+from .roles import EMPTY
 from .source import Source, Traits, no_rows
 
 
@@ -24,7 +25,8 @@ class StreamSource(Source):
         first = next(pieces, None)
         if first is None:
             raise no_rows()
-        self._first, self.schema = first, replace(first.schema, index=None, numbers_as_text=())
+        guessed = {name: why for name, why in first.schema.guessed.items() if why != EMPTY}
+        self._first, self.schema = first, replace(first.schema, index=None, guessed=guessed)
 
     def carrying(self, names: Sequence[str]) -> Self:
         other = copy(self)

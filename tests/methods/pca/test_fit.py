@@ -191,7 +191,6 @@ def test_infinity_is_placed(shape):
         (PENGUINS, {"columns": ["bill_length"]}, 'Did you mean "bill_length_mm"'),
         (PENGUINS, {"columns": ["species"]}, "holds text"),
         (PENGUINS, {"exclude": "wing"}, 'no column "wing"'),
-        (pd.DataFrame({"a": [1, 2], "batch": 7}), {"scale": True}, '"batch": every value is 7'),
         (pd.DataFrame({"a": ["p", "q"]}), {}, "no numeric column"),
         (iter([PEARSON, PEARSON.T]), {}, "block 1 differs"),
     ],

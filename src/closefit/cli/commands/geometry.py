@@ -11,7 +11,9 @@ import closefit as cf
 from closefit.arguments import not_both
 from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.paths import check_paths, is_cloud
+from closefit.inputs import open_rows, open_source
 from closefit.methods.geometry.summary import form_sentences
+from closefit.sources import choose
 from ..flags import Choice, Files, Missing, Out, Output, Weights
 from ..reading import Reading
 from ..terminal import note
@@ -55,13 +57,15 @@ def fit(
         if by:
             output.deliver(cf.fit_planes(table, groups=by, missing=missing, **choice.of(table)))
             return
-        chosen = choice.of(table)
-        flat = _FITS[shape](table, weights=weights, missing=missing, robust=robust, **chosen)
-        kept = flat.inliers if robust else weights
-        width, narrowest = flat.peak_to_valley(table, kept), None
-        if zone:
-            narrowest = cf.minimum_zone(table, flat.dim, weights=kept, **chosen).width
-        output.write_report(flat, table, weights=weights)
+        flat = _FITS[shape](
+            table, weights=weights, missing=missing, robust=robust, **choice.of(table)
+        )
+        # By name, which a flat that was fitted to x1, x2 and x3 would not go by.
+        rows = choose(open_source(table), [*flat.columns, *([weights] if weights else [])])
+        points = open_rows(rows, flat.columns, weights=flat.inliers if robust else weights)
+        width = flat.peak_to_valley(points)
+        narrowest = cf.minimum_zone(points, flat.dim, columns=flat.columns).width if zone else None
+        output.write_report(flat, rows, weights=weights)
     sentences = form_sentences(flat, width, narrowest)
     output.deliver(flat, sentences, peak_to_valley=width, minimum_zone=narrowest)
 

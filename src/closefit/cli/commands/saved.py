@@ -60,6 +60,7 @@ def check(
         training: These are the rows that the model was fitted to.
         json: Print one JSON object instead of text.
     """
+    check_paths([model, *files], None)
     components, listed, odd = saved_components(model), [], 0
     with reading.table(files, once=True) as table:
         alarms = components.alarms(table, alpha, training=training)

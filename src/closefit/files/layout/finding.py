@@ -5,12 +5,19 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
-from closefit.errors import ClosefitError, counted, option
+import numpy as np
+
+from closefit.errors import ClosefitError, option
+from closefit.sources.cells import (
+    Cell,
+    Record,
+    Syntax,
+    as_text,
+    find_decimal_mark,
+)
+from closefit.sources.roles import SAMPLE_ROWS, guess_labels, kind_of
 from ..options import MOST_COLUMNS, Options
-from ..reader import counts_up
-from .cells import Cell, Record, Syntax, as_text, find_decimal_mark, is_almost_a_number
 from .header import UNIT, Header, Line, Shape, find_header, first_row, given_header
 
 _MOST_GROUPS = 8
@@ -32,7 +39,10 @@ class Layout:
     """Columns of whole numbers with more digits than float64 has."""
     units: dict[int, str]
     """The unit that is typed after each number of a column, where one is."""
-    counters: tuple[str, ...]
+    solid: int
+    """The first line that is plainly a row."""
+    guessed: dict[str, str]
+    """The columns of numbers that seem to be no measurements."""
 
     def having(self, roles: str) -> tuple[str, ...]:
         """The names of the columns with any of these roles."""
@@ -57,8 +67,6 @@ class Layout:
         phrases.append(f"header on line {line}" if line else "no header")
         if first > (line or 0) + 1:
             phrases.append(f"data from line {first}")
-        if empty := self.having("_"):
-            phrases.append(f"{counted(len(empty), 'empty column')} left out")
         return phrases
 
 
@@ -99,7 +107,7 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
         raise ClosefitError("there is nothing in it. Check the export that wrote it.")
     if (widest := max(len(record.cells) for record in records)) > MOST_COLUMNS:
         raise ClosefitError(f"a row has {widest:,} columns, over the limit of {MOST_COLUMNS:,}.")
-    syntax = Syntax(options.decimal or find_decimal_mark(records, separator), options.na)
+    syntax = options.syntax("." if options.decimal else find_decimal_mark(records, separator))
     lines = [Line(n, cells, syntax.kinds(cells), is_comment(cells)) for n, cells in records]
     given = 0 if isinstance(options.header, bool | None) else options.header
 
@@ -118,23 +126,25 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
     options = options.among(names)
     columns = [[line.cells[j] for line in body] for j in range(shape.width)]
     kinds = ["".join(line.kinds[j] for line in body) for j in range(shape.width)]
-    roles = list(map(_role, columns, kinds))
+    roles = list(map(kind_of, columns, kinds))
     texts = (j for j, role in enumerate(roles) if role == "t")
     units = {j: unit for j in texts if (unit := _unit_of(columns[j], syntax))}
     roles = ["n" if j in units else role for j, role in enumerate(roles)]
-    if header.names and header.names[0] in ("", "Unnamed: 0") and _counts_rows(columns[0]):
-        roles[0] = "t"
     forced = dict.fromkeys(options.numeric, "n") | dict.fromkeys(options.labels, "t")
-    firsts = (list(map(syntax.number, cells[:8])) for cells in columns[:10])
+    roles = [forced.get(name, role) for name, role in zip(names, roles, strict=True)]
+    numeric = [j for j, role in enumerate(roles) if role == "n"]
+    titles = [header.names[j] if header.names else None for j in numeric]
+    guessed = _guessed(titles, [columns[j][:SAMPLE_ROWS] for j in numeric], syntax)
     return Layout(
         syntax=syntax,
         header=header,
         names=names,
-        roles="".join(forced.get(name, role) for name, role in zip(names, roles, strict=True)),
+        roles="".join(roles),
         fractional=frozenset() if options.decimal else _fractional(columns, syntax),
         long_integers=frozenset(j for j, cells in enumerate(columns) if _has_long_integers(cells)),
         units=units,
-        counters=tuple(compress(names, map(counts_up, firsts))),
+        solid=next((line.number for line in body if shape.is_solid(line)), 0),
+        guessed={n: why for i, why in guessed.items() if (n := names[numeric[i]]) not in forced},
     )
 
 
@@ -167,13 +177,15 @@ def _shape(lines: Sequence[Line], spaced: bool) -> Shape:
     return Shape(width, numeric, spaced)
 
 
-def _role(cells: list[Cell], kinds: str) -> str:
-    """Numbers unless words outnumber them: one stray word must not make a column a label."""
-    numbers, words = kinds.count("n"), kinds.count("t")
-    if words:
-        almost = sum(is_almost_a_number(c) for c, k in zip(cells, kinds, strict=True) if k == "t")
-        return "n" if numbers and numbers + almost >= words - almost else "t"
-    return "n" if numbers else "_"
+def _guessed(titles: list[str | None], columns: list[list[Cell]], syntax: Syntax) -> dict[int, str]:
+    """`guess_labels` for cells. A column that starts with a small fraction need not be read."""
+    head, integer = np.full((len(columns[0]) if columns else 0, len(columns)), 0.5), []
+    for j, cells in enumerate(columns):
+        first = syntax.number(cells[0]) if cells else None
+        if not (first and first % 1 > 0 and first < 1e4):
+            head[:, j] = np.array(list(map(syntax.number, cells)), float)
+        integer.append(not any(isinstance(c, str) and syntax.decimal in c for c in cells[:3]))
+    return guess_labels(titles, head, np.array(integer))
 
 
 def _unit_of(cells: list[Cell], syntax: Syntax) -> str | None:
@@ -188,17 +200,12 @@ def _unit_of(cells: list[Cell], syntax: Syntax) -> str | None:
     return unit if is_plain and not is_code and UNIT.fullmatch(unit) else None
 
 
-def _counts_rows(cells: list[Cell]) -> bool:
-    """Whether a column is the row numbers that pandas and R write."""
-    texts = list(map(as_text, cells))
-    return all(text.isdecimal() for text in texts) and len(set(texts)) == len(texts)
-
-
 def _fractional(columns: list[list[Cell]], syntax: Syntax) -> frozenset[int]:
     return frozenset(
         j
         for j, cells in enumerate(columns)
         if any(isinstance(c, str) and syntax.decimal in c for c in cells[:50])
+        and not any(syntax.other_mark in str(c) and syntax.decimal in str(c) for c in cells)
     )
 
 

@@ -1,20 +1,25 @@
 """Tells the column names from titles above them, units below them and data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from closefit.errors import ClosefitError, option
-from .cells import Cell, Syntax, as_text
+from closefit.sources.cells import Cell, Syntax, as_text, is_below_limit
 
 UNIT = re.compile(
     r"[\[(].*[\])]|.{0,10}[/%‰°µμ^²³·].{0,10}|-|units?|"
     r"[kMGhdcmunp]?(m|g|s|l|L|Pa|bar|V|A|W|Wh|J|N|Nm|Hz|mol|M|eV|S|Ohm|AU)[23]?|"
     r"pp[mbt]|min|h|hr|sec|days?|years?|deg ?[CF]?|rad|K|C|F|ft|in|lb|psi|rpm|counts?|cps|"
-    r"a\.u\."
+    r"a\.u\.|.*\^.*|deg\w+|(?i:volts?|amps?|watts?|met(?:er|re)s?|kelvin|celsius|percent|unitless)"
 )
+_KIND = re.compile(
+    r"(?i)\d+[sdn]|avg|smp|min|max|tot|std|mean|(int|float)(eger|\d*)|double|numeric|string|TS|RN"
+)
+"""How a logger got a column's values, or what type they have."""
 
 
 class Line(NamedTuple):
@@ -83,15 +88,13 @@ def find_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
     while top and (lines[top - 1].comment or not _is_words(lines[top - 1], shape)):
         top -= 1
     if top:
-        above = top - 1
-        names = shape.names_in(lines[above - 1]) if above else None
-        if names and _is_mistyped(lines[above], shape):
-            return Header(lines[above - 1].number, names, lines[above].number)
-        if names and _is_units(lines[above]):
-            above -= 1
-        if names := shape.names_in(lines[above]):
-            after_units = top + (top < solid and _is_units(lines[top]))
-            return Header(lines[above].number, names, lines[after_units].number)
+        above = lines[top - 1]
+        names = shape.names_in(lines[top - 2]) if top > 1 else None
+        if names and _is_mistyped(above, shape):
+            return Header(lines[top - 2].number, names, above.number)
+        after_units = top + (top < solid and _is_units(lines[top]))
+        if header := _among(lines[:top], shape, lines[after_units].number):
+            return header
     return _without_words(lines, solid, shape, syntax)
 
 
@@ -102,7 +105,13 @@ def given_header(lines: Sequence[Line], shape: Shape, number: int) -> Header:
     names = shape.names_in(lines[at]) or list(map(as_text, lines[at].cells))
     if any(names[shape.width :]):
         raise _miscounted(lines[at], shape)
-    below = at + 1 + (at + 1 < len(lines) and _is_words(lines[at + 1], shape))
+    below = at + 1
+    while (
+        below < len(lines)
+        and _is_words(lines[below], shape)
+        and not _is_mistyped(lines[below], shape)
+    ):
+        below += 1
     first_data = lines[below].number if below < len(lines) else lines[-1].number + 1
     return Header(number, (names + [""] * shape.width)[: shape.width], first_data)
 
@@ -113,6 +122,32 @@ def first_row(lines: Sequence[Line], shape: Shape) -> int:
     while top and _may_be_data(lines[top - 1], shape):
         top -= 1
     return top
+
+
+def _among(lines: Sequence[Line], shape: Shape, first_data: int) -> Header | None:
+    """The names in a header that ends these lines. They win over groups, units and kinds."""
+
+    def belongs(line: Line) -> bool:
+        full = shape.names_in(line) is not None or (shape.fits(line) and not line.comment)
+        return full and line.comment == lines[-1].comment and "n" not in shape.numbers_in(line)
+
+    def are_distinct(names: list[str]) -> bool:
+        own = [names[j] for j in shape.numeric if names[j]]
+        return len(set(own)) == len(own)
+
+    run = [lines[-1], *takewhile(belongs, lines[-2:-6:-1])]
+    named = [(line, names) for line in run if (names := shape.names_in(line))]
+    if not named or not (named[0][0] is run[0] or _is_units(run[0])):
+        return None
+    worded = [(line, names) for line, names in named if not _is_units(line)] or [named[:2][-1]]
+    full = (pair for pair in worded if pair is worded[0] or all(pair[1][j] for j in shape.numeric))
+    line, names = next((pair for pair in full if are_distinct(pair[1])), worded[0])
+    above = run[run.index(line) + 1 :]
+    if above and not are_distinct(names):  # a merged cell names the group of the columns below it
+        cells = list(map(as_text, above[0].cells))
+        groups: Iterator[str] = accumulate(cells, lambda last, cell: cell or last)
+        names = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=False)]
+    return Header(line.number, names, first_data)
 
 
 def _is_words(line: Line, shape: Shape) -> bool:
@@ -126,12 +161,15 @@ def _is_words(line: Line, shape: Shape) -> bool:
 def _is_mistyped(line: Line, shape: Shape) -> bool:
     """Whether a line that holds no number is a row all the same, such as <0.1,<0.2."""
     cells = [line.cells[j] for j in shape.numeric] if shape.fits(line) else line.cells
-    return all(re.match(r"[<>≤≥~]?[-+]?\.?\d|$", as_text(cell)) for cell in cells)
+    numeric = (re.match(r"[<>≤≥~]?[-+]?\.?\d|$", as_text(c)) or is_below_limit(c) for c in cells)
+    return all(numeric) and not _is_units(line)
 
 
 def _is_units(line: Line) -> bool:
-    cells = [as_text(cell) for cell in line.cells if cell != ""]
-    return "n" not in line.kinds and 2 * sum(bool(UNIT.fullmatch(c)) for c in cells) > len(cells)
+    """Whether most of a line's cells are units, or kinds of value."""
+    cells = [text for cell in line.cells if (text := as_text(cell).lstrip("# "))]
+    units = sum(bool(UNIT.fullmatch(cell) or _KIND.fullmatch(cell)) for cell in cells)
+    return "n" not in line.kinds and 2 * units > len(cells)
 
 
 def _may_be_data(line: Line, shape: Shape) -> bool:
@@ -155,9 +193,9 @@ def _without_words(lines: Sequence[Line], solid: int, shape: Shape, syntax: Synt
             return Header(line.number, names, lines[below].number)
     if top:
         above = lines[top - 1]
-        names = shape.names_in(above)
-        if above.comment and names and "n" not in above.kinds:
-            return Header(above.number, names, lines[top].number)
+        worded = above.comment and "n" not in above.kinds
+        if worded and (header := _among(lines[:top], shape, lines[top].number)):
+            return header
         if not (above.comment or shape.spaced or shape.fits(above)) and above.kinds.count("t") > 1:
             raise _miscounted(above, shape)
     return Header(None, [], lines[top].number)
@@ -183,6 +221,13 @@ def _names_by_number(line: Line, below: Sequence[Line], shape: Shape, syntax: Sy
     even = len(at) > 2 and np.abs(steps).max() <= 1.2 * np.abs(steps).min()
     corner_is_free = line.kinds[0] == "_" and all(row.kinds[0] != "_" for row in below)
     counting = len(at) > 1 and (steps == 1).all()  # years, or the numbers that pandas gives
+    # A first point may lie apart too, but it has the size of the others, and any digits.
+    sizes = np.abs(values) / np.maximum(np.abs(low + high) / 2, 1e-300)
+    alike = ((sizes > 0.5) & (sizes < 2)).all() and (
+        not even or np.ptp(values) > 0.3 * np.abs(values).max()
+    )
+    if not counting and (alike or (len(at) < 5 and not even and (values % 1).any())):
+        return False
     if corner_is_free or "t" in kinds:
         return bool(apart or even or counting)
     if counting and apart and len(below) > 1 and 1800 < values[0] < 2200:

@@ -8,23 +8,36 @@ import numpy as np
 
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Block
+from closefit.sources.cells import Cell, Record, as_text, is_almost_a_number, reads_either_way
 from closefit.types import Array, Floats
 from ..options import Options
-from .cells import Cell, Record, as_text, reads_either_way
 from .closing import Closing, has_words
 from .finding import Layout, is_blank, is_comment
+from .summaries import Summaries
 
 
 class RowParser:
     """One pass over a table's records."""
 
     def __init__(
-        self, layout: Layout, options: Options, columns: tuple[str, ...], labels: tuple[str, ...]
+        self,
+        layout: Layout,
+        options: Options,
+        columns: tuple[str, ...],
+        labels: tuple[str, ...],
+        whole: bool = False,
     ) -> None:
+        """A `whole` table is judged in all its measurements, whichever are read."""
         self.layout, self.options, self.columns = layout, options, columns
         self.positions, self.label_positions = layout.positions(columns), layout.positions(labels)
-        self.empty = [j for j, role in enumerate(layout.roles) if role == "_"]
-        self.closing = Closing(layout, self.positions, options.keep_totals)
+        self.empty = [
+            j for j, role in enumerate(layout.roles) if role == "_" and j not in self.positions
+        ]
+        measured = layout.positions([n for n in layout.having("n") if n not in layout.guessed])
+        self.summaries = Summaries(
+            layout, measured if whole and measured else self.positions, options
+        )
+        self.closing, self.rows = Closing(layout, self.summaries), 0
         self.unless_last: ClosefitError | None = None
         """What is wrong with a line of prose, should more data follow it."""
 
@@ -33,30 +46,32 @@ class RowParser:
         kept: list[Record] = []
         rows: list[list[float]] = []
         records = [r for r in records if r.line >= self.layout.header.first_data]
-        closing = self.closing
-        records = closing.without_limits([r for r in records if not is_blank(r.cells)])
-        for record in closing.without_footer(records) if last else records:
-            if closing.is_total(record, rows):
-                continue
+        closing, summaries = self.closing, self.summaries
+        records = [r for r in records if not is_blank(r.cells)]
+        records = records if self.rows else closing.without_limits(records, 0)
+        for record in summaries.without(closing.without_footer(records) if last else records, last):
             if (numbers := self._numbers(record)) is not None:
-                self.check_no_prose_above()
+                self.count(1)
                 kept.append(record)
                 rows.append(numbers)
+                summaries.pending.append(record)
         values = np.array(rows, dtype=float).reshape(len(rows), len(self.columns))
         values = self.layout.syntax.with_gaps(values)
-        closing.tally(values[:-1] if last else values)
-        if last and kept and closing.adds_up(kept[-1], values[-1]):
-            kept, values = kept[:-1], values[:-1]
-        if last and len(closing.notes) > max(closing.count, 10):
+        summaries.refuse_unlabelled(kept, values)
+        if not last:
+            summaries.tally(values[len(values) - len(summaries.pending) :])
+        if last and len(closing.notes) > max(self.rows, 10):
             raise ClosefitError(
                 f"most lines from line {min(closing.notes)} on do not fit the table. "
-                f"Set {option('sep', '…')}, or name the header's line with {option('header', '…')}."
+                f"Set {option('sep', '…')}, or end the table with "
+                f"{self.options.without(min(closing.notes))}."
             )
         low, labels = self._low(kept, values), self._labels(kept)
         return Block(values, self.columns, range(len(kept)), low=low, labels=labels)
 
-    def check_no_prose_above(self) -> None:
+    def count(self, rows: int) -> None:
         """Called on meeting data: prose may close a table, but not interrupt it."""
+        self.rows += rows
         if self.unless_last:
             raise self.unless_last
 
@@ -64,7 +79,7 @@ class RowParser:
         """A row's numbers, or None for a record that is not data."""
         cells, width, number = record.cells, len(self.layout.names), self.layout.number
         fits = len(cells) == width or (len(cells) > width and not any(map(as_text, cells[width:])))
-        if is_comment(cells) and not (fits and self._is_labelled_row(cells)):
+        if is_comment(cells) and not (fits and self._is_labelled_row(record)):
             return None
         numbers = [number(cells, j) for j in self.positions] if fits else []
         if problem := self._problem(record, numbers, fits):
@@ -72,10 +87,17 @@ class RowParser:
             return None
         return cast(list[float], numbers)
 
-    def _is_labelled_row(self, cells: list[Cell]) -> bool:
+    def _is_labelled_row(self, record: Record) -> bool:
         """Whether what starts like a comment is a label, such as #ref, with its numbers."""
-        label = self.layout.roles[0] == "t" and not as_text(cells[0]).startswith("# ")
-        return label and self.closing.has_numbers(cells)
+        if self.layout.roles[0] != "t" or not self.closing.has_numbers(record.cells):
+            return False
+        if as_text(record.cells[0]).startswith("# ") and not self.options.keep_totals:
+            raise ClosefitError(
+                f"line {record.line} starts as a comment does, but is a full row. Keep it as data "
+                f"with {option('keep_totals')}, or leave it out with "
+                f"{self.options.without(record.line, record.line)}."
+            )
+        return True
 
     def _problem(self, record: Record, numbers: list[float | None], fits: bool) -> str | None:
         """What keeps a record from being a row, if anything does."""
@@ -83,7 +105,7 @@ class RowParser:
         if not fits:
             return (
                 f"line {record.line} has {counted(len(cells), 'cell')}, "
-                f"but the table has {len(layout.names)} columns. Correct the line."
+                f"but the table has {len(layout.names)} columns. {self._ways_round(record.line)}"
             )
         for j in self.empty:
             if layout.syntax.kinds([cells[j]]) in "nt":
@@ -106,7 +128,17 @@ class RowParser:
         if not self._is_prose(record.cells):
             raise self.unless_last or ClosefitError(problem)
         self.closing.notes.append(record.line)
-        self.unless_last = self.unless_last or ClosefitError(problem)
+        words = f"line {record.line} has words among the rows. {self._ways_round(record.line)}"
+        self.unless_last = self.unless_last or ClosefitError(words)
+
+    def _ways_round(self, line: int) -> str:
+        """The options that get a file read in spite of a line that is no row."""
+        without = self.options.without
+        if not self.rows:
+            last = max(self.layout.solid - 1, line)
+            return f"Correct it, or pass over it with {without(line, last)}."
+        skip = without(line, line)
+        return f"Correct it, end the table with {without(line)}, or pass over it with {skip}."
 
     def _is_prose(self, cells: list[Cell]) -> bool:
         if len(cells) == len(self.layout.names):
@@ -123,13 +155,11 @@ class RowParser:
                 f'{self._place(record, j)} does not go with the decimal mark "{syntax.decimal}" '
                 f"of other cells. Correct it, or settle the mark with {option('decimal', '…')}."
             )
-        if record.line == self.layout.header.first_data and not self.layout.header.line:
+        header = self.layout.header
+        if record.line == header.first_data and not (header.line or is_almost_a_number(cell)):
             hint = option("header", record.line)
             return f"{self._place(record, j)} is not a number. Correct it, or give {hint}."
-        return (
-            f"{self._place(record, j)} is not a number. Correct it, make it a gap with "
-            f"{option('na', cell[:40])}, or make the column a label with {option('labels', name)}."
-        )
+        return f"{self._place(record, j)} is not a number. {syntax.remedy(cell, name)}"
 
     def _place(self, record: Record, j: int) -> str:
         where = "field" if self.options.transpose else "line"

@@ -8,8 +8,8 @@ from itertools import chain, islice
 from closefit.errors import ClosefitError, option
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, stack
+from closefit.sources.cells import Record
 from ..layout import GridReader, LaidOutReader, sample_of
-from ..layout.cells import Record
 from ..layout.finding import find_layout
 from ..layout.parser import RowParser
 from ..options import MOST_COLUMNS, Options
@@ -23,23 +23,28 @@ _SMALL_CHUNK = 2**15
 
 
 class Text:
-    """A stream of text, with what its first chunk shows."""
+    """A stream of text, with what its first lines show."""
 
     def __init__(self, name: str, opener: Opener, options: Options, size: int | None) -> None:
         self.name, self.opener, self.size = name, opener, size
-        self.encoding = options.encoding
+        self.encoding, self.options = options.encoding, options
         self.rest = self.chunks()
-        self.head = head = next(self.rest)
+        self.heads = [next(self.rest)]
+        while options.lines and not self.heads[-1].last and sum(c.lines for c in self.heads) < 400:
+            self.heads.append(next(self.rest))
+        data, lines = b"".join(c.data for c in self.heads), sum(c.lines for c in self.heads)
+        head = Chunk(data, self.heads[0].line, lines, False)
         if head.data.count(b"\0") > max(len(head.data) // 50, head.lines):
             raise ClosefitError(
                 "this is not a table in a known format. "
                 f"If it is text, name its encoding: {option('encoding', 'utf-16le')}, say."
             )
+        self.skip = max(options.skip + 1 - head.line, 0)
         first_line = head.data[: head.data.index(b"\n")]
         if max(first_line.count(mark.encode()) for mark in ",;\t|") >= MOST_COLUMNS:
             raise ClosefitError(f"line 1 has more columns than the limit of {MOST_COLUMNS:,}.")
         self.separator = (
-            given_separator(options.sep) if options.sep else find_separator(head, options.skip)
+            given_separator(options.sep) if options.sep else find_separator(head, self.skip)
         )
 
     def chunks(self) -> Generator[Chunk, None, None]:
@@ -50,10 +55,15 @@ class Text:
                 self.encoding = self.encoding or decoder.encoding
                 if self.size:
                     progress.get()(self.name, file.tell() / self.size)
-                yield chunk
+                for wanted in (
+                    _runs_in(chunk, self.options.spans) if self.options.lines else [chunk]
+                ):
+                    yield wanted
+                    if wanted.last:
+                        return
 
     def records(self) -> Iterator[Record]:
-        for chunk in chain([self.head], self.rest):
+        for chunk in chain(self.heads, self.rest):
             yield from records(chunk, self.separator)
 
     def account(self) -> str:
@@ -61,10 +71,24 @@ class Text:
         return f"{NAMES.get(self.separator, repr(self.separator))}-separated {encoding}text"
 
 
+def _runs_in(chunk: Chunk, spans: list[range]) -> Iterator[Chunk]:
+    """The chunk's runs of wanted lines. Once no more can follow, one is marked as the last."""
+    start, stop = chunk.line, chunk.line + chunk.lines
+    runs = [run for s in spans if (run := range(max(s.start, start), min(s.stop, stop)))]
+    ended = chunk.last or stop >= spans[-1].stop
+    for run in runs:
+        data = chunk.data
+        if len(run) < chunk.lines:
+            data = b"\n".join(data.split(b"\n")[run.start - start : run.stop - start]) + b"\n"
+        yield Chunk(data, run.start, len(run), ended and run is runs[-1])
+    if ended and not runs:
+        yield Chunk(b"\n", stop, 1, True)
+
+
 def open_text(name: str, opener: Opener, options: Options, size: int | None) -> Reader:
     """A reader that holds a small file's cells, or one that streams a large file."""
     text = Text(name, opener, options, size)
-    if text.head.last or options.transpose:
+    if text.heads[-1].last or options.transpose:
         return GridReader(name, list(text.records()), options, [text.account()], text.separator)
     return TextReader(text, options)
 
@@ -76,13 +100,14 @@ class TextReader(LaidOutReader):
 
     def __init__(self, text: Text, options: Options) -> None:
         self.text = text
-        head = list(islice(records(text.head, text.separator), options.skip, options.skip + 2000))
+        first = chain.from_iterable(records(chunk, text.separator) for chunk in text.heads)
+        head = list(islice(first, text.skip, text.skip + 2000))
         layout = find_layout(sample_of(head), options, text.separator)
         super().__init__(text.name, layout, options, [text.account()])
         if text.size is not None:
             self.settle_empty_columns(text.records())
             text.rest.close()
-            del text.head
+            del text.heads
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         text, parser = self.text, RowParser(self.layout, self.options, columns, labels)
@@ -96,8 +121,8 @@ class TextReader(LaidOutReader):
 
         def settle(chunk: Chunk, block: Block | None) -> Iterator[Block]:
             if block is not None:
-                parser.check_no_prose_above()
-                parser.closing.tally(block.values)
+                parser.count(len(block))
+                parser.summaries.tally(block.values)
                 yield block
             elif not chunk.last and (halves := chunk.halves(_SMALL_CHUNK)):
                 for half in halves:  # most lines are plain even where some are not
@@ -107,7 +132,7 @@ class TextReader(LaidOutReader):
 
         attempts: Iterator[tuple[Chunk, Block | None]]
         if text.size is None:
-            attempts = map(attempt, chain([text.head], text.rest))
+            attempts = map(attempt, chain(text.heads, text.rest))
         else:  # Polars has its own threads; two chunks at a time keep them fed
             rest = text.chunks()
             attempts = chain(map(attempt, islice(rest, 1)), in_parallel(attempt, rest, most=2))

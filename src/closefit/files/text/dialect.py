@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from closefit.errors import ClosefitError, option
-from ..layout.cells import Cell, Record, Syntax
+from closefit.sources.cells import Cell, Record, Syntax
 from ..layout.finding import is_blank
 from .chunking import Chunk
 
@@ -16,7 +16,7 @@ ALIGNED = "  "
 NAMES = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPACES: "space", ALIGNED: "space"}
 
 _SAMPLE_BYTES = 2**14
-_WORDS = re.compile(r'"([^"]*)"(?=\s|$)|([^ \t]+)')
+_WORDS = re.compile(r'"([^"]*)"(?=\s|$)|([^ \t]+(?: (?:±|\+/-) [\d.,]+)?)')
 _POINT, _COMMA = Syntax("."), Syntax(",")
 _WIDE_GAP = re.compile(r"\s\s+|\t")
 

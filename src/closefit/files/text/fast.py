@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from closefit.runtime.forks import require_polars
 from closefit.sources import Block
+from closefit.sources.cells import GAPS, GROUPING
 from closefit.sources.frames import FrameSource
-from ..layout.cells import GAPS, GROUPING
-from ..layout.closing import LIMITS, TOTAL
+from ..layout.closing import LIMITS
 from ..layout.parser import RowParser
+from ..layout.summaries import SUBTOTAL, SUMMARY
 from .chunking import Chunk, count
 from .dialect import ALIGNED, SPACES
 
-_NO_SAMPLE = rf"(?i)^\s*(?:#\D|%|//|{TOTAL.pattern}$|{LIMITS.pattern}$)"
+_NO_SAMPLE = rf"(?i)^\s*(?:#\D|%|//|(?:{SUMMARY}|{SUBTOTAL}|{LIMITS.pattern})\s*$)"
 _SPELLINGS = (str, str.upper, str.title)
 
 
@@ -21,6 +23,7 @@ class FastParser:
     """Gives exactly what `RowParser` would, or nothing."""
 
     def __init__(self, parser: RowParser, separator: str) -> None:
+        require_polars()
         self.parser, self.separator, self.syntax = parser, separator, parser.layout.syntax
         self.gaps = sorted(
             {f(gap) for gap in GAPS for f in _SPELLINGS} | {*self.syntax.marks, "NaN"}
@@ -47,7 +50,7 @@ class FastParser:
         if not self._is_plain(frame, numbers, data, chunk.lines):
             return None
         parser = self.parser
-        block = FrameSource(numbers).gather()
+        block = FrameSource(numbers, guess=False).gather()
         values = self.syntax.with_gaps(block.values)
         labels = tuple(frame[:, j].fill_null("").str.strip_chars() for j in parser.label_positions)
         return replace(block, values=values, columns=parser.columns, labels=labels)
@@ -56,8 +59,10 @@ class FastParser:
         """All cells, and the wanted numbers. Types are given, so nothing is inferred."""
         width = max(len(self.parser.layout.names), self._first_width(data))
         types = self.types if direct else {}
+        packed = data.startswith((b"x", b"("))  # which Polars may take for a compressed stream
         frame = pl.read_csv(
-            data,
+            b"\n" + data if packed else data,
+            skip_lines=int(packed),
             has_header=False,
             separator=self.separator,
             schema={str(j): types.get(str(j), pl.String) for j in range(width)},
@@ -107,9 +112,10 @@ class FastParser:
             pl.nth(j).str.strip_chars().is_in(self.gaps).not_()
             for j in [*parser.empty, *range(width, frame.width)]
         ]
-        for j in parser.closing.captions:
+        categories = list(parser.summaries.kept - parser.summaries.dropped)
+        for j in parser.summaries.captions:
             if frame.dtypes[j] == pl.String:
-                unexpected.append(pl.nth(j).str.contains(_NO_SAMPLE))
+                unexpected.append(pl.nth(j).str.contains(_NO_SAMPLE) & ~pl.nth(j).is_in(categories))
         if unexpected and frame.select(pl.any_horizontal(unexpected).any()).item():
             return False
         if not all(column.has_nulls() for column in numbers):

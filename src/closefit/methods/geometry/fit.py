@@ -8,10 +8,11 @@ import numpy as np
 from closefit import arguments
 from closefit.engine import Request, Spectrum, complete, decompose, orient
 from closefit.engine.spectrum import TOLERANCE
-from closefit.errors import ClosefitError, counted
-from closefit.inputs import open_rows
+from closefit.errors import ClosefitError, counted, option
+from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import require_memory
 from closefit.sources import Source
+from closefit.sources.roles import COUNTER
 from closefit.types import Columns, Data, Floats
 from ..robust import robust_rows
 from .result import Flat, name_of_flat
@@ -31,6 +32,7 @@ def closest_flat(source: Source, dim: int) -> Flat:
         normals=axes[dim:],
         spreads=spectrum.singular / math.sqrt(centroid.weight),
         unique=_is_unique(spectrum, dim, source.schema.epsilon),
+        notes=source.schema.notes(),
     )
 
 
@@ -53,7 +55,7 @@ def fit_flat(
 
     The other arguments mean what they do in `pca`.
     """
-    return flat_of(open_rows(points, columns, exclude, weights, missing), dim, robust)
+    return flat_of(open_points(points, columns, exclude, weights, missing), dim, robust)
 
 
 def fit_line(
@@ -66,7 +68,7 @@ def fit_line(
     robust: bool = False,
 ) -> Flat:
     """The closest line: `fit_flat` with `dim=1`."""
-    return flat_of(open_rows(points, columns, exclude, weights, missing), 1, robust)
+    return flat_of(open_points(points, columns, exclude, weights, missing), 1, robust)
 
 
 def fit_plane(
@@ -79,7 +81,7 @@ def fit_plane(
     robust: bool = False,
 ) -> Flat:
     """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
-    source = open_rows(points, columns, exclude, weights, missing)
+    source = open_points(points, columns, exclude, weights, missing, plane=True)
     return flat_of(source, len(source.columns) - 1, robust)
 
 
@@ -127,3 +129,32 @@ def _too_thin(rank: int, dim: int, spectrum: Spectrum) -> ClosefitError:
         f"cannot fit a {name_of_flat(dim, width)}: {found}, as far as their stored digits tell. "
         f"Fit a {name_of_flat(rank, width)}, or add points off it."
     )
+
+
+def open_points(
+    points: Data,
+    columns: Columns,
+    exclude: Columns,
+    weights: Data,
+    missing: str,
+    plane: bool = False,
+) -> Source:
+    """The coordinates. They are not guessed where the file gives too little to go by."""
+    table = open_source(points)
+    source = open_rows(table, columns, exclude, weights, missing, least=2)
+    names, schema = source.columns, table.schema
+    if columns is None and exclude is None:
+        if len(names) > 3 and schema.may_have_codes and not schema.named:
+            raise ClosefitError(
+                f"the file has {len(names)} columns of numbers and no names, so some may be point "
+                "numbers, codes or intensities. Name the coordinates, as with "
+                + " or ".join(option("columns", f"{names[j]}:{names[j + 2]}") for j in (0, 1))
+                + "."
+            )
+        counters = [name for name, why in source.schema.guessed.items() if why == COUNTER]
+        if plane and len(names) == 2 and counters:
+            raise ClosefitError(
+                f'"{counters[0]}" counts up, and may be a point number or a coordinate. Say which '
+                f"with {option('exclude', counters[0])} or {option('columns', '…')}."
+            )
+    return source

@@ -45,6 +45,7 @@ class Flat(Result, kind="Flat"):
         spreads: (m,) The points' RMS extent along `basis` and then `normals`.
         unique: False if other flats fit just as well.
         inliers: With `robust=True`, a mask of the given points that were fitted.
+        notes: What was guessed or left out in reading the data.
     """
 
     columns: tuple[str, ...]
@@ -57,6 +58,7 @@ class Flat(Result, kind="Flat"):
     spreads: Floats
     unique: bool
     inliers: Mask | None = None
+    notes: tuple[str, ...] = ()
 
     derived = (
         "dim",

@@ -7,11 +7,11 @@ import numpy as np
 from closefit.display import Document, Equations, number
 from closefit.engine import complete, orient, two_sum
 from closefit.errors import ClosefitError, counted, listing, option
-from closefit.inputs import open_rows, with_weights
+from closefit.inputs import with_weights
 from closefit.sources.source import Held
 from closefit.types import Columns, Data
 from ..result import Result
-from .fit import checked_dim, flat_of
+from .fit import checked_dim, flat_of, open_points
 from .result import Flat
 from .summary import equations, name_of_form
 from .thinnest import thinnest_cylinder, thinnest_direction
@@ -30,6 +30,11 @@ class Zone(Result, kind="Zone"):
     width: float
     flat: Flat
     least_squares_width: float
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Those of the flat."""
+        return self.flat.notes
 
     def _summary(self) -> Document:
         flat, width, upper = self.flat, number(self.width, 8), number(self.least_squares_width, 8)
@@ -63,7 +68,7 @@ def minimum_zone(
 
     The other arguments mean what they do in `pca`.
     """
-    source = open_rows(points, columns, exclude, weights, missing)
+    source = open_points(points, columns, exclude, weights, missing)
     width = len(source.columns)
     if width not in (2, 3):
         raise ClosefitError(

@@ -16,7 +16,7 @@ from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_row_or_rows, open_source, with_gap_rule
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
-from closefit.sources import Block, RowOutput, Source, choose, match
+from closefit.sources import Block, RowOutput, Schema, Source, choose, match
 from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats
 from ..pca.fit import model_of
@@ -39,6 +39,7 @@ class Experience(Saved, kind="Experience"):
         epochs: The epochs that `fit` has run.
         progress: The layer, once it has started.
         checked: The model that `fit` measured on all rows, until more rows arrive.
+        notes: What was guessed or left out in reading the data.
     """
 
     columns: tuple[str, ...]
@@ -47,6 +48,7 @@ class Experience(Saved, kind="Experience"):
     epochs: int = 0
     progress: Progress | None = None
     checked: PCA | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(repr=False, eq=False)
@@ -101,6 +103,11 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         return known.progress.layer.seen if known.progress else len(known.first_rows)
 
     @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        """What was guessed or left out in reading the data."""
+        return self.experience.notes if self.experience else ()
+
+    @property
     def curve(self) -> Floats:
         """The learning curve: rows seen, share of the variance captured, and estimated error."""
         progress = self.experience and self.experience.progress
@@ -116,7 +123,7 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         for blocks in (
             [source.blocks()] if source.traits.repeatable else ([b] for b in source.blocks())
         ):
-            self.experience = self._after(blocks, source.columns)
+            self.experience = self._after(blocks, source.schema)
         return self
 
     def fit(
@@ -133,15 +140,15 @@ class NeuralPCA(Result, kind="NeuralPCA"):
                 raise ClosefitError(
                     "a stream can be read only once. Pass an array or a file, or one epoch."
                 )
-            return self.update(source)
+            return self.update(source, columns=source.columns)
         request = Request(standardised=self.scale)
         operator = GramOperator.of(source, request)
         if not operator.centroid.rows:
-            raise nothing_left(operator.centroid.dropped)
+            raise nothing_left(source, operator.centroid.dropped)
         for _ in range(epochs):
             done = self.experience.epochs if self.experience else 0
             rng = np.random.default_rng([self.seed, done])
-            known = self._after(shuffled(source, rng), source.columns)
+            known = self._after(shuffled(source, rng), source.schema)
             progress = self._started(known)
             spectrum, error = surveyed(operator, progress.layer.frame, self.k)
             no_spare_neuron = self.k == len(progress.layer.frame) < len(source.columns)
@@ -200,10 +207,13 @@ class NeuralPCA(Result, kind="NeuralPCA"):
 
     def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
         model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)
-        return replace(model, angle_error=error, converged=error < self.tolerance)
+        return replace(
+            model, angle_error=error, converged=error < self.tolerance, notes=known.notes
+        )
 
     def _open(self, source: Source, columns: Columns, exclude: Columns) -> Source:
-        source = choose(source, columns, exclude)
+        if not self.experience or columns is not None or exclude is not None:
+            source = choose(source, columns, exclude)
         source = match(source, self.experience.columns) if self.experience else source
         width = len(source.columns)
         arguments.whole_number("k", self.k, 1, width, f" with {counted(width, 'column')}")
@@ -219,9 +229,9 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         layer = Layer.started_on(known.first_rows, neurons, self.scale, self.seed)
         return Progress.of(layer, self.k)
 
-    def _after(self, blocks: Iterable[Block], columns: tuple[str, ...]) -> Experience:
+    def _after(self, blocks: Iterable[Block], schema: Schema) -> Experience:
         """The experience with these rows learned too. The learner itself is not touched."""
-        before = self.experience or Experience(columns, np.empty((0, len(columns))))
+        before = self.experience or Experience(schema.columns, np.empty((0, len(schema.columns))))
         known = replace(before, progress=before.progress and before.progress.copy(), checked=None)
         memory, rate = float(self.memory or math.inf), float(self.rate or 0)
         schedule = Schedule(self.rule, memory, rate, bool(self.scale))
@@ -231,6 +241,7 @@ class NeuralPCA(Result, kind="NeuralPCA"):
                 rows = rows if known.progress else self._start_on(rows, known)
                 if known.progress:
                     known.progress.learn(rows, schedule)
+        known.notes = tuple(dict.fromkeys(known.notes + schema.notes()))
         return known
 
     def _start_on(self, rows: Floats, known: Experience) -> Floats:

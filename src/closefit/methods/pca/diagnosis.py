@@ -165,7 +165,7 @@ class Alarms:
 
     def __init__(self, monitor: Monitor, source: Source) -> None:
         self.monitor, self.rows, self.empty = monitor, 0, 0
-        self._rows = with_labels(source, *source.schema.labels[:1] or [None])
+        self._rows = with_labels(source, *source.schema.all_labels[:1] or [None])
 
     def __iter__(self) -> Iterator[Alarm]:
         self.rows = self.empty = 0

@@ -67,16 +67,14 @@ def pca(
     else:
         spectrum = _spectrum(source, request, variance)
 
-    checks.degrees_of_freedom(spectrum.centroid, ddof)
-    if scale:
-        checks.refuse_constant(source.columns, spectrum.norms, spectrum.centroid.high)
+    checks.degrees_of_freedom(spectrum.centroid, ddof, source)
     if variance is not None:
         count = _count_for_share(spectrum, variance)
     most = _available(spectrum)
     count = most if count is None else _checked_count(count, most, "usable row", least=0)
     model = model_of(spectrum, source.columns, request, count, ddof)
-    if robust or missing == "impute":
-        model = replace(model, inliers=inliers, imputed=imputed, converged=converged)
+    if (notes := source.schema.notes()) or robust or missing == "impute":
+        model = replace(model, inliers=inliers, imputed=imputed, converged=converged, notes=notes)
     return above_noise(model) if k == "auto" else model
 
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine.centroid import rounding_norms
 from closefit.engine.dense import blas_for, gram_root
 from closefit.engine.factor import Factor, require_room_for_factors
 from closefit.engine.select import decompose_factor, nothing_left
 from closefit.engine.spectrum import Request, Spectrum
-from closefit.engine.vectors import nonzero
+from closefit.engine.vectors import column_norms, nonzero
 from closefit.errors import ClosefitError, option
 from closefit.sources import Block, Source, stack
 from closefit.types import Floats
@@ -55,7 +56,7 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
     block, width = stack(pieces), len(source.columns)
     values, gaps = block.floats(), block.gaps()
     if not complete.centroid.rows and not len(block):
-        raise nothing_left(complete.centroid.dropped)
+        raise nothing_left(source, complete.centroid.dropped)
     if not complete.centroid.rows and gaps.all(axis=0).any():
         name = source.columns[int(gaps.all(axis=0).argmax())]
         raise ClosefitError(
@@ -69,7 +70,11 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
     def spectrum_of(fills: Floats, fills_root: Floats) -> Spectrum:
         total = complete + Factor.of(replace(block, values=np.where(gaps, fills, values)))
         root = np.vstack([total.root, fills_root])
-        return decompose_factor(Factor(total.centroid, root), request._replace(leading=None))
+        factor = Factor(total.centroid, root)
+        if request.standardised and request.centred:
+            rounding = rounding_norms(total.centroid, source.schema.epsilon)
+            factor = factor.levelled(column_norms(root) <= rounding)
+        return decompose_factor(factor, request._replace(leading=None))
 
     fills = _column_means(values, complete)
     with blas_for(min(rows, width)):

@@ -52,7 +52,7 @@ class ComponentReport:
         if len(rows.columns) <= _RELATIONS_UP_TO:
             fitted = inliers_among(rows, self.model.inliers)
             parts["factor"] = lambda b: Factor.of(b if fitted is None else b.take(fitted[b.index]))
-        labels = rows.schema.labels[:4]
+        labels = rows.schema.all_labels[:4]
         return with_labels(rows, *labels or [None], self.color).fold(
             lambda block: {name: of(block) for name, of in parts.items()},
             lambda a, b: {name: a[name] + b[name] for name in a},
@@ -129,7 +129,7 @@ class ComponentReport:
         """The labels to colour by, and their name: as given, or the first with a few groups."""
         if self.color is not None:
             return labels_in(drawn.block, -1), self.color
-        for j, name in enumerate(self.rows.schema.labels[:4] if self.rows else ()):
+        for j, name in enumerate(self.rows.schema.all_labels[:4] if self.rows else ()):
             if 1 < len(set(groups := labels_in(drawn.block, j))) <= min(8, len(groups) // 2):
                 return groups, name
         return None, None

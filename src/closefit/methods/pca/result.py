@@ -52,6 +52,7 @@ class PCA(Result, kind="PCA"):
         noise_limits: With `k="auto"`, the most that noise would give PC1 to PC(k + 1).
         imputed: The gaps that were filled in fitting.
         inliers: With `robust=True`, a mask of the given rows that were fitted.
+        notes: What was guessed or left out in reading the data.
     """
 
     columns: tuple[str, ...]
@@ -76,6 +77,7 @@ class PCA(Result, kind="PCA"):
     noise_limits: Floats | None = None
     imputed: int = 0
     inliers: Mask | None = None
+    notes: tuple[str, ...] = ()
 
     derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
 

@@ -10,6 +10,7 @@ from closefit.display.numbers import fixed, number, percent
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
 from closefit.errors import counted, option
 from closefit.sources import default_names
+from ..checks import constant_columns
 from .imputing import supports_covariance
 
 if TYPE_CHECKING:
@@ -98,6 +99,8 @@ def remarks(model: "PCA") -> list[str]:
         notes.append(f"These components were learned, and are {error}.")
         if not model.converged:
             notes[-1] += " Learning has not converged: give it more rows or epochs."
+    if model.scaled:
+        notes += constant_columns(model.columns, model.column_variances == 0)
     if zeros := int(np.count_nonzero(variances == 0)):
         notes.append(
             f"The rank is {model.rank}: {counted(zeros, 'variance is', 'variances are')} zero."

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from closefit.engine import Factor, Request, column_norms, decompose_factor
-from closefit.types import EPSILON, Floats
+from closefit.engine.centroid import rounding_norms
+from closefit.types import EPSILON, Floats, Mask
 
 
 class Path(NamedTuple):
@@ -44,9 +45,18 @@ class Recipe:
         directions = solve_triangular(triangle[:count, :count], axes[:count], trans="T").T
         return Path(directions, orthonormal[:, :count].T @ responses)
 
+    def constant(self, factor: Factor) -> Mask:
+        """The predictors that scaling leaves as zeros."""
+        centred = self.request.centred
+        norms = column_norms(factor.root_for(centred)[:, : self.width])
+        rounding = rounding_norms(factor.centroid.select(np.arange(self.width)), self.epsilon)
+        return (norms <= rounding * centred) & self.request.standardised
+
     def _components(self, factor: Factor) -> Floats:
         """The predictors' components, less those that rounding the stored values could make."""
-        spectrum = decompose_factor(factor.select(range(self.width)), self.request)
+        spectrum = decompose_factor(
+            factor.select(range(self.width)).levelled(self.constant(factor)), self.request
+        )
         vectors = spectrum.vectors
         noise = np.abs(vectors) @ spectrum.storage_noise(self.epsilon)
         return vectors[spectrum.singular[: len(vectors)] > noise] / spectrum.units

@@ -9,7 +9,6 @@ from closefit.errors import ClosefitError, counted, listing, option
 from closefit.inputs import open_source
 from closefit.sources import default_names
 from closefit.types import Columns, Data
-from .. import checks
 from ..pca.result import PCA
 from .path import Path, Recipe
 from .polish import polished
@@ -65,7 +64,7 @@ def pcr(
     solution = _solution(problem, whole, path, count)
     if k in (None, problem.width):
         solution = polished(problem, whole, solution)
-    return problem.result("pcr", whole, solution)
+    return problem.result("pcr", whole, solution, recipe.constant(whole))
 
 
 def _cross_validated(problem: Problem, recipe: Recipe) -> Regression:
@@ -78,7 +77,9 @@ def _cross_validated(problem: Problem, recipe: Recipe) -> Regression:
     training_rows = whole.centroid.rows - max(fold.centroid.rows for fold in folds)
     most = min(len(path.amounts), training_rows - problem.intercept)
     cv_rmse, count = validate(folds, whole, recipe, most)
-    model = problem.result("pcr", whole, _solution(problem, whole, path, count))
+    model = problem.result(
+        "pcr", whole, _solution(problem, whole, path, count), recipe.constant(whole)
+    )
     return replace(model, cv_rmse=cv_rmse[:, 0] if problem.single else cv_rmse, folds=len(folds))
 
 
@@ -97,9 +98,7 @@ def _recipe(
 
 
 def _path(problem: Problem, whole: Factor, recipe: Recipe) -> Path:
-    norms = column_norms(problem.root(whole)[:, : problem.width])
-    if recipe.request.standardised:
-        checks.refuse_constant(problem.source.columns, norms, whole.centroid.high)
+    problem.root(whole)  # refuses data without a row
     with blas_for(problem.width):
         return recipe.path(whole)
 

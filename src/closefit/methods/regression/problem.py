@@ -12,7 +12,8 @@ from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import are_names, choose, names_in
 from closefit.sources.pairing import check_same_labels, check_same_order, with_columns
 from closefit.sources.source import Source, default_names
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Mask
+from ..checks import constant_columns
 from .result import Regression
 
 
@@ -38,7 +39,7 @@ class Problem:
     def root(self, factor: Factor) -> Floats:
         """A root of the Gram matrix that the fit works with."""
         if not factor.centroid.rows:
-            raise nothing_left(factor.centroid.dropped)
+            raise nothing_left(self.source, factor.centroid.dropped)
         return factor.root_for(self.intercept)
 
     def intercepts(self, factor: Factor, coefficients: Floats) -> Floats:
@@ -46,11 +47,15 @@ class Problem:
         mean = factor.centroid.high * self.intercept
         return mean[self.width :] - mean[: self.width] @ coefficients
 
-    def result(self, method: str, factor: Factor, solution: Solution) -> Regression:
+    def result(
+        self, method: str, factor: Factor, solution: Solution, constant: Mask | None = None
+    ) -> Regression:
         centroid, width, k = factor.centroid, self.width, solution.sensitivity.shape[1]
         dof = centroid.weight - k - self.intercept
         totals = column_norms(self.root(factor)[:, width:])
         unexplained = np.where(totals > 0, solution.residuals / nonzero(totals), 0.0)
+
+        zeros = [] if constant is None else constant_columns(self.source.columns, constant)
 
         def per_response(values: Floats) -> float | Floats:
             return float(values[0]) if self.single else values
@@ -71,6 +76,7 @@ class Problem:
             response_mean=per_response(centroid.high[width:] * self.intercept),
             sensitivity=solution.sensitivity,
             has_intercept=self.intercept,
+            notes=(*self.source.schema.notes(), *zeros),
         )
 
 

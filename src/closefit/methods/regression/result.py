@@ -41,6 +41,7 @@ class Regression(Result, kind="Regression"):
         has_intercept: Whether one was fitted.
         cv_rmse: The cross-validated error with 0, 1, 2, … components, where k was chosen.
         folds: The number of folds that it came from.
+        notes: What was guessed or left out in reading the data.
     """
 
     method: str
@@ -60,6 +61,7 @@ class Regression(Result, kind="Regression"):
     has_intercept: bool
     cv_rmse: Floats | None = None
     folds: int | None = None
+    notes: tuple[str, ...] = ()
 
     derived = ("std_errors", "intercept_error", "dof")
 

@@ -70,6 +70,7 @@ def relations(
         tolerance=tolerance,
         nearest=nearest,
         too_few_rows=chance < tolerance,
+        notes=source.schema.notes(),
     )
 
 

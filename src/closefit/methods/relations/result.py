@@ -62,6 +62,7 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
         nearest: The tightness of the best combination that does not count; NaN if there is none.
         too_few_rows: Whether chance alone could meet the tolerance. Then only the relations
             that are tighter than chance allows are listed.
+        notes: What was guessed or left out in reading the data.
     """
 
     relations: tuple[Relation, ...]
@@ -71,6 +72,7 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
     tolerance: float
     nearest: float
     too_few_rows: bool
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.relations)

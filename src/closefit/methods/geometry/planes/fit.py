@@ -130,7 +130,7 @@ def _grouped(labels: list[object]) -> tuple[Indices, Indices, tuple[object, ...]
 
 def _coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
     """Three columns: those chosen, or else those called x, y and z."""
-    source = choose(table, columns, exclude)
+    source = choose(table, columns, exclude, least=3)
     by_letter = {name.lower(): name for name in source.columns}
     if columns is None and set("xyz") <= set(by_letter):
         return choose(source, [by_letter[letter] for letter in "xyz"])
@@ -148,7 +148,15 @@ def _epsilon(source: Source) -> float:
 
 def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) -> Planes:
     counts = results[:, 9].astype(np.intp)
-    return Planes(source.columns, results[:, :3], results[:, 3:6], results[:, 6:9], counts, groups)
+    return Planes(
+        source.columns,
+        results[:, :3],
+        results[:, 3:6],
+        results[:, 6:9],
+        counts,
+        groups,
+        source.schema.notes(),
+    )
 
 
 def _planes_of_runs(points: Array, starts: Indices, epsilon: float) -> Floats:

@@ -29,6 +29,7 @@ class Planes(Result, kind="Planes"):
         variances: (p, 3) Over n − 1.
         counts: (p,) The number of points in each fit.
         groups: Each plane's label, where there were labels.
+        notes: What was guessed or left out in reading the data.
     """
 
     columns: tuple[str, ...]
@@ -37,6 +38,7 @@ class Planes(Result, kind="Planes"):
     variances: Floats
     counts: Indices
     groups: tuple[object, ...] | None = None
+    notes: tuple[str, ...] = ()
 
     derived = ("valid", "rms", *_FEATURES)
 

@@ -69,6 +69,7 @@ def deming(
         response=given.names[1],
         n=n,
         dropped=given.dropped,
+        notes=given.notes,
         slope=float(slope),
         slope_error=float(np.sqrt(inflation * slope_squares)),
         pivot=float(centre[0] + pivot),

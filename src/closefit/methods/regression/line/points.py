@@ -18,6 +18,7 @@ class Points(NamedTuple):
     names: tuple[str, str]
     block: Block
     dropped: int
+    notes: tuple[str, ...]
 
     def require(self, valid: Mask, rule: str) -> None:
         if not valid.all():
@@ -31,8 +32,9 @@ def points(
 ) -> Points:
     """x, y and whatever else describes each point. All but x and y may be single numbers."""
     x, y = (str(getattr(sequences[axis], "name", None) or axis) for axis in "xy")
+    notes: tuple[str, ...] = ()
     if are_names(sequences["y"]) and not isinstance(sequences["x"], list | np.ndarray):
-        x, y, sequences = _in_table(sequences, columns, exclude, missing)
+        x, y, sequences, notes = _in_table(sequences, columns, exclude, missing)
     elif columns is not None or exclude is not None:
         raise ClosefitError("columns can be chosen only where x is a table and y a column's name.")
     check_same_order(*sequences.values())
@@ -52,13 +54,13 @@ def points(
         )
     if not np.ptp(block.values[:, 0]):
         raise ClosefitError(f'every "{x}" is the same, so the line is vertical. Use fit_line.')
-    return Points(block.values.T, (x, y), block, count - len(block))
+    return Points(block.values.T, (x, y), block, count - len(block), notes)
 
 
 def _in_table(
     given: dict[str, Data], columns: Columns, exclude: Columns, missing: str
-) -> tuple[str, str, dict[str, Data]]:
-    """The names of x and y, and the values of all, where x is a table and others name columns."""
+) -> tuple[str, str, dict[str, Data], tuple[str, ...]]:
+    """Two names, all values and the notes, where x is a table and others name columns."""
     table = open_source(given["x"])
     ys = names_in(table, given["y"])
     errors = {key: v for key, v in given.items() if key not in ("x", "y") and isinstance(v, str)}
@@ -71,7 +73,12 @@ def _in_table(
     names = errors | {"x": xs[0], "y": ys[0]}
     rows = open_rows(table, list(dict.fromkeys(names.values())), missing=missing)
     values = dict(zip(rows.columns, rows.gather().floats().T, strict=True))
-    return xs[0], ys[0], given | {key: values[name] for key, name in names.items()}
+    return (
+        xs[0],
+        ys[0],
+        given | {key: values[name] for key, name in names.items()},
+        rows.schema.notes(),
+    )
 
 
 def no_best_line() -> ClosefitError:

@@ -16,6 +16,7 @@ from closefit.display.wording import left_out
 from closefit.errors import ClosefitError, counted
 from closefit.inputs import is_path, open_source
 from closefit.sources import Block, RowOutput, Source, as_numbers, choose
+from closefit.sources.columns import measurements
 from closefit.types import Data, Floats
 from ...result import Result
 
@@ -40,6 +41,7 @@ class StraightLine(Result, kind="StraightLine"):
         height_error: Its standard error.
         mswd: The mean squared weighted deviation; about 1 if York's stated errors are right.
             For Deming's line it estimates the variance of y's error, relative if weighted.
+        notes: What was guessed or left out in reading the data.
     """
 
     method: str
@@ -53,6 +55,7 @@ class StraightLine(Result, kind="StraightLine"):
     height: float
     height_error: float
     mswd: float
+    notes: tuple[str, ...] = ()
 
     derived = (
         "intercept",
@@ -164,7 +167,8 @@ def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], na
     if not (is_path(given) or hasattr(given, "columns") or hasattr(given, "to_frame")):
         return function(as_numbers(given, column).astype(np.float64))
     source = open_source(given)
-    source = source if len(source.columns) == 1 else choose(source, column)
+    own = measurements(source.schema, source.columns)
+    source = choose(source, own if len(own) == 1 and column not in source.columns else column)
     return source.apply(lambda block: function(block.floats()[:, 0]), name)
 
 

@@ -99,6 +99,7 @@ def york(
         response=given.names[1],
         n=len(xs),
         dropped=given.dropped,
+        notes=given.notes,
         slope=float(best.slope * y_unit / x_unit),
         slope_error=float((best.weights @ (best.adjusted - pivot) ** 2) ** -0.5 * y_unit / x_unit),
         pivot=float(x0 + (best.centre[0] + pivot) * x_unit),

@@ -31,10 +31,12 @@ GROUPING = " '’\u00a0\u202f\u2009"
 
 _SIGNS = str.maketrans("−–dD０１２３４５６７８９．－＋", "--ee0123456789.-+")
 _DRESSED = re.compile(r"(\(?)([-+−–]?)[$€£¥]?\s?([-+−–]?[\d.,].*?)\s?[$€£¥]?(%?)(\)?)")
-_ALMOST_A_NUMBER = re.compile(
-    r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}|"
-    r"(?i:<\s*(?:LO[DQ]|M?DL|RL)|n\.d\.|BDL)"  # below a limit of detection
+_ALMOST_A_NUMBER = re.compile(r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}")
+_BELOW_LIMIT = re.compile(
+    r"[<≤]=?\s*([\d.,][-+\d.,e]*)|<\s*(?:LO[DQR]|M?DL|RL)|n\.?d\.?|b\.?d\.?l\.?|BLO?Q|not detected",
+    re.IGNORECASE,
 )
+_UNCERTAINTY = re.compile(r"(?<=\d)\s*(?:(?:±|\+/-)\s*[\d.,]+(?:[eE][-+]?\d+)?%?$|\([\d.,]+\))")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -45,6 +47,8 @@ class Syntax:
     decimal: str = "."
     marks: Sequence[str] = ()
     """The user's own marks for a gap."""
+    below_limit: str | None = None
+    """What a cell such as <0.05 becomes."""
 
     @property
     def other_mark(self) -> str:
@@ -84,7 +88,25 @@ class Syntax:
             return nan
         if lowered in ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"):
             return float(cell)
+        if self.below_limit and (below := _BELOW_LIMIT.fullmatch(cell)):
+            if self.below_limit == "gap":
+                return nan
+            limit = self.number(below[1]) if below[1] else None
+            return limit and (limit / 2 if self.below_limit == "half" else limit)
+        if (bare := _UNCERTAINTY.sub("", cell, 1)) != cell:  # 0.61 ± 0.02, or 1050(8)
+            return self.number(bare)
         return self._dressed_number(cell)
+
+    def remedy(self, cell: str, column: str) -> str:
+        """What to do about a cell that is not a number."""
+        gap = f"make it a gap with {option('na', cell[:40])}"
+        if not is_below_limit(cell):
+            return f"Correct it, {gap}, or make the column a label with {option('labels', column)}."
+        if self.below_limit:
+            return f"It states no limit. Type one, as in <0.05, or {gap}."
+        rules = ["half", "limit", "gap"] if any(map(str.isdigit, cell)) else ["gap"]
+        choices = " or ".join(option("below_limit", rule) for rule in rules)
+        return f"Say what a value below the limit becomes, with {choices}."
 
     def _dressed_number(self, cell: str) -> float | None:
         """A number as a spreadsheet formats it: (1,200.50), −3, $4 or 5%."""
@@ -115,9 +137,16 @@ class Syntax:
         return "g" if cell else "_"
 
 
+def is_below_limit(cell: Cell) -> bool:
+    """Text such as <0.06, <LOD or ND."""
+    return isinstance(cell, str) and bool(_BELOW_LIMIT.fullmatch(cell))
+
+
 def is_almost_a_number(cell: Cell) -> bool:
     """Text such as <0.01 or 2.5 kg, which belongs to a numeric column and not to labels."""
-    return isinstance(cell, str) and bool(_ALMOST_A_NUMBER.fullmatch(cell))
+    return is_below_limit(cell) or (
+        isinstance(cell, str) and bool(_ALMOST_A_NUMBER.fullmatch(cell))
+    )
 
 
 def reads_either_way(cell: Cell) -> bool:

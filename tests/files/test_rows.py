@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -157,3 +158,28 @@ def test_a_first_point_is_no_header(write, first):
 def test_a_number_in_groups_shows_how_to_read_others(write):
     table = cf.read(write("a\tb\n1,813.7\t3.1\n2,686\t2.5\n950.2\t4\n"))
     assert_array_equal(table.to_numpy()[:, 0], [1813.7, 2686, 950.2])
+
+
+def test_the_rows_of_describe_are_left_out(tmp_path):
+    table = pd.DataFrame(ROWS, columns=["a", "b", "c"], index=[f"S{i}" for i in range(12)])
+    pd.concat([table, table.describe()]).to_csv(path := tmp_path / "a.csv", index_label="sample")
+    assert_array_equal(cf.read(path).to_numpy(), ROWS)
+
+
+def test_rows_about_the_columns_are_refused(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("Part,a,b,c\nNominal,500,50,5000\nUpper tol,1,1,1\n" + lines(ROWS))
+    assert set(ways_round(path)) == {12, 14}
+
+
+def test_a_line_of_methods_does_not_name_the_columns(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Sample,Cu,Zn,Pb\nMethod,ICP,XRF,AAS\n" + lines(ROWS))
+    assert cf.pca(path).columns == ("Cu", "Zn", "Pb")
+
+
+def test_a_round_first_point_is_not_taken_for_names(tmp_path):
+    path = tmp_path / "a.csv"
+    np.savetxt(path, [[100, 200, 300], *(ROWS / 500 + 40)], "%g", ",")
+    with pytest.raises(cf.ClosefitError, match="header=False"):
+        cf.fit_plane(path)
+    assert cf.fit_plane(cf.read(path, header=False)).n == 13

@@ -27,6 +27,9 @@ LABELS = {
     "feature code": np.full(N, 101),
     "class": RNG.integers(0, 3, N),
     "Punkt": np.delete(np.arange(1000, 1003 + N), [5, 20, 21]),
+    "index": RNG.permutation(999)[:N],
+    "Name": RNG.permutation(9999)[:N],
+    "Sample ID": 47.1 + np.arange(N),
     "Reihe": RNG.permutation(N),
     "timestamp": 1704067200 + 180 * np.arange(N),
     "recorded": 1704067200000 + 1800 * np.arange(N),
@@ -37,6 +40,8 @@ MEASUREMENTS = {
     "x": np.arange(1, N + 1),
     "day": np.arange(N),
     "period": np.arange(1950, 1950 + N),
+    "lines_of_code": RNG.integers(9, 999, N),
+    "ID (mm)": RNG.integers(20, 40, N),
     "votes": RNG.permutation(9999)[:N],
     "For no.": RNG.integers(1000, 9999, N),
     "NO": RNG.integers(0, 40, N),
@@ -112,7 +117,7 @@ def test_a_point_number_does_not_flatten_a_face(closefit, tmp_path):
 
 
 def test_a_plane_through_a_counter_and_two_columns_is_refused():
-    with pytest.raises(cf.ClosefitError, match='"k" counts up'):
+    with pytest.raises(cf.ClosefitError, match='"k" may be'):
         cf.fit_plane(TABLE[["a", "b"]].assign(k=np.arange(N)))
 
 
@@ -276,3 +281,39 @@ def test_a_name_is_no_pattern(tmp_path):
         model.apply(path, tmp_path / name, reconstruct=True)
         assert_array_equal(cf.read(tmp_path / name).columns, frame.columns)
         assert_allclose(cf.read(tmp_path / name).to_numpy(), TABLE)
+
+
+@pytest.mark.parametrize("form", ["{:02}/03/2024", "{}/3/24", "{}/Mar/2024", "{} Mar 2024"])
+def test_a_date_is_no_number_with_a_unit(form, tmp_path):
+    TABLE.assign(when=[form.format(i % 28 + 1) for i in range(N)]).to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    assert cf.pca(path).columns == ("a", "b", "c")
+
+
+def test_a_few_values_with_a_unit_are_measurements(tmp_path):
+    TABLE[:6].map("{:.3f} mm".format).assign(n=range(6)).to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    assert_allclose(cf.pca(path, exclude="n").mean, TABLE[:6].mean(), atol=1e-3)
+
+
+@pytest.mark.parametrize("form", ["{:.2f} ± 0.12a", "12°34'{:.1f}", "[{:.3f}, 0.5]"])
+def test_measurements_that_cannot_be_read_are_refused(form, tmp_path):
+    frame = TABLE.assign(d=TABLE.a.map(form.format))
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    for data in (frame, path):
+        with pytest.raises(cf.ClosefitError, match='"d"'):
+            cf.pca(data)
+        assert cf.pca(data, exclude="d").columns == ("a", "b", "c")
+
+
+def test_a_geometric_fit_takes_the_coordinates():
+    points = TABLE.set_axis(["X", "Y", "Z"], axis=1).assign(Dev=RNG.normal(0, 1e-3, N))
+    with pytest.warns(cf.ClosefitWarning, match="Dev"):
+        plane = cf.fit_plane(points)
+    assert_allclose(plane.normal, cf.fit_plane(TABLE).normal)
+    assert "Dev" in plane.notes[0]
+    row, col = np.divmod(np.arange(N), 6)
+    with pytest.raises(cf.ClosefitError, match="row"), pytest.warns(cf.ClosefitWarning):
+        cf.fit_plane(pd.DataFrame({"row": row, "col": col, "height": TABLE.a}))

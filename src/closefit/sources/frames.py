@@ -42,6 +42,9 @@ def as_frame(data: Data) -> Any:
     return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
+_EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
+
+
 class Place(NamedTuple):
     """Where a column is in a frame, and how it is stored."""
 
@@ -106,7 +109,7 @@ class FrameSource(Sliced):
         if name in self.hints.labels:
             return label
         if dtype.is_numeric() or dtype == nw.Boolean:
-            single = float(np.finfo(np.float32).eps) if dtype == nw.Float32 else EPSILON
+            single = _EPSILONS.get(str(dtype), EPSILON)
             return [(name, Place(position, 0.0 if _is_integer(dtype) else single))]
         if dtype == nw.Unknown:  # such as pandas' sparse and big-endian columns
             own = getattr(self.frame[:0, position].to_native(), "dtype", None)

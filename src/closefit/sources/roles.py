@@ -13,25 +13,32 @@ from closefit.types import Floats, Mask
 from .cells import Cell, as_text, is_almost_a_number, is_below_limit
 
 SAMPLE_ROWS = 200
-EMPTY, INDEX, COUNTER = "empty", "an index", "a counter"
+EMPTY, INDEX, COUNTER, ID = "empty", "an index", "a counter", "an id"
 
 _THINGS = (
     "point|pt|pnt|sample|specimen|subject|patient|participant|respondent|station|site|well|batch|"
     "lot|lab|serial|item|customer|user|account|row|record|obs|observation|plot|trial|scan|case"
 )
 _ID = re.compile(
-    rf"(.* )?(id|uid|idx|key|pk|#)|id .*|({_THINGS})( ?(no|nr|num|number|index|name|id))?|rownames?"
+    r"(.* )?(id|uid|idx|key|pk|#)|id (?![cm]?m$)[^(\[]*|rownames?|"
+    rf"({_THINGS})( ?(no|nr|num|number|index|name|id))?"
 )
 _CODE = re.compile(
-    r"(.* )?(code|zip|zipcode|postcode|fips)|class|category|group|cluster|label|type"
+    r"(.* )?(?<!of )(code|zip|zipcode|postcode|fips)|class|category|group|cluster|label|type"
 )
 _DATE = re.compile(r"(.* )?(date|datetime|timestamp|time stamp|datum)( .*)?")
 _TIME = re.compile(r"(.* )?(time|epoch|ts|unix|utc|created|updated)( .*)?")
 _QUANTITY = re.compile(
     r"[xyzt]\d*|.*[(\[].*|(.* )?(time|year|yr|month|week|day|hour|h|minute|min|second|sec|s|age|"
     r"dose|conc|concentration|depth|distance|length|height|temp|temperature|wavelength|nm|mm|cm|m|"
-    r"channel|step|cycle|count|size|level|load|position)s?( .*)?"
+    r"channel|step|cycle|count|size|level|load|position|ph)s?( .*)?"
 )
+_NUMBERING = re.compile(
+    r"no|nr|num|number|name|index|level 0|pid|pn|pkt|punkt|fid|oid|objectid|vial|barcode"
+)
+"""Names of an id only where no value repeats."""
+_READING = re.compile(r"[-+]?\d+[.,]\d+ ?(±|\+/-|[a-zµ]{1,4}$)|-?\d+°|\[ ?-?\d+\.\d\S*[, ]")
+"""A measurement that cannot be read: with letters after it, in degrees and minutes, or a list."""
 _DEFAULT = re.compile(r"(column )?\d+")
 """A frame that was made from an array has such names: its numbers alone make no clock."""
 _EPOCHS = 10.0 ** np.arange(0, 10, 3)[:, None] * [9e8, 2.2e9]
@@ -46,6 +53,8 @@ def kind_of(cells: Sequence[Cell], kinds: str) -> str:
     numbers = [cell for cell, kind in zip(cells, kinds, strict=True) if kind == "n"]
     words = [cell for cell, kind in zip(cells, kinds, strict=True) if kind == "t"]
     others = [word for word in words if not is_almost_a_number(word)]
+    if 2 * len({word for word in words if _READING.match(str(word))}) > max(len(words), 3):
+        return "n"
     if not numbers:
         if not all(map(is_below_limit, words)):
             return "t"
@@ -74,6 +83,13 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
     # Of two columns, one that only counts is the x of a line.
     by_values, found = len(titles) > 2, {}
     lone_epoch = by_values and epoch.sum() == 1
+    for j, title in enumerate(titles):
+        if (
+            title
+            and title[-2:].lower() == "id"
+            and re.fullmatch(rf"({_THINGS}) ?id", _words(title))
+        ):
+            found[j] = ID  # even with decimals, as 47.1 for a replicate
     for j in np.flatnonzero(whole | epoch | dated).tolist():
         title, values = titles[j], head[present[:, j], j]
         name = _words(title or "")
@@ -84,8 +100,8 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
         if title is not None and re.fullmatch(r"|Unnamed: 0|__index_level_\d+__", title):
             if whole[j] and distinct and (title or not j):
                 found[j] = INDEX
-        elif coded and _ID.fullmatch(name):
-            found[j] = "an id"
+        elif coded and (_ID.fullmatch(name) or (distinct and _NUMBERING.fullmatch(name))):
+            found[j] = ID
         elif coded and _CODE.fullmatch(name):
             found[j] = "a code"
         elif _DATE.fullmatch(name) or (epoch[j] and (_TIME.fullmatch(name) or ticks)):

@@ -1,12 +1,18 @@
 """Tells closing notes, and a laboratory's limits of detection, from the rows of data."""
 
 import re
+from itertools import takewhile
 
+from closefit.errors import ClosefitError, option
 from closefit.sources.cells import Cell, Record, as_text
 from .finding import Layout
 from .summaries import Summaries
 
-LIMITS = re.compile(r"(?:LO[DQ]|MDL|(?:detection|reporting) limits?)\W*", re.IGNORECASE)
+LIMITS = re.compile(r"(?:LO[DQR]|MDL|(?:detection|reporting) limits?)\W*", re.IGNORECASE)
+_PROPERTY = re.compile(
+    r"(?i)nominal|(upper |lower |[-+±] ?)?tol(\.|erance)?|[UL]SL|wavelength|mass|isotope|units?|DL"
+)
+"""What a row at the top may say about each column."""
 _NOTE = re.compile(r"[*©]|\S+( \w+)?(:| =) |(\S+ ){5}")
 
 
@@ -42,6 +48,17 @@ class Closing:
             self.limits.append(line)
             records = others
         return records
+
+    def refuse_properties(self, records: list[Record]) -> None:
+        """Refuses first rows that seem to describe the columns, unless their label repeats."""
+        top = list(takewhile(lambda r: _PROPERTY.fullmatch(as_text(r.cells[0])), records[:9]))
+        options, below = self.summaries.options, records[len(top) :]
+        if top and not options.keep_totals and all(r.cells[0] != top[0].cells[0] for r in below):
+            raise ClosefitError(
+                f'line {top[0].line} is labelled "{top[0].cells[0]}", and may be no sample. '
+                f"Keep it as data with {option('keep_totals')}, or leave it out with "
+                f"{options.without(top[0].line, top[-1].line)}."
+            )
 
     def without_footer(self, records: list[Record]) -> list[Record]:
         """The records less the notes and limits that close a table."""

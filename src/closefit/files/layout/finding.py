@@ -127,7 +127,7 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
     columns = [[line.cells[j] for line in body] for j in range(shape.width)]
     kinds = ["".join(line.kinds[j] for line in body) for j in range(shape.width)]
     roles = list(map(kind_of, columns, kinds))
-    texts = (j for j, role in enumerate(roles) if role == "t")
+    texts = (j for j, role in enumerate(roles) if role == "t" or "n" not in kinds[j])
     units = {j: unit for j in texts if (unit := _unit_of(columns[j], syntax))}
     roles = ["n" if j in units else role for j, role in enumerate(roles)]
     forced = dict.fromkeys(options.numeric, "n") | dict.fromkeys(options.labels, "t")
@@ -189,14 +189,16 @@ def _guessed(titles: list[str | None], columns: list[list[Cell]], syntax: Syntax
 
 
 def _unit_of(cells: list[Cell], syntax: Syntax) -> str | None:
-    """The one unit in cells such as 39.1 mm. A few values, as of doses, are groups instead."""
+    """The one unit in cells such as 39.1 mm. A few round values, as of doses, are groups."""
     texts = {as_text(cell) for cell in cells if syntax.kinds([cell]) == "t"}
-    if len(texts) <= _MOST_GROUPS:
+    measured = 2 * len(texts) > len(cells) and all(syntax.decimal in text for text in texts)
+    if not texts or (len(texts) <= _MOST_GROUPS and not measured):
         return None
     unit = min(texts).lstrip("+-0123456789., ")
     numbers = [text.removesuffix(unit).rstrip() for text in texts]
     is_plain = all(map(syntax.plain.fullmatch, numbers))
-    is_code = all(text.isalnum() for text in texts)  # such as the seat 12A
+    # Such as the seat 12A, or the date 01/03/2024.
+    is_code = all(text.isalnum() for text in texts) or re.search(r"\d\d|^/\d", unit)
     return unit if is_plain and not is_code and UNIT.fullmatch(unit) else None
 
 

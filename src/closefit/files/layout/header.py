@@ -20,6 +20,8 @@ _KIND = re.compile(
     r"(?i)\d+[sdn]|avg|smp|min|max|tot|std|mean|(int|float)(eger|\d*)|double|numeric|string|TS|RN"
 )
 """How a logger got a column's values, or what type they have."""
+_ABOUT = re.compile(r"(?i)method|technique|instrument|description|mode|type")
+"""The caption of a line that says something about each column, and does not name it."""
 
 
 class Line(NamedTuple):
@@ -139,6 +141,7 @@ def _among(lines: Sequence[Line], shape: Shape, first_data: int) -> Header | Non
     named = [(line, names) for line in run if (names := shape.names_in(line))]
     if not named or not (named[0][0] is run[0] or _is_units(run[0])):
         return None
+    named = [pair for pair in named if not _ABOUT.fullmatch(pair[1][0])] or named
     worded = [(line, names) for line, names in named if not _is_units(line)] or [named[:2][-1]]
     full = (pair for pair in worded if pair is worded[0] or all(pair[1][j] for j in shape.numeric))
     line, names = next((pair for pair in full if are_distinct(pair[1])), worded[0])
@@ -237,7 +240,9 @@ def _names_by_number(line: Line, below: Sequence[Line], shape: Shape, syntax: Sy
     if len(at) < 3 or np.all(np.ptp(row_steps, axis=1) <= 0.2 * np.abs(row_steps).min(axis=1)):
         return False
     whole = (values % 1 == 0).all() and np.mean(rows % 1 > 0) > 0.5
-    if apart and len(below) > 2 and (len(at) > 4 or (even and whole)):
+    # A round first point, such as 100, 200, 300, is neither a narrow band nor far above the rest.
+    band = np.ptp(values) < 0.3 * np.abs(values).max() or (sizes > 20).all()
+    if apart and len(below) > 2 and (len(at) > 4 or (even and whole and band)):
         return True
     if even and whole and values[0] == 0 and steps[0] == 1:  # pandas numbers its columns so
         return True

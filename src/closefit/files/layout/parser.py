@@ -48,7 +48,8 @@ class RowParser:
         records = [r for r in records if r.line >= self.layout.header.first_data]
         closing, summaries = self.closing, self.summaries
         records = [r for r in records if not is_blank(r.cells)]
-        records = records if self.rows else closing.without_limits(records, 0)
+        if not self.rows:
+            closing.refuse_properties(records := closing.without_limits(records, 0))
         for record in summaries.without(closing.without_footer(records) if last else records, last):
             if (numbers := self._numbers(record)) is not None:
                 self.count(1)

@@ -20,8 +20,10 @@ from .finding import Layout
 TOTAL = r"(?:grand |sub-? ?)?(?:total[es]?|totaal|summe|gesamt|razem|итого|всего|合计|合計|总计)"
 _WORDS = {
     "total": rf"{TOTAL}|sum|somme|suma",
-    "mean": r"mean|average|avg|mittelwert|moyenne|promedio",
-    "sd": r"[12]? ?(?:s\.?d|σ)|std|st\w*\.? ?dev\w*|stabw",
+    "mean": r"mean|average|avg|mittelwert|moyenne|promedio|x̄",
+    "sd": r"[12]? ?(?:s\.?d|σ)|std|st\w*\.? ?dev\w*|stabw|stdev\.[ps]",
+    "s": r"s",
+    "quartile": r"(?:25|50|75) ?%|q[13]",
     "median": r"median",
     "all": r"all(?: \w+)?|overall",
     "min": r"min|minimum",
@@ -74,18 +76,20 @@ class Tally(NamedTuple):
     def statistics(self) -> dict[str, list[Floats]]:
         """What a row of each kind may hold."""
         n, mean = self.counts, self.sums / self.counts
-        squares, median = self.squares - n * mean**2, mean
+        squares, quartiles = self.squares - n * mean**2, np.tile(mean, (3, 1))
         if self.parts:
             values = np.vstack(self.parts)
-            squares, median = np.nansum(np.square(values - mean), axis=0), mean.copy()
-            median[n > 0] = np.nanmedian(values[:, n > 0], axis=0)
+            squares = np.nansum(np.square(values - mean), axis=0)
+            quartiles[:, n > 0] = np.nanpercentile(values[:, n > 0], [25, 50, 75], axis=0)
         sd = np.sqrt(squares / (n - 1))
         return {
             "total": [self.sums, mean],
             "all": [self.sums, mean],
             "mean": [mean],
             "sd": [sd, 2 * sd, np.sqrt(squares / n)],
-            "median": [median],
+            "s": [sd],
+            "median": [quartiles[1]],
+            "quartile": list(quartiles),
             "min": [self.low],
             "max": [self.high],
             "count": [n],
@@ -188,6 +192,8 @@ class Summaries:
                 kind == "total" or added > 1 or telling.sum() < 3
             ):
                 return rows.rows > 1 or added == telling.sum()
+        if kind == "quartile" and not self.closed:  # by itself, Q1 is a quarter of the year
+            return False
         agreeing = (telling & (np.abs(shown - statistics) <= slack).any(axis=0)).sum()
         least = telling.sum() / 2 if kind in _TELLING else telling.sum() - 1
         return bool(rows.rows > 1 and agreeing > max(least, 0))

@@ -18,6 +18,7 @@ NAMES = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPACES: "space
 _SAMPLE_BYTES = 2**14
 _WORDS = re.compile(r'"([^"]*)"(?=\s|$)|([^ \t]+(?: (?:±|\+/-) [\d.,]+)?)')
 _POINT, _COMMA = Syntax("."), Syntax(",")
+_WITH_UNIT = re.compile(r"-?\d+\.\d+ [^\W\d]{1,4}")
 _WIDE_GAP = re.compile(r"\s\s+|\t")
 
 
@@ -86,5 +87,9 @@ def _score(sample: Chunk, separator: str) -> tuple[bool, int]:
 def _digits(cells: list[Cell]) -> int:
     """The digits in those of the first cells that are numbers, under either decimal mark."""
     texts = map(str, cells[:100])
-    numbers = (text for text in texts if "n" in _POINT.kinds([text]) + _COMMA.kinds([text]))
+    numbers = (
+        text
+        for text in texts
+        if "n" in _POINT.kinds([text]) + _COMMA.kinds([text]) or _WITH_UNIT.fullmatch(text)
+    )
     return sum(character.isdigit() for text in numbers for character in text)

@@ -1,6 +1,7 @@
 """Pearson's theorem: the closest flat passes through the mean, along the leading components."""
 
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,16 @@ import numpy as np
 from closefit import arguments
 from closefit.engine import Request, Spectrum, complete, decompose, orient
 from closefit.engine.spectrum import TOLERANCE
-from closefit.errors import ClosefitError, counted, option
+from closefit.errors import ClosefitError, counted, listing, option, warn
 from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import require_memory
 from closefit.sources import Source
-from closefit.sources.roles import COUNTER
+from closefit.sources.roles import COUNTER, ID
 from closefit.types import Columns, Data, Floats
 from ..robust import robust_rows
 from .result import Flat, name_of_flat
+
+_COORDINATE = re.compile(r"(?i)([xyz]|east(ing)?|north(ing)?|elev(ation)?|height)([ _]?[(\[].*)?")
 
 
 def closest_flat(source: Source, dim: int) -> Flat:
@@ -143,18 +146,27 @@ def open_points(
     table = open_source(points)
     source = open_rows(table, columns, exclude, weights, missing, least=2)
     names, schema = source.columns, table.schema
-    if columns is None and exclude is None:
-        if len(names) > 3 and schema.may_have_codes and not schema.named:
-            raise ClosefitError(
-                f"the file has {len(names)} columns of numbers and no names, so some may be point "
-                "numbers, codes or intensities. Name the coordinates, as with "
-                + " or ".join(option("columns", f"{names[j]}:{names[j + 2]}") for j in (0, 1))
-                + "."
-            )
-        counters = [name for name, why in source.schema.guessed.items() if why == COUNTER]
-        if plane and len(names) == 2 and counters:
-            raise ClosefitError(
-                f'"{counters[0]}" counts up, and may be a point number or a coordinate. Say which '
-                f"with {option('exclude', counters[0])} or {option('columns', '…')}."
-            )
+    if columns is not None or exclude is not None:
+        return source
+    if len(names) > 3 and schema.may_have_codes and not schema.named:
+        raise ClosefitError(
+            f"the file has {len(names)} columns of numbers and no names, so some may be point "
+            "numbers, codes or intensities. Name the coordinates, as with "
+            + " or ".join(option("columns", f"{names[j]}:{names[j + 2]}") for j in (0, 1))
+            + "."
+        )
+    axes = [name for name in names if _COORDINATE.fullmatch(name)]
+    others = [name for name in names if name not in axes]
+    if len(axes) == 3 and not {"t", "u", "v", "w"}.issuperset(map(str.lower, others)):
+        warn(f"Not fitted, as no coordinate: {listing(others)}. Use {option('columns', '…')}.")
+        chosen = source.select(list(map(names.index, axes)))
+        left_out = dict.fromkeys(others, "no coordinate")
+        chosen.schema = replace(chosen.schema, guessed={**chosen.schema.guessed, **left_out})
+        return chosen
+    counters = [name for name, why in source.schema.guessed.items() if why in (COUNTER, ID)]
+    if plane and len(names) == 2 and counters and len(axes) < 2:
+        raise ClosefitError(
+            f'"{counters[0]}" may be a point number or a coordinate. Say which '
+            f"with {option('exclude', counters[0])} or {option('columns', '…')}."
+        )
     return source

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest bench docs
+.PHONY: demo test test-lowest search bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/closefit fit line examples/pearson.csv
@@ -24,6 +24,10 @@ test-lowest:
 		--python .venv-lowest --extra dask --extra pointcloud --extra sklearn > .venv-lowest/pins
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest -c .venv-lowest/pins -e ".[test]"
 	.venv-lowest/bin/pytest -n 2 --dist loadgroup
+
+# The search for problems that break the promise of digits, far longer than in the tests.
+search: $(VENV)/.dev
+	CLOSEFIT_SEARCH=3000 $(BIN)/pytest -n 2 tests/engine/test_search.py
 
 # ROWS picks rows by a word of their title: make bench ROWS=sparse
 bench: $(VENV)/.dev $(VENV)/.bench

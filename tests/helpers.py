@@ -85,3 +85,10 @@ def case(name, seed=0):
 def one_pass_digits(name, rows, truth):
     svd = digits(np.where(truth > 0, by_svd(rows, ddof=0)[0], 0), truth)
     return 7 if name == "outlier_first" else min(11, svd - 2)
+
+
+def assert_rate(hits, stated):
+    """Simulated outcomes keep a stated rate, to within three standard errors and a point."""
+    hits = np.asarray(hits, float)
+    slack = 3 * np.sqrt(stated * (1 - stated) / len(hits)) + 0.01
+    assert np.abs(hits.mean(axis=0) - stated).max() < slack, hits.mean(axis=0)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from closefit.files.table import read
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.codes import refuse_codes
 from closefit.sources.columns import choose, match, names_in
-from closefit.sources.pairing import check_same_order, paired, weigh_by
+from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, weigh_by_sigma
 from closefit.sources.source import Derived, RowOutput, Source
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data
@@ -95,19 +96,28 @@ def open_rows(
     weights: Data = None,
     missing: str = "drop",
     least: int = 1,
+    sigma: Data = None,
 ) -> Source:
-    """The rows to fit. The arguments mean what they do in `pca`, and `least` in `choose`."""
-    return with_gap_rule(_weighted(open_source(data), columns, exclude, weights, least), missing)
+    """The rows to fit. Arguments are as in `pca` and `fit_flat`, and `least` as in `choose`."""
+    arguments.not_both(weights=weights is not None, sigma=sigma is not None)
+    given, join = (weights, weigh_by) if sigma is None else (sigma, weigh_by_sigma)
+    source = _weighted(open_source(data), columns, exclude, given, least, join)
+    return with_gap_rule(source, missing)
 
 
 def _weighted(
-    source: Source, columns: Columns, exclude: Columns, weights: Data, least: int = 1
+    source: Source,
+    columns: Columns,
+    exclude: Columns,
+    weights: Data,
+    least: int = 1,
+    join: Join = weigh_by,
 ) -> Source:
     if not isinstance(weights, str):
-        return with_weights(choose(source, columns, exclude, least), weights)
+        return with_weights(choose(source, columns, exclude, least), weights, join)
     kept = choose(source, columns, [*names_in(source, exclude), weights], least).columns
     both, last = choose(source, [*kept, weights]), [len(kept)]
-    return choose(Derived(both, lambda block: weigh_by(block, block.select(last))), kept)
+    return choose(Derived(both, lambda block: join(block, block.select(last))), kept)
 
 
 def with_gap_rule(source: Source, missing: str) -> Source:
@@ -142,12 +152,15 @@ def _as_list_if_row(data: Data, columns: Sequence[str]) -> Data:
     return data
 
 
-def with_weights(source: Source, weights: Data) -> Source:
+def with_weights(source: Source, weights: Data, join: Join = weigh_by) -> Source:
     """The source weighted by one number per row, or by nothing for None."""
     if weights is None:
         return source
+    if join is weigh_by_sigma and isinstance(weights, Real):
+        weight = arguments.positive("sigma", weights) ** -2
+        return Derived(source, lambda block: replace(block, weights=np.full(len(block), weight)))
     check_same_order(source, weights)
-    return paired(source, open_column(weights, "the weights"), "weights", weigh_by)
+    return paired(source, open_column(weights, "the weights"), "weights", join)
 
 
 def open_file_source(files: Data) -> FileSource:

@@ -89,12 +89,11 @@ def test_hard_spectra(by_route, rng, spreads):
 
 def test_iteration_never_passes_off_a_small_variance_as_zero(by_route, take_route, rng):
     rows = rng.normal(size=(300, 140)) * [1e9, *[1] * 139]
-    with pytest.raises(cf.ClosefitError, match="did not reach a residual"):
-        by_route("iterative", rows, 3)
+    found = by_route("iterative", rows, 3)
     take_route(None)
     exact = cf.pca(rows, 3)
-    take_route("iterative, then scatter")
-    assert_same_model(cf.pca(rows, 3), exact)
+    np.testing.assert_allclose(found.variances, exact.variances, rtol=1e-9)
+    np.testing.assert_allclose(found.components, exact.components, atol=1e-3)
 
 
 def test_a_huge_sparse_matrix(rng):

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import closefit as cf
+from closefit.runtime import blas
 from closefit.runtime.threads import in_parallel, merge_all
 
 
@@ -47,3 +48,10 @@ def test_a_forked_child_can_fit(large):
     expected = cf.pca(large).variances
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(cf.pca, [large]).get(60).variances, expected)
+
+
+def test_limits_hold_where_no_blas_is_known(monkeypatch):
+    monkeypatch.setattr(blas, "_libraries", lambda per_thread: [])
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", "1")
+    with blas.serial_blas() as allowed:
+        assert allowed == 1

@@ -36,7 +36,7 @@ RESULTS = {
 
 
 def test_every_kind_is_covered():
-    assert set(KINDS) - set(RESULTS) == {"Experience", "Progress", "Layer"}
+    assert set(KINDS) - set(RESULTS) == {"Experience", "Progress", "Layer", "Sketch"}
 
 
 @pytest.mark.parametrize("kind", RESULTS)

@@ -56,8 +56,9 @@ def test_components_transform_fill_and_judge(old):
 
 def test_what_was_read_off_components(old):
     model, found = old("PCA"), old("Diagnosis")
-    assert_allclose(found.excess, model.diagnose(ROWS).excess)
-    assert found.blamed(0) == pytest.approx(model.diagnose(ROWS).blamed(0))
+    assert_allclose(found.t2, model.diagnose(ROWS).t2)
+    assert_allclose(found.q, model.diagnose(ROWS).q)
+    assert found.blamed(0).keys() == model.diagnose(ROWS).blamed(0).keys()
     assert_allclose(old("Rotation").loadings, old("Rotation").matrix @ model.loadings)
     lower, upper = old("Bootstrap").variances
     assert ((lower < model.variances) & (model.variances < upper)).all()

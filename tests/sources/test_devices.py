@@ -1,5 +1,9 @@
 """array-api-strict refuses a silent copy from its second device, as a GPU library would."""
 
+import importlib.util
+import subprocess
+import sys
+
 import array_api_strict as strict
 import numpy as np
 import pytest
@@ -8,7 +12,7 @@ from numpy.testing import assert_allclose
 import closefit as cf
 from closefit.sources import devices
 from tests.hard_cases import CASES
-from tests.helpers import assert_same_model, case, digits, planted
+from tests.helpers import ROOT, assert_same_model, case, digits, planted
 
 DEVICE = strict.Device("device1")
 
@@ -92,3 +96,30 @@ def test_gradients_bfloat16_and_reduced_precision(rng):
     with torch.autocast("cpu"):
         model = cf.pca(rows)
     assert digits(model.variances, cf.pca(rows.detach().double().numpy()).variances) >= 11
+
+
+def test_jax_arrays_which_never_change():
+    if not importlib.util.find_spec("jax"):
+        pytest.skip("JAX is not installed")
+    # In a process of its own, as JAX starts threads that outlive the test.
+    job = """
+import jax, numpy as np, pytest, closefit as cf
+from tests.helpers import case, digits
+rows, truth, _ = case("drift")
+with pytest.raises(cf.ClosefitError, match="no float64"):
+    cf.pca(jax.numpy.asarray(rows))
+jax.config.update("jax_enable_x64", True)
+weights = np.full(len(rows) * 5, 2)
+found = cf.pca(jax.numpy.asarray(np.tile(rows, (5, 1))), weights=weights, ddof=0)
+print(digits(found.variances, truth))
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", job], cwd=ROOT)) >= 11
+
+
+def test_unsigned_and_sparse_tensors(rng):
+    torch = pytest.importorskip("torch")
+    small = rng.integers(0, 100, (50, 3))
+    large = torch.asarray((2**60 + small).astype("u8"))
+    assert_allclose(cf.pca(large).variances, cf.pca(small).variances, rtol=1e-11)
+    with pytest.raises(cf.ClosefitError, match="sparse tensor"):
+        cf.pca(torch.eye(5).to_sparse())

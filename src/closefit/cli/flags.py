@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from closefit.display.json import as_json
-from closefit.errors import refusing
+from closefit.errors import option, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_paths
 from closefit.files.table import Table
@@ -31,6 +31,9 @@ Names = Annotated[list[str] | None, Parameter(json_list=False)]
 Count = Annotated[str | None, COMPONENTS]
 Out = Annotated[str, Parameter(name=["-o", "--out"])]
 Weights = Annotated[str | None, Parameter(help="The column that holds each row's weight.")]
+Sigma = Annotated[
+    str | None, Parameter(help="Each row's standard deviation: a column, or one number for all.")
+]
 Color = Annotated[str | None, Parameter(help="The column to colour the report's scores by.")]
 Missing = Annotated[Literal["drop", "error"], _GAPS]
 MissingOrImpute = Annotated[Literal["drop", "error", "impute"], _GAPS]
@@ -101,3 +104,11 @@ class Output:
         if self.save:
             (result if saved is None else saved).save(self.save)
         print(as_json(result, **extra) if self.json else "\n\n".join([repr(result), *more]))
+
+
+def column_or_number(flag: str, text: str | None, table: Table) -> str | float | None:
+    """The value of a flag that takes either."""
+    if text is None or text in table.columns:
+        return text
+    with refusing(f"{option(flag, text)} is no numeric column and no number.", ValueError):
+        return float(text)

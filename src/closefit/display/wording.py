@@ -21,7 +21,8 @@ def first_of(caption: str, shown: int, total: int) -> str:
     return caption if shown >= total else f"{caption} (the first {shown} of {total:,})"
 
 
-def set_aside(inliers: Mask | None, dropped: int, noun: str) -> list[str]:
+def set_aside(inliers: Mask | None, dropped: int, noun: str, how_far: str) -> list[str]:
     if inliers is None:
         return []
-    return [f"Set aside as outliers: {counted(len(inliers) - int(inliers.sum()) - dropped, noun)}."]
+    count = counted(len(inliers) - int(inliers.sum()) - dropped, noun)
+    return [f"Set aside as outliers: {count}{how_far and ', the farthest ' + how_far}."]

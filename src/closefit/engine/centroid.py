@@ -8,6 +8,10 @@ import numpy as np
 
 from closefit.sources import Block, host
 from closefit.types import EPSILON, Array, Floats, Indices
+from .summing import SQUARING_ERROR, exact_sums, squaring_error
+
+_SHORT_SUM = 2000
+"""A sum of fewer terms rounds little, even if they are equal and round alike."""
 
 
 def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -26,11 +30,18 @@ class Centroid:
     dropped: int
     high: Floats
     low: Floats
+    relative: bool = False
+    """Whether the weights only compare the rows, as they do unless all are whole numbers."""
 
     @property
-    def n(self) -> float:
-        """The total weight, as an `int` where it is whole."""
-        return int(self.weight) if self.weight.is_integer() else self.weight
+    def n(self) -> int:
+        """The number of rows, with those that a weight counts again."""
+        return self.rows if self.relative else round(self.weight)
+
+    @property
+    def mean_weight(self) -> float:
+        """That of one of the n rows."""
+        return self.weight / self.rows if self.relative else 1.0
 
     def step_to(self, other: Self) -> Floats:
         """The other mean less this one."""
@@ -47,7 +58,8 @@ class Centroid:
         weight = self.weight + other.weight
         step = heavy.step_to(light) * (light.weight / weight if weight else 0.0)
         high, low = two_sum(heavy.high, heavy.low + step)
-        return Centroid(self.rows + other.rows, weight, self.dropped + other.dropped, high, low)
+        rows, dropped = self.rows + other.rows, self.dropped + other.dropped
+        return Centroid(rows, weight, dropped, high, low, self.relative or other.relative)
 
     def select(self, positions: Indices) -> Self:
         return replace(self, high=self.high[positions], low=self.low[positions])
@@ -71,18 +83,23 @@ def centre(block: Block) -> tuple[Centroid, Array]:
     high, low = _typical_row(usable)
     with np.errstate(invalid="ignore"):
         centred = usable.minus(high, low)
+        # A power of two rounds nothing, so whole numbers add up exactly.
+        share = math.ldexp(1.0, -math.frexp(weight)[1])
         if weights is None:
-            shares = xp.full_like(centred[:, 0], 1 / rows)
+            shares = xp.full_like(centred[:, 0], share)
         else:
-            shares = usable.put(weights / weight)
-        step = host(shares @ centred)
+            shares = usable.put(weights * share)
+        alike = rows > _SHORT_SUM and squaring_error(centred, usable) > 3 * SQUARING_ERROR
+        sums = exact_sums(shares, centred, usable) if alike else host(shares @ centred)
+        step = sums / (weight * share)
     if not np.isfinite(step).all() and len(complete := usable.complete()) < rows:
         centroid, centred = centre(complete)
         return replace(centroid, dropped=rows - len(complete)), centred
     centred -= usable.put(step)
     if weights is not None:
         centred *= usable.put(np.sqrt(weights)[:, None])
-    return Centroid(rows, weight, 0, *two_sum(high, step if low is None else step + low)), centred
+    mean = two_sum(high, step if low is None else step + low)
+    return Centroid(rows, weight, 0, *mean, usable.relative), centred
 
 
 def _typical_row(block: Block) -> tuple[Floats, Floats | None]:

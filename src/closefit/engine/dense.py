@@ -13,6 +13,8 @@ from .vectors import nonzero
 
 _PLAIN_SVD_RANGE = 300.0
 """The largest s1/sk at which the ordinary SVD's error, ε·s1, is far inside the promise."""
+_LEAST_PIVOT = 8 * EPSILON
+"""A smaller one is rounding, and dividing by it would multiply the rounding of later columns."""
 
 
 def svd(matrix: Floats) -> tuple[Floats, Floats]:
@@ -64,11 +66,15 @@ def leading_svd(gram: Floats, count: int) -> tuple[Floats, Floats]:
     return np.sqrt(np.maximum(values[::-1] * unit, 0.0)), vectors.T[::-1]
 
 
-def gram_root(gram: Floats) -> Floats:
-    """R with RᵀR = gram, by pivoted Cholesky of the matrix scaled to a unit diagonal."""
-    norms = np.sqrt(np.maximum(gram.diagonal(), 0.0))
+def gram_root(gram: Floats, norms: Floats | None = None) -> Floats:
+    """R with RᵀR = gram, by pivoted Cholesky of the matrix scaled to a unit diagonal.
+
+    Where terms have cancelled, `norms` are the sizes that each column's errors go with. A column
+    of mere rounding is then the last pivot, and cannot spoil the others.
+    """
+    norms = np.sqrt(np.maximum(gram.diagonal(), 0.0)) if norms is None else norms
     units = nonzero(norms)
-    factor, pivots, rank, _ = lapack.dpstrf(gram / units / units[:, None], tol=EPSILON)
+    factor, pivots, rank, _ = lapack.dpstrf(gram / units / units[:, None], tol=_LEAST_PIVOT)
     root = np.empty((rank, len(gram)))
     root[:, pivots - 1] = np.triu(factor[:rank])
     return root * norms

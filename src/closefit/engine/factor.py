@@ -18,10 +18,11 @@ from closefit.types import Array, Floats, Mask
 from . import tuning
 from .centroid import Centroid, centre
 from .dense import blas_for, compress, gram_root, symmetric_svd
+from .summing import squaring_error
 from .vectors import nonzero
 
-_CHOLESKY_RANGE = 1e3
-"""The largest 1/λmin of a correlation matrix at which Cholesky keeps twelve digits."""
+_CHOLESKY_RANGE = 3e3
+"""The most that 1/λmin of a correlation matrix times its squaring error may be, for 12 digits."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ def root_of(rows: Array, block: Block) -> Floats:
     small = squares < 1e-200
     if not squares.max() < 1e200 or (small.any() and host(xp.any(rows != 0, axis=0))[small].any()):
         return by_qr(rows)
-    if _is_well_conditioned(gram):
+    error = squaring_error(rows, block)
+    if _is_well_conditioned(gram, error):
         return gram_root(gram)
     # Along its own estimated axes, the cloud's Gram matrix is close to diagonal.
     norms = np.sqrt(squares)
@@ -82,13 +84,15 @@ def root_of(rows: Array, block: Block) -> Floats:
     axes = symmetric_svd(gram / units / units[:, None])[1]
     turned = rows @ block.put((axes / units).T)
     gram = host(turned.T @ turned)
-    return (gram_root(gram) if _is_well_conditioned(gram) else by_qr(turned)) @ (axes * norms)
+    return (gram_root(gram) if _is_well_conditioned(gram, error) else by_qr(turned)) @ (
+        axes * norms
+    )
 
 
-def _is_well_conditioned(gram: Floats) -> bool:
+def _is_well_conditioned(gram: Floats, error: float) -> bool:
     units = nonzero(np.sqrt(gram.diagonal()))
     shifted = gram / units / units[:, None]
-    np.fill_diagonal(shifted, 1 - 1 / _CHOLESKY_RANGE)
+    np.fill_diagonal(shifted, 1 - error / _CHOLESKY_RANGE)
     return not lapack.dpotrf(shifted)[1]
 
 

@@ -10,6 +10,7 @@ from closefit.types import EPSILON, Floats, Mask
 from .centroid import Centroid
 from .dense import svd
 from .factor import Factor
+from .summing import SQUARING_ERROR
 from .vectors import column_norms, nonzero, norm
 
 Route = Literal["scatter", "dual", "iterative", "learned"]
@@ -30,12 +31,16 @@ class Request(NamedTuple):
     leading: int | None = None
     """How many leading components must keep the promise; None for all."""
     tolerance: float = TOLERANCE
+    squaring_error: float = SQUARING_ERROR
 
-    def error_scales(self, singular: Floats) -> Floats:
-        """What errors are measured against: unwanted components need only stay out of the way."""
-        if self.leading is None or self.leading >= len(singular):
+    def error_scales(self, singular: Floats, real: Mask) -> Floats:
+        """What errors are measured against: unwanted components need only stay out of the way.
+
+        Those that are not `real` will become zeros, and let later ones move up among the wanted.
+        """
+        if self.leading is None or self.leading >= len(singular) or self.leading > real.sum():
             return singular
-        return singular.clip(min=singular[max(self.leading - 1, 0)])
+        return singular.clip(min=singular[real][max(self.leading - 1, 0)])
 
     def units(self, norms: Floats) -> Floats:
         """What columns of these norms are divided by."""

@@ -13,17 +13,14 @@ from closefit.sources.columns import gappiest
 from closefit.types import Floats, Mask
 
 
-def degrees_of_freedom(centroid: Centroid, ddof: float, source: Source | None = None) -> float:
-    """n − ddof, if that is positive."""
+def divisor(centroid: Centroid, ddof: float, source: Source | None = None) -> float:
+    """What turns a weighted sum of squares into a variance: n − ddof rows of mean weight."""
     if not isinstance(ddof, Real) or not 0 <= ddof < np.inf:
         raise ClosefitError(f"{option('ddof', ddof)} is impossible. Give 1 for n - 1, or 0 for n.")
-    if centroid.weight > ddof:
-        return centroid.weight - ddof
-    if centroid.weight == centroid.rows:
-        gaps = f" ({centroid.dropped:,} more with gaps)" if centroid.dropped else ""
-        problem = f"there is only {counted(centroid.rows, 'usable row')}{gaps}. Give more rows"
-    else:
-        problem = f"the weights count as rows and sum to only {centroid.weight:g}. Scale them up"
+    if centroid.n > ddof:
+        return (centroid.n - ddof) * centroid.mean_weight
+    gaps = f" ({centroid.dropped:,} more with gaps)" if centroid.dropped else ""
+    problem = f"there is only {counted(centroid.n, 'usable row')}{gaps}. Give more rows"
     raise ClosefitError(
         f"cannot divide by n - {ddof}: {problem}, or divide by n with {option('ddof', 0)}."
         + (f" {gappiest(source)}" if source and centroid.dropped else "")

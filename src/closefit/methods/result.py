@@ -48,6 +48,10 @@ class Result(Saved, ABC):
         """What `apply` can write, by the option that asks for it, with "" for none."""
         return {}
 
+    def _for_imputing(self, rows: Source) -> "Result":
+        """The result, with whatever it has to learn from the rows before it fills their gaps."""
+        return self
+
     def _noted(self) -> Document:
         summary = self._summary()
         return Document(summary.headline, [*summary.parts, *self.notes])
@@ -99,7 +103,9 @@ class Result(Saved, ABC):
                 if outputs
                 else f"a {self._kind} result has nothing to write for each row. Print it instead."
             )
-        return write_rows(outputs[asked[0]], open_file_source(files), out, labels_last=False)
+        source = open_file_source(files)
+        outputs = self._for_imputing(source)._outputs(level) if impute else outputs
+        return write_rows(outputs[asked[0]], source, out, labels_last=False)
 
     def report(
         self, path: FilePath, data: Data = None, *, color: Data = None, weights: Data = None

@@ -13,7 +13,7 @@ from closefit.errors import ClosefitError, listing
 from closefit.inputs import open_rows
 from closefit.sources import Schema, Source, choose
 from closefit.types import Columns, Data, Floats
-from .checks import degrees_of_freedom, unit_vectors
+from .checks import divisor, unit_vectors
 from .result import Result
 
 
@@ -32,6 +32,7 @@ class Scatter(Result, kind="Scatter"):
         mean_low: (m,) What float64 could not hold of the mean.
         root: (at most m, m) A matrix with `root.T @ root == gram`.
         grain: (m,) The storage epsilon: the relative spacing of the values as they were stored.
+        relative: True where the weights only compare the rows, and are no counts.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -43,6 +44,7 @@ class Scatter(Result, kind="Scatter"):
     mean_low: Floats
     root: Floats
     grain: Floats
+    relative: bool | None = None
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -63,11 +65,14 @@ class Scatter(Result, kind="Scatter"):
     @classmethod
     def _from(cls, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> Self:
         c = factor.centroid
-        return cls(columns, c.n, c.rows, c.dropped, c.high, c.low, factor.root, epsilon)
+        n = c.weight if c.relative else c.n
+        relative = c.relative or None
+        return cls(columns, n, c.rows, c.dropped, c.high, c.low, factor.root, epsilon, relative)
 
     @property
     def _factor(self) -> Factor:
-        centroid = Centroid(self.rows, float(self.n), self.dropped, self.mean, self.mean_low)
+        mean, relative = (self.mean, self.mean_low), self.relative or self.n % 1 > 0
+        centroid = Centroid(self.rows, float(self.n), self.dropped, *mean, relative)
         return Factor(centroid, self.root)
 
     @property
@@ -77,12 +82,12 @@ class Scatter(Result, kind="Scatter"):
 
     def covariance(self, ddof: float = 1) -> Floats:
         """(m, m) The Gram matrix over n − ddof."""
-        return self.gram / degrees_of_freedom(self._factor.centroid, ddof)
+        return self.gram / divisor(self._factor.centroid, ddof)
 
     def variance_along(self, direction: ArrayLike, ddof: float = 1) -> float | Floats:
         """The variance of the rows along a direction of any length, or along each of several."""
         sums = np.square(unit_vectors(direction, self.columns) @ self.root.T).sum(axis=-1)
-        variances: Floats = sums / degrees_of_freedom(self._factor.centroid, ddof)
+        variances: Floats = sums / divisor(self._factor.centroid, ddof)
         return variances if variances.ndim else float(variances)
 
     def __add__(self, other: "Scatter") -> "Scatter":
@@ -117,6 +122,6 @@ class Scatter(Result, kind="Scatter"):
         ]
         caption = first_of("Columns", len(names), len(self.columns))
         return Document(
-            f"Scatter of {size(self.n, len(self.columns))}",
+            f"Scatter of {size(self._factor.centroid.n, len(self.columns))}",
             [*left_out(self.dropped), Grid(["", "mean", "RMS spread"], rows, caption)],
         )

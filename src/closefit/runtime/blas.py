@@ -23,6 +23,14 @@ def _libraries(per_thread: bool) -> list[Any]:
     ]
 
 
+def _threads_asked_for() -> int:
+    """The user's limit, where no BLAS can be asked for it, as with Apple's Accelerate."""
+    names = "OMP_NUM", "VECLIB_MAXIMUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM"
+    texts = (os.environ.get(f"{name}_THREADS", "").partition(",")[0].strip() for name in names)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *(int(text) for text in texts if text.isdecimal() and int(text))])
+
+
 def _set_threads(libraries: list[Any], counts: Iterable[int]) -> None:
     for library, count in zip(libraries, counts, strict=False):
         # OpenBLAS would obey only the thread that set it last, and any thread may be the last out.
@@ -55,7 +63,7 @@ class _SerialBlas:
             if not self._holders:
                 self._shared = [library.num_threads for library in _libraries(False)]
                 _set_threads(_libraries(False), repeat(1))
-                self._allowed = min(own + self._shared, default=os.cpu_count() or 1)
+                self._allowed = min(own + self._shared, default=0) or _threads_asked_for()
             self._holders += 1
         try:
             yield self._allowed

@@ -4,7 +4,10 @@ Kernels are handed the arrays that they work in, and use no array expression: bo
 Numba several times as long to compile as the loops do.
 """
 
+import pathlib
+import zlib
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +15,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from closefit.types import Floats
+from closefit.version import __version__
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,10 +34,19 @@ def held(dimensions: int, *, readonly: bool = False) -> Any:
     return numba.types.Array(numba.float64, dimensions, "C", readonly=readonly)
 
 
+@cache
+def _edition(module: str) -> str:
+    """Names a kernel's cache, since Numba goes only by the date and size of the kernel's file."""
+    sources = pathlib.Path(module), *sorted(pathlib.Path(__file__).parent.glob("*.py"))
+    contents = b"".join(path.read_bytes() for path in sources if path.is_file())
+    return f"{zlib.crc32(__version__.encode() + contents):08x}"
+
+
 def kernel(*arguments: Any) -> Callable[[F], F]:
     """Compiles a function that releases the GIL, once per machine if there is a cache folder."""
 
     def compile_(function: F) -> F:
+        function.__qualname__ += f"_{_edition(function.__code__.co_filename)}"
         options = _OPTIONS | {"nogil": True}
         signatures = [[arguments]] if arguments else []
         try:

@@ -10,16 +10,19 @@ from typing import Any, ClassVar, SupportsIndex
 import numpy as np
 
 from closefit.errors import ClosefitError
-from .version_1 import KINDS, LAWS
+from .version_1 import EXTRAS, KINDS, LAWS
 
 VERSION = 1
 CLASSES: dict[str, type["Saved"]] = {}
 """By their kind, or else by their full name, as for a user's subclass."""
 
-_TYPES = {
-    kind: {name: spec for names, spec in groups.items() for name in names.split()}
-    for kind, groups in KINDS.items()
-}
+_TYPES, _EXTRAS = (
+    {
+        kind: {name: spec for names, spec in table.get(kind, {}).items() for name in names.split()}
+        for kind in KINDS
+    }
+    for table in (KINDS, EXTRAS)
+)
 _SPEC = re.compile(r"(\w+)([\[({]?)([\w,*]*)")
 _SCALARS: dict[str, Any] = {
     "text": str,
@@ -69,10 +72,12 @@ def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
                 )
                 for f in fields(value)
             }
-            # Notes stand beside the frozen fields, where a release that has none passes over them.
             notes = {"notes": own} if (own := named.pop("notes", None)) else {}
+            given = {name: named.pop(name) for name in _EXTRAS[value._kind]}
+            given = {name: item for name, item in given.items() if item is not None}
+            extras = {"extras": given} if given else {}
             subclass = {} if value._name == value._kind else {"class": value._name}
-            return {"kind": value._kind, "fields": named} | subclass | notes
+            return {"kind": value._kind, "fields": named} | subclass | notes | extras
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             arrays[key] = value
             return {"array": key}
@@ -99,14 +104,16 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, Any], check: bool = 
                 values = {name: unpacked(item) for name, item in named.items()}
                 if kind not in _TYPES:
                     raise ClosefitError(f"this release knows no saved {kind}. Upgrade closefit.")
+                given = stored.get("extras", {})
+                extras = {name: unpacked(given[name]) for name in _EXTRAS[kind] if name in given}
                 if check:
-                    _check(kind, values, sizes)
+                    _check(kind, values | extras, sizes)
                 name = stored.get("class", kind)
                 if name not in CLASSES and values.keys() - _TYPES[kind].keys():
                     raise ClosefitError(f"this was saved from the class {name}. Import it first.")
                 if "notes" in stored:
                     values["notes"] = tuple(map(str, stored["notes"]))
-                return CLASSES.get(name, CLASSES[kind])(**values)
+                return CLASSES.get(name, CLASSES[kind])(**values, **extras)
             case {"array": key}:
                 return arrays[key]
             case {"mapping": named}:
@@ -124,7 +131,8 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, Any], check: bool = 
 
 def _check(kind: str, values: dict[str, Any], sizes: dict[str, Any]) -> None:
     """Refuses fields that are not as the table says. Kernels trust them, and check no index."""
-    for name, spec in _TYPES[kind].items():
+    extras = {name: spec for name, spec in _EXTRAS[kind].items() if name in values}
+    for name, spec in (_TYPES[kind] | extras).items():
         if name not in values or not _conforms(value := values[name], spec, sizes):
             raise ValueError(f'"{name}" of its {kind} is missing, or has the wrong shape or type')
         if spec == "count" and len(name) == 1 and sizes.setdefault(name, value) != value:

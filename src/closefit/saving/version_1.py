@@ -1,4 +1,4 @@
-"""Version 1 of the format. It is frozen: kinds may be added, and none may change.
+"""Version 1 of the format. It is frozen: kinds and extras may be added, and none may change.
 
 Each kind maps groups of fields to their type. `float[k,m]` is an array, and `text(m)` a tuple.
 A letter stands for one size throughout a file, as does a count of that name, and `*` for further
@@ -117,6 +117,17 @@ KINDS = {
         "lateral outputs": "float[p,p]",
         "power": "float[p]",
     },
+    "Sketch": {"seen": "count", "origin sums squares": "float[m]", "probes products": "float[s,m]"},
+}
+
+# Fields that a file may lack. They stand beside the others, where an older release passes them by.
+EXTRAS = {
+    "PCA": {"farthest": "float", "floors": "float[m]"},
+    "Diagnosis": {"gaps": "count[m]"},
+    "Scatter": {"relative": "bool"},
+    "Flat": {"farthest sigma": "float"},
+    "Regression": {"sigma": "float"},
+    "Progress": {"sketch": "Sketch"},
 }
 
 # What must hold between a kind's sizes and fields, beyond what the letters say.
@@ -131,5 +142,6 @@ LAWS: dict[str, Callable[[Any], bool]] = {
         (s.coefficients.shape[1:] or (1,)) == (s.q,) and (s.cv_rmse is None or s.k < s.c)
     ),
     "Relation": lambda s: s.coefficients.keys() == s.std_errors.keys(),
+    "Sketch": lambda s: s.seen > 0 and 0 < s.s <= s.m,
     "Progress": lambda s: s.k <= s.p <= s.m and 0 < s.layer.seen < s.checkpoint,
 }

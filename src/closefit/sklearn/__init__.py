@@ -78,7 +78,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         self.batch_size = batch_size
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Fits the components of X. A weight of 2 counts a row twice."""
+        """Fits the components of X. Weights mean what they do in `closefit.pca`."""
         self._batches: Batches | None = None
         self._publish(self._checked(X, first=True), sample_weight)
         self.n_samples_seen_ = self.n_samples_
@@ -95,8 +95,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
         batches = Batches.of(rows) if before is None else before.plus(rows)
         _refuse_gaps(batches.dropped)
-        self._batches, weight = batches, batches.weight
-        self.n_samples_seen_ = int(weight) if weight.is_integer() else weight
+        self._batches, self.n_samples_seen_ = batches, batches.n
         for name in _FITTED:
             self.__dict__.pop(name, None)
         return self
@@ -165,7 +164,9 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             options |= {"k": count or None, "variance": share}
         model = cf.pca(data, **options)
         _refuse_gaps(model.dropped)
-        if narrow and not isinstance(data, cf.Scatter):
+        if narrow and weights is not None:  # a model does not keep the size of its weights
+            self._batches = Batches.of(open_rows(data, weights=weights))
+        elif narrow and not isinstance(data, cf.Scatter):
             self._batches = Batches(_summary_of(model))
         if wanted == "mle":
             count = most_likely_count(model)
@@ -189,7 +190,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
 def _summary_of(model: cf.PCA) -> Factor:
     """The summary of the rows behind a model with all its components."""
-    centroid = Centroid(int(np.ceil(model.n)), float(model.n), 0, model.mean, model.mean_low)
+    centroid = Centroid(int(model.n), float(model.n), 0, model.mean, model.mean_low)
     return Factor(centroid, model.loadings[: model.rank] * np.sqrt(model.n - model.ddof))
 
 

@@ -105,10 +105,10 @@ class Block:
         """The rows that a slice, a mask or an index array picks."""
         return replace(
             self,
-            values=self._pick(self.values, rows, 0),
+            values=self.pick(self.values, rows, 0),
             numbers=self.numbers[rows] if isinstance(rows, slice) else self.positions[rows],
             weights=None if self.weights is None else self.weights[rows],
-            low=None if self.low is None else self._pick(self.low, rows, 0),
+            low=None if self.low is None else self.pick(self.low, rows, 0),
             labels=tuple(cells[_as_index(rows)] for cells in self.labels),
         )
 
@@ -122,6 +122,11 @@ class Block:
     def without_zero_weights(self) -> Self:
         return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
 
+    @property
+    def relative(self) -> bool:
+        """Whether there are weights that cannot be counts."""
+        return self.weights is not None and bool((self.weights % 1).any())
+
     def weighted(self, rows: Array) -> Array:
         """One row for each of the block's, times the root of its weight."""
         return rows if self.weights is None else rows * self.put(np.sqrt(self.weights)[:, None])
@@ -131,12 +136,12 @@ class Block:
         names = self.columns
         return replace(
             self,
-            values=self._pick(self.values, picked, 1),
+            values=self.pick(self.values, picked, 1),
             columns=names[picked] if isinstance(picked, slice) else tuple(names[j] for j in picked),
-            low=None if self.low is None else self._pick(self.low, picked, 1),
+            low=None if self.low is None else self.pick(self.low, picked, 1),
         )
 
-    def _pick(self, array: Array, index: Any, axis: int) -> Array:
+    def pick(self, array: Array, index: Any, axis: int) -> Array:
         return array[:, index] if axis else array[index]
 
     def cut(self, rows: int) -> Iterator[Self]:

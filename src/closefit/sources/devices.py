@@ -3,6 +3,7 @@
 Products are formed in float64, so no reduced-precision mode of the device touches them.
 """
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,7 +14,7 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.types import Array, Data, Floats, T
 from .arrays import check_table
-from .block import Block
+from .block import Block, widen
 from .slices import even_slices
 from .source import Merge, RowFunction, Schema, Sliced, Source, Summarise, Traits, fold_blocks
 
@@ -29,6 +30,16 @@ def to_host(array: Array) -> Array:
         return np.asarray(compat.to_device(array, "cpu"))
     default = xp.__array_namespace_info__().default_device()
     return np.asarray(array if default is None else compat.to_device(array, default))
+
+
+def _has_float64(array: Array) -> bool:
+    xp = compat.array_namespace(array)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # JAX warns, and gives float32
+            zero = xp.zeros(1, dtype=xp.float64, device=compat.device(array))
+    except (TypeError, ValueError):
+        return False
+    return bool(zero.dtype == xp.float64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +66,7 @@ class DeviceBlock(Block):
             to_host(self.values), self.columns, self.numbers, self.weights, low, self.labels
         )
 
-    def _pick(self, array: Array, index: Any, axis: int) -> Array:
+    def pick(self, array: Array, index: Any, axis: int) -> Array:
         if isinstance(index, slice):
             index = slice(*index.indices(array.shape[axis]))
             return array[index, :] if axis == 0 else array[:, index]
@@ -96,10 +107,12 @@ class DeviceSource(Sliced):
         self.rows, self.traits = array.shape[0], Traits(array.shape[0], home="remote")
         if xp.isdtype(array.dtype, "complex floating"):
             raise ClosefitError("the data must hold real numbers, not complex ones. Convert it.")
-        try:
-            xp.zeros(1, dtype=xp.float64, device=compat.device(array))
-        except (TypeError, ValueError):
-            raise ClosefitError("this device has no float64. Move the data to the CPU.") from None
+        if compat.is_torch_array(array) and array.layout != xp.strided:
+            raise ClosefitError("a sparse tensor cannot be read. Pass a SciPy sparse array.")
+        if not _has_float64(array):
+            raise ClosefitError(
+                "this device has no float64. Move the data to the CPU, or set jax_enable_x64."
+            )
         floating = xp.isdtype(array.dtype, "real floating")
         epsilon = float(xp.finfo(array.dtype).eps) if floating else 0.0
         self.schema = Schema.unnamed(array.shape[1], epsilon)
@@ -107,7 +120,11 @@ class DeviceSource(Sliced):
     def block(self, rows: slice) -> Block:
         xp, numbers = self.xp, range(self.rows)[rows]
         values, low = self.array[numbers.start : numbers.stop : numbers.step, :], None
-        if values.dtype == xp.int64 and xp.any(large := xp.abs(values) > 2**53):
+        if values.dtype == xp.uint64:  # which has hardly any arithmetic on a device
+            high, low = widen(to_host(values))
+            put = DeviceBlock(values, self.columns, numbers).put
+            values, low = put(high), None if low is None else put(low)
+        elif values.dtype == xp.int64 and xp.any(large := xp.abs(values) > 2**53):
             low = xp.where(large, values & 2047, xp.zeros_like(values))
             values, low = xp.astype(values - low, xp.float64), xp.astype(low, xp.float64)
         return DeviceBlock(values, self.columns, numbers, low=low)

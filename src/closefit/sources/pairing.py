@@ -96,6 +96,18 @@ def weigh_by(block: Block, column: Block) -> Block:
     return replace(block, weights=weights)
 
 
+def weigh_by_sigma(block: Block, column: Block) -> Block:
+    """The block with weights of 1/σ², for the standard deviations in a column of the same rows."""
+    sigma = column.dense().floats()[:, 0]
+    valid = (sigma > 1e-100) & (sigma < 1e100)
+    if not valid.all():
+        row = int(np.argmin(valid))
+        raise ClosefitError(
+            f"the sigma of {block.place(row)} is {sigma[row]:g}. Give a positive one for every row."
+        )
+    return replace(block, weights=sigma**-2)
+
+
 def with_labels(source: Source, *labels: Data) -> Source:
     """The source with these `labels` in every block: a column's name, one per row, or None."""
     source = source.carrying([label for label in labels if isinstance(label, str)])

@@ -169,3 +169,25 @@ def test_an_option_that_leaves_the_rows_alone_changes_nothing(rng, options):
     found = cf.NeuralPCA(2, missing=missing).fit(rows, columns=columns).model()
     plain = cf.NeuralPCA(2).fit(np.ascontiguousarray(rows[:, columns])).model()
     np.testing.assert_allclose(found.components, plain.components, atol=1e-12)
+
+
+def in_order(rng, order, width):
+    rows = rng.normal(size=(30_000, width)) * [9, 5, 3, *[1] * (width - 3)]
+    rows[:3000, 5] = {"loud": 40 * rows[:3000, 5], "class": rows[:3000, 5] + 40}.get(order, 0)
+    rows = rows[np.argsort(rows[:, 0])] if order == "sorted" else rows
+    return rows @ np.linalg.qr(rng.normal(size=(width, width)))[0]
+
+
+@pytest.mark.parametrize("order", ["mixed", "loud", "class", "sorted"])
+@pytest.mark.parametrize(("width", "scale"), [(10, False), (30, False), (30, True), (200, False)])
+def test_converged_is_said_of_all_rows(rng, order, width, scale):
+    claims = []
+    for _ in range(5):
+        rows = in_order(rng, order, width)
+        learned = cf.NeuralPCA(2, scale=scale, tolerance=0.06).update(rows).model()
+        exact = cf.pca(rows, 2, scale=scale)
+        claims.append(learned.converged)
+        assert angle(learned.components, exact.components) < 2.5 * learned.angle_error
+        if learned.converged:
+            np.testing.assert_allclose(learned.variances, exact.variances, rtol=0.25)
+    assert all(claims) or order != "mixed"

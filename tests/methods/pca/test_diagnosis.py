@@ -59,7 +59,7 @@ def test_tennessee_eastman(name):
 
 
 def test_check_lists_rows_and_sets_the_status(closefit, tmp_path):
-    frame = pd.read_csv(PENGUINS)[:40]
+    frame = pd.read_csv(PENGUINS).dropna(subset="body_mass_g")[:40].reset_index(drop=True)
     closefit("pca", PENGUINS, "-k", 2, "--scale", "--save", tmp_path / "model")
     frame.to_csv(tmp_path / "new.csv", index=False)
     assert (
@@ -73,3 +73,16 @@ def test_check_lists_rows_and_sets_the_status(closefit, tmp_path):
     assert [row["row"] for row in closefit(*arguments, "--json", status=1).json()["outliers"]] == [
         12
     ]
+
+
+def test_check_fails_on_dead_sensors(closefit, tmp_path):
+    frame = pd.read_csv(PENGUINS).dropna()[:40]
+    cf.pca(PENGUINS, 2, scale=True).save(tmp_path / "model")
+    arguments = ["check", tmp_path / "model", tmp_path / "new.csv", "--alpha", 1e-5]
+    frame.assign(body_mass_g=np.nan).to_csv(tmp_path / "new.csv", index=False)
+    assert '"body_mass_g" (40)' in closefit(*arguments).out
+    frame.assign(body_mass_g=np.nan, bill_depth_mm=np.nan, bill_length_mm=np.nan).to_csv(
+        tmp_path / "new.csv", index=False
+    )
+    found = closefit(*arguments, "--json", status=1).json()
+    assert (found["empty"], len(found["gaps"]), found["outliers"]) == (40, 3, [])

@@ -187,7 +187,7 @@ def test_infinity_is_placed(shape):
         (iter([PEARSON]), {"weights": np.ones(9)}, "9 weights for 10 rows"),
         (PEARSON, {"weights": 4 - np.arange(10)}, r"weight of row 5 .* is -1"),
         (PEARSON, {"weights": np.zeros(10)}, "every weight is zero"),
-        (PEARSON, {"weights": np.full(10, 0.01)}, "ddof=0"),
+        (PEARSON, {"weights": [0.5, *[0] * 9]}, "ddof=0"),
         (PENGUINS, {"columns": ["bill_length"]}, 'Did you mean "bill_length_mm"'),
         (PENGUINS, {"columns": ["species"]}, "holds text"),
         (PENGUINS, {"exclude": "wing"}, 'no column "wing"'),

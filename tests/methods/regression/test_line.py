@@ -21,7 +21,7 @@ def test_yorks_weights_on_pearsons_points():
         atol=1e-9,
     )
     assert_allclose(line.slope_error_scaled, line.slope_error * line.mswd**0.5)
-    assert "absolute" in repr(line)
+    assert "within the stated errors" in repr(line)
 
 
 @pytest.mark.parametrize(("shift", "factor"), [(1e6, 1), (0, 1e-9)])

@@ -14,7 +14,7 @@ from closefit.files.paths import check_paths, is_cloud
 from closefit.inputs import open_rows, open_source
 from closefit.methods.geometry.summary import form_sentences
 from closefit.sources import choose
-from ..flags import Choice, Files, Missing, Out, Output, Weights
+from ..flags import Choice, Files, Missing, Out, Output, Sigma, Weights, column_or_number
 from ..reading import Reading
 from ..terminal import note
 
@@ -34,6 +34,7 @@ def fit(
     zone: bool = False,
     by: str | None = None,
     weights: Weights = None,
+    sigma: Sigma = None,
     missing: Missing = "drop",
     output: Output = Output(),
     choice: Choice = Choice(),
@@ -47,18 +48,19 @@ def fit(
         zone: Also find the minimum zone: flatness or straightness by ISO 1101.
         by: Fit one plane for each value of this column.
     """
-    if by and (shape != "plane" or robust or zone or weights or output.report):
+    if by and (shape != "plane" or robust or zone or weights or sigma or output.report):
         raise ClosefitError(
-            "--by is for `fit plane`, and goes with none of --robust, --zone, --weights "
-            "and --report."
+            "--by is for `fit plane`, and goes with none of --robust, --zone, --weights, "
+            "--sigma and --report."
         )
     output.check(files)
     with reading.table(files) as table:
         if by:
             output.deliver(cf.fit_planes(table, groups=by, missing=missing, **choice.of(table)))
             return
+        stated = column_or_number("sigma", sigma, table)
         flat = _FITS[shape](
-            table, weights=weights, missing=missing, robust=robust, **choice.of(table)
+            table, weights=weights, sigma=stated, missing=missing, robust=robust, **choice.of(table)
         )
         # By name, which a flat that was fitted to x1, x2 and x3 would not go by.
         rows = choose(open_source(table), [*flat.columns, *([weights] if weights else [])])

@@ -7,7 +7,19 @@ from cyclopts import Group, Parameter
 
 import closefit as cf
 from closefit.errors import ClosefitError, option, refusing
-from ..flags import Choice, Count, Files, Missing, Names, Output, Weights, count, named
+from ..flags import (
+    Choice,
+    Count,
+    Files,
+    Missing,
+    Names,
+    Output,
+    Sigma,
+    Weights,
+    column_or_number,
+    count,
+    named,
+)
 from ..reading import Reading
 from .saved import saved_components
 
@@ -84,7 +96,9 @@ class York:
 
     def fit(self, table: cf.Table, y: list[str], **shared: Any) -> cf.StraightLine:
         given = vars(self) | {"r": self.r or "0"}
-        sx, sy, r = (v if v in table.columns else _number(flag, v) for flag, v in given.items())
+        for flag in (flag for flag, text in given.items() if text is None):
+            raise ClosefitError(f"York's line needs {option(flag)}: a column or a number.")
+        sx, sy, r = (column_or_number(flag, text, table) for flag, text in given.items())
         return cf.york(table, y, sx, sy, r, **shared)
 
 
@@ -92,11 +106,6 @@ def _error_scale(text: str) -> tuple[str, float]:
     name, _, size = text.rpartition("=")
     with refusing(f"{option('error_sd', text)} is not of the form NAME=0.1.", ValueError):
         return name, float(size)
-
-
-def _number(flag: str, text: str | None) -> float:
-    with refusing(f"York's line needs {option(flag)}: a column or a number.", ValueError):
-        return float(text or "")
 
 
 def regress(
@@ -107,6 +116,7 @@ def regress(
     method: Literal["pcr", "tls", "deming", "york"] = "pcr",
     no_intercept: bool = False,
     weights: Weights = None,
+    sigma: Sigma = None,
     missing: Missing = "drop",
     pcr: Pcr = Pcr(),
     tls: Tls = Tls(),
@@ -127,7 +137,7 @@ def regress(
     own, shared = others.pop(method), dict[str, Any](missing=missing)
     foreign = {flag: value for other in others.values() for flag, value in vars(other).items()}
     if isinstance(own, Deming | York):
-        foreign |= {"no_intercept": no_intercept, "weights": weights}
+        foreign |= {"no_intercept": no_intercept, "weights": weights, "sigma": sigma}
     else:
         shared |= {"intercept": not no_intercept, "weights": weights}
     for flag, value in foreign.items():
@@ -135,6 +145,7 @@ def regress(
             raise ClosefitError(f"{option(flag)} does not go with --method {method}. Leave it out.")
     output.check([*files, pcr.basis] if pcr.basis else files)
     with reading.table(files) as table:
+        shared |= {"sigma": column_or_number("sigma", sigma, table)} if sigma else {}
         model = own.fit(table, named(y, table), **shared, **choice.of(table))
         output.write_report(model, table, weights=weights)
     output.deliver(model)

@@ -5,7 +5,7 @@ from closefit.display import number
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, printable
 from closefit.files.paths import check_paths
-from closefit.methods.pca.diagnosis import blame, verdict
+from closefit.methods.pca.diagnosis import about_gaps, blame, verdict
 from ..flags import Files, Out
 from ..reading import Reading
 from ..terminal import note
@@ -53,6 +53,8 @@ def check(
 ) -> int:
     """List the rows that do not fit saved components, and exit with 1 if there are any.
 
+    A row with too few readings to be judged fails too.
+
     Args:
         model: A file written by `closefit pca --save`.
         files: Tables with the model's columns, or - for standard input.
@@ -72,14 +74,17 @@ def check(
             name = f"row {row} ({alarm.label})" if alarm.label else f"row {row}"
             figures = f"T² {number(alarm.t2, 4)}, Q {number(alarm.q, 4)}; {blame(alarm.columns)}"
             print(printable(f"{name}: {figures}"), flush=not table.repeatable)
-    monitor, empty = alarms.monitor, alarms.empty
+    monitor, empty, columns = alarms.monitor, alarms.empty, components.columns
     if json:
         limits = {"t2_limit": monitor.t2_limit, "q_limit": monitor.q_limit, "alpha": alpha}
-        print(as_json({"n": alarms.rows, "empty": empty, **limits, "outliers": listed}))
+        gaps = {name: n for name, n in zip(columns, alarms.gaps.tolist(), strict=True) if n}
+        counts = {"n": alarms.rows, "empty": empty, "gaps": gaps}
+        print(as_json({**counts, **limits, "outliers": listed}))
     else:
-        unjudged = f" Not judged, having no value: {empty:,}." if empty else ""
-        print(verdict(odd, alarms.rows, monitor) + unjudged)
-    return int(odd > 0)
+        print(verdict(odd, alarms.rows, monitor))
+        for sentence in about_gaps(columns, alarms.gaps, empty):
+            print(printable(sentence))
+    return int(odd + empty > 0)
 
 
 def saved_components(path: str) -> cf.PCA:

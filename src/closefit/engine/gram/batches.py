@@ -62,9 +62,12 @@ class Batches:
         return Batches(self.factor + Batches.of(batch).settled)
 
     @property
-    def weight(self) -> float:
-        pending = float(self.pending.gram[0, 0]) if self.pending else 0.0
-        return self.settled.centroid.weight + pending
+    def n(self) -> int:
+        """As `Centroid.n`, without solving."""
+        settled, pending = self.settled.centroid, self.pending or Products(0, 0, np.zeros((1, 1)))
+        if settled.relative or pending.relative:
+            return settled.rows + pending.rows
+        return round(settled.weight + float(pending.gram[0, 0]))
 
     @property
     def dropped(self) -> int:

@@ -11,7 +11,7 @@ from ..centroid import Centroid, two_sum
 from ..dense import gram_root, leading_svd, svd, symmetric_svd, triangle_of
 from ..spectrum import ZERO, Request, Spectrum
 from ..vectors import column_norms
-from .preconditioner import PRODUCT_ERROR, SQUARING_ERROR, Preconditioner, basis_of
+from .preconditioner import PRODUCT_ERROR, Preconditioner, basis_of
 from .products import Products
 from .splitting import slice_bits
 
@@ -33,13 +33,15 @@ class Estimate(NamedTuple):
     def keeps(self, request: Request) -> bool:
         """Whether each wanted component is either accurate or certainly zero."""
         singular = self.spectrum.singular
-        scales = request.error_scales(singular)
+        scales = request.error_scales(singular, ~self.noise())
         allowed = np.sqrt(request.tolerance) * scales
         accurate = (self.squaring_error <= allowed) & (
             self.product_error <= request.tolerance * scales
         )
         zero = np.maximum(singular, self.squaring_error) <= ZERO * self.spectrum.rounding
-        return bool((accurate | zero).all())
+        # What hides in the rounding of a zero could be a large part of a smaller, real component.
+        hidden = self.squaring_error[zero].max(initial=0.0)
+        return bool(((accurate & (hidden <= allowed)) | zero).all())
 
 
 def solve(products: Products, by: Preconditioner, pilot: Spectrum, request: Request) -> Estimate:
@@ -49,12 +51,12 @@ def solve(products: Products, by: Preconditioner, pilot: Spectrum, request: Requ
     equilibration = np.ones(width) if by.equilibration is None else by.equilibration
     measured = np.sqrt(gram.diagonal())  # the errors scale with these, however poor the origin
     mean = two_sum(by.origin, sums[:width] / weight / equilibration)
-    centroid = Centroid(products.rows, weight, products.dropped, *mean)
+    centroid = Centroid(products.rows, weight, products.dropped, *mean, products.relative)
     if request.centred:
         gram = gram - np.outer(sums, sums / weight)
     norms = np.sqrt(np.maximum(gram.diagonal()[:width], 0.0)) / equilibration
     units = request.units(norms)
-    precision = np.sqrt(SQUARING_ERROR * np.finfo(by.dtype).eps)
+    precision = np.sqrt(request.squaring_error * np.finfo(by.dtype).eps)
 
     if by.thin.any():
         singular, vectors, amplification, shares = _solve_preconditioned(
@@ -66,7 +68,7 @@ def solve(products: Products, by: Preconditioner, pilot: Spectrum, request: Requ
         spectrum = Spectrum(centroid, norms, units, singular, vectors)
         return Estimate(spectrum, precision * amplification, product_error)
 
-    def estimate(singular: Floats, vectors: Floats, least: float) -> Estimate:
+    def estimate(singular: Floats, vectors: Floats, least: float | Floats) -> Estimate:
         sizes = measured / equilibration / units
         amplification = np.full(width, sizes.max())  # the most, for a component without its vector
         amplification[: len(vectors)] = column_norms((vectors * sizes).T)
@@ -84,7 +86,16 @@ def solve(products: Products, by: Preconditioner, pilot: Spectrum, request: Requ
         quick = estimate(singular, vectors, np.sqrt(EPSILON) * singular[0])
         if quick.keeps(request):
             return quick
-    return estimate(*svd(gram_root(gram) / equilibration / units), 0.0)
+    root = gram_root(gram)
+    singular, vectors = svd(root / equilibration / units)
+    misfits = _misfits(root, gram) / equilibration / units
+    return estimate(singular, vectors, column_norms((vectors * misfits).T))
+
+
+def _misfits(root: Floats, gram: Floats) -> Floats:
+    """What a root misses of each column, which past the last pivot can be many roundings."""
+    missed: Floats = np.abs(np.einsum("ij,ij->j", root, root) - gram.diagonal())
+    return np.sqrt(missed)
 
 
 def _solve_preconditioned(
@@ -109,7 +120,9 @@ def _solve_preconditioned(
     triangle = triangle_of(directions[::-1].T).T
     mixing = solve_triangular(triangle, np.eye(width), lower=True)[::-1, ::-1]
 
-    singular, rotation = svd(gram_root(turned) / sizes @ mixing.T)
+    singular, rotation = svd(
+        gram_root(turned, column_norms((recipe * measured).T)) / sizes @ mixing.T
+    )
     rotation = rotation @ mixing
     amounts = rotation / sizes
     amplification = np.maximum(

@@ -14,8 +14,6 @@ from ..spectrum import ZERO, Request, Spectrum
 from ..vectors import column_norms, nonzero
 from .splitting import slice_bits
 
-SQUARING_ERROR = 3.0
-"""A Gram matrix's entries are off by about this many roundings of their columns' norms."""
 PRODUCT_ERROR = 4.0
 """A preconditioned column is off by at most this many roundings of the columns in it."""
 _CAUTION = 2.0
@@ -46,10 +44,11 @@ def precondition(pilot: Spectrum, request: Request, dtype: str = "float64") -> P
     extreme = (pilot.norms > 1e100) | ((pilot.norms > 0) & (pilot.norms < 1e-100))
     equilibration = _equilibration(pilot.norms) if extreme.any() else None
 
-    scales, rounding = request.error_scales(pilot.singular), pilot.rounding
+    rounding = pilot.rounding
+    scales = request.error_scales(pilot.singular, pilot.singular > ZERO * rounding)
     amplification = column_norms((pilot.vectors * (pilot.norms / pilot.units)).T)
     condition = amplification / np.maximum(scales, nonzero(rounding))
-    thin = _CAUTION * SQUARING_ERROR * EPSILON * np.square(condition) > request.tolerance
+    thin = _CAUTION * request.squaring_error * EPSILON * np.square(condition) > request.tolerance
     # Showing that a component is zero takes no extra digits.
     worst = condition[thin & (scales > ZERO / _CAUTION * rounding)].max(initial=0.0)
     shortfall = _CAUTION * PRODUCT_ERROR * EPSILON * worst / request.tolerance

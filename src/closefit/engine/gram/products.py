@@ -20,10 +20,11 @@ class Products(NamedTuple):
     rows: int
     dropped: int
     gram: Floats
+    relative: bool = False
 
     def plus(self, other: "Products") -> "Products":
         rows, dropped = self.rows + other.rows, self.dropped + other.dropped
-        return Products(rows, dropped, self.gram + other.gram)
+        return Products(rows, dropped, self.gram + other.gram, self.relative or other.relative)
 
 
 def measure(source: Source, by: Preconditioner, rows_in_all: int = 0) -> Products:
@@ -42,7 +43,7 @@ def _usable_products(block: Block, by: Preconditioner, compiled: bool) -> Produc
         usable = block.complete()
         gram = _gram(usable, by, compiled)
     rows = len(usable) if usable.weights is None else int(np.count_nonzero(usable.weights))
-    return Products(rows, len(block) - len(usable), gram)
+    return Products(rows, len(block) - len(usable), gram, usable.relative)
 
 
 def _gram(block: Block, by: Preconditioner, compiled: bool) -> Floats:
@@ -76,10 +77,10 @@ def _columns(tile: Block, by: Preconditioner) -> list[Array]:
     elif len(by.directions):
         groups.append(moved @ put(by.directions.T) - put(by.directions @ by.origin_low))
     if by.equilibration is not None:
-        moved *= put(by.equilibration)
+        groups[1] *= put(by.equilibration)
     if tile.weights is not None:
-        for group in groups:
-            group *= put(np.sqrt(tile.weights)[:, None])
+        for i in range(len(groups)):  # by index, as JAX makes a new array and changes no old one
+            groups[i] *= put(np.sqrt(tile.weights)[:, None])
     return groups
 
 

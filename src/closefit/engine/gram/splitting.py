@@ -39,9 +39,10 @@ def split_product(
     row_slices, direction_slices, tails = [], [], [rest]
     for i in range(slices - 1):
         fineness = 2.0 ** (bits * i)
-        row_slices.append(_sum([_take_slice(term, fineness, xp) for term in terms]))
-        rest = xp.asarray(rest, copy=True)
-        direction_slices.append(_take_slice(rest, fineness, xp))
+        leading, terms = map(list, zip(*(_cut(term, fineness, xp) for term in terms), strict=True))
+        row_slices.append(_sum(leading))
+        direction_slice, rest = _cut(xp.asarray(rest, copy=True), fineness, xp)
+        direction_slices.append(direction_slice)
         tails.append(rest)
 
     product: Array = 0.0
@@ -49,8 +50,8 @@ def split_product(
         for i in range(level + 1):
             product = product + row_slices[i] @ direction_slices[level - i]
     small = _sum(terms) @ tails[0]
-    for i, leading in enumerate(row_slices):
-        small += leading @ tails[-1 - i]
+    for i, row_slice in enumerate(row_slices):
+        small += row_slice @ tails[-1 - i]
     product = (product + small) * put(steps)
     return product if scales is None else product / scales
 
@@ -60,11 +61,11 @@ def _step(sizes: Floats, bits: int) -> Floats:
     return np.ldexp(1.0, np.where(sizes > 0, np.frexp(sizes)[1] - bits, -500))
 
 
-def _take_slice(term: Array, fineness: float, xp: Any) -> Array:
-    """Removes from `term`, and returns, its nearest multiple of 1 / fineness."""
+def _cut(term: Array, fineness: float, xp: Any) -> tuple[Array, Array]:
+    """The nearest multiple of 1 / fineness, and the rest, for which `term` may be overwritten."""
     leading = xp.round(term) if fineness == 1 else xp.round(term * fineness) / fineness
     term -= leading
-    return leading
+    return leading, term
 
 
 def _sum(terms: list[Array]) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from closefit.sources import Block, Source, host
-from closefit.types import Array, Floats, Mask
+from closefit.types import EPSILON, Array, Floats, Mask
 from .. import tuning
 from ..centroid import Centroid, centre, two_sum
 from ..spectrum import Request, Route, Spectrum
@@ -59,6 +59,17 @@ class GramOperator:
         )
         products, sums, squares = self.source.fold(step, _plus)
         return (products - np.outer(sums, self.rest)) * scales, squares
+
+    def rounding(self, vectors: Floats) -> Floats:
+        """How far one rounding of each value can move ‖Av‖ / size, for each row v."""
+        sizes = np.hypot(self.norms, np.sqrt(self.centroid.weight) * self.rest * (self.norms > 0))
+        sums: Floats = np.abs(vectors) @ (sizes / self.units / (self.size or 1.0))
+        return EPSILON * sums
+
+    def is_exhausted_by(self, values: Floats, vectors: Floats) -> bool:
+        """Whether these components hold all of every column's variance, however small that is."""
+        shares = np.square(self.norms / self.units / (self.size or 1.0))
+        return bool((values @ np.square(vectors) >= (1 - 1e-4) * shares).all())
 
     def spectrum(
         self, values: Floats, vectors: Floats, route: Route, residual: float | None = None
@@ -174,7 +185,8 @@ class Moments(NamedTuple):
             if (weight * low**2 <= 0.99 * squares).all():
                 break
             high = high + low
-        centroid = Centroid(rows, weight, len(block) - len(usable), *two_sum(high, low))
+        dropped = len(block) - len(usable)
+        centroid = Centroid(rows, weight, dropped, *two_sum(high, low), usable.relative)
         return cls(centroid, np.sqrt(np.maximum(squares - weight * low**2, 0.0)), count == rows)
 
     def plus(self, other: "Moments") -> "Moments":

@@ -21,10 +21,11 @@ from .result import Flat, name_of_flat
 _COORDINATE = re.compile(r"(?i)([xyz]|east(ing)?|north(ing)?|elev(ation)?|height)([ _]?[(\[].*)?")
 
 
-def closest_flat(source: Source, dim: int) -> Flat:
-    """The flat of this dimension with the least sum of squared distances."""
+def closest_flat(source: Source, dim: int, stated: bool = False) -> Flat:
+    """The flat with the least sum of squared distances. `stated` weights are 1/σ²."""
     spectrum = _whole_spectrum(source)
     centroid, axes = spectrum.centroid, orient(spectrum.vectors)
+    centroid = replace(centroid, relative=True) if stated else centroid
     return Flat(
         columns=source.columns,
         n=centroid.n,
@@ -35,6 +36,7 @@ def closest_flat(source: Source, dim: int) -> Flat:
         normals=axes[dim:],
         spreads=spectrum.singular / math.sqrt(centroid.weight),
         unique=_is_unique(spectrum, dim, source.schema.epsilon),
+        sigma=centroid.mean_weight**-0.5 if stated else None,
         notes=source.schema.notes(),
     )
 
@@ -44,6 +46,7 @@ def fit_flat(
     dim: int,
     *,
     weights: Data = None,
+    sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
@@ -54,47 +57,56 @@ def fit_flat(
     Args:
         points: n points of m coordinates.
         dim: 0 for a point, 1 for a line, up to m − 1 for a hyperplane.
-        robust: Fit only the points that lie on one flat, even if 40% do not.
+        sigma: Instead of `weights`: each point's standard deviation, as a number, one per point
+            or the name of a column. Standard errors rest on it, unless the scatter refutes it.
+        robust: Fit only the points that lie on one flat, even if 40% do not. Where a room or a
+            roof has several faces, it takes one.
 
     The other arguments mean what they do in `pca`.
     """
-    return flat_of(open_points(points, columns, exclude, weights, missing), dim, robust)
+    source = open_points(points, columns, exclude, weights, missing, sigma)
+    return flat_of(source, dim, robust, sigma is not None)
 
 
 def fit_line(
     points: Data,
     *,
     weights: Data = None,
+    sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
     robust: bool = False,
 ) -> Flat:
     """The closest line: `fit_flat` with `dim=1`."""
-    return flat_of(open_points(points, columns, exclude, weights, missing), 1, robust)
+    source = open_points(points, columns, exclude, weights, missing, sigma)
+    return flat_of(source, 1, robust, sigma is not None)
 
 
 def fit_plane(
     points: Data,
     *,
     weights: Data = None,
+    sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
     robust: bool = False,
 ) -> Flat:
     """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
-    source = open_points(points, columns, exclude, weights, missing, plane=True)
-    return flat_of(source, len(source.columns) - 1, robust)
+    source = open_points(points, columns, exclude, weights, missing, sigma, plane=True)
+    return flat_of(source, len(source.columns) - 1, robust, sigma is not None)
 
 
-def flat_of(source: Source, dim: int, robust: bool) -> Flat:
+def flat_of(source: Source, dim: int, robust: bool, stated: bool = False) -> Flat:
     """`fit_flat` for rows that have been chosen."""
     dim = checked_dim(dim, source)
     if not robust:
-        return closest_flat(source, dim)
-    source, inliers = robust_rows(source, dim, bounded=False)
-    return replace(closest_flat(source, dim), inliers=inliers)
+        return closest_flat(source, dim, stated)
+    kept = robust_rows(source, dim, bounded=False)
+    flat = closest_flat(kept.source, dim)
+    distances = flat._distances(kept.source.gather().take(~kept.mask))
+    return replace(flat, inliers=kept.mask, farthest=float(np.fmax.reduce(distances, initial=0.0)))
 
 
 def checked_dim(dim: object, source: Source) -> int:
@@ -140,11 +152,12 @@ def open_points(
     exclude: Columns,
     weights: Data,
     missing: str,
+    sigma: Data = None,
     plane: bool = False,
 ) -> Source:
     """The coordinates. They are not guessed where the file gives too little to go by."""
     table = open_source(points)
-    source = open_rows(table, columns, exclude, weights, missing, least=2)
+    source = open_rows(table, columns, exclude, weights, missing, least=2, sigma=sigma)
     names, schema = source.columns, table.schema
     if columns is not None or exclude is not None:
         return source

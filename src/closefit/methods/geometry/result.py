@@ -17,6 +17,7 @@ from closefit.sources import Block, RowOutput, Source, default_names
 from closefit.types import Array, Data, Floats, Mask
 from ..checks import unit_vectors
 from ..result import Result
+from ..stated_errors import Dispersion
 from .summary import summary
 
 _EAST = re.compile(r"(?:e|east|easting)(?![a-z0-9])", re.IGNORECASE)
@@ -36,7 +37,7 @@ class Flat(Result, kind="Flat"):
 
     Attributes:
         columns: The names of the m coordinates.
-        n: The number of points fitted, or their total weight.
+        n: The number of points fitted, with those that a weight counts again.
         dropped: The points left out for a gap.
         point: (m,) The mean, through which the flat passes.
         point_low: (m,) What float64 could not hold of the point.
@@ -45,6 +46,8 @@ class Flat(Result, kind="Flat"):
         spreads: (m,) The points' RMS extent along `basis` and then `normals`.
         unique: False if other flats fit just as well.
         inliers: With `robust=True`, a mask of the given points that were fitted.
+        farthest: The distance of the farthest point that it set aside.
+        sigma: Where errors were stated, that of a point of mean weight.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -58,6 +61,8 @@ class Flat(Result, kind="Flat"):
     spreads: Floats
     unique: bool
     inliers: Mask | None = None
+    farthest: float | None = None
+    sigma: float | None = None
     notes: tuple[str, ...] = ()
 
     derived = (
@@ -125,17 +130,30 @@ class Flat(Result, kind="Flat"):
 
     @property
     def spare(self) -> float:
-        """The points beyond those that fix the flat. With none, its uncertainty is NaN."""
+        """The points beyond those that fix the flat. With none, only `sigma` gives errors."""
         return self.n - self.dim - 1
+
+    @property
+    def _dispersion(self) -> Dispersion | None:
+        if self.sigma is None:
+            return None
+        dof = self.spare * len(self.normals)
+        return Dispersion((self.rms / self.sigma) ** 2 * self.n / (dof or math.nan), dof)
+
+    @property
+    def position_errors(self) -> Floats:
+        """(m − d,) The standard error of the flat's position at `point`, along each normal."""
+        if self.sigma and (found := self._dispersion):
+            return np.full(len(self.normals), self.sigma * found.widening / math.sqrt(self.n))
+        return self.spreads[self.dim :] / math.sqrt(self.spare if self.spare > 0 else math.nan)
 
     @property
     def tilt_errors(self) -> Floats:
         """(m − d, d) The standard error, in radians, of each normal's tilt toward each axis."""
-        if self.spare <= 0:
-            return np.full((len(self.normals), self.dim), np.nan)
-        ratios = self.spreads[self.dim :, None] / self.spreads[: self.dim]
+        along = self.spreads[: self.dim]
+        ratios = self.spreads[self.dim :, None] / along
         with np.errstate(divide="ignore"):
-            return ratios / np.abs(1 - ratios**2) / math.sqrt(self.spare)
+            return self.position_errors[:, None] / along / np.abs(1 - ratios**2)
 
     @property
     def angle_error(self) -> float:
@@ -152,8 +170,7 @@ class Flat(Result, kind="Flat"):
     @property
     def position_covariance(self) -> Floats:
         """(m, m) The covariance of the flat's position at `point`, which is across it only."""
-        variances = self.spreads[self.dim :] ** 2 / (self.spare if self.spare > 0 else math.nan)
-        return self.normals.T * variances @ self.normals
+        return self.normals.T * self.position_errors**2 @ self.normals
 
     def allows(self, vector: ArrayLike, level: float = 0.95) -> bool:
         """Whether a vector is in the confidence region of the normal, or of a line's direction."""
@@ -161,11 +178,12 @@ class Flat(Result, kind="Flat"):
         vector, level = unit_vectors(vector, self.columns), arguments.share("level", level)
         if vector.ndim > 1:
             raise ClosefitError("`allows` judges one vector. Give them one at a time.")
-        if self.spare <= 0:
+        if self.spare <= 0 and not self.sigma:
             raise ClosefitError("the uncertainty is unknown, as no point is spare. Add points.")
         with np.errstate(divide="ignore", invalid="ignore"):
             tilts = np.nan_to_num(across @ vector / (own @ vector) / errors)
-        dof = self.spare * len(self.normals)
+        # The F distribution is not defined for the infinite degrees of a stated error.
+        dof = min(self._dispersion.dof, 1e9) if self._dispersion else self.spare * len(self.normals)
         return bool(
             np.hypot.reduce(tilts)
             <= math.sqrt(len(tilts) * scipy.special.fdtri(len(tilts), dof, level))

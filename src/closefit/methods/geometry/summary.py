@@ -1,5 +1,6 @@
 """The summary of a `Flat`."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,16 +15,20 @@ if TYPE_CHECKING:
 
 
 def summary(flat: "Flat") -> Document:
-    parts: list[Part] = [
-        *left_out(flat.dropped, "point"),
-        *set_aside(flat.inliers, flat.dropped, "point"),
-    ]
+    parts: list[Part] = [*treatment(flat)]
     if flat.dim and len(flat.columns) <= MOST_ROWS and len(flat.normals) <= MOST_COMPONENTS:
         parts.append(Equations(equations(flat)))
     residual = {"RMS distance": flat.rms, "sum of squares": flat.sum_squares}
     parts.append(Grid(["", ""], [[k, number(v, 10)] for k, v in residual.items()], "Residual"))
     parts += [geometry_table(flat), *remarks(flat)]
     return Document(f"Closest {flat.kind} to {size(flat.n, len(flat.columns), 'point')}", parts)
+
+
+def treatment(flat: "Flat") -> list[str]:
+    """What was done about gaps and outliers."""
+    how_far = f"{number(flat.farthest, 4)} from the {flat.kind}" if flat.farthest else ""
+    aside = set_aside(flat.inliers, flat.dropped, "point", how_far)
+    return left_out(flat.dropped, "point") + aside
 
 
 def equations(flat: "Flat") -> list[str]:
@@ -65,13 +70,14 @@ def remarks(flat: "Flat") -> list[str]:
     """How well the flat is known, and how it lies."""
     if not flat.unique:
         notes = [f"This {flat.kind} is not unique: two spreads are tied, so others fit as well."]
-    elif flat.spare <= 0:
+    elif flat.spare <= 0 and not flat.sigma:
         notes = [f"The uncertainty is unknown: no point is spare to test the {flat.kind} with."]
     else:
-        errors = f"{number(flat.rms / np.sqrt(flat.spare), 2)} in position"
+        errors = f"{number(math.hypot(*flat.position_errors), 2)} in position"
         if flat.dim:
             errors += f", and {number(np.degrees(flat.angle_error), 2)}° in orientation"
         notes = [f"Standard errors: {errors}."]
+    notes += [flat._dispersion.verdict()] if flat._dispersion else []
     if (flat.dim, len(flat.columns)) == (2, 3):
         toward = "" if np.isnan(flat.dip_direction) else f" toward {fixed(flat.dip_direction, 2)}°"
         notes.append(

@@ -13,7 +13,7 @@ from closefit.types import Columns, Data
 from ..result import Result
 from .fit import checked_dim, flat_of, open_points
 from .result import Flat
-from .summary import equations, name_of_form
+from .summary import equations, name_of_form, treatment
 from .thinnest import thinnest_cylinder, thinnest_direction
 
 
@@ -41,6 +41,7 @@ class Zone(Result, kind="Zone"):
         return Document(
             f"{name_of_form(flat)} of {counted(flat.n, 'point')} by minimum zone: {width}",
             [
+                *treatment(flat),
                 f"About the least-squares {flat.kind}, the zone is {upper} wide.",
                 "The middle of the minimum zone:",
                 Equations(equations(flat)),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from ..pca.result import PCA
 from ..result import Result
 from .layer import RULES, Layer, Schedule
 from .progress import Progress, surveyed
+from .sketch import Sketch
 
 _SPARE_NEURONS = 5
 _SPARE_ROWS = 8
@@ -171,7 +173,8 @@ class NeuralPCA(Result, kind="NeuralPCA"):
             return known.checked
         progress = self._started(known)
         origin, mean, variance, squares = progress.layer.moments
-        deviations, components = (part[: self.k] for part in progress.layer.components())
+        deviations, axes = progress.layer.components()
+        deviations, components = deviations[: self.k], axes[: self.k]
         weight = float(min(self.n, self.memory or self.n))
         deviations = np.where(deviations > 1e-7 * deviations[0], deviations, 0.0)
         norms = np.sqrt(weight * (variance if self.scale else squares))
@@ -181,7 +184,14 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         spectrum = Spectrum(
             centroid, norms, nonzero(norms), deviations * math.sqrt(gain), components, "learned"
         )
-        return self._model(spectrum, known, progress.error(components))
+        model = self._model(spectrum, known, turn := progress.error(components))
+        if progress.sketch is None:
+            return model
+        angle, variances = progress.sketch.audit(axes, self.k, self.scale)
+        # Rounded, so that it does not depend on how the stream was cut into blocks.
+        error = max(turn, float(f"{angle:.2g}") * (angle > 1e-9))
+        alike = np.allclose(model.variances, variances, rtol=0.2, atol=1e-9 * variances.max())
+        return replace(model, angle_error=error, converged=error < self.tolerance and alike)
 
     def plot(self) -> Any:
         """The chart of the learning curve."""
@@ -227,7 +237,8 @@ class NeuralPCA(Result, kind="NeuralPCA"):
             return known.progress
         neurons = self._neurons(len(known.columns))
         layer = Layer.started_on(known.first_rows, neurons, self.scale, self.seed)
-        return Progress.of(layer, self.k)
+        sketch = None if self.memory else Sketch.started_on(known.first_rows, neurons, self.scale)
+        return Progress.of(layer, self.k, sketch)
 
     def _after(self, blocks: Iterable[Block], schema: Schema) -> Experience:
         """The experience with these rows learned too. The learner itself is not touched."""
@@ -235,12 +246,18 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         known = replace(before, progress=before.progress and before.progress.copy(), checked=None)
         memory, rate = float(self.memory or math.inf), float(self.rate or 0)
         schedule = Schedule(self.rule, memory, rate, bool(self.scale))
-        with closing(in_parallel(_usable, blocks)) as usable:  # a second core fetches ahead
-            for rows, dropped in usable:
-                known.dropped += dropped
-                rows = rows if known.progress else self._start_on(rows, known)
-                if known.progress:
-                    known.progress.learn(rows, schedule)
+        blocks = iter(blocks)
+        while not known.progress and (block := next(blocks, None)) is not None:
+            rows, dropped, _ = _usable(block, None)
+            known.dropped += dropped
+            rows = self._start_on(rows, known)
+            if progress := known.progress:
+                progress.learn(rows, schedule, progress.sketch and progress.sketch.of(rows))
+        if progress := known.progress:  # a second core fetches and sketches ahead
+            with closing(in_parallel(partial(_usable, like=progress.sketch), blocks)) as usable:
+                for rows, dropped, sketch in usable:
+                    known.dropped += dropped
+                    progress.learn(rows, schedule, sketch)
         known.notes = tuple(dict.fromkeys(known.notes + schema.notes()))
         return known
 
@@ -254,7 +271,7 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         return rows[lacking:]
 
 
-def _usable(block: Block) -> tuple[Floats, int]:
-    """The rows without a gap, and how many had one."""
+def _usable(block: Block, like: Sketch | None) -> tuple[Floats, int, Sketch | None]:
+    """The rows without a gap, how many had one, and their sketch."""
     rows = np.ascontiguousarray(block.complete().floats())
-    return rows, len(block) - len(rows)
+    return rows, len(block) - len(rows), like and like.of(rows)

@@ -13,6 +13,7 @@ from closefit.errors import ClosefitError, option, too_large_to_square
 from closefit.saving.records import Saved
 from closefit.types import Floats
 from .layer import Layer, Schedule
+from .sketch import Sketch
 
 _LONGEST_CURVE = 1000
 
@@ -27,6 +28,7 @@ class Progress(Saved, kind="Progress"):
         snapshots: (2, k, m) The components at two earlier times, which the error is told from.
         snapshot_due: The row count at which the older of them is replaced.
         curve: Rows seen, share of the variance captured and estimated error, per checkpoint.
+        sketch: Of all rows, for a learner that is not meant to forget.
     """
 
     layer: Layer
@@ -34,11 +36,12 @@ class Progress(Saved, kind="Progress"):
     snapshots: Floats
     snapshot_due: int
     curve: Floats
+    sketch: Sketch | None = None
 
     @classmethod
-    def of(cls, layer: Layer, k: int) -> Self:
+    def of(cls, layer: Layer, k: int, sketch: Sketch | None) -> Self:
         snapshots = np.zeros((2, k, layer.weights.shape[1]))
-        return cls(layer, layer.seen + 8, snapshots, 0, np.empty((0, 3)))
+        return cls(layer, layer.seen + 8, snapshots, 0, np.empty((0, 3)), sketch)
 
     def copy(self) -> Self:
         """Progress that can go on without changing this one."""
@@ -48,8 +51,9 @@ class Progress(Saved, kind="Progress"):
         """How far the components have turned over the later half or so of their training."""
         return largest_angle(components, self.snapshots[0])
 
-    def learn(self, rows: Floats, schedule: Schedule) -> None:
-        """Shows the layer the rows, stopping at each checkpoint."""
+    def learn(self, rows: Floats, schedule: Schedule, sketch: Sketch | None) -> None:
+        """Shows the layer the rows, stopping at each checkpoint, and adds their sketch."""
+        self.sketch = self.sketch and sketch and self.sketch + sketch
         layer = self.layer
         while len(rows):
             count = self.checkpoint - layer.seen

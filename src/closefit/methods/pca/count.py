@@ -13,6 +13,7 @@ import scipy
 
 from closefit.errors import ClosefitError
 from closefit.types import Floats
+from .scree import end_of_scree
 
 if TYPE_CHECKING:
     from .result import PCA
@@ -53,7 +54,7 @@ def count_above_noise(
             count = k + 1
         elif 2 * k >= rank:  # before that, look on: tied components hide the first of them
             break
-    count = _last_step(variances[:rank], count)
+    count = end_of_scree(variances[:rank], count)
     return count, np.array(limits[: count + 1])
 
 
@@ -62,21 +63,6 @@ def _largest_from_noise(rows: float, columns: int, level: float, worst: float) -
     a, b = math.sqrt(rows - 0.5), math.sqrt(columns - 0.5)
     margin = 1 + _TRACY_WIDOM * (1 / a + 1 / b) ** (1 / 3) / (a + b)
     return float((a * math.sqrt(max(worst, level)) + b * math.sqrt(level)) ** 2 * margin / rows)
-
-
-def _last_step(variances: Floats, most: int) -> int:
-    """The last of the first `most` variances with a drop after it well beyond the next few.
-
-    Noise that is correlated, as in spectra, passes the test but has no step (Onatski, 2010).
-    """
-    drops = -np.diff(np.log(variances))
-    following = [drops[k : k + 5] for k in range(1, most + 1)]
-    steps = [
-        drops[k] / (later.mean() + 1e-12) if len(later) else np.inf
-        for k, later in enumerate(following)
-    ]
-    clear = np.flatnonzero(np.array(steps) > 3)
-    return int(clear[-1] if len(clear) else np.argmax(steps)) + 1 if most else 0
 
 
 def most_likely_count(model: "PCA") -> int:

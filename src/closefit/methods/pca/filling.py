@@ -2,14 +2,38 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from closefit.types import Array, Floats
+from closefit.sources import Block
+from closefit.types import Array, Floats, Indices
 
 _BATCH_VALUES = 2**21
+_TELLING = 8
+"""So many values are seldom all positive by chance."""
 _LEAST_SHARE = 1e-12
 """Of its columns' variance, what a component counts as having, so that it can be inverted."""
+
+
+class Lows(NamedTuple):
+    """Each column's least value, and the number of its positive ones."""
+
+    least: Floats
+    positive: Indices
+
+    @classmethod
+    def of(cls, block: Block) -> "Lows":
+        values = block.without_zero_weights().dense().floats()
+        return cls(np.fmin.reduce(values, initial=np.inf), (values > 0).sum(axis=0))
+
+    def plus(self, other: "Lows") -> "Lows":
+        return Lows(np.fmin(self.least, other.least), self.positive + other.positive)
+
+    @property
+    def floors(self) -> Floats:
+        """The least fill: for a column that is never negative, half of its least value."""
+        return np.where((self.least >= 0) & (self.positive >= _TELLING), self.least / 2, -np.inf)
 
 
 @dataclass(frozen=True)
@@ -49,6 +73,14 @@ class Filler:
                     np.add.at(covariance, (at[:, :, None], at[:, None, :]), covariances * shares)
         filled[counts == rows.shape[1]] = np.nan
         return filled
+
+    def uncertainty(self, at: Array) -> Floats:
+        """The covariance of the cells at these positions, given the others."""
+        if self.is_whole:
+            return np.linalg.inv(self._precision[np.ix_(at, at)])
+        noise, axes = max(self.noise, 1e-300), self.components[:, at]
+        held = np.maximum(1 - noise / np.maximum(self.variances, noise), 0) * (1 - _LEAST_SHARE)
+        return noise * np.linalg.inv(np.eye(len(at)) - axes.T * held @ axes)
 
     @cached_property
     def _precision(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -44,7 +44,8 @@ def pca(
         scale: Divide each column by its standard deviation.
         center: Take the mean out first.
         ddof: Divide sums of squares by n − ddof.
-        weights: One per row, or the name of a column. Weight 2 counts a row twice.
+        weights: One per row, or the name of a column. Whole numbers count a row so many times;
+            any others only compare the rows.
         columns: The columns to use, by name or position.
         exclude: Columns to leave out.
         missing: For a row with a gap: "drop" it, raise an "error", or "impute" the gap.
@@ -55,26 +56,28 @@ def pca(
     k = None if k == "all" else k
     count = _checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
-    inliers, imputed, converged = None, 0, True
+    treatment: dict[str, Any] = {}
     if robust:
         if missing == "impute" or not center:
             raise ClosefitError(
                 f"{option('robust')} needs centred rows without gaps. Drop the other option."
             )
-        source, inliers = robust_rows(source, count, bounded=True, standardised=bool(scale))
+        source, inliers, excess = robust_rows(source, count, bounded=True, standardised=bool(scale))
+        treatment = {"inliers": inliers, "farthest": float(excess) if excess > 1 else 0.0}
     if missing == "impute":
-        spectrum, imputed, converged = spectrum_with_gaps(source, request)
+        spectrum, imputed, converged, floors = spectrum_with_gaps(source, request)
+        treatment = {"imputed": imputed, "converged": converged, "floors": floors}
     else:
         spectrum = _spectrum(source, request, variance)
 
-    checks.degrees_of_freedom(spectrum.centroid, ddof, source)
+    checks.divisor(spectrum.centroid, ddof, source)
     if variance is not None:
         count = _count_for_share(spectrum, variance)
     most = _available(spectrum)
     count = most if count is None else _checked_count(count, most, "usable row", least=0)
     model = model_of(spectrum, source.columns, request, count, ddof)
-    if (notes := source.schema.notes()) or robust or missing == "impute":
-        model = replace(model, inliers=inliers, imputed=imputed, converged=converged, notes=notes)
+    if (notes := source.schema.notes()) or treatment:
+        model = replace(model, notes=notes, **treatment)
     return above_noise(model) if k == "auto" else model
 
 
@@ -127,7 +130,7 @@ def model_of(
 ) -> PCA:
     """The first k components of a spectrum, as a result."""
     centroid, width = spectrum.centroid, len(columns)
-    root_dof = np.sqrt(checks.degrees_of_freedom(centroid, ddof))
+    root_dof = np.sqrt(checks.divisor(centroid, ddof))
     if request.standardised:  # the spectrum is then that of the correlation matrix
         scale, deviations = nonzero(spectrum.norms / root_dof), spectrum.singular
         spreads = np.sign(spectrum.norms)
@@ -168,5 +171,5 @@ def model_of(
 def _available(spectrum: Spectrum) -> int:
     """min(n, m), where whole weights count as rows unless the data is very wide."""
     centroid = spectrum.centroid
-    n = max(centroid.rows, int(centroid.weight) if spectrum.route == "scatter" else 0)
+    n = centroid.n if spectrum.route == "scatter" else centroid.rows
     return min(n, len(spectrum.norms))

@@ -19,7 +19,7 @@ from closefit.errors import ClosefitError, option
 from closefit.sources import Block, Source, stack
 from closefit.types import Floats
 from .count import count_above_noise
-from .filling import Filler
+from .filling import Filler, Lows
 
 _ROUNDS = 1000
 _SETTLED = 1e-6
@@ -35,6 +35,7 @@ class _Parts(NamedTuple):
 
     complete: Factor
     incomplete: list[Block]
+    lows: Lows
 
     @classmethod
     def of(cls, block: Block) -> "_Parts":
@@ -43,16 +44,17 @@ class _Parts(NamedTuple):
         partial = gaps.any(axis=1) & ~gaps.all(axis=1)
         if block.weights is not None:
             partial &= block.weights > 0
-        return cls(Factor.of(block.take(~partial)), [block.take(partial)])
+        return cls(Factor.of(block.take(~partial)), [block.take(partial)], Lows.of(block))
 
     def plus(self, other: "_Parts") -> "_Parts":
-        return _Parts(self.complete + other.complete, self.incomplete + other.incomplete)
+        lows = self.lows.plus(other.lows)
+        return _Parts(self.complete + other.complete, self.incomplete + other.incomplete, lows)
 
 
-def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int, bool]:
-    """The spectrum, the number of cells that were filled, and whether the fills settled."""
+def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int, bool, Floats]:
+    """The spectrum, the cells that were filled, whether the fills settled, and their floors."""
     require_room_for_factors(source)
-    complete, pieces = source.fold(_Parts.of, _Parts.plus)
+    complete, pieces, lows = source.fold(_Parts.of, _Parts.plus)
     block, width = stack(pieces), len(source.columns)
     values, gaps = block.floats(), block.gaps()
     if not complete.centroid.rows and not len(block):
@@ -80,7 +82,7 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
     with blas_for(min(rows, width)):
         spectrum = spectrum_of(fills, np.empty((0, width)))
         if not gaps.any():
-            return spectrum, 0, True
+            return spectrum, 0, True, lows.floors
         rank = width if whole else request.leading or width
         for _ in range(_ROUNDS):
             if not whole and request.leading is None:  # poor fills look like components at first
@@ -89,8 +91,8 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
             fills, fills_root = _expected(block, spectrum, request, rank, whole)
             spectrum = spectrum_of(fills, fills_root)
             if _has_settled(last, spectrum, np.where(gaps, fills - before, 0.0), rank):
-                return spectrum, int(gaps.sum()), True
-    return spectrum, int(gaps.sum()), False
+                return spectrum, int(gaps.sum()), True, lows.floors
+    return spectrum, int(gaps.sum()), False, lows.floors
 
 
 def _clear_components(spectrum: Spectrum, request: Request) -> int:

@@ -19,8 +19,8 @@ from ..robust import inliers_among
 from ..sample import Sample
 from . import summary
 from .charts import ComponentCharts, distance_chart
-from .diagnosis import Monitor
 from .fit import above_noise
+from .monitor import Monitor
 from .result import PCA
 
 _RELATIONS_UP_TO = 300
@@ -102,7 +102,7 @@ class ComponentReport:
         kept, held = self.kept, f"with {percent(self.kept.explained.sum())} of the variance"
         if kept.noise_limits is None:
             return f"{counted(kept.k, 'component was', 'components were')} kept, {held}."
-        return summary.standing_out(kept.k) + (f", {held}." if kept.k else ".")
+        return summary.standing_out(kept) + (f", {held}." if kept.k else ".")
 
     def _meaning(self, j: int) -> str:
         correlations, names = self.model.correlations[j], self.model.columns

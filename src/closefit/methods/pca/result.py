@@ -10,14 +10,15 @@ from closefit import arguments
 from closefit.display import Report
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
-from closefit.inputs import apply_to_rows, open_source, rows_for
+from closefit.inputs import apply_to_rows, is_one_row, open_source, rows_for
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, RowOutput, Source, default_names, host
+from closefit.sources import Block, RowOutput, Source, default_names, host, match
 from closefit.types import Array, Columns, Data, Floats, Mask
 from ..result import Result
 from .bootstrap import Bootstrap, bootstrap
-from .diagnosis import Alarms, Diagnosis, Monitor
-from .filling import Filler
+from .diagnosis import Diagnosis
+from .filling import Filler, Lows
+from .monitor import Alarms, Monitor
 from .rotation import Rotation, varimax
 from .summary import summary
 from .supplementary import column_correlations, group_centres
@@ -31,7 +32,7 @@ class PCA(Result, kind="PCA"):
 
     Attributes:
         columns: The names of the m columns.
-        n: The number of rows fitted, or their total weight.
+        n: The number of rows fitted, with those that a weight counts again.
         dropped: The rows left out for a gap.
         mean: (m,) Zeros with `center=False`.
         mean_low: (m,) What float64 could not hold of the mean.
@@ -52,6 +53,8 @@ class PCA(Result, kind="PCA"):
         noise_limits: With `k="auto"`, the most that noise would give PC1 to PC(k + 1).
         imputed: The gaps that were filled in fitting.
         inliers: With `robust=True`, a mask of the given rows that were fitted.
+        farthest: How many times as far as the limit the worst row that it set aside lies.
+        floors: (m,) The least that a gap is filled with: above 0 where a column is all positive.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -77,6 +80,8 @@ class PCA(Result, kind="PCA"):
     noise_limits: Floats | None = None
     imputed: int = 0
     inliers: Mask | None = None
+    farthest: float | None = None
+    floors: Floats | None = None
     notes: tuple[str, ...] = ()
 
     derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
@@ -171,8 +176,14 @@ class PCA(Result, kind="PCA"):
         return apply_to_rows(self._outputs()["reconstruct"], data)
 
     def impute(self, data: Data) -> Data:
-        """(n, m) The rows with each gap at its most likely value. An empty row gets the mean."""
-        return apply_to_rows(self._outputs()["impute"], data)
+        """(n, m) The rows with each gap at its most likely value. An empty row gets the mean.
+
+        A column that is never negative stays so.
+        """
+        if is_one_row(data) or getattr(data, "ndim", 2) == 1:
+            return apply_to_rows(self._outputs()["impute"], data)
+        rows = open_source(data)
+        return apply_to_rows(self._for_imputing(rows)._outputs()["impute"], rows)
 
     def diagnose(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Diagnosis:
         """Judges each row by its distances within and from the components.
@@ -259,7 +270,15 @@ class PCA(Result, kind="PCA"):
     def _filled(self, block: Block) -> Array:
         block = block.dense()
         fills = np.nan_to_num(self._analysed(block)) * self.scale + self.mean
+        fills = fills if self.floors is None else np.maximum(fills, self.floors)
         return np.where(block.gaps(), fills, block.floats())
+
+    def _for_imputing(self, rows: Source) -> Self:
+        """The model with `floors`. If it was not fitted to gaps, those of these rows will do."""
+        if self.floors is not None or not rows.traits.repeatable or rows.traits.rows == 0:
+            return self
+        floors = match(rows, self.columns).fold(Lows.of, Lows.plus).floors
+        return replace(self, floors=np.where(self.mean >= 0, floors, -np.inf))
 
     @cached_property
     def _filler(self) -> Filler:

@@ -12,6 +12,7 @@ from closefit.errors import counted, option
 from closefit.sources import default_names
 from ..checks import constant_columns
 from .imputing import supports_covariance
+from .scree import has_step_after
 
 if TYPE_CHECKING:
     from .result import PCA
@@ -35,14 +36,27 @@ def treatment(model: "PCA") -> list[str]:
             uses_k = not supports_covariance(model.n, len(model.columns))
             remedy = "try fewer components" if uses_k else "look for outliers in the rows with gaps"
             notes[-1] += f" The fills had not settled: {remedy}."
-    return notes + set_aside(model.inliers, model.dropped, "row")
+    how_far = f"at {number(model.farthest, 3)} times the limit" if model.farthest else ""
+    return notes + set_aside(model.inliers, model.dropped, "row", how_far)
 
 
-def standing_out(count: int) -> str:
-    """How many components are more than noise."""
-    if not count:
+def standing_out(model: "PCA") -> str:
+    """How many components are more than noise, for a count that was chosen."""
+    if not model.k:
         return "No component stands out from noise"
-    return f"{counted(count, 'component stands', 'components stand')} out from noise"
+    if _is_unclear(model):
+        return f"There is no clear count, but the scree levels off after {model.k}"
+    return f"{counted(model.k, 'component stands', 'components stand')} out from noise"
+
+
+def _exceeds_white_noise(model: "PCA") -> bool:
+    """Whether the first component that was not kept does."""
+    limits, k = model.noise_limits, model.k
+    return limits is not None and len(limits) > k and bool(model.all_variances[k] > limits[k])
+
+
+def _is_unclear(model: "PCA") -> bool:
+    return _exceeds_white_noise(model) and not has_step_after(model.all_variances, model.k)
 
 
 def evidence(model: "PCA") -> list[Part]:
@@ -55,8 +69,13 @@ def evidence(model: "PCA") -> list[Part]:
         [f"PC{j + 1}", number(variances[j], 4), number(limits[j], 4)]
         for j in range(max(len(limits) - 6, 0), len(limits))
     ]
-    parts: list[Part] = [Grid(["", "variance", "most from noise"], rows, standing_out(model.k))]
-    if len(limits) > model.k and variances[model.k] > limits[model.k]:
+    parts: list[Part] = [Grid(["", "variance", "most from noise"], rows, standing_out(model))]
+    if _is_unclear(model):
+        parts.append(
+            "The variances exceed white noise and fade with no clear step, so signal cannot be "
+            f"told from correlated noise. Judge by the loadings, and give {option('k', '…')}."
+        )
+    elif _exceeds_white_noise(model):
         parts.append(
             "Later components exceed white noise too, but fade with no step, "
             "as correlated noise does."
@@ -98,7 +117,9 @@ def remarks(model: "PCA") -> list[str]:
         error = f"an estimated {number(np.degrees(model.angle_error), 2)}° from the exact ones"
         notes.append(f"These components were learned, and are {error}.")
         if not model.converged:
-            notes[-1] += " Learning has not converged: give it more rows or epochs."
+            notes[-1] += (
+                " Learning has not converged: give it more rows or epochs, in a mixed order."
+            )
     if model.scaled:
         notes += constant_columns(model.columns, model.column_variances == 0)
     if zeros := int(np.count_nonzero(variances == 0)):

@@ -25,6 +25,7 @@ def pcr(
     scale: bool = False,
     intercept: bool = True,
     weights: Data = None,
+    sigma: Data = None,
     basis: PCA | None = None,
     max_k: int | None = None,
     columns: Columns = None,
@@ -40,6 +41,7 @@ def pcr(
             one standard error of the least. None or "all" is least squares, of minimum norm.
         scale: Standardise the predictors before finding their components.
         intercept: Fit a constant term.
+        sigma: Instead of `weights`: the standard deviation of y in each row, as in `fit_flat`.
         basis: Use this model's columns, scale and components instead of finding new ones.
         max_k: The most components that "auto" tries.
 
@@ -48,7 +50,7 @@ def pcr(
     X = open_source(X)
     if basis is not None and columns is None and set(basis.columns) <= set(X.columns):
         columns = basis.columns
-    problem = pose(X, y, columns, exclude, weights, missing, bool(intercept))
+    problem = pose(X, y, columns, exclude, weights, missing, bool(intercept), sigma)
     k = None if k == "all" else k
     if isinstance(k, str):
         arguments.one_of("k", k, ["auto", "all"])

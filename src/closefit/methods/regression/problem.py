@@ -1,6 +1,7 @@
 """Predictors and responses as one source, and a solution as a result."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,8 @@ class Problem:
     single: bool
     """Whether y was given as one column, and not as a table of columns."""
     intercept: bool
+    stated: bool = False
+    """Whether the weights are 1/σ²."""
 
     def root(self, factor: Factor) -> Floats:
         """A root of the Gram matrix that the fit works with."""
@@ -51,7 +54,8 @@ class Problem:
         self, method: str, factor: Factor, solution: Solution, constant: Mask | None = None
     ) -> Regression:
         centroid, width, k = factor.centroid, self.width, solution.sensitivity.shape[1]
-        dof = centroid.weight - k - self.intercept
+        centroid = replace(centroid, relative=True) if self.stated else centroid
+        dof, unit = centroid.n - k - self.intercept, math.sqrt(centroid.mean_weight)
         totals = column_norms(self.root(factor)[:, width:])
         unexplained = np.where(totals > 0, solution.residuals / nonzero(totals), 0.0)
 
@@ -69,13 +73,16 @@ class Problem:
             k=k,
             coefficients=solution.coefficients[:, 0] if self.single else solution.coefficients,
             intercept=per_response(solution.intercepts + 0.0),
-            residual_sd=per_response(solution.residuals / np.sqrt(dof if dof > 0 else np.nan)),
+            residual_sd=per_response(
+                solution.residuals / unit / np.sqrt(dof if dof > 0 else np.nan)
+            ),
             r_squared=per_response(1 - unexplained**2),
             mean=centroid.high[:width] * self.intercept,
             mean_low=centroid.low[:width] * self.intercept,
             response_mean=per_response(centroid.high[width:] * self.intercept),
-            sensitivity=solution.sensitivity,
+            sensitivity=solution.sensitivity * unit,
             has_intercept=self.intercept,
+            sigma=1 / unit if self.stated else None,
             notes=(*self.source.schema.notes(), *zeros),
         )
 
@@ -88,18 +95,21 @@ def pose(
     weights: Data = None,
     missing: str = "drop",
     intercept: bool = True,
+    sigma: Data = None,
 ) -> Problem:
     """The problem in the user's arguments, where y holds values or names columns of X."""
-    table = open_source(X)
+    table, stated = open_source(X), sigma is not None
     if are_names(y):
         names = names_in(table, y)
-        unused = names_in(table, exclude) + names + ([weights] if isinstance(weights, str) else [])
+        unused = names_in(table, exclude) + names
+        unused += [given for given in (weights, sigma) if isinstance(given, str)]
         predictors = choose(table, columns, unused).columns
-        source = open_rows(table, [*predictors, *names], None, weights, missing)
-        return Problem(source, len(predictors), len(names) == 1, intercept)
+        source = open_rows(table, [*predictors, *names], None, weights, missing, sigma=sigma)
+        return Problem(source, len(predictors), len(names) == 1, intercept, stated)
 
-    check_same_order(table, y, weights)
-    source, (responses, single) = open_rows(table, columns, exclude, weights), _responses(y)
+    check_same_order(table, y, weights, sigma)
+    source = open_rows(table, columns, exclude, weights, sigma=sigma)
+    responses, single = _responses(y)
     check_same_labels(table, responses)
     if (
         table.schema.named
@@ -114,7 +124,7 @@ def pose(
     joined = with_columns(
         source, responses, responses.columns if responses.schema.named else unnamed
     )
-    return Problem(with_gap_rule(joined, missing), len(source.columns), single, intercept)
+    return Problem(with_gap_rule(joined, missing), len(source.columns), single, intercept, stated)
 
 
 def _responses(y: Data) -> tuple[Source, bool]:

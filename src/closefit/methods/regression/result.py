@@ -1,5 +1,6 @@
 """A fitted linear model, y = Xβ + intercept."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from closefit.inputs import apply_to_rows, rows_for
 from closefit.sources import Block, RowOutput, Source
 from closefit.types import Array, Data, Floats
 from ..result import Result
+from ..stated_errors import Dispersion
 from .summary import quality_sentences, summary
 
 
@@ -26,7 +28,7 @@ class Regression(Result, kind="Regression"):
         method: "pcr" or "tls".
         columns: The names of the m predictors.
         responses: The names of the responses.
-        n: The number of rows fitted, or their total weight.
+        n: The number of rows fitted, with those that a weight counts again.
         dropped: The rows left out for a gap.
         k: The number of components used.
         coefficients: (m,)
@@ -41,6 +43,7 @@ class Regression(Result, kind="Regression"):
         has_intercept: Whether one was fitted.
         cv_rmse: The cross-validated error with 0, 1, 2, … components, where k was chosen.
         folds: The number of folds that it came from.
+        sigma: Where errors were stated, the `residual_sd` that they lead one to expect.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -61,6 +64,7 @@ class Regression(Result, kind="Regression"):
     has_intercept: bool
     cv_rmse: Floats | None = None
     folds: int | None = None
+    sigma: float | None = None
     notes: tuple[str, ...] = ()
 
     derived = ("std_errors", "intercept_error", "dof")
@@ -71,16 +75,32 @@ class Regression(Result, kind="Regression"):
         return self.n - self.k - self.has_intercept
 
     @property
+    def _dispersions(self) -> list[Dispersion]:
+        """One for each response, where errors were stated."""
+        ratios = np.ravel(self.residual_sd) / self.sigma if self.sigma else []
+        return [Dispersion(ratio**2, self.dof) for ratio in ratios]
+
+    @property
+    def _noise(self) -> tuple[Array, Array]:
+        """The standard deviation on which errors rest, and its degrees of freedom."""
+        if not self.sigma:
+            return self.residual_sd, self.dof
+        widening, dof = np.array([(d.widening, d.dof) for d in self._dispersions]).T
+        shape = np.shape(self.residual_sd)
+        return self.sigma * widening.reshape(shape), dof.reshape(shape)
+
+    @property
     def std_errors(self) -> Floats:
         """(m,) Of the coefficients. They do not cover the bias from components left out."""
         norms = np.hypot.reduce(self.sensitivity, axis=1, initial=0.0)
-        errors: Floats = np.multiply.outer(norms, self.residual_sd)
+        errors: Floats = np.multiply.outer(norms, self._noise[0])
         return errors
 
     @property
     def intercept_error(self) -> float | Floats:
         """The standard error of the intercept."""
-        return self.residual_sd * float(np.sqrt(self._leverage(self.mean[None])[0]))
+        error: float | Floats = self._noise[0] * math.sqrt(self._leverage(self.mean[None])[0])
+        return error
 
     def predict(self, X: Data) -> Data:
         """(n,) The fitted value for each row, held as `X` is. NaN for a row with a gap."""
@@ -115,9 +135,8 @@ class Regression(Result, kind="Regression"):
     def _bounds(self, block: Block, level: float) -> Floats:
         block = block.dense()
         spread = np.sqrt(1 + self._leverage(block.minus(self.mean, self.mean_low)))
-        half = np.multiply.outer(spread, self.residual_sd) * scipy.special.stdtrit(
-            self.dof, (1 + level) / 2
-        )
+        noise, dof = self._noise
+        half = np.multiply.outer(spread, noise * scipy.special.stdtrit(dof, (1 + level) / 2))
         fitted = self._predictions(block)
         bounds = np.stack([fitted - half, fitted + half], axis=-1)
         return bounds.reshape(len(block), len(self.bound_names))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 def summary(model: "Regression") -> Document:
     parts: list[Part] = [*left_out(model.dropped), choice(model), quality_table(model)]
+    parts += [found.verdict() for found in model._dispersions[:MOST_COMPONENTS]]
     parts += [coefficient_table(model, i) for i, _ in enumerate(model.responses[:MOST_COMPONENTS])]
     headline = f"Regression of {listing(model.responses, 3)} on {size(model.n, len(model.columns))}"
     return Document(headline, parts)

@@ -1,6 +1,7 @@
 """`tls`: the closest hyperplane, with distances measured in each column's own error."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,7 @@ def tls(
     error_sd: ArrayLike | Mapping[str, float] | None = None,
     intercept: bool = True,
     weights: Data = None,
+    sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
@@ -33,10 +35,11 @@ def tls(
         error_sd: The size of each column's error, up to a common factor; 0 for an exact column.
             Either m + 1 numbers with y's last, or a dict by name, where the rest have 1.
         intercept: Fit a constant term.
+        sigma: Instead of `weights`: that factor for each row, as in `fit_flat`.
 
     The other arguments mean what they do in `pca`.
     """
-    problem = pose(X, y, columns, exclude, weights, missing, bool(intercept))
+    problem = pose(X, y, columns, exclude, weights, missing, bool(intercept), sigma)
     names, width = problem.source.columns, problem.width
     if len(names) > width + 1:
         raise ClosefitError("total least squares takes one response. Fit each by itself.")
@@ -70,7 +73,13 @@ def tls(
     middle = np.linalg.cholesky(np.eye(width) - np.outer(lean, lean))
     sensitivity = inverse @ np.linalg.solve(signal, middle)
     intercepts = problem.intercepts(whole, coefficients)
-    return problem.result("tls", whole, Solution(coefficients, intercepts, sensitivity, residuals))
+    model = problem.result("tls", whole, Solution(coefficients, intercepts, sensitivity, residuals))
+    if model.sigma is None:
+        return model
+    # A residual holds the errors of the predictors too.
+    return replace(
+        model, sigma=model.sigma * float(np.linalg.norm(errors * normal / normal[width]))
+    )
 
 
 def _closest_hyperplane(root: Floats, errors: Floats) -> tuple[Floats, float]:

@@ -37,7 +37,7 @@ def relations(
     source = open_rows(data, columns, exclude, weights, missing)
     spectrum = decompose(source, Request(standardised=True))
     centroid, varying = spectrum.centroid, spectrum.norms > 0
-    width, rows = int(varying.sum()), min(centroid.rows, centroid.weight)
+    width, rows = int(varying.sum()), centroid.rows
     found = [
         Relation(source.columns[j], {}, {}, float(centroid.high[j]), 0.0, 0.0, 0.0, True)
         for j in np.flatnonzero(~varying & (rows > 2)).tolist()
@@ -53,7 +53,7 @@ def relations(
     if count:
         noise = spectrum.storage_noise(source.schema.epsilon)[varying]
         with blas_for(width):
-            search = Search(singular, vectors, noise, count, centroid.weight, tolerance)
+            search = Search(singular, vectors, noise, count, centroid.n, tolerance)
             equations = search.shortest()
         positions, targets = np.flatnonzero(varying), set[str]()
         # Those with the clearest claim to a column choose their target first.
@@ -87,8 +87,9 @@ def _solved(
 ) -> Relation:
     """An equation in the data's units, solved for the column that weighs most in it."""
     support, weights, spread, perturbation = equation
-    names, n = [columns[j] for j in support], spectrum.centroid.weight
-    norms, means = spectrum.norms[support], spectrum.centroid.high[support]
+    names, n = [columns[j] for j in support], spectrum.centroid.n
+    norms = spectrum.norms[support] / math.sqrt(spectrum.centroid.mean_weight)
+    means = spectrum.centroid.high[support]
     # A total outweighs its parts. Among equals, the derived column usually comes last.
     claims = np.abs(weights) * [0.3 if name in taken else 1 for name in names]
     target = int(np.flatnonzero(claims >= 0.97 * claims.max())[-1])

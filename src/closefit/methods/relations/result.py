@@ -56,7 +56,7 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
     Attributes:
         relations: The same, as a tuple.
         columns: The columns that were searched.
-        n: The number of rows, or their total weight.
+        n: The number of rows, with those that a weight counts again.
         dropped: The rows left out for a gap.
         tolerance: The tightness below which a combination counts.
         nearest: The tightness of the best combination that does not count; NaN if there is none.

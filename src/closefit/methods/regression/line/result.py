@@ -19,14 +19,16 @@ from closefit.sources import Block, RowOutput, Source, as_numbers, choose
 from closefit.sources.columns import measurements
 from closefit.types import Data, Floats
 from ...result import Result
+from ...stated_errors import Dispersion
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class StraightLine(Result, kind="StraightLine"):
     """A line and its uncertainty.
 
-    York's errors take the stated errors as absolute; `slope_error_scaled` and
-    `intercept_error_scaled` take only their ratios as known. Deming's come from the jackknife.
+    York's `slope_error` and `intercept_error` take the stated errors as absolute. Where the
+    scatter refutes those, with a `p_value` below 0.05, intervals and `predict_error` are widened
+    by √mswd. Deming's errors come from the jackknife.
 
     Attributes:
         method: "york", "deming" or "weighted deming".
@@ -63,6 +65,7 @@ class StraightLine(Result, kind="StraightLine"):
         "covariance",
         "slope_error_scaled",
         "intercept_error_scaled",
+        "p_value",
     )
 
     @property
@@ -94,8 +97,17 @@ class StraightLine(Result, kind="StraightLine"):
     def _scatter(self) -> float:
         return math.sqrt(self.mswd) if self.method == "york" else 1.0
 
+    @property
+    def p_value(self) -> float:
+        """The chance of so large an `mswd` if York's stated errors are right; NaN for Deming."""
+        return self._dispersion.p_value
+
+    @property
+    def _dispersion(self) -> Dispersion:
+        return Dispersion(self.mswd, self.n - 2 if self.method == "york" else 0)
+
     def slope_interval(self, level: float = 0.95) -> tuple[float, float]:
-        """A confidence interval: normal for York's absolute errors, Student's for Deming's."""
+        """A confidence interval: normal where it rests on stated errors, otherwise Student's."""
         return self._interval(self.slope, self.slope_error, level)
 
     def intercept_interval(self, level: float = 0.95) -> tuple[float, float]:
@@ -130,18 +142,16 @@ class StraightLine(Result, kind="StraightLine"):
         return self.height + self.slope * (x - self.pivot)
 
     def _error_at(self, x: Floats) -> Floats:
-        return np.hypot(self.height_error, self.slope_error * (x - self.pivot))
+        stated = np.hypot(self.height_error, self.slope_error * (x - self.pivot))
+        return stated * self._dispersion.widening
 
     def _place_of(self, y: Floats) -> Floats:
         return self.pivot + (y - self.height) / self.slope
 
     def _interval(self, value: float, error: float, level: float) -> tuple[float, float]:
         tail = (1 + arguments.share("level", level)) / 2
-        half = error * float(
-            scipy.special.ndtri(tail)
-            if self.method == "york"
-            else scipy.special.stdtrit(self.n - 2, tail)
-        )
+        dof = self._dispersion.dof if self.method == "york" else self.n - 2
+        half = error * self._dispersion.widening * float(scipy.special.stdtrit(dof, tail))
         return value - half, value + half
 
     def plot(self, x: ArrayLike, y: ArrayLike) -> Any:
@@ -173,8 +183,9 @@ def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], na
 
 
 def _equation(line: StraightLine) -> str:
-    slope = f"{with_error(line.slope, line.slope_error)}·{line.columns[0]}"
-    intercept = with_error(line.intercept, line.intercept_error)
+    widening = line._dispersion.widening
+    slope = f"{with_error(line.slope, line.slope_error * widening)}·{line.columns[0]}"
+    intercept = with_error(line.intercept, line.intercept_error * widening)
     return f"{line.response} = {signed_sum([slope, intercept])}"
 
 
@@ -186,7 +197,7 @@ def _table(line: StraightLine) -> Grid:
     slope = row("slope", line.slope, line.slope_error, line.slope_interval())
     intercept = row("intercept", line.intercept, line.intercept_error, line.intercept_interval())
     if line.method == "york":
-        header.append("std error × √MSWD")
+        header[2:] = ["std error as stated", header[3], "std error × √MSWD"]
         slope.append(number(line.slope_error_scaled, 4))
         intercept.append(number(line.intercept_error_scaled, 4))
     return Grid(header, [slope, intercept])
@@ -195,5 +206,4 @@ def _table(line: StraightLine) -> Grid:
 def _meaning_of_errors(line: StraightLine) -> str:
     if line.method != "york":
         return "Standard errors are from the jackknife."
-    mswd = number(line.mswd, 4)
-    return f"Standard errors take the stated errors as absolute. The MSWD is {mswd}."
+    return line._dispersion.verdict()

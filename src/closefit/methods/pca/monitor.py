@@ -1,0 +1,170 @@
+"""Judges rows against a model, and blames columns.
+
+The distances are Hotelling's T² and the Q of Jackson and Mudholkar (1979). A column's blame is its
+reconstruction-based contribution (Alcala and Qin, 2009).
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import scipy
+
+from closefit.errors import ClosefitError, option
+from closefit.sources import Block, Source, labels_in, no_rows, with_labels
+from closefit.types import EPSILON, Array, Floats, Mask
+from ..limits import q_limit, q_limit_of_few_rows, t2_limit
+from .diagnosis import Diagnosis
+
+if TYPE_CHECKING:
+    from .result import PCA
+
+_TEXTBOOK_UP_TO = 1.05
+"""New rows have larger residuals than fitted ones. Q's limit follows once that passes 5%."""
+
+
+class Monitor:
+    def __init__(self, model: "PCA", alpha: float, training: bool) -> None:
+        # A component without variance has no scale for T², so it counts toward Q.
+        self.model = model = model.first(int(np.count_nonzero(model.variances)))
+        k, n, left = model.k, model.n, _variances_left(model)
+        if n <= k + 1 and k < len(model.columns):
+            raise ClosefitError(
+                f"{k} components fit {n:g} rows exactly, so no row can be judged against them. "
+                f"Fit fewer, as with {option('k', 'auto')}."
+            )
+        self.alpha, each = alpha, alpha / 2 if k and left.any() else alpha
+        correction = (n - model.ddof) / (n - 1) if n > 1 else 1.0  # the laws are for n − 1
+        self.t2_limit = t2_limit(k, n, each, training=training) * correction
+        sizes = np.abs(model.mean / model.scale).sum() + 100 * np.sqrt(model.total_variance)
+        rounding = max((10 * EPSILON * sizes) ** 2, np.finfo(float).tiny)
+        self.q_limit = max(_q_limit(model, left, each, training) / correction, rounding)
+        self.leaves_residuals = k < len(model.columns)
+
+    def __call__(self, block: Block) -> Diagnosis:
+        model = self.model
+        rows, gaps = model._analysed(block), block.dense().gaps()
+        scores = rows @ model.components.T
+        residuals = rows - scores @ model.components if self.leaves_residuals else 0 * rows
+        t2 = np.square(scores * model.whitening).sum(axis=1)
+        q = np.square(residuals).sum(axis=1)
+        # A column's blame is how far mending it alone would bring down T²/limit + Q/limit.
+        within = scores / (model.variances * self.t2_limit) @ model.components
+        pulls = within + residuals / self.q_limit
+        blame = np.square(pulls / np.sqrt(self._curvature))
+        totals = blame.sum(axis=1, keepdims=True)
+        shares = blame / np.where(totals == 0, 1.0, totals)
+        limits = self.t2_limit, self.q_limit, self.alpha
+        if not gaps.any():
+            return Diagnosis(model.columns, t2, q, shares, *limits)
+        at = np.flatnonzero(gaps.any(axis=1))
+        _, firsts, which = np.unique(
+            np.packbits(gaps[at], axis=1), axis=0, return_index=True, return_inverse=True
+        )
+        factors = np.array([self._allowance(pattern) for pattern in gaps[at[firsts]]])
+        t2[at], q[at] = [t2[at], q[at]] * factors[which.ravel()].T
+        return Diagnosis(model.columns, t2, q, shares, *limits, gaps.sum(axis=0))
+
+    def _allowance(self, gaps: Mask) -> tuple[float, float]:
+        """What T² and Q are multiplied by, as filled gaps agree with the model and lower both."""
+        model, at = self.model, np.flatnonzero(gaps)
+        if len(gaps) - len(at) < min(model.k + 1, len(gaps) / 2):
+            return np.nan, np.nan
+        axes, law = model.components[:, at], model._filler
+        within, outside = axes.T / model.variances @ axes, np.eye(len(at)) - axes.T @ axes
+        unknown = law.uncertainty(at)  # the covariance that the fills lack
+        if law.is_whole:
+            left, others = law.variances[model.k :], law.components[model.k :, at]
+            residual = others.T * left @ others
+        else:
+            left, residual = np.full(len(gaps) - model.k, law.noise), law.noise * outside
+        return (
+            self._shortfall(np.ones(model.k), unknown @ within, unknown @ within),
+            self._shortfall(left, unknown @ outside, unknown @ residual),
+        )
+
+    def _shortfall(self, variances: Floats, lost: Floats, overlap: Floats) -> float:
+        """The ratio of the limits of a sum of squares, whole and with a part lost (Box, 1954)."""
+        whole = np.array([variances.sum(), variances @ variances])
+        rest = whole - [lost.trace(), 2 * overlap.trace() - np.sum(lost * lost.T)]
+        if not (rest > 1e-6 * whole).all():
+            return 1.0
+        first, second = np.array([whole, rest]).T
+        limits = second / first * scipy.special.chdtri(first**2 / second, self.alpha / 2)
+        return float(limits[0] / limits[1])
+
+    @cached_property
+    def _curvature(self) -> Array:
+        model = self.model
+        squares = np.square(model.components)
+        outside = np.maximum(1 - squares.sum(axis=0), EPSILON) if self.leaves_residuals else 0.0
+        curvature = 1 / (model.variances * self.t2_limit) @ squares + outside / self.q_limit
+        return np.where(curvature > 0, curvature, 1.0)
+
+
+class Alarm(NamedTuple):
+    """An odd row: its position from 0, its first label, its distances and the columns to blame."""
+
+    row: int
+    label: object
+    t2: float
+    q: float
+    columns: dict[str, float]
+
+
+class Alarms:
+    """Yields each `Alarm`, and counts as it goes.
+
+    Attributes:
+        monitor: Has the `t2_limit` and the `q_limit`.
+        rows: All rows so far.
+        empty: Those with too few readings to be judged.
+        gaps: (m,) The missing readings in each column.
+    """
+
+    def __init__(self, monitor: Monitor, source: Source) -> None:
+        self.monitor, self.rows, self.empty = monitor, 0, 0
+        self.gaps = np.zeros(len(source.columns), np.intp)
+        self._rows = with_labels(source, *source.schema.all_labels[:1] or [None])
+
+    def __iter__(self) -> Iterator[Alarm]:
+        self.rows, self.empty, self.gaps = 0, 0, 0 * self.gaps
+        for block in self._rows.blocks():
+            found = self.monitor(block)
+            self.rows += len(block)
+            self.empty += int(found.unjudged.sum())
+            self.gaps += 0 if found.gaps is None else found.gaps
+            odd = np.flatnonzero(found.outliers)
+            for i, label in zip(odd.tolist(), labels_in(block.take(odd)), strict=True):
+                yield Alarm(int(block.numbers[i]), label, found.t2[i], found.q[i], found.blamed(i))
+        if not self.rows:
+            raise no_rows()
+
+
+def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:
+    k, n = model.k, int(model.n)
+    if n < 5 * len(model.columns) and n > k + 3 and model.route in ("scatter", "dual"):
+        # A scale that was estimated makes a new row look larger still.
+        growth = (n - 1) / (n - 3) if model.scaled and not training else 1.0
+        return growth * q_limit_of_few_rows(model.all_variances, k, n, alpha, training=training)
+    growth = 1.0 if training else (n + 1) / n * ((n - 1) / max(n - k - 1, 1)) ** 2
+    return q_limit(left, alpha) * max(growth / _TEXTBOOK_UP_TO, 1)
+
+
+def _variances_left(model: "PCA") -> Floats:
+    """The dropped variances. Where only their sum is known, a power law on from the last kept."""
+    if model.route not in ("iterative", "learned"):
+        return model.dropped_variances
+    found, last = model.dropped_variances, model.variances[-1] if model.k else model.total_variance
+    rest = model.total_variance - model.variances.sum() - found.sum()
+    start = max(model.k + len(found), 1)
+    ranks = np.arange(start + 1, min(model.n, len(model.columns)) + 1) / start
+    if rest <= 1e-13 * model.total_variance or not len(ranks):
+        return found
+    low, high = 0.0, 60.0
+    for _ in range(40):
+        power = (low + high) / 2
+        tail = ranks**-power
+        low, high = (power, high) if last * tail.sum() > rest else (low, power)
+    return np.concatenate([found, tail * rest / tail.sum()])

@@ -1,0 +1,26 @@
+"""Columns whose values lie on a grid: ratings, flags, and coordinates stored to few digits."""
+
+import numpy as np
+
+from closefit.types import Floats
+from .search import Fit
+
+
+def grid_steps(sample: Floats, rounding: Floats) -> Floats:
+    """The step of each column's grid, and 0 for a column that has none."""
+    gaps = np.diff(np.sort(sample, axis=0), axis=0)
+    distinct = gaps > 4 * rounding
+    steps = np.where(distinct, gaps, np.inf).min(axis=0)
+    # Only neighbouring levels are asked, since a far one would multiply the step's own rounding.
+    multiples = np.where(distinct & (gaps < 20 * steps), gaps / steps, 0.0)
+    even = (np.abs(multiples - multiples.round()) < 0.1).all(axis=0)
+    return np.where(even & (steps < np.inf) & ~distinct.all(axis=0), steps, 0.0)
+
+
+def steps_across(flat: Fit, steps: Floats) -> Floats:
+    """The step in which distances from a flat move: the finest of the columns that cross it.
+
+    A grid along the flat, on which a surface was probed, says nothing of the distances.
+    """
+    across = 1 - np.square(flat.axes).sum(axis=0)
+    return np.full(len(steps), steps[across > 0.01 * across.max()].min())

@@ -110,3 +110,12 @@ def test_a_robust_zone_says_what_it_set_aside(rng):
     points = np.c_[rng.uniform(0, 100, (200, 2)), rng.uniform(0, 1e-5, 200)]
     points[:3, 2] = 0.01, 0.02, 0.5
     assert "3 points, the farthest 0.5 from" in repr(cf.minimum_zone(points, 2, robust=True))
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_uneven_levels_stay_and_a_fault_in_a_constant_column_goes(rng, scale):
+    for levels, shares in ([0, 1, 5, 10], [0.7, 0.1, 0.1, 0.1]), ([0, 10, 20, 50], None):
+        rows = np.c_[rng.choice(levels, (500, 4), p=shares), np.zeros(500)]
+        rows[:5, 4] = 9999
+        inliers = cf.pca(rows, 2, robust=True, scale=scale).inliers
+        assert inliers.mean() > 0.95 > inliers[:5].max()

@@ -34,7 +34,7 @@ FIGURES = {
 
 
 @pytest.mark.parametrize("name", FIGURES)
-@given(st.sampled_from([1e-30, 1e-4, 1 / WEIGHTS.sum(), 80 / WEIGHTS.sum(), 1e6]))
+@given(st.sampled_from([1e-30, 1e-4, 1 / WEIGHTS.sum(), 80 / WEIGHTS.sum(), 1e6, 1e30]))
 def test_the_size_of_relative_weights_changes_nothing(name, factor):
     assert_allclose(FIGURES[name](WEIGHTS * factor), FIGURES[name](WEIGHTS), rtol=1e-7)
 

@@ -125,7 +125,8 @@ class Block:
     @property
     def relative(self) -> bool:
         """Whether there are weights that cannot be counts."""
-        return self.weights is not None and bool((self.weights % 1).any())
+        weights = self.weights  # from 2⁵² on, every float is whole
+        return weights is not None and bool(((weights % 1 > 0) | (weights >= 2**52)).any())
 
     def weighted(self, rows: Array) -> Array:
         """One row for each of the block's, times the root of its weight."""

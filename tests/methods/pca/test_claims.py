@@ -111,3 +111,12 @@ def test_a_positive_column_is_filled_with_positive_values(rng, tmp_path):
         for filled in model.impute(rows), pd.read_csv(tmp_path / "filled.csv").to_numpy():
             assert filled[:50, 2].min() > 0 > filled[50:99, 3].min()
     assert min(model.impute(row)[2] for row in rows[:50]) > 0
+
+
+@pytest.mark.parametrize("smoothing", [0, 8])
+@pytest.mark.parametrize("dead", [175, 350, 525])
+def test_false_alarms_on_parts_of_spectra(rng, smoothing, dead):
+    new = spectra(rng, 500, smoothing)
+    new[:, :dead] = np.nan
+    models = (cf.pca(spectra(rng, 60, smoothing), 3) for _ in range(8))
+    assert np.mean([model.diagnose(new).outliers.mean() for model in models]) < 0.025

@@ -1,7 +1,7 @@
 """Delimited and space-aligned text of any size."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from io import BufferedReader
 from itertools import chain, islice
 
@@ -130,12 +130,15 @@ class TextReader(LaidOutReader):
             else:
                 yield parser.parse(records(chunk, text.separator), chunk.last)
 
-        attempts: Iterator[tuple[Chunk, Block | None]]
-        if text.size is None:
-            attempts = map(attempt, chain(text.heads, text.rest))
-        else:  # Polars has its own threads; two chunks at a time keep them fed
-            rest = text.chunks()
-            attempts = chain(map(attempt, islice(rest, 1)), in_parallel(attempt, rest, most=2))
-        for pair in attempts:
-            yield stack(list(settle(*pair)))
-            self.left_out = parser.closing.account()
+        def attempts() -> Generator[tuple[Chunk, Block | None], None, None]:
+            if text.size is None:
+                yield from map(attempt, chain(text.heads, text.rest))
+            else:  # Polars has its own threads; two chunks at a time keep them fed
+                rest = text.chunks()
+                yield from map(attempt, islice(rest, 1))
+                yield from in_parallel(attempt, rest, most=2)
+
+        with closing(attempts()) as pairs:  # or a refusal would keep the threads while it lives
+            for pair in pairs:
+                yield stack(list(settle(*pair)))
+                self.left_out = parser.closing.account()

@@ -5,6 +5,7 @@ reconstruction-based contribution (Alcala and Qin, 2009).
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,7 @@ from closefit.sources import Block, Source, labels_in, no_rows, with_labels
 from closefit.types import EPSILON, Array, Floats, Mask
 from ..limits import q_limit, q_limit_of_few_rows, t2_limit
 from .diagnosis import Diagnosis
+from .filling import Filler
 
 if TYPE_CHECKING:
     from .result import PCA
@@ -44,7 +46,8 @@ class Monitor:
 
     def __call__(self, block: Block) -> Diagnosis:
         model = self.model
-        rows, gaps = model._analysed(block), block.dense().gaps()
+        rows = block.dense().finite().minus(model.mean, model.mean_low) / model.scale
+        rows = self._law.fill(rows) if (gaps := np.isnan(rows)).any() else rows
         scores = rows @ model.components.T
         residuals = rows - scores @ model.components if self.leaves_residuals else 0 * rows
         t2 = np.square(scores * model.whitening).sum(axis=1)
@@ -71,23 +74,38 @@ class Monitor:
         model, at = self.model, np.flatnonzero(gaps)
         if len(gaps) - len(at) < min(model.k + 1, len(gaps) / 2):
             return np.nan, np.nan
-        axes, law = model.components[:, at], model._filler
+        axes, law = model.components[:, at], self._law
         within, outside = axes.T / model.variances @ axes, np.eye(len(at)) - axes.T @ axes
         unknown = law.uncertainty(at)  # the covariance that the fills lack
-        if law.is_whole:
-            left, others = law.variances[model.k :], law.components[model.k :, at]
-            residual = others.T * left @ others
-        else:
-            left, residual = np.full(len(gaps) - model.k, law.noise), law.noise * outside
-        return (
-            self._shortfall(np.ones(model.k), unknown @ within, unknown @ within),
-            self._shortfall(left, unknown @ outside, unknown @ residual),
-        )
+        t2 = self._shortfall(np.ones(model.k), unknown @ within, unknown @ within)
+        if not law.is_whole:  # nothing is known of where the residuals lie
+            share = (len(gaps) - len(at) - model.k) / max(len(gaps) - model.k, 1)
+            whole = np.full(2, self._residual_dof)
+            return t2, self._ratio_of_limits(whole, share * whole)
+        left, others = law.variances[model.k :], law.components[model.k :, at]
+        return t2, self._shortfall(left, unknown @ outside, unknown @ (others.T * left @ others))
+
+    @cached_property
+    def _residual_dof(self) -> float:
+        """How many independent terms Q has in effect: few, where the noise is smooth."""
+        model, left = self.model, _variances_left(self.model)
+        most, shares = max(len(model.columns) - model.k, 1), left / (left.sum() or 1.0)
+        return float(1 / max(shares @ shares - 1 / (model.n - model.k), 1 / most))
+
+    @cached_property
+    def _law(self) -> Filler:
+        """The model's own, with the noise as strong as it is along the directions that have it."""
+        law, spare = self.model._filler, max(len(self.model.columns) - self.model.k, 1)
+        return replace(law, noise=law.noise * spare / self._residual_dof)
 
     def _shortfall(self, variances: Floats, lost: Floats, overlap: Floats) -> float:
         """The ratio of the limits of a sum of squares, whole and with a part lost (Box, 1954)."""
         whole = np.array([variances.sum(), variances @ variances])
         rest = whole - [lost.trace(), 2 * overlap.trace() - np.sum(lost * lost.T)]
+        return self._ratio_of_limits(whole, rest)
+
+    def _ratio_of_limits(self, whole: Floats, rest: Floats) -> float:
+        """For two sums of squares, from the sums of their variances and of the squares of those."""
         if not (rest > 1e-6 * whole).all():
             return 1.0
         first, second = np.array([whole, rest]).T

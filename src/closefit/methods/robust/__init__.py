@@ -12,7 +12,7 @@ from closefit.sources import Source
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Floats, Indices, Mask
 from .faces import largest_face
-from .grids import grid_steps, steps_across
+from .grids import grid_steps, steps_across, steps_of_levels
 from .search import Fit, Search, fit_to
 
 _SAMPLE = 1500
@@ -67,8 +67,11 @@ def robust_rows(
     floor = max(float(2 * (rounding / units).sum()) ** 2, 1e-28)
     search, sample = Search(min(dim, width, count), bounded, floor), rows[picks]
     with serial_blas():
-        start = _start_of_cloud if bounded else _start_of_flat
-        core, steps = start(search, sample, grid_steps(sample, rounding / units))
+        steps = grid_steps(sample, rounding / units)
+        if bounded:
+            core, steps = search.core(_in_own_span(sample)), steps_of_levels(sample, steps, units)
+        else:
+            core, steps = _start_of_flat(search, sample, steps)
         rows = rows if steps.any() else _in_own_span(rows)
         accepted, excess = search.grown(rows, rows[picks[core]], steps)
 
@@ -83,14 +86,8 @@ def inliers_among(source: Source, inliers: Mask | None) -> Mask | None:
     return inliers if same else None
 
 
-def _start_of_cloud(search: Search, sample: Floats, steps: Floats) -> tuple[Indices, Floats]:
-    """The core's place in the sample, and the steps that are coarse enough to need a blur."""
-    coarse = steps >= 0.99 * np.median(np.abs(sample), axis=0)
-    return search.core(_in_own_span(sample)), steps * coarse
-
-
 def _start_of_flat(search: Search, sample: Floats, steps: Floats) -> tuple[Indices, Floats]:
-    """The same for a flat, which in a plane or in space may be one face among several."""
+    """The core's place in the sample, which may be one face of several, and the steps to blur."""
     core = search.core(_in_own_span(sample))
     across = _blur_for(fit_to(sample[core], search.dim), steps)
     if search.dim and sample.shape[1] <= 3 and len(sample) >= 40:

@@ -17,6 +17,16 @@ def grid_steps(sample: Floats, rounding: Floats) -> Floats:
     return np.where(even & (steps < np.inf) & ~distinct.all(axis=0), steps, 0.0)
 
 
+def steps_of_levels(sample: Floats, steps: Floats, units: Floats) -> Floats:
+    """The usual move between levels, in the columns of a centred sample that have only a few."""
+    sizes = np.abs(sample)
+    coarse = steps >= 0.99 * np.median(sizes, axis=0)
+    # A rare second value is a flag if it is near, and otherwise a fault, such as 9999.
+    lone = ((sizes > 0).mean(axis=0) < 0.1) & (sizes.max(axis=0) < 1.5 * steps)
+    usual = 2 * np.sqrt(np.mean(sizes**2 * (sizes < 10.5 * steps), axis=0))
+    return np.where(coarse & ~(lone & (steps * units > 2.01)), np.maximum(steps, usual), 0.0)
+
+
 def steps_across(flat: Fit, steps: Floats) -> Floats:
     """The step in which distances from a flat move: the finest of the columns that cross it.
 

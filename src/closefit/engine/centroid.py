@@ -65,10 +65,14 @@ class Centroid:
         return replace(self, high=self.high[positions], low=self.low[positions])
 
 
+def storage_spacing(epsilon: Floats) -> Floats:
+    """Values in float64 have often been computed, with a few roundings and not one."""
+    return np.where(epsilon == EPSILON, 2 * EPSILON, epsilon)
+
+
 def rounding_norms(centroid: Centroid, epsilon: Floats) -> Floats:
     """The norm that rounding alone can give a constant column, such as a total of shares."""
-    spacing = np.where(epsilon == EPSILON, 2 * EPSILON, epsilon)
-    return spacing * math.sqrt(centroid.weight) * np.abs(centroid.high)
+    return storage_spacing(epsilon) * math.sqrt(centroid.weight) * np.abs(centroid.high)
 
 
 def centre(block: Block) -> tuple[Centroid, Array]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from closefit.types import EPSILON, Floats, Mask
-from .centroid import Centroid
+from .centroid import Centroid, storage_spacing
 from .dense import svd
 from .factor import Factor
 from .summing import SQUARING_ERROR
@@ -100,9 +100,7 @@ class Spectrum:
         It grows with their distance from the origin, which `rounding` does not see.
         """
         sizes = np.hypot(np.sqrt(self.centroid.weight) * self.centroid.high, self.norms)
-        # Values in float64 have often been computed, with a few roundings and not one.
-        spacing = np.where(epsilon == EPSILON, 2 * EPSILON, epsilon)
-        noise: Floats = (spacing * sizes + EPSILON * self.norms) / self.units
+        noise: Floats = (storage_spacing(epsilon) * sizes + EPSILON * self.norms) / self.units
         return noise
 
     def factor(self) -> Factor:

@@ -30,7 +30,8 @@ class Monitor:
     def __init__(self, model: "PCA", alpha: float, training: bool) -> None:
         # A component without variance has no scale for T², so it counts toward Q.
         self.model = model = model.first(int(np.count_nonzero(model.variances)))
-        k, n, left = model.k, model.n, _variances_left(model)
+        self._left = left = _variances_left(model)
+        k, n = model.k, model.n
         if n <= k + 1 and k < len(model.columns):
             raise ClosefitError(
                 f"{k} components fit {n:g} rows exactly, so no row can be judged against them. "
@@ -46,7 +47,7 @@ class Monitor:
 
     def __call__(self, block: Block) -> Diagnosis:
         model = self.model
-        rows = block.dense().finite().minus(model.mean, model.mean_low) / model.scale
+        rows = model._centred(block)
         rows = self._law.fill(rows) if (gaps := np.isnan(rows)).any() else rows
         scores = rows @ model.components.T
         residuals = rows - scores @ model.components if self.leaves_residuals else 0 * rows
@@ -88,7 +89,7 @@ class Monitor:
     @cached_property
     def _residual_dof(self) -> float:
         """How many independent terms Q has in effect: few, where the noise is smooth."""
-        model, left = self.model, _variances_left(self.model)
+        model, left = self.model, self._left
         most, shares = max(len(model.columns) - model.k, 1), left / (left.sum() or 1.0)
         return float(1 / max(shares @ shares - 1 / (model.n - model.k), 1 / most))
 

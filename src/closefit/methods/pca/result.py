@@ -262,9 +262,14 @@ class PCA(Result, kind="PCA"):
             "impute": output(self._filled, self.columns, compact=False),
         }
 
-    def _analysed(self, block: Block) -> Floats:
-        """One block, centred and scaled, with its gaps filled."""
+    def _centred(self, block: Block) -> Floats:
+        """One block, centred and scaled."""
         rows: Floats = block.dense().finite().minus(self.mean, self.mean_low) / self.scale
+        return rows
+
+    def _analysed(self, block: Block) -> Floats:
+        """The same, with its gaps filled."""
+        rows = self._centred(block)
         return self._filler.fill(rows) if np.isnan(rows).any() else rows
 
     def _filled(self, block: Block) -> Array:

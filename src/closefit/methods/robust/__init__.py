@@ -56,7 +56,8 @@ def robust_rows(
     middle = np.median(complete.take(picks).floats(), axis=0)
     rows = complete.minus(middle)
     sizes = np.abs(rows[picks])
-    spreads = np.where(np.median(sizes, axis=0) > 0, np.median(sizes, axis=0), sizes.mean(axis=0))
+    medians = np.median(sizes, axis=0)
+    spreads = np.where(medians > 0, medians, sizes.mean(axis=0))
     constant = spreads <= 2 * source.schema.epsilon * np.abs(middle) * standardised
     rows[:, constant & (spreads > 0)] = spreads[constant] = 0  # scaling would blow rounding up
     units = nonzero(spreads if standardised else np.full(width, spreads.max()))

@@ -86,7 +86,7 @@ def test_direct_routes(seed, monkeypatch):
             assert errors(found, truth, rows).max(initial=0) < 1e-11
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 545}))  # whose mean rounds across a thin cloud
 def test_routes_of_one_pass(seed):
     distinct, counts, order = problem(seed)
     rows, truth = distinct[order], exact_variances(distinct, counts)

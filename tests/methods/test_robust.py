@@ -119,3 +119,33 @@ def test_uneven_levels_stay_and_a_fault_in_a_constant_column_goes(rng, scale):
         rows[:5, 4] = 9999
         inliers = cf.pca(rows, 2, robust=True, scale=scale).inliers
         assert inliers.mean() > 0.95 > inliers[:5].max()
+
+
+@pytest.mark.parametrize("count", [600, 20_000])
+@pytest.mark.parametrize("noise", [0.02, 0.03])
+def test_a_low_and_noisy_roof_gives_one_face(rng, count, noise):
+    plan = rng.uniform(-5, 5, (count, 2))
+    flat = cf.fit_plane(
+        np.c_[plan, rng.normal(-0.15 * np.abs(plan).max(axis=1), noise)], robust=True
+    )
+    assert flat.dip == pytest.approx(8.53, abs=1)
+    assert flat.rms < 1.3 * noise
+    dome = np.c_[plan, rng.normal(-0.02 * np.square(plan).sum(axis=1), noise)]
+    assert cf.fit_plane(dome, robust=True).inliers.mean() > 0.9
+
+
+def test_sigma_on_the_command_line(closefit, tmp_path, rng):
+    points, sigma = rng.normal(size=(40, 3)) * [5, 5, 0.1], rng.uniform(0.05, 0.2, 40)
+    np.savetxt(
+        path := tmp_path / "a.csv",
+        np.c_[points, sigma],
+        "%.17g",
+        ",",
+        header="x,y,z,sd",
+        comments="",
+    )
+    for flag, stated in ("sd", sigma), (0.1, 0.1):
+        found = closefit(
+            "fit", "plane", path, "--sigma", flag, "--columns", "x,y,z", "--json"
+        ).json()
+        assert found["point"] == pytest.approx(cf.fit_plane(points, sigma=stated).point)

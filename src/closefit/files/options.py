@@ -36,6 +36,7 @@ class Options:
         sheet: A workbook's sheet, by name or by number from 1.
         transpose: The file has one variable per row.
         keep_totals: Fit rows that look like totals, limits or comments.
+        keep_empty: A line of separators alone, above other rows, is a row of gaps.
         classes: Read only these classes of a point cloud, such as 2 for the ground, or 2,9.
     """
 
@@ -52,6 +53,7 @@ class Options:
     sheet: str | None = None
     transpose: bool = False
     keep_totals: bool = False
+    keep_empty: bool = False
     classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:

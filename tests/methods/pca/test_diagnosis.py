@@ -86,3 +86,21 @@ def test_check_fails_on_dead_sensors(closefit, tmp_path):
     )
     found = closefit(*arguments, "--json", status=1).json()
     assert (found["empty"], len(found["gaps"]), found["outliers"]) == (40, 3, [])
+
+
+@pytest.mark.parametrize("count", [5, 60_000])
+def test_check_fails_on_a_line_of_separators(closefit, tmp_path, write, rng, count):
+    cf.pca(pd.DataFrame(rng.normal(size=(99, 3)), columns=list("abc")), 2).save(tmp_path / "model")
+    rows = "0.12345,0.2345,0.1111\n" * count
+    path = write(f"a,b,c\n{rows},,\n\n{rows},,\n,,\n")
+    found = closefit("check", tmp_path / "model", path, "--json", status=1).json()
+    assert (found["n"], found["empty"]) == (2 * count + 1, 1)
+    assert len(cf.read(path).to_numpy()) == 2 * count
+
+
+def test_a_learner_fills_no_positive_column_below_zero(write, tmp_path, rng):
+    x = rng.uniform(0, 10, 500)
+    learner = cf.NeuralPCA(1).fit(pd.DataFrame({"a": x, "b": x + 0.1 + rng.random(500)}))
+    path = write("a,b\n" + "1.5,2.5\n2.5,3.25\n" * 5 + "-30,\n")
+    learner.apply(path, tmp_path / "filled.csv", impute=True)
+    assert pd.read_csv(tmp_path / "filled.csv")["b"].iloc[-1] == 1.25

@@ -82,15 +82,20 @@ def test_varimax_recovers_a_simple_structure(rng):
     assert "RC1" in repr(rotation)
 
 
-def test_bootstrap_intervals_cover_and_repeat(rng):
-    hits = []
-    for _ in range(40):
-        rows = rng.normal(size=(200, 3)) * [4, 2, 1]
-        found = cf.pca(rows).bootstrap(rows, 80)
-        hits += list((found.variances[0] < [16, 4, 1]) & (found.variances[1] > [16, 4, 1]))
-        hits.append(found.loadings[0, 0, 1] < 0 < found.loadings[1, 0, 1])
-    assert 0.85 < np.mean(hits) < 0.99
-    assert_array_equal(cf.pca(rows).bootstrap(rows, 80).loadings, found.loadings)
+@pytest.mark.parametrize(("count", "width"), [(200, 3), (50, 10), (40, 100)])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_bootstrap_intervals_cover_and_repeat(rng, count, width, rounded):
+    deviations, hits = np.maximum(60 * 1.6 ** -np.arange(width), 0.5), []
+    k = width if width < count else 3
+    truth = (deviations**2 + rounded / 12)[:k]
+    for _ in range(30):
+        rows = (rng.normal(size=(count, width)) * deviations).round(0 if rounded else 9)
+        found = cf.pca(rows, k).bootstrap(rows, 40)
+        inside = (found.variances[0] < truth) & (truth < found.variances[1])
+        hits.append([inside.mean(), inside[-1], np.mean(np.prod(found.loadings[:, 0, 1:], 0) < 0)])
+    assert np.mean(hits, axis=0).min() > 0.88
+    assert np.median(found.variances[1] / found.variances[0]) < 5
+    assert_array_equal(cf.pca(rows, k).bootstrap(rows, 40).loadings, found.loadings)
     assert "PC3" in repr(found)
 
 

@@ -1,5 +1,7 @@
 """`closefit apply` and `closefit check`, which put a saved result to work."""
 
+from dataclasses import replace
+
 import closefit as cf
 from closefit.display import number
 from closefit.display.json import as_json
@@ -64,7 +66,7 @@ def check(
     """
     check_paths([model, *files], None)
     components, listed, odd = saved_components(model), [], 0
-    with reading.table(files, once=True) as table:
+    with replace(reading, keep_empty=True).table(files, once=True) as table:
         alarms = components.alarms(table, alpha, training=training)
         for alarm in alarms:
             odd, row = odd + 1, alarm.row + 1

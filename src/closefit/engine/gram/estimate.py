@@ -50,8 +50,12 @@ def solve(products: Products, by: Preconditioner, pilot: Spectrum, request: Requ
     weight, sums, gram = float(products.gram[0, 0]), products.gram[0, 1:], products.gram[1:, 1:]
     equilibration = np.ones(width) if by.equilibration is None else by.equilibration
     measured = np.sqrt(gram.diagonal())  # the errors scale with these, however poor the origin
-    mean = two_sum(by.origin, sums[:width] / weight / equilibration)
-    centroid = Centroid(products.rows, weight, products.dropped, *mean, products.relative)
+    high, low = two_sum(by.origin, step := sums[:width] / weight / equilibration)
+    if by.thin.any():  # the preconditioned columns know the mean better along their directions
+        missed = sums[width:] / weight - by.directions @ (step - by.origin_low)
+        axes = pilot.vectors[by.thin] * pilot.units
+        high, low = two_sum(high, low + missed / np.vecdot(axes, by.directions) @ axes)
+    centroid = Centroid(products.rows, weight, products.dropped, high, low, products.relative)
     if request.centred:
         gram = gram - np.outer(sums, sums / weight)
     norms = np.sqrt(np.maximum(gram.diagonal()[:width], 0.0)) / equilibration

@@ -47,7 +47,7 @@ class RowParser:
         rows: list[list[float]] = []
         records = [r for r in records if r.line >= self.layout.header.first_data]
         closing, summaries = self.closing, self.summaries
-        records = [r for r in records if not is_blank(r.cells)]
+        records = self._without_blanks(records, last)
         if not self.rows:
             closing.refuse_properties(records := closing.without_limits(records, 0))
         for record in summaries.without(closing.without_footer(records) if last else records, last):
@@ -69,6 +69,16 @@ class RowParser:
             )
         low, labels = self._low(kept, values), self._labels(kept)
         return Block(values, self.columns, range(len(kept)), low=low, labels=labels)
+
+    def _without_blanks(self, records: list[Record], last: bool) -> list[Record]:
+        """Separators alone are a spreadsheet's blank line, or a logger's row without a reading."""
+        filled = [r for r in records if not is_blank(r.cells)]
+        if not self.options.keep_empty:
+            return filled
+        end = max((r.line for r in filled), default=0) if last else np.inf
+        empty = [""] * max(len(self.layout.names), 2)
+        rows = [r for r in records if r.line < end and list(r.cells) == empty]
+        return sorted(filled + rows, key=lambda record: record.line)
 
     def count(self, rows: int) -> None:
         """Called on meeting data: prose may close a table, but not interrupt it."""

@@ -215,6 +215,9 @@ class NeuralPCA(Result, kind="NeuralPCA"):
     def _outputs(self, level: float) -> dict[str, RowOutput]:
         return self.model()._outputs(level)
 
+    def _for_imputing(self, rows: Source) -> Result:
+        return self.model()._for_imputing(rows)
+
     def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
         model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)
         return replace(

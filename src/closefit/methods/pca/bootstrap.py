@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
 from closefit.display import Document, interval, percent
 from closefit.engine import Factor, Request, decompose_factor
@@ -22,13 +23,13 @@ _MOST_INTERVALS = 4
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap(Result, kind="Bootstrap"):
-    """Percentile intervals. The first axis of each array is lower, upper.
+    """Intervals from resampling. The first axis of each array is lower, upper.
 
     Attributes:
         columns: The names of the m columns.
         variances: (2, k)
         loadings: (2, k, m) With signs matched to the model's.
-        level: The share of the resamples inside each interval.
+        level: How often each is meant to hold the true value.
         resamples: How many there were.
     """
 
@@ -72,6 +73,24 @@ def bootstrap(model: "PCA", source: Source, resamples: int, level: float, seed: 
         return loadings * signs[:, None] / (1.0 if model.scaled else np.sqrt(model.n - model.ddof))
 
     draws = np.array(list(in_parallel(loadings_of, range(resamples))))
-    tails = [(1 - level) / 2, (1 + level) / 2]
-    variances = np.quantile(np.square(draws).sum(axis=2), tails, axis=0)
-    return Bootstrap(model.columns, variances, np.quantile(draws, tails, axis=0), level, resamples)
+    squares = np.square(draws).sum(axis=2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = _interval(np.log(model.variances), np.log(squares), level, model.n)
+    # A resample that loses a component altogether leaves its variance unbounded below.
+    variances = np.where(np.isfinite(logs), np.exp(logs), np.outer([0, 2], squares.max(axis=0)))
+    loadings = _interval(model.loadings, draws, level, model.n)
+    return Bootstrap(model.columns, variances, loadings, level, resamples)
+
+
+def _interval(estimate: Floats, draws: Floats, level: float, n: float) -> Floats:
+    """A t interval, stretched against the bias that the resamples show.
+
+    Sampling spreads variances apart, and resampling does so again, so percentiles would have that
+    bias twice. Where variances are tied, the resamples show only about half of it.
+    """
+    bias, error = draws.mean(axis=0) - estimate, draws.std(axis=0, ddof=1)
+    # The error of a variance is itself a fourth moment, and so rests on few degrees of freedom.
+    reach = error * scipy.special.stdtrit(max(min(n / 8, len(draws) - 1), 2), (1 + level) / 2)
+    stretch = 2 * np.array([np.maximum(bias, 0), np.minimum(bias, 0)])
+    bounds: Floats = estimate - stretch + np.array([-reach, reach])
+    return bounds

@@ -12,6 +12,7 @@ from closefit.sources import Source
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Floats, Indices, Mask
 from .faces import largest_face
+from .facets import within_one_facet
 from .grids import grid_steps, steps_across, steps_of_levels
 from .search import Fit, Search, fit_to
 
@@ -75,6 +76,8 @@ def robust_rows(
             core, steps = _start_of_flat(search, sample, steps)
         rows = rows if steps.any() else _in_own_span(rows)
         accepted, excess = search.grown(rows, rows[picks[core]], steps)
+        if not bounded and 0 < search.dim == width - 1 < 3:
+            accepted = within_one_facet(rows, picks[accepted[picks]], accepted)
 
     inliers, weights = np.zeros(len(block), bool), np.ones(len(block))
     inliers[complete.index] = weights[complete.index] = accepted

@@ -28,9 +28,12 @@ def largest_face(search: Search, sample: Floats, majority: Fit, steps: Floats) -
 
 
 def _is_face(face: Fit, majority: Fit) -> bool:
-    # One line of a scan lies on a flat too, but is no wider in it than the noise.
-    wide = len(face.axes) == len(majority.axes) and face.variances[-1] > majority.variances[-1] / 30
-    return bool(wide and _THINNER**2 * face.left.sum() < majority.left.sum())
+    return is_wide(face, majority) and bool(_THINNER**2 * face.left.sum() < majority.left.sum())
+
+
+def is_wide(face: Fit, majority: Fit) -> bool:
+    """False for one line of a scan, which lies on a flat too, but is no wider than the noise."""
+    return len(face.axes) == len(majority.axes) and face.variances[-1] > majority.variances[-1] / 30
 
 
 def _thinnest_slabs(sample: Floats, dim: int) -> Floats:

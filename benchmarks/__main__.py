@@ -16,6 +16,7 @@ TOPICS = [
     "remote",
     "growth",
     "thresholds",
+    "grid",
 ]
 
 if __name__ == "__main__":
@@ -24,7 +25,7 @@ if __name__ == "__main__":
     print("| Work | Tool | ms | Time over closefit's | Peak MB | Accuracy |")
     print("|---|---|--:|--:|--:|---|", flush=True)
     failed = False
-    for title in harness.ROWS:
+    for title in harness.ROWS | harness.TABLES:
         if not sys.argv[1:] or any(word in title for word in sys.argv[1:]):
             child = multiprocessing.get_context("fork").Process(target=harness.run, args=[title])
             child.start()

@@ -49,10 +49,10 @@ def tall(base: Floats, rows: int, target: float, k: int | None = None, solver: s
     return Row(tools, [peer], target, lambda found: digits(found, truth), 10, slow)
 
 
-row("20M × 3")(lambda: tall(mixed(BASE_ROWS, 3), 20_000_000, 8))
+row("20M × 3")(lambda: tall(mixed(BASE_ROWS, 3), 20_000_000, 20))
 row("20M × 3, survey plane")(lambda: tall(survey_plane(BASE_ROWS), 20_000_000, 4))
-row("4M × 16")(lambda: tall(mixed(BASE_ROWS, 16), 4_000_000, 3))
-row("1M × 100")(lambda: tall(mixed(BASE_ROWS, 100), 1_000_000, 1.3))
+row("4M × 16")(lambda: tall(mixed(BASE_ROWS, 16), 4_000_000, 6))
+row("1M × 100")(lambda: tall(mixed(BASE_ROWS, 100), 1_000_000, 2))
 
 
 @row("200k × 768 float32, k = 64")
@@ -64,6 +64,18 @@ def embeddings() -> Row:
 @row("1M × 100, condition 1e8")
 def ill_conditioned() -> Row:
     return tall(cloud(BASE_ROWS, np.geomspace(1, 1e-8, 100)), 1_000_000, 3, solver="full")
+
+
+def with_gaps(rows: int, width: int, k: int | None) -> Row:
+    clean = np.tile(cloud(5000, np.arange(1, width + 1) ** -0.5), (rows // 5000, 1))
+    gappy = clean.copy()
+    gappy[::997, 1] = np.nan
+    tools = {"closefit": lambda: cf.pca(gappy, k), "closefit, clean": lambda: cf.pca(clean, k)}
+    return Row(tools, ["closefit, clean"], 0.67)
+
+
+row("Missing values in 0.1% of rows, 4M × 16")(lambda: with_gaps(4_000_000, 16, None))
+row("Missing values in 0.1% of rows, 10k × 3,000, k = 10")(lambda: with_gaps(10_000, 3000, 10))
 
 
 @row("A plane through 50 points")

@@ -1,4 +1,4 @@
-"""How each method's time and memory grow with ten times the rows, and what a first call costs."""
+"""How each method grows with ten times the rows or the columns, and what a first call costs."""
 
 import os
 import sys
@@ -15,12 +15,13 @@ from benchmarks.harness import Row, process, row
 from closefit.types import Floats
 
 
-def _table(rows: int) -> Floats:
-    return np.tile(cloud(20_000, np.r_[9, 6, 4, np.ones(16), 0.01]), (rows // 20_000, 1))
+def _table(rows: int, width: int = 20) -> Floats:
+    spreads = np.r_[9, 6, 4, np.ones(width - 4), 0.01]
+    return np.tile(cloud(20_000, spreads), (rows // 20_000, 1))
 
 
-def _with_gaps(rows: int) -> Floats:
-    table = _table(rows)
+def _with_gaps(rows: int, width: int = 20) -> Floats:
+    table = _table(rows, width)
     table[np.random.default_rng(0).random(table.shape) < 0.01] = np.nan
     return table
 
@@ -30,12 +31,14 @@ def _report(table: Floats) -> None:
         cf.pca(table).report(Path(folder, "report.html"), table)
 
 
-METHODS: dict[str, tuple[Callable[[int], Floats], int, Callable[[Floats], object]]] = {
+METHODS: dict[str, tuple[Callable[..., Floats], int, Callable[[Floats], object]]] = {
     "pca": (_table, 1_000_000, cf.pca),
     "relations": (_table, 1_000_000, cf.relations),
     "pcr": (_table, 200_000, lambda t: cf.pcr(t[:, 1:], t[:, 0])),
     "tls": (_table, 200_000, lambda t: cf.tls(t[:, 1:], t[:, 0])),
     "NeuralPCA": (_table, 200_000, lambda t: cf.NeuralPCA(3).update(t)),
+    "transform": (_table, 1_000_000, lambda t: cf.pca(t[:1000], 3).transform(t)),
+    "varimax": (_table, 20_000, lambda t: cf.pca(t).varimax()),
     "diagnose": (_table, 100_000, lambda t: cf.pca(t, 3).diagnose(t)),
     "imputing pca": (_with_gaps, 20_000, partial(cf.pca, missing="impute")),
     "robust pca": (_table, 100_000, partial(cf.pca, k=3, robust=True)),
@@ -48,9 +51,9 @@ METHODS: dict[str, tuple[Callable[[int], Floats], int, Callable[[Floats], object
 }
 
 
-def tenfold(make: Callable[[int], Floats], rows: int, method: Callable[[Floats], object]) -> Row:
-    small, large = make(rows), make(10 * rows)
-    tools = {f"{len(d):,} × {d.shape[1]}": partial(method, d) for d in (small, large)}
+def tenfold(make: Callable[..., Floats], rows: int, method: Callable[[Floats], object]) -> Row:
+    tables = [make(rows), make(10 * rows), *([] if make is survey_plane else [make(rows, 200)])]
+    tools = {f"{len(d):,} × {d.shape[1]}": partial(method, d) for d in tables}
     return Row(tools, [], None, repeats=1)
 
 
@@ -68,8 +71,21 @@ def first_call(call: str) -> Row:
     return Row(tools, [], None, repeats=1, slow=list(tools), clean_up=cache.cleanup)
 
 
-row("First call: pca of 2M × 3")(partial(first_call, "cf.pca(X)"))
-row("First call: pca of 1,000 × 3")(partial(first_call, "cf.pca(X[:1000])"))
+def first_fit(rows: int, width: int) -> Row:
+    """Whole processes, with no compiled code on disk."""
+    cache = tempfile.TemporaryDirectory()
+    os.environ["NUMBA_CACHE_DIR"] = cache.name
+    data = f"import numpy as np; X = np.random.default_rng(0).random(({rows}, {width}));"
+    scripts = {
+        "closefit": "import closefit as cf; cf.pca(X).transform(X)",
+        "scikit-learn": "from sklearn.decomposition import PCA; PCA().fit_transform(X)",
+    }
+    tools = {name: partial(process, sys.executable, "-c", data + s) for name, s in scripts.items()}
+    return Row(tools, ["scikit-learn"], 1, repeats=2, clean_up=cache.cleanup)
+
+
+for size in (1000, 3), (2_100_000, 3), (300_000, 100):
+    row("First call: scores of {:,} × {}".format(*size))(partial(first_fit, *size))
 row("First call: NeuralPCA")(partial(first_call, "cf.NeuralPCA(1).update(X[:1000])"))
 row("First call: local_planes")(partial(first_call, "cf.local_planes(X[:1000])"))
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 ROWS: dict[str, Callable[[], "Row"]] = {}
+TABLES: dict[str, Callable[[], None]] = {}
+"""Parts of the benchmark that print a table of their own."""
 _STATUS = Path("/proc/self/status")
 
 
@@ -97,10 +99,12 @@ def _best(work: Row, name: str) -> tuple[float, float, str]:
 
 def run(title: str) -> None:
     """Measures one row and prints it as lines of a Markdown table."""
+    if title in TABLES:
+        return TABLES[title]()
     work = ROWS[title]()
     if not work.tools:
         print(f"| {title} | not run on this machine | | | | |", flush=True)
-        return
+        return None
     results = {name: _best(work, name) for name in work.tools}
     ours = next(iter(results.values()))[0]
     pace = min(work.peers, key=lambda name: results[name][0], default=None)

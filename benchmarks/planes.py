@@ -56,7 +56,7 @@ def normals() -> Row:
     return Row(
         tools,
         list(tools)[1:],
-        2,
+        3,
         lambda found: _degrees(found, truth),
         repeats=3,
         slow=list(tools)[1:],

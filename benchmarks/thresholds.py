@@ -20,18 +20,24 @@ def table(rows: int, width: int, k: int | None = None, last: float = 0.1) -> Cal
     return partial(cf.pca, np.tile(base, (rows // len(base), 1)), k)
 
 
+def stream(rows: int, width: int) -> Callable[[], Any]:
+    data = cloud(rows, np.ones(width))
+    return lambda: cf.pca(iter([data]))
+
+
 def counts(rows: int, width: int, density: float, k: int) -> Callable[[], Any]:
     return partial(cf.pca, sparse.random_array((rows, width), density=density, rng=0).tocsr(), k)
 
 
 # The threshold, its value when absent, the work, and how often to time it.
 TRIALS: list[tuple[str, Any, str, Callable[[], Callable[[], Any]], int]] = [
-    ("SMALL_VALUES", 0, "200 × 5", lambda: table(200, 5), 300),
+    ("SMALL_VALUES", 0, "a stream of 200 × 5", lambda: stream(200, 5), 300),
     ("TINY_VALUES", 0, "50 × 3", lambda: table(50, 3), 3000),
     ("COMPILED_VALUES", math.inf, "5M × 3", lambda: table(5_000_000, 3), 9),
-    ("TILE_VALUES", 2**30, "1M × 5", lambda: table(1_000_000, 5), 20),
-    ("COLUMN_MAJOR_WIDTH", 0, "1M × 3", lambda: table(1_000_000, 3), 20),
-    ("JACOBI_WIDTH", math.inf, "2,000 × 200", lambda: table(2000, 200), 9),
+    ("READING_VALUES", math.inf, "5M × 5", lambda: table(5_000_000, 5, last=1e-3), 9),
+    ("READING_WIDTH", math.inf, "50k × 200", lambda: table(50_000, 200), 9),
+    ("TILE_VALUES", 2**30, "100k × 5, extreme", lambda: table(100_000, 5, last=1e-13), 20),
+    ("JACOBI_WIDTH", math.inf, "10 × 100", lambda: table(10, 100), 9),
     ("DUAL_WIDTH", 0, "10 × 30", lambda: table(10, 30), 300),
     ("KERNEL_WIDTH", math.inf, "20k × 2,000", lambda: table(20_000, 2000, 10), 3),
     ("PILOT_WIDTH", math.inf, "10k × 600", lambda: table(10_000, 600, 10), 5),

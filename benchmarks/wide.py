@@ -1,11 +1,14 @@
 """Wide and sparse matrices, and batches."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 import closefit as cf
-from benchmarks.data import angle, digits, mixed, reference_squares
+from benchmarks.data import angle, cloud, digits, mixed, reference_squares
 from benchmarks.harness import Row, row
+from closefit.types import Floats
 
 
 @row("20k × 4k, k = 20")
@@ -21,9 +24,7 @@ def dense() -> Row:
         "scikit-learn, randomized": lambda: PCA(20, svd_solver="randomized").fit(data).components_,
         "scikit-learn, ARPACK": lambda: PCA(20, svd_solver="arpack").fit(data).components_,
     }
-    return Row(
-        tools, list(tools)[1:], 1.8, lambda found: f"{angle(found, truth):.0e} rad", repeats=2
-    )
+    return Row(tools, list(tools)[1:], 3, lambda found: f"{angle(found, truth):.0e} rad", repeats=2)
 
 
 def log_counts(rows: int, width: int, stored: int) -> sparse.csr_array:
@@ -81,6 +82,24 @@ def few_rows() -> Row:
         repeats=3,
         slow=["scikit-learn"],
     )
+
+
+@row("20k × 2,000 in batches of 200, k = 20")
+def wide_batches() -> Row:
+    from sklearn.decomposition import IncrementalPCA
+
+    from closefit.sklearn import PCA
+
+    data = cloud(20_000, np.arange(1, 2001) ** -0.5)
+    truth = np.linalg.eigvalsh(np.cov(data.T))[::-1]
+
+    def fed(model: Any) -> Floats:
+        for batch in np.split(data, 100):
+            model.partial_fit(batch)
+        return model.explained_variance_
+
+    tools = {"closefit": lambda: fed(PCA(20)), "IncrementalPCA": lambda: fed(IncrementalPCA(20))}
+    return Row(tools, ["IncrementalPCA"], 1, lambda found: digits(found, truth), repeats=1)
 
 
 @row("1M × 100 in batches of 10,000")

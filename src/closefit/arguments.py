@@ -2,7 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from closefit.errors import ClosefitError, listing, option
 
@@ -47,3 +52,11 @@ def not_both(**pair: object) -> None:
     if all(value is not None and value is not False for value in pair.values()):
         given = " and ".join(option(name, value) for name, value in pair.items())
         raise ClosefitError(f"{given} clash. Give one.")
+
+
+def precision(dtype: DTypeLike | None) -> Any:
+    """`dtype` as one of the two that results come in, or None for that of the data."""
+    with suppress(TypeError):
+        if dtype is None or np.dtype(dtype) in (np.float32, np.float64):
+            return None if dtype is None else np.dtype(dtype).type
+    raise ClosefitError(f'{option("dtype", dtype)} is impossible. Give "float32" or "float64".')

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -137,10 +138,11 @@ def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source
     return matched if weights is None else _weighted(source, matched.columns, None, weights)
 
 
-def apply_to_rows(output: RowOutput, data: Data) -> Data:
+def apply_to_rows(output: RowOutput, data: Data, dtype: Any = None) -> Data:
     """An output for each row, held as `data` is. One flat row gives one result."""
     source = rows_for(data := _as_list_if_row(data, output.columns), output.columns)
-    results = (source.compact() if output.compact else source).apply(output.function, output.names)
+    function, dtype = output.at(source.schema, arguments.precision(dtype))
+    results = (source.compact() if output.compact else source).apply(function, output.names, dtype)
     return results[0] if is_one_row(data) else results
 
 

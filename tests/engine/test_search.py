@@ -6,10 +6,11 @@ import mpmath
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.linalg import lapack
 
 import closefit as cf
 from closefit.engine import tuning
-from tests.helpers import by_svd
+from tests.helpers import assert_orthonormal, by_svd
 
 SEEDS = range(int(os.environ.get("CLOSEFIT_SEARCH", "40")))
 
@@ -123,3 +124,48 @@ def test_wide_routes(seed, monkeypatch):
         model = cf.pca(data, 8, ddof=0)
         assert model.route == "iterative"
         np.testing.assert_allclose(model.variances, truth * real, rtol=1e-6)
+
+
+def broad_problem(seed):
+    rng = np.random.default_rng(seed)
+    width = int(rng.choice([30, 70, 140, 300], p=[0.3, 0.3, 0.25, 0.15]))
+    count = int(width * rng.choice([1.05, 3, 12] if width < 300 else [1.05, 3]))
+    gentle, spike = np.arange(1, width + 1) ** -0.5, np.r_[300, np.ones(width - 1)]
+    spreads = rng.choice([gentle, spike, *np.geomspace(1, [1e-2, 1e-3, 1e-5], width).T])
+    rows = (
+        rng.normal(size=(count, width)) * spreads @ np.linalg.qr(rng.normal(size=(width,) * 2))[0]
+    )
+    kind = rng.choice(["plain", "units", "tails", "ratings", "repeats", "zeros"])
+    if kind == "units":
+        rows *= 10 ** rng.uniform(-3, 3, width)
+    elif kind == "tails":
+        rows *= rng.standard_t(2, (count, 1))
+    elif kind == "ratings":
+        rows = (rows / rows.std()).round().clip(-2, 2) / 10
+    elif kind == "repeats":
+        rows = rows.repeat(4, axis=0)
+    elif kind == "zeros":
+        rows[:, :2], rows[:, 2:5] = 0.0, rows[:, 5:8]
+    rows = rows + rng.choice([0, 5, 1e3]) * rows.std(axis=0)
+    return rows.astype(rng.choice(["f8", "f8", "f4"])), rng.choice([None, 3, width // 5])
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a longer float")
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_many_columns(seed, monkeypatch):
+    """Against a Jacobi SVD of the rows along their own axes, found in long double."""
+    rows, k = broad_problem(seed)
+    centred = rows - rows[0].astype(np.longdouble)
+    centred -= centred.mean(axis=0)
+    axes = np.linalg.svd(centred.astype(float), full_matrices=False)[2].astype(np.longdouble)
+    axes = 1.5 * axes - axes @ axes.T @ axes / 2
+    values, _, _, work, *_ = lapack.dgejsv((centred @ axes.T).astype(float), 2, 3, 3, 0, 0, 0)
+    truth = np.square(values * work[0] / work[1])[:k] / len(rows)
+    real = truth > 1e-32 * truth[0]
+    promised = 1e-5 if rows.dtype == np.float32 and rows.shape[1] > 64 else 1e-11
+    for small in 10**9, 0:
+        monkeypatch.setattr(tuning, "COMPILED_VALUES", small)
+        for data in rows, np.asfortranarray(rows):
+            model = cf.pca(data, k, ddof=0)
+            np.testing.assert_allclose(model.variances, truth * real, rtol=promised)
+            assert_orthonormal(model.components)

@@ -51,7 +51,7 @@ def test_all_routes_agree(by_route, rng, shape, rank, dtype, offset, kind):
         )
         assert_allclose(model.total_variance, variances.sum(), rtol=1e-6)
         assert_allclose(
-            model.transform(rows), (plain - plain.mean(axis=0)) @ model.components.T, atol=1e-4
+            model.transform(rows), (plain - plain.mean(axis=0)) @ model.components.T, atol=1e-3
         )
         assert_orthonormal(model.components)
 

@@ -11,7 +11,7 @@ from closefit.runtime.compiling import kernel
 
 one = kernel()(lambda: 1)
 one()
-print(len(one.stats.cache_hits))
+print(len(one.compiled.stats.cache_hits))
 """
 
 

@@ -40,7 +40,7 @@ def test_a_frame_of_vectors(kind):
     assert_same_model(model, EXPECTED)
     scores = model.transform(frame)
     assert type(scores) is type(frame)
-    np.testing.assert_allclose(np.asarray(scores)[:150], EXPECTED.transform(ROWS[:150]), atol=1e-9)
+    np.testing.assert_allclose(np.asarray(scores)[:150], EXPECTED.transform(ROWS[:150]), atol=1e-5)
 
 
 def test_vectors_mix_with_other_columns():

@@ -76,34 +76,46 @@ def rounding_norms(centroid: Centroid, epsilon: Floats) -> Floats:
 
 
 def centre(block: Block) -> tuple[Centroid, Array]:
-    """A block's centroid, and its usable rows less the mean, times their root weights."""
+    """A block's centroid, and its usable rows less the mean, times their root weights.
+
+    Zeros may stand for rows with a gap.
+    """
     usable = block.without_zero_weights()
     rows, width = usable.values.shape
     if not rows:
         return Centroid(0, 0.0, 0, np.zeros(width), np.zeros(width)), np.empty((0, width))
 
-    weights, xp = usable.weights, usable.xp
-    weight = float(rows if weights is None else weights.sum())
     high, low = _typical_row(usable)
     with np.errstate(invalid="ignore"):
         centred = usable.minus(high, low)
-        # A power of two rounds nothing, so whole numbers add up exactly.
-        share = math.ldexp(1.0, -math.frexp(weight)[1])
-        if weights is None:
-            shares = xp.full_like(centred[:, 0], share)
-        else:
-            shares = usable.put(weights * share)
-        alike = rows > _SHORT_SUM and squaring_error(centred, usable) > 3 * SQUARING_ERROR
-        sums = exact_sums(shares, centred, usable) if alike else host(shares @ centred)
-        step = sums / (weight * share)
-    if not np.isfinite(step).all() and len(complete := usable.complete()) < rows:
-        centroid, centred = centre(complete)
-        return replace(centroid, dropped=rows - len(complete)), centred
-    centred -= usable.put(step)
-    if weights is not None:
-        centred *= usable.put(np.sqrt(weights)[:, None])
+        step, weight = _mean(centred, usable)
+    gappy: Indices = np.empty(0, np.intp)
+    if not np.isfinite(step).all() and len(gappy := np.flatnonzero(usable.incomplete())):
+        is_few = 8 * len(gappy) < rows and np.isfinite(high).all()
+        if not (is_few and usable.weights is None and isinstance(centred, np.ndarray)):
+            centroid, centred = centre(usable.complete())
+            return replace(centroid, dropped=len(gappy)), centred
+        centred[gappy] = 0.0  # which is quicker than copying the others
+        step, weight = _mean(centred, usable, len(gappy))
+    centred = usable.weighted(usable.shifted(centred, step))
+    if len(gappy):
+        centred[gappy] = 0.0
     mean = two_sum(high, step if low is None else step + low)
-    return Centroid(rows, weight, 0, *mean, usable.relative), centred
+    return Centroid(rows - len(gappy), weight, len(gappy), *mean, usable.relative), centred
+
+
+def _mean(rows: Array, block: Block, absent: int = 0) -> tuple[Floats, float]:
+    """That of a block's rows, and their weight. So many rows are zeros that do not count."""
+    weights = block.weights
+    weight = float(len(block) - absent if weights is None else weights.sum())
+    # A power of two rounds nothing, so whole numbers add up exactly.
+    share = math.ldexp(1.0, -math.frexp(weight)[1])
+    shares = (
+        block.xp.full_like(rows[:, 0], share) if weights is None else block.put(weights * share)
+    )
+    alike = len(block) > _SHORT_SUM and squaring_error(rows, block) > 3 * SQUARING_ERROR
+    sums = exact_sums(shares, rows, block) if alike else host(shares @ rows)
+    return sums / (weight * share), weight
 
 
 def _typical_row(block: Block) -> tuple[Floats, Floats | None]:
@@ -112,6 +124,7 @@ def _typical_row(block: Block) -> tuple[Floats, Floats | None]:
         row = len(block) // 2 if block.weights is None else int(block.weights.argmax())
         typical = block.take(slice(row, row + 1)).dense()
         return typical.floats()[0], None if typical.low is None else typical.low[0]
-    xp = block.xp
-    a, b, c = (xp.astype(block.values[row, :], xp.float64) for row in (0, len(block) // 2, -1))
-    return host(xp.maximum(xp.minimum(a, b), xp.minimum(xp.maximum(a, b), c))), None  # the median
+    middle = max((len(block) - 1) // 2, 1)
+    three = np.array(host(block.pick(block.values, slice(0, None, middle), 0))[:3], np.float64)
+    three.sort(axis=0)
+    return three[len(three) // 3], None

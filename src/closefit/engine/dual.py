@@ -7,16 +7,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import blas
 
 from closefit.runtime.threads import run_all
-from closefit.sources import Block, Schema, Source, Traits, default_names, rows_per_block
-from closefit.sources.source import Merge, Summarise, fold_blocks
+from closefit.sources.block import Block, rows_per_block, rows_to_repay
+from closefit.sources.slices import even_slices, spread
+from closefit.sources.source import (
+    Merge,
+    Schema,
+    Source,
+    Summarise,
+    Traits,
+    default_names,
+    fold_blocks,
+)
 from closefit.types import EPSILON, Array, Floats, T
 from .centroid import Centroid, centre
 from .factor import Factor
 from .gram import refine
-from .spectrum import ZERO, Request, Spectrum
+from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
 from .vectors import column_norms, complete, nonzero
 
 
@@ -27,34 +35,41 @@ class _Transposed(Source):
         self.block, self.request = block, request
         self.rows, self.schema = len(block.columns), Schema.unnamed(len(block))
         self.traits = Traits(self.rows)
-        self.moments: dict[int, tuple[Centroid, Floats]] = {}
-        step = rows_per_block(len(block)) // 4
-        self.spans = [slice(start, start + step) for start in range(0, self.rows, step)]
+        self.moments: dict[tuple[int, int | None], tuple[Centroid, Floats]] = {}
+        # Strips stay in cache, unless it takes more columns to repay their n × n summary.
+        step = max(rows_per_block(len(block)) // 4, rows_to_repay(len(block), 8) // 3)
+        self.spans = list(even_slices(self.rows, step))
 
     def strip(self, span: slice) -> Array:
         """Some columns' values. Their centroid and norms are noted on the first visit."""
         block = self.block.select(span).dense()
-        if span.start not in self.moments:
+        if (key := (span.start, span.step)) not in self.moments:
             centroid, values = centre(block)
             values = values if self.request.centred else block.weighted(block.floats())
-            self.moments[span.start] = centroid, column_norms(values)
+            self.moments[key] = centroid, column_norms(values)
         elif self.request.centred:
-            centroid = self.moments[span.start][0]
+            centroid = self.moments[key][0]
             values = block.weighted(block.minus(centroid.high, centroid.low))
         else:
             values = block.weighted(block.floats())
         if self.request.standardised:
-            return values / nonzero(self.moments[span.start][1])
+            return values / nonzero(self.moments[key][1])
         return values
 
     def whole_moments(self) -> tuple[Centroid, Floats]:
         """The centroid and the norms of all columns, once every strip has been visited."""
-        centroids, norms = zip(*(self.moments[span.start] for span in self.spans), strict=True)
+        centroids, norms = zip(
+            *(self.moments[span.start, span.step] for span in self.spans), strict=True
+        )
         high, low = np.hstack([(centroid.high, centroid.low) for centroid in centroids])
         return replace(centroids[0], high=high, low=low), np.concatenate(norms)
 
     def _rows(self, span: slice) -> Block:
         return Block(self.strip(span).T, self.columns, range(self.rows)[span])
+
+    def sample(self) -> Block:
+        """A few of the rows, which show their size."""
+        return self._rows(spread(self.rows, 8))
 
     def blocks(self) -> Iterator[Block]:
         return map(self._rows, self.spans)
@@ -71,14 +86,19 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     whole_rows = block.complete()
     usable = whole_rows.without_zero_weights()
     if not len(usable):
-        return Spectrum.unknown(Factor.of(block.dense()))
+        return Spectrum.unknown(*centre(block.dense()))
     transposed = _Transposed(usable, request)
     count = min(request.leading or len(usable), len(usable), transposed.rows)
     # Centring costs one dimension, which needs no refining to be known as zero.
     possible = len(usable) - request.centred
-    inner = Request(centred=False, leading=min(count, possible))
-    left = refine(transposed, inner, Spectrum.unknown(transposed.pilot(Factor.of, 4)))
-    singular = np.where(np.arange(len(usable)) < possible, left.singular, 0.0)
+    inner = Request(
+        centred=False,
+        leading=min(count, possible),
+        slack=COMPUTED_SLACK if request.centred or request.standardised else 1.0,
+    )
+    left = refine(transposed, inner, Spectrum.unknown(*centre(transposed.sample())))
+    singular = _only(possible, left.singular)
+    later = (rest := left.later) and (lambda: _only(possible, rest()))
     found = min(count, int(np.count_nonzero(singular)))
     weights = left.vectors[:found] / singular[:found, None]
 
@@ -88,12 +108,16 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
         np.matmul(weights, transposed.strip(span), out=vectors[:found, span])
 
     run_all(project, transposed.spans)
-    if found and singular[0] > 100 * singular[found - 1]:
-        _orthonormalise(vectors[:found])
+    if (sure := int(np.count_nonzero(100 * singular > singular[0]))) < found:
+        _orthonormalise(vectors[:found], sure, transposed.spans)
     vectors[found:] = complete(vectors[:found], count)
     centroid, norms = transposed.whole_moments()
     centroid = replace(centroid, dropped=len(block) - len(whole_rows))
-    return Spectrum(centroid, norms, request.units(norms), singular, vectors, "dual")
+    return Spectrum(centroid, norms, request.units(norms), singular, vectors, "dual", later=later)
+
+
+def _only(count: int, singular: Floats) -> Floats:
+    return np.where(np.arange(len(singular)) < count, singular, 0.0)
 
 
 def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
@@ -101,14 +125,21 @@ def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
     root = factor.root_for(request.centred)
     rows = Block(root, default_names(root.shape[1]), range(len(root)))
     if not len(root):
-        return Spectrum.unknown(factor)
+        return Spectrum.unknown(factor.centroid, root)
     spectrum = dual_spectrum(rows, request._replace(centred=False))
     # A small row of a root is no small measurement, but the rounding of the large ones.
     singular = np.where(spectrum.singular > ZERO * EPSILON * spectrum.size, spectrum.singular, 0.0)
     return replace(spectrum, centroid=factor.centroid, singular=singular)
 
 
-def _orthonormalise(vectors: Floats) -> None:
-    """Takes out of each vector, in place, what rounding let in from the larger ones."""
-    triangle = np.linalg.cholesky(vectors @ vectors.T)
-    blas.dtrsm(1.0, triangle, vectors.T, side=1, lower=1, trans_a=1, overwrite_b=1)
+def _orthonormalise(vectors: Floats, sure: int, spans: list[slice]) -> None:
+    """Takes out of the vectors after the `sure` ones, in place, what rounding let in."""
+    overlaps = vectors[sure:] @ vectors.T
+    leak, own = overlaps[:, :sure], overlaps[:, sure:]
+    inverse = np.linalg.inv(np.linalg.cholesky(own - leak @ leak.T))
+    mixing = np.hstack([-inverse @ leak, inverse])
+
+    def mix(span: slice) -> None:
+        vectors[sure:, span] = mixing @ vectors[:, span]
+
+    run_all(mix, spans)

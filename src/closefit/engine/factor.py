@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from closefit.errors import ClosefitError
 from closefit.runtime.memory import require_memory
@@ -17,7 +16,7 @@ from closefit.sources import Block, Schema, Source, Traits, host
 from closefit.types import Array, Floats, Mask
 from . import tuning
 from .centroid import Centroid, centre
-from .dense import blas_for, compress, gram_root, symmetric_svd
+from .dense import blas_for, compress, gram_root, is_well_conditioned, symmetric_svd
 from .summing import squaring_error
 from .vectors import nonzero
 
@@ -37,13 +36,21 @@ class Factor:
         centroid, centred = centre(block)
         return cls(centroid, root_of(centred, block) if centroid.rows else centred)
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Factor"]) -> Self:
+        """The sum of some factors, with a root that has all their rows."""
+        centroid, rows = parts[0].centroid, [parts[0].root]
+        for part in parts[1:]:
+            rows.append(part.root)
+            if centroid.weight and part.centroid.weight:
+                rows.append(centroid.between(part.centroid)[None])
+            centroid += part.centroid
+        return cls(centroid, np.vstack(rows))
+
     def __add__(self, other: Self) -> "Factor":
-        a, b = self.centroid, other.centroid
-        rows = [self.root, other.root]
-        if a.weight and b.weight:
-            rows.append(a.between(b)[None])
-        with blas_for(len(a.high)):
-            return Factor(a + b, compress(np.vstack(rows)))
+        both = Factor.stacked([self, other])
+        with blas_for(both.root.shape[1]):
+            return Factor(both.centroid, compress(both.root))
 
     def root_for(self, centred: bool) -> Floats:
         """A root of the Gram matrix about the mean, or else about the origin."""
@@ -75,8 +82,8 @@ def root_of(rows: Array, block: Block) -> Floats:
     small = squares < 1e-200
     if not squares.max() < 1e200 or (small.any() and host(xp.any(rows != 0, axis=0))[small].any()):
         return by_qr(rows)
-    error = squaring_error(rows, block)
-    if _is_well_conditioned(gram, error):
+    least = squaring_error(rows, block) / _CHOLESKY_RANGE
+    if is_well_conditioned(gram, least):
         return gram_root(gram)
     # Along its own estimated axes, the cloud's Gram matrix is close to diagonal.
     norms = np.sqrt(squares)
@@ -84,16 +91,7 @@ def root_of(rows: Array, block: Block) -> Floats:
     axes = symmetric_svd(gram / units / units[:, None])[1]
     turned = rows @ block.put((axes / units).T)
     gram = host(turned.T @ turned)
-    return (gram_root(gram) if _is_well_conditioned(gram, error) else by_qr(turned)) @ (
-        axes * norms
-    )
-
-
-def _is_well_conditioned(gram: Floats, error: float) -> bool:
-    units = nonzero(np.sqrt(gram.diagonal()))
-    shifted = gram / units / units[:, None]
-    np.fill_diagonal(shifted, 1 - error / _CHOLESKY_RANGE)
-    return not lapack.dpotrf(shifted)[1]
+    return (gram_root(gram) if is_well_conditioned(gram, least) else by_qr(turned)) @ (axes * norms)
 
 
 class Summarised(Source):

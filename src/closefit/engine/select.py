@@ -3,7 +3,7 @@
 For n rows of m columns, of which k components are wanted, the first line that holds decides:
 
     The rows pass only once                           tsqr
-    Few columns, and few values                       qr, and then gram if that falls short
+    Few columns, and few values                       dense, and then gram if that falls short
     Few columns                                       gram
     k is small, and a direct route is slow or large   iteration, and if it fails a line below
     n ≥ m                                             gram
@@ -13,29 +13,32 @@ For n rows of m columns, of which k components are wanted, the first line that h
 docs/mathematics.md has the same table, and `tuning.py` says how few and how slow.
 """
 
+import math
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.memory import memory, require_memory
-from closefit.sources import Derived, Source
+from closefit.sources import ArraySource, Derived, Source
 from closefit.sources.columns import gappiest
 from closefit.types import EPSILON, Floats, Mask
 from . import tuning
-from .centroid import rounding_norms
+from .centroid import centre, rounding_norms
 from .dense import blas_for
 from .dual import dual_of_factor, dual_spectrum
 from .factor import Factor, Summarised, tsqr
 from .gram import gram_spectrum, refine
 from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from .krylov.operator import GramOperator
-from .spectrum import ZERO, Request, Spectrum
+from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
+from .vectors import column_norms
 
 SINGLE_WIDTH, SINGLE_TOLERANCE = 64, 4e-6
 """What is promised for float32 data of more columns, so that its products may run in float32."""
 _MOST_PASSES = 3000
 
-Direct = Literal["tsqr", "qr", "gram", "gram32", "dual"]
+Direct = Literal["tsqr", "dense", "gram", "gram32", "dual"]
 
 
 class Plan(NamedTuple):
@@ -54,8 +57,9 @@ def select(source: Source, request: Request, allow_single: bool = False) -> Plan
     single = allow_single and m > SINGLE_WIDTH and (source.schema.epsilon > EPSILON).all()
     gram: Direct = "gram32" if single and not remote else "gram"
     if m <= tuning.DUAL_WIDTH:
-        small = traits.rows is not None and traits.rows * m <= tuning.SMALL_VALUES
-        return Plan("qr" if small else gram)
+        n = traits.rows or math.inf
+        small = n * m <= tuning.SMALL_VALUES if remote else n * m < tuning.COMPILED_VALUES
+        return Plan("dense" if small else gram)
     n = source.count_rows(up_to=m)
     direct = gram if n >= m else "tsqr" if remote else "dual"
     return _by_cost(source, n, request.leading, direct)
@@ -112,7 +116,7 @@ def summarise(source: Source) -> Factor:
     request, width = Request(standardised=True), len(source.columns)
     plan = select(source, request)
     # Fewer rows than columns are, once centred, their own best root.
-    few = plan.direct == "dual" or (plan.direct == "qr" and source.count_rows(width) < width)
+    few = plan.direct == "dual" or (plan.direct == "dense" and source.count_rows(width) < width)
     if few or plan.direct == "tsqr":
         return tsqr(source)
     with blas_for(width):
@@ -128,8 +132,10 @@ def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:
     match plan.direct:
         case "tsqr":
             return decompose_factor(tsqr(source), request)
-        case "qr":
-            return decompose_factor(tsqr(source), request, source)
+        case "dense":
+            remote = source.traits.home == "remote"
+            factor = tsqr(source) if remote else Factor(*centre(source.gather()))
+            return decompose_factor(factor, request, source)
         case "gram":
             return gram_spectrum(source, request)
         case "gram32":
@@ -146,12 +152,27 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
     """The spectrum of a summary, refined from its rows where they are at hand and needed."""
     if max(len(factor.root), tuning.DUAL_WIDTH) < factor.root.shape[1]:
         return dual_of_factor(factor, request)
+    width = factor.root.shape[1]
+    if width > tuning.FEW_VECTORS_WIDTH and 4 * (request.leading or width) <= width:
+        rows = ArraySource(factor.root_for(request.centred))  # which have the same Gram matrix
+        found = gram_spectrum(rows, request._replace(centred=False, slack=COMPUTED_SLACK))
+        if found.later:  # or else a root's rounding has to be told from its small components
+            return replace(found, centroid=factor.centroid)
     spectrum = Spectrum.of(factor, request)
     floor = ZERO * spectrum.rounding
     # Without the rows there is no second look, and merging adds roundings of its own.
     noise = spectrum.singular <= (floor if source else 3 * floor)
-    if source and (~noise & (floor > request.tolerance * spectrum.singular)).any():
-        return refine(source, request, spectrum)
+    if source and (doubtful := ~noise & (floor > request.tolerance * spectrum.singular)).any():
+        # The roundings of many columns do not all add up.
+        errors = (
+            2
+            * ZERO
+            * EPSILON
+            * column_norms((spectrum.vectors * spectrum.norms / spectrum.units).T)
+        )
+        scales = request.error_scales(spectrum.singular, ~noise)
+        if (doubtful & (errors > request.tolerance * scales)).any():
+            return refine(source, request, spectrum)
     return spectrum.without_noise(noise)
 
 

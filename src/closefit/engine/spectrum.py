@@ -1,5 +1,6 @@
 """The one decomposition that every method reads, and how far it can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -18,6 +19,9 @@ Route = Literal["scatter", "dual", "iterative", "learned"]
 TOLERANCE = 4e-12
 """The relative error in a variance that is accepted: 11 digits, with room for the estimate."""
 
+COMPUTED_SLACK = 1e4
+"""The `slack` of rows that were centred or scaled in float64."""
+
 ZERO = 10.0
 """A singular value within this many roundings of the columns that it combines is zero."""
 
@@ -32,6 +36,8 @@ class Request(NamedTuple):
     """How many leading components must keep the promise; None for all."""
     tolerance: float = TOLERANCE
     squaring_error: float = SQUARING_ERROR
+    slack: float = 1.0
+    """How many times more the rounding of products may cost, for rows that are rounded already."""
 
     def error_scales(self, singular: Floats, real: Mask) -> Floats:
         """What errors are measured against: unwanted components need only stay out of the way.
@@ -61,6 +67,8 @@ class Spectrum:
     """As rows. There may be only as many as were asked for."""
     route: Route = "scatter"
     residual: float | None = None
+    later: Callable[[], Floats] | None = None
+    """Gives all singular values, where only the leading ones have been worked out."""
 
     @classmethod
     def of(cls, factor: Factor, request: Request) -> Self:
@@ -68,14 +76,18 @@ class Spectrum:
         root = factor.root_for(request.centred)
         norms = column_norms(root)
         units = request.units(norms)
-        return cls(factor.centroid, norms, units, *svd(root / units))
+        return cls(
+            factor.centroid,
+            norms,
+            units,
+            *svd(root / units if request.standardised else root, request.leading),
+        )
 
     @classmethod
-    def unknown(cls, factor: Factor) -> Self:
+    def unknown(cls, centroid: Centroid, root: Floats) -> Self:
         """A pilot estimate that knows where the rows lie and nothing of their shape."""
-        norms = column_norms(factor.root)
-        nothing = np.empty((0, len(norms)))
-        return cls(factor.centroid, norms, np.ones(len(norms)), np.empty(0), nothing)
+        norms, width = column_norms(root), root.shape[1]
+        return cls(centroid, norms, np.ones(width), np.empty(0), np.empty((0, width)))
 
     @property
     def rank(self) -> int:
@@ -89,10 +101,7 @@ class Spectrum:
     @cached_property
     def rounding(self) -> Floats:
         """How far one rounding of each centred value can move each singular value."""
-        amplification = np.abs(self.vectors) @ (self.norms / self.units)
-        if (unknown := len(self.singular) - len(amplification)) > 0:
-            amplification = np.append(amplification, np.full(unknown, self.size))  # its most
-        return EPSILON * amplification
+        return EPSILON * (np.abs(self.vectors) @ (self.norms / self.units))
 
     def storage_noise(self, epsilon: Floats) -> Floats:
         """The norm that rounding the stored values may have added to each analysed column.

@@ -20,7 +20,10 @@ def squaring_error(rows: Array, block: Block) -> float:
     few, xp = block.pick(rows, picks[_SHUFFLED[len(picks) > _SHUFFLED]], 0), block.xp
     lags = range(1, min(5, len(picks)))
     pairs = xp.concat([few[:0, :] == 0, *(few[lag:, :] == few[:-lag, :] for lag in lags)])
-    repeats = host(xp.count_nonzero(pairs, axis=0)) / max(pairs.shape[0], 1)
+    if pairs.shape[0] and not xp.any(pairs):
+        return SQUARING_ERROR
+    counts = host(xp.count_nonzero(pairs, axis=0))
+    repeats = counts * (counts > 1) / max(pairs.shape[0], 1)  # one match may be chance
     # A constant column has no error, but where all seem so the sample has met a run.
     varying = repeats[repeats < 1]
     return SQUARING_ERROR + _ALIKE * float(np.sqrt(varying.max() if len(varying) else 1.0))

@@ -4,27 +4,27 @@
 """
 
 SMALL_VALUES = 2**14
-"""Up to so many values, one QR is quicker than a pilot sample and a pass."""
+"""Up to so many values, a block's QR is quicker than its Gram matrix and a check of that."""
 TINY_VALUES = 1024
 """Up to so many, NumPy's QR takes longer to check a matrix than LAPACK takes to decompose it."""
-COMPILED_VALUES = 6_000_000
-"""From so many, the compiled kernel repays the 0.4 s that loading it costs a process."""
-TILE_VALUES = 2**17
+COMPILED_VALUES = 2**18
+"""From so many, the compiled kernel is worth the tenth of a second that it costs a process."""
+READING_VALUES, READING_WIDTH = 2**22, 32
+"""Beyond so many values in up to so many columns, a second pass costs more than a pilot sample."""
+TILE_VALUES = 2**16
 """A tile of so many stays in cache between being centred and being multiplied."""
 
-COLUMN_MAJOR_WIDTH = 24
-"""NumPy is slow along rows up to this long, so their tiles are laid out column by column."""
 JACOBI_WIDTH = 24
 """Up to this width a Jacobi SVD is too cheap for `eigh` or the ordinary SVD to be tried first."""
 DUAL_WIDTH = 128
 """Up to this width the m × m problem is cheap, so the rows are not even counted."""
 KERNEL_WIDTH = 256
-"""Beyond it BLAS catches up with the compiled kernel: soon with AVX2, by 2,000 with AVX-512."""
+"""Beyond it BLAS catches up with the compiled kernel, if it uses vectors as wide."""
 PILOT_WIDTH = 256
 """Beyond this width, solving a pilot sample costs as much as a second pass."""
 FEW_VECTORS_WIDTH = 256
 """Beyond this width, it pays to find only the wanted eigenvectors."""
-SERIAL_WIDTHS = range(17, 513)
+SERIAL_WIDTHS = range(33, 321)
 """At these widths, NumPy's and SciPy's pools of BLAS threads only fight each other."""
 THREADED_WIDTH = 1024
 """Beyond this width, blocks take turns and BLAS gets the threads."""

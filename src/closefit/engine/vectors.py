@@ -1,7 +1,6 @@
 """Norms, signs and angles of vectors."""
 
 import numpy as np
-from scipy.linalg import qr
 
 from closefit.runtime.threads import run_all
 from closefit.types import Floats
@@ -34,10 +33,16 @@ def complete(vectors: Floats, count: int) -> Floats:
     known, width = vectors.shape
     if known >= count:
         return vectors[:0]
-    # Any `count` axes hold `count - known` directions orthogonal to the known rows.
     some = vectors[:, : count + 4096]
-    axes = np.argsort(np.einsum("ij,ij->j", some, some), kind="stable")[:count]
-    within = qr(vectors[:, axes].T)[0][:, known:] if known else np.eye(count)
+    covered = np.einsum("ij,ij->j", some, some)
+    if count == known + 1:  # what centring costs wide data: the axis least in the span, less that
+        rest = np.eye(1, width, int(covered.argmin()))
+        for _ in range(2):
+            rest -= rest @ vectors.T @ vectors
+        return rest / norm(rest[0])
+    # Any `count` axes hold `count - known` directions orthogonal to the known rows.
+    axes = np.argsort(covered, kind="stable")[:count]
+    within = np.linalg.qr(vectors[:, axes].T, "complete")[0][:, known:] if known else np.eye(count)
     added = np.zeros((count - known, width))
     added[:, axes] = within.T
     return added
@@ -45,16 +50,14 @@ def complete(vectors: Floats, count: int) -> Floats:
 
 def orient(vectors: Floats) -> Floats:
     """Makes each row's largest entry positive, in place. The first entry wins a near tie."""
-    step = 2**18 // vectors.shape[1] + 1
-
-    def orient_some(start: int) -> None:
-        rows = vectors[start : start + step]
-        sizes = np.abs(rows)
-        deciding = (sizes >= (1 - TIED) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
-        rows *= np.sign(rows[np.arange(len(rows)), deciding])[:, None]
-        rows += 0.0  # no negative zeros
-
-    run_all(orient_some, range(0, len(vectors), step))
+    step = 2**17 // vectors.shape[1] + 1
+    if len(vectors) > step:
+        run_all(orient, (vectors[start : start + step] for start in range(0, len(vectors), step)))
+        return vectors
+    sizes = np.abs(vectors)
+    deciding = (sizes >= (1 - TIED) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    vectors *= np.sign(vectors[np.arange(len(vectors)), deciding])[:, None]
+    vectors += 0.0  # no negative zeros
     return vectors
 
 

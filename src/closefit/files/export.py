@@ -4,6 +4,7 @@ import gzip
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -24,7 +25,9 @@ _Part = tuple[dict[str, Array], Floats]
 """Some rows' labels and their numbers."""
 
 
-def write_rows(output: RowOutput, table: FileSource, path: FilePath, labels_last: bool) -> str:
+def write_rows(
+    output: RowOutput, table: FileSource, path: FilePath, labels_last: bool, dtype: Any = None
+) -> str:
     """Writes an output beside the columns that it does not read, and says what was written."""
     require_polars()
     check_paths(table.paths, path := os.fspath(path))
@@ -32,9 +35,11 @@ def write_rows(output: RowOutput, table: FileSource, path: FilePath, labels_last
     used = set(matched.columns if table.stored is None else table.names)
     source = matched.carrying(others := [name for name in table.names if name not in used])
 
+    function, dtype = output.at(matched.schema, dtype)
+
     def work(block: Block) -> tuple[_Part, int]:
         labels = dict(zip(others, block.labels, strict=True))
-        return (labels, output.function(block)), int(block.incomplete().sum())
+        return (labels, function(block).astype(dtype, copy=False)), int(block.incomplete().sum())
 
     def parts() -> Iterator[_Part]:
         nonlocal rows, gaps

@@ -49,13 +49,13 @@ def write_npy(file: BinaryIO, parts: Iterator[Floats], width: int) -> None:
     """NumPy pads its header so that the number of rows can be put in afterwards."""
 
     def write_header(rows: int) -> None:
-        header = {"descr": "<f8", "fortran_order": False, "shape": (rows, width)}
+        header = {"descr": dtype.str, "fortran_order": False, "shape": (rows, width)}
         np.lib.format.write_array_header_1_0(file, header)
 
-    rows = 0
+    rows, dtype = 0, np.dtype(np.float64)
     write_header(rows)
     for numbers in parts:
-        file.write(np.ascontiguousarray(numbers, "<f8").data)
-        rows += len(numbers)
+        file.write(np.ascontiguousarray(numbers).data)
+        rows, dtype = rows + len(numbers), numbers.dtype
     file.seek(0)
     write_header(rows)

@@ -39,7 +39,9 @@ class Table:
         """(n, m) The measurements, with NaN for a gap."""
         empty = np.empty((0, len(self.columns)))
         blocks = choose(self._source).blocks() if self.columns else ()
-        return np.concatenate([empty, *(block.minus(np.zeros(1)) for block in blocks)])
+        return np.concatenate(
+            [empty, *(block.minus(np.zeros(len(self.columns))) for block in blocks)]
+        )
 
     def label(self, name: str) -> list[object]:
         """(n,) The cells of one column, as the file has them."""

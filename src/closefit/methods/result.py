@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Document, Report
@@ -80,6 +81,7 @@ class Result(Saved, ABC):
         impute: bool = False,
         whiten: bool = False,
         level: float = 0.95,
+        dtype: DTypeLike | None = None,
     ) -> str:
         """Streams each row's scores, distance or prediction to a file, and says what it wrote.
 
@@ -90,6 +92,7 @@ class Result(Saved, ABC):
             impute: Write the rows with their gaps filled from the components.
             whiten: Give the scores a variance of 1.
             level: The share of new measurements between the bounds of a prediction.
+            dtype: "float32" or "float64". By default, scores have the precision of the files.
         """
         from closefit.files.export import write_rows
 
@@ -105,7 +108,7 @@ class Result(Saved, ABC):
             )
         source = open_file_source(files)
         outputs = self._for_imputing(source)._outputs(level) if impute else outputs
-        return write_rows(outputs[asked[0]], source, out, labels_last=False)
+        return write_rows(outputs[asked[0]], source, out, False, arguments.precision(dtype))
 
     def report(
         self, path: FilePath, data: Data = None, *, color: Data = None, weights: Data = None

@@ -23,6 +23,13 @@ def _libraries(per_thread: bool) -> list[Any]:
     ]
 
 
+@cache
+def lacks_wide_vectors() -> bool:
+    """Whether BLAS runs its AVX2 code, as OpenBLAS does on a processor newer than itself."""
+    libraries = _libraries(True) + _libraries(False)
+    return any(each.info().get("architecture") in ("Haswell", "Zen") for each in libraries)
+
+
 def _threads_asked_for() -> int:
     """The user's limit, where no BLAS can be asked for it, as with Apple's Accelerate."""
     names = "OMP_NUM", "VECLIB_MAXIMUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM"

@@ -16,7 +16,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 Lanes = Any
 Two = tuple[Lanes, Lanes]
-Three = tuple[Lanes, Lanes, Lanes]
 
 # Numba files its cache under these features, so a kernel never meets arrays padded for others.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
@@ -88,22 +87,6 @@ def load(_context: Any, matrix: Any, i: Any, j: Any) -> Any:
 
 
 @_instruction
-def load_down(_context: Any, matrix: Any, i: Any, j: Any) -> Any:
-    """matrix[i, j], matrix[i + 1, j], …, of any layout and any real type."""
-
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        (array, top, column), lanes = arguments, _VECTOR(None)
-        for lane in range(LANES):
-            row = builder.add(top, top.type(lane))
-            value = builder.load(_address(context, builder, matrix, array, row, column), align=1)
-            value = context.cast(builder, value, matrix.dtype, numba.float64)
-            lanes = builder.insert_element(lanes, value, _INT(lane))
-        return lanes
-
-    return _LANES(matrix, _INDEX, _INDEX), emit
-
-
-@_instruction
 def store(_context: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
@@ -114,26 +97,14 @@ def store(_context: Any, matrix: Any, i: Any, j: Any, lanes: Any) -> Any:
     return numba.void(matrix, _INDEX, _INDEX, _LANES), emit
 
 
-def _multiply_add(name: str) -> Callable[..., Any]:
-    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.{name}.v{LANES}f64", _VECTOR, *arguments)
-
-    return _instruction(lambda _context, a, b, c: (_LANES(_LANES, _LANES, _LANES), emit))
-
-
-mul_add = _multiply_add("fmuladd")
-"""a · b + c, in the quickest way."""
-fused = _multiply_add("fma")
-"""a · b + c, rounded once even on a processor where that is slow."""
-
-
 @_instruction
-def absolute(_context: Any, lanes: Any) -> Any:
+def mul_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a · b + c, in the quickest way."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.fabs.v{LANES}f64", _VECTOR, *arguments)
+        return _call(builder, f"llvm.fmuladd.v{LANES}f64", _VECTOR, *arguments)
 
-    return _LANES(_LANES), emit
+    return _LANES(_LANES, _LANES, _LANES), emit
 
 
 @_instruction
@@ -144,14 +115,3 @@ def total(_context: Any, lanes: Any) -> Any:
         return _call(builder, name, zero.type, zero, *arguments, fastmath=["reassoc"])
 
     return numba.float64(_LANES), emit
-
-
-@_instruction
-def prefetch(_context: Any, matrix: Any, i: Any, j: Any) -> Any:
-    """Asks for matrix[i, j] to be brought into the second cache. It need not exist."""
-
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, matrix, *arguments), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
-
-    return numba.void(matrix, _INDEX, _INDEX), emit

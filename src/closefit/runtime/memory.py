@@ -6,8 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
 
 from closefit.errors import ClosefitError, option
+from closefit.types import Array
+
+LINE = 8
+"""The float64 values in a cache line."""
 
 
 class TooLarge(ClosefitError):
@@ -44,3 +51,13 @@ def require_memory(values: float, what: str) -> None:
             f"{memory() / 1e9:,.1f}. Ask pca for a few components, as with {option('k', 50)}, "
             f"or choose fewer columns with {option('columns', '…')}."
         )
+
+
+def aligned(rows: int, columns: int, dtype: Any = np.float64, multiple: int = 1) -> Array:
+    """Zeros whose rows start on cache lines, with the columns made up to that and to a multiple."""
+    size = np.dtype(dtype).itemsize
+    multiple = math.lcm(multiple, line := 8 * LINE // size)
+    stride = -(-columns // multiple) * multiple
+    room = np.zeros(rows * stride + line, dtype)
+    skip = -room.ctypes.data // size % line
+    return room[skip : skip + rows * stride].reshape(rows, stride)

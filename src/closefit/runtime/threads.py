@@ -3,12 +3,13 @@
 import itertools
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -18,17 +19,46 @@ from .blas import limit_this_thread, serial_blas
 R = TypeVar("R")
 
 _FAN_IN = 8
-_turns = itertools.count()
+_this_thread = threading.local()
 
 
-def _start_worker() -> None:
-    limit_this_thread()
-    if sys.platform == "linux":
-        # New threads can share one core for longer than a fit takes, so each is moved once.
+def _cores() -> tuple[int, ...]:
+    """Those that this thread may use, where the system lets threads be placed."""
+    return tuple(sorted(os.sched_getaffinity(0))) if sys.platform == "linux" else ()
+
+
+def _move_to(cores: tuple[int, ...]) -> None:
+    if cores and sys.platform == "linux":
         with suppress(OSError):
-            cores = sorted(os.sched_getaffinity(0))
-            os.sched_setaffinity(0, {cores[next(_turns) % len(cores)]})
             os.sched_setaffinity(0, cores)
+
+
+@lru_cache(maxsize=4)
+def _pool(threads: int, cores: tuple[int, ...]) -> ThreadPoolExecutor:
+    """Kept between calls, since starting threads takes as long as a small fit."""
+    turns = itertools.count()
+
+    def start() -> None:
+        limit_this_thread()
+        _this_thread.home = cores[next(turns) :: threads]
+
+    return ThreadPoolExecutor(threads, "closefit", start)
+
+
+def _run(work: Callable[[T], R], item: T, cores: tuple[int, ...]) -> R:
+    """Linux can wake all workers on one core and leave them there, so each waits on its own.
+
+    It is free while it works, as any thread that it starts would inherit the restriction.
+    """
+    _move_to(cores)
+    try:
+        return work(item)
+    finally:
+        _move_to(_this_thread.home)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def in_parallel(
@@ -37,20 +67,24 @@ def in_parallel(
     """`map` on at `most` so many threads, in order. Close it if it is left early."""
     items = iter(items)
     first = list(islice(items, 2))
-    if len(first) < 2:
-        yield from map(work, first)
+    # A worker that waited for the pool could be waiting for itself.
+    if len(first) < 2 or hasattr(_this_thread, "home"):
+        yield from map(work, chain(first, items))
         return
-    with (
-        serial_blas() as allowed,
-        ThreadPoolExecutor(threads := min(allowed, most), initializer=_start_worker) as pool,
-    ):
+    with serial_blas() as allowed:
+        pool = _pool(threads := min(allowed, most), cores := _cores())
         running: deque[Future[R]] = deque()
-        for item in chain(first, items):
-            running.append(pool.submit(copy_context().run, work, item))
-            if len(running) > threads + 1:
+        try:
+            for item in chain(first, items):
+                running.append(pool.submit(copy_context().run, _run, work, item, cores))
+                if len(running) > threads + 1:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        finally:
+            for future in running:
+                if not future.cancel():
+                    future.exception()  # waits, so that no work outlives its call
 
 
 def run_all(work: Callable[[T], object], items: Iterable[T]) -> None:

@@ -1,5 +1,6 @@
 """scikit-learn's `PCA` on closefit, with `partial_fit`. Needs the extra `sklearn`."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -7,19 +8,21 @@ import numpy as np
 
 import closefit as cf
 from closefit.engine import Centroid, Factor, Spectrum, tuning
+from closefit.engine.factor import tsqr
 from closefit.engine.gram.batches import Batches, Stage
 from closefit.engine.gram.preconditioner import Preconditioner
 from closefit.engine.gram.products import Products
+from closefit.engine.gram.wide_batches import WideBatches
 from closefit.engine.select import SINGLE_WIDTH
 from closefit.errors import needs_extra
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
-from closefit.sources import as_numbers, default_names
-from closefit.types import Data
+from closefit.sources import Affine, Block, as_numbers, default_names
+from closefit.types import Data, Floats
 
 with needs_extra("sklearn"):
     from sklearn import decomposition
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 _SPARSE = ["csr", "csc", "coo"]
 _FITTED = (
@@ -79,13 +82,15 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fits the components of X. Weights mean what they do in `closefit.pca`."""
-        self._batches: Batches | None = None
+        self._check_parameters()
+        self._batches: Batches | WideBatches | None = None
         self._publish(self._checked(X, first=True), sample_weight)
         self.n_samples_seen_ = self.n_samples_
         return self
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Adds rows. The result is that of one `fit` to all rows so far, whatever the batches."""
+        self._check_parameters()
         before = vars(self).get("_batches")
         if before is None and "model_" in vars(self):
             raise cf.ClosefitError(
@@ -93,7 +98,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
                 "Use partial_fit for the first batch too."
             )
         rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
-        batches = Batches.of(rows) if before is None else before.plus(rows)
+        batches = Batches.of(rows, self._count) if before is None else before.plus(rows)
         _refuse_gaps(batches.dropped)
         self._batches, self.n_samples_seen_ = batches, batches.n
         for name in _FITTED:
@@ -103,7 +108,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def __getattr__(self, name: str) -> Any:
         # Solving waits until a result is read, so a run of batches pays for it once.
         if name in _FITTED and (batches := vars(self).get("_batches")):
-            self._publish(self._scatter_of(batches), None)
+            self._publish(self._scatter_of(batches.factor), None)
             return vars(self)[name]
         raise AttributeError(f"'PCA' object has no attribute '{name}'")
 
@@ -111,19 +116,19 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         """The batches are pickled as a `Scatter`, whose form is versioned."""
         state = dict(vars(self))
         if batches := state.pop("_batches", None):
-            state["_scatter"] = self._scatter_of(batches)
+            state["_scatter"] = self._scatter_of(batches.compact)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if scatter := self.__dict__.pop("_scatter", None):
-            self._batches = Batches.of(open_source(scatter))
+            self._batches = Batches.of(open_source(scatter), self._count)
         elif state.get("_batches") is not None:
             self._batches = _migrated(state["_batches"])
 
-    def _scatter_of(self, batches: Batches) -> cf.Scatter:
+    def _scatter_of(self, factor: Factor) -> cf.Scatter:
         width = self.n_features_in_
-        return cf.Scatter._from(batches.factor, default_names(width), np.zeros(width))
+        return cf.Scatter._from(factor, default_names(width), np.zeros(width))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -136,49 +141,93 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
     def transform(self, X: Data) -> Data:
         """The scores of each row."""
-        check_is_fitted(self)
-        X = validate_data(self, _unmasked(X), accept_sparse=_SPARSE, reset=False)
-        dtype = np.result_type(self._dtype, _float_type(X))
-        return self.model_.transform(X, self.whiten).astype(dtype, copy=False)
+        self._require_fit()
+        X = self._checked(X, first=False)
+        axes, deviations = self.components_, np.sqrt(self.explained_variance_)
+        if self.whiten:
+            axes = axes / np.where(deviations > 0, deviations, np.inf)[:, None]
+        return self._mapped(X, Affine(axes.T, self._mean(), with_gaps=_refuse_rows))
+
+    def inverse_transform(self, X: Data) -> Data:
+        """The rows that have these scores."""
+        self._require_fit()
+        X = X if _is_plain(X) else check_array(_unmasked(X), input_name="X")
+        axes = self.components_
+        if X.shape[1] != len(axes):
+            raise cf.ClosefitError(f"X has {X.shape[1]} scores, not {len(axes)}. Pass all of them.")
+        if self.whiten:
+            axes = axes * np.sqrt(self.explained_variance_)[:, None]
+        return self._mapped(X, Affine(axes, offset=self._mean(), with_gaps=_refuse_rows))
+
+    def _require_fit(self) -> None:
+        if "components_" not in vars(self):
+            check_is_fitted(self)
+
+    def _mean(self) -> tuple[Floats, Floats]:
+        """With the digits that `mean_` cannot hold, unless it was edited."""
+        mean, model = np.asarray(self.mean_), vars(self).get("model_")
+        if model and model.mean.astype(mean.dtype).tobytes() == mean.tobytes():
+            return model.mean, model.mean_low
+        return mean, np.zeros(len(mean))
+
+    def _mapped(self, X: Data, affine: Affine) -> Data:
+        dtype = np.float32 if X.dtype == self.components_.dtype == np.float32 else np.float64
+        names = default_names(affine.matrix.shape[1])
+        return open_source(X).compact().apply(replace(affine, dtype=dtype), names, dtype)
 
     def _checked(self, X: Data, first: bool) -> Data:
-        self._validate_params()
-        # Gaps and infinities show in closefit's sums, so they need no pass of their own.
-        X = validate_data(
-            self, _unmasked(X), accept_sparse=_SPARSE, ensure_all_finite=False, reset=first
-        )
+        """scikit-learn's checks take longer than a small fit, so the usual case skips them."""
+        own = vars(self)
+        if first and _is_plain(X):
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+        if "feature_names_in_" in own or not _is_plain(X, own.get("n_features_in_")):
+            # Gaps and infinities show in closefit's sums, so they need no pass of their own.
+            X = validate_data(
+                self, _unmasked(X), accept_sparse=_SPARSE, ensure_all_finite=False, reset=first
+            )
         if first:
             self._dtype = _float_type(X)
         return X
 
+    @property
+    def _count(self) -> int | None:
+        return int(self.n_components) if isinstance(self.n_components, Integral) else None
+
+    def _check_parameters(self) -> None:
+        count, own = self.n_components, vars(self)
+        usual = (count is None or (type(count) is int and count > 0)) and type(self.whiten) is bool
+        if not (usual and all(own[name] is value for name, value in _IGNORED.items())):
+            self._validate_params()
+
     def _publish(self, data: Data, weights: Data) -> None:
         """Fits, and sets scikit-learn's attributes."""
         wanted, width = self.n_components, self.n_features_in_
-        count = int(wanted) if isinstance(wanted, Integral) else None
-        single_row = weights is None and getattr(data, "shape", (0,))[0] == 1
+        count = self._count
+        single_row = weights is None and _rows_in(data) == 1
         # Few columns give all components at little cost, and `partial_fit` can go on from those.
         narrow = width <= (tuning.DUAL_WIDTH if self._dtype is np.float64 else SINGLE_WIDTH)
         share = float(wanted) if isinstance(wanted, float | np.floating) else None
         options = {"weights": weights, "ddof": 0 if single_row else 1}
-        if not narrow:
+        if count or not narrow:
             options |= {"k": count or None, "variance": share}
         model = cf.pca(data, **options)
         _refuse_gaps(model.dropped)
         if narrow and weights is not None:  # a model does not keep the size of its weights
             self._batches = Batches.of(open_rows(data, weights=weights))
         elif narrow and not isinstance(data, cf.Scatter):
-            self._batches = Batches(_summary_of(model))
+            whole = model.dropped_components is not None
+            self._batches = Batches(_summary_of(model) if whole else tsqr(open_source(data)))
         if wanted == "mle":
             count = most_likely_count(model)
         elif share and narrow:
             count = int(np.count_nonzero(np.cumsum(model.explained) <= share)) + 1
-        self.model_ = model = model if count is None else model.first(count)
+        self.model_ = model = model if count is None or count == model.k else model.first(count)
 
         dropped = min(model.n, len(model.columns)) - model.k
-        if model.residual is None:
+        left = model.total_variance - model.variances.sum()
+        if left < 1e-4 * model.total_variance and model.residual is None:  # where that cancels
             left = model.dropped_variances.sum()
-        else:  # iteration finds only the leading variances
-            left = model.total_variance - model.variances.sum()
         self.noise_variance_ = self._dtype(max(left, 0.0) / dropped if dropped > 0 else 0.0)
         self.components_ = model.components.astype(self._dtype)
         self.explained_variance_ = model.variances.astype(self._dtype)
@@ -188,10 +237,18 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         self.n_components_, self.n_samples_ = model.k, model.n
 
 
+_IGNORED = {
+    name: value for name, value in vars(PCA()).items() if name not in ("n_components", "whiten")
+}
+
+
 def _summary_of(model: cf.PCA) -> Factor:
-    """The summary of the rows behind a model with all its components."""
+    """The summary of the rows behind a model that has all its components, kept or not."""
     centroid = Centroid(int(model.n), float(model.n), 0, model.mean, model.mean_low)
-    return Factor(centroid, model.loadings[: model.rank] * np.sqrt(model.n - model.ddof))
+    others, rank = model.dropped_components, model.rank
+    axes = model.components if others is None else np.vstack([model.components, others])
+    norms = np.sqrt(model.all_variances[:rank] * (model.n - model.ddof))
+    return Factor(centroid, norms[:, None] * axes[:rank])
 
 
 def _migrated(old: Any) -> Batches:
@@ -204,10 +261,24 @@ def _migrated(old: Any) -> Batches:
     return Batches(old.settled, stage, Products(*old.pending))
 
 
+def _is_plain(X: Data, width: int | None = None) -> bool:
+    """Whether X is a table of floats, with so many columns, that needs no further check."""
+    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    return is_table and X.dtype in (np.float64, np.float32) and width in (None, X.shape[1])
+
+
+def _refuse_rows(block: Block) -> Floats:
+    raise cf.ClosefitError(f"X contains NaN in {block.place(0)}. Impute or drop such rows first.")
+
+
 def _unmasked(X: Data) -> Data:
     """scikit-learn would take the values under a mask. As NaN, they are refused."""
     rows = X if isinstance(X, list | tuple) else [X]
     return as_numbers(X) if any(map(np.ma.is_masked, rows)) else X
+
+
+def _rows_in(data: Data) -> int:
+    return int(getattr(data, "shape", (0,))[0])
 
 
 def _float_type(X: Data) -> Any:

@@ -1,5 +1,6 @@
 """Rows, wherever they live: `Source`, `Block`, and one adapter for each container."""
 
+from .affine import Affine
 from .arrays import ArraySource, as_numbers
 from .block import Block, host, rows_per_block, stack
 from .columns import are_names, choose, match, names_in
@@ -8,7 +9,8 @@ from .slices import even_slices, golden_sequence
 from .source import Derived, RowOutput, Schema, Source, Traits, default_names, no_rows
 
 __all__ = [
-    "ArraySource", "Block", "Derived", "RowOutput", "Schema", "Source", "Traits", "are_names",
-    "as_numbers", "check_same_order", "choose", "default_names", "even_slices", "golden_sequence",
-    "host", "labels_in", "match", "names_in", "no_rows", "rows_per_block", "stack", "with_labels",
+    "Affine", "ArraySource", "Block", "Derived", "RowOutput", "Schema", "Source", "Traits",
+    "are_names", "as_numbers", "check_same_order", "choose", "default_names", "even_slices",
+    "golden_sequence", "host", "labels_in", "match", "names_in", "no_rows", "rows_per_block",
+    "stack", "with_labels",
 ]  # fmt: skip

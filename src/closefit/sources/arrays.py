@@ -1,14 +1,20 @@
 """NumPy arrays, memory maps and nested lists."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any
 
 import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.types import Array, Data
-from .block import Block, host, rows_per_block, rows_to_repay
+from .affine import Affine
+from .block import BLOCK_VALUES, Block, host, rows_per_block, rows_to_repay
 from .slices import even_slices
-from .source import Schema, Sliced, Traits, no_rows
+from .source import RowFunction, Schema, Sliced, Source, Traits, no_rows
+
+_SHARED_OPERATIONS = 4e7
+"""The work of a Gram matrix from which it repays waking a second thread."""
 
 
 def is_on_device(data: Data) -> bool:
@@ -60,6 +66,9 @@ def epsilon_of(dtype: Array) -> float:
 class ArraySource(Sliced):
     """An array that is read where it lies, a block at a time."""
 
+    block_size = 1
+    """As a multiple of the usual one."""
+
     def __init__(self, array: Array) -> None:
         check_table(array.shape)
         self.array, self.rows = array, array.shape[0]
@@ -69,11 +78,27 @@ class ArraySource(Sliced):
 
     def blocks(self) -> Iterator[Block]:
         width = len(self.columns)
-        step = rows_per_block(width)
+        step = rows_per_block(width) * self.block_size
         # views cost nothing, and a larger one repays its summary better
         if self.traits.home == "array":
             step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
+            if self.rows * width * (20 + width) > _SHARED_OPERATIONS:
+                step = min(step, max(self.rows // 2 + 1, width // 2))
         return map(self.block, even_slices(self.rows, step))
+
+    def coarse(self) -> Source:
+        if self.traits.home != "array" or self.array.dtype not in (np.float32, np.float64):
+            return self
+        larger = copy(self)
+        larger.block_size = min(self.array.size // (8 * BLOCK_VALUES) + 1, 4)
+        return larger
+
+    def apply(
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+    ) -> Data:
+        if isinstance(function, Affine) and function.dtype is dtype and self.traits.home == "array":
+            return function(self.gather())  # which writes straight into its result
+        return super().apply(function, names, dtype)
 
     def block(self, rows: slice) -> Block:
         return Block.of(self.array[rows], self.columns, range(self.rows)[rows])

@@ -9,6 +9,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError, option, speaking_to_shell
 from closefit.types import Array, Floats, Indices
+from .tiles import RepeatedRow
 
 BLOCK_VALUES = 2**20
 
@@ -77,17 +78,20 @@ class Block:
         """The values in float64. Not a copy, so not to be written to."""
         return self.xp.astype(self.values, self.xp.float64, copy=False)
 
-    def minus(self, high: Floats, low: Floats | None = None, **layout: Any) -> Array:
-        """The rows less the point `high + low`, in a new array: of float64, or in a `layout`."""
-        moved = self._difference(high, **layout)
+    def minus(self, high: Floats, low: Floats | None = None, dtype: Any = np.float64) -> Array:
+        """The rows less the point `high + low`, in a new array."""
+        moved = self._difference(high, dtype)
         if self.low is not None:
             moved += self.low
-        if low is not None:
-            moved -= self.put(low)
-        return moved
+        return moved if low is None else self.shifted(moved, low)
 
-    def _difference(self, point: Floats, dtype: Any = np.float64, order: Any = "K") -> Array:
-        return np.subtract(self.values, point.astype(dtype), dtype=dtype, order=order)
+    def _difference(self, point: Floats, dtype: Any) -> Array:
+        moved = np.empty_like(self.values, dtype, subok=False)
+        return RepeatedRow(point.astype(dtype)).apply(np.subtract, self.values, moved)
+
+    def shifted(self, moved: Array, step: Floats) -> Array:
+        """What `minus` gave, less a further step. It may be overwritten."""
+        return RepeatedRow(step).apply(np.subtract, moved, moved)
 
     def mapped(self, factors: Floats, shifts: Floats) -> Self:
         """The block with each column times a factor and plus a shift. Gaps stay gaps."""
@@ -170,13 +174,21 @@ class Block:
         return self
 
     def incomplete(self) -> Array:
-        return self.gaps().any(axis=1)
+        """A mask of the rows with a gap. Infinity is refused."""
+        if self.values.dtype.kind != "f":
+            return np.zeros(len(self), bool)
+        with np.errstate(invalid="ignore", over="ignore"):  # a product is the quickest search
+            flawed = ~np.isfinite(
+                np.dot(self.values, np.ones(len(self.columns), self.values.dtype))
+            )
+        if len(at := np.flatnonzero(flawed)):
+            flawed[at] = self.take(at).gaps().any(axis=1)
+        return flawed
 
     def complete(self) -> Self:
         """The rows without a gap."""
-        if self.is_finite():
-            return self
-        return self.take(~self.incomplete())
+        gappy = self.incomplete()
+        return self.take(np.flatnonzero(~gappy)) if gappy.any() else self
 
     def refuse_gaps(self) -> Self:
         """This block, if it has no gap."""

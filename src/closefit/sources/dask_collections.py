@@ -102,9 +102,11 @@ class DaskSource(Source):
             yield from (block.numbered_from(start) for block in part.blocks())
             start += part.traits.rows or 0
 
-    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
+    def apply(
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+    ) -> Data:
         def on_part(part: Source, start: int) -> Data:
-            return part.apply(lambda block: function(block.numbered_from(start)), names)
+            return part.apply(lambda block: function(block.numbered_from(start)), names, dtype)
 
         results = self._each(on_part)
         if not isinstance(self.data, dask.array.Array):
@@ -112,7 +114,9 @@ class DaskSource(Source):
 
             divisions = self.data.divisions if self.data.known_divisions else None
             return from_delayed(results, on_part(self.opener(self.data._meta), 0), divisions)
-        return _concatenated(results, self.lengths, () if isinstance(names, str) else (len(names),))
+        return _concatenated(
+            results, self.lengths, () if isinstance(names, str) else (len(names),), dtype
+        )
 
     def carrying(self, names: Sequence[str]) -> Self:
         self.count_rows()  # labels name rows, so each part must know where it starts
@@ -184,10 +188,12 @@ def _shuffles_in(part: Any) -> set[object]:
     return {n for n in map(str, names) if "shuffle" in n.lower() and "shuffle-partition" not in n}
 
 
-def _concatenated(parts: list[Any], lengths: list[int] | None, width: tuple[int, ...]) -> Any:
+def _concatenated(
+    parts: list[Any], lengths: list[int] | None, width: tuple[int, ...], dtype: Any = float
+) -> Any:
     rows: Sequence[float] = lengths or [math.nan] * len(parts)
     chunks = [
-        dask.array.from_delayed(p, (n, *width), float) for p, n in zip(parts, rows, strict=True)
+        dask.array.from_delayed(p, (n, *width), dtype) for p, n in zip(parts, rows, strict=True)
     ]
     return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
 

@@ -54,8 +54,12 @@ class DeviceBlock(Block):
         copy = np.array(array, np.float64) if isinstance(array, np.ndarray) else array
         return self.xp.asarray(copy, device=compat.device(self.values))
 
-    def _difference(self, point: Floats, dtype: Any = None, order: Any = None) -> Array:
+    def _difference(self, point: Floats, dtype: Any) -> Array:
         return self.floats() - self.put(point)
+
+    def shifted(self, moved: Array, step: Floats) -> Array:
+        moved -= self.put(step)
+        return moved
 
     def tiles(self, rows: int) -> Iterator[Self]:
         return self.cut(max(len(self), 1))
@@ -84,6 +88,8 @@ class DeviceBlock(Block):
         return xp.isnan(values)
 
     def incomplete(self) -> Array:
+        if self.is_finite():
+            return np.zeros(len(self), bool)
         return to_host(self.xp.any(self.gaps(), axis=1))
 
     def refuse_gaps(self) -> Self:
@@ -140,6 +146,9 @@ class DeviceSource(Sliced):
 
     gather = Source.gather
 
-    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
+    def apply(
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+    ) -> Data:
         blocks = self._blocks() if self.rows else [self.block(slice(0))]
-        return self.xp.concat([block.put(function(block)) for block in blocks])
+        results = self.xp.concat([block.put(function(block)) for block in blocks])
+        return self.xp.astype(results, getattr(self.xp, np.dtype(dtype).name), copy=False)

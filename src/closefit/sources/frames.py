@@ -241,8 +241,10 @@ class FrameSource(Sliced):
                     lows[:, j] = low
         return replace(block, low=lows)
 
-    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
-        results = super().apply(function, names)
+    def apply(
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+    ) -> Data:
+        results = super().apply(function, names, dtype)
         backend = self.frame.implementation
         held: Any
         if isinstance(names, str):

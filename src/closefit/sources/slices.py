@@ -7,6 +7,7 @@ import numpy as np
 from closefit.types import Floats, Indices
 
 _GOLDEN = 0.6180339887498949
+_WAKING_NANOSECONDS, _SHARE_NANOSECONDS = 1e6, 2e6
 
 
 def spread(rows: int, wanted: int) -> slice:
@@ -24,4 +25,14 @@ def even_slices(rows: int, most: int) -> Iterator[slice]:
     count = -(-rows // most)
     if 2 * rows > most:
         count += count % 2
+    return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))
+
+
+def shares(rows: int, nanoseconds: float, least: int) -> Iterator[slice]:
+    """Slices for threads, by the work alone, so that results do not depend on the machine.
+
+    There are two once the work repays waking threads, and more while each has `least` rows.
+    """
+    pairs = min(int(nanoseconds / _SHARE_NANOSECONDS) ** 0.5, rows / (2 * least))
+    count = 2 * max(int(pairs), 1) if nanoseconds > _WAKING_NANOSECONDS and rows > 1 else 1
     return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from closefit.errors import ClosefitError, check_columns
 from closefit.runtime.memory import require_memory
 from closefit.runtime.threads import in_parallel, merge_all, run_all
-from closefit.types import Array, Data, Floats, T
+from closefit.types import EPSILON, Array, Data, Floats, T
+from .affine import Affine
 from .block import Block, rows_per_block, stack
 from .roles import EMPTY, left_out_columns
 from .slices import even_slices, spread
@@ -36,6 +37,30 @@ class RowOutput(NamedTuple):
     """Those that it gives: a string, for one number per row."""
     compact: bool = False
     """Whether the function takes sparse blocks too."""
+    single: RowFunction | None = None
+    """The same function in float32, if it has such a form."""
+
+    @classmethod
+    def of(cls, columns: Sequence[str], affine: Affine, names: Sequence[str] | str) -> Self:
+        return cls(columns, affine, names, True, affine.single)
+
+    @classmethod
+    def there_and_back(cls, columns: Sequence[str], there: Affine, back: Affine) -> Self:
+        """Each row's projection on a flat, by way of its coordinates in it."""
+
+        def both(there: Affine, back: Affine, block: Block) -> Array:
+            kind = Block if block.sparse else type(block)
+            return back(kind(there(block), default_names(len(back.matrix)), block.numbers))
+
+        single = there.single and back.single and partial(both, there.single, back.single)
+        return cls(columns, partial(both, there, back), columns, True, single)
+
+    def at(self, schema: "Schema", dtype: Any = None) -> tuple[RowFunction, Any]:
+        """The function for such rows, and the dtype of its results: by default, theirs."""
+        if dtype is None:
+            is_single = self.single and schema.epsilon.size and schema.epsilon.min() > EPSILON
+            dtype = np.float32 if is_single else np.float64
+        return self.single or self.function if dtype is np.float32 else self.function, dtype
 
 
 @lru_cache(maxsize=8)
@@ -160,6 +185,10 @@ class Source(ABC):
         """The source in sparse blocks, if it is sparse."""
         return self
 
+    def coarse(self) -> "Source":
+        """The source in larger blocks if they are mere views, for work that copies none."""
+        return self
+
     def gather(self) -> Block:
         """All rows at once, for the methods that need them in memory."""
         require_room(self)
@@ -167,15 +196,19 @@ class Source(ABC):
             return stack(blocks)
         raise no_rows()
 
-    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
+    def apply(
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+    ) -> Data:
         """The function's results for all rows, held as the user holds the rows.
 
         `names` is a string where the function gives one number per row.
         """
         width = () if isinstance(names, str) else (len(names),)
         if self.traits.rows is None:
-            return np.concatenate([np.empty((0, *width)), *in_parallel(function, self.blocks())])
-        results = np.empty((self.traits.rows, *width))
+            return np.concatenate(
+                [np.empty((0, *width)), *in_parallel(function, self.blocks())], dtype=dtype
+            )
+        results = np.empty((self.traits.rows, *width), dtype)
 
         def fill(block: Block) -> None:
             results[block.index] = function(block)
@@ -230,8 +263,10 @@ class Derived(Source):
     def gather(self) -> Block:
         return self.step(self.base.gather())
 
-    def apply(self, function: RowFunction, names: Sequence[str] | str) -> Data:
-        return self.base.apply(self._after_step(function), names)
+    def apply(
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+    ) -> Data:
+        return self.base.apply(self._after_step(function), names, dtype)
 
     def carrying(self, names: Sequence[str]) -> Source:
         return Derived(self.base.carrying(names), self.step, self.schema)

@@ -1,6 +1,7 @@
 """`closefit apply` and `closefit check`, which put a saved result to work."""
 
 from dataclasses import replace
+from typing import Literal
 
 import closefit as cf
 from closefit.display import number
@@ -23,6 +24,7 @@ def apply(
     impute: bool = False,
     whiten: bool = False,
     level: float = 0.95,
+    dtype: Literal["float32", "float64"] | None = None,
     reading: Reading = Reading(),
 ) -> None:
     """Write each row's scores, distance or prediction under a saved model.
@@ -35,12 +37,13 @@ def apply(
         impute: Write the rows with their gaps filled from saved components.
         whiten: Give the scores a variance of 1.
         level: The share of new measurements between the bounds of a prediction. Without it, 0.95.
+        dtype: The precision of the numbers. Without it, scores have that of the files.
     """
     check_paths([model, *files], out)
     result = cf.load(model)
     options = {"reconstruct": reconstruct, "impute": impute, "whiten": whiten, "level": level}
     with reading.table(files, once=True) as table:
-        note(result.apply(table, out, **options))
+        note(result.apply(table, out, dtype=dtype, **options))
 
 
 def check(

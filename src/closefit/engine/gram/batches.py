@@ -14,13 +14,14 @@ from closefit.sources import Source
 from closefit.types import EPSILON, Floats
 from .. import tuning
 from ..dense import blas_for
-from ..factor import Factor, tsqr
+from ..factor import Factor, Summarised
 from ..select import summarise
 from ..spectrum import TOLERANCE, Request, Spectrum
 from ..vectors import column_norms
 from .estimate import solve
 from .preconditioner import Preconditioner, precondition
 from .products import Products, measure
+from .wide_batches import WideBatches
 
 _GROWTH = 10.0
 
@@ -43,9 +44,13 @@ class Batches:
     pending: Products | None = None
 
     @classmethod
-    def of(cls, batch: Source) -> "Batches":
-        """A first batch. Batches have a stream's promise, which TSQR keeps sooner when wide."""
-        return cls(summarise(batch) if len(batch.columns) <= tuning.PILOT_WIDTH else tsqr(batch))
+    def of(cls, batch: Source, leading: int | None = None) -> "Batches | WideBatches":
+        """A first batch. With many columns, only the `leading` components need stay accurate."""
+        if len(batch.columns) <= tuning.PILOT_WIDTH:
+            return cls(summarise(batch))
+        if isinstance(batch, Summarised):
+            return WideBatches((batch.factor,), leading)
+        return WideBatches((), leading).plus(batch)
 
     def plus(self, batch: Source) -> "Batches":
         """The summary with these rows too. They must be repeatable."""
@@ -59,7 +64,7 @@ class Batches:
                 and (products.gram.diagonal()[1:] <= stage.budget).all()
             ):
                 return Batches(self.settled, stage, products)
-        return Batches(self.factor + Batches.of(batch).settled)
+        return Batches(self.factor + summarise(batch))
 
     @property
     def n(self) -> int:
@@ -80,6 +85,10 @@ class Batches:
         with blas_for(len(self.pending.gram)):
             later = solve(self.pending, self.stage.by, self.stage.pilot, Request()).spectrum
             return self.settled + later.factor()
+
+    @property
+    def compact(self) -> Factor:
+        return self.factor
 
     def _next_stage(self) -> Stage:
         with blas_for(len(self.settled.centroid.high)):

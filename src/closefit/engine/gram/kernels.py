@@ -1,245 +1,247 @@
-"""The products of a pass over short rows, where BLAS spends its time on overhead.
+"""The products of a pass in one compiled loop, where BLAS would need a copy and a call for each.
 
 Rows are copied, a few hundred at a time, into a *tile* that stays in cache. It has a row for
-each column of the products, so that every step runs along whole lanes.
+each column of the products, so that every step runs along whole vectors.
 """
 
-import math
-from collections.abc import Callable
-from functools import cache
+from contextlib import nullcontext
+from itertools import product
+from typing import Any, cast
 
-import numba
 import numpy as np
 
-from closefit.runtime.compiling import LINE, aligned, given, held, inner, kernel
-from closefit.runtime.lanes import (
-    LANES,
-    STRIP,
-    Lanes,
-    Three,
-    Two,
-    absolute,
-    filled,
-    fused,
-    load,
-    load_down,
-    mul_add,
-    prefetch,
-    store,
-    total,
-)
-from closefit.types import Array, Floats
-from .. import centroid
+from closefit.runtime.memory import LINE, aligned
+from closefit.runtime.tracing import block_product, span, traced, vector_bytes, when
+from closefit.runtime.values import Matrix, Value, Variable, call, least, totals
+from closefit.types import Array, Floats, Indices
+from ..centroid import two_sum
+from .preconditioner import Preconditioner
 
-_TILE = 256
-_TILES_PER_SUM = 16
-_OVERHANG = 3
-"""The rows by which the last block of products may run past the tile's."""
+_TILE_BYTES = 2048
+"""Of each of the tile's rows. A spare cache line keeps them out of each other's sets."""
+_STRIDE = _TILE_BYTES + 8 * LINE
+_TILES_PER_SUM = 32
+_DOWN, _ACROSS = (4, 4) if vector_bytes() == 64 else (3, 4)
+"""The sums that are under way together, as many as the registers hold."""
+_PANEL = 48 * _DOWN
+"""So many of the tile's rows stay in the second cache while the others pass them."""
 
 
-two_sum = inner(centroid.two_sum)
+def tile_rows(dtype: str) -> int:
+    """The least that `tiled_gram` takes."""
+    return _TILE_BYTES // np.dtype(dtype).itemsize
 
 
-def narrow_gram(
-    values: Array, weights: Floats, origin: Floats, offsets: Floats, directions: Floats, exact: bool
-) -> Floats:
-    """The Gram matrix of [1, values − origin, (values − origin)·directionsᵀ − offsets].
+def tiled_gram(
+    values: Array, weights: Floats | None, by: Preconditioner, thin_only: bool = False
+) -> tuple[Floats, Indices]:
+    """The Gram matrix of [1, values − origin, preconditioned columns], or of the first and last.
 
-    `weights` may be empty. With `exact`, the last columns are computed in twice the precision.
+    Also the rows that were left out, for not being finite.
     """
-    values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
-    size = 1 + len(origin) + len(directions)
-    stride = _TILE + LINE  # a spare line keeps the rows out of each other's cache sets
-    tile, lost = aligned(size + _OVERHANG, stride), aligned(len(origin), stride)
-    gram, carry, part = np.zeros((3, len(tile), len(tile)))
-    sweep = _compiled(values.dtype.name)
-    sweep(values, weights, origin, offsets, directions, exact, tile, lost, gram, carry, part)
-    return gram[:size, :size]
+    values = values if values.dtype in (np.float32, np.float64) else values.astype(np.float64)
+    (rows, width), count, length = values.shape, len(by.directions), tile_rows(by.dtype)
+    size, exact = 1 + count + width * (not thin_only), by.slices > 1
+    room = size + _DOWN + _ACROSS  # the last products run past the end
+    tile = aligned(room + width * (thin_only + exact), length * _STRIDE // _TILE_BYTES, by.dtype)
+    moved = tile[room:] if thin_only else tile[1:]
+    directions = np.zeros((count + _DOWN, width + 1))
+    directions[:count, :-1], directions[:count, -1] = by.directions, -by.directions @ by.origin_low
+    sums = np.zeros((-(-rows // (length * _TILES_PER_SUM)), room, room))
+    flawed = np.empty((1, rows + 1), np.int64)  # their number, and then their positions
+    flawed[0, 0] = 0
+    # Rows that follow each other are fetched two tiles early, where that fits in the cache.
+    ahead = 2 * length * (values.flags.c_contiguous and width < 128)
+    _sweep(
+        values,
+        None if weights is None else weights[:, None],
+        by.origin[None].astype(by.dtype),
+        directions[:count] if count else None,
+        tile[:size],
+        moved[:width],
+        tile[-width:] if exact else None,
+        sums.reshape(-1, room),
+        flawed,
+        ahead,
+    )
+    gram = (
+        sums.sum(axis=0, dtype=np.longdouble).astype(float)
+        if len(sums) > 4
+        else sum(sums[1:], sums[0])
+    )
+    return gram[:size, :size], flawed[0, 1 : 1 + flawed[0, 0]]
 
 
-@cache
-def _compiled(dtype: str) -> Callable[..., None]:
-    read, written = (given(1), given(1), given(1), given(2), numba.boolean), (held(2),) * 5
-    return kernel(given(2, dtype), *read, *written)(_sweep)
-
-
+@traced
 def _sweep(
-    values: Array,
-    weights: Floats,
-    origin: Floats,
-    offsets: Floats,
-    directions: Floats,
-    exact: bool,
-    tile: Floats,
-    lost: Floats,
-    gram: Floats,
-    carry: Floats,
-    part: Floats,
+    values: Matrix,
+    weights: Matrix | None,
+    origin: Matrix,
+    directions: Matrix | None,
+    tile: Matrix,
+    moved: Matrix,
+    lost: Matrix | None,
+    sums: Matrix,
+    flawed: Matrix,
+    ahead: Value,
 ) -> None:
-    """A few tiles add up in `part`, and the parts in `gram`, with its roundings in `carry`."""
-    rows, size = len(values), len(gram) - _OVERHANG
-    for i in range(_TILE):
-        tile[0, i] = 1.0
-    for start in range(0, rows, _TILE):
-        _transpose(values, start, origin, exact, tile, lost)
-        if exact:
-            _precondition_exactly(tile, lost, directions, offsets)
-        else:
-            _precondition(tile, directions, offsets)
-        if len(weights) or start + _TILE > rows:
-            _weigh(tile, weights, start, rows)
-        _add_products(tile, size, part, values, start + _TILE)
-        if start + _TILE >= rows or (start // _TILE + 1) % _TILES_PER_SUM == 0:
-            for j in range(size):
-                for k in range(j + 1):
-                    gram[j, k], error = two_sum(gram[j, k], part[j, k])
-                    carry[j, k], part[j, k] = carry[j, k] + error, 0.0
-    for j in range(size):
-        for k in range(j + 1):
-            gram[j, k] = gram[k, j] = gram[j, k] + carry[j, k]
+    """Each run of tiles adds up in a matrix of its own, so that no sum is long."""
+    for part in filter(None, (tile, moved, lost)):
+        part.strides[0] = _STRIDE
+    rows, length = values.shape[0], tile_rows(tile.dtype)
+    for wanted in span(0, rows, length):
+        # The last tile moves back to be whole, and gives the rows that it repeats no weight.
+        start = least(wanted, rows - length)
+        clean = _transpose(values, start, origin, tile, moved, lost, ahead)
+        if directions and lost:
+            _precondition_exactly(directions, tile, moved, lost)
+        elif directions:
+            _precondition(directions, tile, moved)
+        with nullcontext() if weights else when(~clean | (start < wanted)):
+            _weigh(weights, start, wanted, tile, moved, flawed)
+        top = wanted // (length * _TILES_PER_SUM) * sums.shape[1]
+        _add_products(tile, wanted - start, sums, top)
+    for top in span(0, sums.shape[0], sums.shape[1]):
+        for j in span(0, tile.shape[0]):
+            for k in span(0, j):
+                sums[top + j, k] = sums[top + k, j]
 
 
-@inner
+def _lanes(tile: Matrix) -> int:
+    return int(vector_bytes() // tile.dtype.itemsize)
+
+
 def _transpose(
-    values: Array, start: int, origin: Floats, exact: bool, tile: Floats, lost: Floats
-) -> None:
-    """The rows from `start`, less the origin; past the end, the last row again.
+    values: Matrix,
+    start: Value,
+    origin: Matrix,
+    tile: Matrix,
+    moved: Matrix,
+    lost: Matrix | None,
+    ahead: Value,
+) -> Value:
+    """The ones, the rows less the origin, and in `lost` what that rounds away. True if finite."""
+    lanes, length = _lanes(tile), tile_rows(tile.dtype)
+    nothing = tile.along(0, 0, lanes).like(0.0)
+    checks = {i: Variable(nothing) for i in (0, lanes)}
 
-    With `exact`, `lost` gets what the subtraction rounds away.
-    """
-    rows, width = values.shape
-    if start + _TILE > rows:
-        for j in range(width):
-            for i in range(_TILE):
-                tile[1 + j, i], error = two_sum(values[min(start + i, rows - 1), j], -origin[j])
-                lost[j, i] = error
-        return
-    for top in range(0, _TILE, STRIP):
-        for j in range(width):
-            shift = filled(-origin[j])
-            for i in range(top, top + STRIP, LANES):
-                moved, errors = two_sum(load_down(values, start + i, j), shift)
-                store(tile, 1 + j, i, moved)
-                if exact:
-                    store(lost, j, i, errors)
+    def copy(top: Value, j: Value) -> None:
+        shift: Any = origin[0, j].filled(lanes) * -1.0
+        for i, check in checks.items():
+            values.prefetch(start + top + i + ahead, j * (lanes * values.dtype.itemsize))
+            column: Any = values.down(start + top + i, j, lanes).astype(tile.dtype)
+            moved[j, top + i] = difference = column + shift
+            check.add_product(difference, nothing)
+            if lost:
+                lost[j, top + i] = cast(Value, two_sum(column, shift)[1])
 
-
-@inner
-def _precondition(tile: Floats, directions: Floats, offsets: Floats) -> None:
-    count, width = directions.shape
-    for i in range(0, _TILE, STRIP):
-        for k in range(count):
-            a = b = c = d = filled(-offsets[k])
-            for j in range(width):
-                entry = filled(directions[k, j])
-                a = mul_add(entry, load(tile, 1 + j, i), a)
-                b = mul_add(entry, load(tile, 1 + j, i + LANES), b)
-                c = mul_add(entry, load(tile, 1 + j, i + 2 * LANES), c)
-                d = mul_add(entry, load(tile, 1 + j, i + 3 * LANES), d)
-            for lane, sums in enumerate((a, b, c, d)):
-                store(tile, 1 + width + k, i + lane * LANES, sums)
+    if values.contiguous[0]:
+        for j in span(0, values.shape[1]):
+            for top in span(0, length, 2 * lanes):
+                copy(top, j)
+    else:
+        for top in span(0, length, 2 * lanes):
+            for j in span(0, values.shape[1]):
+                copy(top, j)
+    for i in span(0, length, lanes):
+        tile[0, i] = nothing.like(1.0)
+    return (checks[0].get() + checks[lanes].get()).equals(0.0).all()
 
 
-@inner
-def _precondition_exactly(tile: Floats, lost: Floats, directions: Floats, offsets: Floats) -> None:
+def _precondition(directions: Matrix, tile: Matrix, moved: Matrix) -> None:
+    """Fills the tile's last rows. Each direction ends in its offset."""
+    (count, _), width, lanes = directions.shape, moved.shape[0], _lanes(tile)
+
+    def fill(k: Value, i: Value) -> None:
+        block = block_product(
+            lambda a, j: directions[k + a, j],
+            lambda j, b: moved.along(j, i + b * lanes, lanes),
+            (0, width),
+            [[directions[k + a, width].filled(lanes)] * _ACROSS for a in range(_DOWN)],
+        )
+        for a, b in product(range(_DOWN), range(_ACROSS)):
+            tile[tile.shape[0] - count + k + a, i + b * lanes] = block[a][b]
+
+    for i in span(0, tile_rows(tile.dtype), _ACROSS * lanes):
+        for k in span(0, count, _DOWN):
+            fill(k, i)
+
+
+def _precondition_exactly(directions: Matrix, tile: Matrix, moved: Matrix, lost: Matrix) -> None:
     """Each sum starts from a bias that outweighs its terms, so what a step added to it is exact.
 
-    The rest of each product, which `fused` does not round, is carried beside it.
+    The rest of each product, which `fma` does not round, is carried beside it. The bias is each
+    row's own, since a light row may be huge.
     """
-    count, width = directions.shape
-    for i in range(0, _TILE, STRIP):
-        for k in range(count):
-            biases, less = _biases(tile, i, directions, k), filled(-offsets[k])
-            a, b, c, d = (biases[0], less), (biases[1], less), (biases[2], less), (biases[3], less)
-            for j in range(width):
-                entry = filled(directions[k, j])
-                a = _exact_step(a, entry, tile, lost, j, i)
-                b = _exact_step(b, entry, tile, lost, j, i + LANES)
-                c = _exact_step(c, entry, tile, lost, j, i + 2 * LANES)
-                d = _exact_step(d, entry, tile, lost, j, i + 3 * LANES)
-            for lane, (biased, carry) in enumerate((a, b, c, d)):
-                store(tile, 1 + width + k, i + lane * LANES, (biased - biases[lane]) + carry)
+    (count, _), width, lanes = directions.shape, moved.shape[0], _lanes(tile)
+    for top in span(0, tile_rows(tile.dtype), _ACROSS * lanes):
+        places = [top + i * lanes for i in range(_ACROSS)]
+        for k in span(0, count):
+            offset = directions[k, width].filled(lanes)
+            biased, carries = (
+                [Variable(start) for _ in places] for start in (offset.like(0.0), offset)
+            )
+            for j in span(0, width):
+                size = abs(directions[k, j].filled(lanes)) * 4.0
+                for i, total in zip(places, biased, strict=True):
+                    total.add_product(size, abs(moved.along(j, i, lanes)))
+            biases = [total.get() for total in biased]
+            for j in span(0, width):
+                entry = directions[k, j].filled(lanes)
+                for i, total, carry in zip(places, biased, carries, strict=True):
+                    before, column = total.get(), moved.along(j, i, lanes)
+                    total.set(after := call("fma", entry, column, before))
+                    rest = call("fma", entry, column, before - after)
+                    carry.set(carry.get() + call("fma", entry, lost.along(j, i, lanes), rest))
+            for i, total, carry, bias in zip(places, biased, carries, biases, strict=True):
+                tile[tile.shape[0] - count + k, i] = (total.get() - bias) + carry.get()
 
 
-@inner
-def _biases(tile: Floats, i: int, directions: Floats, k: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Four times the sum of the terms' sizes, for each row by itself: a light one may be huge."""
-    a = b = c = d = filled(0.0)
-    for j in range(directions.shape[1]):
-        entry = filled(4 * abs(directions[k, j]))
-        a = mul_add(entry, absolute(load(tile, 1 + j, i)), a)
-        b = mul_add(entry, absolute(load(tile, 1 + j, i + LANES)), b)
-        c = mul_add(entry, absolute(load(tile, 1 + j, i + 2 * LANES)), c)
-        d = mul_add(entry, absolute(load(tile, 1 + j, i + 3 * LANES)), d)
-    return a, b, c, d
+def _weigh(
+    weights: Matrix | None,
+    start: Value,
+    wanted: Value,
+    tile: Matrix,
+    moved: Matrix,
+    flawed: Matrix,
+) -> None:
+    """Each row times the root of its weight, which is 0 if it is flawed or has been counted."""
+    lanes = _lanes(tile)
+    for i in span(0, wanted - start):
+        tile[0, i] = tile[0, i].like(0.0)
+    for i in span(0, tile_rows(tile.dtype), lanes):
+        ones = tile.along(0, i, lanes)
+        check = Variable(nothing := ones.like(0.0))
+        for j in span(0, moved.shape[0]):
+            check.add_product(moved.along(j, i, lanes), nothing)
+        finite = check.get().equals(0.0)
+        with when(~finite.all()):
+            tile[0, i] = finite.choose(nothing, ones)
+            for row in span(i, i + lanes):
+                with when(tile[0, row] > 0.0):
+                    flawed[0, 0] = count = flawed[0, 0] + 1
+                    flawed[0, count] = start + row
+        if weights:
+            ones = ones * call("sqrt", weights.down(start + i, 0, lanes)).astype(tile.dtype)
+        tile[0, i] = roots = finite.choose(ones, 0.0)
+        for j in span(1, tile.shape[0]):
+            tile[j, i] = finite.choose(tile.along(j, i, lanes) * roots, 0.0)
 
 
-@inner
-def _exact_step(sums: Two, entry: Lanes, tile: Floats, lost: Floats, j: int, i: int) -> Two:
-    (before, carry), value = sums, load(tile, 1 + j, i)
-    after = fused(entry, value, before)
-    return after, carry + fused(entry, load(lost, j, i), fused(entry, value, before - after))
-
-
-@inner
-def _weigh(tile: Floats, weights: Floats, start: int, rows: int) -> None:
-    """Each row times the root of its weight, which is 0 past the end."""
-    for i in range(_TILE):
-        if start + i >= rows:
-            tile[0, i] = 0.0
-        elif len(weights):
-            tile[0, i] = math.sqrt(weights[start + i])
-    for j in range(1, len(tile)):
-        for i in range(0, _TILE, LANES):
-            store(tile, j, i, load(tile, j, i) * load(tile, 0, i))
-
-
-@inner
-def _add_products(tile: Floats, size: int, out: Floats, values: Array, coming: int) -> None:
-    """Adds the lower triangle of tile·tileᵀ, 4 × 3 entries at a time so that loads are shared.
-
-    Meanwhile the rows of `values` from `coming` on are fetched, a few lines before each block.
-    """
-    blocks, place = size * (size + 6) // 24 + 1, (coming, 0)  # about as many as the loops make
-    for k in range(0, size, 3):
-        for j in range(k, size, 4):
-            place = _fetch_share(values, place, blocks)
-            a = b = c = d = filled(0.0), filled(0.0), filled(0.0)
-            for i in range(0, _TILE, LANES):
-                three = load(tile, k, i), load(tile, k + 1, i), load(tile, k + 2, i)
-                a = _step(a, load(tile, j, i), three)
-                b = _step(b, load(tile, j + 1, i), three)
-                c = _step(c, load(tile, j + 2, i), three)
-                d = _step(d, load(tile, j + 3, i), three)
-            _add_totals(out, j, k, a)
-            _add_totals(out, j + 1, k, b)
-            _add_totals(out, j + 2, k, c)
-            _add_totals(out, j + 3, k, d)
-
-
-@inner
-def _fetch_share(values: Array, place: tuple[int, int], shares: int) -> tuple[int, int]:
-    """Asks for one share of a tile's cache lines, and gives the cell at which the next starts."""
-    (row, column), width = place, values.shape[1]
-    by_rows = abs(values.strides[1]) < abs(values.strides[0])
-    down, across = (max(LINE // width, 1), LINE) if by_rows else (LINE, 1)
-    for _ in range(_TILE // down * -(-width // across) // shares + 1):
-        prefetch(values, row, column)
-        row, column = (row, column + across) if column + across < width else (row + down, 0)
-    return row, column
-
-
-@inner
-def _step(sums: Three, one: Lanes, three: Three) -> Three:
-    return (
-        mul_add(one, three[0], sums[0]),
-        mul_add(one, three[1], sums[1]),
-        mul_add(one, three[2], sums[2]),
-    )
-
-
-@inner
-def _add_totals(out: Floats, j: int, k: int, sums: Three) -> None:
-    out[j, k] += total(sums[0])
-    out[j, k + 1] += total(sums[1])
-    out[j, k + 2] += total(sums[2])
+def _add_products(tile: Matrix, skip: Value, sums: Matrix, top: Value) -> None:
+    """Adds the upper triangle of tile·tileᵀ to the sums from row `top`, less `skip` zero terms."""
+    size, lanes = tile.shape[0], _lanes(tile)
+    nothing = tile.along(0, 0, lanes).like(0.0)
+    for panel in span(0, size, _PANEL):
+        for k in span(panel, size, _ACROSS):
+            for j in span(panel, least(k + _ACROSS, panel + _PANEL), _DOWN):
+                block = [[Variable(nothing) for _ in range(_ACROSS)] for _ in range(_DOWN)]
+                for i in span(skip // lanes * lanes, tile_rows(tile.dtype), lanes):
+                    lefts = [tile.along(j + a, i, lanes) for a in range(_DOWN)]
+                    for b in range(_ACROSS):
+                        right = tile.along(k + b, i, lanes)
+                        for row, left in zip(block, lefts, strict=True):
+                            row[b].add_product(left, right)
+                for a, row in enumerate(block):
+                    found = totals([total.get() for total in row]).astype(np.float64)
+                    sums[top + j + a, k] = sums.along(top + j + a, k, _ACROSS) + found

@@ -37,30 +37,36 @@ class Preconditioner(NamedTuple):
     """Which of the pilot estimate's components the directions are."""
 
 
-def precondition(pilot: Spectrum, request: Request, dtype: str = "float64") -> Preconditioner:
-    """A direction along each component to which squaring would leave too few digits."""
+def precondition(
+    pilot: Spectrum, request: Request, dtype: str = "float64", thin: Mask | None = None
+) -> Preconditioner:
+    """A direction along each thin component: by default, where squaring leaves too few digits."""
     centroid, width = pilot.centroid, len(pilot.norms)
     high, low = (centroid.high, centroid.low) if request.centred else np.zeros((2, width))
     extreme = (pilot.norms > 1e100) | ((pilot.norms > 0) & (pilot.norms < 1e-100))
     equilibration = _equilibration(pilot.norms) if extreme.any() else None
 
+    origin = high.astype(dtype).astype(np.float64)
+    if not len(pilot.singular):
+        return Preconditioner(origin, low, pilot.vectors, 1, equilibration, dtype)
+
     rounding = pilot.rounding
     scales = request.error_scales(pilot.singular, pilot.singular > ZERO * rounding)
     amplification = column_norms((pilot.vectors * (pilot.norms / pilot.units)).T)
     condition = amplification / np.maximum(scales, nonzero(rounding))
-    thin = _CAUTION * request.squaring_error * EPSILON * np.square(condition) > request.tolerance
+    if thin is None:
+        thin = _CAUTION * request.squaring_error * EPSILON * condition**2 > request.tolerance
     # Showing that a component is zero takes no extra digits.
     worst = condition[thin & (scales > ZERO / _CAUTION * rounding)].max(initial=0.0)
-    shortfall = _CAUTION * PRODUCT_ERROR * EPSILON * worst / request.tolerance
+    shortfall = _CAUTION * PRODUCT_ERROR * EPSILON * worst / (request.tolerance * request.slack)
     slices = 1 + int(shortfall > 1) + int(shortfall > 2.0 ** slice_bits(width))
 
-    origin = high.astype(dtype).astype(np.float64)
-    return Preconditioner(origin, low, basis_of(pilot)[thin], slices, equilibration, dtype, thin)
+    return Preconditioner(origin, low, basis_of(pilot, thin), slices, equilibration, dtype, thin)
 
 
-def basis_of(pilot: Spectrum) -> Floats:
+def basis_of(pilot: Spectrum, which: Mask | slice = slice(None)) -> Floats:
     """The components as directions in the data's units, each giving a column of modest size."""
-    directions = pilot.vectors / pilot.units
+    directions = pilot.vectors[which] / pilot.units
     return directions * _equilibration(nonzero(np.abs(directions) @ pilot.norms))[:, None]
 
 

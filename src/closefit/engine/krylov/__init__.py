@@ -1,1 +1,4 @@
 """The iterative route: a few leading components, from products with the Gram matrix."""
+
+SWEEP = 16
+"""The directions that a kernel takes at once. Its loops over them are unrolled."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from closefit.runtime.memory import aligned
 from closefit.sources import Block, Source, host
 from closefit.types import EPSILON, Array, Floats, Mask
 from .. import tuning
 from ..centroid import Centroid, centre, two_sum
 from ..spectrum import Request, Route, Spectrum
 from ..vectors import column_norms, norm
+from . import SWEEP
 
 _FAR = 100.0
 """A mean beyond this many standard deviations is taken out before the product, not after."""
@@ -94,35 +96,55 @@ class _Step:
     has_gaps: bool
 
     def __call__(self, block: Block) -> Sums:
-        block = block.complete() if self.has_gaps else block
+        has_gaps = self.has_gaps or block.weights is not None  # a row of weight 0 is not counted
         if block.sparse:
-            return self._sparse(block)
+            return self._swept(block.complete() if has_gaps else block)
+        if _has_plain_rows(block):
+            return self._swept(block)
         shifted = self.shift.any() or block.low is not None
         count, width = self.directions.shape
         directions, offsets = block.put(self.directions), block.put(self.offsets)
         total = np.zeros((count, width)), np.zeros(count), np.zeros(count)
         for tile in _tiles_of(block):
+            tile = tile.complete() if has_gaps else tile
             rows = tile.minus(self.shift) if shifted else tile.floats()
             scores = directions @ rows.T - offsets
             total = _plus(total, _sums(_weighted(scores, tile) @ rows, scores, tile))
         return total
 
-    def _sparse(self, block: Block) -> Sums:
-        from closefit.runtime.compiling import aligned
-        from .kernels import SWEEP, add_both_products
+    def _swept(self, block: Block) -> Sums:
+        """By a kernel."""
+        if block.sparse:
+            from .sparse_kernels import add_both_products as of_sparse
 
-        data, columns, starts, weights = _compressed(block)
-        if self.shift.any():
-            data = data - self.shift[columns]
+            data, columns, starts, weights = _compressed(block)
+            data = data - self.shift[columns] if self.shift.any() else data
+            add_both = partial(of_sparse, data, columns, starts, weights)
+        else:
+            from .dense_kernel import add_both_products
+
+            weights = np.ones(len(block)) if block.weights is None else block.weights
+            add_both = partial(add_both_products, block.values, self.shift, weights)
         (count, width), sweeps = self.directions.shape, []
         for first in range(0, count, SWEEP):
             taken, used = slice(first, first + SWEEP), slice(min(count - first, SWEEP))
-            directions, scores, products = (aligned(n, SWEEP) for n in (width, len(block), width))
+            directions, scores, products = (
+                aligned(n + 24, SWEEP)[:n] for n in (width, len(block), width)
+            )
             directions[:, used], scores[:, used] = self.directions[taken].T, -self.offsets[taken].T
-            add_both_products(data, columns, starts, weights, directions, scores, products)
+            add_both(directions, scores, products)
             sweeps.append((scores[:, used], products[:, used]))
         scores, products = map(np.hstack, zip(*sweeps, strict=True))
         return _sums(products.T, scores.T, block)
+
+
+def _has_plain_rows(block: Block) -> bool:
+    """Whether the kernel for dense rows can read them, and has enough to do."""
+    values = block.values
+    if not isinstance(values, np.ndarray) or block.low is not None or len(block) < 24:
+        return False
+    is_real = values.dtype in (np.float32, np.float64)
+    return is_real and values.strides[1] == values.itemsize and values.shape[1] > tuning.DUAL_WIDTH
 
 
 def _weighted(scores: Array, block: Block) -> Array:
@@ -144,7 +166,7 @@ def _compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
     rows = block.values
     data = rows.data if rows.dtype == np.float32 else rows.data.astype(np.float64, copy=False)
     weights = np.ones(len(block)) if block.weights is None else np.array(block.weights)
-    return data, rows.indices, rows.indptr, weights
+    return data[None], rows.indices[None], rows.indptr[None], weights[None]
 
 
 class Moments(NamedTuple):
@@ -169,7 +191,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def _of_sparse(cls, block: Block) -> "Moments":
-        from .kernels import add_column_sums
+        from .sparse_kernels import add_column_sums
 
         usable = block.complete()
         data, columns, starts, weights = _compressed(usable)
@@ -177,7 +199,7 @@ class Moments(NamedTuple):
         high = np.zeros(len(block.columns))
         for _ in range(3):  # the sums cancel until they are taken about the mean
             totals = np.zeros((len(high), 4))
-            add_column_sums(data, columns, starts, weights, high, totals)
+            add_column_sums(data, columns, starts, weights, high[None], totals)
             count, stored, sums, squares = totals.T
             zeros = np.where(count == rows, 0.0, weight - stored)
             low = (sums - zeros * high) / (weight or 1.0)

@@ -3,17 +3,19 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from closefit import arguments
 from closefit.display import Report
 from closefit.errors import ClosefitError, listing
 from closefit.inputs import apply_to_rows, rows_for
-from closefit.sources import Block, RowOutput, Source, default_names
+from closefit.sources import Affine, Block, RowOutput, Source, default_names
+from closefit.sources.source import RowFunction
 from closefit.types import Array, Data, Floats, Mask
 from ..checks import unit_vectors
 from ..result import Result
@@ -273,38 +275,55 @@ class Flat(Result, kind="Flat"):
 
         return float(rows_for(points, self.columns, weights).fold(extremes, np.maximum).sum())
 
-    def distance(self, points: Data) -> Data:
+    def distance(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n,) Each point's perpendicular distance from the flat."""
-        return apply_to_rows(RowOutput(self.columns, self._distances, "distance"), points)
+        return apply_to_rows(self._distance_output, points, dtype)
 
-    def deviation(self, points: Data) -> Data:
+    def deviation(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n,) Each point's distance from a hyperplane, positive on the side of `normal`."""
-        return apply_to_rows(RowOutput(self.columns, self._deviations, "deviation"), points)
+        return apply_to_rows(
+            RowOutput.of(self.columns, self._deviations, "deviation"), points, dtype
+        )
 
-    def project(self, points: Data) -> Data:
+    def project(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n, m) The nearest point of the flat to each point."""
-        return apply_to_rows(RowOutput(self.columns, self._projections, self.columns), points)
+        return apply_to_rows(self._projection_output, points, dtype)
 
     def _outputs(self, level: float) -> dict[str, RowOutput]:
-        def both(block: Block) -> Floats:
-            return np.column_stack([np.abs(deviations := self._deviations(block)), deviations])
+        if len(self.normals) != 1:
+            return {"": self._distance_output, "reconstruct": self._projection_output}
 
-        signed = RowOutput(self.columns, both, ["distance", "deviation"])
-        plain = RowOutput(self.columns, self._distances, "distance")
-        projections = RowOutput(self.columns, self._projections, self.columns)
-        return {"": signed if len(self.normals) == 1 else plain, "reconstruct": projections}
+        def both(across: RowFunction, block: Block) -> Floats:
+            return np.column_stack([np.abs(deviations := across(block)), deviations])
 
-    def _distances(self, block: Block) -> Array:
-        unit = self.spreads[0] or 1.0  # keeps the squares in range
-        across = block.project(self.point, self.point_low, self.normals.T / unit)
-        return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(unit)
+        double, single = self._deviations, self._deviations.single or self._deviations
+        names = "distance", "deviation"
+        signed = RowOutput(self.columns, partial(both, double), names, single=partial(both, single))
+        return {"": signed, "reconstruct": self._projection_output}
 
-    def _deviations(self, block: Block) -> Array:
-        return block.project(self.point, self.point_low, self.normal)
+    @property
+    def _distance_output(self) -> RowOutput:
+        single = partial(self._distances, single=True)
+        return RowOutput(self.columns, self._distances, "distance", single=single)
 
-    def _projections(self, block: Block) -> Array:
-        along = block.project(self.point, self.point_low, self.basis.T)
-        return along @ block.put(self.basis) + block.put(self.point_low) + block.put(self.point)
+    @property
+    def _projection_output(self) -> RowOutput:
+        point = self.point, self.point_low
+        back = Affine(self.basis, offset=point, detail=self.rms or self.spreads[0])
+        return RowOutput.there_and_back(self.columns, Affine(self.basis.T, point), back)
+
+    def _distances(self, block: Block, single: bool = False) -> Array:
+        across = (self._across.single or self._across if single else self._across)(block)
+        return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(self.spreads[0] or 1.0)
+
+    @cached_property
+    def _across(self) -> Affine:
+        """In units of the largest spread, which keeps the squares in range."""
+        return Affine(self.normals.T / (self.spreads[0] or 1.0), (self.point, self.point_low))
+
+    @cached_property
+    def _deviations(self) -> Affine:
+        return Affine(self.normal, (self.point, self.point_low))
 
     @property
     def plot(self) -> Any:

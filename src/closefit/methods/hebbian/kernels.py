@@ -5,10 +5,9 @@ Vectors are matrices of one row, and all rows are padded with zeros to whole str
 
 import math
 
-import numba
-
-from closefit.runtime.compiling import aligned, fusing, held, inner, kernel
+from closefit.runtime.compiling import fusing, held, inner, kernel
 from closefit.runtime.lanes import LANES, STRIP, Lanes, Two, filled, load, mul_add, store, total
+from closefit.runtime.memory import aligned
 from closefit.types import Floats
 
 SANGER, APEX, CCIPCA = range(3)
@@ -150,7 +149,7 @@ def _watch(
         moments[_SQUARE, i] += fade * (x[0, i] * x[0, i] - moments[_SQUARE, i])
 
 
-_SCHEDULE = numba.int64, numba.int64, numba.float64, numba.float64, numba.boolean
+_SCHEDULE = "int64", "int64", "float64", "float64", "boolean"
 
 
 @kernel(held(2, readonly=True), *_SCHEDULE, held(1), *(held(2),) * 7)
@@ -186,6 +185,6 @@ def show(
 
 def padded(matrix: Floats) -> Floats:
     """A copy in the form that `show` needs for w, frame, outputs, x and y."""
-    copy = aligned(len(matrix), matrix.shape[1], STRIP)
+    copy: Floats = aligned(len(matrix), matrix.shape[1], multiple=STRIP)
     copy[:, : matrix.shape[1]] = matrix
     return copy

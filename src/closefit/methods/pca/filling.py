@@ -17,7 +17,7 @@ _LEAST_SHARE = 1e-12
 
 
 class Lows(NamedTuple):
-    """Each column's least value, and the number of its positive ones."""
+    """Each column's least value, and the number of its positive ones, up to a telling number."""
 
     least: Floats
     positive: Indices
@@ -25,7 +25,9 @@ class Lows(NamedTuple):
     @classmethod
     def of(cls, block: Block) -> "Lows":
         values = block.without_zero_weights().dense().floats()
-        return cls(np.fmin.reduce(values, initial=np.inf), (values > 0).sum(axis=0))
+        if ((positive := (values[:64] > 0).sum(axis=0)) < _TELLING).any():
+            positive = (values > 0).sum(axis=0)
+        return cls(np.fmin.reduce(values, initial=np.inf), positive)
 
     def plus(self, other: "Lows") -> "Lows":
         return Lows(np.fmin(self.least, other.least), self.positive + other.positive)
@@ -65,12 +67,13 @@ class Filler:
                 if not self.is_whole:
                     filled[batch[:, None], at] = self._from_scores(filled[batch], at)
                     continue
-                covariances = np.linalg.inv(self._precision[at[:, :, None], at[:, None, :]])
+                pairs = at[:, :, None] * rows.shape[1] + at[:, None, :]
+                covariances = np.linalg.inv(self._precision.take(pairs))
                 pulls = np.take_along_axis(filled[batch] @ self._precision, at, axis=1)
                 filled[batch[:, None], at] = -np.einsum("rij,rj->ri", covariances, pulls)
                 if covariance is not None:
                     shares = 1.0 if weights is None else weights[batch, None, None]
-                    np.add.at(covariance, (at[:, :, None], at[:, None, :]), covariances * shares)
+                    np.add.at(covariance.ravel(), pairs.ravel(), (covariances * shares).ravel())
         filled[counts == rows.shape[1]] = np.nan
         return filled
 

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -115,6 +116,8 @@ def _spectrum(source: Source, request: Request, share: float | None) -> Spectrum
 def _checked_count(k: object, most: int, noun: str, least: int = 1) -> int:
     if isinstance(k, float) and 0 < k < 1:
         raise ClosefitError(f"k is a count. For a share, give {option('variance', k)}.")
+    if type(k) is int and least <= k <= most:
+        return k
     return arguments.whole_number("k", k, least, most, f" with {counted(most, noun)}")
 
 
@@ -137,16 +140,23 @@ def model_of(
     else:
         scale, deviations = np.ones(width), spectrum.singular / root_dof
         spreads = spectrum.norms / root_dof
-    variances = np.pad(checks.squares(deviations), (0, max(k - len(deviations), 0)))
-    components = spectrum.vectors
+    variances = np.concatenate([checks.squares(deviations), np.zeros(max(k - len(deviations), 0))])
+    available, components = _available(spectrum), spectrum.vectors
+    rest: dict[str, Any] = {"dropped_variances": variances[k:available], "rank": spectrum.rank}
+    if later := spectrum.later:
+        divisor, every = 1.0 if request.standardised else root_dof, cache(later)
+        rest = {
+            "dropped_variances": lambda: np.square(every()[k:available] / divisor),
+            "rank": lambda: int(np.count_nonzero(every())),
+        }
     whole = components.shape == (width, width) and supports_covariance(centroid.rows, width)
-    dropped_components = orient(components[k:].copy()) if whole else None
-    if spectrum.route == "scatter" and spectrum.rank + 1 < width and centroid.rows <= width:
+    if spectrum.route == "scatter" and centroid.rows <= width and spectrum.rank + 1 < width:
         components = components[: spectrum.rank]  # the rest is arbitrary, so make it repeatable
-    if len(components) > k:
+    if len(components) > k and not whole:
         components = components[:k].copy()
     elif len(components) < k:
         components = np.vstack([components, complete(components, k)])
+    components = orient(components)
     return PCA(
         columns=columns,
         n=centroid.n,
@@ -154,17 +164,16 @@ def model_of(
         mean=centroid.high if request.centred else np.zeros(width),
         mean_low=centroid.low if request.centred else np.zeros(width),
         scale=scale,
-        components=orient(components),
+        components=components[:k],
         variances=variances[:k],
-        dropped_variances=variances[k : _available(spectrum)],
         column_variances=np.square(spreads),
-        rank=spectrum.rank,
         centered=request.centred,
         scaled=request.standardised,
         ddof=ddof,
         route=spectrum.route,
         residual=spectrum.residual,
-        dropped_components=dropped_components,
+        dropped_components=components[k:] if whole else None,
+        **rest,
     )
 
 

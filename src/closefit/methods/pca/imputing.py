@@ -5,6 +5,7 @@ fill brings its uncertainty into the fit. With fewer it is iterative PCA (Josse 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ import numpy as np
 from closefit.engine.centroid import rounding_norms
 from closefit.engine.dense import blas_for, gram_root
 from closefit.engine.factor import Factor, require_room_for_factors
-from closefit.engine.select import decompose_factor, nothing_left
+from closefit.engine.select import decompose_factor, nothing_left, summarise
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.engine.vectors import column_norms, nonzero
 from closefit.errors import ClosefitError, option
 from closefit.sources import Block, Source, stack
 from closefit.types import Floats
+from .anderson import Anderson
 from .count import count_above_noise
 from .filling import Filler, Lows
 
@@ -38,13 +40,13 @@ class _Parts(NamedTuple):
     lows: Lows
 
     @classmethod
-    def of(cls, block: Block) -> "_Parts":
+    def of(cls, block: Block, summarising: bool) -> "_Parts":
         block = block.dense()
-        gaps = block.gaps()
-        partial = gaps.any(axis=1) & ~gaps.all(axis=1)
-        if block.weights is not None:
-            partial &= block.weights > 0
-        return cls(Factor.of(block.take(~partial)), [block.take(partial)], Lows.of(block))
+        gappy = block.take(np.flatnonzero(block.incomplete())).without_zero_weights()
+        some = gappy.take(~gappy.gaps().all(axis=1))
+        return cls(
+            Factor.of(block if summarising else block.take(slice(0))), [some], Lows.of(block)
+        )
 
     def plus(self, other: "_Parts") -> "_Parts":
         lows = self.lows.plus(other.lows)
@@ -54,8 +56,15 @@ class _Parts(NamedTuple):
 def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int, bool, Floats]:
     """The spectrum, the cells that were filled, whether the fills settled, and their floors."""
     require_room_for_factors(source)
-    complete, pieces, lows = source.fold(_Parts.of, _Parts.plus)
-    block, width = stack(pieces), len(source.columns)
+    twice = source.traits.repeatable and not source.traits.cost  # where two passes are quicker
+    complete, pieces, lows = source.fold(partial(_Parts.of, summarising=not twice), _Parts.plus)
+    complete, block, width = (
+        summarise(source) if twice else complete,
+        stack(pieces),
+        len(source.columns),
+    )
+    empty = complete.centroid.dropped - len(block)
+    complete = Factor(replace(complete.centroid, dropped=empty), complete.root)
     values, gaps = block.floats(), block.gaps()
     if not complete.centroid.rows and not len(block):
         raise nothing_left(source, complete.centroid.dropped)
@@ -69,30 +78,43 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
         request.leading is None and complete.centroid.rows > width + 1
     )
 
-    def spectrum_of(fills: Floats, fills_root: Floats) -> Spectrum:
-        total = complete + Factor.of(replace(block, values=np.where(gaps, fills, values)))
-        root = np.vstack([total.root, fills_root])
+    cells = int(gaps.sum())
+
+    def spectrum_of(state: Floats) -> Spectrum:
+        """The state is the fills, and then the sum of their conditional covariances, if any."""
+        filled, covariance = values.copy(), state[cells:].reshape(-1, width)
+        filled[gaps] = state[:cells]
+        total = complete + Factor.of(replace(block, values=filled))
+        root = np.vstack(
+            [total.root, gram_root(covariance) if covariance.any() else covariance[:0]]
+        )
         factor = Factor(total.centroid, root)
         if request.standardised and request.centred:
             rounding = rounding_norms(total.centroid, source.schema.epsilon)
             factor = factor.levelled(column_norms(root) <= rounding)
         return decompose_factor(factor, request._replace(leading=None))
 
-    fills = _column_means(values, complete)
+    columns = np.nonzero(gaps)[1]
+    state = np.append(_column_means(values, complete)[columns], np.zeros(whole * width**2))
     with blas_for(min(rows, width)):
-        spectrum = spectrum_of(fills, np.empty((0, width)))
-        if not gaps.any():
+        spectrum = spectrum_of(state)
+        if not cells:
             return spectrum, 0, True, lows.floors
-        rank = width if whole else request.leading or width
+        rank, accelerated = width if whole else request.leading or width, Anderson()
+        norms = nonzero(spectrum.norms)
+        spreads = norms / np.sqrt(spectrum.centroid.weight)
+        units = np.append(spreads[columns], np.outer(norms[: whole * width], spreads))
         for _ in range(_ROUNDS):
             if not whole and request.leading is None:  # poor fills look like components at first
                 rank = min(rank, _clear_components(spectrum, request))
-            before, last = fills, spectrum
-            fills, fills_root = _expected(block, spectrum, request, rank, whole)
-            spectrum = spectrum_of(fills, fills_root)
-            if _has_settled(last, spectrum, np.where(gaps, fills - before, 0.0), rank):
-                return spectrum, int(gaps.sum()), True, lows.floors
-    return spectrum, int(gaps.sum()), False, lows.floors
+            fills, covariance = _expected(block, spectrum, request, rank, whole)
+            expected, last = np.append(fills[gaps], covariance), spectrum
+            step = (expected - state) / units
+            calm = np.abs(step[:cells]).max() <= 100 * _SETTLED
+            if calm and _has_settled(last, spectrum := spectrum_of(expected), rank):
+                return spectrum, cells, True, lows.floors
+            spectrum = spectrum_of(state := accelerated(expected, step))
+    return spectrum, cells, False, lows.floors
 
 
 def _clear_components(spectrum: Spectrum, request: Request) -> int:
@@ -105,7 +127,7 @@ def _clear_components(spectrum: Spectrum, request: Request) -> int:
 def _expected(
     block: Block, spectrum: Spectrum, request: Request, rank: int, whole: bool
 ) -> tuple[Floats, Floats]:
-    """The block filled under a spectrum, and a root of the summed conditional covariances."""
+    """The block filled under a spectrum, and the summed conditional covariances."""
     centroid, units, width = spectrum.centroid, spectrum.units, len(spectrum.units)
     mean, dof = centroid.high if request.centred else 0.0, centroid.rows - 1
     variances = spectrum.singular**2 / centroid.weight
@@ -113,7 +135,7 @@ def _expected(
     filler = Filler(spectrum.vectors[:rank], variances[:rank], noise)
     covariance = np.zeros((width if whole else 0, width))
     fills = mean + units * filler.fill((block.floats() - mean) / units, covariance, block.weights)
-    return fills, gram_root(covariance) * units if whole else covariance
+    return fills, covariance * units * units[: len(covariance), None]
 
 
 def _column_means(values: Floats, complete: Factor) -> Floats:
@@ -125,10 +147,7 @@ def _column_means(values: Floats, complete: Factor) -> Floats:
     return means
 
 
-def _has_settled(last: Spectrum, now: Spectrum, moves: Floats, rank: int) -> bool:
-    spreads = nonzero(now.norms) / np.sqrt(now.centroid.weight)
-    if np.abs(moves / spreads).max() > 100 * _SETTLED:
-        return False
+def _has_settled(last: Spectrum, now: Spectrum, rank: int) -> bool:
     change = np.abs(now.singular - last.singular)[:rank]
     amplification = np.abs(now.vectors[:rank]) @ (now.norms / now.units)
     return bool((change <= _SETTLED * (now.singular[:rank] + 1e-3 * amplification)).all())

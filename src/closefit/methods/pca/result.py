@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Report
@@ -12,8 +13,9 @@ from closefit.engine import nonzero
 from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows, is_one_row, open_source, rows_for
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, RowOutput, Source, default_names, host, match
+from closefit.sources import Affine, Block, RowOutput, Source, default_names, match
 from closefit.types import Array, Columns, Data, Floats, Mask
+from ..deferred import deferring
 from ..result import Result
 from .bootstrap import Bootstrap, bootstrap
 from .diagnosis import Diagnosis
@@ -24,6 +26,7 @@ from .summary import summary
 from .supplementary import column_correlations, group_centres
 
 
+@deferring("dropped_variances", "rank")
 @dataclass(frozen=True, repr=False, eq=False)
 class PCA(Result, kind="PCA"):
     """The k leading principal components of n rows in m columns.
@@ -154,26 +157,31 @@ class PCA(Result, kind="PCA"):
         """(m, m) The sum of σ²qqᵀ over the kept components: correlations if scaled."""
         return self.loadings.T @ self.loadings
 
-    def transform(self, data: Data, whiten: bool = False) -> Data:
+    def transform(
+        self, data: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
+    ) -> Data:
         """(n, k) The scores of each row, held as `data` is.
 
         Args:
             data: Rows with the model's columns. A gap is taken at its most likely value.
             whiten: Give each score a variance of 1, or the value 0 where it has none.
+            dtype: "float32" or "float64". By default float32 rows give float32 scores.
         """
-        return apply_to_rows(self._outputs()["whiten" if whiten else ""], data)
+        scores = self._white_scores if whiten else self._scores
+        return apply_to_rows(RowOutput.of(self.columns, scores, self.names), data, dtype)
 
-    def reconstruct(self, scores: Data, whiten: bool = False) -> Data:
+    def reconstruct(
+        self, scores: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
+    ) -> Data:
         """(n, m) The rows that have these scores, in the data's units."""
         if not self.k:
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
-        return apply_to_rows(
-            RowOutput(self.names, partial(self._rows, whiten=whiten), self.columns), scores
-        )
+        rows = self._white_rows if whiten else self._rows
+        return apply_to_rows(RowOutput.of(self.names, rows, self.columns), scores, dtype)
 
-    def denoised(self, data: Data) -> Data:
+    def denoised(self, data: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n, m) The rows as the model sees them: `transform`, and then `reconstruct`."""
-        return apply_to_rows(self._outputs()["reconstruct"], data)
+        return apply_to_rows(self._outputs()["reconstruct"], data, dtype)
 
     def impute(self, data: Data) -> Data:
         """(n, m) The rows with each gap at its most likely value. An empty row gets the mean.
@@ -215,7 +223,7 @@ class PCA(Result, kind="PCA"):
         """(n, k) Each fitted row's share in each component's variance."""
 
         def shares(block: Block) -> Array:
-            return self._scores(block, whiten=True) ** 2 / (self.n - self.ddof)
+            return self._white_scores(block) ** 2 / (self.n - self.ddof)
 
         return apply_to_rows(RowOutput(self.columns, shares, self.names), data)
 
@@ -254,12 +262,11 @@ class PCA(Result, kind="PCA"):
         return ComponentReport(self, rows and rows_for(rows, self.columns, weights), color).report()
 
     def _outputs(self, level: float = 0.95) -> dict[str, RowOutput]:
-        output = partial(RowOutput, self.columns, compact=True)
         return {
-            "": output(self._scores, self.names),
-            "whiten": output(partial(self._scores, whiten=True), self.names),
-            "reconstruct": output(self._denoised, self.columns),
-            "impute": output(self._filled, self.columns, compact=False),
+            "": RowOutput.of(self.columns, self._scores, self.names),
+            "whiten": RowOutput.of(self.columns, self._white_scores, self.names),
+            "reconstruct": RowOutput.there_and_back(self.columns, self._scores, self._rows),
+            "impute": RowOutput(self.columns, self._filled, self.columns),
         }
 
     def _centred(self, block: Block) -> Floats:
@@ -293,25 +300,39 @@ class PCA(Result, kind="PCA"):
         rest = max(self.total_variance - self.variances.sum(), 0.0)
         return Filler(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
 
-    def _scores(self, block: Block, whiten: bool = False) -> Array:
-        scores = block.project(self.mean, self.mean_low, self._directions)
-        xp = block.xp
-        if self.k and xp.any(gappy := xp.isnan(scores[:, 0])):  # gaps are filled on the host
-            gappy, scores = host(gappy), np.array(host(scores))
-            scores[gappy] = self._analysed(block.take(gappy)) @ self.components.T
-            scores = block.put(scores)
-        return scores * block.put(self.whitening) if whiten else scores
+    @property
+    def _scores(self) -> Affine:
+        # Not cached with the map, where a cycle would keep a large model alive.
+        return replace(self._plain_analysis, with_gaps=partial(self._along, 1.0))
+
+    @property
+    def _white_scores(self) -> Affine:
+        return replace(self._white_analysis, with_gaps=partial(self._along, self.whitening))
+
+    def _along(self, factors: float | Floats, block: Block) -> Floats:
+        return self._analysed(block) @ self.components.T * factors
 
     @cached_property
-    def _directions(self) -> Floats:
-        return np.ascontiguousarray((self.components / self.scale).T)
+    def _plain_analysis(self) -> Affine:
+        axes = self.components / self.scale if self.scaled else self.components
+        return Affine(axes.T, (self.mean, self.mean_low))
 
-    def _rows(self, scores: Block, whiten: bool = False) -> Array:
-        axes, put = (self.loadings if whiten else self.components) * self.scale, scores.put
-        return scores.floats() @ put(axes) + put(self.mean_low) + put(self.mean)
+    @cached_property
+    def _white_analysis(self) -> Affine:
+        return Affine(self._plain_analysis.matrix * self.whitening, (self.mean, self.mean_low))
 
-    def _denoised(self, block: Block) -> Array:
-        return self._rows(Block(self._scores(block), self.names, block.numbers))
+    @cached_property
+    def _rows(self) -> Affine:
+        return self._synthesis(self.components)
+
+    @cached_property
+    def _white_rows(self) -> Affine:
+        return self._synthesis(self.loadings)
+
+    def _synthesis(self, axes: Floats) -> Affine:
+        matrix = axes * self.scale if self.scaled else axes
+        spreads = np.sqrt(self.column_variances) * self.scale
+        return Affine(matrix, offset=(self.mean, self.mean_low), detail=spreads)
 
     @property
     def whitening(self) -> Floats:

@@ -1,7 +1,6 @@
 """Varimax: the rotation of the kept components in which each column loads on few."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -50,18 +49,27 @@ def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rota
     units = norms if normalize else norms.max(keepdims=True)
     turned = np.hstack([loadings / nonzero(units), np.eye(k)])
     for _ in range(1000):
-        largest = 0.0
-        for pair in map(list, combinations(range(k), 2)):
-            squares = (turned[pair[0], :width] + 1j * turned[pair[1], :width]) ** 2
-            pull = np.sum((squares - squares.mean()) ** 2)
-            angle = np.angle(pull) / 4 if abs(pull) > 1e-14 else 0.0
-            cosine, sine = np.cos(angle), np.sin(angle)
-            turned[pair] = np.array([[cosine, sine], [-sine, cosine]]) @ turned[pair]
-            largest = max(largest, abs(angle))
-        if largest < 1e-12:
+        # Pairs with the same sum share no component, so they turn together.
+        firsts = (range(max(total - k + 1, 0), (total + 1) // 2) for total in range(1, 2 * k - 2))
+        angles = [
+            _turn(turned[a.start : a.stop], turned[total - a.start :: -1][: len(a)], width)
+            for total, a in enumerate(firsts, 1)
+        ]
+        if max(angles, default=0.0) < 1e-12:
             break
     matrix = turned[:, width:]
     rotated = matrix @ loadings
     signs = np.where(rotated[np.arange(k), np.abs(rotated).argmax(axis=1)] < 0, -1.0, 1.0)
     matrix = (matrix * signs[:, None])[np.argsort(-np.square(rotated).sum(axis=1), kind="stable")]
     return Rotation(columns, matrix @ loadings, matrix)
+
+
+def _turn(first: Floats, second: Floats, width: int) -> float:
+    """Turns each row of one matrix with its row of the other, in place. Gives the largest angle."""
+    pairs = first + 1j * second
+    squares = np.square(pairs[:, :width])
+    pulls = np.square(squares - squares.sum(axis=1, keepdims=True) / width).sum(axis=1)
+    angles = np.arctan2(pulls.imag, pulls.real) / 4 * (np.abs(pulls) > 1e-14)
+    pairs *= np.exp(-1j * angles)[:, None]
+    first[:], second[:] = pairs.real, pairs.imag
+    return float(np.abs(angles).max())

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy
+from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Report
 from closefit.inputs import apply_to_rows, rows_for
-from closefit.sources import Block, RowOutput, Source
+from closefit.sources import Affine, Block, RowOutput, Source
 from closefit.types import Array, Data, Floats
 from ..result import Result
 from ..stated_errors import Dispersion
@@ -102,10 +103,10 @@ class Regression(Result, kind="Regression"):
         error: float | Floats = self._noise[0] * math.sqrt(self._leverage(self.mean[None])[0])
         return error
 
-    def predict(self, X: Data) -> Data:
+    def predict(self, X: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n,) The fitted value for each row, held as `X` is. NaN for a row with a gap."""
         names = self.responses if self.coefficients.ndim > 1 else self.responses[0]
-        return apply_to_rows(RowOutput(self.columns, self._predictions, names), X)
+        return apply_to_rows(RowOutput.of(self.columns, self._predictions, names), X, dtype)
 
     def interval(self, X: Data, level: float = 0.95) -> Data:
         """(n, 2) The lower and upper bound for a new measurement of y at each row.
@@ -128,9 +129,10 @@ class Regression(Result, kind="Regression"):
         names = [*(f"predicted_{name}" for name in self.responses), *self.bound_names]
         return {"": RowOutput(self.columns, both, names)}
 
-    def _predictions(self, block: Block) -> Array:
-        fitted = block.project(self.mean, self.mean_low, self.coefficients)
-        return fitted + block.put(np.asarray(self.response_mean))
+    @cached_property
+    def _predictions(self) -> Affine:
+        level, origin = np.asarray(self.response_mean), (self.mean, self.mean_low)
+        return Affine(self.coefficients, origin, (level, 0 * level), detail=self.residual_sd)
 
     def _bounds(self, block: Block, level: float) -> Floats:
         block = block.dense()

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import Factor, nonzero
+from closefit.engine import Factor, blas_for, nonzero
 from closefit.engine.dense import compress
 from closefit.engine.factor import require_room_for_factors
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source, golden_sequence
 from closefit.types import Floats
+from .leave_one_out import held_out_squares
 from .path import Recipe
 
 FOLDS = 10
@@ -54,13 +55,9 @@ def split(source: Source) -> tuple[Factor, list[Factor]]:
 
 def validate(folds: list[Factor], whole: Factor, recipe: Recipe, most: int) -> tuple[Floats, int]:
     """The (most + 1, q) RMS errors, and the fewest components within one error of the best."""
-    if len(whole.root) < recipe.width and recipe.basis is None and not recipe.request.standardised:
-        folds, recipe = _in_row_space(folds, whole, recipe)
-
-    def errors_on(pair: tuple[Factor, Factor]) -> Floats:
-        return _squared_errors(*pair, recipe, most)
-
-    squares = np.array(list(in_parallel(errors_on, zip(_training_sets(folds), folds, strict=True))))
+    squares = np.array(
+        _by_rows(folds, whole, recipe, most) or _by_folds(folds, whole, recipe, most)
+    )
     weights = np.array([fold.centroid.weight for fold in folds])
     rmse = np.sqrt(squares.sum(axis=0) / weights.sum())
 
@@ -71,6 +68,34 @@ def validate(folds: list[Factor], whole: Factor, recipe: Recipe, most: int) -> t
     variance = np.average((losses[:, best] - mean[best]) ** 2, weights=weights)
     limit = mean[best] + np.sqrt(variance / (len(folds) - 1)) + 1e-24
     return rmse, int(np.argmax(mean <= limit))
+
+
+def _by_rows(folds: list[Factor], whole: Factor, recipe: Recipe, most: int) -> list[Floats] | None:
+    """The held-out sums of squares for folds of one row, where the columns keep their scale."""
+    plain = recipe.basis is None and not recipe.request.standardised
+    if not (plain and most and len(folds) == whole.centroid.rows):
+        return None
+    with blas_for(recipe.width):
+        path = replace(recipe, request=recipe.request._replace(leading=None)).path(whole)
+        squares = [held_out_squares(row, whole, path, recipe, most) for row in folds]
+    if sum(found is None for found in squares) > 3:
+        return None
+    return [
+        _squared_errors(reduce(add, folds[:i] + folds[i + 1 :]), folds[i], recipe, most)
+        if found is None
+        else found
+        for i, found in enumerate(squares)
+    ]
+
+
+def _by_folds(folds: list[Factor], whole: Factor, recipe: Recipe, most: int) -> list[Floats]:
+    if len(whole.root) < recipe.width and recipe.basis is None and not recipe.request.standardised:
+        folds, recipe = _in_row_space(folds, whole, recipe)
+
+    def errors_on(pair: tuple[Factor, Factor]) -> Floats:
+        return _squared_errors(*pair, recipe, most)
+
+    return list(in_parallel(errors_on, zip(_training_sets(folds), folds, strict=True)))
 
 
 def _training_sets(folds: list[Factor]) -> Iterator[Factor]:

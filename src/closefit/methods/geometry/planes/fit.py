@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,17 +10,22 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.errors import ClosefitError, listing, option, too_large_to_square
 from closefit.inputs import open_source, with_gap_rule
+from closefit.runtime.compiling import Kernel
 from closefit.runtime.threads import run_all
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.columns import choose, names_in
 from closefit.sources.pairing import labels_in, with_labels
 from closefit.sources.source import Source, no_rows
 from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices
+from .kd_tree import fit_neighbourhoods, split_nodes
+from .kernels import fit_runs
 from .result import Planes
 
 _LEAF = 24
 _JOB = 2**14
 _SHARED_LEVELS = 4
+_HANDFUL = 2000
+"""Up to so many points in all planes, Python is done long before Numba would have loaded."""
 
 
 def fit_planes(
@@ -159,17 +165,28 @@ def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) 
     )
 
 
+def _run(kernel: Kernel, points: int, *arguments: Any) -> None:
+    with np.errstate(all="ignore"):
+        (kernel.interpreted if points <= _HANDFUL else kernel)(*arguments)
+
+
 def _planes_of_runs(points: Array, starts: Indices, epsilon: float) -> Floats:
     """The plane of the points from each start to the next."""
-    from .kernels import fit_runs
-
     results = np.empty((len(starts) - 1, 10))
 
     def job(first: int) -> None:
         edges = starts[first : first + _JOB + 1]
         rows = points[edges[0] : edges[-1]].astype(np.float64, copy=False)
         room = np.empty((np.diff(edges).max(), 3))
-        fit_runs(rows, edges - edges[0], epsilon, room, results[first : first + _JOB])
+        _run(
+            fit_runs,
+            len(points),
+            rows,
+            edges - edges[0],
+            epsilon,
+            room,
+            results[first : first + _JOB],
+        )
 
     run_all(job, range(0, len(results), _JOB))
     return results
@@ -179,8 +196,7 @@ def _planes_of_neighbours(
     points: Floats, rows: Indices, k: int, radius: float, epsilon: float, results: Floats
 ) -> None:
     """Writes each point's plane to its row of `results`. `points` and `rows` get reordered."""
-    from .kd_tree import fit_neighbourhoods, split_nodes
-
+    visits = len(points) * (len(points) if radius else k)
     levels = (len(points) // _LEAF).bit_length() + 1
     spans, boxes = np.zeros((2**levels - 1, 2), np.int64), np.empty((2**levels - 1, 6))
     spans[0, 1] = len(points)
@@ -189,7 +205,10 @@ def _planes_of_neighbours(
     shared = min(_SHARED_LEVELS, levels - 1)
     for level in range(shared + 1):
         depth = 1 if level < shared else levels - shared
-        run_all(partial(split_nodes, *tree, depth), range(2**level - 1, 2 ** (level + 1) - 1))
+        run_all(
+            partial(_run, split_nodes, visits, *tree, depth),
+            range(2**level - 1, 2 ** (level + 1) - 1),
+        )
 
     def job(queries: tuple[int, int]) -> None:
         # Candidates are thinned once there are 2k, which a leaf may overshoot. Within a radius
@@ -197,6 +216,6 @@ def _planes_of_neighbours(
         most = len(points) + 1 if radius else 2 * k + 4 * _LEAF
         squares, found, moved = np.empty(most), np.empty(most, np.intp), np.empty((most, 3))
         room = squares, found, moved, np.empty(2 * levels, np.intp)  # a node waits per level
-        fit_neighbourhoods(*tree, *queries, k, radius, epsilon, *room, results)
+        _run(fit_neighbourhoods, visits, *tree, *queries, k, radius, epsilon, *room, results)
 
     run_all(job, pairwise([*range(0, len(points), _JOB), len(points)]))

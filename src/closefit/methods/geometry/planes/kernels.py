@@ -2,8 +2,6 @@
 
 import math
 
-import numba
-
 from closefit.engine.vectors import TIED
 from closefit.runtime.compiling import fusing, given, held, inner, kernel
 from closefit.types import EPSILON, Floats, Indices
@@ -83,6 +81,11 @@ def fit_plane(
 
     Writes the mean, the normal (NaN if the points define no plane), the variances and the count.
     """
+    if count < 1:
+        for j in range(9):
+            out[row, j] = math.nan
+        out[row, 9] = 0
+        return
     x = y = z = size = 0.0
     for i in range(count):
         x, y, z = x + moved[i, 0], y + moved[i, 1], z + moved[i, 2]
@@ -107,11 +110,11 @@ def fit_plane(
         squares = values[j] * size * size if values[j] > rounding * rounding else 0.0
         out[row, j] = origin[j] + mean[j]
         out[row, 3 + j] = sign * axes[2][j] + 0.0
-        out[row, 6 + j] = squares / (count - 1)
+        out[row, 6 + j] = squares / (count - 1) if count > 1 else math.nan
     out[row, 9] = count
 
 
-@kernel(given(2), given(1, "int64"), numba.float64, held(2), held(2))
+@kernel(given(2), given(1, "int64"), "float64", held(2), held(2))
 def fit_runs(points: Floats, starts: Indices, epsilon: float, moved: Floats, out: Floats) -> None:
     """Fits the points from each start to the next, less those with a gap. `moved` is room."""
     for row in range(len(out)):

@@ -1,0 +1,40 @@
+"""Fields of a result that cost more than the rest, and that most programs never read."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from closefit.types import T
+
+
+class _Deferred:
+    """A field that may hold a function, until any field of its group is read."""
+
+    def __init__(self, name: str, group: tuple[str, ...]) -> None:
+        self.name, self.group = name, group
+
+    def __set__(self, result: object, value: Any) -> None:
+        vars(result)[self.name] = value
+
+    def __get__(self, result: object, owner: type) -> Any:
+        if result is None:
+            return self
+        own = vars(result)
+        for name in self.group:
+            if callable(value := own[name]):
+                own[name] = value = value()
+                if isinstance(value, np.ndarray):
+                    value.flags.writeable = False
+        return own[self.name]
+
+
+def deferring(*names: str) -> Callable[[type[T]], type[T]]:
+    """Lets these fields of a dataclass be given as functions, which are called on first use."""
+
+    def change(kind: type[T]) -> type[T]:
+        for name in names:
+            setattr(kind, name, _Deferred(name, names))
+        return kind
+
+    return change

@@ -1,0 +1,100 @@
+"""The traced kernels against NumPy, at every edge of their tiles."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import closefit as cf
+from closefit.engine import select
+from closefit.engine.gram.kernels import tiled_gram
+from closefit.engine.gram.preconditioner import Preconditioner
+from closefit.sources import Affine, ArraySource, affine
+
+LAYOUTS = [np.ascontiguousarray, np.asfortranarray, lambda a: a[::-1].copy()[::-1]]
+
+
+@given(
+    shape=st.tuples(st.integers(256, 1100), st.integers(1, 210), st.integers(0, 5)),
+    layout=st.sampled_from(LAYOUTS),
+    flags=st.tuples(*[st.booleans()] * 3),
+)
+def test_the_gram_kernel(shape, layout, flags):
+    (count, width, thin), (weighted, exact, thin_only) = shape, flags
+    rng = np.random.default_rng(shape)
+    rows, gaps = rng.normal(5, 1, (count, width)), np.unique([0, count // 2, count - 2])
+    rows[gaps, -1] = np.nan
+    weights, directions = rng.random(count) if weighted else None, rng.normal(size=(thin, width))
+    by = Preconditioner(np.full(width, 5.0), np.full(width, 0.25), directions, 1 + exact)
+    gram, flawed = tiled_gram(layout(rows), weights, by, thin_only)
+    columns = np.c_[
+        np.ones(count), (rows - 5)[:, : width * (not thin_only)], (rows - 5.25) @ directions.T
+    ]
+    columns = np.delete(columns * np.sqrt(weights[:, None] if weighted else 1), gaps, axis=0)
+    assert_allclose(gram, columns.T @ columns, atol=1e-9, rtol=1e-12)
+    assert_array_equal(flawed, gaps)
+
+
+@given(
+    shape=st.tuples(st.integers(64, 300), st.integers(1, 280), st.integers(1, 70)),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    least=st.sampled_from([0, 10**9]),
+)
+def test_the_affine_kernel(shape, dtype, least):
+    (count, width, k), rng = shape, np.random.default_rng(shape)
+    rows, matrix = rng.normal(1e3, 1, (count, width)).astype(dtype), rng.normal(size=(width, k))
+    rows[count // 2, 0] = np.nan
+    origin, offset = rng.normal(1e3, 1, width), rng.normal(size=k)
+    mapped = Affine(matrix, (origin, 0 * origin), (offset, 0 * offset), dtype=dtype)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(affine, "COMPILED_VALUES", least)
+        found = mapped(ArraySource(rows).gather())
+    assert found.dtype == dtype
+    assert_allclose(found, (rows - origin) @ matrix + offset, atol=400 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_iteration_kernel(rng, monkeypatch, dtype):
+    rows = (rng.normal(size=(611, 203)) / np.arange(1, 204) + 1e3).astype(dtype)
+    rows[::50, 7], weights = np.nan, rng.integers(0, 3, 611)
+    exact = cf.pca(rows.astype(float), 5, weights=weights)
+    monkeypatch.setattr(select, "select", lambda *_: select.Plan(None, 99))
+    model = cf.pca(rows, 5, weights=weights)
+    assert (model.route, model.dropped) == ("iterative", exact.dropped)
+    assert_allclose(model.variances, exact.variances, rtol=1e-9)
+
+
+def test_with_short_vectors():
+    """Kernels have other shapes on a processor without AVX-512."""
+    script = (
+        "import sys, pytest; from closefit.runtime import tracing;"
+        "tracing.vector_bytes = lambda: 32;"
+        f"sys.exit(pytest.main([{__file__!r}, '-qk', 'the_', '-p', 'no:cacheprovider']))"
+    )
+    ran = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
+    assert not ran.returncode, ran.stdout
+
+
+def test_what_needs_no_numba():
+    script = (
+        "import sys, numpy as np, closefit as cf; X = np.random.rand(100_000, 3);"
+        "cf.pca(X[:999]); cf.fit_planes(X[:200].reshape(10, 20, 3)); cf.local_planes(X[:50]);"
+        "assert 'llvmlite' not in sys.modules;"
+        "cf.pca(X).transform(X); assert 'numba' not in sys.modules"
+    )
+    assert not subprocess.run([sys.executable, "-c", script], check=False).returncode
+
+
+def test_a_handful_of_planes_are_those_of_the_kernel(rng):
+    stack = rng.normal(size=(300, 10, 3)) * [1, 1, 1e-6]
+    stack[1], stack[2, 1:], stack[3] = np.nan, np.nan, 7
+    few, many = cf.fit_planes(stack[:20]), cf.fit_planes(stack)
+    assert_allclose(few.normals, many.normals[:20], atol=1e-14)
+    assert_allclose(few.variances, many.variances[:20], rtol=1e-9)
+    assert_array_equal(few.counts[:4], [10, 0, 1, 10])

@@ -68,3 +68,13 @@ def test_leaving_one_out_is_refitting(rng, shape, intercept, odd):
             fitted = cf.pcr(X[rest], y[rest], k, weights=weights[rest], intercept=intercept)
             errors.append(fitted.predict(X[i]) - y[i])
         assert_allclose(found[k] ** 2, np.average(np.square(errors), weights=weights), rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_leaving_one_out_beside_indicators(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.normal(size=(40, 2)), np.eye(10)[rng.permutation(np.arange(41) // 4 % 10)[:40]]]
+    y, design = X[:, 0] + rng.normal(size=40), X - X.mean(axis=0)
+    hat = design @ np.linalg.pinv(design, rtol=1e-9) + 1 / 40
+    errors = (y - hat @ y) / (1 - hat.diagonal())
+    assert_allclose(cf.pcr(X, y).cv_rmse[-1] ** 2, np.mean(errors**2), rtol=1e-9)

@@ -7,24 +7,24 @@ from typing import Any, Self
 import numpy as np
 
 import closefit as cf
-from closefit.engine import Centroid, Factor, Spectrum, tuning
+from closefit.engine import Factor, tuning
 from closefit.engine.factor import tsqr
-from closefit.engine.gram.batches import Batches, Stage
-from closefit.engine.gram.preconditioner import Preconditioner
-from closefit.engine.gram.products import Products
+from closefit.engine.gram.batches import Batches
 from closefit.engine.gram.wide_batches import WideBatches
 from closefit.engine.select import SINGLE_WIDTH
 from closefit.errors import needs_extra
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
-from closefit.sources import Affine, Block, as_numbers, default_names
+from closefit.sources import Affine, default_names
 from closefit.types import Data, Floats
+from .summaries import migrated, summary_of
 
 with needs_extra("sklearn"):
     from sklearn import decomposition
-    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted
 
-_SPARSE = ["csr", "csc", "coo"]
+    from .checks import checked_rows, checked_scores, refuse_gaps, refuse_rows
+
 _FITTED = (
     "model_",
     "components_",
@@ -99,7 +99,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             )
         rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
         batches = Batches.of(rows, self._count) if before is None else before.plus(rows)
-        _refuse_gaps(batches.dropped)
+        refuse_gaps(batches.dropped)
         self._batches, self.n_samples_seen_ = batches, batches.n
         for name in _FITTED:
             self.__dict__.pop(name, None)
@@ -124,7 +124,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         if scatter := self.__dict__.pop("_scatter", None):
             self._batches = Batches.of(open_source(scatter), self._count)
         elif state.get("_batches") is not None:
-            self._batches = _migrated(state["_batches"])
+            self._batches = migrated(state["_batches"])
 
     def _scatter_of(self, factor: Factor) -> cf.Scatter:
         width = self.n_features_in_
@@ -146,18 +146,15 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         axes, deviations = self.components_, np.sqrt(self.explained_variance_)
         if self.whiten:
             axes = axes / np.where(deviations > 0, deviations, np.inf)[:, None]
-        return self._mapped(X, Affine(axes.T, self._mean(), with_gaps=_refuse_rows))
+        return self._mapped(X, Affine(axes.T, self._mean(), with_gaps=refuse_rows))
 
     def inverse_transform(self, X: Data) -> Data:
         """The rows that have these scores."""
         self._require_fit()
-        X = X if _is_plain(X) else check_array(_unmasked(X), input_name="X")
-        axes = self.components_
-        if X.shape[1] != len(axes):
-            raise cf.ClosefitError(f"X has {X.shape[1]} scores, not {len(axes)}. Pass all of them.")
+        X, axes = checked_scores(X, len(self.components_)), self.components_
         if self.whiten:
             axes = axes * np.sqrt(self.explained_variance_)[:, None]
-        return self._mapped(X, Affine(axes, offset=self._mean(), with_gaps=_refuse_rows))
+        return self._mapped(X, Affine(axes, offset=self._mean(), with_gaps=refuse_rows))
 
     def _require_fit(self) -> None:
         if "components_" not in vars(self):
@@ -176,18 +173,9 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         return open_source(X).compact().apply(replace(affine, dtype=dtype), names, dtype)
 
     def _checked(self, X: Data, first: bool) -> Data:
-        """scikit-learn's checks take longer than a small fit, so the usual case skips them."""
-        own = vars(self)
-        if first and _is_plain(X):
-            self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-        if "feature_names_in_" in own or not _is_plain(X, own.get("n_features_in_")):
-            # Gaps and infinities show in closefit's sums, so they need no pass of their own.
-            X = validate_data(
-                self, _unmasked(X), accept_sparse=_SPARSE, ensure_all_finite=False, reset=first
-            )
+        X = checked_rows(self, X, first)
         if first:
-            self._dtype = _float_type(X)
+            self._dtype = np.float32 if X.dtype == np.float32 else np.float64
         return X
 
     @property
@@ -195,6 +183,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         return int(self.n_components) if isinstance(self.n_components, Integral) else None
 
     def _check_parameters(self) -> None:
+        """By scikit-learn, unless they are the usual ones."""
         count, own = self.n_components, vars(self)
         usual = (count is None or (type(count) is int and count > 0)) and type(self.whiten) is bool
         if not (usual and all(own[name] is value for name, value in _IGNORED.items())):
@@ -202,22 +191,21 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
     def _publish(self, data: Data, weights: Data) -> None:
         """Fits, and sets scikit-learn's attributes."""
-        wanted, width = self.n_components, self.n_features_in_
-        count = self._count
-        single_row = weights is None and _rows_in(data) == 1
-        # Few columns give all components at little cost, and `partial_fit` can go on from those.
+        wanted, width, count = self.n_components, self.n_features_in_, self._count
+        single_row = weights is None and getattr(data, "shape", (0,))[0] == 1
+        # With few columns a model has all its components, and `partial_fit` can go on from those.
         narrow = width <= (tuning.DUAL_WIDTH if self._dtype is np.float64 else SINGLE_WIDTH)
         share = float(wanted) if isinstance(wanted, float | np.floating) else None
         options = {"weights": weights, "ddof": 0 if single_row else 1}
         if count or not narrow:
             options |= {"k": count or None, "variance": share}
         model = cf.pca(data, **options)
-        _refuse_gaps(model.dropped)
+        refuse_gaps(model.dropped)
         if narrow and weights is not None:  # a model does not keep the size of its weights
             self._batches = Batches.of(open_rows(data, weights=weights))
         elif narrow and not isinstance(data, cf.Scatter):
             whole = model.dropped_components is not None
-            self._batches = Batches(_summary_of(model) if whole else tsqr(open_source(data)))
+            self._batches = Batches(summary_of(model) if whole else tsqr(open_source(data)))
         if wanted == "mle":
             count = most_likely_count(model)
         elif share and narrow:
@@ -240,53 +228,3 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 _IGNORED = {
     name: value for name, value in vars(PCA()).items() if name not in ("n_components", "whiten")
 }
-
-
-def _summary_of(model: cf.PCA) -> Factor:
-    """The summary of the rows behind a model that has all its components, kept or not."""
-    centroid = Centroid(int(model.n), float(model.n), 0, model.mean, model.mean_low)
-    others, rank = model.dropped_components, model.rank
-    axes = model.components if others is None else np.vstack([model.components, others])
-    norms = np.sqrt(model.all_variances[:rank] * (model.n - model.ddof))
-    return Factor(centroid, norms[:, None] * axes[:rank])
-
-
-def _migrated(old: Any) -> Batches:
-    """The batches in a pickle of 0.2.0, whose classes arrive as `saving.pickles.Relic`s."""
-    if old.pending is None:
-        return Batches(old.settled)
-    transform, thin, pilot, budget = old.aimed  # its fields have other names, in the same order
-    by = Preconditioner(*vars(transform).values())._replace(thin=thin)
-    stage = Stage(by, Spectrum(*list(vars(pilot).values())[:5]), budget)
-    return Batches(old.settled, stage, Products(*old.pending))
-
-
-def _is_plain(X: Data, width: int | None = None) -> bool:
-    """Whether X is a table of floats, with so many columns, that needs no further check."""
-    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
-    return is_table and X.dtype in (np.float64, np.float32) and width in (None, X.shape[1])
-
-
-def _refuse_rows(block: Block) -> Floats:
-    raise cf.ClosefitError(f"X contains NaN in {block.place(0)}. Impute or drop such rows first.")
-
-
-def _unmasked(X: Data) -> Data:
-    """scikit-learn would take the values under a mask. As NaN, they are refused."""
-    rows = X if isinstance(X, list | tuple) else [X]
-    return as_numbers(X) if any(map(np.ma.is_masked, rows)) else X
-
-
-def _rows_in(data: Data) -> int:
-    return int(getattr(data, "shape", (0,))[0])
-
-
-def _float_type(X: Data) -> Any:
-    return np.float32 if X.dtype == np.float32 else np.float64
-
-
-def _refuse_gaps(dropped: int) -> None:
-    if dropped:
-        raise cf.ClosefitError(
-            f"X contains NaN in {dropped:,} rows. Impute or drop them first, or use closefit.pca."
-        )

@@ -28,7 +28,7 @@ _TILE_BYTES = 2**19
 class Affine:
     """The map x → (x − origin) · matrix + offset. Each point is a high and a low part."""
 
-    matrix: Floats
+    matrix: Array
     """(m, k), or (m,) for one number per row."""
     origin: tuple[Floats, Floats] | None = None
     offset: tuple[Floats, Floats] | None = None
@@ -116,12 +116,8 @@ class _Terms:
     def writer(self, rows: Array, results: Array) -> Callable[[Array, Array], bool]:
         """The quicker of two ways to map parts of these rows."""
         plain = rows.flags.c_contiguous and rows.dtype == results.dtype == self.matrix.dtype
-        if (
-            not plain
-            or rows.size + results.size < COMPILED_VALUES
-            or len(rows) < 64
-            or not rows.size
-        ):
+        large = rows.size and len(rows) >= 64 and rows.size + results.size >= COMPILED_VALUES
+        if not (plain and large):
             return self._by_blas
         from closefit.runtime.tracing import outruns_blas
 

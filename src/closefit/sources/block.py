@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -110,11 +110,17 @@ class Block:
         return replace(
             self,
             values=self.pick(self.values, rows, 0),
-            numbers=self.numbers[rows] if isinstance(rows, slice) else self.positions[rows],
+            numbers=self._numbers_of(rows),
             weights=None if self.weights is None else self.weights[rows],
             low=None if self.low is None else self.pick(self.low, rows, 0),
             labels=tuple(cells[_as_index(rows)] for cells in self.labels),
         )
+
+    def _numbers_of(self, rows: Any) -> range | Indices:
+        numbers = self.numbers
+        if isinstance(rows, slice) or not isinstance(numbers, range):
+            return cast("range | Indices", numbers[rows])
+        return numbers.start + numbers.step * np.asarray(_as_index(rows), np.intp)
 
     def numbered_from(self, start: int) -> Self:
         """The block as a part of larger data, in which its own data starts at this position."""

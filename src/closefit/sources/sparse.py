@@ -52,11 +52,21 @@ class SparseBlock(Block):
         return replace(self, values=rows.asformat(self.values.format))
 
     def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
+        rows, shift = self.finite().values, np.zeros(len(high))
         # Only a column with no zeros can have a mean that dwarfs its spread.
-        rows = self.finite().values.astype(np.float64)
-        shift = high * (np.bincount(rows.indices, minlength=len(high)) == len(self))
-        rows.data -= shift[rows.indices]
-        return rows @ directions - (high - shift + low) @ directions
+        full = np.ones(len(high), bool)
+        for row in np.linspace(0, len(self) - 1, min(len(self), 5)).astype(int):
+            full &= (
+                np.bincount(rows.indices[slice(*rows.indptr[row : row + 2])], minlength=len(high))
+                > 0
+            )
+        if full.any():
+            shift = high * (np.bincount(rows.indices, minlength=len(high)) == len(self))
+            rows = rows.astype(np.float64)
+            rows.data -= shift[rows.indices]
+        results = rows @ directions
+        results -= np.einsum("j,j...", high - shift + low, directions)
+        return results
 
     def _flawed_rows(self, test: Any = lambda values: ~np.isfinite(values)) -> Array:
         if not test(self.values.data).any():

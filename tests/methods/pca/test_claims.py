@@ -120,3 +120,17 @@ def test_false_alarms_on_parts_of_spectra(rng, smoothing, dead):
     new[:, :dead] = np.nan
     models = (cf.pca(spectra(rng, 60, smoothing), 3) for _ in range(8))
     assert np.mean([model.diagnose(new).outliers.mean() for model in models]) < 0.025
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["constant", "sum", "indicators"])
+def test_imputing_settles_beside_an_exact_relation(seed, kind):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(600, 8))
+    if kind == "indicators":
+        rows[:, 4:] = np.eye(4)[rng.integers(0, 4, 600)]
+    else:
+        rows[:, 7] = 7.3 if kind == "constant" else rows[:, :3].sum(axis=1)
+    model = cf.pca(np.where(rng.random(rows.shape) < 0.1, np.nan, rows), missing="impute")
+    assert model.converged
+    np.testing.assert_allclose(model.variances, cf.pca(rows).variances, rtol=0.15, atol=1e-10)

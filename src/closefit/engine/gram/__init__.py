@@ -21,9 +21,9 @@ from ..factor import Factor, tsqr
 from ..spectrum import Request, Spectrum
 from ..summing import squaring_error
 from .deflation import second_look
-from .estimate import solve
 from .preconditioner import precondition
 from .products import Products, measure
+from .solving import solve
 
 _MARGINS = 1, 1, 1, 30, 1e3, 1e6, 1e12
 """A round that fails on a good pilot estimate would fail again, unless the next aims higher."""

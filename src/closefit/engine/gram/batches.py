@@ -18,9 +18,9 @@ from ..factor import Factor, Summarised
 from ..select import summarise
 from ..spectrum import TOLERANCE, Request, Spectrum
 from ..vectors import column_norms
-from .estimate import solve
 from .preconditioner import Preconditioner, precondition
 from .products import Products, measure
+from .solving import solve
 from .wide_batches import WideBatches
 
 _GROWTH = 10.0

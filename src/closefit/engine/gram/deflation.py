@@ -12,9 +12,10 @@ from .. import tuning
 from ..dense import gram_root, svd, without_leak
 from ..spectrum import Request, Spectrum
 from ..vectors import column_norms
-from .estimate import Estimate, misfits_of, product_error, recentred
+from .estimate import Estimate, misfits_of, product_error
 from .preconditioner import Preconditioner, precondition
 from .products import compiled_gram, is_compiled, sums_of_products
+from .solving import recentred
 
 _CAUTION = 1.2
 

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine import nonzero
 from closefit.sources import Block
-from closefit.types import Array, Floats, Indices
+from closefit.types import Array, Floats, Indices, Mask
 
 _BATCH_VALUES = 2**21
 _TELLING = 8
 """So many values are seldom all positive by chance."""
+_THIN = 1e-7
+"""With less of its columns' variance, a component is all but an exact relation."""
 _LEAST_SHARE = 1e-12
 """Of its columns' variance, what a component counts as having, so that it can be inverted."""
 
@@ -67,13 +70,14 @@ class Filler:
                 if not self.is_whole:
                     filled[batch[:, None], at] = self._from_scores(filled[batch], at)
                     continue
-                pairs = at[:, :, None] * rows.shape[1] + at[:, None, :]
-                covariances = np.linalg.inv(self._precision.take(pairs))
-                pulls = np.take_along_axis(filled[batch] @ self._precision, at, axis=1)
-                filled[batch[:, None], at] = -np.einsum("rij,rj->ri", covariances, pulls)
+                filled[batch[:, None], at], covariances = self._conditional(filled[batch], at)
                 if covariance is not None:
                     shares = 1.0 if weights is None else weights[batch, None, None]
-                    np.add.at(covariance.ravel(), pairs.ravel(), (covariances * shares).ravel())
+                    np.add.at(
+                        covariance.ravel(), self._pairs(at).ravel(), (covariances * shares).ravel()
+                    )
+        if covariance is not None and self.is_whole:
+            covariance[self._constant] = 0.0
         filled[counts == rows.shape[1]] = np.nan
         return filled
 
@@ -85,13 +89,45 @@ class Filler:
         held = np.maximum(1 - noise / np.maximum(self.variances, noise), 0) * (1 - _LEAST_SHARE)
         return noise * np.linalg.inv(np.eye(len(at)) - axes.T * held @ axes)
 
+    def _conditional(self, rows: Floats, at: Indices) -> tuple[Array, Array]:
+        """The mean and the covariance of each row's cells at these positions, which hold zeros."""
+        whitening = self._whitening
+        if self._is_thin:  # the precision matrix would square its condition
+            orthonormal, triangle = np.linalg.qr(whitening.T[at].mT)
+            inverse = np.linalg.inv(triangle)
+            means = inverse @ (orthonormal.mT @ (rows @ whitening.T)[..., None])
+            return -means[..., 0], inverse @ inverse.mT
+        covariances = np.linalg.inv(self._precision.take(self._pairs(at)))
+        pulls = np.take_along_axis(rows @ self._precision, at, axis=1)
+        return -np.einsum("rij,rj->ri", covariances, pulls), covariances
+
+    def _pairs(self, at: Indices) -> Indices:
+        return at[:, :, None] * len(self.components) + at[:, None, :]
+
+    @cached_property
+    def _column_variances(self) -> Floats:
+        return self.variances @ np.square(self.components)
+
+    @property
+    def _constant(self) -> Mask:
+        constant: Mask = self._column_variances == 0
+        return constant
+
+    @cached_property
+    def _is_thin(self) -> bool:
+        return bool(
+            (self.variances < _THIN * np.square(self.components) @ self._column_variances).any()
+        )
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        least = _LEAST_SHARE * np.square(self.components) @ self._column_variances
+        # A constant column gets a variance of 1, which nothing else depends on.
+        return self.components / np.sqrt(nonzero(np.maximum(self.variances, least)))[:, None]
+
     @cached_property
     def _precision(self) -> Floats:
-        squares = np.square(self.components)
-        least = _LEAST_SHARE * squares @ (self.variances @ squares)
-        variances = np.maximum(self.variances, least)
-        variances[variances == 0] = 1.0  # a constant column, which nothing else depends on
-        return self.components.T / variances @ self.components
+        return self._whitening.T @ self._whitening
 
     def _from_scores(self, rows: Floats, at: Array) -> Array:
         """The scores that the cells suggest, shrunk by the noise (Tipping and Bishop, 1999)."""

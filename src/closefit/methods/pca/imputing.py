@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.engine.centroid import rounding_norms
-from closefit.engine.dense import blas_for, gram_root
+from closefit.engine.dense import blas_for, symmetric_svd
 from closefit.engine.factor import Factor, require_room_for_factors
 from closefit.engine.select import decompose_factor, nothing_left, summarise
 from closefit.engine.spectrum import Request, Spectrum
@@ -85,9 +85,7 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
         filled, covariance = values.copy(), state[cells:].reshape(-1, width)
         filled[gaps] = state[:cells]
         total = complete + Factor.of(replace(block, values=filled))
-        root = np.vstack(
-            [total.root, gram_root(covariance) if covariance.any() else covariance[:0]]
-        )
+        root = np.vstack([total.root, _nearest_root(covariance)])
         factor = Factor(total.centroid, root)
         if request.standardised and request.centred:
             rounding = rounding_norms(total.centroid, source.schema.epsilon)
@@ -103,7 +101,7 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
         rank, accelerated = width if whole else request.leading or width, Anderson()
         norms = nonzero(spectrum.norms)
         spreads = norms / np.sqrt(spectrum.centroid.weight)
-        units = np.append(spreads[columns], np.outer(norms[: whole * width], spreads))
+        units = np.append(spreads[columns], np.outer(norms[: whole * width], norms / rows**0.5))
         for _ in range(_ROUNDS):
             if not whole and request.leading is None:  # poor fills look like components at first
                 rank = min(rank, _clear_components(spectrum, request))
@@ -115,6 +113,15 @@ def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int,
                 return spectrum, cells, True, lows.floors
             spectrum = spectrum_of(state := accelerated(expected, step))
     return spectrum, cells, False, lows.floors
+
+
+def _nearest_root(covariance: Floats) -> Floats:
+    """A root of what is positive in a matrix, since an accelerated step may overshoot zero."""
+    if not covariance.any():
+        return covariance[:0]
+    units = nonzero(np.sqrt(np.abs(covariance.diagonal())))
+    singular, vectors = symmetric_svd(covariance / units / units[:, None])
+    return (singular[:, None] * vectors * units)[singular > 0]
 
 
 def _clear_components(spectrum: Spectrum, request: Request) -> int:

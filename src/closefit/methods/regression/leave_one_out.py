@@ -14,7 +14,7 @@ from .path import Path, Recipe
 
 _PROJECTION = 1e30
 """An update of rank one that is so large projects its direction out, for LAPACK's solver."""
-_LEAST_REST = 1e-6
+_LEAST_REST = _LEAST_GAP = 1e-6
 
 
 def held_out_squares(
@@ -22,7 +22,7 @@ def held_out_squares(
 ) -> Floats | None:
     """(most + 1, q) A row's weighted squared errors with 0, 1, 2, … components of the others.
 
-    `path` has all components. None where the row holds nearly all of one, as that cancels.
+    `path` has all components. None where this way would lose digits.
     """
     centred, weight = recipe.request.centred, row.centroid.weight
     offset = whole.centroid.step_to(row.centroid) if centred else row.centroid.high
@@ -41,12 +41,16 @@ def held_out_squares(
     shares = np.maximum(np.append(rest, q[::-1] ** 2), 1e-40)
     along = np.vstack([(y - q @ path.amounts) * (not spanned), (q[:, None] * path.amounts)[::-1]])
     direction = np.sqrt(shares)
-    roots = [lapack.dlasd4(len(q) - 1 - j, poles, direction, _PROJECTION) for j in range(most)]
+    roots = [
+        lapack.dlasd4(len(q) - 1 - j, poles, direction, _PROJECTION)
+        for j in range(min(most + 1, len(q) - spanned))
+    ]
     differences, values, sums, failed = map(np.array, zip(*roots, strict=True))
-    if failed.any():
+    # The vectors of roots that nearly tie are not orthogonal, as with balanced indicators.
+    if failed.any() or (values[1:] > (1 - _LEAST_GAP) * values[:-1]).any():
         return None
     vectors = values[:, None] / (differences * sums)
     predictions = vectors @ along / (values * (vectors**2 @ shares))[:, None]
-    errors = y - np.vstack([0 * y, np.cumsum(predictions, axis=0)])
+    errors = y - np.vstack([0 * y, np.cumsum(predictions[:most], axis=0)])
     squares: Floats = np.square(growth * errors)
     return squares

@@ -1,0 +1,56 @@
+"""scikit-learn's checks of the input, which the usual case skips: they outlast a small fit."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+import closefit as cf
+from closefit.sources import Block, as_numbers
+from closefit.types import Data, Floats
+
+_SPARSE = ["csr", "csc", "coo"]
+
+
+def checked_rows(estimator: Any, X: Data, first: bool) -> Data:
+    """X as an array or a sparse matrix. The `first` sets the columns that later ones must have."""
+    own = estimator.__dict__
+    if first and _is_plain(X):
+        own["n_features_in_"] = X.shape[1]
+        own.pop("feature_names_in_", None)
+    if "feature_names_in_" not in own and _is_plain(X, own.get("n_features_in_")):
+        return X
+    # Gaps and infinities show in closefit's sums, so they need no pass of their own.
+    return validate_data(
+        estimator, _unmasked(X), accept_sparse=_SPARSE, ensure_all_finite=False, reset=first
+    )
+
+
+def checked_scores(X: Data, count: int) -> Data:
+    X = X if _is_plain(X) else check_array(_unmasked(X), accept_sparse=_SPARSE, input_name="X")
+    if X.shape[1] != count:
+        raise cf.ClosefitError(f"X has {X.shape[1]} scores, not {count}. Pass all of them.")
+    return X
+
+
+def refuse_rows(block: Block) -> Floats:
+    raise cf.ClosefitError(f"X contains NaN in {block.place(0)}. Impute or drop such rows first.")
+
+
+def refuse_gaps(dropped: int) -> None:
+    if dropped:
+        raise cf.ClosefitError(
+            f"X contains NaN in {dropped:,} rows. Impute or drop them first, or use closefit.pca."
+        )
+
+
+def _is_plain(X: Data, width: int | None = None) -> bool:
+    """Whether X is a table of floats, with so many columns, that needs no further check."""
+    is_table = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    return is_table and X.dtype in (np.float64, np.float32) and width in (None, X.shape[1])
+
+
+def _unmasked(X: Data) -> Data:
+    """scikit-learn would take the values under a mask. As NaN, they are refused."""
+    rows = X if isinstance(X, list | tuple) else [X]
+    return as_numbers(X) if any(map(np.ma.is_masked, rows)) else X

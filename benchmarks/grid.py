@@ -116,7 +116,8 @@ def show(grid: list[Shape]) -> None:
     def line(title: object, pairs: Floats) -> None:
         print(f"| {title} |", *(f"{a:.2f}, {b:.2f} |" for a, b in pairs), flush=True)
 
-    print("\n| Shape |", *(f"`{call}` |" for call in CALLS), "\n|---|" + "--:|" * len(CALLS))
+    print("\n| Shape |", *(f"`{call}` |" for call in CALLS))
+    print("|---|" + "--:|" * len(CALLS))
     found = []
     for shape in grid:
         found.append(ratios(shape))
@@ -126,4 +127,4 @@ def show(grid: list[Shape]) -> None:
 
 
 TABLES["Grid"] = lambda: show([*CORNERS, *shapes(0)])
-TABLES["Second grid"] = lambda: show(list(shapes(1)))
+TABLES["Second grid"] = lambda: show(list(shapes(4)))

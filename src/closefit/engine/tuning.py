@@ -24,7 +24,7 @@ PILOT_WIDTH = 256
 """Beyond this width, solving a pilot sample costs as much as a second pass."""
 FEW_VECTORS_WIDTH = 256
 """Beyond this width, it pays to find only the wanted eigenvectors."""
-SERIAL_WIDTHS = range(33, 321)
+SERIAL_WIDTHS = range(33, 451)
 """At these widths, NumPy's and SciPy's pools of BLAS threads only fight each other."""
 THREADED_WIDTH = 1024
 """Beyond this width, blocks take turns and BLAS gets the threads."""

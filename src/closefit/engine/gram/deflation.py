@@ -50,7 +50,8 @@ def second_look(source: Source, first: Estimate, request: Request) -> Estimate:
         leak = across.T / lengths[:, None] / thick**2
         gram -= (leak * thick) @ (leak * thick).T
     root = gram_root(gram, measured)
-    singular, rotation = svd(root, request.leading and max(request.leading - kept, 1))
+    wanted = min(request.leading or width, pilot.centroid.rows - request.centred)
+    singular, rotation = svd(root, max(wanted - kept, 1))
 
     precision = math.sqrt(request.squaring_error * EPSILON)
     own_errors = np.maximum(precision * measured, misfits_of(root, gram))

@@ -42,9 +42,12 @@ def tiled_gram(
     values = values if values.dtype in (np.float32, np.float64) else values.astype(np.float64)
     (rows, width), count, length = values.shape, len(by.directions), tile_rows(by.dtype)
     size, exact = 1 + count + width * (not thin_only), by.slices > 1
-    room = size + _DOWN + _ACROSS  # the last products run past the end
-    tile = aligned(room + width * (thin_only + exact), length * _STRIDE // _TILE_BYTES, by.dtype)
-    moved = tile[room:] if thin_only else tile[1:]
+    # Products come in whole blocks. Blank rows cost least at the top, where the triangle is short.
+    blank = -size % _ACROSS
+    room = blank + size + _DOWN  # the last products run past the end
+    rooms = aligned(room + width * (thin_only + exact), length * _STRIDE // _TILE_BYTES, by.dtype)
+    tile = rooms[blank : blank + size]
+    moved = rooms[room:] if thin_only else tile[1:]
     directions = np.zeros((count + _DOWN, width + 1))
     directions[:count, :-1], directions[:count, -1] = by.directions, -by.directions @ by.origin_low
     sums = np.zeros((-(-rows // (length * _TILES_PER_SUM)), room, room))
@@ -57,9 +60,10 @@ def tiled_gram(
         None if weights is None else weights[:, None],
         by.origin[None].astype(by.dtype),
         directions[:count] if count else None,
-        tile[:size],
+        tile,
+        rooms[: blank + size],
         moved[:width],
-        tile[-width:] if exact else None,
+        rooms[-width:] if exact else None,
         sums.reshape(-1, room),
         flawed,
         ahead,
@@ -69,7 +73,7 @@ def tiled_gram(
         if len(sums) > 4
         else sum(sums[1:], sums[0])
     )
-    return gram[:size, :size], flawed[0, 1 : 1 + flawed[0, 0]]
+    return gram[blank : blank + size, blank : blank + size], flawed[0, 1 : 1 + flawed[0, 0]]
 
 
 @traced
@@ -79,6 +83,7 @@ def _sweep(
     origin: Matrix,
     directions: Matrix | None,
     tile: Matrix,
+    padded: Matrix,
     moved: Matrix,
     lost: Matrix | None,
     sums: Matrix,
@@ -86,7 +91,7 @@ def _sweep(
     ahead: Value,
 ) -> None:
     """Each run of tiles adds up in a matrix of its own, so that no sum is long."""
-    for part in filter(None, (tile, moved, lost)):
+    for part in filter(None, (tile, padded, moved, lost)):
         part.strides[0] = _STRIDE
     rows, length = values.shape[0], tile_rows(tile.dtype)
     for wanted in span(0, rows, length):
@@ -100,9 +105,9 @@ def _sweep(
         with nullcontext() if weights else when(~clean | (start < wanted)):
             _weigh(weights, start, wanted, tile, moved, flawed)
         top = wanted // (length * _TILES_PER_SUM) * sums.shape[1]
-        _add_products(tile, wanted - start, sums, top)
+        _add_products(padded, padded.shape[0] - tile.shape[0], wanted - start, sums, top)
     for top in span(0, sums.shape[0], sums.shape[1]):
-        for j in span(0, tile.shape[0]):
+        for j in span(0, padded.shape[0]):
             for k in span(0, j):
                 sums[top + j, k] = sums[top + k, j]
 
@@ -127,8 +132,10 @@ def _transpose(
 
     def copy(top: Value, j: Value) -> None:
         shift: Any = origin[0, j].filled(lanes) * -1.0
+        share = 2 * lanes * values.dtype.itemsize  # of the rows ahead, in bytes
+        for line in range(0, share, 8 * LINE):
+            values.prefetch(start + top + ahead, j * share + line)
         for i, check in checks.items():
-            values.prefetch(start + top + i + ahead, j * (lanes * values.dtype.itemsize))
             column: Any = values.down(start + top + i, j, lanes).astype(tile.dtype)
             moved[j, top + i] = difference = column + shift
             check.add_product(difference, nothing)
@@ -228,12 +235,12 @@ def _weigh(
             tile[j, i] = finite.choose(tile.along(j, i, lanes) * roots, 0.0)
 
 
-def _add_products(tile: Matrix, skip: Value, sums: Matrix, top: Value) -> None:
+def _add_products(tile: Matrix, blank: Value, skip: Value, sums: Matrix, top: Value) -> None:
     """Adds the upper triangle of tile·tileᵀ to the sums from row `top`, less `skip` zero terms."""
     size, lanes = tile.shape[0], _lanes(tile)
     nothing = tile.along(0, 0, lanes).like(0.0)
-    for panel in span(0, size, _PANEL):
-        for k in span(panel, size, _ACROSS):
+    for panel in span(blank, size, _PANEL):
+        for k in span(panel - blank, size, _ACROSS):
             for j in span(panel, least(k + _ACROSS, panel + _PANEL), _DOWN):
                 block = [[Variable(nothing) for _ in range(_ACROSS)] for _ in range(_DOWN)]
                 for i in span(skip // lanes * lanes, tile_rows(tile.dtype), lanes):

@@ -14,8 +14,8 @@ from closefit.types import Array, Floats
 Left = Callable[[int, Value], Value]
 
 _LANES = vector_bytes() // 8
-_DOWN = 12 if _LANES == 8 else 3
-"""With 16 directions across, these sums fill the registers."""
+_DOWN = 12 if _LANES == 8 else 6
+"""With two vectors across, these sums fill the registers."""
 _ROWS, _DEPTH = 24, 128
 
 
@@ -57,10 +57,11 @@ def _sweep(
     def add(
         out: Matrix, top: Value, left: Left, right: Matrix, terms: tuple[Value | int, Value]
     ) -> None:
-        starts = [[out.along(top + a, b, _LANES) for b in places] for a in range(_DOWN)]
-        block = block_product(left, lambda j, b: right.along(j, places[b], _LANES), terms, starts)
-        for a, b in product(range(_DOWN), range(across)):
-            out[top + a, places[b]] = block[a][b]
+        for pair in zip(places[::2], places[1::2], strict=True):
+            starts = [[out.along(top + a, b, _LANES) for b in pair] for a in range(_DOWN)]
+            block = block_product(left, partial(_vector, right, pair), terms, starts)
+            for a, b in product(range(_DOWN), range(2)):
+                out[top + a, pair[b]] = block[a][b]
 
     for start in span(0, total, _ROWS):
         length = least(total - start, Value.of(_ROWS))
@@ -86,6 +87,10 @@ def _sweep(
                 )
         for j in span(0, width, _DOWN):
             add(products, j, partial(_transposed_entry, tile, j), weighted, (0, length))
+
+
+def _vector(right: Matrix, places: tuple[int, int], j: Value, b: int) -> Value:
+    return right.along(j, places[b], _LANES)
 
 
 def _entry(tile: Matrix, top: Value, a: int, j: Value) -> Value:

@@ -26,6 +26,7 @@ nav:
       - flats.md
       - clouds.md
       - relations.md
+      - calibration.md
       - regression.md
       - learning.md
       - files.md

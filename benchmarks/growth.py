@@ -35,6 +35,7 @@ METHODS: dict[str, tuple[Callable[..., Floats], int, Callable[[Floats], object]]
     "pca": (_table, 1_000_000, cf.pca),
     "relations": (_table, 1_000_000, cf.relations),
     "pcr": (_table, 200_000, lambda t: cf.pcr(t[:, 1:], t[:, 0])),
+    "pls": (_table, 200_000, lambda t: cf.pls(t[:, 1:], t[:, 0])),
     "tls": (_table, 200_000, lambda t: cf.tls(t[:, 1:], t[:, 0])),
     "NeuralPCA": (_table, 200_000, lambda t: cf.NeuralPCA(3).update(t)),
     "transform": (_table, 1_000_000, lambda t: cf.pca(t[:1000], 3).transform(t)),
@@ -47,6 +48,7 @@ METHODS: dict[str, tuple[Callable[..., Floats], int, Callable[[Floats], object]]
     "minimum_zone": (survey_plane, 100_000, partial(cf.minimum_zone, dim=2)),
     "local_planes": (survey_plane, 500_000, cf.local_planes),
     "york": (survey_plane, 20_000, lambda p: cf.york(p[:, 0], p[:, 2], 0.1, 0.1)),
+    "passing_bablok": (survey_plane, 2000, lambda p: cf.passing_bablok(p[:, 0], p[:, 0] + p[:, 2])),
     "deming": (survey_plane, 200_000, lambda p: cf.deming(p[:, 0], p[:, 2])),
 }
 

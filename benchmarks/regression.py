@@ -1,5 +1,11 @@
 """Relations, and regression with cross-validation."""
 
+import contextlib
+import io
+import timeit
+from functools import partial
+from itertools import product
+
 import numpy as np
 
 import closefit as cf
@@ -42,3 +48,39 @@ def cross_validation() -> Row:
         "GridSearchCV": lambda: search.fit(X, y).best_params_["pca__n_components"],
     }
     return Row(tools, ["GridSearchCV"], 50, lambda k: f"k = {k} (8 planted)", slow=["GridSearchCV"])
+
+
+def beside_ikpls(rows: int, width: int, folds: int, method: str) -> Row:
+    """20 components of a spectrum that fades as 1/j, against each of ikpls's settings."""
+    from ikpls import numpy as plain
+    from ikpls.fast_cross_validation import numpy as fast
+
+    rng = np.random.default_rng(0)
+    X = cloud(rows, 1 / np.arange(1, width + 1))
+    y = X @ rng.standard_normal(width) + rng.normal(0, 0.01, rows)
+
+    def peer(kind: type, algorithm: int, jobs: int) -> float:
+        model = kind(algorithm=algorithm, scale_X=False, scale_Y=False)
+        with contextlib.redirect_stdout(io.StringIO()):
+            squares = model.cross_validate(
+                X, y, 20, np.arange(rows) % folds, _last_squares, n_jobs=jobs, verbose=0
+            )
+        return np.sqrt(sum(squares.values()) / rows)
+
+    kinds = [fast.PLS, plain.PLS][: 1 + (rows == folds)]
+    settings = [partial(peer, *each) for each in product(kinds, [1, 2], [1, 2])]
+    best = min(settings, key=lambda setting: min(timeit.repeat(setting, number=1, repeat=2)))
+    tools = {
+        "closefit": lambda: getattr(cf, method)(X, y, max_k=20, folds=folds).cv_rmse[20],
+        "ikpls at its best": best,
+    }
+    return Row(tools, list(tools)[1:], 1 if method == "pls" else 0.2, "RMSE {:.7g}".format, 9)
+
+
+def _last_squares(measured: np.ndarray, predicted: np.ndarray) -> float:
+    return np.square(predicted - measured).sum(axis=(1, 2))[-1]
+
+
+for method, size in product(["pls", "pcr"], [(100_000, 100, 10), (2000, 700, 10), (150, 700, 150)]):
+    title = "Validating {}, {:,} × {}, {} folds".format(method, *size)
+    row(title)(partial(beside_ikpls, *size, method))

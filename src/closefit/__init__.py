@@ -2,21 +2,24 @@
 
 from .errors import ClosefitError, ClosefitWarning
 from .files.table import Table, read
+from .inputs import join
 from .methods.geometry.fit import fit_flat, fit_line, fit_plane
 from .methods.geometry.planes.fit import fit_planes, local_planes
 from .methods.geometry.planes.result import Planes
 from .methods.geometry.result import Flat
 from .methods.geometry.zone import Zone, minimum_zone
 from .methods.hebbian.learner import NeuralPCA
+from .methods.monitoring.diagnosis import Diagnosis
 from .methods.pca.bootstrap import Bootstrap
-from .methods.pca.diagnosis import Diagnosis
 from .methods.pca.fit import pca
 from .methods.pca.result import PCA
 from .methods.pca.rotation import Rotation
+from .methods.regression.evaluation import Evaluation
+from .methods.regression.fit import pcr, pls
 from .methods.regression.line.deming import deming
+from .methods.regression.line.passing_bablok import passing_bablok
 from .methods.regression.line.result import StraightLine
 from .methods.regression.line.york import york
-from .methods.regression.pcr import pcr
 from .methods.regression.result import Regression
 from .methods.regression.tls import tls
 from .methods.relations.fit import relations
@@ -31,6 +34,7 @@ __all__ = [
     "ClosefitError",
     "ClosefitWarning",
     "Diagnosis",
+    "Evaluation",
     "Flat",
     "NeuralPCA",
     "Planes",
@@ -47,11 +51,14 @@ __all__ = [
     "fit_line",
     "fit_plane",
     "fit_planes",
+    "join",
     "load",
     "local_planes",
     "minimum_zone",
+    "passing_bablok",
     "pca",
     "pcr",
+    "pls",
     "read",
     "relations",
     "tls",

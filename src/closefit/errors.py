@@ -45,6 +45,13 @@ def option(name: str, value: object = True) -> str:
     return f"{flag} {value}" if plain else f"{flag} '{value}'"
 
 
+def row_name(position: int, label: object = None) -> str:
+    """A row as its owner counts: from 0 in Python, from 1 in a shell."""
+    in_shell = speaking_to_shell.get()
+    asides = ([] if label is None else [str(label)]) + ["counting from 0"] * (not in_shell)
+    return f"row {position + in_shell}" + (f" ({', '.join(asides)})" if asides else "")
+
+
 def listing(names: Sequence[str], most: int = 8) -> str:
     """Quoted names, cut short where there are many."""
     shown = ", ".join(f'"{name}"' for name in names[:most])

@@ -12,10 +12,11 @@ import numpy as np
 from closefit import arguments
 from closefit.errors import ClosefitError
 from closefit.files.file_source import FileSource
-from closefit.files.table import read
+from closefit.files.table import Table, read
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.codes import refuse_codes
 from closefit.sources.columns import choose, match, names_in
+from closefit.sources.joining import Joined
 from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, weigh_by_sigma
 from closefit.sources.source import Derived, RowOutput, Source
 from closefit.sources.streams import StreamSource
@@ -54,6 +55,20 @@ def open_source(data: Data) -> Source:
 
         return FrameSource(data)
     return ArraySource(as_numbers(data))
+
+
+def join(data: Data, reference: Data, on: str | None = None) -> Table:
+    """Puts the reference values of each row's id beside it, to be named as y in a regression.
+
+    Several rows may share an id. A row without a partner gets a gap, and a fit's `notes` list the
+    ids that only one table has.
+
+    Args:
+        data: A file, a table or a frame, such as of spectra.
+        reference: Another, with one row for each id. Its columns are never predictors by default.
+        on: The column of ids. By default, the column of labels that both have.
+    """
+    return Table(Joined(open_source(data), open_source(reference), on))
 
 
 def open_row_or_rows(data: Data) -> Source:

@@ -21,6 +21,7 @@ MODEL = cf.pca(ROWS, 2, scale=True)
 RESULTS = {
     "Bootstrap": lambda: MODEL.bootstrap(ROWS, 20),
     "Diagnosis": lambda: MODEL.diagnose(ROWS),
+    "Evaluation": lambda: cf.pls(ROWS, "x3", 1).evaluate(ROWS),
     "Flat": lambda: cf.fit_plane(ROWS),
     "NeuralPCA": lambda: cf.NeuralPCA(1, "apex").fit(np.tile(ROWS, (5, 1))),
     "PCA": lambda: MODEL,
@@ -36,7 +37,15 @@ RESULTS = {
 
 
 def test_every_kind_is_covered():
-    assert set(KINDS) - set(RESULTS) == {"Experience", "Progress", "Layer", "Sketch"}
+    assert set(KINDS) - set(RESULTS) == {
+        "Experience",
+        "Progress",
+        "Layer",
+        "Sketch",
+        "Validation",
+        "OddRow",
+        "Domain",
+    }
 
 
 @pytest.mark.parametrize("kind", RESULTS)

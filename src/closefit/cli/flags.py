@@ -11,7 +11,7 @@ from closefit.errors import option, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_paths
 from closefit.files.table import Table
-from closefit.inputs import open_file_source
+from closefit.inputs import open_source
 from closefit.methods.result import Result
 from closefit.types import Data
 from .terminal import note
@@ -33,6 +33,14 @@ Out = Annotated[str, Parameter(name=["-o", "--out"])]
 Weights = Annotated[str | None, Parameter(help="The column that holds each row's weight.")]
 Sigma = Annotated[
     str | None, Parameter(help="Each row's standard deviation: a column, or one number for all.")
+]
+Preprocess = Annotated[
+    list[str] | None,
+    Parameter(
+        json_list=False,
+        help="Steps that are saved with the model: snv, log, clr, or savgol:11,2,1 with the "
+        "window, order and derivative. Give several as snv,savgol:11,2,1.",
+    ),
 ]
 Color = Annotated[str | None, Parameter(help="The column to colour the report's scores by.")]
 Missing = Annotated[Literal["drop", "error"], _GAPS]
@@ -67,8 +75,9 @@ class Choice:
 
 def named(arguments: list[str] | None, table: Table) -> list[str] | None:
     """The names in some arguments, which may be lists."""
+    schema = open_source(table).schema
     return (
-        None if arguments is None else list(split_lists(arguments, open_file_source(table).names))
+        None if arguments is None else list(split_lists(arguments, schema.columns + schema.labels))
     )
 
 
@@ -112,3 +121,14 @@ def column_or_number(flag: str, text: str | None, table: Table) -> str | float |
         return text
     with refusing(f"{option(flag, text)} is no numeric column and no number.", ValueError):
         return float(text)
+
+
+def error_scales(arguments: list[str] | None) -> dict[str, float]:
+    """The values of --error-sd."""
+
+    def pair(text: str) -> tuple[str, float]:
+        name, _, size = text.rpartition("=")
+        with refusing(f"{option('error_sd', text)} is not of the form NAME=0.1.", ValueError):
+            return name, float(size)
+
+    return dict(map(pair, arguments or []))

@@ -19,9 +19,7 @@ def as_json(result: object, **extra: object) -> str:
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
-        named = {
-            f.name: getattr(value, f.name) for f in fields(value) if f.name != "dropped_components"
-        }
+        named = {f.name: getattr(value, f.name) for f in fields(value) if f.repr}
         for name in getattr(value, "derived", ()):
             with suppress(ClosefitError):  # a line in space has no normal, for example
                 named[name] = getattr(value, name)

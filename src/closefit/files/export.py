@@ -2,10 +2,13 @@
 
 import gzip
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from closefit.errors import ClosefitError, counted
@@ -31,7 +34,7 @@ def write_rows(
     """Writes an output beside the columns that it does not read, and says what was written."""
     require_polars()
     check_paths(table.paths, path := os.fspath(path))
-    matched, rows, gaps = match(table, output.columns), 0, 0
+    matched, rows, gaps, flagged = match(table, output.columns), 0, 0, 0
     used = set(matched.columns if table.stored is None else table.names)
     source = matched.carrying(others := [name for name in table.names if name not in used])
 
@@ -42,27 +45,37 @@ def write_rows(
         return (labels, function(block).astype(dtype, copy=False)), int(block.incomplete().sum())
 
     def parts() -> Iterator[_Part]:
-        nonlocal rows, gaps
+        nonlocal rows, gaps, flagged
         blocks = (source.compact() if output.compact else source).blocks()
         # Threads would hold back a live stream's answers until more rows came.
         for part, incomplete in (in_parallel if table.repeatable else map)(work, blocks):
             rows, gaps = rows + len(part[1]), gaps + incomplete
+            flagged += int(np.nansum(part[1][:, -1])) if output.flag else 0
             yield part
         if not rows:
             raise no_rows()
 
     names = [output.names] if isinstance(output.names, str) else output.names
-    _write(path, parts(), names, labels_last)
+    _write(
+        path,
+        parts(),
+        names,
+        partial(_frame, names=names, labels_last=labels_last, flag=bool(output.flag)),
+    )
     remarks = f", {gaps:,} of them from rows with gaps" if gaps else ""
     if others and path.lower().endswith(".npy"):
         remarks += " (.npy has no room for labels)"
-    return f"Wrote {counted(rows, 'row')} to {'standard output' if path == '-' else path}{remarks}."
+    flags = f" {counted(flagged, 'row is', 'rows are')} {output.flag}." * bool(flagged)
+    place = "standard output" if path == "-" else path
+    return f"Wrote {counted(rows, 'row')} to {place}{remarks}.{flags}"
 
 
-def _write(path: str, parts: Iterator[_Part], names: Sequence[str], labels_last: bool) -> None:
+def _write(
+    path: str, parts: Iterator[_Part], names: Sequence[str], frame: Callable[..., pl.DataFrame]
+) -> None:
     """In the format that the name ends in, and otherwise as CSV."""
     *inner, suffix = [suffix.lower() for suffix in Path(path).suffixes[-2:]] or [""]
-    frames = (_frame(labels, numbers, names, labels_last) for labels, numbers in parts)
+    frames = starmap(frame, parts)
     with replacing(path) as file:
         if suffix == ".npy":
             write_npy(file, (numbers for _, numbers in parts), len(names))
@@ -78,11 +91,12 @@ def _write(path: str, parts: Iterator[_Part], names: Sequence[str], labels_last:
 
 
 def _frame(
-    labels: dict[str, Array], numbers: Floats, names: Sequence[str], labels_last: bool
+    labels: dict[str, Array], numbers: Floats, names: Sequence[str], labels_last: bool, flag: bool
 ) -> pl.DataFrame:
     if not names:
         raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
     frame = pl.from_numpy(numbers.reshape(len(numbers), len(names)), orient="row").fill_nan(None)
     own = [series.alias(name) for series, name in zip(frame, names, strict=True)]
+    own[-1] = own[-1].cast(pl.Boolean) if flag else own[-1]
     carried = list(map(pl.Series, distinct_names([*names, *labels])[len(names) :], labels.values()))
     return pl.DataFrame([*own, *carried] if labels_last else [*carried, *own])

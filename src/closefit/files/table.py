@@ -28,7 +28,7 @@ class Table:
         schema, self._source = source.schema, source
         self.repeatable = getattr(source, "repeatable", True)
         self.columns = tuple(measurements(schema, schema.columns))
-        self.labels = tuple(name for name in schema.all_labels if name not in self.columns)
+        self.labels = tuple(name for name in schema.row_labels if name not in self.columns)
 
     @property
     def description(self) -> str:

@@ -60,10 +60,25 @@ def q_limit_of_few_rows(
     shape = 2 * q.mean() ** 2 / max(q.var(), 1e-12 * q.mean() ** 2)  # Box's χ² degrees
     if training:
         return float(unit * q.mean() * dof * dof / n * scipy.special.chdtri(shape, alpha) / shape)
-    # The level and the spread are themselves known only from n rows.
-    tail = scipy.special.ndtr(-scipy.special.stdtrit(dof - k, 1 - alpha))
-    quantile = scipy.special.fdtri(shape, shape * (dof - k), 1 - tail)
-    return float(unit * q.mean() * dof * (n + 1) / n * quantile)
+    return scaled_chi_square_limit(unit * q.mean() * dof * (n + 1) / n, shape, dof - k + 1, alpha)
+
+
+def scaled_chi_square(distances: Floats) -> tuple[float, float]:
+    """The mean and the degrees of freedom of squared distances (Box, 1954), less any wild ones."""
+    roots = np.cbrt(distances.clip(min=0))  # which are close to normal
+    middle, upper, top = np.quantile(roots, [0.5, 0.75, 0.95], method="lower")
+    kept = roots[roots <= max(middle + 12 * (upper - middle), 1.5 * top)] ** 3
+    mean = float(kept.mean())
+    return mean, float(2 / max(np.var(kept / (mean or 1.0)), 1e-4))
+
+
+def scaled_chi_square_limit(mean: float, dof: float, n: float, alpha: float) -> float:
+    """What such a distance exceeds with probability alpha, where n rows gave its law."""
+    if not mean:
+        return 0.0
+    spare = max(n - 1, 2)
+    tail = scipy.special.ndtr(-scipy.special.stdtrit(spare, 1 - alpha))
+    return float(mean * scipy.special.fdtri(dof, dof * spare, 1 - max(tail, 1e-15)))
 
 
 def _grouped(variances: Floats, k: int) -> tuple[Floats, Floats]:

@@ -49,6 +49,10 @@ class Result(Saved, ABC):
         """What `apply` can write, by the option that asks for it, with "" for none."""
         return {}
 
+    def _inverse(self, sy: float) -> RowOutput | None:
+        """What `apply` writes with `invert`."""
+        return None
+
     def _for_imputing(self, rows: Source) -> "Result":
         """The result, with whatever it has to learn from the rows before it fills their gaps."""
         return self
@@ -80,6 +84,8 @@ class Result(Saved, ABC):
         reconstruct: bool = False,
         impute: bool = False,
         whiten: bool = False,
+        invert: bool = False,
+        sy: float = 0.0,
         level: float = 0.95,
         dtype: DTypeLike | None = None,
     ) -> str:
@@ -91,6 +97,8 @@ class Result(Saved, ABC):
             reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
             impute: Write the rows with their gaps filled from the components.
             whiten: Give the scores a variance of 1.
+            invert: Write the x at which a straight line has each y.
+            sy: The standard error of such a y, which adds to that of the line.
             level: The share of new measurements between the bounds of a prediction.
             dtype: "float32" or "float64". By default, scores have the precision of the files.
         """
@@ -98,7 +106,11 @@ class Result(Saved, ABC):
 
         arguments.not_both(impute=impute, reconstruct=reconstruct)
         outputs = self._outputs(arguments.share("level", level))
-        options = {"impute": impute, "reconstruct": reconstruct, "whiten": whiten}
+        if sy and not invert:
+            raise ClosefitError(f"{option('sy', sy)} goes with {option('invert')}. Give both.")
+        if invert and (inverse := self._inverse(sy and arguments.positive("sy", sy))):
+            outputs["invert"] = inverse
+        options = {"impute": impute, "reconstruct": reconstruct, "whiten": whiten, "invert": invert}
         asked = [name for name, value in options.items() if value] or [""]
         for name in (name for name in asked if name not in outputs):
             raise ClosefitError(

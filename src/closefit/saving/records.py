@@ -10,7 +10,7 @@ from typing import Any, ClassVar, SupportsIndex
 import numpy as np
 
 from closefit.errors import ClosefitError
-from .version_1 import EXTRAS, KINDS, LAWS
+from .version_1 import CRUCIAL, EXTRAS, KINDS, LAWS
 
 VERSION = 1
 CLASSES: dict[str, type["Saved"]] = {}
@@ -75,6 +75,7 @@ def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
             notes = {"notes": own} if (own := named.pop("notes", None)) else {}
             given = {name: named.pop(name) for name in _EXTRAS[value._kind]}
             given = {name: item for name, item in given.items() if item is not None}
+            named |= {name: given.pop(name) for name in CRUCIAL if name in given}
             extras = {"extras": given} if given else {}
             subclass = {} if value._name == value._kind else {"class": value._name}
             return {"kind": value._kind, "fields": named} | subclass | notes | extras

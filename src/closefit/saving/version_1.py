@@ -117,18 +117,54 @@ KINDS = {
         "lateral outputs": "float[p,p]",
         "power": "float[p]",
     },
+    "Validation": {
+        "scheme": "text",
+        "samples replicates": "float",
+        "noise serial_correlation": "float[*]",
+        "rows": "count[v]",
+        "residuals": "float[v,*]",
+        "bad_fits": "OddRow(b)",
+        "high_leverage": "OddRow(h)",
+        "ignored": "count",
+        "chose_k plain": "bool",
+    },
+    "OddRow": {"row": "count", "label": "text?", "size": "float"},
+    "Domain": {
+        "directions loadings": "float[m,k]",
+        "units": "float[m]",
+        "laws": "float[2,2]",
+        "samples": "float",
+    },
+    "Evaluation": {
+        "responses": "text(q)",
+        "n dropped outside": "count",
+        "rmse bias sep slope coverage": "float[*]",
+        "residuals": "float[r,*]",
+        "level": "float",
+    },
     "Sketch": {"seen": "count", "origin sums squares": "float[m]", "probes products": "float[s,m]"},
 }
 
 # Fields that a file may lack. They stand beside the others, where an older release passes them by.
+_STEPS = {"preprocess": "text(t)", "raw_columns": "text(u)"}
 EXTRAS = {
-    "PCA": {"farthest": "float", "floors": "float[m]"},
+    "PCA": {**_STEPS, "farthest": "float", "floors": "float[m]"},
     "Diagnosis": {"gaps": "count[m]"},
     "Scatter": {"relative": "bool"},
     "Flat": {"farthest sigma": "float"},
-    "Regression": {"sigma": "float"},
+    "Regression": {
+        **_STEPS,
+        "sigma": "float",
+        "vip": "float[m]",
+        "validation": "Validation",
+        "domain": "Domain",
+    },
+    "StraightLine": {"bounds": "float[l,5]"},
     "Progress": {"sketch": "Sketch"},
 }
+
+CRUCIAL = {"preprocess"}
+"""Passing these by would give wrong results, so they stand among the fields, and are refused."""
 
 # What must hold between a kind's sizes and fields, beyond what the letters say.
 LAWS: dict[str, Callable[[Any], bool]] = {

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from closefit.errors import ClosefitError, option, speaking_to_shell
+from closefit.errors import ClosefitError, option, row_name
 from closefit.types import Array, Floats, Indices
 from .tiles import RepeatedRow
 
@@ -167,7 +167,7 @@ class Block:
     def gaps(self) -> Array:
         """A mask of the cells with a gap. Infinity is refused."""
         values = self.floats()
-        self._refuse(np.isinf(values), "is infinite. Correct it, or make it a gap (NaN).")
+        self.refuse(np.isinf(values), "is infinite. Correct it, or make it a gap (NaN).")
         return np.isnan(values)
 
     def is_finite(self) -> bool:
@@ -199,16 +199,14 @@ class Block:
     def refuse_gaps(self) -> Self:
         """This block, if it has no gap."""
         remedy = f"leave such rows out with {option('missing', 'drop')}"
-        self._refuse(self.gaps(), f"is a gap. Fill it, or {remedy}.")
+        self.refuse(self.gaps(), f"is a gap. Fill it, or {remedy}.")
         return self
 
     def place(self, row: int) -> str:
-        """A row as its owner counts: from 0 in Python, from 1 in a shell."""
-        if speaking_to_shell.get():
-            return f"row {self.numbers[row] + 1}"
-        return f"row {self.numbers[row]} (counting from 0)"
+        return row_name(int(self.numbers[row]))
 
-    def _refuse(self, cells: Array, complaint: str) -> None:
+    def refuse(self, cells: Array, complaint: str) -> None:
+        """Raises an error that names the first marked cell, if there is one."""
         if cells.any():
             row, column = np.argwhere(cells)[0]
             raise ClosefitError(f'{self.place(row)}, column "{self.columns[column]}" {complaint}')

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from closefit.errors import ClosefitError, counted, listing, no_such_column, option, warn
 from closefit.types import Columns, Data
-from .roles import EMPTY, left_out_columns
+from .roles import BESIDE_SPECTRUM, EMPTY, REFERENCE, left_out_columns, spectrum_among
 from .source import Schema, Source, default_names
 
 _PLAIN_ZEROS = re.compile(r"^(\d+)\.0+$")
@@ -63,7 +65,8 @@ def choose(
     names = [name for name in wanted if name not in unwanted]
     if columns is None:
         names, offered = measurements(schema, names, least), names
-        lost = {n: why for n in offered if (why := schema.guessed.get(n, EMPTY)) != EMPTY}
+        guessed = {name: schema.guessed.get(name, EMPTY) for name in offered}
+        lost = {name: why for name, why in guessed.items() if why not in (EMPTY, REFERENCE)}
         if lost := {name: why for name, why in lost.items() if name not in names}:
             remedy = f"To fit such a column, name it in {option('columns', '…')}."
             warn(" ".join([*left_out_columns(lost), remedy]))
@@ -71,6 +74,19 @@ def choose(
         text = f" ({listing(schema.labels)} hold text)" if schema.labels else ""
         raise ClosefitError(f"there is no numeric column to work on{text}. Give at least one.")
     return _by_name(source, names)
+
+
+def only_spectrum(source: Source, others: Sequence[str] = ()) -> Source:
+    """The source with the measurements beside its spectrum as labels, apart from some `others`."""
+    schema = source.schema
+    names = [name for name in measurements(schema, schema.columns) if name not in others]
+    spectrum = set(spectrum_among(names) if names else ())
+    rest = {name: BESIDE_SPECTRUM for name in names if name not in spectrum}
+    if not rest:
+        return source
+    marked = copy(source)
+    marked.schema = replace(schema, guessed={**schema.guessed, **rest})
+    return marked
 
 
 def measurements(schema: Schema, among: Sequence[str], least: int = 1) -> list[str]:

@@ -4,7 +4,9 @@ Files, frames and Dask all ask here, about their first rows. docs/files.md lists
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import date
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from .cells import Cell, as_text, is_almost_a_number, is_below_limit
 
 SAMPLE_ROWS = 200
 EMPTY, INDEX, COUNTER, ID = "empty", "an index", "a counter", "an id"
+SET_ASIDE = BESIDE_SPECTRUM, REFERENCE = "no part of the spectrum", "a reference value"
 
 _THINGS = (
     "point|pt|pnt|sample|specimen|subject|patient|participant|respondent|station|site|well|batch|"
@@ -28,6 +31,7 @@ _CODE = re.compile(
 )
 _DATE = re.compile(r"(.* )?(date|datetime|timestamp|time stamp|datum)( .*)?")
 _TIME = re.compile(r"(.* )?(time|epoch|ts|unix|utc|created|updated)( .*)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _QUANTITY = re.compile(
     r"[xyzt]\d*|.*[(\[].*|(.* )?(time|year|yr|month|week|day|hour|h|minute|min|second|sec|s|age|"
     r"dose|conc|concentration|depth|distance|length|height|temp|temperature|wavelength|nm|mm|cm|m|"
@@ -138,3 +142,19 @@ def left_out_columns(guessed: Mapping[str, str]) -> list[str]:
         f"Not fitted, as {why}: {listing([name for name in guessed if guessed[name] == why])}."
         for why in dict.fromkeys(guessed.values())
     ]
+
+
+def spectrum_among(names: Sequence[str]) -> list[str]:
+    """The names that differ only in a number, such as nm900, if they are ten or more and most."""
+    forms = [re.sub(r"\d+([.,]\d+)?", "0", name) for name in names]
+    form, count = Counter(forms).most_common(1)[0]
+    members = [name for name, own in zip(names, forms, strict=True) if own == form]
+    return members if count >= max(10, len(names) / 2) else list(names)
+
+
+def is_time(name: str, cells: Sequence[object]) -> bool:
+    """Whether a column of labels holds dates or times."""
+    dated = all(
+        isinstance(cell, date | np.datetime64) or _ISO.match(str(cell)) for cell in cells[:9]
+    )
+    return dated or any(rule.fullmatch(_words(name)) for rule in (_DATE, _TIME))

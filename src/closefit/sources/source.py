@@ -15,7 +15,7 @@ from closefit.runtime.threads import in_parallel, merge_all, run_all
 from closefit.types import EPSILON, Array, Data, Floats, T
 from .affine import Affine
 from .block import Block, rows_per_block, stack
-from .roles import EMPTY, left_out_columns
+from .roles import EMPTY, SET_ASIDE, left_out_columns
 from .slices import even_slices, spread
 
 B = TypeVar("B")
@@ -39,6 +39,8 @@ class RowOutput(NamedTuple):
     """Whether the function takes sparse blocks too."""
     single: RowFunction | None = None
     """The same function in float32, if it has such a form."""
+    flag: str = ""
+    """If the last column is 1 or 0, what a 1 says of a row."""
 
     @classmethod
     def of(cls, columns: Sequence[str], affine: Affine, names: Sequence[str] | str) -> Self:
@@ -111,6 +113,11 @@ class Schema:
     def all_labels(self) -> tuple[str, ...]:
         """The columns that can name or group the rows."""
         return (*self.labels, *(name for name, why in self.guessed.items() if why != EMPTY))
+
+    @property
+    def row_labels(self) -> tuple[str, ...]:
+        """The same, without measurements that were only set aside."""
+        return tuple(name for name in self.all_labels if self.guessed.get(name) not in SET_ASIDE)
 
     def notes(self) -> tuple[str, ...]:
         """What a result keeps, once the rows have been read."""

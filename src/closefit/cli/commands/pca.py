@@ -4,7 +4,7 @@ from typing import Any
 
 import closefit as cf
 from closefit.errors import ClosefitError
-from ..flags import Choice, Color, Count, Files, MissingOrImpute, Output, Weights, count
+from ..flags import Choice, Color, Count, Files, MissingOrImpute, Output, Preprocess, Weights, count
 from ..reading import Reading
 from ..terminal import note
 
@@ -21,6 +21,7 @@ def pca(
     weights: Weights = None,
     missing: MissingOrImpute = "drop",
     robust: bool = False,
+    preprocess: Preprocess = None,
     varimax: bool = False,
     bootstrap: int | None = None,
     color: Color = None,
@@ -58,6 +59,7 @@ def pca(
             weights=weights,
             missing=missing,
             robust=robust,
+            preprocess=preprocess,
             **choice.of(table),
         )
         if scores:

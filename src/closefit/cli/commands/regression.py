@@ -7,6 +7,8 @@ from cyclopts import Group, Parameter
 
 import closefit as cf
 from closefit.errors import ClosefitError, option, refusing
+from closefit.files.options import split_lists
+from closefit.methods.regression.line.result import bias_table
 from ..flags import (
     Choice,
     Count,
@@ -14,36 +16,46 @@ from ..flags import (
     Missing,
     Names,
     Output,
+    Preprocess,
     Sigma,
     Weights,
     column_or_number,
     count,
+    error_scales,
     named,
 )
 from ..reading import Reading
 from .saved import saved_components
 
 
-@Parameter(name="*", group=Group("With --method pcr", sort_key=-4))
+@Parameter(name="*", group=Group("With --method pcr or pls", sort_key=-5))
 @dataclass(frozen=True, kw_only=True)
-class Pcr:
-    """Regression on principal components.
+class Components:
+    """Regression on principal components, or by partial least squares.
 
     Attributes:
         k: How many components, or "all" for least squares. Without it, cross-validation.
         max_k: The most components that cross-validation tries.
         scale: Standardise the predictors first.
-        basis: Take the components of this saved model.
+        groups: The column whose rows are held out together. Without it, replicates are detected.
+        folds: The number of folds, or the column that has each row's.
+        basis: With pcr, take the components of this saved model.
     """
 
     k: Count = None
     max_k: int | None = None
     scale: bool = False
+    groups: str | None = None
+    folds: str | None = None
+    preprocess: Preprocess = None
     basis: str | None = None
 
-    def fit(self, table: cf.Table, y: list[str], **shared: Any) -> cf.Regression:
-        k, basis = count(self.k or "auto"), saved_components(self.basis) if self.basis else None
-        return cf.pcr(table, y, k, scale=self.scale, basis=basis, max_k=self.max_k, **shared)
+    def options(self, table: cf.Table) -> dict[str, Any]:
+        given = vars(self) | {"k": count(self.k or "auto")}
+        if self.folds and self.folds.isdecimal():
+            given["folds"] = int(self.folds)
+        basis = given.pop("basis")
+        return given | ({"basis": saved_components(basis)} if basis else {})
 
 
 @Parameter(name="*", group=Group("With --method tls", sort_key=-3))
@@ -57,8 +69,8 @@ class Tls:
 
     error_sd: Names = None
 
-    def fit(self, table: cf.Table, y: list[str], **shared: Any) -> cf.Regression:
-        return cf.tls(table, y, error_sd=dict(map(_error_scale, self.error_sd or [])), **shared)
+    def options(self, table: cf.Table) -> dict[str, Any]:
+        return {"error_sd": error_scales(self.error_sd)}
 
 
 @Parameter(name="*", group=Group("With --method deming", sort_key=-2))
@@ -74,9 +86,8 @@ class Deming:
     ratio: float | None = None
     weighted: bool = False
 
-    def fit(self, table: cf.Table, y: list[str], **shared: Any) -> cf.StraightLine:
-        ratio = 1 if self.ratio is None else self.ratio
-        return cf.deming(table, y, ratio, weighted=self.weighted, **shared)
+    def options(self, table: cf.Table) -> dict[str, Any]:
+        return {"ratio": 1 if self.ratio is None else self.ratio, "weighted": self.weighted}
 
 
 @Parameter(name="*", group=Group("With --method york", sort_key=-1))
@@ -94,18 +105,11 @@ class York:
     sy: str | None = None
     r: Annotated[str | None, Parameter(name="--r")] = None
 
-    def fit(self, table: cf.Table, y: list[str], **shared: Any) -> cf.StraightLine:
+    def options(self, table: cf.Table) -> dict[str, Any]:
         given = vars(self) | {"r": self.r or "0"}
         for flag in (flag for flag, text in given.items() if text is None):
             raise ClosefitError(f"York's line needs {option(flag)}: a column or a number.")
-        sx, sy, r = (column_or_number(flag, text, table) for flag, text in given.items())
-        return cf.york(table, y, sx, sy, r, **shared)
-
-
-def _error_scale(text: str) -> tuple[str, float]:
-    name, _, size = text.rpartition("=")
-    with refusing(f"{option('error_sd', text)} is not of the form NAME=0.1.", ValueError):
-        return name, float(size)
+        return {flag: column_or_number(flag, text, table) for flag, text in given.items()}
 
 
 def regress(
@@ -113,12 +117,16 @@ def regress(
     /,
     *,
     y: Annotated[list[str], Parameter(name="--y", json_list=False)],
-    method: Literal["pcr", "tls", "deming", "york"] = "pcr",
+    method: Literal["pcr", "pls", "tls", "deming", "york", "passing-bablok"] = "pcr",
+    reference: str | None = None,
+    on: str | None = None,
+    test: str | None = None,
+    at: Annotated[list[str] | None, Parameter(json_list=False, allow_leading_hyphen=True)] = None,
     no_intercept: bool = False,
     weights: Weights = None,
     sigma: Sigma = None,
     missing: Missing = "drop",
-    pcr: Pcr = Pcr(),
+    components: Components = Components(),
     tls: Tls = Tls(),
     deming: Deming = Deming(),
     york: York = York(),
@@ -126,26 +134,57 @@ def regress(
     choice: Choice = Choice(),
     reading: Reading = Reading(),
 ) -> None:
-    """Predict a column from others that may be collinear or noisy.
+    """Predict a column from others that may be collinear or noisy, or compare two methods.
 
     Args:
-        y: The column to predict. With pcr, there may be several.
-        method: Principal components (the default), total least squares, or a straight line.
+        y: The column to predict. With pcr and pls, there may be several.
+        method: Principal components (the default), partial or total least squares, or a line.
+        reference: A file that has y for each id, where the files do not.
+        on: The column of those ids. Without it, the label that both have.
+        test: A file of other rows, to judge the predictions on.
+        at: With a line: decision levels, as in 1,2,4, at which to give the bias.
         no_intercept: Fit no constant term.
     """
-    others: dict[str, Any] = {"pcr": pcr, "tls": tls, "deming": deming, "york": york}
-    own, shared = others.pop(method), dict[str, Any](missing=missing)
-    foreign = {flag: value for other in others.values() for flag, value in vars(other).items()}
-    if isinstance(own, Deming | York):
-        foreign |= {"no_intercept": no_intercept, "weights": weights, "sigma": sigma}
+    groups: list[Any] = [components, tls, deming, york]
+    own: Any = {
+        "pcr": components,
+        "pls": components,
+        "tls": tls,
+        "deming": deming,
+        "york": york,
+    }.get(method)
+    foreign = {
+        flag: value for other in groups if other is not own for flag, value in vars(other).items()
+    }
+    options: dict[str, Any] = {"missing": missing}
+    if isinstance(own, Components | Tls):
+        options |= {"intercept": not no_intercept, "weights": weights}
+        foreign |= {"at": at, "basis": None if method == "pcr" else components.basis}
     else:
-        shared |= {"intercept": not no_intercept, "weights": weights}
+        foreign |= {"no_intercept": no_intercept, "weights": weights, "sigma": sigma, "test": test}
     for flag, value in foreign.items():
         if value is not None and value is not False:
             raise ClosefitError(f"{option(flag)} does not go with --method {method}. Leave it out.")
-    output.check([*files, pcr.basis] if pcr.basis else files)
+    if on and not reference:
+        raise ClosefitError("--on names the ids of a --reference file. Give that too.")
+    with refusing("--at takes numbers, as in 1,2,4.", ValueError):
+        levels = list(map(float, split_lists(at or [], ())))
+
+    output.check([*files, *filter(None, [components.basis, reference, test])])
     with reading.table(files) as table:
-        shared |= {"sigma": column_or_number("sigma", sigma, table)} if sigma else {}
-        model = own.fit(table, named(y, table), **shared, **choice.of(table))
+        table = cf.join(table, reference, on) if reference else table
+        options |= {"sigma": column_or_number("sigma", sigma, table)} if sigma else {}
+        options |= choice.of(table) | (own.options(table) if own else {})
+        model = getattr(cf, method.replace("-", "_"))(table, named(y, table), **options)
         output.write_report(model, table, weights=weights)
-    output.deliver(model)
+    more: list[str] = []
+    extra: dict[str, object] = {}
+    if test:
+        with reading.table([test]) as table:
+            lacks = reference and not set(model.responses) <= set(table.columns)
+            extra["test"] = model.evaluate(cf.join(table, reference, on) if lacks else table)
+        more.append(repr(extra["test"]))
+    if levels:
+        extra["bias"] = [{"at": x, **model.bias(x)._asdict()} for x in levels]
+        more.append(bias_table(model, levels).text())
+    output.deliver(model, more, None, **extra)

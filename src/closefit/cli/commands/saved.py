@@ -8,7 +8,8 @@ from closefit.display import number
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, printable
 from closefit.files.paths import check_paths
-from closefit.methods.pca.diagnosis import about_gaps, blame, verdict
+from closefit.methods.monitoring.diagnosis import about_gaps, blame, verdict
+from closefit.methods.monitoring.watching import Watching
 from ..flags import Files, Out
 from ..reading import Reading
 from ..terminal import note
@@ -23,6 +24,8 @@ def apply(
     reconstruct: bool = False,
     impute: bool = False,
     whiten: bool = False,
+    invert: bool = False,
+    sy: float = 0.0,
     level: float = 0.95,
     dtype: Literal["float32", "float64"] | None = None,
     reading: Reading = Reading(),
@@ -36,6 +39,8 @@ def apply(
         reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
         impute: Write the rows with their gaps filled from saved components.
         whiten: Give the scores a variance of 1.
+        invert: Write the x at which a saved line has each y.
+        sy: The standard error of such a y, which adds to that of the line.
         level: The share of new measurements between the bounds of a prediction. Without it, 0.95.
         dtype: The precision of the numbers. Without it, scores have that of the files.
     """
@@ -43,7 +48,7 @@ def apply(
     result = cf.load(model)
     options = {"reconstruct": reconstruct, "impute": impute, "whiten": whiten, "level": level}
     with reading.table(files, once=True) as table:
-        note(result.apply(table, out, dtype=dtype, **options))
+        note(result.apply(table, out, invert=invert, sy=sy, dtype=dtype, **options))
 
 
 def check(
@@ -56,19 +61,22 @@ def check(
     json: bool = False,
     reading: Reading = Reading(),
 ) -> int:
-    """List the rows that do not fit saved components, and exit with 1 if there are any.
+    """List the rows that do not fit a saved model, and exit with 1 if there are any.
 
     A row with too few readings to be judged fails too.
 
     Args:
-        model: A file written by `closefit pca --save`.
+        model: A file written by --save in `pca`, `learn` or `regress`.
         files: Tables with the model's columns, or - for standard input.
         alpha: The share of normal rows that is listed. Without it, 0.01.
         training: These are the rows that the model was fitted to.
         json: Print one JSON object instead of text.
     """
     check_paths([model, *files], None)
-    components, listed, odd = saved_components(model), [], 0
+    saved, listed, odd = cf.load(model), [], 0
+    components = saved.model() if isinstance(saved, cf.NeuralPCA) else saved
+    if not isinstance(components, Watching):
+        raise ClosefitError(f"{model} holds no components and no regression to check rows by.")
     with replace(reading, keep_empty=True).table(files, once=True) as table:
         alarms = components.alarms(table, alpha, training=training)
         for alarm in alarms:

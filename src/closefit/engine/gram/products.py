@@ -32,7 +32,7 @@ class Products(NamedTuple):
 def measure(source: Source, by: Preconditioner, rows_in_all: int = 0) -> Products:
     """The products of the rows without a gap. `rows_in_all` says that more will follow."""
     width, rows = len(source.columns), max(source.traits.rows or 0, rows_in_all)
-    of_block = partial(_products_of, by=by, compiled=(compiled := is_compiled(by, rows)))
+    of_block = partial(products_of, by=by, compiled=(compiled := is_compiled(by, rows)))
     return source.fold(
         of_block, Products.plus, bulky=width > tuning.THREADED_WIDTH and not compiled
     )
@@ -65,7 +65,7 @@ def compiled_gram(
     return None if len(flawed) and not block.take(flawed).incomplete().all() else (gram, flawed)
 
 
-def _products_of(block: Block, by: Preconditioner, compiled: bool) -> Products:
+def products_of(block: Block, by: Preconditioner, compiled: bool) -> Products:
     if found := compiled and compiled_gram(block, by):
         gram, gappy = found
     else:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.engine import nonzero
+from closefit.errors import ClosefitError, option
 from closefit.sources import Block
 from closefit.types import Array, Floats, Indices, Mask
 
@@ -137,3 +138,12 @@ class Filler:
         absent = axes.T[at]
         system = np.diag(1 + noise / (self.variances[strong] - noise)) - absent.mT @ absent
         return (absent @ np.linalg.solve(system, (rows @ axes.T)[..., None]))[..., 0]
+
+
+def check_fillable(steps: tuple[str, ...]) -> None:
+    """The logarithm is the one step that keeps to its cell, and that can be undone."""
+    if steps not in ((), ("log",)):
+        raise ClosefitError(
+            f"gaps cannot be filled after {option('preprocess', ','.join(steps))}, which spreads "
+            f"them along the row. Fill them first, with {option('preprocess', 'log')} or no step."
+        )

@@ -10,13 +10,15 @@ import numpy as np
 from closefit import arguments
 from closefit.engine import Request, Spectrum, complete, decompose, nonzero, orient
 from closefit.errors import ClosefitError, counted, option
-from closefit.inputs import open_rows
+from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import TooLarge
 from closefit.sources import Source
 from closefit.types import Columns, Data
 from .. import checks
+from ..preprocessing import Preprocessing, Steps, default_columns, step_names
 from ..robust import robust_rows
 from .count import count_above_noise
+from .filling import check_fillable
 from .imputing import spectrum_with_gaps, supports_covariance
 from .result import PCA
 
@@ -34,6 +36,7 @@ def pca(
     exclude: Columns = None,
     missing: str = "drop",
     robust: bool = False,
+    preprocess: Steps = None,
 ) -> PCA:
     """Finds the principal components of the rows (Pearson, 1901; Hotelling, 1933).
 
@@ -51,9 +54,14 @@ def pca(
         exclude: Columns to leave out.
         missing: For a row with a gap: "drop" it, raise an "error", or "impute" the gap.
         robust: Fit only the rows that belong together, even if nearly half do not.
+        preprocess: A step, or a list of them, for each row now and whenever the model is used:
+            "snv", "log", "clr", or "savgol:11,2,1" with the window, order and derivative.
     """
     arguments.one_of("missing", missing, ("drop", "error", "impute"))
-    source = open_rows(data, columns, exclude, weights, "drop" if missing == "impute" else missing)
+    table = default_columns(open_source(data), preprocess, columns, exclude)
+    source = open_rows(table, columns, exclude, weights, "drop" if missing == "impute" else missing)
+    steps = Preprocessing(step_names(preprocess), source.columns)
+    source = steps.after(source)
     k = None if k == "all" else k
     count = _checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
@@ -66,10 +74,13 @@ def pca(
         source, inliers, excess = robust_rows(source, count, bounded=True, standardised=bool(scale))
         treatment = {"inliers": inliers, "farthest": float(excess) if excess > 1 else 0.0}
     if missing == "impute":
+        check_fillable(steps.names)
         spectrum, imputed, converged, floors = spectrum_with_gaps(source, request)
         treatment = {"imputed": imputed, "converged": converged, "floors": floors}
     else:
         spectrum = _spectrum(source, request, variance)
+    if steps.names:
+        spectrum, treatment = _without_rounding(spectrum, source), treatment | steps.fields
 
     checks.divisor(spectrum.centroid, ddof, source)
     if variance is not None:
@@ -111,6 +122,14 @@ def _spectrum(source: Source, request: Request, share: float | None) -> Spectrum
         if np.square(spectrum.singular / spectrum.size).sum() >= share:
             break
     return spectrum
+
+
+def _without_rounding(spectrum: Spectrum, source: Source) -> Spectrum:
+    """Rows that a step made sum to zero do so only up to rounding, which is no component."""
+    if len(spectrum.vectors) != len(spectrum.singular) or spectrum.later:
+        return spectrum
+    noise = np.abs(spectrum.vectors) @ spectrum.storage_noise(source.schema.epsilon)
+    return spectrum.without_noise(spectrum.singular <= 10 * noise)
 
 
 def _checked_count(k: object, most: int, noun: str, least: int = 1) -> int:

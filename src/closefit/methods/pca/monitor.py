@@ -4,19 +4,18 @@ The distances are Hotelling's T² and the Q of Jackson and Mudholkar (1979). A c
 reconstruction-based contribution (Alcala and Qin, 2009).
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
 
 from closefit.errors import ClosefitError, option
-from closefit.sources import Block, Source, labels_in, no_rows, with_labels
+from closefit.sources import Block
 from closefit.types import EPSILON, Array, Floats, Mask
 from ..limits import q_limit, q_limit_of_few_rows, t2_limit
-from .diagnosis import Diagnosis
+from ..monitoring.diagnosis import Diagnosis
 from .filling import Filler
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ _TEXTBOOK_UP_TO = 1.05
 """New rows have larger residuals than fitted ones. Q's limit follows once that passes 5%."""
 
 
-class Monitor:
+class ComponentMonitor:
     def __init__(self, model: "PCA", alpha: float, training: bool) -> None:
         # A component without variance has no scale for T², so it counts toward Q.
         self.model = model = model.first(int(np.count_nonzero(model.variances)))
@@ -120,45 +119,6 @@ class Monitor:
         outside = np.maximum(1 - squares.sum(axis=0), EPSILON) if self.leaves_residuals else 0.0
         curvature = 1 / (model.variances * self.t2_limit) @ squares + outside / self.q_limit
         return np.where(curvature > 0, curvature, 1.0)
-
-
-class Alarm(NamedTuple):
-    """An odd row: its position from 0, its first label, its distances and the columns to blame."""
-
-    row: int
-    label: object
-    t2: float
-    q: float
-    columns: dict[str, float]
-
-
-class Alarms:
-    """Yields each `Alarm`, and counts as it goes.
-
-    Attributes:
-        monitor: Has the `t2_limit` and the `q_limit`.
-        rows: All rows so far.
-        empty: Those with too few readings to be judged.
-        gaps: (m,) The missing readings in each column.
-    """
-
-    def __init__(self, monitor: Monitor, source: Source) -> None:
-        self.monitor, self.rows, self.empty = monitor, 0, 0
-        self.gaps = np.zeros(len(source.columns), np.intp)
-        self._rows = with_labels(source, *source.schema.all_labels[:1] or [None])
-
-    def __iter__(self) -> Iterator[Alarm]:
-        self.rows, self.empty, self.gaps = 0, 0, 0 * self.gaps
-        for block in self._rows.blocks():
-            found = self.monitor(block)
-            self.rows += len(block)
-            self.empty += int(found.unjudged.sum())
-            self.gaps += 0 if found.gaps is None else found.gaps
-            odd = np.flatnonzero(found.outliers)
-            for i, label in zip(odd.tolist(), labels_in(block.take(odd)), strict=True):
-                yield Alarm(int(block.numbers[i]), label, found.t2[i], found.q[i], found.blamed(i))
-        if not self.rows:
-            raise no_rows()
 
 
 def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:

@@ -13,14 +13,15 @@ from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing
 from closefit.sources import Block, Source, labels_in, with_labels
 from closefit.types import Data, Floats
+from ..monitoring.charts import distance_chart
 from ..relations.fit import relations
 from ..relations.result import equation
 from ..robust import inliers_among
 from ..sample import Sample
 from . import summary
-from .charts import ComponentCharts, distance_chart
+from .charts import ComponentCharts
 from .fit import above_noise
-from .monitor import Monitor
+from .monitor import ComponentMonitor
 from .result import PCA
 
 _RELATIONS_UP_TO = 300
@@ -38,7 +39,9 @@ class ComponentReport:
         self.plot = ComponentCharts(model.first(2) if model.k < 2 and has_second else model)
         self.monitor = None  # where the rows do not vary, or were too few to judge any by
         with suppress(ClosefitError):
-            self.monitor = Monitor(self.kept, _ALPHA, model.inliers is None) if model.rank else None
+            self.monitor = (
+                ComponentMonitor(self.kept, _ALPHA, model.inliers is None) if model.rank else None
+            )
         self.found = self._survey(rows) if rows else {}
 
     def _survey(self, rows: Source) -> dict[str, Any]:
@@ -135,7 +138,7 @@ class ComponentReport:
         return None, None
 
 
-def _distances(monitor: Monitor, block: Block) -> Floats:
+def _distances(monitor: ComponentMonitor, block: Block) -> Floats:
     """Each row's excess, T², Q and most blamed column."""
     found = monitor(block)
     return np.column_stack([found.excess, found.t2, found.q, found.contributions.argmax(axis=1)])

@@ -1,6 +1,6 @@
 """The result of a principal component analysis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -11,16 +11,14 @@ from closefit import arguments
 from closefit.display import Report
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
-from closefit.inputs import apply_to_rows, is_one_row, open_source, rows_for
-from closefit.runtime.threads import in_parallel
-from closefit.sources import Affine, Block, RowOutput, Source, default_names, match
+from closefit.inputs import apply_to_rows, is_one_row, open_source
+from closefit.sources import Affine, Block, RowOutput, Source, default_names
 from closefit.types import Array, Columns, Data, Floats, Mask
 from ..deferred import deferring
-from ..result import Result
+from ..monitoring.watching import Watching
 from .bootstrap import Bootstrap, bootstrap
-from .diagnosis import Diagnosis
-from .filling import Filler, Lows
-from .monitor import Alarms, Monitor
+from .filling import Filler, Lows, check_fillable
+from .monitor import ComponentMonitor
 from .rotation import Rotation, varimax
 from .summary import summary
 from .supplementary import column_correlations, group_centres
@@ -28,10 +26,11 @@ from .supplementary import column_correlations, group_centres
 
 @deferring("dropped_variances", "rank")
 @dataclass(frozen=True, repr=False, eq=False)
-class PCA(Result, kind="PCA"):
+class PCA(Watching, kind="PCA"):
     """The k leading principal components of n rows in m columns.
 
-    Variances and components refer to the analysed columns, `(x - mean) / scale`.
+    Variances and components refer to the analysed columns, `(x - mean) / scale`, where x is a
+    row after any preprocessing. Methods take raw rows.
 
     Attributes:
         columns: The names of the m columns.
@@ -58,6 +57,8 @@ class PCA(Result, kind="PCA"):
         inliers: With `robust=True`, a mask of the given rows that were fitted.
         farthest: How many times as far as the limit the worst row that it set aside lies.
         floors: (m,) The least that a gap is filled with: above 0 where a column is all positive.
+        preprocess: The steps that were taken first, if any.
+        raw_columns: The columns that those read, of which a window cuts some.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -79,12 +80,14 @@ class PCA(Result, kind="PCA"):
     residual: float | None = None
     angle_error: float | None = None
     converged: bool = True
-    dropped_components: Floats | None = None
+    dropped_components: Floats | None = field(default=None, repr=False)
     noise_limits: Floats | None = None
     imputed: int = 0
     inliers: Mask | None = None
     farthest: float | None = None
     floors: Floats | None = None
+    preprocess: tuple[str, ...] | None = None
+    raw_columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
 
     derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
@@ -167,17 +170,21 @@ class PCA(Result, kind="PCA"):
             whiten: Give each score a variance of 1, or the value 0 where it has none.
             dtype: "float32" or "float64". By default float32 rows give float32 scores.
         """
-        scores = self._white_scores if whiten else self._scores
-        return apply_to_rows(RowOutput.of(self.columns, scores, self.names), data, dtype)
+        return apply_to_rows(self._scoring(whiten), data, dtype)
 
     def reconstruct(
         self, scores: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
     ) -> Data:
-        """(n, m) The rows that have these scores, in the data's units."""
+        """(n, m) The rows that have these scores, in the data's units.
+
+        After preprocessing they are on its scale, and a frame's names say so, as in log(Cu).
+        """
         if not self.k:
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
         rows = self._white_rows if whiten else self._rows
-        return apply_to_rows(RowOutput.of(self.names, rows, self.columns), scores, dtype)
+        return apply_to_rows(
+            RowOutput.of(self.names, rows, self._steps.marked_columns), scores, dtype
+        )
 
     def denoised(self, data: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n, m) The rows as the model sees them: `transform`, and then `reconstruct`."""
@@ -188,26 +195,11 @@ class PCA(Result, kind="PCA"):
 
         A column that is never negative stays so.
         """
+        check_fillable(self._steps.names)
         if is_one_row(data) or getattr(data, "ndim", 2) == 1:
             return apply_to_rows(self._outputs()["impute"], data)
         rows = open_source(data)
         return apply_to_rows(self._for_imputing(rows)._outputs()["impute"], rows)
-
-    def diagnose(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Diagnosis:
-        """Judges each row by its distances within and from the components.
-
-        Args:
-            data: Rows with the model's columns.
-            alpha: The share of normal rows that is flagged, by either distance.
-            training: Use the limits for the rows that were fitted, not those for new rows.
-        """
-        monitor = Monitor(self, arguments.share("alpha", alpha), training)
-        return Diagnosis.joined(list(in_parallel(monitor, rows_for(data, self.columns).blocks())))
-
-    def alarms(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Alarms:
-        """The rows that `diagnose` would flag, one by one as they arrive, in flat memory."""
-        monitor = Monitor(self, arguments.share("alpha", alpha), training)
-        return Alarms(monitor, rows_for(data, self.columns))
 
     def row_cos2(self, data: Data) -> Data:
         """(n, k) The share of each row's squared distance from the mean along each component."""
@@ -217,7 +209,7 @@ class PCA(Result, kind="PCA"):
             norms = nonzero(np.linalg.norm(rows, axis=1))
             return np.square(rows @ self.components.T / norms[:, None])
 
-        return apply_to_rows(RowOutput(self.columns, cos2, self.names), data)
+        return apply_to_rows(self._steps.before(RowOutput(self.columns, cos2, self.names)), data)
 
     def row_contributions(self, data: Data) -> Data:
         """(n, k) Each fitted row's share in each component's variance."""
@@ -225,7 +217,7 @@ class PCA(Result, kind="PCA"):
         def shares(block: Block) -> Array:
             return self._white_scores(block) ** 2 / (self.n - self.ddof)
 
-        return apply_to_rows(RowOutput(self.columns, shares, self.names), data)
+        return apply_to_rows(self._steps.before(RowOutput(self.columns, shares, self.names)), data)
 
     def supplementary(self, data: Data, columns: Columns) -> dict[str, Floats]:
         """The (k,) `correlations` of further columns of the data, by name."""
@@ -245,7 +237,7 @@ class PCA(Result, kind="PCA"):
         """Intervals for the variances and loadings, from the rows that were fitted."""
         resamples = arguments.whole_number("resamples", resamples, 2)
         level, seed = arguments.share("level", level), arguments.whole_number("seed", seed, 0)
-        return bootstrap(self, rows_for(data, self.columns), resamples, level, seed)
+        return bootstrap(self, self._steps.rows(data), resamples, level, seed)
 
     @property
     def plot(self) -> Any:
@@ -259,15 +251,26 @@ class PCA(Result, kind="PCA"):
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from .report import ComponentReport
 
-        return ComponentReport(self, rows and rows_for(rows, self.columns, weights), color).report()
+        return ComponentReport(self, rows and self._steps.rows(rows, weights), color).report()
+
+    def _monitor(self, alpha: float, training: bool) -> ComponentMonitor:
+        return ComponentMonitor(self, alpha, training)
 
     def _outputs(self, level: float = 0.95) -> dict[str, RowOutput]:
+        steps, denoised = (
+            self._steps,
+            RowOutput.there_and_back(self.columns, self._scores, self._rows),
+        )
         return {
-            "": RowOutput.of(self.columns, self._scores, self.names),
-            "whiten": RowOutput.of(self.columns, self._white_scores, self.names),
-            "reconstruct": RowOutput.there_and_back(self.columns, self._scores, self._rows),
+            "": self._scoring(whiten=False),
+            "whiten": self._scoring(whiten=True),
+            "reconstruct": steps.before(denoised._replace(names=steps.marked_columns)),
             "impute": RowOutput(self.columns, self._filled, self.columns),
         }
+
+    def _scoring(self, whiten: bool) -> RowOutput:
+        scores = self._white_scores if whiten else self._scores
+        return self._steps.before(RowOutput.of(self.columns, scores, self.names))
 
     def _centred(self, block: Block) -> Floats:
         """One block, centred and scaled."""
@@ -281,15 +284,17 @@ class PCA(Result, kind="PCA"):
 
     def _filled(self, block: Block) -> Array:
         block = block.dense()
-        fills = np.nan_to_num(self._analysed(block)) * self.scale + self.mean
+        fills = np.nan_to_num(self._analysed(self._steps(block))) * self.scale + self.mean
         fills = fills if self.floors is None else np.maximum(fills, self.floors)
+        fills = np.exp(fills) if self.preprocess else fills
         return np.where(block.gaps(), fills, block.floats())
 
     def _for_imputing(self, rows: Source) -> Self:
         """The model with `floors`. If it was not fitted to gaps, those of these rows will do."""
+        check_fillable(self._steps.names)
         if self.floors is not None or not rows.traits.repeatable or rows.traits.rows == 0:
             return self
-        floors = match(rows, self.columns).fold(Lows.of, Lows.plus).floors
+        floors = self._steps.rows(rows).fold(Lows.of, Lows.plus).floors
         return replace(self, floors=np.where(self.mean >= 0, floors, -np.inf))
 
     @cached_property

@@ -26,7 +26,7 @@ def summary(model: "PCA") -> Document:
 
 
 def treatment(model: "PCA") -> list[str]:
-    """What was done about gaps and outliers."""
+    """What was done to the rows, and about gaps and outliers."""
     notes = left_out(model.dropped)
     if model.dropped > 0.05 * (model.n + model.dropped) and not (model.learned or model.imputed):
         notes[0] += f" To fit on their other cells too, use {option('missing', 'impute')}."
@@ -37,7 +37,7 @@ def treatment(model: "PCA") -> list[str]:
             remedy = "try fewer components" if uses_k else "look for outliers in the rows with gaps"
             notes[-1] += f" The fills had not settled: {remedy}."
     how_far = f"at {number(model.farthest, 3)} times the limit" if model.farthest else ""
-    return notes + set_aside(model.inliers, model.dropped, "row", how_far)
+    return model._steps.account() + notes + set_aside(model.inliers, model.dropped, "row", how_far)
 
 
 def standing_out(model: "PCA") -> str:

@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.display import style
 from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, short, tips
-from closefit.errors import ClosefitError, check_columns, no_such_column, option
-from closefit.inputs import open_source
-from closefit.sources import ArraySource, Block
+from closefit.errors import ClosefitError, check_columns, option
+from closefit.sources import ArraySource, Block, Source
 from closefit.types import Data, Floats
 from ..sample import sample
+from .evaluation import with_measured
 from .line.points import points
 from .line.result import StraightLine
-from .problem import pose
 from .result import Regression
 
 
@@ -51,19 +50,19 @@ class RegressionCharts:
 
     def predicted(self, X: Data, y: Data = None, response: str | int = 0) -> Chart:
         """Predicted against measured. Without `y`, X has the response too."""
+        return self._predicted(with_measured(self.model, X, y), response)
+
+    def _predicted(self, source: Source, response: str | int) -> Chart:
         model, (position, name) = self.model, self._response(response)
-        source = open_source(X)
-        columns = model.columns if set(model.columns) <= set(source.columns) else None
-        problem = pose(source, list(model.responses) if y is None else y, columns)
-        measured_at = problem.width + self._among(problem.source.columns[problem.width :], position)
+        width = len(model.columns)
 
         def figures(block: Block) -> Floats:
-            predictions = model._predictions(block.select(slice(problem.width)))
+            predictions = model._predictions(block.select(slice(width)))
             fitted = predictions.reshape(len(block), len(model.responses))[:, position]
-            measured = block.floats()[:, measured_at]
+            measured = block.floats()[:, width + position]
             return np.column_stack([np.abs(fitted - measured), measured, fitted])
 
-        drawn = sample(problem.source, figures)
+        drawn = sample(source, figures)
         both = drawn.figures[:, 1:].ravel()
         domains, side, _ = style.equal_axes(both, both)
         diagonal = chart(x=domains[0], y=domains[1]).mark_line(color=style.GREY, strokeWidth=1)
@@ -74,13 +73,6 @@ class RegressionCharts:
             dots(layer, len(drawn.block)).encode(**XY, tooltip=hover),
         ]
         return finished(layers, "Predicted against measured", [drawn.note], side - 60, side - 60)
-
-    def _among(self, given: tuple[str, ...], position: int) -> int:
-        """Where a response is among those given: by name, or else by position."""
-        name = self.model.responses[position]
-        if name not in given and len(given) != len(self.model.responses):
-            raise no_such_column([name], given)
-        return given.index(name) if name in given else position
 
     def _response(self, response: str | int) -> tuple[int, str]:
         names = self.model.responses

@@ -8,28 +8,28 @@ qj / (λj − μ) (Golub, 1973). What the components do not span counts as one m
 import numpy as np
 from scipy.linalg import lapack
 
-from closefit.engine import Factor, column_norms
-from closefit.types import EPSILON, Floats
-from .path import Path, Recipe
+from closefit.engine import column_norms
+from closefit.types import EPSILON
+from .folds import Folds
+from .path import HeldOut, Path, running
 
 _PROJECTION = 1e30
 """An update of rank one that is so large projects its direction out, for LAPACK's solver."""
 _LEAST_REST = _LEAST_GAP = 1e-6
 
 
-def held_out_squares(
-    row: Factor, whole: Factor, path: Path, recipe: Recipe, most: int
-) -> Floats | None:
-    """(most + 1, q) A row's weighted squared errors with 0, 1, 2, … components of the others.
+def without_row(folds: Folds, f: int, path: Path, most: int) -> HeldOut | None:
+    """A fold of one row under the components of the others, from the path of all components.
 
-    `path` has all components. None where this way would lose digits.
+    None where this way would lose digits.
     """
-    centred, weight = recipe.request.centred, row.centroid.weight
-    offset = whole.centroid.step_to(row.centroid) if centred else row.centroid.high
-    growth = 1 / np.sqrt(1 - centred * weight / whole.centroid.weight)
-    x, y = np.split(offset * np.sqrt(weight) * growth, [recipe.width])
+    (row,), centred = folds.members[f], bool(folds.ones.any())
+    growth = np.sqrt(1 + centred * folds.weights[f] / folds.training_weights[f])
+    x, y = np.split(folds.rows[row] * growth, [len(path.units)])
+    if not len(path.amounts):
+        return None
     q = x @ path.directions
-    spanned = len(q) >= whole.centroid.rows - centred  # as it is where rows are fewer than columns
+    spanned = len(q) >= len(folds) - centred  # as it is where rows are fewer than columns
     rest = 0.0 if spanned else 1 - q @ q
     if (1 - np.square(q).max() if spanned else rest) < _LEAST_REST:
         return None
@@ -45,12 +45,17 @@ def held_out_squares(
         lapack.dlasd4(len(q) - 1 - j, poles, direction, _PROJECTION)
         for j in range(min(most + 1, len(q) - spanned))
     ]
+    if not roots:
+        return None
     differences, values, sums, failed = map(np.array, zip(*roots, strict=True))
     # The vectors of roots that nearly tie are not orthogonal, as with balanced indicators.
     if failed.any() or (values[1:] > (1 - _LEAST_GAP) * values[:-1]).any():
         return None
-    vectors = values[:, None] / (differences * sums)
-    predictions = vectors @ along / (values * (vectors**2 @ shares))[:, None]
-    errors = y - np.vstack([0 * y, np.cumsum(predictions[:most], axis=0)])
-    squares: Floats = np.square(growth * errors)
-    return squares
+    vectors, values = (values[:, None] / (differences * sums))[:most], values[:most]
+    lengths = vectors**2 @ shares  # one over the squared score, in units of the largest variance
+    predictions = vectors @ along / (values * lengths)[:, None]
+    return HeldOut(
+        growth * (y - running(predictions[None])),
+        growth**2 * running(1 / (lengths * values**2)[None]),
+        growth**2 * (x @ x - running(singular[-1] ** 2 / lengths[None])),
+    )

@@ -1,21 +1,20 @@
-"""Predictors and responses as one source, and a solution as a result."""
+"""Predictors and responses as one source."""
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import Factor, column_norms, nonzero, nothing_left
-from closefit.errors import ClosefitError, option
+from closefit.engine import Factor, nothing_left
+from closefit.errors import ClosefitError, check_columns, option
 from closefit.inputs import open_rows, open_source, with_gap_rule
 from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import are_names, choose, names_in
 from closefit.sources.pairing import check_same_labels, check_same_order, with_columns
 from closefit.sources.source import Source, default_names
-from closefit.types import Columns, Data, Floats, Mask
-from ..checks import constant_columns
-from .result import Regression
+from closefit.types import Columns, Data, Floats
+from ..preprocessing import Preprocessing, Steps, default_columns, step_names
 
 
 class Solution(NamedTuple):
@@ -36,8 +35,12 @@ class Problem:
     single: bool
     """Whether y was given as one column, and not as a table of columns."""
     intercept: bool
-    stated: bool = False
+    stated: bool
     """Whether the weights are 1/σ²."""
+    steps: Preprocessing
+
+    def per_response(self, values: Floats) -> float | Floats:
+        return float(values[0]) if self.single else values
 
     def root(self, factor: Factor) -> Floats:
         """A root of the Gram matrix that the fit works with."""
@@ -50,42 +53,6 @@ class Problem:
         mean = factor.centroid.high * self.intercept
         return mean[self.width :] - mean[: self.width] @ coefficients
 
-    def result(
-        self, method: str, factor: Factor, solution: Solution, constant: Mask | None = None
-    ) -> Regression:
-        centroid, width, k = factor.centroid, self.width, solution.sensitivity.shape[1]
-        centroid = replace(centroid, relative=True) if self.stated else centroid
-        dof, unit = centroid.n - k - self.intercept, math.sqrt(centroid.mean_weight)
-        totals = column_norms(self.root(factor)[:, width:])
-        unexplained = np.where(totals > 0, solution.residuals / nonzero(totals), 0.0)
-
-        zeros = [] if constant is None else constant_columns(self.source.columns, constant)
-
-        def per_response(values: Floats) -> float | Floats:
-            return float(values[0]) if self.single else values
-
-        return Regression(
-            method=method,
-            columns=self.source.columns[:width],
-            responses=self.source.columns[width:],
-            n=centroid.n,
-            dropped=centroid.dropped,
-            k=k,
-            coefficients=solution.coefficients[:, 0] if self.single else solution.coefficients,
-            intercept=per_response(solution.intercepts + 0.0),
-            residual_sd=per_response(
-                solution.residuals / unit / np.sqrt(dof if dof > 0 else np.nan)
-            ),
-            r_squared=per_response(1 - unexplained**2),
-            mean=centroid.high[:width] * self.intercept,
-            mean_low=centroid.low[:width] * self.intercept,
-            response_mean=per_response(centroid.high[width:] * self.intercept),
-            sensitivity=solution.sensitivity * unit,
-            has_intercept=self.intercept,
-            sigma=1 / unit if self.stated else None,
-            notes=(*self.source.schema.notes(), *zeros),
-        )
-
 
 def pose(
     X: Data,
@@ -96,23 +63,39 @@ def pose(
     missing: str = "drop",
     intercept: bool = True,
     sigma: Data = None,
+    preprocess: Steps = None,
+    labels: Sequence[Data] = (),
 ) -> Problem:
-    """The problem in the user's arguments, where y holds values or names columns of X."""
-    table, stated = open_source(X), sigma is not None
-    if are_names(y):
-        names = names_in(table, y)
-        unused = names_in(table, exclude) + names
-        unused += [given for given in (weights, sigma) if isinstance(given, str)]
-        predictors = choose(table, columns, unused).columns
-        source = open_rows(table, [*predictors, *names], None, weights, missing, sigma=sigma)
-        return Problem(source, len(predictors), len(names) == 1, intercept, stated)
+    """The problem in the user's arguments, where y holds values or names columns of X.
 
-    check_same_order(table, y, weights, sigma)
-    source = open_rows(table, columns, exclude, weights, sigma=sigma)
-    responses, single = _responses(y)
-    check_same_labels(table, responses)
+    A column that `labels` names is no predictor.
+    """
+    table = open_source(X)
+    named = names_in(table, y) if are_names(y) else []
+    others = [name for name in (weights, sigma, *labels) if isinstance(name, str)]
+    check_columns(others, (*table.columns, *table.schema.labels))
+    unused = [*names_in(table, exclude), *named, *others]
+    table = default_columns(table, preprocess, columns, unused)
+    if named:
+        predictors = choose(table, columns, unused).columns
+        source = open_rows(table, [*predictors, *named], None, weights, missing, sigma=sigma)
+        count, single = len(named), len(named) == 1
+    else:
+        source = open_rows(table, columns, unused, weights, sigma=sigma)
+        check_same_order(table, y, weights, sigma)
+        responses, single = _responses(y)
+        source = with_gap_rule(_with_responses(source, responses, single), missing)
+        count = len(responses.columns)
+    steps = Preprocessing(step_names(preprocess), source.columns[:-count])
+    return Problem(
+        steps.after(source), len(steps.columns), single, intercept, sigma is not None, steps
+    )
+
+
+def _with_responses(source: Source, responses: Source, single: bool) -> Source:
+    check_same_labels(source, responses)
     if (
-        table.schema.named
+        source.schema.named
         and responses.schema.named
         and (both := {*responses.columns} & {*source.columns})
     ):
@@ -121,10 +104,7 @@ def pose(
             f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
         )
     unnamed = ("y",) if single else default_names(len(responses.columns), "y")
-    joined = with_columns(
-        source, responses, responses.columns if responses.schema.named else unnamed
-    )
-    return Problem(with_gap_rule(joined, missing), len(source.columns), single, intercept, stated)
+    return with_columns(source, responses, responses.columns if responses.schema.named else unnamed)
 
 
 def _responses(y: Data) -> tuple[Source, bool]:

@@ -1,5 +1,6 @@
 """The summary of a `Regression`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,14 +8,16 @@ import numpy as np
 from closefit.display.document import Document, Grid, Part
 from closefit.display.numbers import number, percent
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, size
-from closefit.errors import counted, listing
+from closefit.errors import counted, listing, row_name
+from .validation import OddRow
 
 if TYPE_CHECKING:
     from .result import Regression
 
 
 def summary(model: "Regression") -> Document:
-    parts: list[Part] = [*left_out(model.dropped), choice(model), quality_table(model)]
+    parts: list[Part] = [*model._steps.account(), *left_out(model.dropped), choice(model)]
+    parts += [quality_table(model), *warnings(model)]
     parts += [found.verdict() for found in model._dispersions[:MOST_COMPONENTS]]
     parts += [coefficient_table(model, i) for i, _ in enumerate(model.responses[:MOST_COMPONENTS])]
     headline = f"Regression of {listing(model.responses, 3)} on {size(model.n, len(model.columns))}"
@@ -24,16 +27,49 @@ def summary(model: "Regression") -> Document:
 def choice(model: "Regression") -> str:
     if model.method == "tls":
         return "Fitted by total least squares, which allows for noise in the predictors."
-    used = f"Fitted on {counted(model.k, 'component')}"
+    kind = "PLS component" if model.method == "pls" else "principal component"
+    used, found = f"Fitted on {counted(model.k, kind)}", model.validation
     if model.k == len(model.columns):
         used += ", which is ordinary least squares"
     if model.cv_rmse is None:
-        return used + "."
-    scheme = "leave-one-out" if model.folds != 10 or model.n == 10 else "10-fold"
-    return (
-        f"{used}: the fewest within one standard error of the best, "
-        f"by {scheme} cross-validation of 0 to {len(model.cv_rmse) - 1}."
-    )
+        return f"{used}. It was not cross-validated, so its intervals rest on the fitted rows."
+    if found is None or found.chose_k:
+        used += (
+            f": the fewest within one standard error of the best, of 0 to {len(model.cv_rmse) - 1}"
+        )
+    scheme = found.scheme if found else counted(model.folds or 0, "fold")
+    return f"{used}. Cross-validated by {scheme}."
+
+
+def warnings(model: "Regression") -> list[str]:
+    """What the validation found amiss."""
+    if not (found := model.validation):
+        return []
+    sentences = []
+    if serial := np.max(found.serial_correlation):
+        sentences.append(
+            f"The errors are serially correlated ({serial:.2f} from one row to the next), so the "
+            "standard errors are too small, and a drift may take later rows beyond their intervals."
+        )
+    if found.bad_fits:
+        chosen = f" k was chosen without {counted(found.ignored, 'of them', 'of them')}." * bool(
+            found.ignored
+        )
+        sentences.append(
+            f"Fitting badly: {_named(found.bad_fits, '{:.3g} SD off')}. Check such reference "
+            f"values, since the fit includes them.{chosen}"
+        )
+    if found.high_leverage:
+        sentences.append(f"High leverage: {_named(found.high_leverage, '{:.3g} times the mean')}.")
+    return sentences
+
+
+def _named(rows: Sequence[OddRow], form: str) -> str:
+    shown = [
+        f"{row_name(odd.row, odd.label)}, {form.format(odd.size)}" for odd in rows[:MOST_COMPONENTS]
+    ]
+    more = f"; and {len(rows) - len(shown)} more" * (len(rows) > len(shown))
+    return "; ".join(shown) + more
 
 
 def quality_sentences(model: "Regression") -> list[str]:
@@ -60,15 +96,18 @@ def quality_table(model: "Regression") -> Grid:
 
 
 def coefficient_table(model: "Regression", response: int) -> Grid:
-    width = len(model.columns)
+    """In `pls`, of the most important predictors, with their VIP in place of a standard error."""
+    width, vip = len(model.columns), model.vip
     values = model.coefficients.reshape(width, -1)[:, response]
-    errors = model.std_errors.reshape(width, -1)[:, response]
-    rows = [
-        [name, number(values[j], 8), number(errors[j], 3)]
-        for j, name in enumerate(model.columns[: MOST_ROWS // 2])
-    ]
+    beside = model.std_errors.reshape(width, -1)[:, response] if vip is None else vip
+    order = np.arange(width) if vip is None else np.argsort(-vip, kind="stable")
+    shown = np.sort(order[: MOST_ROWS // 2])
+    rows = [[model.columns[j], number(values[j], 8), number(beside[j], 3)] for j in shown]
     caption = first_of(f"Coefficients for {model.responses[response]}", len(rows), width)
+    caption = caption if vip is None else caption.replace("(the first", "(the most important")
     if model.has_intercept:
         intercept, error = (np.ravel(v)[response] for v in (model.intercept, model.intercept_error))
-        rows.insert(0, ["(intercept)", number(intercept, 8), number(error, 3)])
-    return Grid(["", "estimate", "std error"], rows, caption)
+        rows.insert(
+            0, ["(intercept)", number(intercept, 8), number(error, 3) if vip is None else ""]
+        )
+    return Grid(["", "estimate", "std error" if vip is None else "VIP"], rows, caption)

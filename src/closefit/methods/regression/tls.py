@@ -11,8 +11,10 @@ from closefit.engine import column_norms, nonzero, summarise, svd, triangle_of
 from closefit.errors import ClosefitError, check_columns, listing
 from closefit.sources import as_numbers
 from closefit.types import EPSILON, Columns, Data, Floats
+from .domain import Domain
+from .path import Path
 from .problem import Solution, pose
-from .result import Regression
+from .result import Regression, model_of
 
 
 def tls(
@@ -73,7 +75,11 @@ def tls(
     middle = np.linalg.cholesky(np.eye(width) - np.outer(lean, lean))
     sensitivity = inverse @ np.linalg.solve(signal, middle)
     intercepts = problem.intercepts(whole, coefficients)
-    model = problem.result("tls", whole, Solution(coefficients, intercepts, sensitivity, residuals))
+    model = model_of(
+        problem, "tls", whole, Solution(coefficients, intercepts, sensitivity, residuals)
+    )
+    plain = Path(inverse, coefficients, design.T, np.ones(width))
+    model = replace(model, domain=Domain.in_theory(plain, whole.centroid.weight, design, model.n))
     if model.sigma is None:
         return model
     # A residual holds the errors of the predictors too.

@@ -1,140 +1,230 @@
-"""Cross-validation from one pass: each fold is a summary, and a training set is their sum."""
+"""Cross-validation: how many components, how large the errors, and which rows are odd."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import reduce
-from itertools import accumulate
-from operator import add
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from closefit.engine import Factor, blas_for, nonzero
-from closefit.engine.dense import compress
-from closefit.engine.factor import require_room_for_factors
-from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, Source, golden_sequence
-from closefit.types import Floats
-from .leave_one_out import held_out_squares
-from .path import Recipe
+from closefit.engine import Centroid, column_norms, nonzero
+from closefit.saving.records import Saved
+from closefit.sources import Affine, Block, Source, golden_sequence, host, labels_in, stack
+from closefit.types import Floats, Indices, Mask
+from ..limits import t2_limit
+from .folds import Folds
+from .path import HeldOut, Path
+from .schemes import NAME
 
-FOLDS = 10
-LEAVE_ONE_OUT_UP_TO = 200
+_TYPICAL_ROWS, _MOST_NAMED = 2500, 100
+_BY_CHANCE = 0.05
+"""How often a clean calibration has a row named."""
 
 
-class Folds(NamedTuple):
-    """Ten summaries, and one for each row while the rows are few."""
+@dataclass(frozen=True)
+class OddRow(Saved, kind="OddRow"):
+    """A row that a calibration names.
 
-    tenths: list[Factor]
-    rows: list[Factor] | None
+    Attributes:
+        row: Its position, from 0.
+        label: Its first label, if it has one.
+        size: Its error in standard deviations, or its leverage as a multiple of the mean.
+    """
+
+    row: int
+    label: str | None
+    size: float
+
+
+@dataclass(frozen=True, eq=False)
+class Validation(Saved, kind="Validation"):
+    """What holding rows out showed. Shapes are for one response, as in `Regression`.
+
+    Attributes:
+        scheme: How the rows were held out, in words.
+        samples: The number of rows, with replicates as one, and fewer if errors are correlated.
+        replicates: The mean number of rows that were held out as one.
+        noise: The standard deviation of an error at no leverage, on which intervals rest.
+        serial_correlation: That of consecutive errors, or 0 where chance would explain it.
+        rows: (v,) The positions of the rows in `residuals`: all, or a sample of over 5,000.
+        residuals: (v,) Measured less predicted, with the row held out unless it is such a sample.
+        bad_fits: The rows whose error chance does not explain, the worst first and at most 100.
+        high_leverage: Those whose predictors are far from the others'.
+        ignored: How many of the bad fits had no say in the choice of k.
+        chose_k: Whether k was chosen, and not given.
+        plain: Whether this is least squares on independent rows, whose intervals are exact.
+    """
+
+    scheme: str
+    samples: float
+    replicates: float
+    noise: float | Floats
+    serial_correlation: float | Floats
+    rows: Indices
+    residuals: Floats
+    bad_fits: tuple[OddRow, ...]
+    high_leverage: tuple[OddRow, ...]
+    ignored: int
+    chose_k: bool
+    plain: bool
+
+
+class Curve(NamedTuple):
+    """The errors in rows held out, with 0, 1, 2, … components."""
+
+    folds: Folds
+    held_out: HeldOut
+    rmse: Floats
+    """(c, q)"""
+    best: int
+    chosen: int
+    """The fewest components within one standard error of the best."""
 
     @classmethod
-    def of(cls, block: Block) -> "Folds":
-        # Every run of ten rows serves all folds, each run starting at another.
-        runs, places = np.divmod(block.positions, FOLDS)
-        fold = (places + (golden_sequence(runs) * FOLDS).astype(int)) % FOLDS
-        tenths = [Factor.of(block.take(fold == f)) for f in range(FOLDS)]
-        if sum(tenth.centroid.rows for tenth in tenths) > LEAVE_ONE_OUT_UP_TO:
-            return cls(tenths, None)
-        rows = map(Factor.of, block.complete().without_zero_weights().cut(1))
-        return cls(tenths, list(rows))
-
-    def plus(self, other: "Folds") -> "Folds":
-        rows = None if self.rows is None or other.rows is None else self.rows + other.rows
-        few = rows is not None and len(rows) <= LEAVE_ONE_OUT_UP_TO
-        return Folds(list(map(add, self.tenths, other.tenths)), rows if few else None)
-
-
-def split(source: Source) -> tuple[Factor, list[Factor]]:
-    """The summary of all rows, and those of the folds."""
-    require_room_for_factors(source)
-    folds = source.fold(Folds.of, Folds.plus, bulky=len(source.columns) > 512)
-    parts = folds.tenths if folds.rows is None else folds.rows
-    return reduce(add, folds.tenths), [part for part in parts if part.centroid.rows]
+    def of(cls, folds: Folds, held_out: HeldOut) -> "Curve":
+        weights = folds.weights
+        # Several responses count alike, whatever their units.
+        units = nonzero(column_norms(held_out.errors[:, 0]))
+        starts = np.cumsum([0, *map(len, folds.members[:-1])])
+        squares = np.add.reduceat(np.square(held_out.errors / units), starts)
+        losses = squares.sum(axis=2) * (weights.sum() / weights[:, None])
+        mean = np.average(losses, axis=0, weights=weights)
+        best = int(np.argmin(mean))
+        variance = np.average((losses[:, best] - mean[best]) ** 2, weights=weights)
+        limit = mean[best] + np.sqrt(variance / (len(folds) - 1)) + 1e-24
+        rmse = np.sqrt(squares.sum(axis=0) / weights.sum()) * units
+        return cls(folds, held_out, rmse, best, int(np.argmax(mean <= limit)))
 
 
-def validate(folds: list[Factor], whole: Factor, recipe: Recipe, most: int) -> tuple[Floats, int]:
-    """The (most + 1, q) RMS errors, and the fewest components within one error of the best."""
-    squares = np.array(
-        _by_rows(folds, whole, recipe, most) or _by_folds(folds, whole, recipe, most)
-    )
-    weights = np.array([fold.centroid.weight for fold in folds])
-    rmse = np.sqrt(squares.sum(axis=0) / weights.sum())
+@dataclass(frozen=True)
+class Errors:
+    """How some rows fare under a number of components.
 
-    # Several responses count alike, whatever their units.
-    losses = (squares / nonzero(rmse[0]) ** 2).sum(axis=2) / weights[:, None]
-    mean = np.average(losses, axis=0, weights=weights)
-    best = int(np.argmin(mean))
-    variance = np.average((losses[:, best] - mean[best]) ** 2, weights=weights)
-    limit = mean[best] + np.sqrt(variance / (len(folds) - 1)) + 1e-24
-    return rmse, int(np.argmax(mean <= limit))
+    Attributes:
+        block: The rows, for their positions, weights and labels.
+        residuals: (r, q)
+        t2: (r,) Their squared distance within the components.
+        q: (r,) That from the components.
+        typical: (r,) Which of them stand for all rows, and were not picked for being extreme.
+        centroid: That of all rows.
+        samples: The number of independent rows among all.
+    """
+
+    block: Block
+    residuals: Floats
+    t2: Floats
+    q: Floats
+    typical: Mask
+    centroid: Centroid
+    samples: float
+
+    @classmethod
+    def held_out(cls, block: Block, curve: Curve, k: int, samples: float) -> "Errors":
+        """For folds of these very rows."""
+        folds, weights = (
+            curve.folds,
+            np.ones(len(block)) if block.weights is None else block.weights,
+        )
+        back = np.argsort(np.concatenate(folds.members))
+        errors, leverages, distances = (values[back, k] for values in curve.held_out)
+        t2 = leverages / weights * folds.training_weights[folds.fold]
+        figures = errors / np.sqrt(weights)[:, None], t2, distances / weights
+        return cls(block, *figures, np.ones(len(block), bool), folds.whole.centroid, samples)
+
+    @classmethod
+    def fitted(
+        cls, block: Block, path: Path, centroid: Centroid, centred: bool, samples: float
+    ) -> "Errors":
+        """For a few of so many rows that holding one out would change nothing."""
+        moved = block.minus(centroid.high * centred, centroid.low * centred)
+        x, y = np.split(moved, [len(path.units)], axis=1)
+        scores = x @ path.directions
+        rest = x / path.units - scores @ path.loadings.T
+        figures = (
+            y - scores @ path.amounts,
+            np.vecdot(scores, scores) * centroid.weight,
+            np.vecdot(rest, rest),
+        )
+        return cls(block, *figures, np.ones(len(block), bool), centroid, samples)
+
+    @classmethod
+    def surveyed(
+        cls, source: Source, path: Path, centroid: Centroid, centred: bool, samples: float
+    ) -> "Errors":
+        """The same for the most extreme rows and a sample of the others, from one pass."""
+        k, responses = path.amounts.shape
+        both = np.block(
+            [
+                [path.directions, -path.directions @ path.amounts],
+                [np.zeros((responses, k)), np.eye(responses)],
+            ]
+        )
+        affine = Affine(both, (centroid.high * centred, centroid.low * centred))
+        picked = partial(_picked, affine=affine, k=k, share=_TYPICAL_ROWS / centroid.rows)
+
+        def merged(a: Block, b: Block) -> Block:
+            both = stack([a, b])
+            return picked(both) if len(both) > 2 * _TYPICAL_ROWS else both
+
+        block = source.fold(picked, merged)
+        typical = golden_sequence(block.positions) < _TYPICAL_ROWS / centroid.rows
+        found = cls.fitted(block, path, centroid, centred, samples)
+        return replace(found, typical=typical) if typical.any() else found
+
+    @property
+    def _weights(self) -> tuple[Floats, Floats]:
+        """How precise each row is, and how many times it counts."""
+        ones, weights = np.ones(len(self.block)), self.block.weights
+        if weights is None:
+            return ones, ones
+        return (
+            (weights / self.centroid.mean_weight, ones)
+            if self.centroid.relative
+            else (ones, weights)
+        )
+
+    @property
+    def _levelled(self) -> Floats:
+        """The residuals, as they would be at mean weight and at no leverage."""
+        spreads = np.sqrt(1 / self._weights[0] + (1 + self.t2) / self.samples)
+        levelled: Floats = self.residuals / spreads[:, None]
+        return levelled
+
+    def rms(self, rows: Mask) -> Floats:
+        counts = self._weights[1] * rows
+        return column_norms(self._levelled * np.sqrt(counts / counts.sum())[:, None])
+
+    def misfits(self, floor: Floats) -> Floats:
+        """Each row's worst error in robust standard deviations, or 0 if chance explains it."""
+        sizes = np.abs(self._levelled)
+        rough = np.quantile(sizes[self.typical], 0.75, axis=0) / 1.15
+        core = (sizes <= 3.5 * rough) & self.typical[:, None]
+        spreads = column_norms(sizes * core) / np.sqrt(core.sum(axis=0))
+        worst = (sizes / nonzero(np.maximum(spreads, floor))).max(axis=1)
+        chance = _BY_CHANCE / (2 * self.samples * sizes.shape[1])
+        limit = -scipy.special.stdtrit(max(self.samples / 2, 2), chance)
+        return np.where(worst > limit, worst, 0.0)
+
+    def leverages(self, k: int) -> Floats:
+        """Each row's leverage as a multiple of the mean if chance cannot explain it, or 0."""
+        limit = t2_limit(k, self.samples, _BY_CHANCE / self.samples, training=False)
+        times = (1 + self.t2) / (1 + k)
+        return np.where((self.t2 > limit) & (times > 3), times, 0.0)
+
+    def named(self, sizes: Floats) -> list[OddRow]:
+        """The rows whose size is not 0, the largest first."""
+        at = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_NAMED)]
+        odd = self.block.take(at)
+        labels = [None if cell is None else str(cell) for cell in labels_in(odd, NAME)]
+        return list(map(OddRow, odd.positions.tolist(), labels, sizes[at].tolist()))
 
 
-def _by_rows(folds: list[Factor], whole: Factor, recipe: Recipe, most: int) -> list[Floats] | None:
-    """The held-out sums of squares for folds of one row, where the columns keep their scale."""
-    plain = recipe.basis is None and not recipe.request.standardised
-    if not (plain and most and len(folds) == whole.centroid.rows):
-        return None
-    with blas_for(recipe.width):
-        path = replace(recipe, request=recipe.request._replace(leading=None)).path(whole)
-        squares = [held_out_squares(row, whole, path, recipe, most) for row in folds]
-    if sum(found is None for found in squares) > 3:
-        return None
-    return [
-        _squared_errors(reduce(add, folds[:i] + folds[i + 1 :]), folds[i], recipe, most)
-        if found is None
-        else found
-        for i, found in enumerate(squares)
-    ]
-
-
-def _by_folds(folds: list[Factor], whole: Factor, recipe: Recipe, most: int) -> list[Floats]:
-    if len(whole.root) < recipe.width and recipe.basis is None and not recipe.request.standardised:
-        folds, recipe = _in_row_space(folds, whole, recipe)
-
-    def errors_on(pair: tuple[Factor, Factor]) -> Floats:
-        return _squared_errors(*pair, recipe, most)
-
-    return list(in_parallel(errors_on, zip(_training_sets(folds), folds, strict=True)))
-
-
-def _training_sets(folds: list[Factor]) -> Iterator[Factor]:
-    """For each fold, the sum of all the others."""
-    later = list(accumulate(folds[:0:-1], add))
-    yield later.pop()
-    for earlier in accumulate(folds[:-1], add):
-        yield earlier + later.pop() if later else earlier
-
-
-def _squared_errors(training: Factor, held_out: Factor, recipe: Recipe, most: int) -> Floats:
-    """(most + 1, q) The held-out sums of squared errors with 0, 1, 2, … components."""
-    directions, amounts = recipe.path(training)
-    centroid = held_out.centroid
-    offset = training.centroid.step_to(centroid) if recipe.request.centred else centroid.high
-    rows = np.vstack([held_out.root, np.sqrt(centroid.weight) * offset])
-    scores, residuals = rows[:, : recipe.width] @ directions, rows[:, recipe.width :]
-    squares = [np.square(residuals).sum(axis=0)]
-    for j in range(most):
-        if j < len(amounts):
-            residuals = residuals - np.outer(scores[:, j], amounts[j])
-        squares.append(np.square(residuals).sum(axis=0))
-    return np.array(squares)
-
-
-def _in_row_space(
-    folds: list[Factor], whole: Factor, recipe: Recipe
-) -> tuple[list[Factor], Recipe]:
-    """Wide folds in the few coordinates that the rows span, which changes no component."""
-    width = recipe.width
-    span = np.linalg.qr(whole.root_for(centred=False)[:, :width].T)[0]
-
-    def turned(rows: Floats) -> Floats:
-        return np.concatenate([rows[..., :width] @ span, rows[..., width:]], axis=-1)
-
-    def smaller(fold: Factor) -> Factor:
-        centroid = fold.centroid
-        mean = turned(whole.centroid.step_to(centroid) if recipe.request.centred else centroid.high)
-        return Factor(replace(centroid, high=mean, low=0 * mean), compress(turned(fold.root)))
-
-    epsilon = np.full(span.shape[1], recipe.epsilon.max())
-    return list(map(smaller, folds)), replace(recipe, width=span.shape[1], epsilon=epsilon)
+def _picked(block: Block, affine: Affine, k: int, share: float) -> Block:
+    """The rows with most leverage, those with the largest errors, and this share of all."""
+    figures = host(affine(block))
+    extremes = np.column_stack([np.vecdot(figures[:, :k], figures[:, :k]), np.abs(figures[:, k:])])
+    extremes[:, 1:] *= 1.0 if block.weights is None else np.sqrt(block.weights)[:, None]
+    picks = golden_sequence(block.positions) < share
+    for sizes in np.nan_to_num(extremes).T:
+        picks[np.argpartition(-sizes, min(_MOST_NAMED, len(sizes) - 1))[:_MOST_NAMED]] = True
+    return block.take(picks).dense().without_zero_weights().complete()

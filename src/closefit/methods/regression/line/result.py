@@ -1,9 +1,9 @@
 """A fitted straight line, y = slope · x + intercept."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -13,7 +13,7 @@ from closefit import arguments
 from closefit.display.document import Document, Equations, Grid, Part, Report
 from closefit.display.numbers import interval, number, signed_sum, with_error
 from closefit.display.wording import left_out
-from closefit.errors import ClosefitError, counted
+from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import is_path, open_source
 from closefit.sources import Block, RowOutput, Source, as_numbers, choose
 from closefit.sources.columns import measurements
@@ -22,16 +22,25 @@ from ...result import Result
 from ...stated_errors import Dispersion
 
 
+class Bias(NamedTuple):
+    """y − x at a decision level, and the bounds of its confidence interval."""
+
+    estimate: Data
+    lower: Data
+    upper: Data
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class StraightLine(Result, kind="StraightLine"):
     """A line and its uncertainty.
 
     York's `slope_error` and `intercept_error` take the stated errors as absolute. Where the
     scatter refutes those, with a `p_value` below 0.05, intervals and `predict_error` are widened
-    by √mswd. Deming's errors come from the jackknife.
+    by √mswd. Deming's errors come from the jackknife. Passing and Bablok's intervals come from
+    ranks, and their standard errors from each point's pull on those.
 
     Attributes:
-        method: "york", "deming" or "weighted deming".
+        method: "york", "deming", "weighted deming" or "passing-bablok".
         columns: The name of x.
         response: The name of y.
         n: The number of points fitted.
@@ -42,7 +51,8 @@ class StraightLine(Result, kind="StraightLine"):
         height: The line's y there.
         height_error: Its standard error.
         mswd: The mean squared weighted deviation; about 1 if York's stated errors are right.
-            For Deming's line it estimates the variance of y's error, relative if weighted.
+            For the others it estimates the variance of y's error, relative if weighted.
+        bounds: For Passing and Bablok: rows of a level, the slope's interval and the intercept's.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -57,6 +67,7 @@ class StraightLine(Result, kind="StraightLine"):
     height: float
     height_error: float
     mswd: float
+    bounds: Floats | None = None
     notes: tuple[str, ...] = ()
 
     derived = (
@@ -66,6 +77,7 @@ class StraightLine(Result, kind="StraightLine"):
         "slope_error_scaled",
         "intercept_error_scaled",
         "p_value",
+        "agrees",
     )
 
     @property
@@ -99,7 +111,7 @@ class StraightLine(Result, kind="StraightLine"):
 
     @property
     def p_value(self) -> float:
-        """The chance of so large an `mswd` if York's stated errors are right; NaN for Deming."""
+        """The chance of so large an `mswd` if York's stated errors are right; NaN for others."""
         return self._dispersion.p_value
 
     @property
@@ -107,12 +119,35 @@ class StraightLine(Result, kind="StraightLine"):
         return Dispersion(self.mswd, self.n - 2 if self.method == "york" else 0)
 
     def slope_interval(self, level: float = 0.95) -> tuple[float, float]:
-        """A confidence interval: normal where it rests on stated errors, otherwise Student's."""
+        """A confidence interval: by ranks, or normal on stated errors, or else Student's."""
+        if self.bounds is not None:
+            return _by_ranks(self.bounds[:, :3], level)
         return self._interval(self.slope, self.slope_error, level)
 
     def intercept_interval(self, level: float = 0.95) -> tuple[float, float]:
         """The same for the intercept."""
+        if self.bounds is not None:
+            return _by_ranks(self.bounds[:, [0, 3, 4]], level)
         return self._interval(self.intercept, self.intercept_error, level)
+
+    @property
+    def agrees(self) -> bool:
+        """Whether a slope of 1 and an intercept of 0 are both within their 95% intervals."""
+        return all(self._identity)
+
+    @property
+    def _identity(self) -> tuple[bool, bool]:
+        """A bound that is 1 or 0 for the values as typed may miss that by a rounding."""
+        (a, b), (c, d) = self.slope_interval(), self.intercept_interval()
+        rounding = 1e-10 * abs(self.pivot)
+        return a - 1e-10 <= 1 <= b + 1e-10, c - rounding <= 0 <= d + rounding
+
+    def bias(self, at: ArrayLike, level: float = 0.95) -> Bias:
+        """How much higher y reads than x at a decision level, or at each of several."""
+        x = as_numbers(at, "the decision level").astype(np.float64)
+        estimate = self._height_at(x) - x
+        half = self._error_at(x) * self._quantile(level)
+        return Bias(estimate, estimate - half, estimate + half)
 
     def predict(self, x: Data) -> Data:
         """The line's y at each x. `x` is a number, a sequence, or a table with that column."""
@@ -138,6 +173,13 @@ class StraightLine(Result, kind="StraightLine"):
 
         return {"": RowOutput(self.columns, both, [f"predicted_{self.response}", "std_error"])}
 
+    def _inverse(self, sy: float) -> RowOutput:
+        def both(block: Block) -> Floats:
+            y = block.finite().floats()
+            return np.hstack([self.invert(y), self.invert_error(y, sy)])
+
+        return RowOutput([self.response], both, [f"predicted_{self.columns[0]}", "std_error"])
+
     def _height_at(self, x: Floats) -> Floats:
         return self.height + self.slope * (x - self.pivot)
 
@@ -149,10 +191,12 @@ class StraightLine(Result, kind="StraightLine"):
         return self.pivot + (y - self.height) / self.slope
 
     def _interval(self, value: float, error: float, level: float) -> tuple[float, float]:
-        tail = (1 + arguments.share("level", level)) / 2
-        dof = self._dispersion.dof if self.method == "york" else self.n - 2
-        half = error * self._dispersion.widening * float(scipy.special.stdtrit(dof, tail))
+        half = error * self._dispersion.widening * self._quantile(level)
         return value - half, value + half
+
+    def _quantile(self, level: float) -> float:
+        dof = self._dispersion.dof if self.method == "york" else self.n - 2
+        return float(scipy.special.stdtrit(dof, (1 + arguments.share("level", level)) / 2))
 
     def plot(self, x: ArrayLike, y: ArrayLike) -> Any:
         """The chart of the points, the line and a band of two standard errors."""
@@ -162,7 +206,7 @@ class StraightLine(Result, kind="StraightLine"):
 
     def _summary(self) -> Document:
         parts: list[Part] = [*left_out(self.dropped, "point"), Equations([_equation(self)])]
-        parts += [_table(self), _meaning_of_errors(self)]
+        parts += [_table(self), _meaning_of_errors(self), _agreement(self)]
         return Document(f"{self.method.title()} line through {counted(self.n, 'point')}", parts)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
@@ -170,6 +214,40 @@ class StraightLine(Result, kind="StraightLine"):
             return self._summary().report([])
         points = choose(rows, [*self.columns, self.response]).gather().floats()
         return self._summary().report([self.plot(*points.T)])
+
+
+def _by_ranks(bounds: Floats, level: float) -> tuple[float, float]:
+    """Exact at the usual levels, which are stored, and interpolated between them."""
+    levels, lower, upper = bounds.T
+    if not levels[0] <= arguments.share("level", level) <= levels[-1]:
+        raise ClosefitError(f"{option('level', level)} is beyond this line's. Give 0.5 to 0.999.")
+    at, known = (scipy.special.ndtri((1 + each) / 2) for each in (level, levels))
+    return float(np.interp(at, known, lower)), float(np.interp(at, known, upper))
+
+
+def bias_table(line: StraightLine, at: Sequence[float], level: float = 0.95) -> Grid:
+    rows = [
+        [number(x), number(bias, 4), interval(bounds, 4), f"{bias / x:z.1%}" if x else ""]
+        for x, bias, *bounds in zip(at, *line.bias(at, level), strict=True)
+    ]
+    header = [f"at {line.columns[0]}", "bias", f"{100 * level:g}% interval", "relative"]
+    return Grid(header, rows, f"Bias of {line.response}")
+
+
+def _agreement(line: StraightLine) -> str:
+    slope, intercept = ("within" if held else "outside" for held in line._identity)
+    kinds = [
+        kind
+        for kind, held in zip(["proportional", "constant"], line._identity, strict=True)
+        if not held
+    ]
+    verdict = (
+        f"there is a {' and a '.join(kinds)} difference" if kinds else "no difference is shown"
+    )
+    return (
+        f"A slope of 1 is {slope} its 95% interval, and an intercept of 0 is {intercept} its own: "
+        f"if these are two methods, {verdict}."
+    )
 
 
 def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], name: str) -> Data:
@@ -204,6 +282,8 @@ def _table(line: StraightLine) -> Grid:
 
 
 def _meaning_of_errors(line: StraightLine) -> str:
+    if line.bounds is not None:
+        return "Intervals are from the ranks of the slopes between all pairs of points."
     if line.method != "york":
         return "Standard errors are from the jackknife."
     return line._dispersion.verdict()

@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from closefit import arguments
 from closefit.display import MOST_ROWS, Document, Grid, Part, first_of, number
 from closefit.errors import counted
-from closefit.sources import no_rows
+from closefit.sources import Block, no_rows
 from closefit.types import Data, Floats, Indices, Mask
 from ..result import Result
 
-if TYPE_CHECKING:
-    from .monitor import Monitor
+
+class Monitor(Protocol):
+    """Judges each block by the same limits."""
+
+    t2_limit: float
+    q_limit: float
+    alpha: float
+
+    def __call__(self, block: Block) -> "Diagnosis": ...
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -120,7 +127,7 @@ def about_gaps(columns: Sequence[str], gaps: Indices | None, unjudged: int) -> l
     return [f"Readings are missing in {named}{more}.{failed}"]
 
 
-def verdict(odd: int, rows: int, found: "Diagnosis | Monitor") -> str:
+def verdict(odd: int, rows: int, found: Diagnosis | Monitor) -> str:
     """How many rows are out, and by which limits."""
     return (
         f"{odd:,} of {rows:,} rows are out (T² above {number(found.t2_limit, 4)} or Q above "

@@ -1,0 +1,1 @@
+"""Judging rows against a model: all at once, or as they arrive."""

@@ -1,0 +1,131 @@
+"""`pcr` and `pls`: where the design is singular, solve in a few of its directions only."""
+
+from closefit.engine import Request
+from closefit.errors import ClosefitError, listing, option
+from closefit.inputs import open_source
+from closefit.sources import default_names
+from closefit.types import Columns, Data, Floats
+from ..pca.result import PCA
+from ..preprocessing import Steps, step_names
+from .calibration import Count, calibrate
+from .components import Components
+from .partial import Partial
+from .problem import Problem, pose
+from .result import Regression
+
+
+def pcr(
+    X: Data,
+    y: Data,
+    k: Count = "auto",
+    *,
+    scale: bool = False,
+    intercept: bool = True,
+    groups: Data = None,
+    folds: Data = None,
+    preprocess: Steps = None,
+    weights: Data = None,
+    sigma: Data = None,
+    basis: PCA | None = None,
+    max_k: int | None = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Regression:
+    """Regresses y on the leading principal components of X (Massy, 1965), and cross-validates that.
+
+    Args:
+        X: n rows of m predictors.
+        y: n values, n rows of several responses, or the names of columns of `X`.
+        k: How many components. "auto" takes the fewest whose cross-validated error is within
+            one standard error of the least. None or "all" is least squares, of minimum norm.
+        scale: Standardise the predictors before finding their components.
+        intercept: Fit a constant term.
+        groups: The rows that are held out together, such as the scans of one sample: a column's
+            name, or a label for each row. By default, labels and responses that repeat show them.
+        folds: Their number, or each row's fold, given as `groups` is.
+        sigma: Instead of `weights`: the standard deviation of y in each row, as in `fit_flat`.
+        basis: Use this model's columns, preprocessing, scale and components instead of new ones.
+        max_k: The most components that "auto" tries.
+
+    The other arguments mean what they do in `pca`.
+    """
+    X = open_source(X)
+    if basis is not None:
+        steps = basis._steps
+        if preprocess is not None and step_names(preprocess) != steps.names:
+            raise ClosefitError(
+                f"a basis brings its own steps. Leave out {option('preprocess', '…')}."
+            )
+        preprocess = steps.names
+        if columns is None and set(steps.raw_columns) <= set(X.columns):
+            columns = steps.raw_columns
+    problem = pose(
+        X,
+        y,
+        columns,
+        exclude,
+        weights,
+        missing,
+        bool(intercept),
+        sigma,
+        preprocess,
+        [groups, folds],
+    )
+    axes = None if basis is None else _axes_of(basis, problem)
+    return calibrate(
+        problem, Components(*_terms(problem, scale and not basis), axes), k, max_k, groups, folds
+    )
+
+
+def pls(
+    X: Data,
+    y: Data,
+    k: Count = "auto",
+    *,
+    scale: bool = False,
+    intercept: bool = True,
+    groups: Data = None,
+    folds: Data = None,
+    preprocess: Steps = None,
+    weights: Data = None,
+    sigma: Data = None,
+    max_k: int | None = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+) -> Regression:
+    """Partial least squares (Wold, Martens and Wold, 1983), whose components go toward y.
+
+    The arguments are those of `pcr`. Several responses share their components, and are not scaled.
+    Without `max_k`, "auto" tries 30 components, and more while they help.
+    """
+    problem = pose(
+        X,
+        y,
+        columns,
+        exclude,
+        weights,
+        missing,
+        bool(intercept),
+        sigma,
+        preprocess,
+        [groups, folds],
+    )
+    kind = Components if k is None or k == "all" else Partial  # both end in least squares
+    return calibrate(problem, kind(*_terms(problem, scale)), k, max_k, groups, folds)
+
+
+def _terms(problem: Problem, scale: bool) -> tuple[int, Request, Floats]:
+    request = Request(problem.intercept, standardised=bool(scale))
+    return problem.width, request, problem.source.schema.epsilon[: problem.width]
+
+
+def _axes_of(basis: PCA, problem: Problem) -> Floats:
+    width, raw = problem.width, basis._steps.raw_columns
+    by_position = not problem.source.schema.named or raw == default_names(len(raw))
+    if len(basis.columns) != width or not (
+        by_position or problem.source.columns[:width] == basis.columns
+    ):
+        raise ClosefitError(f"X must have the columns of the basis: {listing(raw)}.")
+    return basis.components / basis.scale

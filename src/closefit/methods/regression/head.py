@@ -1,0 +1,53 @@
+"""The first rows of a source, which are looked at before the rest is summarised."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from closefit.runtime.memory import require_memory
+from closefit.sources import Block, Source, no_rows, stack
+
+_HELD_ROWS = 5000
+
+
+class Head(NamedTuple):
+    rows: Block
+    """Those of them that have no gap and no weight of 0."""
+    dropped: int
+    rest: Source | None
+    """The source from its start, if it has more rows."""
+
+
+class _Resumed(Source):
+    """A stream with the blocks that were taken from it put back."""
+
+    def __init__(self, stream: Source, blocks: Iterator[Block]) -> None:
+        self.schema, self.traits, self._blocks = stream.schema, stream.traits, blocks
+
+    def blocks(self) -> Iterator[Block]:
+        return self._blocks
+
+
+def head_of(source: Source) -> Head:
+    """All rows, where they are few or take no more room than the summaries of folds would."""
+    width = len(source.columns)
+    most = max(_HELD_ROWS, 3 * width)
+    require_memory(
+        5 * min(source.traits.rows or 0, most) * width, f"a summary of {width:,} columns"
+    )
+    taken, usable, count, dropped = [], [], 0, 0
+    is_few = source.traits.repeatable and 0 < (source.traits.rows or 0) <= most
+    for block in (blocks := iter([source.gather()]) if is_few else source.blocks()):
+        taken += [] if source.traits.repeatable else [block]
+        for part in block.cut(most + 1):
+            counted_rows = part.dense().without_zero_weights()
+            usable.append(counted_rows.complete())
+            count, dropped = count + len(usable[-1]), dropped + len(counted_rows) - len(usable[-1])
+            if count > most:
+                rest = (
+                    source if source.traits.repeatable else _Resumed(source, chain(taken, blocks))
+                )
+                return Head(stack(usable).take(slice(most)), dropped, rest)
+    if not usable:
+        raise no_rows()
+    return Head(stack(usable), dropped, None)

@@ -1,0 +1,90 @@
+"""The line of Passing and Bablok: a median of slopes, which outliers do not move."""
+
+import math
+
+import numpy as np
+import scipy
+
+from closefit.errors import ClosefitError, counted
+from closefit.sources.slices import spread
+from closefit.types import Columns, Data, Floats
+from .points import no_best_line, points
+from .result import StraightLine
+from .slopes import slopes_around_median
+
+MOST_POINTS = 50_000
+_LEVELS = np.array([0.5, 0.68, 0.8, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999])
+_USUAL = 4
+
+
+def passing_bablok(
+    x: Data, y: Data, *, columns: Columns = None, exclude: Columns = None, missing: str = "drop"
+) -> StraightLine:
+    """Compares two methods in the same units, whatever their errors (Passing and Bablok, 1983).
+
+    The arguments are those of `deming`. There may be up to 50,000 points.
+    """
+    given = points(3, missing, columns, exclude, x=x, y=y)
+    (xs, ys), n = given.values, len(given.block)
+    if n > MOST_POINTS:
+        raise ClosefitError(
+            f"{counted(n, 'point')} are too many for all their pairs. "
+            f"Give at most {MOST_POINTS:,}, or use Deming's line."
+        )
+    if np.corrcoef(xs.argsort().argsort(), ys.argsort().argsort())[0, 1] <= 0 or not np.ptp(ys):
+        raise ClosefitError("y does not rise with x, as two methods would. Use Deming's line.")
+    # Kendall's τ has this standard deviation, in ranks of slopes.
+    normal = scipy.special.ndtri((1 + _LEVELS) / 2)
+    reaches = np.round(normal * math.sqrt(n * (n - 1) * (2 * n + 5) / 18)) / 2
+    slopes = slopes_around_median(xs, ys, reaches[-1] + 1)
+    middle = (slopes.count + 1) / 2
+    (slope,) = slopes.at(np.array([middle]))
+    if not np.isfinite(slope):
+        raise no_best_line()
+    lower, upper = slopes.at(middle - reaches), slopes.at(middle + reaches)
+    lower[middle - reaches < 1] = -np.inf
+
+    def intercept(slope: float) -> float:
+        return float(np.median(ys - slope * xs)) if np.isfinite(slope) else -slope
+
+    intercepts = np.sort([list(map(intercept, bounds)) for bounds in (upper, lower)], axis=0)
+    residuals = ys - slope * xs - intercept(slope)
+    per_rank = (upper - lower)[_USUAL] / (2 * reaches[_USUAL])
+    errors = _errors(xs, residuals, xs + ys / (slope or 1.0), per_rank)
+    slope_error, pivot, height_error = map(float, errors)
+    return StraightLine(
+        method="passing-bablok",
+        columns=given.names[:1],
+        response=given.names[1],
+        n=n,
+        dropped=given.dropped,
+        notes=given.notes,
+        slope=float(slope),
+        slope_error=slope_error,
+        pivot=pivot,
+        height=float(intercept(slope) + slope * pivot),
+        height_error=height_error,
+        mswd=float((np.median(np.abs(residuals)) / 0.6745) ** 2 / (1 + slope**2)),
+        bounds=np.column_stack([_LEVELS, lower, upper, *intercepts]),
+    )
+
+
+def _errors(xs: Floats, residuals: Floats, along: Floats, per_rank: float) -> tuple[float, ...]:
+    """The slope's error, the pivot and the height's error, from each point's pull on the medians.
+
+    Unlike the ranks' own intervals, these hold where errors grow with the values (Hoeffding, 1948).
+    """
+    n, sizes = len(xs), np.abs(residuals)
+    share = min(2 * n**-0.33, 0.7)
+    near = sizes <= (reach := np.quantile(sizes, share))  # which are those that decide the median
+    if reach <= 1e-9 * sizes.max():  # the values are so coarse that many lie on the line
+        reach, share = sizes.mean(), 0.6
+    centre, on_height = xs[near].mean(), np.sign(residuals) * reach / share / (n - 2)
+    partners = np.argsort(along)[spread(n, 500)]
+    signs = (np.sign((residuals - residuals[j]) * (along - along[j])) for j in partners)
+    concordance = sum(signs, np.zeros(n))
+    if not np.isfinite(per_rank):
+        return np.inf, centre, np.inf
+    on_slope = concordance * (per_rank / 2 * n / len(partners))
+    lean = -(on_slope @ on_height) / (on_slope @ on_slope or 1.0)
+    return math.hypot(*on_slope), centre + lean, math.hypot(*(on_height + lean * on_slope))

@@ -1,0 +1,94 @@
+import json
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import closefit as cf
+from tests.helpers import assert_rate, reference
+
+
+def by_the_paper(x, y):
+    i, j = np.triu_indices(len(x), 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slopes = (y[j] - y[i]) / (x[j] - x[i])
+    slopes = np.sort(slopes[(slopes != -1) & ~np.isnan(slopes)])
+    n, middle = len(x), (len(slopes) - 1) / 2 + np.sum(slopes < -1)
+    reach = round(1.959964 * np.sqrt(n * (n - 1) * (2 * n + 5) / 18)) / 2
+    ranks = middle + np.array([0, -reach, reach])
+    ends = slopes[np.array([np.floor(ranks), np.ceil(ranks)], int)]
+    return np.tan(np.arctan(ends).mean(axis=0))
+
+
+@pytest.mark.parametrize("count", [12, 61, 1800])
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_passing_bablok_is_the_shifted_median_of_slopes(rng, count, decimals):
+    x, y = (rng.uniform(0, 30, count) * np.c_[[1, 1.1]] + rng.normal(size=(2, count))).round(
+        decimals
+    )
+    line = cf.passing_bablok(x, y)
+    assert_allclose([line.slope, *line.slope_interval()], by_the_paper(x, y))
+    assert_allclose(line.intercept, np.median(y - line.slope * x), atol=1e-12)
+    assert_allclose(cf.passing_bablok(y, x).slope, 1 / line.slope)
+
+
+@pytest.mark.parametrize("errors", ["constant", "proportional", "heavy", "rounded"])
+@pytest.mark.parametrize("count", [25, 150])
+def test_its_intervals_cover(rng, errors, count):
+    hits = []
+    for _ in range(250):
+        true = rng.lognormal(1, 0.6, count)
+        noise = rng.standard_t(3, (2, count)) if errors == "heavy" else rng.normal(size=(2, count))
+        x, y = true + noise * (0.05 * true if errors == "proportional" else 0.15)
+        line = cf.passing_bablok(*np.round([x, y], 1 if errors == "rounded" else 12))
+        _, lower, upper = line.bias([1.5, 3, 7])
+        hits.append([abs(line.slope - 1) <= 2 * line.slope_error, *(lower < 0) & (upper > 0)])
+        hits[-1] += [line._identity[0]] * (errors != "proportional")  # where ranks give 89%
+    assert_rate(hits, 0.95)
+
+
+@pytest.mark.usefixtures("one_thread")
+def test_many_pairs_take_little_memory(rng):
+    x, y = rng.uniform(1, 9, 20_000) + rng.normal(0, 0.1, (2, 20_000))
+    tracemalloc.start()
+    line = cf.passing_bablok(x, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (peak < 100e6, line.slope) == (True, pytest.approx(1, abs=0.003))
+
+
+def test_refusals(rng):
+    x = np.arange(9.0)
+    with pytest.raises(cf.ClosefitError, match="does not rise"):
+        cf.passing_bablok(x, -x)
+    with pytest.raises(cf.ClosefitError, match="at most 50,000"):
+        cf.passing_bablok(*rng.normal(size=(2, 50_001)))
+    assert cf.passing_bablok([1, 2, 3], [1, 2.2, 3]).slope_interval() == (-np.inf, np.inf)
+
+
+def test_creatinine():
+    path, _ = reference("errors_in_variables/creatinine.csv")
+    mcr, y = json.loads(path.with_suffix(".bias.json").read_text()), "plasma.crea"
+    lines = cf.deming(path, y), cf.deming(path, y, weighted=True), cf.passing_bablok(path, y)
+    for line, expected in zip(lines, map(mcr.get, ["Deming", "WDeming", "PaBa"]), strict=True):
+        assert_allclose([line.slope, *line.slope_interval()], expected["slope"], rtol=1e-8)
+        assert_allclose([line.intercept, *line.intercept_interval()], expected["intercept"], 1e-8)
+        for at, *bias in expected.get("bias", []):
+            assert_allclose(line.bias(at), bias, atol=1e-8)
+    assert "A slope of 1 is within its 95% interval, and an intercept of 0 is outside" in repr(line)
+
+
+def test_the_command_gives_bias_and_inverts(closefit, rng, tmp_path):
+    x = rng.uniform(1, 9, 40)
+    table, saved = pd.DataFrame({"old": x, "new": 1.1 * x + rng.normal(0, 0.1, 40)}), tmp_path / "m"
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    flags = ["--y", "new", "--method", "passing-bablok", "--at", "2,5"]
+    assert "Bias of new" in closefit("regress", path, *flags, "--save", saved).out
+    line, found = cf.load(saved), closefit("regress", path, *flags, "--json").json()
+    assert (found["agrees"], found["bias"][1]) == (False, {"at": 5, **line.bias(5)._asdict()})
+    closefit("apply", saved, path, "--invert", "--sy", 0.1, "-o", tmp_path / "x.csv")
+    written = pd.read_csv(tmp_path / "x.csv")
+    assert_allclose(written.predicted_old, line.invert(table.new))
+    assert_allclose(written.std_error, line.invert_error(table.new, 0.1))

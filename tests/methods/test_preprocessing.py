@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import signal, sparse, stats
+
+import closefit as cf
+from tests.helpers import assert_same_model
+
+ROWS = np.random.default_rng(0).lognormal(size=(90, 15))
+BY_HAND = {
+    "log": np.log(ROWS),
+    "clr": np.log(ROWS / stats.gmean(ROWS, axis=1)[:, None]),
+    "snv": stats.zscore(ROWS, axis=1, ddof=1),
+    "log,savgol:5,2,1": signal.savgol_filter(np.log(ROWS), 5, 2, 1)[:, 2:-2],
+}
+
+
+@pytest.mark.parametrize("steps", BY_HAND)
+def test_a_saved_model_takes_raw_rows(steps, tmp_path):
+    done = BY_HAND[steps]
+    cf.pca(iter([ROWS[:7], ROWS[7:]]), 3, preprocess=steps).save(tmp_path / "m")
+    model, plain = cf.load(tmp_path / "m"), cf.pca(done, 3)
+    assert_same_model(model, plain)
+    for method in "transform", "denoised", "row_cos2", "row_contributions":
+        assert_allclose(getattr(model, method)(ROWS), getattr(plain, method)(done), atol=1e-11)
+    assert_allclose(model.transform(sparse.csr_array(ROWS)), plain.transform(done), atol=1e-11)
+    assert_allclose(model.diagnose(ROWS).q, plain.diagnose(done).q)
+    assert_allclose(model.bootstrap(ROWS, 9).variances, plain.bootstrap(done, 9).variances)
+    model.report(tmp_path / "r.html", ROWS)
+    with np.load(tmp_path / "m") as archive:  # where 0.2.0 cannot pass the steps by
+        assert "preprocess" in json.loads(archive["header"].tobytes())["result"]["fields"]
+
+    y = ROWS[:, 0]
+    ours, theirs = cf.pls(ROWS, y, 3, preprocess=steps.split(",", 1)), cf.pls(done, y, 3)
+    assert_allclose(ours.interval(ROWS), theirs.interval(done))
+    assert_allclose(cf.pcr(ROWS, y, basis=model).cv_rmse, cf.pcr(done, y, basis=plain).cv_rmse)
+
+
+@given(st.integers(1, 7), st.integers(0, 6), st.integers(0, 3))
+def test_savitzky_golay(half, order, derivative):
+    order = min(order, 2 * half)
+    options = 2 * half + 1, order, min(derivative, order)
+    model = cf.pca(ROWS, preprocess="savgol:{},{},{}".format(*options))
+    expected = signal.savgol_filter(ROWS, *options)[:, half:-half]
+    assert_allclose(model.denoised(ROWS), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("step", ["clr", "snv"])
+def test_rows_that_sum_to_zero_have_a_zero_variance(step):
+    assert cf.pca(ROWS**0.001 * 1e5, preprocess=step).rank == 14
+
+
+def test_reconstruct_names_its_scale_and_impute_undoes_it():
+    table = pd.DataFrame(ROWS[:, :3], columns=["Cu", "Zn", "Pb"])
+    model = cf.pca(table, preprocess="log")
+    assert list(model.reconstruct(model.transform(table))) == ["log(Cu)", "log(Zn)", "log(Pb)"]
+    assert "Preprocessed by log" in repr(model)
+    table.loc[0, "Cu"] = np.nan
+    logs = np.log(table)
+    filled = cf.pca(table, preprocess="log", missing="impute").impute(table)
+    assert_allclose(filled, np.exp(cf.pca(logs, missing="impute").impute(logs)))
+    with pytest.raises(cf.ClosefitError, match="gaps cannot be filled after"):
+        cf.pca(table, preprocess="clr", missing="impute")
+
+
+def test_columns_beside_a_spectrum_stay_out_of_it():
+    table = pd.DataFrame(ROWS, columns=[f"nm{900 + 2 * j}" for j in range(15)])
+    table = table.assign(water=ROWS[:, 0] + 1, fat=ROWS[:, 1])
+    with pytest.warns(cf.ClosefitWarning, match='no part of the spectrum: "water"'):
+        assert cf.pls(table, "fat", preprocess="snv").columns == tuple(table)[:15]
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("log", r'row 4 \(counting from 0\), column "x1" is not above 0'),
+        ("clr", r'row 4 \(counting from 0\), column "x1" is not above 0'),
+        ("snv", r'row 4 \(counting from 0\), column "x1" has the same value'),
+        ("msc", "is not known"),
+        ("savgol:4,2", "odd window"),
+        ("savgol:17,2", "impossible with 15 columns"),
+        ("savgol:5,1,2", "a derivative up to the order"),
+    ],
+)
+def test_what_a_step_cannot_take_is_named(step, message):
+    rows = ROWS.copy()
+    rows[4] = 0
+    with pytest.raises(cf.ClosefitError, match=message):
+        cf.pca(rows, preprocess=step)
+    if "row 4" in message:
+        model = cf.pca(rows, preprocess=step, weights=np.arange(90) != 4)
+        with pytest.raises(cf.ClosefitError, match=message):
+            model.transform(rows)

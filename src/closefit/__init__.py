@@ -9,6 +9,7 @@ from .methods.geometry.planes.result import Planes
 from .methods.geometry.result import Flat
 from .methods.geometry.zone import Zone, minimum_zone
 from .methods.hebbian.learner import NeuralPCA
+from .methods.monitoring.check import Check
 from .methods.monitoring.diagnosis import Diagnosis
 from .methods.pca.bootstrap import Bootstrap
 from .methods.pca.fit import pca
@@ -31,6 +32,7 @@ from .version import __version__ as __version__
 __all__ = [
     "PCA",
     "Bootstrap",
+    "Check",
     "ClosefitError",
     "ClosefitWarning",
     "Diagnosis",

@@ -11,6 +11,7 @@ from itertools import takewhile
 from traceback import walk_stack
 
 speaking_to_shell: ContextVar[bool] = ContextVar("speaking_to_shell", default=False)
+writing_page: ContextVar[bool] = ContextVar("writing_page", default=False)
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -45,11 +46,15 @@ def option(name: str, value: object = True) -> str:
     return f"{flag} {value}" if plain else f"{flag} '{value}'"
 
 
+def first_row() -> int:
+    """Rows count from 0 in Python, and from 1 in a shell or on a page."""
+    return int(speaking_to_shell.get() or writing_page.get())
+
+
 def row_name(position: int, label: object = None) -> str:
-    """A row as its owner counts: from 0 in Python, from 1 in a shell."""
-    in_shell = speaking_to_shell.get()
-    asides = ([] if label is None else [str(label)]) + ["counting from 0"] * (not in_shell)
-    return f"row {position + in_shell}" + (f" ({', '.join(asides)})" if asides else "")
+    """A row as its owner counts."""
+    asides = ([] if label is None else [str(label)]) + ["counting from 0"] * (not first_row())
+    return f"row {position + first_row()}" + (f" ({', '.join(asides)})" if asides else "")
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

@@ -18,7 +18,10 @@ from tests.helpers import PEARSON, ROOT
 
 ROWS = np.column_stack([PEARSON, PEARSON @ [1, 2] + 0.01 * np.cos(np.arange(10))])
 MODEL = cf.pca(ROWS, 2, scale=True)
+RELEASED = """Bootstrap Diagnosis Flat NeuralPCA PCA Planes Regression Relation Relations Rotation
+Scatter StraightLine Zone Experience Progress Layer"""
 RESULTS = {
+    "Check": lambda: MODEL.check(ROWS + [0, 0, 1]),
     "Bootstrap": lambda: MODEL.bootstrap(ROWS, 20),
     "Diagnosis": lambda: MODEL.diagnose(ROWS),
     "Evaluation": lambda: cf.pls(ROWS, "x3", 1).evaluate(ROWS),
@@ -37,15 +40,8 @@ RESULTS = {
 
 
 def test_every_kind_is_covered():
-    assert set(KINDS) - set(RESULTS) == {
-        "Experience",
-        "Progress",
-        "Layer",
-        "Sketch",
-        "Validation",
-        "OddRow",
-        "Domain",
-    }
+    parts = "Experience Progress Layer Sketch Validation OddRow Domain BadCell Episode"
+    assert set(KINDS) - set(RESULTS) == set(parts.split())
 
 
 @pytest.mark.parametrize("kind", RESULTS)
@@ -99,7 +95,7 @@ def test_a_full_disk_leaves_the_old_file(write, monkeypatch):
 
 
 def test_version_1_is_frozen():
-    released = {kind: KINDS[kind] for kind in [*RESULTS, "Experience", "Progress", "Layer"]}
+    released = {kind: KINDS[kind] for kind in RELEASED.split()}
     digest = hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()
     assert digest[:16] == "bc0ec54d30cd774e"
 

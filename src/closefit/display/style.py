@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise, takewhile
+from operator import eq
 from typing import Any, TypeAlias
 
 import altair as alt
@@ -36,6 +38,28 @@ def short(text: object, most: int = 24) -> str:
     """A name or label, cut to fit."""
     shown = printable(str(text))
     return shown if len(shown) <= most else shown[: most - 1] + "…"
+
+
+def distinct(names: Sequence[object], most: int = 24) -> list[str]:
+    """Names cut to fit, around the place where each differs from the one most like it."""
+    whole = [printable(str(name)) for name in names]
+    ordered, shared = sorted(set(whole)), dict.fromkeys(whole, 0)
+    for pair in pairwise(ordered):
+        length = sum(takewhile(bool, map(eq, *pair)))
+        shared |= {name: max(shared[name], length) for name in pair}
+
+    def cut(name: str) -> str:
+        if len(name) <= most or shared[name] < most - 4:
+            return short(name, most)
+        head = most // 3
+        start = min(shared[name] - 4, len(name) - (most - head - 1))
+        return f"{name[:head]}…{short(name[start:], most - head - 1)}"
+
+    shown, seen = list(map(cut, whole)), Counter[str]()
+    for i, text in enumerate(shown):
+        seen[text] += 1
+        shown[i] = text if seen[text] == 1 else f"{text} ({seen[text]})"
+    return shown
 
 
 def axes(x: str, y: str, domains: Sequence[Sequence[float]] | None = None) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Refusals that several methods share, of numbers that they cannot answer for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from closefit.engine import Centroid
-from closefit.errors import ClosefitError, counted, listing, option
+from closefit.errors import ClosefitError, check_columns, counted, listing, option
 from closefit.sources import Source, as_numbers
 from closefit.sources.columns import gappiest
 from closefit.types import Floats, Mask
@@ -57,3 +57,22 @@ def constant_columns(columns: Sequence[str], constant: Mask) -> list[str]:
     """A sentence on the columns that scaling leaves as zeros, if there are any."""
     names = [columns[j] for j in np.flatnonzero(constant).tolist()]
     return [f"Constant, and so counted as zero: {listing(names)}."] if names else []
+
+
+def column_errors(
+    given: ArrayLike | Mapping[str, float] | None, names: Sequence[str], others: float
+) -> Floats:
+    """One for each column, from as many numbers or from a dict by name."""
+    if given is None or isinstance(given, Mapping):
+        check_columns(given := given or {}, names)
+        stated = as_numbers(list(given.values()), "error_sd")
+        given = [given.get(name, others) for name in names]
+    else:
+        stated = as_numbers(given, "error_sd")
+    errors: Floats = as_numbers(given, "error_sd").astype(np.float64)
+    if errors.shape != (len(names),) or not (np.isfinite(stated) & (stated >= 0)).all():
+        raise ClosefitError(
+            f"the error scales must be {len(names)} numbers, for {listing(names)}, "
+            "and none negative. A dict by name will do too."
+        )
+    return errors

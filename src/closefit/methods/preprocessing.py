@@ -51,7 +51,7 @@ def _standard_normal_variate(block: Block) -> Floats:
     deviations = np.sqrt(np.vecdot(centred, centred)[:, None] / max(values.shape[1] - 1, 1))
     flat = deviations <= 8 * EPSILON * np.abs(values[:, :1])
     block.refuse(
-        flat, "has the same value as all the row's others, which SNV cannot scale. Drop it."
+        flat, "has the same value as all the others, so SNV cannot scale the row. Remove it."
     )
     scaled: Floats = centred / deviations
     return scaled

@@ -1,6 +1,7 @@
 """What every result can do. A subclass names its kind, and supplies its summary and report."""
 
 from abc import ABC, abstractmethod
+from contextvars import copy_context
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import DTypeLike
 from closefit import arguments
 from closefit.display import Document, Report
 from closefit.display.json import as_json
-from closefit.errors import ClosefitError, option
+from closefit.errors import ClosefitError, option, writing_page
 from closefit.files.file_source import FileSource
 from closefit.files.paths import refuse_table
 from closefit.inputs import open_file_source, open_source
@@ -139,7 +140,9 @@ class Result(Saved, ABC):
         refuse_table(path)
         require_polars()
         rows = source if source and source.traits.repeatable else None
-        report = self._report(rows, color, weights)
+        context = copy_context()
+        context.run(writing_page.set, True)
+        report = context.run(self._report, rows, color, weights)
         report.findings += self.notes
         html = page(report, source.origin if isinstance(source, FileSource) else "")
         with replacing(path) as file:

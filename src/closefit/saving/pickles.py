@@ -9,8 +9,8 @@ from .records import CLASSES
 _MOVED = """
     engine.batches engine.layer engine.lens methods.flat methods.flat.model methods.flat.zone
     methods.line methods.line.model methods.neural methods.neural.learner methods.neural.progress
-    methods.pca.gaps methods.pca.model methods.planes methods.planes.model
-    methods.regression.model methods.relations.model
+    methods.pca.diagnosis methods.pca.gaps methods.pca.model methods.planes
+    methods.planes.model methods.regression.model methods.relations.model
 """
 _RELICS = "Batches", "_Aim", "Lens", "Products", "Filler"
 

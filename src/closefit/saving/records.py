@@ -166,6 +166,7 @@ def _has_shape(shape: tuple[Any, ...], axes: str, sizes: dict[str, Any]) -> bool
     if letters[-1] == "*":
         shape = (*shape[: len(letters) - 1], shape[len(letters) - 1 :])
     return len(shape) == len(letters) and all(
-        size == (int(letter) if letter.isdigit() else sizes.setdefault(letter, size))
+        letter == "_"
+        or size == (int(letter) if letter.isdigit() else sizes.setdefault(letter, size))
         for letter, size in zip(letters, shape, strict=True)
     )

@@ -3,6 +3,7 @@
 Each kind maps groups of fields to their type. `float[k,m]` is an array, and `text(m)` a tuple.
 A letter stands for one size throughout a file, as does a count of that name, and `*` for further
 axes that all such fields share. `float{}` is a mapping by name, and `?` also allows null.
+The size `_` is any.
 """
 
 from collections.abc import Callable
@@ -128,6 +129,22 @@ KINDS = {
         "ignored": "count",
         "chose_k plain": "bool",
     },
+    "BadCell": {"row": "count", "label": "text?", "columns": "text(_)"},
+    "Episode": {
+        "start end alarms": "count",
+        "start_label end_label": "text?",
+        "peak": "float",
+        "columns equations": "float{}",
+    },
+    "Check": {
+        "n odd empty": "count",
+        "gaps": "float{}",
+        "t2_limit q_limit alpha": "float",
+        "episodes": "Episode(e)",
+        "label": "text?",
+        "trace": "float[p,3]",
+        "trace_labels": "label(p)",
+    },
     "OddRow": {"row": "count", "label": "text?", "size": "float"},
     "Domain": {
         "directions loadings": "float[m,k]",
@@ -149,7 +166,7 @@ KINDS = {
 _STEPS = {"preprocess": "text(t)", "raw_columns": "text(u)"}
 EXTRAS = {
     "PCA": {**_STEPS, "farthest": "float", "floors": "float[m]"},
-    "Diagnosis": {"gaps": "count[m]"},
+    "Diagnosis": {"gaps": "count[m]", "equations": "text(e)", "residuals": "float[r,e]"},
     "Scatter": {"relative": "bool"},
     "Flat": {"farthest sigma": "float"},
     "Regression": {
@@ -160,6 +177,15 @@ EXTRAS = {
         "domain": "Domain",
     },
     "StraightLine": {"bounds": "float[l,5]"},
+    "Relation": {"logarithmic": "bool", "simple": "text"},
+    "Relations": {
+        **_STEPS,
+        "rule power_law": "text",
+        "error_sd": "float{}",
+        "residual_root": "float[r,r]",
+        "bad_cells": "BadCell(b)",
+        "bad_rows": "count",
+    },
     "Progress": {"sketch": "Sketch"},
 }
 

@@ -60,7 +60,7 @@ class Joined(Source):
         if not used:
             raise ClosefitError(
                 f'the tables share no "{self.on}": one has {listing(list(lone), 3)}, and the other '
-                f"{listing(spare, 3)}. Spell the ids alike."
+                f"{listing(spare, 3)}. Give reference values for those ids, spelled alike."
             )
         sides = {"no reference value": list(lone), "only a reference value": spare}
         return [

@@ -157,4 +157,4 @@ def is_time(name: str, cells: Sequence[object]) -> bool:
     dated = all(
         isinstance(cell, date | np.datetime64) or _ISO.match(str(cell)) for cell in cells[:9]
     )
-    return dated or any(rule.fullmatch(_words(name)) for rule in (_DATE, _TIME))
+    return (dated and bool(cells)) or any(rule.fullmatch(_words(name)) for rule in (_DATE, _TIME))

@@ -92,3 +92,11 @@ def test_the_command_gives_bias_and_inverts(closefit, rng, tmp_path):
     written = pd.read_csv(tmp_path / "x.csv")
     assert_allclose(written.predicted_old, line.invert(table.new))
     assert_allclose(written.std_error, line.invert_error(table.new, 0.1))
+
+
+def test_coarse_values_hide_no_bias(rng):
+    true = rng.uniform(0.5, 2, (60, 80))
+    pairs = np.round([true, true + 0.04] + rng.normal(0, 0.04, (2, 60, 80)), 1)
+    lines = list(map(cf.passing_bablok, *pairs))
+    assert np.mean([line.bias(1.2).upper > 0.04 for line in lines]) > 0.9
+    assert "too coarse" in repr(lines[0])

@@ -85,6 +85,18 @@ def test_replicates_stay_together_in_any_order(rng, fit, shown_by):
     assert "keeping together" in repr(model)
 
 
+@pytest.mark.parametrize("shown_by", ["suffix", "spectra", "four labels", "label with a slip"])
+def test_fainter_signs_of_replicates(rng, shown_by):
+    samples = 4 if shown_by == "four labels" else 40
+    X, y = scans(rng, samples, 3, packing=0.002 if shown_by == "spectra" else 0.02)
+    table = pd.DataFrame(X).assign(y=y + rng.normal(0, 0.03, len(y)))
+    names = [f"S{i // 3}" + f"_{i % 3}" * (shown_by == "suffix") for i in range(len(y))]
+    table.loc[7, "y"] *= 10 if "slip" in shown_by else 1
+    assert (
+        cf.pls(table if shown_by == "spectra" else table.assign(name=names), "y").folds == samples
+    )
+
+
 @pytest.mark.parametrize("shown_by", ["groups", "response"])
 def test_replicates_stay_together_in_tall_data(rng, shown_by):
     X, y = scans(rng, 70, 100)

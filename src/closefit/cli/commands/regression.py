@@ -139,7 +139,8 @@ def regress(
     Args:
         y: The column to predict. With pcr and pls, there may be several.
         method: Principal components (the default), partial or total least squares, or a line.
-        reference: A file that has y for each id, where the files do not.
+        reference: A file that has y for each id, where the files do not. Of the reading flags,
+            it takes --na and --below-limit.
         on: The column of those ids. Without it, the label that both have.
         test: A file of other rows, to judge the predictions on.
         at: With a line: decision levels, as in 1,2,4, at which to give the bias.
@@ -171,8 +172,9 @@ def regress(
         levels = list(map(float, split_lists(at or [], ())))
 
     output.check([*files, *filter(None, [components.basis, reference, test])])
+    values = reference and cf.read(reference, na=reading.na, below_limit=reading.below_limit)
     with reading.table(files) as table:
-        table = cf.join(table, reference, on) if reference else table
+        table = cf.join(table, values, on) if values else table
         options |= {"sigma": column_or_number("sigma", sigma, table)} if sigma else {}
         options |= choice.of(table) | (own.options(table) if own else {})
         model = getattr(cf, method.replace("-", "_"))(table, named(y, table), **options)
@@ -182,7 +184,7 @@ def regress(
     if test:
         with reading.table([test]) as table:
             lacks = reference and not set(model.responses) <= set(table.columns)
-            extra["test"] = model.evaluate(cf.join(table, reference, on) if lacks else table)
+            extra["test"] = model.evaluate(cf.join(table, values, on) if lacks else table)
         more.append(repr(extra["test"]))
     if levels:
         extra["bias"] = [{"at": x, **model.bias(x)._asdict()} for x in levels]

@@ -1,16 +1,16 @@
 """`closefit apply` and `closefit check`, which put a saved result to work."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 import closefit as cf
-from closefit.display import number
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, printable
 from closefit.files.paths import check_paths
-from closefit.methods.monitoring.diagnosis import about_gaps, blame, verdict
 from closefit.methods.monitoring.watching import Watching
-from ..flags import Files, Out
+from ..flags import Files, Out, Output
 from ..reading import Reading
 from ..terminal import note
 
@@ -30,7 +30,7 @@ def apply(
     dtype: Literal["float32", "float64"] | None = None,
     reading: Reading = Reading(),
 ) -> None:
-    """Write each row's scores, distance or prediction under a saved model.
+    """Write each row's scores, distance, residuals or prediction under a saved model.
 
     Args:
         model: A file written by --save.
@@ -58,46 +58,49 @@ def check(
     *,
     alpha: float = 0.01,
     training: bool = False,
+    label: str | None = None,
+    out: Annotated[str | None, Parameter(name=["-o", "--out"])] = None,
+    report: str | None = None,
     json: bool = False,
     reading: Reading = Reading(),
 ) -> int:
-    """List the rows that do not fit a saved model, and exit with 1 if there are any.
+    """List the episodes of rows that do not fit a saved model, and exit with 1 if there are any.
 
     A row with too few readings to be judged fails too.
 
     Args:
-        model: A file written by --save in `pca`, `learn` or `regress`.
+        model: A file written by --save in `pca`, `relations`, `regress` or `learn`.
         files: Tables with the model's columns, or - for standard input.
-        alpha: The share of normal rows that is listed. Without it, 0.01.
+        alpha: The share of normal rows that is out. Without it, 0.01.
         training: These are the rows that the model was fitted to.
+        label: The column that names the rows. Without it, a time or the first label.
+        out: Write every row's distances and verdict to this file.
+        report: Write a report with charts to this HTML file.
         json: Print one JSON object instead of text.
     """
-    check_paths([model, *files], None)
-    saved, listed, odd = cf.load(model), [], 0
-    components = saved.model() if isinstance(saved, cf.NeuralPCA) else saved
-    if not isinstance(components, Watching):
-        raise ClosefitError(f"{model} holds no components and no regression to check rows by.")
-    with replace(reading, keep_empty=True).table(files, once=True) as table:
-        alarms = components.alarms(table, alpha, training=training)
+    if out == "-":
+        raise ClosefitError("the episodes go to standard output. Name a file for --out.")
+    check_paths([model, *files], out, report)
+    saved, listed = cf.load(model), []
+    judge = saved.model() if isinstance(saved, cf.NeuralPCA) else saved
+    if not isinstance(judge, Watching):
+        raise ClosefitError(f"{model} holds no components, relations or regression to check by.")
+    with replace(reading, keep_empty=True).table(files, once=not out) as table:
+        alarms = judge.alarms(table, alpha, training=training, label=label)
         for alarm in alarms:
-            odd, row = odd + 1, alarm.row + 1
             if json:
-                listed.append(alarm._replace(row=row)._asdict())
-                continue
-            name = f"row {row} ({alarm.label})" if alarm.label else f"row {row}"
-            figures = f"T² {number(alarm.t2, 4)}, Q {number(alarm.q, 4)}; {blame(alarm.columns)}"
-            print(printable(f"{name}: {figures}"), flush=not table.repeatable)
-    monitor, empty, columns = alarms.monitor, alarms.empty, components.columns
-    if json:
-        limits = {"t2_limit": monitor.t2_limit, "q_limit": monitor.q_limit, "alpha": alpha}
-        gaps = {name: n for name, n in zip(columns, alarms.gaps.tolist(), strict=True) if n}
-        counts = {"n": alarms.rows, "empty": empty, "gaps": gaps}
-        print(as_json({**counts, **limits, "outliers": listed}))
-    else:
-        print(verdict(odd, alarms.rows, monitor))
-        for sentence in about_gaps(columns, alarms.gaps, empty):
-            print(printable(sentence))
-    return int(odd + empty > 0)
+                listed.append(alarm._replace(row=alarm.row + 1)._asdict())
+            elif not table.repeatable and alarms.current and alarms.current.alarms == 1:
+                print(
+                    printable(str(alarms.current.episode())), flush=True
+                )  # a live stream's reader waits
+        found = alarms.result()
+        if out:
+            note(judge.write_diagnosis(table, out, alpha, training=training))
+        Output(report=report).write_report(found, table)
+    episodes = [replace(each, start=each.start + 1, end=each.end + 1) for each in found.episodes]
+    print(as_json(found, outliers=listed, episodes=episodes) if json else repr(found))
+    return int(not found.passed)
 
 
 def saved_components(path: str) -> cf.PCA:

@@ -5,10 +5,11 @@ import numpy as np
 
 from closefit.display import style
 from closefit.display.captions import point_captions
-from closefit.display.style import Chart, axes, chart, dots, finished, rule, tips
+from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, short, tips
 from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
 from ..sample import Sample, sample
+from .check import Check
 from .diagnosis import Diagnosis
 
 
@@ -44,3 +45,77 @@ def distance_chart(drawn: Sample, t2_limit: float, q_limit: float) -> Chart:
 
 def _room_for(values: Floats, limit: float) -> float:
     return 1.15 * max(float(values.max()), limit if np.isfinite(limit) else 0) or 1.0
+
+
+def trace_charts(found: Check) -> list[Chart]:
+    """Those of T² and of Q that the model has."""
+    _, t2, q = found.trace.T
+    parts = [(t2, found.t2_limit, "T²", "within"), (q, found.q_limit, "Q", "from")]
+    return [
+        _along_rows(found, values, limit, name, f"{name}: distance {where} the model")
+        for values, limit, name, where in parts
+        if np.isfinite(limit) and np.nan_to_num(values).any()
+    ]
+
+
+def excess_chart(found: Check) -> Chart:
+    excess = (found.trace[:, 1:] / [found.t2_limit, found.q_limit]).max(axis=1)
+    return _along_rows(found, excess, 1.0, "Multiple of the limit", "Distance from the model")
+
+
+def _along_rows(found: Check, values: Floats, limit: float, name: str, title: str) -> Chart:
+    rows, labels = found.trace[:, 0] + 1, [short(label or "", 40) for label in found.trace_labels]
+    shown = np.maximum(values, limit / 100)
+    x = alt.X(
+        "x:Q",
+        title="Row",
+        scale=alt.Scale(domain=[0, found.n + 1], nice=False),
+        axis=style.ticks(format="d"),
+    )
+    y = alt.Y(
+        "y:Q", title=name, scale=alt.Scale(type="log"), axis=style.ticks(4, format="~g", grid=False)
+    )
+    layer = chart(
+        x=rows,
+        y=shown,
+        value=values,
+        name=labels,
+        fill=np.where(values > limit, style.RED, style.BLUE),
+    )
+    hover = tips(x="Row", value=name) + tips(name=short(found.label or "Label")) * bool(found.label)
+    layers = [
+        layer.mark_line(color=style.PALE, strokeWidth=0.8).encode(x=x, y=y),
+        dots(layer, 10 * len(rows), opacity=0.9).encode(
+            **XY, color=alt.Color("fill:N", scale=None), tooltip=hover
+        ),
+        rule(y=limit),
+    ]
+    if main := [each for each in found._main_episodes(50) if each.alarms > 2]:
+        spans = chart(
+            x=[each.start + 0.5 for each in main],
+            end=[each.end + 1.5 for each in main],
+            name=list(map(str, main)),
+        )
+        layers.insert(
+            0,
+            spans.mark_rect(color=style.ORANGE, opacity=0.15).encode(
+                x=x, x2="end:Q", tooltip=tips(name="Episode")
+            ),
+        )
+    notes = ["Dashed: the limit." + " Shaded: episodes." * bool(main)]
+    notes += [f"{labels[0]} to {labels[-1]}"] * bool(found.label)
+    notes += ["Each point is the oddest row of its stretch"] * (len(rows) < found.n)
+    return finished(layers, title, notes)
+
+
+def blame_chart(found: Check) -> Chart:
+    names, shares = zip(*found.columns.items(), strict=True)
+    bars = chart(name=style.distinct(names), x=shares).mark_bar(color=style.BLUE)
+    bars = bars.encode(
+        y=alt.Y("name:N", title=None, sort=None),
+        x=alt.X("x:Q", title="Share of the blame", axis=style.ticks(format="~%")),
+        tooltip=tips(name="Column", x="Share"),
+    )
+    return finished(
+        [bars], "Columns to blame", ["In all alarms"], style.SIZE - 80, 30 + 22 * len(names)
+    )

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -14,12 +16,17 @@ from closefit.types import Data, Floats, Indices, Mask
 from ..result import Result
 
 
-class Monitor(Protocol):
-    """Judges each block by the same limits."""
+class Limits(Protocol):
+    @property
+    def t2_limit(self) -> float: ...
+    @property
+    def q_limit(self) -> float: ...
+    @property
+    def alpha(self) -> float: ...
 
-    t2_limit: float
-    q_limit: float
-    alpha: float
+
+class Monitor(Limits, Protocol):
+    """Judges each block by the same limits."""
 
     def __call__(self, block: Block) -> "Diagnosis": ...
 
@@ -40,6 +47,8 @@ class Diagnosis(Result, kind="Diagnosis"):
         q_limit: Likewise.
         alpha: The overall rate of false alarms.
         gaps: (m,) The number of gaps in each column, if there are any.
+        equations: Under relations, their names. Q then measures their residuals, and T² is 0.
+        residuals: (n, r) Those, in standard deviations.
     """
 
     columns: tuple[str, ...]
@@ -50,6 +59,8 @@ class Diagnosis(Result, kind="Diagnosis"):
     q_limit: float
     alpha: float
     gaps: Indices | None = None
+    equations: tuple[str, ...] | None = None
+    residuals: Floats | None = None
 
     derived = ("outliers", "unjudged")
 
@@ -59,15 +70,17 @@ class Diagnosis(Result, kind="Diagnosis"):
         if not parts:
             raise no_rows()
         gaps = [part.gaps for part in parts if part.gaps is not None]
+        residuals = [part.residuals for part in parts if part.residuals is not None]
         return replace(
             parts[0],
             t2=np.concatenate([part.t2 for part in parts]),
             q=np.concatenate([part.q for part in parts]),
             contributions=np.concatenate([part.contributions for part in parts]),
             gaps=np.sum(gaps, axis=0) if gaps else None,
+            residuals=np.concatenate(residuals) if residuals else None,
         )
 
-    @property
+    @cached_property
     def outliers(self) -> Mask:
         """(n,) Which rows are beyond either limit."""
         return (self.t2 > self.t2_limit) | (self.q > self.q_limit)
@@ -88,9 +101,16 @@ class Diagnosis(Result, kind="Diagnosis"):
         row = arguments.whole_number(
             "row", row, -count, count - 1, f" with {counted(count, 'row')}"
         )
-        shares = self.contributions[row]
-        order = np.argsort(-shares, kind="stable")[: arguments.whole_number("most", most, 1)]
-        return {self.columns[j]: float(shares[j]) for j in order if 3 * shares[j] >= shares.max()}
+        return main_columns(
+            self.columns, self.contributions[row], arguments.whole_number("most", most, 1)
+        )
+
+    def broken(self, row: int) -> tuple[str, ...]:
+        """The equations that an odd row breaks: the worst, and any 3 standard deviations off."""
+        if self.residuals is None or not self.equations or not self.outliers[row]:
+            return ()
+        sizes = np.nan_to_num(np.abs(self.residuals[row]))
+        return tuple(compress(self.equations, (sizes > 0) & (sizes >= min(sizes.max(), 3))))
 
     def plot(self, labels: Data = None) -> Any:
         """The chart of T² against Q, with their limits."""
@@ -111,6 +131,17 @@ class Diagnosis(Result, kind="Diagnosis"):
         return Document(verdict(len(odd), len(self.t2), self), parts + [table] * bool(rows))
 
 
+def main_columns(columns: Sequence[str], shares: Floats, most: int = 3) -> dict[str, float]:
+    """The first, and any with a third as much. A tie for the first is never cut short."""
+    order = np.argsort(-shares, kind="stable")
+    tied = int(np.count_nonzero(shares >= (1 - 1e-9) * shares.max())) if shares.max() > 0.1 else 0
+    return {
+        columns[j]: float(shares[j])
+        for j in order[: max(most, tied)]
+        if 3 * shares[j] >= shares.max()
+    }
+
+
 def blame(shares: dict[str, float]) -> str:
     """The columns behind an odd row."""
     return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
@@ -127,9 +158,9 @@ def about_gaps(columns: Sequence[str], gaps: Indices | None, unjudged: int) -> l
     return [f"Readings are missing in {named}{more}.{failed}"]
 
 
-def verdict(odd: int, rows: int, found: Diagnosis | Monitor) -> str:
+def verdict(odd: int, rows: int, found: Limits) -> str:
     """How many rows are out, and by which limits."""
-    return (
-        f"{odd:,} of {rows:,} rows are out (T² above {number(found.t2_limit, 4)} or Q above "
-        f"{number(found.q_limit, 4)}), at a false alarm rate of {number(100 * found.alpha)}%."
-    )
+    limits = {"T²": found.t2_limit, "Q": found.q_limit}
+    beyond = " or ".join(f"{name} above {number(x, 4)}" for name, x in limits.items() if x < np.inf)
+    rate = number(100 * found.alpha)
+    return f"{odd:,} of {rows:,} rows are out ({beyond}), at a false alarm rate of {rate}%."

@@ -1,12 +1,20 @@
 """What a model can do once it can judge a row."""
 
 from abc import abstractmethod
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
 
 from closefit import arguments
+from closefit.inputs import open_file_source, open_row_or_rows
 from closefit.runtime.threads import in_parallel
-from closefit.types import Data
+from closefit.sources import Block, RowOutput, Source
+from closefit.sources.roles import is_time
+from closefit.types import Data, FilePath, Floats
 from ..preprocessing import Preprocessed
 from .alarms import Alarms
+from .check import Check
 from .diagnosis import Diagnosis, Monitor
 
 
@@ -25,7 +33,56 @@ class Watching(Preprocessed):
         monitor = self._monitor(arguments.share("alpha", alpha), training)
         return Diagnosis.joined(list(in_parallel(monitor, self._steps.rows(data).blocks())))
 
-    def alarms(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Alarms:
-        """The rows that `diagnose` would flag, one by one as they arrive, in flat memory."""
+    def alarms(
+        self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None
+    ) -> Alarms:
+        """The rows that `diagnose` would flag, one by one as they arrive, in flat memory.
+
+        `label` is the column that names them: by default a time, or else the first of the labels.
+        """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
-        return Alarms(monitor, self._steps.rows(data))
+        table = open_row_or_rows(data)
+        cells, name = (label, label) if label else _row_names(table, self._steps.raw_columns)
+        return Alarms(monitor, self._steps.rows(table), cells, name)
+
+    def check(
+        self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None
+    ) -> Check:
+        """Gathers those `alarms` into episodes, with their start, end and main columns."""
+        deque(alarms := self.alarms(data, alpha, training=training, label=label), maxlen=0)
+        return alarms.result()
+
+    def write_diagnosis(
+        self, files: Data, out: FilePath, alpha: float = 0.01, *, training: bool = False
+    ) -> str:
+        """Streams each row's T², Q and verdict to a file, as `apply` does its scores.
+
+        Under relations, each equation's residual in standard deviations stands in place of T².
+        """
+        from closefit.files.export import write_rows
+
+        monitor = self._monitor(arguments.share("alpha", alpha), training)
+
+        def figures(block: Block) -> Floats:
+            found = monitor(block)
+            first = found.t2 if found.residuals is None else found.residuals
+            return np.column_stack(
+                [first, found.q, found.excess, np.heaviside(found.excess - 1, 0)]
+            )
+
+        nothing = Block(np.empty((0, len(self.columns))), self.columns, range(0))
+        first = [f"z_{name}" for name in monitor(nothing).equations or ()] or ["t2"]
+        output = RowOutput(self.columns, figures, [*first, "q", "excess", "out"], flag="out")
+        return write_rows(self._steps.before(output), open_file_source(files), out, False)
+
+
+def _row_names(table: Source, used: Sequence[str]) -> tuple[Data, str | None]:
+    """A column or pandas' index, and its name."""
+    schema, index = table.schema, table.schema.index
+    if index is not None and index.dtype.kind in "Mm":
+        return np.asarray(index, object), str(index.name or "time")
+    spare = [name for name in (*schema.labels, *schema.columns) if name not in used]
+    name = next((name for name in spare if is_time(name, ())), None) or next(
+        iter(schema.row_labels), None
+    )
+    return name, name

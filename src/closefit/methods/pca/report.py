@@ -15,7 +15,7 @@ from closefit.sources import Block, Source, labels_in, with_labels
 from closefit.types import Data, Floats
 from ..monitoring.charts import distance_chart
 from ..relations.fit import relations
-from ..relations.result import equation
+from ..relations.forms import equation
 from ..robust import inliers_among
 from ..sample import Sample
 from . import summary
@@ -126,7 +126,7 @@ class ComponentReport:
             return [few if found.too_few_rows else "No equation ties the columns together."]
         lead = f"{counted(len(found), 'equation ties', 'equations tie')} the columns together"
         lead += ". The tightest five:" if len(found) > 5 else ":"
-        return [lead, Equations([equation(relation) for relation in found[:5]])]
+        return [lead, Equations([relation.simple or equation(relation) for relation in found[:5]])]
 
     def _groups(self, drawn: Sample) -> tuple[list[Any] | None, Data]:
         """The labels to colour by, and their name: as given, or the first with a few groups."""

@@ -21,10 +21,10 @@ from closefit.engine.factor import require_room_for_factors
 from closefit.engine.gram.groups import factors_by
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Block, Derived, Source
+from closefit.sources.head import Head, head_of
 from closefit.types import Data, Floats
 from .domain import Domain
 from .folds import Folds
-from .head import Head, head_of
 from .partial import importance
 from .path import Path, Recipe
 from .polish import polished
@@ -65,7 +65,7 @@ def calibrate(
             return _unvalidated(problem, recipe, trial.whole, k)
         parts = counted(
             len(trial.folds),
-            "fold" if folds is not None else "group" if groups is not None else "row",
+            "fold" if folds is not None else "group" if scheme.grouping.keys else "row",
         )
         raise ClosefitError(f"cannot cross-validate on {parts}. Give more, or {option('k', 1)}.")
     in_blocks, can_repeat = scheme.respecting_time(), source.traits.repeatable or not head.rest
@@ -241,9 +241,15 @@ def _validated(trial: _Trial) -> Regression:
         and not (trial.scheme.grouping.keys or trial.scheme.in_blocks),
     )
     path, typical = trial.path.first(k), errors.typical
+    model = _model(problem, trial.recipe, trial.whole, path, trial.k)
+    unjudged = (
+        f"Only the first {len(errors.block):,} rows of the stream were searched for bad fits."
+    )
+    passed_once = bool(trial.rest and not trial.rest.traits.repeatable)
     distances = errors.t2[typical], errors.q[typical]
     return replace(
-        _model(problem, trial.recipe, trial.whole, path, trial.k),
+        model,
+        notes=model.notes + (unjudged,) * passed_once,
         cv_rmse=rmse[:, 0] if problem.single else rmse,
         folds=len(trial.folds),
         validation=validation,

@@ -1,5 +1,6 @@
 """Which rows measure the same sample, as far as their labels or their responses show."""
 
+import re
 from collections.abc import Hashable, Iterable
 
 import numpy as np
@@ -10,8 +11,9 @@ from closefit.sources.slices import spread
 from closefit.types import Floats, Indices
 
 FEWEST = 5
-"""Fewer groups, or fewer values of a response, are classes and not samples."""
+"""A response of fewer whole numbers is a class."""
 _FEWEST_BY_LABEL_ALONE = 10
+_SUFFIX = re.compile(r"[-_. ](rep|scan|r)?\w{1,2}$|(?<=\d)[a-zA-Z]$", re.IGNORECASE)
 
 
 def numbered(keys: Iterable[Hashable]) -> Indices:
@@ -22,19 +24,20 @@ def numbered(keys: Iterable[Hashable]) -> Indices:
 
 
 def is_continuous(y: Floats) -> bool:
-    return any(len(np.unique(column)) >= FEWEST for column in y.T)
+    return any(len(np.unique(column)) >= (3 if (column % 1).any() else FEWEST) for column in y.T)
 
 
 def label_strength(groups: Indices, y: Floats) -> int:
     """2 if a label's groups share their response, 1 if they may be samples all the same, or 0."""
     sizes = np.bincount(groups)
-    if not FEWEST <= len(sizes) < len(groups) or sizes.max() > len(groups) / 2:
+    if not 2 < len(sizes) < len(groups) or sizes.max() > len(groups) / 2:
         return 0
     if not is_continuous(y) and len(sizes) <= len(np.unique(y, axis=0)):
         return 0  # the label is the class that y encodes
     means = np.array([np.bincount(groups, column) / sizes for column in y.T]).T
-    within = column_norms(y - means[groups]) / np.sqrt(len(groups) - len(sizes))
-    if (within <= 0.3 * column_norms(y - y.mean(axis=0)) / np.sqrt(len(y))).all():
+    shared = sizes[groups] > 1  # and by medians, which a slip in one scan's value leaves alone
+    within = np.median(np.abs(y - means[groups])[shared], axis=0)
+    if (within <= 0.2 * np.quantile(np.abs(y - np.median(y, axis=0)), 0.6, axis=0)).all():
         return 2
     return int(len(sizes) >= _FEWEST_BY_LABEL_ALONE and sizes.max() <= len(groups) / 4)
 
@@ -72,6 +75,31 @@ def _resemble(x: Floats, which: Indices, counts: Indices) -> bool:
     # Neighbours come in pairs, so half of them are independent.
     surprise = scipy.special.betainc(equal / 2, (near - equal) / 2 + 1, chance) if equal else 1
     return bool(equal > 1.5 * chance * near and surprise < 0.003)
+
+
+def stem(label: object) -> object:
+    """S01 for S01_a, S01-2 or S01b."""
+    return _SUFFIX.sub("", label) if isinstance(label, str) else label
+
+
+def near_duplicates(x: Floats) -> Indices | None:
+    """The groups of rows that are far closer to each other than to any others, if most rows are."""
+    if x.shape[1] < _FEWEST_BY_LABEL_ALONE or len(x) < 9:  # with few columns, that is a design
+        return None
+    x = x[:, spread(x.shape[1], 16)]
+    x = (x - x[0]) / nonzero(np.ptp(x, axis=0))
+    nearest = np.sort(scipy.spatial.distance.cdist(x[spread(len(x), 24)], x))[
+        :, 1 : min(len(x) // 3 + 1, 14)
+    ]
+    jumps = nearest[:, 1:] / np.maximum(nearest[:, :-1], 1e-9)
+    if np.median(jumps.max(axis=1)) < 4:
+        return None
+    rows, at = np.arange(len(nearest)), jumps.argmax(axis=1)
+    reach = np.sqrt(np.median(nearest[rows, at]) * np.median(nearest[rows, at + 1])) + 1e-9
+    pairs = scipy.spatial.KDTree(x).query_pairs(reach, output_type="ndarray")
+    links = scipy.sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(len(x), len(x)))
+    groups = numbered(scipy.sparse.csgraph.connected_components(links)[1].tolist())
+    return groups if np.bincount(groups).max() <= len(x) / 3 else None
 
 
 def _distinct(y: Floats) -> tuple[Floats, Indices, Indices]:

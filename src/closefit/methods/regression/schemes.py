@@ -127,7 +127,7 @@ def choose_scheme(
     """The scheme that the user's arguments and the first rows call for."""
     x, y = np.split(head.floats(), [width], axis=1)
     if groups is None:
-        grouping = _replicates(head, x, y, names)
+        grouping = _replicates(head, x, y, names, whole=rows is None)
     else:
         words = f'the rows of each "{groups}"' if isinstance(groups, str) else "the given groups"
         grouping = Grouping(partial(labels_in, position=_GROUPS), words)
@@ -167,21 +167,33 @@ def serial_correlation(values: Floats, groups: Indices) -> Floats:
     return np.where(real, found, 0.0)
 
 
-def _replicates(head: Block, x: Floats, y: Floats, names: Sequence[str]) -> Grouping:
-    """The coarsest grouping that shares its response, or else a label with many groups."""
-    found: list[tuple[int, int, Grouping]] = []
+def _replicates(head: Block, x: Floats, y: Floats, names: Sequence[str], whole: bool) -> Grouping:
+    """The surest sign decides, and of several labels the coarsest."""
+    labels: list[tuple[int, int, Grouping]] = []
     for j, name in enumerate(names):
-        keys = partial(labels_in, position=NAME + j)
-        numbers = replicates.numbered(keys(head))
-        if strength := replicates.label_strength(numbers, y):
-            found.append((-strength, numbers.max(), Grouping(keys, f'the rows of each "{name}"')))
+        for keys, words in (
+            (labels_in, f'each "{name}"'),
+            (_stems, f'each "{name}" but for its suffix'),
+        ):
+            numbers = replicates.numbered((own := partial(keys, position=NAME + j))(head))
+            if (strength := replicates.label_strength(numbers, y)) > (keys is _stems):
+                labels.append((-strength, numbers.max(), Grouping(own, f"the rows of {words}")))
+                break
+    strength, _, by_label = min(labels, key=lambda each: each[:2], default=(0, 0, Grouping(None)))
+    if strength == -2:
+        return by_label
     common = replicates.common_responses(y)
     rare = ~(y[:, None] == common).all(axis=2).any(axis=1)
     if rare.any() and replicates.responses_repeat(x[rare] if len(common) else x, y[rare]):
-        keys = partial(_responses, width=x.shape[1], common=set(map(tuple, common.tolist())))
-        size = replicates.numbered(keys(head)).max()
-        found.append((-2, size, Grouping(keys, "rows with the same response")))
-    return min(found, key=lambda each: each[:2])[2] if found else Grouping(None)
+        equal = partial(_responses, width=x.shape[1], common=set(map(tuple, common.tolist())))
+        return Grouping(equal, "rows with the same response")
+    if whole and not labels and (alike := replicates.near_duplicates(x)) is not None:
+        return Grouping(lambda _: list(alike), "rows that are nearly the same")
+    return by_label
+
+
+def _stems(block: Block, position: int) -> list[Any]:
+    return list(map(replicates.stem, labels_in(block, position)))
 
 
 def _responses(block: Block, width: int, common: set[Any]) -> list[Any]:

@@ -9,6 +9,7 @@ from closefit.display.document import Document, Grid, Part
 from closefit.display.numbers import number, percent
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, size
 from closefit.errors import counted, listing, row_name
+from closefit.sources.roles import spectrum_among
 from .validation import OddRow
 
 if TYPE_CHECKING:
@@ -42,10 +43,14 @@ def choice(model: "Regression") -> str:
 
 
 def warnings(model: "Regression") -> list[str]:
-    """What the validation found amiss."""
+    """What may be amiss."""
+    spectrum, sentences = set(spectrum_among(model.columns)), []
+    if others := [name for name in model.columns if name not in spectrum]:
+        sentences.append(
+            f"Beside the series of columns, these are predictors too: {listing(others)}."
+        )
     if not (found := model.validation):
-        return []
-    sentences = []
+        return sentences
     if serial := np.max(found.serial_correlation):
         sentences.append(
             f"The errors are serially correlated ({serial:.2f} from one row to the next), so the "

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
 from closefit.engine import column_norms, nonzero, summarise, svd, triangle_of
-from closefit.errors import ClosefitError, check_columns, listing
-from closefit.sources import as_numbers
+from closefit.errors import ClosefitError
 from closefit.types import EPSILON, Columns, Data, Floats
+from ..checks import column_errors
 from .domain import Domain
 from .path import Path
 from .problem import Solution, pose
@@ -45,7 +45,9 @@ def tls(
     names, width = problem.source.columns, problem.width
     if len(names) > width + 1:
         raise ClosefitError("total least squares takes one response. Fit each by itself.")
-    errors = _error_scales(error_sd, names)
+    errors = column_errors(error_sd, names, 1.0)
+    if not errors.any():
+        raise ClosefitError("every column is said to be exact. Give at least one an error above 0.")
     whole = summarise(problem.source)
     root = problem.root(whole)
     root = np.vstack([root, np.zeros((max(len(names) - len(root), 0), len(names)))])
@@ -101,20 +103,6 @@ def _closest_hyperplane(root: Floats, errors: Floats) -> tuple[Floats, float]:
     pull = triangle[:count, count:] @ normal[noisy]
     normal[exact] = -solve_triangular(triangle[:count, :count], pull)
     return normal, float(singular[-1])
-
-
-def _error_scales(given: ArrayLike | Mapping[str, float] | None, names: tuple[str, ...]) -> Floats:
-    if isinstance(given, Mapping):
-        check_columns(given, names)
-        given = [given.get(name, 1.0) for name in names]
-    errors: Floats = as_numbers(np.ones(len(names)) if given is None else given, "error_sd") * 1.0
-    sound = np.isfinite(errors).all() and (errors >= 0).all() and errors.any()
-    if errors.shape != (len(names),) or not sound:
-        raise ClosefitError(
-            f"the error scales must be {len(names)} numbers, for {listing(names)}: "
-            "none negative, and at least one above 0."
-        )
-    return errors
 
 
 def _no_solution(reason: str) -> ClosefitError:

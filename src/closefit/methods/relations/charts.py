@@ -5,7 +5,8 @@ import numpy as np
 
 from closefit.display import style
 from closefit.display.style import Chart, chart, finished, rule, short, tips
-from .result import Relations, equation
+from .forms import equation
+from .result import Relations
 
 
 def tightness_chart(found: Relations) -> Chart:
@@ -24,6 +25,9 @@ def tightness_chart(found: Relations) -> Chart:
         color=alt.Color("fill:N", scale=None),
         tooltip=tips(name="Equation", x="Tightness"),
     )
-    layers, notes = [marks, rule(x=found.tolerance)], ["Dashed: the tolerance"]
+    layers, notes = (
+        [marks, rule(x=found.tolerance)],
+        ["Dashed: the tolerance" if found.rule == "tolerance" else "Dashed: the gap"],
+    )
     size = style.SIZE - 60, 40 + 22 * len(names)
     return finished(layers, "How well each equation holds", notes, *size)

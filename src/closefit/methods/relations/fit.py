@@ -1,24 +1,38 @@
 """`relations`: an eigenvalue at or near zero is an equation that the rows obey."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from closefit import arguments
-from closefit.engine import Request, Spectrum, blas_for, decompose
-from closefit.inputs import open_rows
-from closefit.types import Columns, Data, Floats
-from .result import Relation, Relations
-from .search import Equation, Search
+from closefit.engine import Factor, Request, Spectrum, Summarised, blas_for, decompose
+from closefit.inputs import open_rows, open_source
+from closefit.sources import Block, Derived, Schema, Source, with_labels
+from closefit.sources.head import head_of
+from closefit.sources.source import Held
+from closefit.types import Columns, Data
+from ..checks import column_errors
+from ..preprocessing import Preprocessing, Steps, default_columns, step_names
+from .bad_cells import Found, Screen, trimmed
+from .forms import equation
+from .laws import Laws
+from .result import Relations
 
-_BY_CHANCE = 1e-3
+_STANDARDISED = Request(standardised=True)
+_MOST_BAD = 0.15
+"""Beyond this share, the rows that break an equation are another regime and no mishaps."""
+
+Finder = Callable[[Spectrum], Relations]
 
 
 def relations(
     data: Data,
     *,
-    tolerance: float = 0.05,
+    tolerance: float | None = None,
+    error_sd: ArrayLike | Mapping[str, float] | None = None,
+    preprocess: Steps = None,
     weights: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -26,91 +40,114 @@ def relations(
 ) -> Relations:
     """Finds short, independent linear equations that the rows obey (Hawkins, 1973).
 
+    Rows with a bad cell are left out and named.
+
     Args:
-        data: n rows of m columns, all taken to be noisy.
-        tolerance: An equation counts if it leaves a standard deviation below this, with the
-            columns standardised and the coefficients of unit length.
+        data: n rows of m columns.
+        tolerance: Count only the equations that leave a standard deviation below this, with the
+            columns standardised and the coefficients of unit length. By default those below 0.05
+            count, and so do those below a clear gap in the spectrum.
+        error_sd: The standard deviation of each column's error, with 0 for an exact column:
+            m numbers, or a dict by name. Those that are not given are estimated.
+        preprocess: With "log", the equations are power laws, and errors are relative.
 
     The other arguments mean what they do in `pca`.
     """
-    tolerance = arguments.share("tolerance", tolerance)
-    source = open_rows(data, columns, exclude, weights, missing)
-    spectrum = decompose(source, Request(standardised=True))
-    centroid, varying = spectrum.centroid, spectrum.norms > 0
-    width, rows = int(varying.sum()), centroid.rows
-    found = [
-        Relation(source.columns[j], {}, {}, float(centroid.high[j]), 0.0, 0.0, 0.0, True)
-        for j in np.flatnonzero(~varying & (rows > 2)).tolist()
-    ]
+    tolerance = None if tolerance is None else arguments.share("tolerance", tolerance)
+    table = default_columns(open_source(data), preprocess, columns, exclude)
+    source = open_rows(table, columns, exclude, weights, missing)
+    steps = Preprocessing(step_names(preprocess), source.columns)
+    source = steps.after(source)
+    errors = column_errors(error_sd, source.columns, np.nan)
 
-    chance = _tightness_by_chance(rows, width)
-    count, nearest = 0, math.nan
-    if chance and width > 1:
-        own = ~spectrum.vectors[:, ~varying].any(axis=1)  # not the axis of a constant column
-        singular, vectors = spectrum.singular[own], spectrum.vectors[own][:, varying]
-        count = int(np.count_nonzero(singular < min(tolerance, chance)))
-        nearest = float(singular[-count - 1]) if count < width - 1 else math.nan
-    if count:
-        noise = spectrum.storage_noise(source.schema.epsilon)[varying]
-        with blas_for(width):
-            search = Search(singular, vectors, noise, count, centroid.n, tolerance)
-            equations = search.shortest()
-        positions, targets = np.flatnonzero(varying), set[str]()
-        # Those with the clearest claim to a column choose their target first.
-        for equation in sorted(equations, key=lambda e: -round(np.abs(e.weights).max(), 2)):
-            placed = equation._replace(support=positions[equation.support])
-            found.append(_solved(placed, spectrum, source.columns, source.schema.epsilon, targets))
-            targets.add(found[-1].target)
-    found.sort(key=lambda relation: (relation.tightness, len(relation.coefficients)))
-    return Relations(
-        relations=tuple(found),
-        columns=source.columns,
-        n=centroid.n,
-        dropped=centroid.dropped,
-        tolerance=tolerance,
-        nearest=nearest,
-        too_few_rows=chance < tolerance,
-        notes=source.schema.notes(),
-    )
+    def find(spectrum: Spectrum) -> Relations:
+        return Laws(spectrum, source.schema, tolerance, errors, steps.names == ("log",)).relations()
+
+    if isinstance(source, Summarised):
+        return replace(find(decompose(source, _STANDARDISED)), notes=source.schema.notes())
+    found, sample = _of_rows(source, find)
+    hint = None if steps.names or not all(r.constant for r in found) else _power_law(sample, source)
+    return replace(found, power_law=hint, notes=source.schema.notes(), **steps.fields)
 
 
-def _tightness_by_chance(rows: float, width: int) -> float:
-    """What unrelated columns stay above, by the bound of Chen and Dongarra (2005)."""
-    spare = rows - width
-    if spare < 2:
-        return 0.0
-    return math.exp((math.log(_BY_CHANCE) + math.lgamma(spare + 1)) / spare) / (rows - 1)
+def _of_rows(source: Source, find: Finder) -> tuple[Relations, Block]:
+    """The relations without bad cells, and a sample of the rows."""
+    width = len(source.columns)
+    named = with_labels(source, *source.schema.row_labels[:1] or [None])
+    if not source.traits.repeatable:
+        head = head_of(named)
+        if head.rest:
+            return _in_one_pass(head.rest, head.rows, find), head.rows
+        held, sample = Held(source, head.rows), head.rows
+        found = _without_bad_cells(held, held, sample, find)
+        return replace(found, dropped=head.dropped), sample
+    sample = source.pilot(_usable, max(2000, 5 * width))
+    return _without_bad_cells(source, named, sample, find), sample
 
 
-def _solved(
-    equation: Equation, spectrum: Spectrum, columns: Sequence[str], epsilon: Floats, taken: set[str]
-) -> Relation:
-    """An equation in the data's units, solved for the column that weighs most in it."""
-    support, weights, spread, perturbation = equation
-    names, n = [columns[j] for j in support], spectrum.centroid.n
-    norms = spectrum.norms[support] / math.sqrt(spectrum.centroid.mean_weight)
-    means = spectrum.centroid.high[support]
-    # A total outweighs its parts. Among equals, the derived column usually comes last.
-    claims = np.abs(weights) * [0.3 if name in taken else 1 for name in names]
-    target = int(np.flatnonzero(claims >= 0.97 * claims.max())[-1])
+def _usable(block: Block) -> Block:
+    return block.dense().without_zero_weights().complete()
 
-    to_units = norms[target] / norms / weights[target]
-    coefficients = -weights * to_units
-    residual_sd = spread / abs(weights[target]) * norms[target] / math.sqrt(n - len(names))
-    tilts = perturbation - np.outer(perturbation[:, target], weights / weights[target])
-    errors = tilts / norms * residual_sd
-    intercept = -float(coefficients @ means)
-    rounding = np.abs(coefficients) @ (spectrum.storage_noise(epsilon)[support] * norms)
-    if not spread and abs(intercept) < 100 * rounding / math.sqrt(n):
-        intercept = 0.0
-    others = [j for j in range(len(names)) if j != target]
-    return Relation(
-        target=names[target],
-        coefficients={names[j]: float(coefficients[j]) for j in others},
-        std_errors={names[j]: math.hypot(*errors[:, j]) for j in others},
-        intercept=intercept,
-        intercept_error=math.hypot(residual_sd / math.sqrt(n), *errors @ means),
-        residual_sd=float(residual_sd),
-        tightness=spread,
-        exact=not spread,
-    )
+
+def _without_bad_cells(source: Source, named: Source, sample: Block, find: Finder) -> Relations:
+    """Bad cells may hide an equation, so the search may start from a trimmed sample."""
+    whole = decompose(source, _STANDARDISED)
+    plain, rows = find(whole), whole.centroid.rows
+    if len(sample) < 2 * len(sample.columns) + 10:
+        return plain
+    with blas_for(len(source.columns)):
+        core = trimmed(sample)
+    found, left_out = plain, None
+    if core.centroid.rows < len(sample) or rows > len(sample):
+        found = cleaner if _is_tighter(cleaner := find(core), plain) else plain
+    for _ in range(3):
+        if not found:
+            return plain
+        screen = Screen.of(found, sample, rows)
+        bad = named.fold(screen.named, Found.plus)
+        if not 0 < bad.rows <= _MOST_BAD * rows:
+            return plain
+        if left_out == bad.rows:
+            break
+        found, left_out = (
+            find(decompose(Derived(source, screen.without_bad), _STANDARDISED)),
+            bad.rows,
+        )
+        if rows > 10 * len(sample):  # where a further pass would cost more than it changes
+            break
+    return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
+
+
+def _is_tighter(these: Relations, those: Relations) -> bool:
+    own, others = ([r.tightness for r in each if not r.constant] for each in (these, those))
+    return any(a < 0.85 * b for a, b in zip(own, [*others, np.inf], strict=False))
+
+
+def _in_one_pass(stream: Source, head: Block, find: Finder) -> Relations:
+    """The first rows give the equations by which all are screened."""
+    held = Held(stream, head)
+    first = _without_bad_cells(held, held, head, find)
+    if not first:
+        return find(decompose(stream, _STANDARDISED))
+    screen = Screen.of(first, head, 1e3 * len(head))
+
+    def parts(block: Block) -> tuple[Factor, Factor, Found]:
+        bad = screen.bad(block)
+        return Factor.of(block.take(~bad)), Factor.of(block.take(bad)), screen.named(block)
+
+    good, others, bad = stream.fold(parts, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2].plus(b[2])))
+    if not 0 < bad.rows <= _MOST_BAD * (good.centroid.rows + bad.rows):
+        return find(decompose(Summarised(good + others, stream.schema), _STANDARDISED))
+    found = find(decompose(Summarised(good, stream.schema), _STANDARDISED))
+    return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
+
+
+def _power_law(sample: Block, source: Source) -> str | None:
+    """The tightest that the positive columns of a sample obey."""
+    positive = np.flatnonzero((sample.floats() > 0).all(axis=0)).tolist()
+    if not 1 < len(positive) < len(sample) - 10:
+        return None
+    rows = Held(source, replace(sample, labels=()))
+    rows.schema = Schema(source.columns, source.schema.epsilon)
+    found = relations(rows.select(positive), preprocess="log")
+    return next((r.simple or equation(r) for r in found if not r.constant), None)

@@ -2,16 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, overload
 
+import numpy as np
+
 from closefit.display.document import Document, Equations, Grid, Part, Report
-from closefit.display.numbers import number, signed_sum, with_error
+from closefit.display.numbers import number
 from closefit.display.wording import MOST_ROWS, left_out, size
-from closefit.errors import counted, listing, option
-from closefit.sources import Source
-from closefit.types import Data
+from closefit.errors import ClosefitError, counted, listing, option, row_name
+from closefit.files.layout.finding import distinct_names
+from closefit.inputs import apply_to_rows
+from closefit.saving.records import Saved
+from closefit.sources import Block, RowOutput, Source
+from closefit.types import Data, Floats
+from ..monitoring.watching import Watching
 from ..result import Result
+from .forms import equation
+from .monitor import RelationMonitor
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,6 +36,8 @@ class Relation(Result, kind="Relation"):
         residual_sd: The standard deviation of the target less the right-hand side.
         tightness: The same for the standardised columns and a unit combination of them.
         exact: Whether the equation holds to the last stored digit.
+        logarithmic: True if it is between logarithms, so that the coefficients are powers.
+        simple: The equation in whole numbers or simple fractions, if it is close to one.
     """
 
     target: str
@@ -37,8 +48,15 @@ class Relation(Result, kind="Relation"):
     residual_sd: float
     tightness: float
     exact: bool
+    logarithmic: bool | None = None
+    simple: str | None = None
 
     derived = ("constant",)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The target, and the other columns."""
+        return self.target, *self.coefficients
 
     @property
     def constant(self) -> bool:
@@ -49,19 +67,43 @@ class Relation(Result, kind="Relation"):
         return Document(_judged(self), [])
 
 
+@dataclass(frozen=True)
+class BadCell(Saved, kind="BadCell"):
+    """A row that breaks an equation by far more than its noise.
+
+    Attributes:
+        row: Its position, from 0.
+        label: Its first label, if it has one.
+        columns: The likely column, or those that cannot be told apart.
+    """
+
+    row: int
+    label: str | None
+    columns: tuple[str, ...]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Relations(Result, Sequence[Relation], kind="Relations"):
+class Relations(Watching, Sequence[Relation], kind="Relations"):
     """A sequence of independent relations, the tightest first.
 
     Attributes:
         relations: The same, as a tuple.
         columns: The columns that were searched.
-        n: The number of rows, with those that a weight counts again.
+        n: The number of rows fitted, with those that a weight counts again.
         dropped: The rows left out for a gap.
-        tolerance: The tightness below which a combination counts.
+        tolerance: The tightness below which a combination counts, or the middle of the gap.
         nearest: The tightness of the best combination that does not count; NaN if there is none.
         too_few_rows: Whether chance alone could meet the tolerance. Then only the relations
             that are tighter than chance allows are listed.
+        rule: What decided their number: "tolerance", a "gap", or the stated "errors".
+        error_sd: The error of each column in a noisy relation, as stated or estimated. Columns that
+            always stand together share theirs out by spread or by size.
+        residual_root: (r, r) A triangular root of the residuals' covariance.
+        bad_cells: The first 100 of the rows that were left out for one.
+        bad_rows: How many those are.
+        power_law: One that holds, where no linear equation does.
+        preprocess: The steps that were taken first, if any.
+        raw_columns: The columns that those read.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -72,6 +114,14 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
     tolerance: float
     nearest: float
     too_few_rows: bool
+    rule: str = "tolerance"
+    error_sd: Mapping[str, float] | None = None
+    residual_root: Floats | None = field(default=None, repr=False)
+    bad_cells: tuple[BadCell, ...] = ()
+    bad_rows: int = 0
+    power_law: str | None = None
+    preprocess: tuple[str, ...] | None = None
+    raw_columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -84,6 +134,56 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
     def __getitem__(self, index: int | slice) -> Relation | Sequence[Relation]:
         return self.relations[index]
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Each equation's target, with a number where several have the same."""
+        return tuple(distinct_names([relation.target for relation in self]))
+
+    def residuals(self, data: Data) -> Data:
+        """(n, r) Each equation's target less its right-hand side, or NaN if it reads a gap."""
+        return apply_to_rows(self._outputs()[""], data)
+
+    def _outputs(self, level: float = 0.95) -> dict[str, RowOutput]:
+        if not self:
+            raise ClosefitError("no relation was found, so there is no residual.")
+
+        def residuals(block: Block) -> Floats:
+            block = block.dense()
+            gaps, values = block.gaps(), np.nan_to_num(block.floats())
+            found: Floats = values @ self._matrix.T - self._intercepts
+            return np.where(gaps @ (self._matrix.T != 0), np.nan, found) if gaps.any() else found
+
+        names = [f"residual_{name}" for name in self.names]
+        return {"": self._steps.before(RowOutput(self.columns, residuals, names))}
+
+    def _monitor(self, alpha: float, training: bool) -> RelationMonitor:
+        return RelationMonitor(self, alpha)
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        """(r, m) Times a row, less the intercepts, it gives the residuals."""
+        matrix, place = (
+            np.zeros((len(self), len(self.columns))),
+            {n: j for j, n in enumerate(self.columns)},
+        )
+        for row, relation in zip(matrix, self, strict=True):
+            row[[place[name] for name in relation.terms]] = (
+                1,
+                *np.negative([*relation.coefficients.values()]),
+            )
+        return matrix
+
+    @cached_property
+    def _intercepts(self) -> Floats:
+        return np.array([relation.intercept for relation in self])
+
+    @property
+    def _root(self) -> Floats:
+        """Without `residual_root`, the residuals are taken as independent."""
+        if self.residual_root is not None:
+            return self.residual_root
+        return np.diag([r.residual_sd or 1e-12 * max(abs(r.intercept), 1) for r in self])
+
     def plot(self) -> Any:
         """The chart of each relation's tightness."""
         from .charts import tightness_chart
@@ -91,9 +191,13 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
         return tightness_chart(self)
 
     def _summary(self) -> Document:
-        parts: list[Part] = [*left_out(self.dropped)]
+        parts: list[Part] = [
+            *self._steps.account(),
+            *left_out(self.dropped),
+            *_about_bad_cells(self),
+        ]
         if self:
-            parts.append(Equations([_judged(r) for r in self[:MOST_ROWS]]))
+            parts.append(Equations([line for r in self[:MOST_ROWS] for line in _lines(r)]))
         if len(self) > MOST_ROWS:
             parts.append(f"These are the tightest {MOST_ROWS}.")
         if not all(relation.exact for relation in self):
@@ -111,17 +215,6 @@ class Relations(Result, Sequence[Relation], kind="Relations"):
         return report
 
 
-def equation(relation: Relation) -> str:
-    """Such as power = 2.00(1)·T + 39.9(2)·flow + 0.3(4)."""
-    terms = []
-    for name, coefficient in relation.coefficients.items():
-        shown = with_error(coefficient, relation.std_errors[name])
-        terms.append(shown[:-1] + name if shown in ("1", "-1") else f"{shown}·{name}")
-    if relation.intercept or not terms:
-        terms.append(with_error(relation.intercept, relation.intercept_error))
-    return f"{relation.target} = {signed_sum(terms)}"
-
-
 def _verdict(relation: Relation) -> str:
     if relation.exact:
         return "constant" if relation.constant else "exact"
@@ -133,6 +226,22 @@ def _judged(relation: Relation) -> str:
     return f"{equation(relation)}   [{_verdict(relation)}]"
 
 
+def _lines(relation: Relation) -> list[str]:
+    """The simple form first, if there is one."""
+    if relation.simple in (None, equation(relation)):
+        return [_judged(relation)]
+    return [str(relation.simple), f"    fitted: {_judged(relation)}"]
+
+
+def _about_bad_cells(found: Relations) -> list[str]:
+    cells = [
+        f"{row_name(c.row, c.label)}, in {' or '.join(c.columns[:4])}" for c in found.bad_cells[:8]
+    ]
+    more = f"; and {found.bad_rows - len(cells):,} more" * (found.bad_rows > len(cells))
+    count = counted(found.bad_rows, "row")
+    return [f"Left out for a bad cell, {count}: {'; '.join(cells)}{more}."] if cells else []
+
+
 def _remarks(found: Relations) -> list[str]:
     """Why there are no more."""
     if found.too_few_rows:
@@ -140,9 +249,18 @@ def _remarks(found: Relations) -> list[str]:
             "There are too few rows to tell: with so few, unrelated columns can seem to obey "
             f"an equation. Add rows, or choose fewer columns with {option('columns', '…')}."
         ]
-    if math.isnan(found.nearest):
-        return []
-    return [
-        f"The nearest {'other combination' if found else 'combination'} has a tightness of "
-        f"{number(found.nearest, 2)}, against a tolerance of {number(found.tolerance)}."
-    ]
+    other = "other " * bool(found)
+    nearest = f"The nearest {other}combination has a tightness of {number(found.nearest, 2)}."
+    remarks = [_rule(found) + f" {nearest}" * (not math.isnan(found.nearest))]
+    if found.power_law:
+        remarks.append(f"A power law holds: {found.power_law}. Use {option('preprocess', 'log')}.")
+    return remarks
+
+
+def _rule(found: Relations) -> str:
+    if found.rule == "tolerance":
+        return f"Counted by the tolerance: a tightness below {number(found.tolerance)}."
+    if found.rule == "errors":
+        return "Counted by the stated errors: all that those explain."
+    loosest = number(found[-1].tightness, 2)
+    return f"Counted by a clear gap in the spectrum, above a tightness of {loosest}."

@@ -6,6 +6,7 @@ is a row of it whenever just one of its columns was chosen. So: draw many tablea
 the terms that noise explains, and keep the shortest independent rows.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,93 +16,141 @@ from scipy.linalg import qr
 
 from closefit.engine import svd
 from closefit.types import Array, Floats, Indices
+from .noise import Noise
 
 _FALSE_TERMS = 0.002
 """The chance that noise adds a term to any of the equations."""
-_UNEVEN_NOISE = 4.0
-"""Columns that are unequally noisy bend a fit by about its variance. That is no new term."""
 _DISTINCT = 0.1
 """The sine of the least angle between an equation and the span of those already kept."""
 
 
 class Equation(NamedTuple):
-    """A unit combination of some standardised columns, fitted by total least squares."""
+    """A combination of some standardised columns that is zero, but for its errors."""
 
     support: Indices
     weights: Floats
-    spread: float
-    """The combination's standard deviation; 0.0 if rounding explains it."""
-    perturbation: Floats
-    """A root of the covariance of `weights`, per unit of variance over the spare rows."""
+    errors: Floats
+    """A root of the covariance of `weights`."""
 
 
-def _perturbation(singular: Floats, vectors: Floats, spread: float) -> Floats:
-    """How a thin direction tilts toward each thick one (first-order perturbation theory)."""
-    gaps = np.maximum(singular**2 - spread**2, 1e-6 * singular**2 + 1e-300)
-    return vectors * (singular / gaps)[:, None]
+class _Fit(NamedTuple):
+    """A unit combination in units of the errors, and its χ² in the thick directions."""
+
+    equation: Equation
+    misfit: float
 
 
 class Search:
-    """The search in one spectrum, whose last `count` components are relations."""
+    """The search in a spectrum whose last components are relations, in units of the errors.
 
-    def __init__(
-        self,
-        singular: Floats,
-        vectors: Floats,
-        noise: Floats,
-        count: int,
-        n: float,
-        tolerance: float,
-    ) -> None:
-        self.root, self.noise, self.tolerance = singular[:, None] * vectors, noise, tolerance
-        self.thick = thick = len(vectors) - count
-        self.thin = vectors[thick:]
-        self.thick_root = self.root[:thick]
-        self.perturbation = _perturbation(singular[:thick], vectors[:thick], singular[thick])
-        self.spare = n - 1 - thick
-        self.critical = scipy.special.stdtrit(self.spare, _FALSE_TERMS / (2 * count * thick)) ** 2
-        self.critical_sum = max(scipy.special.chdtri(thick, _FALSE_TERMS), self.critical)
+    For exact relations, `floor` is how far rounding can move each column.
+    """
+
+    def __init__(self, noise: Noise, n: float, floor: Floats | None = None) -> None:
+        self.noise, self.thick = noise, len(noise.vectors) - noise.count
+        self.thin, self.scatter = noise.vectors[self.thick :], noise.singular[self.thick :]
+        self.axes, self.singular = noise.vectors[: self.thick], noise.singular[: self.thick]
+        self.floor, self.spare = floor, max(n - 1 - self.thick, 1)
+        tail = _FALSE_TERMS / (2 * noise.count * self.thick)
+        self.critical = scipy.special.stdtrit(self.spare, tail) ** 2
+        self.perturbation = self.axes / self._gaps(self.scatter[0])[:, None]
         # Where tightness jumps tenfold, short loose equations must not stand in for a tight one.
-        looser, tighter = singular[thick:-1], singular[thick + 1 :]
+        looser, tighter = self.scatter[:-1], self.scatter[1:]
         self.steps = np.sqrt(looser * tighter)[looser > 10 * tighter]
-        self.loosest = float(singular[thick])
 
     def shortest(self) -> list[Equation]:
         """As many independent equations as there are relations: much tighter first, then short."""
         tableaux = list(self._tableaux())
         candidates = {}
         for rows, chosen in tableaux:
-            variances = np.square(self._tableau_perturbation(rows, chosen)).sum(axis=0)
-            spreads, terms = self._spreads(rows), self._stand_out(rows, variances)
-            for row, spread, kept in zip(rows, spreads, terms, strict=True):
-                exact = spread <= 2 * np.abs(row) @ self.noise
-                grade = -1 if exact else int(np.count_nonzero(self.steps < spread))
-                candidates[(grade, int(kept.sum()), tuple(np.flatnonzero(kept)))] = row * kept
+            variances = np.square(self.perturbation - self.perturbation[:, chosen] @ rows).sum(
+                axis=0
+            )
+            spreads = self._spreads(rows)[:, None]
+            grades = np.count_nonzero(
+                self.steps < spreads / np.linalg.norm(rows, axis=1)[:, None], axis=1
+            )
+            chance = spreads**2 * variances * self.critical / self.spare + 1e-22
+            # Errors that are misjudged bend a row by up to its variance.
+            for bend in (0.0, 0.1, 4.0)[: 3 if self.floor is None else 1]:
+                terms = np.square(rows) > chance + bend * np.square(
+                    spreads * self.scatter[0] * variances
+                )
+                for row, grade, kept in zip(rows, grades, terms, strict=True):
+                    candidates[(grade, int(kept.sum()), tuple(np.flatnonzero(kept)))] = row * kept
 
         found: list[Equation] = []
         unexplained = self.thin
         for (*_, support), row in sorted(candidates.items(), key=lambda item: item[0]):
             if len(unexplained) and _share(unexplained, row) > _DISTINCT / 2 and len(support) > 1:
-                equation = self.fit(np.array(support))
-                vector = self._in_full(equation)
-                if self._holds(equation, vector) and _share(unexplained, vector) > _DISTINCT:
-                    found.append(equation)
-                    unexplained = _without(unexplained, vector)
+                fit = self._fit(np.array(support))
+                if self._holds(fit) and _share(unexplained, self._in_full(fit)) > _DISTINCT:
+                    found.append((fit := self._pruned(fit, unexplained)).equation)
+                    unexplained = _without(unexplained, self._in_full(fit))
         while len(unexplained):  # where no short form holds, the best-conditioned tableau's do
             row = max(tableaux[0][0], key=lambda row: _share(unexplained, row))
-            found.append(self._pruned(row, *tableaux[0]))
-            unexplained = _without(unexplained, row)
-        return found
+            found.append(
+                (fit := self._pruned(self._fit(np.flatnonzero(row)), unexplained)).equation
+            )
+            unexplained = _without(unexplained, self._in_full(fit))
+        sd = self.noise.sd
+        return [Equation(at, weights / sd[at], errors / sd[at]) for at, weights, errors in found]
 
-    def fit(self, support: Indices) -> Equation:
-        """The tightest combination of these columns."""
-        singular, vectors = svd(self.root[:, support])
-        weights = vectors[-1]
-        rounding = 2 * np.abs(weights) @ self.noise[support]
-        spread = float(singular[-1]) if singular[-1] > rounding else 0.0
-        return Equation(
-            support, weights, spread, _perturbation(singular[:-1], vectors[:-1], spread)
+    def _gaps(self, spread: float) -> Floats:
+        """A thin direction tilts toward each thick one by its noise over these, to first order."""
+        gaps: Floats = np.maximum(self.singular - spread**2 / self.singular, 1e-3 * self.singular)
+        return gaps
+
+    def _fit(self, support: Indices) -> _Fit:
+        """The combination of these columns that is closest to the thin directions.
+
+        It may stray into the thick ones by sampling, and by what is unknown of the errors.
+        """
+        axes, vector = self.axes[:, support], np.zeros(len(self.noise.sd))
+        uncertainty = self.noise.uncertainty[np.ix_(support, support)]
+        vector[support] = weights = svd(axes * self._gaps(self.scatter[0])[:, None])[1][-1]
+        for _ in range(2):
+            spread = float(self._spreads(vector))
+            design = axes * self._gaps(spread)[:, None]
+            if uncertainty.any():
+                bends = axes * weights * (spread * math.sqrt(self.spare) / self.singular[:, None])
+                values, turns = np.linalg.eigh(uncertainty)
+                left, sizes, _ = np.linalg.svd(
+                    bends @ (turns * np.sqrt(values.clip(0))), full_matrices=False
+                )
+                design -= left * (1 - 1 / np.hypot(1, sizes)) @ (left.T @ design)
+            singular, vectors = svd(design)
+            vector[support] = weights = vectors[-1]
+        unit = max(spread, 1e-300) / math.sqrt(self.spare)
+        errors = vectors[:-1] * (unit / np.maximum(singular[:-1], 1e-3 * unit))[:, None]
+        return _Fit(Equation(support, weights, errors), min(singular[-1] / unit, 1e100) ** 2)
+
+    def _holds(self, fit: _Fit) -> bool:
+        spare_axes = max(self.thick + 1 - len(fit.equation.support), 1)
+        tail = _FALSE_TERMS / self.noise.count
+        return bool(
+            fit.misfit <= spare_axes * scipy.special.fdtri(spare_axes, self.spare, 1 - tail)
         )
+
+    def _pruned(self, fit: _Fit, unexplained: Floats) -> _Fit:
+        """The equation less its weakest terms, for as long as the data does not support them."""
+        while len((equation := fit.equation).support) > 2:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                strengths = np.square(equation.weights) / np.square(equation.errors).sum(axis=0)
+            order = np.argsort(strengths)
+            weak = int(np.count_nonzero(strengths < self.critical))
+            if not weak:
+                break
+            # Many terms of pure noise go at once, since each refit costs their number cubed.
+            for count in dict.fromkeys([max(weak // 2, 1) if weak > 8 else 1, 1]):
+                shorter = self._fit(np.delete(equation.support, order[:count]))
+                distinct = _share(unexplained, self._in_full(shorter)) > _DISTINCT / 2
+                if distinct and shorter.misfit - fit.misfit < self.critical * count:
+                    break
+            else:
+                break
+            fit = shorter
+        return fit
 
     def _tableaux(self) -> Iterator[tuple[Floats, Indices]]:
         """Each tableau's rows, and the columns that they are solved for."""
@@ -115,47 +164,15 @@ class Search:
             rows[:, chosen] = np.eye(count)
             yield rows, chosen
 
-    def _tableau_perturbation(self, rows: Floats, chosen: Indices) -> Array:
-        return self.perturbation - self.perturbation[:, chosen] @ rows
-
     def _spreads(self, rows: Floats) -> Floats:
-        spreads: Floats = np.linalg.norm(rows @ self.root[self.thick :].T, axis=-1)
-        return spreads.clip(min=2 * np.abs(rows) @ self.noise)
+        spreads: Floats = np.linalg.norm(rows @ self.thin.T * self.scatter, axis=-1)
+        if self.floor is None:
+            return spreads
+        return np.maximum(spreads, np.abs(rows) @ self.floor * math.sqrt(self.spare))
 
-    def _stand_out(self, rows: Floats, variances: Floats) -> Array:
-        """Which entries are larger than sampling, uneven noise and rounding can explain."""
-        spreads = self._spreads(rows)[:, None]
-        uneven = _UNEVEN_NOISE * np.minimum(spreads, self.loosest) ** 2 * variances
-        explained = spreads**2 * variances * (self.critical / self.spare + uneven)
-        return np.square(rows) > explained + 1e-22
-
-    def _holds(self, equation: Equation, vector: Floats) -> bool:
-        """Whether an equation is a relation, as far as its part in the thick directions tells."""
-        if not equation.spread:
-            return True
-        stray = np.square(self.thick_root @ vector).sum() / equation.spread**2
-        chance = self.critical_sum / self.spare
-        uneven = _UNEVEN_NOISE * self.loosest**2 * np.square(self.perturbation).sum(axis=1).max()
-        return bool(equation.spread < self.tolerance and stray <= min(chance + uneven, 0.8))
-
-    def _pruned(self, row: Floats, tableau: Floats, chosen: Indices) -> Equation:
-        """A tableau's row less its weakest terms, struck out one at a time."""
-        perturbation = self._tableau_perturbation(tableau, chosen)
-        covariance, row = perturbation.T @ perturbation, row.copy()
-        free = np.setdiff1d(np.arange(len(row)), chosen)
-        while len(free) > 1:
-            j = free[np.argmin(row[free] ** 2 / covariance.diagonal()[free])]
-            shorter = row - covariance[j] * row[j] / covariance[j, j]
-            loose = np.linalg.norm(self.root @ shorter) >= self.tolerance * np.linalg.norm(shorter)
-            if loose or self._stand_out(row[None], covariance.diagonal())[0, j]:
-                break
-            covariance = covariance - np.outer(covariance[j], covariance[j] / covariance[j, j])
-            row, free = shorter, free[free != j]
-        return self.fit(np.sort([*free, *chosen[np.abs(row[chosen]) > 0.5]]))
-
-    def _in_full(self, equation: Equation) -> Floats:
-        vector = np.zeros(len(self.root))
-        vector[equation.support] = equation.weights
+    def _in_full(self, fit: _Fit) -> Floats:
+        vector = np.zeros(len(self.noise.sd))
+        vector[fit.equation.support] = fit.equation.weights
         return vector
 
 

@@ -51,7 +51,12 @@ def passing_bablok(
     residuals = ys - slope * xs - intercept(slope)
     per_rank = (upper - lower)[_USUAL] / (2 * reaches[_USUAL])
     errors = _errors(xs, residuals, xs + ys / (slope or 1.0), per_rank)
-    slope_error, pivot, height_error = map(float, errors)
+    # Where the values are so coarse that many lie on the line, a median is good only to a step.
+    sizes = np.abs(residuals)
+    off = sizes[sizes > 1e-9 * np.abs(ys).max()]
+    coarse = off.min(initial=sizes.max()) / math.sqrt(12) * min(3 * (1 - len(off) / n), 1) ** 2
+    slope_error, height_error = map(float, np.hypot(errors[::2], [coarse / np.ptp(xs), coarse]))
+    pivot = float(errors[1])
     return StraightLine(
         method="passing-bablok",
         columns=given.names[:1],

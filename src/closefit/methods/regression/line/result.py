@@ -244,6 +244,11 @@ def _agreement(line: StraightLine) -> str:
     verdict = (
         f"there is a {' and a '.join(kinds)} difference" if kinds else "no difference is shown"
     )
+    low, high = line.slope_interval()
+    if not kinds and high - low > 0.5:
+        verdict = "the intervals are too wide to tell them apart"
+    elif line.bounds is not None and high - low < 1e-9 < line.slope_error:
+        verdict = "the values are too coarse for ranks to judge by. Use Deming's line"
     return (
         f"A slope of 1 is {slope} its 95% interval, and an intercept of 0 is {intercept} its own: "
         f"if these are two methods, {verdict}."

@@ -1,11 +1,13 @@
 """The first rows of a source, which are looked at before the rest is summarised."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 from closefit.runtime.memory import require_memory
-from closefit.sources import Block, Source, no_rows, stack
+from .block import Block, stack
+from .source import Source, no_rows
 
 _HELD_ROWS = 5000
 
@@ -35,9 +37,16 @@ def head_of(source: Source) -> Head:
     require_memory(
         5 * min(source.traits.rows or 0, most) * width, f"a summary of {width:,} columns"
     )
+    rows = source.traits.rows if source.traits.repeatable else None
+    blocks: Callable[[], Iterator[Block]] = source.blocks
+    if source.traits.home == "remote":
+        if source.count_rows(most + 1) > most:
+            return Head(source.pilot(partial(_first_usable, count=most), 2**62), 0, source)
+        blocks = partial(iter, [source.fold(lambda b: b.dense(), lambda a, b: stack([a, b]))])
+    elif rows and rows <= most:
+        blocks = partial(iter, [source.gather()])
     taken, usable, count, dropped = [], [], 0, 0
-    is_few = source.traits.repeatable and 0 < (source.traits.rows or 0) <= most
-    for block in (blocks := iter([source.gather()]) if is_few else source.blocks()):
+    for block in (remaining := blocks()):
         taken += [] if source.traits.repeatable else [block]
         for part in block.cut(most + 1):
             counted_rows = part.dense().without_zero_weights()
@@ -45,9 +54,15 @@ def head_of(source: Source) -> Head:
             count, dropped = count + len(usable[-1]), dropped + len(counted_rows) - len(usable[-1])
             if count > most:
                 rest = (
-                    source if source.traits.repeatable else _Resumed(source, chain(taken, blocks))
+                    source
+                    if source.traits.repeatable
+                    else _Resumed(source, chain(taken, remaining))
                 )
                 return Head(stack(usable).take(slice(most)), dropped, rest)
     if not usable:
         raise no_rows()
     return Head(stack(usable), dropped, None)
+
+
+def _first_usable(block: Block, count: int) -> Block:
+    return block.take(slice(count)).dense().without_zero_weights().complete()

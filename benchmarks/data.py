@@ -45,3 +45,24 @@ def angle(found: Floats, truth: Floats) -> float:
     """The largest angle, in radians, between the spans of two sets of orthonormal rows."""
     found = np.asarray(found, np.float64)
     return float(np.arcsin(min(np.linalg.norm(found - found @ truth.T @ truth, 2), 1)))
+
+
+def room(count: int, noise: float = 0.002) -> tuple[Floats, np.ndarray]:
+    """Six sides, a table, a ramp, a board 20 mm off a wall and 2% clutter, with their labels."""
+    rng, (x, y, z) = np.random.default_rng(0), np.diag([6.0, 4.0, 2.7])
+    faces = np.array(  # a corner and two edges
+        [
+            *([0 * x, a, b] for a, b in [(x, y), (x, z), (y, z)]),
+            *([corner, a, b] for corner, a, b in [(z, x, y), (y, x, z), (x, y, z)]),
+            [[1, 1.5, 0.75], x / 4, y / 4],
+            [[3.5, 1, 0.2], [1.5, 0, 0.8], y / 3],
+            [[2, 0.02, 1], x / 4, z / 3],
+        ]
+    )
+    areas = np.linalg.norm(np.cross(faces[:, 1], faces[:, 2]), axis=1)
+    which = rng.choice(len(faces), count, p=areas / areas.sum())
+    corners, across, along = faces[which].swapaxes(0, 1)
+    points = corners + rng.random((count, 1)) * across + rng.random((count, 1)) * along
+    which[clutter := rng.random(count) < 0.02] = -1
+    points[clutter] = rng.random((clutter.sum(), 3)) * (x + y + z)
+    return rng.normal(points, noise), which

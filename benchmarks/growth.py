@@ -26,6 +26,11 @@ def _with_gaps(rows: int, width: int = 20) -> Floats:
     return table
 
 
+def _ball(rows: int) -> Floats:
+    points = np.random.default_rng(0).normal(size=(rows, 3))
+    return points / np.linalg.norm(points, axis=1)[:, None] + 0.001 * points[::-1]
+
+
 def _report(table: Floats) -> None:
     with tempfile.TemporaryDirectory() as folder:
         cf.pca(table).report(Path(folder, "report.html"), table)
@@ -45,6 +50,7 @@ METHODS: dict[str, tuple[Callable[..., Floats], int, Callable[[Floats], object]]
     "robust pca": (_table, 100_000, partial(cf.pca, k=3, robust=True)),
     "report": (_table, 100_000, _report),
     "robust plane": (survey_plane, 200_000, partial(cf.fit_plane, robust=True)),
+    "fit_sphere": (_ball, 200_000, cf.fit_sphere),
     "minimum_zone": (survey_plane, 100_000, partial(cf.minimum_zone, dim=2)),
     "local_planes": (survey_plane, 500_000, cf.local_planes),
     "york": (survey_plane, 20_000, lambda p: cf.york(p[:, 0], p[:, 2], 0.1, 0.1)),
@@ -54,7 +60,11 @@ METHODS: dict[str, tuple[Callable[..., Floats], int, Callable[[Floats], object]]
 
 
 def tenfold(make: Callable[..., Floats], rows: int, method: Callable[[Floats], object]) -> Row:
-    tables = [make(rows), make(10 * rows), *([] if make is survey_plane else [make(rows, 200)])]
+    tables = [
+        make(rows),
+        make(10 * rows),
+        *([] if make in (survey_plane, _ball) else [make(rows, 200)]),
+    ]
     tools = {f"{len(d):,} × {d.shape[1]}": partial(method, d) for d in tables}
     return Row(tools, [], None, repeats=1)
 

@@ -1,11 +1,13 @@
 """Millions of small planes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import closefit as cf
+from benchmarks.data import room
 from benchmarks.harness import Row, row
 from closefit.types import Floats
 
@@ -75,3 +77,42 @@ def stacks() -> Row:
 
     tools = {"closefit": lambda: cf.fit_planes(stack).normals, "NumPy's eigh": batched}
     return Row(tools, ["NumPy's eigh"], 5, lambda found: _degrees(found, truth), repeats=2)
+
+
+@row("A cylinder through 1M points")
+def cylinder() -> Row:
+    from scipy.optimize import least_squares
+
+    rng = np.random.default_rng(0)
+    turns, radii = rng.uniform(0, 2 * np.pi, 10**6), rng.normal(5, 0.01, 10**6)
+    heights = rng.uniform(-10, 10, 10**6)
+    points = np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights])
+    points = points @ np.linalg.qr(np.eye(3) + 0.1 * np.tri(3))[0] + [1, 2, 0]
+
+    def deviations(p: np.ndarray) -> np.ndarray:
+        axis, moved = np.array([*p[2:4], 1]) / np.hypot(np.hypot(*p[2:4]), 1), points - [*p[:2], 0]
+        return np.sqrt(np.vecdot(moved, moved) - (moved @ axis) ** 2) - p[4]
+
+    tools = {
+        "closefit": lambda: cf.fit_cylinder(points).radius,
+        "SciPy, from one near start": lambda: least_squares(deviations, [1, 2, 0, 0, 5]).x[4],
+    }
+    return Row(tools, list(tools)[1:], 2, "radius {:.8f}".format, repeats=2)
+
+
+def planes_of_a_room(count: int) -> Row:
+    import open3d
+
+    points = room(count)[0]
+
+    def with_open3d() -> list[object]:
+        cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+        cloud.estimate_normals()
+        return cloud.detect_planar_patches()
+
+    tools = {"closefit": lambda: cf.find_planes(points).planes, "Open3D": with_open3d}
+    return Row(tools, ["Open3D"], 1, lambda found: f"{len(found)} planes of 9", repeats=2)
+
+
+for size in 100_000, 1_000_000:
+    row(f"The planes of a room, {size:,} points")(partial(planes_of_a_room, size))

@@ -4,9 +4,14 @@ from .errors import ClosefitError, ClosefitWarning
 from .files.table import Table, read
 from .inputs import join
 from .methods.geometry.fit import fit_flat, fit_line, fit_plane
+from .methods.geometry.groups import fit_by
+from .methods.geometry.planes.finding import find_planes
 from .methods.geometry.planes.fit import fit_planes, local_planes
 from .methods.geometry.planes.result import Planes
+from .methods.geometry.planes.segmentation import Segmentation
 from .methods.geometry.result import Flat
+from .methods.geometry.rounds.fit import fit_circle, fit_cone, fit_cylinder, fit_sphere
+from .methods.geometry.rounds.result import Round
 from .methods.geometry.zone import Zone, minimum_zone
 from .methods.hebbian.learner import NeuralPCA
 from .methods.monitoring.check import Check
@@ -44,15 +49,23 @@ __all__ = [
     "Relation",
     "Relations",
     "Rotation",
+    "Round",
     "Scatter",
+    "Segmentation",
     "StraightLine",
     "Table",
     "Zone",
     "deming",
+    "find_planes",
+    "fit_by",
+    "fit_circle",
+    "fit_cone",
+    "fit_cylinder",
     "fit_flat",
     "fit_line",
     "fit_plane",
     "fit_planes",
+    "fit_sphere",
     "join",
     "load",
     "local_planes",

@@ -18,6 +18,7 @@ from tests.helpers import PEARSON, ROOT
 
 ROWS = np.column_stack([PEARSON, PEARSON @ [1, 2] + 0.01 * np.cos(np.arange(10))])
 MODEL = cf.pca(ROWS, 2, scale=True)
+RING = np.column_stack([np.cos(ROWS[:, 0]), np.sin(ROWS[:, 0]), ROWS[:, 1] / 1e3])
 RELEASED = """Bootstrap Diagnosis Flat NeuralPCA PCA Planes Regression Relation Relations Rotation
 Scatter StraightLine Zone Experience Progress Layer"""
 RESULTS = {
@@ -33,6 +34,8 @@ RESULTS = {
     "Relation": lambda: cf.relations(ROWS)[0],
     "Relations": lambda: cf.relations(ROWS),
     "Rotation": MODEL.varimax,
+    "Round": lambda: cf.fit_circle(RING),
+    "Segmentation": lambda: cf.find_planes(np.random.default_rng(0).random((99, 3)) * [1, 1, 0]),
     "Scatter": lambda: cf.Scatter.of(ROWS),
     "StraightLine": lambda: cf.deming(*PEARSON.T),
     "Zone": lambda: cf.minimum_zone(ROWS, 2),

@@ -30,6 +30,7 @@ COMMANDS: list[Callable[..., int | None]] = [
     hebbian.learn,
     saved.apply,
     saved.check,
+    geometry.planes,
     geometry.normals,
 ]
 for position, command in enumerate(COMMANDS):

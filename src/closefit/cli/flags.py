@@ -1,21 +1,24 @@
 """The arguments that several commands take, so that each has one spelling and one help text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from closefit.display.json import as_json
-from closefit.errors import option, refusing
+from closefit.errors import ClosefitError, option, refusing
 from closefit.files.options import split_lists
-from closefit.files.paths import check_paths
+from closefit.files.paths import check_paths, is_cloud
 from closefit.files.table import Table
 from closefit.inputs import open_source
 from closefit.methods.result import Result
 from closefit.types import Data
 from .terminal import note
 
+_BETWEEN_PAIRS = re.compile(r"(?<=\d),(?=[^=]+=)")
 _GAPS = Parameter(help="What to do with a row that has a gap. Without it, drop.")
 COMPONENTS = Parameter(name=["-k", "--components"], metavar="N")
 
@@ -97,7 +100,11 @@ class Output:
     report: str | None = None
 
     def check(self, inputs: Sequence[str], rows: str | None = None) -> None:
-        check_paths(inputs, rows, self.save, self.report)
+        if rows == "-":
+            raise ClosefitError("the summary goes to standard output. Name a file for the rows.")
+        check_paths(
+            inputs, *([None, rows] if rows and is_cloud(rows) else [rows]), self.save, self.report
+        )
 
     def write_report(
         self, result: Result, table: Data, color: Color = None, weights: Weights = None
@@ -131,4 +138,4 @@ def error_scales(arguments: list[str] | None) -> dict[str, float]:
         with refusing(f"{option('error_sd', text)} is not of the form NAME=0.1.", ValueError):
             return name, float(size)
 
-    return dict(map(pair, arguments or []))
+    return dict(map(pair, chain.from_iterable(map(_BETWEEN_PAIRS.split, arguments or []))))

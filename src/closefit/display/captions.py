@@ -1,6 +1,6 @@
 """Labels beside points, placed so that they cover neither each other nor an arrow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,12 +35,16 @@ class _Caption(NamedTuple):
 
 
 def point_captions(
-    x: Floats, y: Floats, names: Sequence[str], order: Iterable[int], pixel: Sequence[float]
+    x: Floats,
+    y: Floats,
+    names: Sequence[str] | Mapping[int, str],
+    order: Iterable[int],
+    pixel: Sequence[float],
 ) -> Chart:
     """A label above each of these points, in this order, where there is room."""
     placed: list[_Caption] = []
     for i in order:
-        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 10, short(names[i], 20))
+        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 10, short(names[i], 24))
         if not any(map(caption.covers, placed)):
             placed.append(caption)
     return _layer(placed, pixel)

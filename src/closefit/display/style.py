@@ -80,6 +80,12 @@ def ticks(count: int = 6, **style: Any) -> alt.Axis:
     return alt.Axis(tickCount=count, **style)
 
 
+def around(values: Floats) -> list[float]:
+    """A domain that leaves room for a label."""
+    margin = 0.1 * (np.ptp(values) or abs(values[0]) or 1.0)
+    return [float(values.min() - margin), float(values.max() + margin)]
+
+
 def equal_axes(x: Floats, y: Floats) -> tuple[list[list[float]], int, int]:
     """Domains around the points, and a width and a height at which a unit is as long on both."""
     spans = np.array([np.ptp(x), np.ptp(y)])

@@ -27,6 +27,8 @@ with needs_extra("pointcloud"):
     import plyfile
 
 _POINTS_PER_BLOCK = 2**18
+_GEOGRAPHIC, _PROJECTED, _VERTICAL = 2048, 3072, 4096
+"""GeoTIFF's keys."""
 _FAULTS = (
     laspy.LaspyException,
     lazrs.LazrsError,
@@ -110,10 +112,17 @@ class LasReader(CloudReader):
         )
 
     def coordinate_systems(self) -> list[str]:
-        """Those in the header, each as one line of WKT."""
+        """Those in the header, each as one line of WKT, or else by their EPSG codes."""
         records = [*self.header.vlrs, *(self.header.evlrs or [])]
         systems = (r.string for r in records if type(r).__name__ == "WktCoordinateSystemVlr")
-        return [" ".join(system.split()) for system in systems]
+        keys = (key for record in records for key in getattr(record, "geo_keys", ()))
+        codes = {key.id: key.value_offset for key in keys if 0 < key.value_offset < 32767}
+        named = filter(
+            None, [codes.get(_PROJECTED) or codes.get(_GEOGRAPHIC), codes.get(_VERTICAL)]
+        )
+        return [" ".join(system.split()) for system in systems] or [
+            f"EPSG:{code}" for code in named
+        ]
 
     def account(self) -> list[str]:
         return [f"LAS {self.header.version}", *self.options.account(), *self.left_out]
@@ -159,11 +168,37 @@ def write_cloud(
         _write_ply(path, table, coordinates, added)
     elif isinstance(reader, LasReader) and len(table.readers) == 1:
         _write_las(path, reader, added)
+    elif not isinstance(reader, LasReader):
+        _write_new_las(path, _columns_of(table, coordinates) | dict(added))
     else:
         raise ClosefitError(
             f"cannot write {path}: LAS output takes its precision and coordinate system from one "
             "LAS input. Name a .ply, .csv or .parquet file."
         )
+
+
+def _write_new_las(path: str, columns: dict[str, Array]) -> None:
+    """With the finest power of ten for a step that 32 bits allow, and attributes as extra bytes."""
+    points = np.column_stack([columns.pop(letter) for letter in "xyz"])
+    if not np.isfinite(points).all():
+        raise ClosefitError("LAS cannot hold a gap. Name a .ply, .csv or .parquet file.")
+    header = laspy.LasHeader(point_format=6, version="1.4")
+    step = 10 ** np.ceil(np.log10((np.ptp(points, axis=0).max() or 1.0) / 1e9))
+    header.scales, header.offsets = (
+        np.full(3, step),
+        np.round(points.min(axis=0) / step / 1e6) * step * 1e6,
+    )
+    standard = {name.lower() for name in header.point_format.dimension_names}
+    names = [_ascii(name)[:30] + "_" * (name.lower() in standard) for name in columns]
+    header.add_extra_dims(
+        [laspy.ExtraBytesParams(n, v.dtype) for n, v in zip(names, columns.values(), strict=True)]
+    )
+    cloud = laspy.LasData(header)
+    cloud.xyz = points
+    for name, values in zip(names, columns.values(), strict=True):
+        cloud[name] = values
+    with replacing(path) as file:
+        cloud.write(file, do_compress=Path(path).suffix.lower() == ".laz")
 
 
 def _write_las(path: str, reader: LasReader, added: Mapping[str, Array]) -> None:
@@ -240,7 +275,7 @@ def _columns_of(table: FileSource, coordinates: tuple[str, ...]) -> dict[str, Ar
         columns[name] = np.concatenate([block.labels[j] for block in blocks])
         if columns[name].dtype.kind not in "fiu":
             raise ClosefitError(
-                f'PLY cannot hold the text in "{name}". Name a .csv or .parquet file.'
+                f'a point cloud cannot hold the text in "{name}". Name a .csv or .parquet file.'
             )
     return columns
 

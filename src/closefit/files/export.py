@@ -2,7 +2,7 @@
 
 import gzip
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import starmap
 from pathlib import Path
@@ -16,12 +16,13 @@ from closefit.runtime.forks import require_polars
 from closefit.runtime.threads import in_parallel
 from closefit.saving.atomic import replacing
 from closefit.sources import Block, RowOutput, match, no_rows
+from closefit.sources.pairing import count_mismatch
 from closefit.types import Array, FilePath, Floats
 from .columnar import write_columnar
 from .file_source import FileSource
 from .layout.finding import distinct_names
 from .npy import write_npy
-from .paths import check_paths
+from .paths import check_paths, is_cloud
 from .text.writer import write_text
 
 _Part = tuple[dict[str, Array], Floats]
@@ -56,11 +57,14 @@ def write_rows(
             raise no_rows()
 
     names = [output.names] if isinstance(output.names, str) else output.names
+    types = dict.fromkeys(output.whole, pl.Int64) | {
+        name: pl.Boolean for name in names[-1:] if output.flag
+    }
     _write(
         path,
         parts(),
         names,
-        partial(_frame, names=names, labels_last=labels_last, flag=bool(output.flag)),
+        partial(_frame, names=names, labels_last=labels_last, types=types),
     )
     remarks = f", {gaps:,} of them from rows with gaps" if gaps else ""
     if others and path.lower().endswith(".npy"):
@@ -68,6 +72,29 @@ def write_rows(
     flags = f" {counted(flagged, 'row is', 'rows are')} {output.flag}." * bool(flagged)
     place = "standard output" if path == "-" else path
     return f"Wrote {counted(rows, 'row')} to {place}{remarks}.{flags}"
+
+
+def write_points(
+    table: FileSource, coordinates: tuple[str, ...], added: Mapping[str, Array], path: FilePath
+) -> str:
+    """Writes a cloud with more attributes, each with a value for every point."""
+    count, path = len(next(iter(added.values()))), os.fspath(path)
+    if (rows := match(table, coordinates).count_rows(count + 1)) != count:
+        raise count_mismatch(count, "planes", rows, more=rows > count)
+    if is_cloud(path):
+        from .clouds import write_cloud
+
+        write_cloud(path, table, match(table, coordinates).columns, added)
+        return f"Wrote {counted(count, 'point')} to {path}."
+
+    def with_added(block: Block) -> Floats:
+        return np.column_stack(
+            [block.floats(), *(values[block.index] for values in added.values())]
+        )
+
+    whole = [name for name, values in added.items() if values.dtype.kind in "iu"]
+    output = RowOutput(coordinates, with_added, [*coordinates, *added], whole=whole)
+    return write_rows(output, table, path, labels_last=True)
 
 
 def _write(
@@ -91,12 +118,16 @@ def _write(
 
 
 def _frame(
-    labels: dict[str, Array], numbers: Floats, names: Sequence[str], labels_last: bool, flag: bool
+    labels: dict[str, Array],
+    numbers: Floats,
+    names: Sequence[str],
+    labels_last: bool,
+    types: Mapping[str, Any],
 ) -> pl.DataFrame:
     if not names:
         raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
     frame = pl.from_numpy(numbers.reshape(len(numbers), len(names)), orient="row").fill_nan(None)
     own = [series.alias(name) for series, name in zip(frame, names, strict=True)]
-    own[-1] = own[-1].cast(pl.Boolean) if flag else own[-1]
+    own = [series.cast(types.get(series.name, series.dtype)) for series in own]
     carried = list(map(pl.Series, distinct_names([*names, *labels])[len(names) :], labels.values()))
     return pl.DataFrame([*own, *carried] if labels_last else [*carried, *own])

@@ -80,8 +80,9 @@ def sample(source: Source, figures_of: Figures, label: Data = None, *others: Dat
 
 
 def _thinned(block: Block) -> Block:
-    """The most extreme rows, and those that come lowest in the golden-ratio sequence."""
+    """The most extreme rows, both ends of the second figure, and some by the golden ratio."""
     if len(block) <= _AT_RANDOM + _EXTREME:
         return block
     lowest = np.argpartition(golden_sequence(block.positions), _AT_RANDOM)[:_AT_RANDOM]
-    return block.take(np.union1d(lowest, np.argpartition(-block.values[:, 0], _EXTREME)[:_EXTREME]))
+    extreme, second = np.argpartition(-block.values[:, 0], _EXTREME)[:_EXTREME], block.values[:, 1]
+    return block.take(np.union1d(lowest, [*extreme, second.argmin(), second.argmax()]))

@@ -129,6 +129,17 @@ KINDS = {
         "ignored": "count",
         "chose_k plain": "bool",
     },
+    "Round": {
+        **_ROWS,
+        "kind": "text",
+        "point point_low": "float[m]",
+        "radius half_angle rms": "float",
+        "direction": "float[m]?",
+        "error_root": "float[_,_]",
+        "inliers": "bool[i]?",
+        "farthest sigma": "float?",
+    },
+    "Segmentation": {"columns": "text(m)", "planes": "Flat(p)", "labels": "count[r]"},
     "BadCell": {"row": "count", "label": "text?", "columns": "text(_)"},
     "Episode": {
         "start end alarms": "count",
@@ -138,7 +149,7 @@ KINDS = {
     },
     "Check": {
         "n odd empty": "count",
-        "gaps": "float{}",
+        "gaps unchecked": "float{}",
         "t2_limit q_limit alpha": "float",
         "episodes": "Episode(e)",
         "label": "text?",
@@ -168,7 +179,8 @@ EXTRAS = {
     "PCA": {**_STEPS, "farthest": "float", "floors": "float[m]"},
     "Diagnosis": {"gaps": "count[m]", "equations": "text(e)", "residuals": "float[r,e]"},
     "Scatter": {"relative": "bool"},
-    "Flat": {"farthest sigma": "float"},
+    "Flat": {"farthest sigma": "float", "axes": "text(3)", "has_north": "bool"},
+    "Zone": {"round": "Round", "held": "text"},
     "Regression": {
         **_STEPS,
         "sigma": "float",
@@ -189,7 +201,7 @@ EXTRAS = {
     "Progress": {"sketch": "Sketch"},
 }
 
-CRUCIAL = {"preprocess"}
+CRUCIAL = {"preprocess", "round"}
 """Passing these by would give wrong results, so they stand among the fields, and are refused."""
 
 # What must hold between a kind's sizes and fields, beyond what the letters say.
@@ -202,6 +214,11 @@ LAWS: dict[str, Callable[[Any], bool]] = {
     "Flat": lambda s: s.d + s.c == s.m > s.d,
     "Regression": lambda s: (
         (s.coefficients.shape[1:] or (1,)) == (s.q,) and (s.cv_rmse is None or s.k < s.c)
+    ),
+    "Round": lambda s: (
+        s.m in (2, 3)
+        and s.error_root.shape[1] == 2 * s.m + 2
+        and s.kind in ("circle", "sphere", "cylinder", "cone")
     ),
     "Relation": lambda s: s.coefficients.keys() == s.std_errors.keys(),
     "Sketch": lambda s: s.seen > 0 and 0 < s.s <= s.m,

@@ -91,12 +91,12 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
         if (
             title
             and title[-2:].lower() == "id"
-            and re.fullmatch(rf"({_THINGS}) ?id", _words(title))
+            and re.fullmatch(rf"({_THINGS}) ?id", words_of(title))
         ):
             found[j] = ID  # even with decimals, as 47.1 for a replicate
     for j in np.flatnonzero(whole | epoch | dated).tolist():
         title, values = titles[j], head[present[:, j], j]
-        name = _words(title or "")
+        name = words_of(title or "")
         steps, distinct = np.diff(values), len(np.unique(values)) == len(values)
         rising = len(values) > 4 and (steps >= 0).all() and steps.any()
         ticks = lone_epoch and rising and _is_steady(values) and not _DEFAULT.fullmatch(name)
@@ -117,7 +117,7 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
     return found
 
 
-def _words(title: str) -> str:
+def words_of(title: str) -> str:
     """sampleID, Sample_Id and "Sample id." all read "sample id"."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?=#)", " ", title)
     return " ".join(re.split(r"[\s_.:-]+", spaced.lower())).strip()
@@ -157,4 +157,4 @@ def is_time(name: str, cells: Sequence[object]) -> bool:
     dated = all(
         isinstance(cell, date | np.datetime64) or _ISO.match(str(cell)) for cell in cells[:9]
     )
-    return (dated and bool(cells)) or any(rule.fullmatch(_words(name)) for rule in (_DATE, _TIME))
+    return (dated and bool(cells)) or any(rule.fullmatch(words_of(name)) for rule in (_DATE, _TIME))

@@ -41,6 +41,8 @@ class RowOutput(NamedTuple):
     """The same function in float32, if it has such a form."""
     flag: str = ""
     """If the last column is 1 or 0, what a 1 says of a row."""
+    whole: Sequence[str] = ()
+    """The columns that files hold as integers."""
 
     @classmethod
     def of(cls, columns: Sequence[str], affine: Affine, names: Sequence[str] | str) -> Self:

@@ -238,3 +238,18 @@ def test_tennessee_eastman(fault, k):
     assert (abs(main.start - 160) <= 10, main.end) == (True, 959)
     assert fault == "01" or "XMV10" in main.columns
     assert len(repr(found).splitlines()) < 30
+
+
+def test_what_cannot_be_trusted_is_said(rng):
+    table = flowsheet(rng)
+    idle = cf.relations(table.mul(np.arange(1000) % 2, axis=0), tolerance=0.025)
+    assert idle.diagnose(flowsheet(rng)).outliers.mean() < 0.03
+    assert "went unchecked, in so many rows: top (1,000)" in repr(
+        idle.check(table.assign(purge=np.nan))
+    )
+    assert "times what its columns' errors explain" in repr(
+        cf.relations(table, error_sd=[0.01] * 9, tolerance=0.3)
+    )
+    assert "count is uncertain" in repr(cf.relations(table, tolerance=0.115))
+    with pytest.raises(cf.ClosefitError, match="said to be exact"):
+        cf.relations(table, error_sd=[0] * 9)

@@ -1,75 +1,197 @@
-"""`closefit fit` and `closefit normals`."""
+"""`closefit fit`, `closefit planes` and `closefit normals`."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 import closefit as cf
 from closefit.arguments import not_both
+from closefit.display import Grid, number
+from closefit.display.json import as_json
 from closefit.errors import ClosefitError, counted, refusing
+from closefit.files.options import split_lists
 from closefit.files.paths import check_paths, is_cloud
 from closefit.inputs import open_rows, open_source
+from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.summary import form_sentences
 from closefit.sources import choose
-from ..flags import Choice, Files, Missing, Out, Output, Sigma, Weights, column_or_number
+from closefit.types import Data
+from ..flags import Choice, Files, Missing, Names, Out, Output, Sigma, Weights, column_or_number
 from ..reading import Reading
 from ..terminal import note
 
-_FITS: dict[str, Callable[..., cf.Flat]] = {
-    "point": partial(cf.fit_flat, dim=0),
-    "line": cf.fit_line,
-    "plane": cf.fit_plane,
-}
+Point = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Axes = Annotated[str | None, Parameter(help="What the columns are, as in NEU: north, east, up.")]
+
+
+@Parameter(name="*", group=Group("Form", sort_key=-1))
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    """How the points are judged.
+
+    Attributes:
+        zone: Also find the minimum zone by ISO 1101, such as flatness or roundness.
+        parallel_to: Hold a plane's zone parallel to this saved fit.
+        perpendicular_to: Hold it square to this saved fit.
+        deviations: Write each point with its deviation: .las, .laz, .ply, .csv or .parquet.
+        tolerance: Count the points that deviate by more than plus or minus this. Any give exit 1.
+    """
+
+    zone: bool = False
+    parallel_to: str | None = None
+    perpendicular_to: str | None = None
+    deviations: str | None = None
+    tolerance: float | None = None
+
+    @property
+    def datums(self) -> dict[str, str]:
+        return {flag: path for flag, path in vars(self).items() if flag.endswith("_to") and path}
+
+    def of(self, table: Data, shape: Shape, weights: Weights) -> dict[str, Any]:
+        """The figures of a fit to this table."""
+        # By name, which a shape that was fitted to x1, x2 and x3 would not go by.
+        rows = choose(open_source(table), [*shape.columns, *([weights] if weights else [])])
+        points = open_rows(
+            rows, shape.columns, weights=weights if shape.inliers is None else shape.inliers
+        )
+        figures: dict[str, Any] = {"peak_to_valley": shape.peak_to_valley(points), "zone": None}
+        if self.zone or self.datums:
+            datums = {flag: cf.load(path) for flag, path in self.datums.items()}
+            if shape.kind == "point":
+                raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
+            figures["zone"] = cf.minimum_zone(
+                points, shape=shape.kind, columns=shape.columns, **datums
+            )
+        figures["minimum_zone"] = figures["zone"] and figures["zone"].width
+        if self.tolerance is not None:
+            beyond = shape.beyond(open_rows(rows, shape.columns), self.tolerance)
+            figures |= {"tolerance": self.tolerance, "out": int(beyond.sum())}
+        return figures
 
 
 def fit(
-    shape: Literal["point", "line", "plane"],
+    shape: Literal["point", "line", "plane", "circle", "sphere", "cylinder", "cone"],
     files: Files,
     /,
     *,
     robust: bool = False,
-    zone: bool = False,
     by: str | None = None,
+    axes: Axes = None,
+    toward: Point = None,
     weights: Weights = None,
     sigma: Sigma = None,
+    missing: Missing = "drop",
+    form: Form = Form(),
+    output: Output = Output(),
+    choice: Choice = Choice(),
+    reading: Reading = Reading(),
+) -> int:
+    """Find the flat or round shape closest to the rows.
+
+    Args:
+        shape: A plane has one dimension fewer than there are columns.
+        robust: Fit only the points that lie on one shape, even if 40% do not.
+        by: Fit one shape for each value of this column.
+        toward: A point X,Y,Z on the side of a plane where deviations are positive, and not above.
+    """
+    sides = {
+        flag: value
+        for flag, value in {"axes": axes, "toward": _point("toward", toward)}.items()
+        if value
+    }
+    if sides and shape != "plane":
+        raise ClosefitError("--axes and --toward are for `fit plane`. Leave them out.")
+    plain = shape == "plane" and not (robust or weights or sigma or sides) and form == Form()
+    if by and (output.report or form.deviations or (output.save and not plain)):
+        raise ClosefitError("--by writes no report and no deviations, and saves plain planes only.")
+    output.check([*files, *form.datums.values()], form.deviations)
+    method = partial(cf.fit_flat, dim=0) if shape == "point" else getattr(cf, f"fit_{shape}")
+    with reading.table(files) as table:
+        if by and plain:
+            output.deliver(cf.fit_planes(table, groups=by, missing=missing, **choice.of(table)))
+            return 0
+        options: dict[str, Any] = {
+            "weights": weights,
+            "sigma": column_or_number("sigma", sigma, table),
+            **sides,
+        }
+
+        def measured(rows: Data, **chosen: Any) -> tuple[Shape, dict[str, Any]]:
+            found = method(rows, missing=missing, robust=robust, **options, **chosen)
+            return found, form.of(rows, found, weights)
+
+        if by:
+            return _deliver_groups(cf.fit_by(table, by, measured, **choice.of(table)), output.json)
+        found, figures = measured(table, **choice.of(table))
+        rows = choose(open_source(table), [*found.columns, *([weights] if weights else [])])
+        output.write_report(found, rows, weights=weights)
+        if form.deviations:
+            note(found.write(rows, form.deviations, form.tolerance))
+    sentences = form_sentences(found, figures["peak_to_valley"], figures["zone"])
+    if form.tolerance is not None:
+        verdict = "fails" if figures["out"] else "passes"
+        count = counted(figures["out"], "point is", "points are")
+        sentences.append(f"It {verdict}: {count} beyond ±{number(form.tolerance)}.")
+    output.deliver(found, sentences, None, **figures)
+    return int(bool(figures.get("out")))
+
+
+def _deliver_groups(fits: dict[object, tuple[Any, dict[str, Any]]], json: bool) -> int:
+    rows = []
+    for shape, figures in fits.values():
+        own = {"points": shape.n, "RMS": shape.rms, "peak to valley": figures["peak_to_valley"]}
+        own |= {"radius": shape.radius} if isinstance(shape, cf.Round) else {}
+        own |= (
+            {"dip, °": shape.dip, "toward, °": shape.dip_direction}
+            if getattr(shape, "axes", None)
+            else {}
+        )
+        own |= {zone.name.lower(): zone.width} if (zone := figures["zone"]) else {}
+        rows.append(own | ({"out": figures["out"]} if "out" in figures else {}))
+    if json:
+        groups = [{"group": name, "fit": shape, **more} for name, (shape, more) in fits.items()]
+        print(as_json({"groups": groups}))
+    else:
+        cells = [
+            [str(name), *(number(x, 7) for x in row.values())]
+            for name, row in zip(fits, rows, strict=True)
+        ]
+        print(
+            Grid(["", *rows[0]], cells).text() + (zone.caveat.replace(" ", "\n", 1) if zone else "")
+        )
+    return int(any(row.get("out") for row in rows))
+
+
+def planes(
+    files: Files,
+    /,
+    *,
+    out: Annotated[str | None, Parameter(name=["-o", "--out"])] = None,
+    axes: Axes = None,
+    toward: Point = None,
     missing: Missing = "drop",
     output: Output = Output(),
     choice: Choice = Choice(),
     reading: Reading = Reading(),
 ) -> None:
-    """Find the point, line or plane closest to the rows.
+    """Find every plane in a point cloud.
 
     Args:
-        shape: A plane has one dimension fewer than there are columns.
-        robust: Fit only the points that lie on one flat, even if 40% do not.
-        zone: Also find the minimum zone: flatness or straightness by ISO 1101.
-        by: Fit one plane for each value of this column.
+        files: Point clouds, or tables with three coordinates.
+        out: Write each point with its plane's label, or -1: .las, .laz, .ply, .csv or .parquet.
+        toward: Turn the normals toward this point X,Y,Z, and not up.
     """
-    if by and (shape != "plane" or robust or zone or weights or sigma or output.report):
-        raise ClosefitError(
-            "--by is for `fit plane`, and goes with none of --robust, --zone, --weights, "
-            "--sigma and --report."
-        )
-    output.check(files)
+    output.check(files, out)
     with reading.table(files) as table:
-        if by:
-            output.deliver(cf.fit_planes(table, groups=by, missing=missing, **choice.of(table)))
-            return
-        stated = column_or_number("sigma", sigma, table)
-        flat = _FITS[shape](
-            table, weights=weights, sigma=stated, missing=missing, robust=robust, **choice.of(table)
-        )
-        # By name, which a flat that was fitted to x1, x2 and x3 would not go by.
-        rows = choose(open_source(table), [*flat.columns, *([weights] if weights else [])])
-        points = open_rows(rows, flat.columns, weights=flat.inliers if robust else weights)
-        width = flat.peak_to_valley(points)
-        narrowest = cf.minimum_zone(points, flat.dim, columns=flat.columns).width if zone else None
-        output.write_report(flat, rows, weights=weights)
-    sentences = form_sentences(flat, width, narrowest)
-    output.deliver(flat, sentences, peak_to_valley=width, minimum_zone=narrowest)
+        side = _point("toward", toward)
+        found = cf.find_planes(table, axes=axes, toward=side, missing=missing, **choice.of(table))
+        if out:
+            note(found.write(table, out))
+        output.write_report(found, table)
+    output.deliver(found)
 
 
 def normals(
@@ -79,7 +201,8 @@ def normals(
     out: Out = "-",
     k: Annotated[int | None, Parameter(name=["-k", "--neighbours"])] = None,
     radius: float | None = None,
-    viewpoint: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    viewpoint: Point = None,
+    features: Names = None,
     missing: Missing = "drop",
     choice: Choice = Choice(),
     reading: Reading = Reading(),
@@ -92,18 +215,19 @@ def normals(
         k: The points in each neighbourhood, the point itself among them. Without it, 20.
         radius: Instead of -k: take all points within this distance.
         viewpoint: Turn the normals toward this point, given as X,Y,Z, and not up.
+        features: The columns to write beside the normals, or "normals" for none. Without it, all.
     """
     not_both(k=k, radius=radius)
-    k, eye = 20 if k is None else k, _point(viewpoint)
+    k, eye = 20 if k is None else k, _point("viewpoint", viewpoint)
     check_paths(files, *([None, out] if is_cloud(out) else [out]))
     with reading.table(files) as table:
         chosen = choice.of(table)
-        planes = cf.local_planes(table, k, radius, viewpoint=eye, missing=missing, **chosen)
-        note(planes.write(table, out))
-    if invalid := int(np.count_nonzero(~planes.valid)):
+        local = cf.local_planes(table, k, radius, viewpoint=eye, missing=missing, **chosen)
+        note(local.write(table, out, features and split_lists(features, ())))
+    if invalid := int(np.count_nonzero(~local.valid)):
         note(f"No plane is defined at {counted(invalid, 'point')}; see the column valid.")
 
 
-def _point(text: str | None) -> list[float] | None:
-    with refusing(f"--viewpoint {text} is not of the form X,Y,Z.", ValueError):
+def _point(flag: str, text: str | None) -> list[float] | None:
+    with refusing(f"--{flag} {text} is not of the form X,Y,Z.", ValueError):
         return None if text is None else [float(part) for part in text.split(",")]

@@ -3,7 +3,6 @@
 from typing import Any
 
 import closefit as cf
-from closefit.errors import ClosefitError
 from ..flags import Choice, Color, Count, Files, MissingOrImpute, Output, Preprocess, Weights, count
 from ..reading import Reading
 from ..terminal import note
@@ -45,8 +44,6 @@ def pca(
         scores: Write each row's scores to this file: .csv, .tsv, .parquet, .arrow or .npy.
         whiten: Give the written scores a variance of 1.
     """
-    if scores == "-":
-        raise ClosefitError("the summary goes to standard output. Name a file for --scores.")
     output.check(files, scores)
     with reading.table(files) as table:
         model = cf.pca(

@@ -90,7 +90,7 @@ def check(
         for alarm in alarms:
             if json:
                 listed.append(alarm._replace(row=alarm.row + 1)._asdict())
-            elif not table.repeatable and alarms.current and alarms.current.alarms == 1:
+            elif not table.repeatable and alarms.current and alarms.current.alarms in (1, 5, 25):
                 print(
                     printable(str(alarms.current.episode())), flush=True
                 )  # a live stream's reader waits

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.engine import Request, Spectrum, complete, decompose, orient
@@ -12,10 +13,11 @@ from closefit.engine.spectrum import TOLERANCE
 from closefit.errors import ClosefitError, counted, listing, option, warn
 from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import require_memory
-from closefit.sources import Source
+from closefit.sources import Schema, Source
 from closefit.sources.roles import COUNTER, ID
 from closefit.types import Columns, Data, Floats
 from ..robust import robust_rows
+from .compass import WALL, chosen_compass, position
 from .result import Flat, name_of_flat
 
 _COORDINATE = re.compile(r"(?i)([xyz]|east(ing)?|north(ing)?|elev(ation)?|height)([ _]?[(\[].*)?")
@@ -92,21 +94,49 @@ def fit_plane(
     exclude: Columns = None,
     missing: str = "drop",
     robust: bool = False,
+    axes: str | None = None,
+    toward: ArrayLike | None = None,
 ) -> Flat:
-    """The closest plane or hyperplane: `fit_flat` with `dim=m-1`."""
+    """The closest plane or hyperplane: `fit_flat` with `dim=m-1`.
+
+    Args:
+        axes: What the three columns are, such as "NEU" for north, east and up.
+        toward: A point on the side where deviations are to be positive. By default, that is above.
+    """
     source = open_points(points, columns, exclude, weights, missing, sigma, plane=True)
-    return flat_of(source, len(source.columns) - 1, robust, sigma is not None)
+    return flat_of(source, len(source.columns) - 1, robust, sigma is not None, axes, toward)
 
 
-def flat_of(source: Source, dim: int, robust: bool, stated: bool = False) -> Flat:
+def flat_of(
+    source: Source,
+    dim: int,
+    robust: bool,
+    stated: bool = False,
+    axes: str | None = None,
+    toward: ArrayLike | None = None,
+) -> Flat:
     """`fit_flat` for rows that have been chosen."""
     dim = checked_dim(dim, source)
     if not robust:
-        return closest_flat(source, dim, stated)
+        return oriented(closest_flat(source, dim, stated), source.schema, axes, toward)
     kept = robust_rows(source, dim, bounded=False)
-    flat = closest_flat(kept.source, dim)
+    flat = oriented(closest_flat(kept.source, dim), source.schema, axes, toward)
     distances = flat._distances(kept.source.gather().take(~kept.mask))
     return replace(flat, inliers=kept.mask, farthest=float(np.fmax.reduce(distances, initial=0.0)))
+
+
+def oriented(flat: Flat, schema: Schema, axes: str | None, toward: ArrayLike | None) -> Flat:
+    """A plane with its compass, and with its normal up or toward a point."""
+    side = 1.0
+    if (flat.dim, len(flat.columns)) == (2, 3) or axes is not None:
+        compass, known = chosen_compass(schema, axes)
+        rise = flat.normal[flat.columns.index(compass[2])]
+        flat, side = replace(flat, axes=compass, has_north=known), rise if abs(rise) > WALL else 1.0
+    if toward is not None:
+        side = float(flat.normal @ (position(toward, len(flat.columns), "toward") - flat.point))
+        if abs(side) <= flat.rms:
+            raise ClosefitError(f"{option('toward', '…')} is in the plane. Give a point off it.")
+    return replace(flat, normals=0.0 - flat.normals) if side < 0 else flat
 
 
 def checked_dim(dim: object, source: Source) -> int:
@@ -154,10 +184,11 @@ def open_points(
     missing: str,
     sigma: Data = None,
     plane: bool = False,
+    least: int = 2,
 ) -> Source:
     """The coordinates. They are not guessed where the file gives too little to go by."""
     table = open_source(points)
-    source = open_rows(table, columns, exclude, weights, missing, least=2, sigma=sigma)
+    source = open_rows(table, columns, exclude, weights, missing, least=least, sigma=sigma)
     names, schema = source.columns, table.schema
     if columns is not None or exclude is not None:
         return source

@@ -1,29 +1,19 @@
 """A flat: a point, line, plane or hyperplane, and how well it fits."""
 
 import math
-import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
-import scipy
-from numpy.typing import ArrayLike, DTypeLike
 
-from closefit import arguments
-from closefit.display import Report
 from closefit.errors import ClosefitError, listing
-from closefit.inputs import apply_to_rows, rows_for
-from closefit.sources import Affine, Block, RowOutput, Source, default_names
+from closefit.sources import Affine, Block, RowOutput, default_names
 from closefit.sources.source import RowFunction
-from closefit.types import Array, Data, Floats, Mask
-from ..checks import unit_vectors
-from ..result import Result
-from ..stated_errors import Dispersion
+from closefit.types import Array, Floats, Mask
+from .compass import WALL, compass_of
+from .shape import Shape
 from .summary import summary
-
-_EAST = re.compile(r"(?:e|east|easting)(?![a-z0-9])", re.IGNORECASE)
-_NORTH = re.compile(r"(?:n|north|northing)(?![a-z0-9])", re.IGNORECASE)
 
 
 def name_of_flat(dim: int, width: int) -> str:
@@ -34,7 +24,7 @@ def name_of_flat(dim: int, width: int) -> str:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Flat(Result, kind="Flat"):
+class Flat(Shape, kind="Flat"):
     """The flat of dimension d closest to n points in m dimensions.
 
     Attributes:
@@ -44,12 +34,14 @@ class Flat(Result, kind="Flat"):
         point: (m,) The mean, through which the flat passes.
         point_low: (m,) What float64 could not hold of the point.
         basis: (d, m) Orthonormal directions in the flat, the longest first.
-        normals: (m − d, m) Orthonormal directions across it.
+        normals: (m − d, m) Orthonormal directions across it. A plane's is up, except a wall's.
         spreads: (m,) The points' RMS extent along `basis` and then `normals`.
         unique: False if other flats fit just as well.
         inliers: With `robust=True`, a mask of the given points that were fitted.
         farthest: The distance of the farthest point that it set aside.
         sigma: Where errors were stated, that of a point of mean weight.
+        axes: For a plane in space, the columns that are east, north and up.
+        has_north: False where that is a guess, so that there is no `dip_direction`.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -65,6 +57,8 @@ class Flat(Result, kind="Flat"):
     inliers: Mask | None = None
     farthest: float | None = None
     sigma: float | None = None
+    axes: tuple[str, ...] | None = None
+    has_north: bool | None = None
     notes: tuple[str, ...] = ()
 
     derived = (
@@ -81,6 +75,7 @@ class Flat(Result, kind="Flat"):
         "slope",
         "dip",
         "dip_direction",
+        "lean",
     )
 
     @property
@@ -97,11 +92,6 @@ class Flat(Result, kind="Flat"):
     def rms(self) -> float:
         """The root mean square distance of the points from the flat."""
         return float(np.hypot.reduce(self.spreads[self.dim :], initial=0.0))
-
-    @property
-    def sum_squares(self) -> float:
-        """The sum of the points' squared distances from the flat."""
-        return self.rms * self.n * self.rms
 
     @property
     def offsets(self) -> Floats:
@@ -136,11 +126,12 @@ class Flat(Result, kind="Flat"):
         return self.n - self.dim - 1
 
     @property
-    def _dispersion(self) -> Dispersion | None:
-        if self.sigma is None:
-            return None
-        dof = self.spare * len(self.normals)
-        return Dispersion((self.rms / self.sigma) ** 2 * self.n / (dof or math.nan), dof)
+    def _dof(self) -> float:
+        return self.spare * len(self.normals)
+
+    @property
+    def _has_sides(self) -> bool:
+        return len(self.normals) == 1
 
     @property
     def position_errors(self) -> Floats:
@@ -174,25 +165,7 @@ class Flat(Result, kind="Flat"):
         """(m, m) The covariance of the flat's position at `point`, which is across it only."""
         return self.normals.T * self.position_errors**2 @ self.normals
 
-    def allows(self, vector: ArrayLike, level: float = 0.95) -> bool:
-        """Whether a vector is in the confidence region of the normal, or of a line's direction."""
-        own, across, errors = self._orientation()
-        vector, level = unit_vectors(vector, self.columns), arguments.share("level", level)
-        if vector.ndim > 1:
-            raise ClosefitError("`allows` judges one vector. Give them one at a time.")
-        if self.spare <= 0 and not self.sigma:
-            raise ClosefitError("the uncertainty is unknown, as no point is spare. Add points.")
-        with np.errstate(divide="ignore", invalid="ignore"):
-            tilts = np.nan_to_num(across @ vector / (own @ vector) / errors)
-        # The F distribution is not defined for the infinite degrees of a stated error.
-        dof = min(self._dispersion.dof, 1e9) if self._dispersion else self.spare * len(self.normals)
-        return bool(
-            np.hypot.reduce(tilts)
-            <= math.sqrt(len(tilts) * scipy.special.fdtri(len(tilts), dof, level))
-        )
-
     def _orientation(self) -> tuple[Floats, Floats, Floats]:
-        """The vector that orients the flat, the axes that it may tilt toward, and by how much."""
         if len(self.normals) == 1:
             return self.normal, self.basis, self.tilt_errors[0]
         return self.direction, self.normals, self.tilt_errors[:, 0]
@@ -210,42 +183,55 @@ class Flat(Result, kind="Flat"):
 
     @property
     def dip_direction(self) -> float:
-        """The bearing of steepest descent, in degrees clockwise from north; NaN if level."""
+        """The bearing of steepest descent, in degrees clockwise from north.
+
+        NaN if the plane is level, or if it is not known which column is north.
+        """
         east, north, _ = self._upward_normal()
-        return math.degrees(math.atan2(east, north)) % 360 if self.slope > 1e-15 else math.nan
+        known = compass_of(self.columns)[1] if self.has_north is None else self.has_north
+        return (
+            math.degrees(math.atan2(east, north)) % 360
+            if known and self.slope > 1e-15
+            else math.nan
+        )
+
+    @property
+    def lean(self) -> float:
+        """How far a wall is out of plumb, in mm per m of height; NaN for any other plane."""
+        return 1000 / self.slope if self._upward_normal()[2] < WALL else math.nan
 
     @property
     def compass(self) -> tuple[str, ...]:
-        """The columns taken as east, north and up: those so called, or else the three in order."""
+        """The columns taken as east, north and up."""
         if (self.dim, len(self.columns)) != (2, 3):
             raise ClosefitError("only a plane in three dimensions has a slope and a dip.")
-        east, north = (list(filter(name.match, self.columns)) for name in (_EAST, _NORTH))
-        if len(east) != 1 or len(north) != 1:
-            return self.columns
-        return *east, *north, *(name for name in self.columns if name not in east + north)
+        return self.axes or compass_of(self.columns)[0]
 
     def _upward_normal(self) -> list[float]:
         positions = list(map(self.columns.index, self.compass))
         east, north, up = self.normal[positions].tolist()
         return [east, north, up] if up >= 0 else [-east, -north, -up]
 
-    def angle_to(self, other: "Flat") -> float:
-        """The angle between two flats, in radians from 0 to π/2: the largest principal angle."""
-        small, large = sorted([self, self._beside(other)], key=lambda flat: flat.dim)
-        if not small.dim:
-            raise ClosefitError("a point has no direction, and so makes no angle.")
-        sine = np.linalg.norm(small.basis @ large.normals.T, 2)
-        return math.atan2(sine, np.linalg.svd(small.basis @ large.basis.T, compute_uv=False)[-1])
+    def _locus(self, angular: bool = False) -> "Flat":
+        return self
+
+    def _variants(self) -> Iterator["Flat"]:
+        for sign in 1, -1:
+            for i, normal in enumerate(self.normals):
+                yield replace(
+                    self, point_low=self.point_low + sign * self.position_errors[i] * normal
+                )
+                for j, tilt in enumerate(np.arctan(sign * self.tilt_errors[i])):
+                    basis, normals = self.basis.copy(), self.normals.copy()
+                    basis[j] = math.cos(tilt) * self.basis[j] + math.sin(tilt) * normal
+                    normals[i] = math.cos(tilt) * normal - math.sin(tilt) * self.basis[j]
+                    yield replace(self, basis=basis, normals=normals)
 
     def distance_to(self, other: "Flat") -> float:
         """The least distance between two flats: 0 if they meet, however far away."""
         turns, sines, _ = np.linalg.svd(self.normals @ self._beside(other).basis.T)
         shared = turns[:, np.count_nonzero(sines > 1e-12) :]
         return math.hypot(*self._across_to(other) @ shared)
-
-    def separation(self, other: "Flat") -> float:
-        """The distance of the other's `point` from this flat, as for nearly parallel faces."""
-        return math.hypot(*self._across_to(self._beside(other)))
 
     def _across_to(self, other: "Flat") -> Floats:
         return self.normals @ ((other.point - self.point) + (other.point_low - self.point_low))
@@ -259,39 +245,23 @@ class Flat(Result, kind="Flat"):
             )
         return other
 
-    def peak_to_valley(self, points: Data, weights: Data = None) -> float:
-        """The width of the zone about this flat that holds the points of weight above 0.
+    def _signed(self, block: Block) -> Array:
+        return self._deviations(block) if self._has_sides else self._distances(block)
 
-        That is the range of a hyperplane's deviations, and otherwise twice the largest distance.
-        """
-
-        def extremes(block: Block) -> Array:
-            block = block.without_zero_weights().dense()
-            if len(self.normals) == 1:
-                sides = self._deviations(block)[:, None] * [1, -1]
-            else:
-                sides = self._distances(block)[:, None] * [1, 1]
-            return np.fmax.reduce(sides, initial=-np.inf)
-
-        return float(rows_for(points, self.columns, weights).fold(extremes, np.maximum).sum())
-
-    def distance(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
-        """(n,) Each point's perpendicular distance from the flat."""
-        return apply_to_rows(self._distance_output, points, dtype)
-
-    def deviation(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
-        """(n,) Each point's distance from a hyperplane, positive on the side of `normal`."""
-        return apply_to_rows(
-            RowOutput.of(self.columns, self._deviations, "deviation"), points, dtype
-        )
-
-    def project(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
-        """(n, m) The nearest point of the flat to each point."""
-        return apply_to_rows(self._projection_output, points, dtype)
+    def _output(self, name: str) -> RowOutput:
+        if name == "deviation":
+            return RowOutput.of(self.columns, self._deviations, name)
+        if name == "distance":
+            return RowOutput(
+                self.columns, self._distances, name, single=partial(self._distances, single=True)
+            )
+        point = self.point, self.point_low
+        back = Affine(self.basis, offset=point, detail=self.rms or self.spreads[0])
+        return RowOutput.there_and_back(self.columns, Affine(self.basis.T, point), back)
 
     def _outputs(self, level: float) -> dict[str, RowOutput]:
         if len(self.normals) != 1:
-            return {"": self._distance_output, "reconstruct": self._projection_output}
+            return {"": self._output("distance"), "reconstruct": self._output("project")}
 
         def both(across: RowFunction, block: Block) -> Floats:
             return np.column_stack([np.abs(deviations := across(block)), deviations])
@@ -299,18 +269,7 @@ class Flat(Result, kind="Flat"):
         double, single = self._deviations, self._deviations.single or self._deviations
         names = "distance", "deviation"
         signed = RowOutput(self.columns, partial(both, double), names, single=partial(both, single))
-        return {"": signed, "reconstruct": self._projection_output}
-
-    @property
-    def _distance_output(self) -> RowOutput:
-        single = partial(self._distances, single=True)
-        return RowOutput(self.columns, self._distances, "distance", single=single)
-
-    @property
-    def _projection_output(self) -> RowOutput:
-        point = self.point, self.point_low
-        back = Affine(self.basis, offset=point, detail=self.rms or self.spreads[0])
-        return RowOutput.there_and_back(self.columns, Affine(self.basis.T, point), back)
+        return {"": signed, "reconstruct": self._output("project")}
 
     def _distances(self, block: Block, single: bool = False) -> Array:
         across = (self._across.single or self._across if single else self._across)(block)
@@ -325,16 +284,4 @@ class Flat(Result, kind="Flat"):
     def _deviations(self) -> Affine:
         return Affine(self.normal, (self.point, self.point_low))
 
-    @property
-    def plot(self) -> Any:
-        """The charts. Call it for the main one, or pick one by name."""
-        from .charts import FlatCharts
-
-        return FlatCharts(self)
-
     _summary = summary
-
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .report import report
-
-        return report(self, rows and rows_for(rows, self.columns, weights))

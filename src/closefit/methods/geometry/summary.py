@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closefit.display.document import Document, Equations, Grid, Part
-from closefit.display.numbers import digits_for, fixed, number, signed_sum
+from closefit.display.numbers import digits_for, fixed, number, signed_sum, with_error
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
+from closefit.errors import option
 from closefit.types import Floats
 
 if TYPE_CHECKING:
     from .result import Flat
+    from .shape import Shape
+    from .zone import Zone
 
 
 def summary(flat: "Flat") -> Document:
@@ -24,7 +27,7 @@ def summary(flat: "Flat") -> Document:
     return Document(f"Closest {flat.kind} to {size(flat.n, len(flat.columns), 'point')}", parts)
 
 
-def treatment(flat: "Flat") -> list[str]:
+def treatment(flat: "Shape") -> list[str]:
     """What was done about gaps and outliers."""
     how_far = f"{number(flat.farthest, 4)} from the {flat.kind}" if flat.farthest else ""
     aside = set_aside(flat.inliers, flat.dropped, "point", how_far)
@@ -78,23 +81,29 @@ def remarks(flat: "Flat") -> list[str]:
             errors += f", and {number(np.degrees(flat.angle_error), 2)}° in orientation"
         notes = [f"Standard errors: {errors}."]
     notes += [flat._dispersion.verdict()] if flat._dispersion else []
-    if (flat.dim, len(flat.columns)) == (2, 3):
-        toward = "" if np.isnan(flat.dip_direction) else f" toward {fixed(flat.dip_direction, 2)}°"
+    return notes + (attitude(flat) if (flat.dim, len(flat.columns)) == (2, 3) else [])
+
+
+def attitude(plane: "Flat") -> list[str]:
+    (_, north, up), bearing = plane.compass, plane.dip_direction
+    lie = f"slope {number(plane.slope)}, dip {number(plane.dip)}°"
+    if np.isnan(bearing):
+        advice = f" For a bearing, say which column is north, as with {option('axes', 'NEU')}."
+        notes = [f"With {up} up: {lie}." + advice * (plane.slope > 1e-15)]
+    else:
+        notes = [f"With {up} up and {north} north: {lie} toward {fixed(bearing, 2)}°."]
+    if not np.isnan(plane.lean):
+        tilts = plane.orientation_covariance.diagonal()[plane.columns.index(up)]
+        toward = "" if np.isnan(bearing) else f", its top toward {fixed((bearing + 180) % 360, 1)}°"
         notes.append(
-            f"With {flat.compass[2]} up and {flat.compass[1]} north: "
-            f"slope {number(flat.slope)}, dip {number(flat.dip)}°{toward}."
+            f"As a wall, it leans {with_error(plane.lean, 1000 * tilts**0.5)} mm/m{toward}."
         )
     return notes
 
 
-def form_sentences(flat: "Flat", width: float, zone: float | None) -> list[str]:
+def form_sentences(shape: "Shape", width: float, zone: "Zone | None") -> list[str]:
     """The figures of form, which need the points."""
-    if not flat.dim:
+    if shape.kind == "point":
         return []
-    narrowest = "" if zone is None else f" {name_of_form(flat)} by minimum zone: {number(zone)}."
-    return [f"Peak to valley about this {flat.kind}: {number(width)}.{narrowest}"]
-
-
-def name_of_form(flat: "Flat") -> str:
-    """What ISO 1101 calls the width of this flat's zone."""
-    return "Straightness" if flat.dim == 1 else "Flatness"
+    narrowest = f" {zone.name} by minimum zone: {number(zone.width)}.{zone.caveat}" if zone else ""
+    return [f"Peak to valley about this {shape.kind}: {number(width)}.{narrowest}"]

@@ -17,6 +17,8 @@ def thinnest_direction(points: Floats, spreads: Floats) -> Array:
     """
     # Hulls are taken with the spreads made equal, where a thin plate is no trouble.
     corners = points[scipy.spatial.ConvexHull(points / spreads).vertices]
+    if len(spreads) == 2:
+        return _across_thinnest(corners, spreads)
 
     def spans(directions: Floats) -> Array:
         heights = corners @ directions.T
@@ -44,8 +46,17 @@ def thinnest_direction(points: Floats, spreads: Floats) -> Array:
         differences = grown
 
 
+def _across_thinnest(corners: Floats, spreads: Floats) -> Array:
+    """By rotating calipers (Toussaint, 1983), for a polygon's corners in order."""
+    edges = np.roll(corners, -1, axis=0) - corners
+    turns = np.unwrap(np.arctan2(*(edges / spreads).T[::-1]))
+    opposite = np.searchsorted(np.append(turns, turns + 2 * np.pi), turns + np.pi) % len(corners)
+    normals = edges[:, ::-1] * [-1, 1] / np.hypot(*edges.T)[:, None]
+    return normals[np.abs(np.vecdot(corners[opposite] - corners, normals)).argmin()]
+
+
 def thinnest_cylinder(points: Floats, spreads: Floats) -> tuple[float, Floats, Floats]:
-    """Its diameter, a point on its axis and its direction. A stubby cloud gets many starts."""
+    """Its diameter, a point on its axis and its direction. A thick cloud gets many starts."""
     starts = [np.array([1.0, 0.0, 0.0])]
     if np.ptp(points[:, 0]) < 20 * np.linalg.norm(points[:, 1:], axis=1).max():
         heights, turns = (np.arange(60) + 0.5) / 60, np.arange(60) * np.pi * (3 - np.sqrt(5))

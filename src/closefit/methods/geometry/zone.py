@@ -1,20 +1,40 @@
 """Minimum zones."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from closefit.display import Document, Equations, number
+from closefit import arguments
+from closefit.display import Document, Equations, Report, number
 from closefit.engine import complete, orient, two_sum
 from closefit.errors import ClosefitError, counted, listing, option
-from closefit.inputs import with_weights
+from closefit.inputs import rows_for, with_weights
+from closefit.runtime.blas import serial_blas
+from closefit.sources import Source
 from closefit.sources.source import Held
-from closefit.types import Columns, Data
+from closefit.types import Columns, Data, Floats
 from ..result import Result
 from .fit import checked_dim, flat_of, open_points
 from .result import Flat
-from .summary import equations, name_of_form, treatment
+from .rounds.descent import factor_at
+from .rounds.fit import Local, best_surface, round_of
+from .rounds.minimax import narrowest
+from .rounds.result import PARAMETERS, Round
+from .shape import Shape
+from .summary import equations, treatment
 from .thinnest import thinnest_cylinder, thinnest_direction
+
+_NAMES = {
+    "line": "Straightness",
+    "plane": "Flatness",
+    "circle": "Roundness",
+    "sphere": "Sphericity",
+    "cylinder": "Cylindricity",
+    "cone": "Conicity",
+    "parallel": "Parallelism",
+    "perpendicular": "Perpendicularity",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,50 +42,95 @@ class Zone(Result, kind="Zone"):
     """The narrowest zone that holds all points.
 
     Attributes:
-        width: The distance between two parallel planes or lines, or a cylinder's diameter.
-        flat: The middle of the zone. Its `rms` is that of the points about it.
-        least_squares_width: The peak-to-valley figure of the closest flat, which is never less.
+        width: The distance between two parallel planes or lines, or two concentric round shapes.
+            For a line in space, a cylinder's diameter.
+        flat: The middle of the zone, or a round one's centre or axis.
+        least_squares_width: The peak-to-valley figure of the closest shape. Only a datum makes
+            the zone wider than that.
+        round: The middle of a round zone.
+        held: "parallel" or "perpendicular", where the zone is held to a datum.
     """
 
     width: float
     flat: Flat
     least_squares_width: float
+    round: Round | None = None
+    held: str | None = None
+
+    derived = ("name", "proven")
+
+    @property
+    def shape(self) -> Flat | Round:
+        """The middle of the zone. Its `rms` is that of the points about it."""
+        return self.round or self.flat
+
+    @property
+    def name(self) -> str:
+        """What the width is called."""
+        return _NAMES[self.held or self.shape.kind]
+
+    @property
+    def proven(self) -> bool:
+        """Whether the search is exact. That for a round zone, or for a line in space, is local."""
+        return not self.round and len(self.flat.normals) == 1
+
+    @property
+    def caveat(self) -> str:
+        """A sentence to go with the width, if it is not `proven`."""
+        return "" if self.proven else " The search is local, so this is not proven to be the least."
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        """Those of the flat."""
-        return self.flat.notes
+        """Those of the shape."""
+        return self.shape.notes
+
+    def plot(self, points: Data) -> Any:
+        """The chart of the points' deviations from the middle, with the extremes marked."""
+        from .charts import ShapeCharts
+
+        return ShapeCharts(self.shape, self).form(points)
 
     def _summary(self) -> Document:
-        flat, width, upper = self.flat, number(self.width, 8), number(self.least_squares_width, 8)
+        shape, width, upper = self.shape, number(self.width, 8), number(self.least_squares_width, 8)
         return Document(
-            f"{name_of_form(flat)} of {counted(flat.n, 'point')} by minimum zone: {width}",
+            f"{self.name} of {counted(shape.n, 'point')} by minimum zone: {width}",
             [
-                *treatment(flat),
-                f"About the least-squares {flat.kind}, the zone is {upper} wide.",
+                *treatment(shape),
+                f"About the least-squares {shape.kind}, the zone is {upper} wide.{self.caveat}",
                 "The middle of the minimum zone:",
-                Equations(equations(flat)),
+                self.round._table(errors=False) if self.round else Equations(equations(self.flat)),
             ],
+        )
+
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+        return self._summary().report(
+            [self.plot(rows_for(rows, self.shape.columns, weights))] if rows else []
         )
 
 
 def minimum_zone(
     points: Data,
-    dim: int,
+    dim: int | None = None,
     *,
+    shape: str | None = None,
+    parallel_to: Shape | None = None,
+    perpendicular_to: Shape | None = None,
     weights: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: str = "drop",
     robust: bool = False,
 ) -> Zone:
-    """Finds the flatness of a plane or the straightness of a line, as in ISO 1101.
+    """Finds flatness, straightness, roundness and their kin, as in ISO 1101.
 
     Args:
         points: n points of 2 or 3 coordinates. They are held in memory.
         dim: 1 for a line, 2 for a plane.
+        shape: Instead of `dim`: "line", "plane", "circle", "sphere", "cylinder" or "cone".
+        parallel_to: A fitted datum, to which the zone of a face is held parallel.
+        perpendicular_to: The same, held square to it.
         weights: One per point, or the name of a column. The zone holds those above 0.
-        robust: Hold only the points that `fit_flat` would keep, which `flat.inliers` marks.
+        robust: Hold only the points that `fit_flat` would keep, which `shape.inliers` marks.
 
     The other arguments mean what they do in `pca`.
     """
@@ -76,31 +141,85 @@ def minimum_zone(
             f"a minimum zone needs 2 or 3 coordinates, not {listing(source.columns)}. "
             f"Choose them with {option('columns', '…')}."
         )
-    if not checked_dim(dim, source):
-        raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
+    arguments.not_both(dim=dim, shape=shape)
+    datums = [each for each in (parallel_to, perpendicular_to) if each is not None]
+    if datums[1:] or not all(isinstance(each, Shape) for each in datums):
+        raise ClosefitError("a zone is held to one datum: a fitted plane, line or axis.")
+    datum = parallel_to or perpendicular_to
+    held = "parallel" if parallel_to else "perpendicular" if perpendicular_to else None
+    if shape is not None:
+        arguments.one_of("shape", shape, ["line", "plane", *PARAMETERS])
+        dim = {"line": 1, "plane": width - 1}.get(shape)
+    elif dim is None and not datum:
+        raise ClosefitError(f"say which zone to find, as with {option('shape', 'plane')}.")
+    if datum and (shape in PARAMETERS or dim not in (None, width - 1)):
+        raise ClosefitError("only the zone of a face can be held to a datum. Fit a plane.")
     source = Held(source, source.gather())
+    if shape in PARAMETERS:
+        return _round_zone(source, shape, robust)
+    if not (dim := checked_dim(width - 1 if dim is None else dim, source)):
+        raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
     fitted = flat_of(source, dim, robust)
-    source = with_weights(source, fitted.inliers)
-    upper = fitted.peak_to_valley(source)
-    if fitted.rms <= 1e-15 * fitted.spreads[0]:
-        return Zone(upper, fitted, upper)
+    allowed = _normals_allowed(fitted, datum, bool(parallel_to)) if datum else None
+    return replace(_flat_zone(with_weights(source, fitted.inliers), fitted, allowed), held=held)
 
+
+def _round_zone(source: Source, kind: str, robust: bool) -> Zone:
+    fitted = round_of(source, kind, robust)
+    local = Local.of(source := with_weights(source, fitted.inliers), kind)
+    with serial_blas():
+        surface = narrowest(best_surface(local)[0], local.points)
+    found = local.result(surface, factor_at(surface, local.points, local.roots))
+    middle = replace(found, inliers=fitted.inliers, farthest=fitted.farthest)
+    upper = fitted.peak_to_valley(source)
+    return Zone(min(middle.peak_to_valley(source), upper), middle._locus(), upper, middle)
+
+
+def _normals_allowed(fitted: Flat, datum: Shape, parallel: bool) -> Floats:
+    """Orthonormal rows that span the normals of the zones that are held to a datum."""
+    if not (flat := fitted._beside(datum._locus(angular=True))).dim:
+        raise ClosefitError(
+            "a point has no direction. Give a plane, a line or an axis as the datum."
+        )
+    return flat.normals if parallel else flat.basis
+
+
+def _flat_zone(source: Source, fitted: Flat, allowed: Floats | None) -> Zone:
+    upper, dim, width = fitted.peak_to_valley(source), fitted.dim, len(fitted.columns)
+    if allowed is None and fitted.rms <= 1e-15 * fitted.spreads[0]:
+        return Zone(upper, fitted, upper)
+    unit = fitted.rms if allowed is None else fitted.spreads[0]
     axes = np.vstack([fitted.basis, fitted.normals])
     held = source.gather().without_zero_weights().complete()
-    local = held.minus(fitted.point, fitted.point_low) @ axes.T / fitted.rms
-    spreads = np.maximum(fitted.spreads / fitted.rms, 1e-3)
+    local = held.minus(fitted.point, fitted.point_low) @ axes.T / unit
+    spreads = np.maximum(fitted.spreads / unit, 1e-3)
     if dim == width - 1:
-        normal = thinnest_direction(local, spreads)
+        normal = (
+            thinnest_direction(local, spreads)
+            if allowed is None
+            else _thinnest_among(local, allowed @ axes.T)
+        )
         heights = local @ normal
         size, middle = np.ptp(heights), normal * (heights.max() + heights.min()) / 2
         frame = np.vstack([complete(normal[None], width), normal])
     else:
         size, middle, direction = thinnest_cylinder(local, spreads)
         frame = np.vstack([direction, complete(direction[None], width)])
-    point, low = two_sum(fitted.point, fitted.point_low + middle @ axes * fitted.rms)
-    about = np.sqrt(np.average(np.square((local - middle) @ frame.T), 0, held.weights)) * fitted.rms
+    point, low = two_sum(fitted.point, fitted.point_low + middle @ axes * unit)
+    about = np.sqrt(np.average(np.square((local - middle) @ frame.T), 0, held.weights)) * unit
     frame = orient(frame @ axes)
+    frame[-1] *= np.copysign(1.0, frame[-1] @ axes[-1])  # deviations keep their side
     flat = replace(
         fitted, point=point, point_low=low, basis=frame[:dim], normals=frame[dim:], spreads=about
     )
-    return Zone(min(float(size * fitted.rms), upper), flat, upper)
+    return Zone(min(float(size * unit), upper if allowed is None else np.inf), flat, upper)
+
+
+def _thinnest_among(points: Floats, normals: Floats) -> Floats:
+    """The direction of least width in the span of one or two orthonormal rows."""
+    _, sizes, turns = np.linalg.svd(points @ normals.T, full_matrices=False)
+    axes: Floats = turns @ normals
+    if len(axes) == 1 or sizes[1] < 1e-14 * sizes[0]:
+        return axes[-1, :]
+    found: Floats = thinnest_direction(points @ axes.T, sizes) @ axes
+    return found

@@ -1,6 +1,7 @@
 """The odd rows of a table or a stream, in flat memory."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Alarms:
         self.rows, self.empty, self.gaps = 0, 0, np.zeros(len(self._rows.columns), np.intp)
         self.episodes: list[Episode] = []
         self.current: Gathering | None = None
-        self._trace = Trace()
+        self._trace, self._unchecked = Trace(), Counter[str]()
 
     def __iter__(self) -> Iterator[Alarm]:
         self._start()
@@ -55,6 +56,9 @@ class Alarms:
             self.rows += len(block)
             self.empty += int(found.unjudged.sum())
             self.gaps += 0 if found.gaps is None else found.gaps
+            if found.equations and found.residuals is not None:
+                hidden = np.isnan(found.residuals).sum(axis=0).tolist()
+                self._unchecked += Counter(dict(zip(found.equations, hidden, strict=True)))
             self._trace.add(block, found)
             odd, excess = np.flatnonzero(found.outliers), found.excess
             for i, label in zip(odd.tolist(), labels_in(block.take(odd)), strict=True):
@@ -84,6 +88,7 @@ class Alarms:
             gaps={
                 name: n for name, n in zip(self._rows.columns, self.gaps.tolist(), strict=True) if n
             },
+            unchecked=dict(self._unchecked),
             t2_limit=monitor.t2_limit,
             q_limit=monitor.q_limit,
             alpha=monitor.alpha,

@@ -26,6 +26,7 @@ class Check(Result, kind="Check"):
         odd: Those that are out.
         empty: Those with too few readings to be judged.
         gaps: The missing readings, by column.
+        unchecked: Under relations, the rows in which a gap hid each equation.
         t2_limit: As in `Diagnosis`.
         q_limit: Likewise.
         alpha: The rate of false alarms.
@@ -39,6 +40,7 @@ class Check(Result, kind="Check"):
     odd: int
     empty: int
     gaps: dict[str, int]
+    unchecked: dict[str, int]
     t2_limit: float
     q_limit: float
     alpha: float
@@ -74,12 +76,17 @@ class Check(Result, kind="Check"):
         return sorted(ranked[:most], key=lambda each: each.start)
 
     def _remarks(self) -> list[str]:
-        return about_gaps(list(self.gaps), np.array([*self.gaps.values()]), self.empty)
+        hidden = ", ".join(f"{name} ({rows:,})" for name, rows in list(self.unchecked.items())[:20])
+        remarks = about_gaps(list(self.gaps), np.array([*self.gaps.values()]), self.empty)
+        return remarks + [f"So these equations went unchecked, in so many rows: {hidden}."] * bool(
+            hidden
+        )
 
     def _count(self, shown: int) -> str:
         lone = sum(episode.alarms == 1 for episode in self.episodes)
         expected = self.alpha * self.n
-        chance = f"Chance alone would give about {expected:,.{int(expected < 10)}f} alarms."
+        chance = f"Chance alone would give about {expected:,.{int(expected < 10)}f} alarms"
+        chance += ", far fewer." if self.odd > expected + 4 * expected**0.5 + 2 else "."
         cut = f" These are the main {shown}." * (shown < len(self.episodes))
         counting = "" if first_row() else " Rows count from 0."
         count = counted(len(self.episodes), "episode")

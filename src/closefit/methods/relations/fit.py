@@ -1,5 +1,6 @@
 """`relations`: an eigenvalue at or near zero is an equation that the rows obey."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.engine import Factor, Request, Spectrum, Summarised, blas_for, decompose
+from closefit.errors import ClosefitError
 from closefit.inputs import open_rows, open_source
 from closefit.sources import Block, Derived, Schema, Source, with_labels
 from closefit.sources.head import head_of
@@ -21,7 +23,7 @@ from .laws import Laws
 from .result import Relations
 
 _STANDARDISED = Request(standardised=True)
-_MOST_BAD = 0.15
+_MOST_BAD = 0.19
 """Beyond this share, the rows that break an equation are another regime and no mishaps."""
 
 Finder = Callable[[Spectrum], Relations]
@@ -49,7 +51,7 @@ def relations(
             count, and so do those below a clear gap in the spectrum.
         error_sd: The standard deviation of each column's error, with 0 for an exact column:
             m numbers, or a dict by name. Those that are not given are estimated.
-        preprocess: With "log", the equations are power laws, and errors are relative.
+        preprocess: With "log", the equations are power laws, and `error_sd` is relative.
 
     The other arguments mean what they do in `pca`.
     """
@@ -59,6 +61,8 @@ def relations(
     steps = Preprocessing(step_names(preprocess), source.columns)
     source = steps.after(source)
     errors = column_errors(error_sd, source.columns, np.nan)
+    if (errors == 0).all():
+        raise ClosefitError("every column is said to be exact. Leave out the error scales.")
 
     def find(spectrum: Spectrum) -> Relations:
         return Laws(spectrum, source.schema, tolerance, errors, steps.names == ("log",)).relations()
@@ -67,7 +71,20 @@ def relations(
         return replace(find(decompose(source, _STANDARDISED)), notes=source.schema.notes())
     found, sample = _of_rows(source, find)
     hint = None if steps.names or not all(r.constant for r in found) else _power_law(sample, source)
-    return replace(found, power_law=hint, notes=source.schema.notes(), **steps.fields)
+    found = _without_idle_rows(found, sample)
+    return replace(found, power_law=hint, notes=source.schema.notes() + found.notes, **steps.fields)
+
+
+def _without_idle_rows(found: Relations, sample: Block) -> Relations:
+    """A plant that stands still reads exact zeros, which would make its meters seem better."""
+    noisy = found._matrix[[not relation.exact for relation in found]].any(axis=0)
+    idle = (
+        float(np.mean(~sample.floats()[:, noisy].any(axis=1))) if noisy.any() and len(sample) else 0
+    )
+    if not 0.02 < idle < 1:
+        return found
+    note = f"In {idle:.0%} of the rows every term is 0. The limits for alarms are for the others."
+    return replace(found, residual_root=found._root / np.sqrt(1 - idle), notes=(*found.notes, note))
 
 
 def _of_rows(source: Source, find: Finder) -> tuple[Relations, Block]:
@@ -105,8 +122,10 @@ def _without_bad_cells(source: Source, named: Source, sample: Block, find: Finde
             return plain
         screen = Screen.of(found, sample, rows)
         bad = named.fold(screen.named, Found.plus)
-        if not 0 < bad.rows <= _MOST_BAD * rows:
+        if not bad.rows:
             return plain
+        if bad.rows > _MOST_BAD * rows:
+            return replace(plain, notes=(_too_many(bad, rows),))
         if left_out == bad.rows:
             break
         found, left_out = (
@@ -116,6 +135,14 @@ def _without_bad_cells(source: Source, named: Source, sample: Block, find: Finde
         if rows > 10 * len(sample):  # where a further pass would cost more than it changes
             break
     return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
+
+
+def _too_many(bad: Found, rows: int) -> str:
+    ((columns, _),) = Counter(cell.columns for cell in bad.cells).most_common(1)
+    return (
+        f"{bad.rows / rows:.0%} of the rows break an equation that the others obey, most often in "
+        f"{' or '.join(columns[:4])}. They are too many for bad cells, so all rows were fitted."
+    )
 
 
 def _is_tighter(these: Relations, those: Relations) -> bool:

@@ -252,6 +252,11 @@ def _remarks(found: Relations) -> list[str]:
     other = "other " * bool(found)
     nearest = f"The nearest {other}combination has a tightness of {number(found.nearest, 2)}."
     remarks = [_rule(found) + f" {nearest}" * (not math.isnan(found.nearest))]
+    loosest = found[-1].tightness if found else 0.0
+    if found.rule == "tolerance" and found.nearest < 1.5 * loosest:
+        remarks[0] += f" With no gap there, the count is uncertain: give {option('error_sd', '…')}."
+    if (times := _excess_over_errors(found)) > 2:
+        remarks.append(f"A residual is {number(times, 2)} times what its columns' errors explain.")
     if found.power_law:
         remarks.append(f"A power law holds: {found.power_law}. Use {option('preprocess', 'log')}.")
     return remarks
@@ -262,5 +267,13 @@ def _rule(found: Relations) -> str:
         return f"Counted by the tolerance: a tightness below {number(found.tolerance)}."
     if found.rule == "errors":
         return "Counted by the stated errors: all that those explain."
-    loosest = number(found[-1].tightness, 2)
-    return f"Counted by a clear gap in the spectrum, above a tightness of {loosest}."
+    return "Counted by a clear gap in the spectrum, with each column in units of its error."
+
+
+def _excess_over_errors(found: Relations) -> float:
+    errors = [(found.error_sd or {}).get(name, math.nan) for name in found.columns]
+    explained = np.sqrt(
+        np.where(found._matrix, found._matrix * errors, 0.0) ** 2 @ np.ones(len(errors))
+    )
+    ratios = [r.residual_sd / sd for r, sd in zip(found, explained, strict=True) if sd > 0]
+    return float(max(ratios, default=0.0))

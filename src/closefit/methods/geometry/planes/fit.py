@@ -1,5 +1,6 @@
 """`fit_planes` and `local_planes`. A row of the results is as `kernels.fit_plane` writes it."""
 
+import re
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -17,6 +18,7 @@ from closefit.sources.columns import choose, names_in
 from closefit.sources.pairing import labels_in, with_labels
 from closefit.sources.source import Source, no_rows
 from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices
+from ..compass import WALL, compass_of, signs_without_a_viewpoint
 from .kd_tree import fit_neighbourhoods, split_nodes
 from .kernels import fit_runs
 from .result import Planes
@@ -48,22 +50,22 @@ def fit_planes(
     """
     if groups is None:
         table, starts = _stacked(points)
-        source = with_gap_rule(_coordinates(table, columns, exclude), missing)
+        source = with_gap_rule(coordinates(table, columns, exclude), missing)
         rows, names = source.gather().values, None
     else:
         table = open_source(points)
         own = [groups] if isinstance(groups, str) and groups in table.columns else []
-        source = with_gap_rule(
-            _coordinates(table, columns, names_in(table, exclude) + own), missing
-        )
+        source = with_gap_rule(coordinates(table, columns, names_in(table, exclude) + own), missing)
         block = with_labels(source, groups).gather().finite()
-        order, starts, names = _grouped(labels_in(block))
+        order, starts, names = grouped(labels_in(block))
         rows = block.values[order]
     results = _planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
     # Infinity shows only as an invalid plane, so sound data is not searched for it.
     if np.isnan(results[:, 3]).any() and (infinite := np.isinf(rows).any(axis=1)).any():
         plane = np.searchsorted(starts, infinite.argmax(), "right") - 1
         raise ClosefitError(f"set {plane} (counting from 0) has an infinite value. Correct it.")
+    rises = results[:, 3 + _up(source)]
+    results[rises < -WALL, 3:6] *= -1
     return _planes(source, results, names)
 
 
@@ -83,15 +85,16 @@ def local_planes(
         points: n points in three dimensions. One with a gap is no neighbour, and has no plane.
         k: The size of each neighbourhood.
         radius: Instead of `k`: take all points within this distance.
-        viewpoint: Turn the normals toward this point, or toward one per point, and not up.
+        viewpoint: Turn the normals toward this point, or toward one per point. By default they
+            agree with those that the table has, or else point up, and one way for each wall.
         columns: The three coordinates, by name or position.
 
     The other arguments mean what they do in `pca`.
     """
     k = arguments.whole_number("k", k, 3)
     radius = 0.0 if radius is None else arguments.positive("radius", radius)
-    source = with_gap_rule(_coordinates(open_source(points), columns, exclude), missing)
-    block = source.gather()
+    source = with_gap_rule(coordinates(table := open_source(points), columns, exclude), missing)
+    block = source.carrying(own := _own_normals(table) if viewpoint is None else []).gather()
     eye = None if viewpoint is None else as_numbers(viewpoint, "the viewpoint")
     if eye is not None and (eye.shape not in [(3,), (len(block), 3)] or not np.isfinite(eye).all()):
         raise ClosefitError("a viewpoint is three finite numbers. Give one, or one for each point.")
@@ -104,9 +107,27 @@ def local_planes(
             raise too_large_to_square()
         _planes_of_neighbours(cloud, rows, min(k, len(cloud)), radius, _epsilon(source), results)
     normals = results[:, 3:6]
-    facing = normals[:, 2] if eye is None else np.vecdot(normals, eye - block.floats())
-    normals *= np.where(facing < -1e-12, -1.0, 1.0)[:, None]  # a wall keeps the usual sign
+    if eye is not None:
+        normals[np.vecdot(normals, eye - block.floats()) < 0] *= -1
+    else:
+        normals *= signs_without_a_viewpoint(normals, _up(source))[:, None]
+    if own:
+        given = np.column_stack([as_numbers(cells, "the normals") for cells in block.labels])
+        normals[np.vecdot(normals, given) < 0] *= -1
     return _planes(source, results, None)
+
+
+def _up(source: Source) -> int:
+    return source.columns.index(compass_of(source.columns)[0][2])
+
+
+def _own_normals(table: Source) -> list[str]:
+    """The columns of the normals that a table already has."""
+    names = {
+        re.sub(r"[\W_]", "", name).lower(): name for name in (*table.columns, *table.schema.labels)
+    }
+    spellings = ([prefix + letter for letter in "xyz"] for prefix in ("n", "normal"))
+    return next(([names[key] for key in keys] for keys in spellings if set(keys) <= set(names)), [])
 
 
 def _stacked(sets: Data) -> tuple[Source, Indices]:
@@ -125,7 +146,7 @@ def _stacked(sets: Data) -> tuple[Source, Indices]:
     )
 
 
-def _grouped(labels: list[object]) -> tuple[Indices, Indices, tuple[object, ...]]:
+def grouped(labels: list[object]) -> tuple[Indices, Indices, tuple[object, ...]]:
     """The order that brings each group together, where each starts then, and their labels."""
     if not labels:
         raise no_rows()
@@ -134,7 +155,7 @@ def _grouped(labels: list[object]) -> tuple[Indices, Indices, tuple[object, ...]
     return np.argsort(members, kind="stable"), np.cumsum([0, *np.bincount(members)]), tuple(number)
 
 
-def _coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
+def coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
     """Three columns: those chosen, or else those called x, y and z."""
     source = choose(table, columns, exclude, least=3)
     by_letter = {name.lower(): name for name in source.columns}

@@ -120,6 +120,10 @@ def fit_neighbourhoods(
         found[i] = min(start, len(points) - k) + i
     for query in range(start, stop):
         at = points[query, 0], points[query, 1], points[query, 2]
+        if query > start and _square(points, query - 1, at) == 0:  # such as a scanner's no-returns
+            for j in range(out.shape[1]):
+                out[order[query], j] = out[order[query - 1], j]
+            continue
         bound = radius * radius
         if not radius:  # the last point's neighbours are k candidates that are close already
             for i in range(k):

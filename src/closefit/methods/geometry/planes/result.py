@@ -1,17 +1,15 @@
 """The result of many plane fits."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from closefit import arguments
 from closefit.display import MOST_ROWS, Document, Grid, Part, first_of, fixed, number
 from closefit.engine import nonzero
 from closefit.errors import counted
-from closefit.files.paths import is_cloud
 from closefit.inputs import open_file_source
-from closefit.sources import Block, RowOutput, match
-from closefit.sources.pairing import count_mismatch
 from closefit.types import Array, Data, FilePath, Floats, Indices, Mask
 from ...result import Result
 
@@ -75,16 +73,16 @@ class Planes(Result, kind="Planes"):
         """(p,) λ3 / (λ1 + λ2 + λ3)"""
         return self.variances[:, 2] / nonzero(self.variances.sum(axis=1))
 
-    def write(self, files: Data, out: FilePath) -> str:
+    def write(self, files: Data, out: FilePath, features: str | Sequence[str] | None = None) -> str:
         """Writes the cloud of `local_planes` with each point's plane, and says what it wrote.
 
         Args:
             files: The cloud's paths, or its table from `read`.
             out: A .las, .laz, .ply, .xyz, .csv, .parquet or .npy file, or "-" for standard output.
+            features: The columns to write beside the normals. By default, all.
         """
-        from closefit.files.export import write_rows
+        from closefit.files.export import write_points
 
-        table, out = open_file_source(files), os.fspath(out)
         added: dict[str, Array] = {
             **dict(zip(["nx", "ny", "nz"], self.normals.T, strict=True)),
             **{f"variance_{j}": values for j, values in enumerate(self.variances.T, 1)},
@@ -92,19 +90,16 @@ class Planes(Result, kind="Planes"):
             "count": self.counts.astype(np.uint32),
             "valid": self.valid.astype(np.uint8),
         }
-        if (rows := match(table, self.columns).count_rows(len(self) + 1)) != len(self):
-            raise count_mismatch(len(self), "planes", rows, more=rows > len(self))
-        if is_cloud(out):
-            from closefit.files.clouds import write_cloud
-
-            write_cloud(out, table, self.columns, added)
-            return f"Wrote {counted(len(self), 'point')} to {out}."
-
-        def with_added(block: Block) -> Floats:
-            return np.column_stack([block.floats(), *(v[block.index] for v in added.values())])
-
-        output = RowOutput(self.columns, with_added, [*self.columns, *added])
-        return write_rows(output, table, out, labels_last=True)
+        if features is not None:
+            wanted = [features] if isinstance(features, str) else list(features)
+            for name in wanted:
+                arguments.one_of("features", name, [*added, "normals"])
+            added = {
+                name: values
+                for name, values in added.items()
+                if name in ["nx", "ny", "nz", *wanted]
+            }
+        return write_points(open_file_source(files), self.columns, added, out)
 
     def _summary(self) -> Document:
         valid, rms = self.valid, self.rms

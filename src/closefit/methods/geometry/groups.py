@@ -1,0 +1,39 @@
+"""One fit for each group of points."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from closefit.errors import ClosefitError
+from closefit.inputs import open_source
+from closefit.sources import labels_in, names_in, with_labels
+from closefit.sources.source import Held
+from closefit.types import Data, T
+from .planes.fit import grouped
+
+
+def fit_by(points: Data, groups: Data, fit: Callable[..., T], **options: Any) -> dict[object, T]:
+    """Calls a fit, or `minimum_zone`, on each group's points, which are held in memory.
+
+    Args:
+        points: A table.
+        groups: A label for each point, or the name of a column.
+        fit: Such as `fit_cylinder`.
+        **options: Its keywords. Weights and sigma have to be the names of columns.
+    """
+    table = open_source(points)
+    if isinstance(groups, str) and groups in table.columns:
+        options["exclude"] = [*names_in(table, options.get("exclude")), groups]
+    block = with_labels(table, groups).gather()
+    order, starts, names = grouped(labels_in(block))
+    schema, found = replace(table.schema, labels=(), index=None), {}
+    for name, rows in zip(names, np.split(order, starts[1:-1]), strict=True):
+        own = Held(table, replace(block.take(rows), numbers=range(len(rows)), labels=()))
+        own.schema = schema
+        try:
+            found[name] = fit(own, **options)
+        except ClosefitError as error:
+            raise ClosefitError(f'in the group "{name}": {error}') from None
+    return found

@@ -1,0 +1,258 @@
+"""Round shapes by least perpendicular distance, with no start value."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from closefit.engine import column_norms, nonzero, orient, two_sum
+from closefit.errors import ClosefitError, counted, listing, option
+from closefit.runtime.blas import serial_blas
+from closefit.sources import Block, Source
+from closefit.sources.source import Held
+from closefit.types import EPSILON, Columns, Data, Floats, Mask
+from ...robust import robust_rows
+from ...stated_errors import Dispersion
+from ..fit import closest_flat, open_points
+from ..result import Flat
+from .descent import factor_at
+from .result import PARAMETERS, Round
+from .starts import closest
+from .surfaces import Cone, Sphere, Surface
+from .trimming import inliers_of
+
+
+def fit_circle(
+    points: Data,
+    *,
+    weights: Data = None,
+    sigma: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+    robust: bool = False,
+) -> Round:
+    """The closest circle, in a plane or in space. The arguments are those of `fit_flat`.
+
+    In space it is fitted in the points' closest plane. Round shapes hold their points in memory.
+    """
+    source = open_points(points, columns, exclude, weights, missing, sigma, least=2)
+    return round_of(source, "circle", robust, sigma is not None)
+
+
+def fit_sphere(
+    points: Data,
+    *,
+    weights: Data = None,
+    sigma: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+    robust: bool = False,
+) -> Round:
+    """The closest sphere. The arguments are those of `fit_flat`."""
+    source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
+    return round_of(source, "sphere", robust, sigma is not None)
+
+
+def fit_cylinder(
+    points: Data,
+    *,
+    weights: Data = None,
+    sigma: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+    robust: bool = False,
+) -> Round:
+    """The closest cylinder. The arguments are those of `fit_flat`."""
+    source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
+    return round_of(source, "cylinder", robust, sigma is not None)
+
+
+def fit_cone(
+    points: Data,
+    *,
+    weights: Data = None,
+    sigma: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: str = "drop",
+    robust: bool = False,
+) -> Round:
+    """The closest cone. The arguments are those of `fit_flat`."""
+    source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
+    return round_of(source, "cone", robust, sigma is not None)
+
+
+@dataclass(frozen=True)
+class Local:
+    """Points along their own components, as columns of about unit size.
+
+    Attributes:
+        flat: Their closest flat, which has their mean and their spreads.
+        points: Without the last coordinate, for a circle in space.
+        roots: Those of their weights, over the mean weight.
+        rounding: The error that storing them may have added.
+    """
+
+    kind: str
+    flat: Flat
+    points: Floats
+    roots: Floats | None
+    rounding: float
+
+    @classmethod
+    def of(cls, source: Source, kind: str, stated: bool = False) -> Self:
+        """Refuses points that cannot determine the shape. The source is held in memory."""
+        block, width = source.gather().without_zero_weights().complete(), len(source.columns)
+        if width != 3 and (kind, width) != ("circle", 2):
+            raise ClosefitError(
+                f"a {kind} needs {'2 or ' * (kind == 'circle')}3 coordinates, not "
+                f"{listing(source.columns)}. Choose them with {option('columns', '…')}."
+            )
+        if len(block) < PARAMETERS[kind]:
+            raise _undetermined(
+                kind,
+                f"there are {counted(len(block), 'point')}",
+                f"Give {PARAMETERS[kind]} or more",
+            )
+        flat, span = closest_flat(source, 0, stated), 2 if kind == "circle" else 3
+        sizes = np.abs(flat.point) + flat.spreads[0]
+        rounding = float(sizes @ np.maximum(source.schema.epsilon, EPSILON))
+        if (rank := int(np.count_nonzero(flat.spreads > rounding))) < span:
+            lie = ["all in one place", "collinear", "coplanar"][rank]
+            raise _undetermined(
+                kind,
+                f"the points are {lie}",
+                "Fit a flat or a circle" if rank > 1 else "Fit a line",
+            )
+        points = flat.normals[:span] / flat.spreads[0] @ block.minus(flat.point, flat.point_low).T
+        weights = block.weights
+        roots = None if weights is None else np.sqrt(weights * (flat.n / weights.sum()))
+        return cls(kind, flat, points, roots, rounding / flat.spreads[0])
+
+    def result(self, surface: Surface, factor: Floats) -> Round:
+        """A surface and the factor there, in the data's own terms."""
+        flat, unit, span = self.flat, self.flat.spreads[0], len(self.points)
+        width, axes, spare = len(flat.point), flat.normals[:span], flat.n - PARAMETERS[self.kind]
+        rms = float(np.linalg.norm(factor[:, -1]) * unit / math.sqrt(flat.n))
+        noise = rms * math.sqrt(flat.n / spare) if spare > 0 else math.nan
+        if flat.sigma:
+            noise = flat.sigma * Dispersion((noise / flat.sigma) ** 2, spare).widening
+        steps = (
+            np.linalg.pinv(factor[:-1, :-1] / (norms := nonzero(column_norms(factor)[:-1])), 0).T
+            / norms
+            * (noise / unit)
+        )
+        errors, direction, half_angle = np.zeros((len(steps), 2 * width + 2)), None, 0.0
+        if isinstance(surface, Sphere):
+            errors[:, :width], errors[:, -2] = steps[:, :span] @ axes * unit, steps[:, -1] * unit
+        else:
+            (across, direction), half_angle = (
+                np.split(surface.frame @ axes, [2]),
+                surface.half_angle,
+            )
+            direction = direction[0] if surface.tapers else orient(direction.copy())[0]
+            sign = float(direction @ (surface.frame[2] @ axes))
+            errors[:, :3], errors[:, 3:6] = (
+                steps[:, :2] @ across * unit,
+                steps[:, 2:4] @ across * sign,
+            )
+            errors[:, -1] = steps[:, -1] * surface.tapers
+            growth = steps[:, 4] + surface.radius * math.sin(half_angle) * errors[:, -1]
+            errors[:, -2] = growth / math.cos(half_angle) * unit
+        if span < width:
+            direction, errors = (
+                flat.normals[-1],
+                np.vstack([errors, self._out_of_plane(surface.point * unit)]),
+            )
+        point, low = two_sum(flat.point, flat.point_low + surface.point @ axes * unit)
+        size = float(surface.radius * unit), direction, half_angle, rms, errors
+        return Round(
+            self.kind,
+            flat.columns,
+            flat.n,
+            flat.dropped,
+            point,
+            low,
+            *size,
+            sigma=flat.sigma,
+            notes=flat.notes,
+        )
+
+    def _out_of_plane(self, centre: Floats) -> Floats:
+        """The errors that the closest plane passes on to a circle in it."""
+        plane = replace(self.flat, basis=self.flat.normals[:2], normals=self.flat.normals[2:])
+        tilts, errors = plane.tilt_errors[0], np.zeros((3, 8))
+        errors[:, :3] = np.outer([*tilts * centre, *plane.position_errors], plane.normal)
+        errors[:2, 3:6] = -tilts[:, None] * plane.basis
+        return errors
+
+
+def round_of(source: Source, kind: str, robust: bool, stated: bool = False) -> Round:
+    """The fit, for rows that have been chosen."""
+    source = Held(source, block := source.gather())
+    with serial_blas():
+        local = Local.of(source, kind, stated)
+        if not robust:
+            return determined(local, *best_surface(local))
+        inliers = _inliers(source, block, local)
+        local = Local.of(
+            Held(source, replace(block, weights=1.0 * (inliers | block.incomplete()))), kind
+        )
+        found = determined(local, *best_surface(local))
+    farthest = np.fmax.reduce(found._distances(block.take(~inliers)), initial=0.0)
+    return replace(found, inliers=inliers, farthest=float(farthest))
+
+
+def best_surface(local: Local) -> tuple[Surface, Floats]:
+    surface, factor = closest(local.kind, local.points, local.roots)
+    if isinstance(surface, Cone) and surface.tapers:
+        return (surface := surface.upright()), factor_at(surface, local.points, local.roots)
+    return surface, factor
+
+
+def determined(local: Local, surface: Surface, factor: Floats) -> Round:
+    """The result, unless other shapes far from it fit as well."""
+    kind, derivatives = local.kind, factor[:-1, :-1]
+    singular = np.linalg.svd(derivatives / column_norms(derivatives).max(), compute_uv=False)
+    found = local.result(surface, factor)
+    flatter = "Fit a flat, or measure more of the way round"
+    if found.radius_error > abs(found.radius) / 3 or surface.radius > 1e6:
+        raise _undetermined(kind, "within their scatter, the points show no radius", flatter)
+    # A ring of points lies on any number of spheres and cones.
+    flat = local.flat.spreads[len(local.points) - 1] < 1.8 * found.rms
+    if flat and (kind == "cone" or found.radius_error > abs(found.radius) / 8):
+        raise _undetermined(kind, "within their scatter, a flat fits the points as well", flatter)
+    loose = found.direction is not None and found.angle_error > 0.3
+    if loose or singular[-1] < max(local.rounding / (1 + surface.radius) ** 2, 1e-14):
+        advice = "Measure at more heights, and more of the way round"
+        raise _undetermined(kind, f"other {kind}s fit these points as well", advice)
+    return found
+
+
+def _inliers(source: Source, block: Block, local: Local) -> Mask:
+    """A circle in space has to lie in a plane first."""
+    least = PARAMETERS[local.kind] + 4
+    if block.weights is not None:
+        raise ClosefitError(
+            f"{option('robust')} takes no weights and no sigma. Leave out one of the two."
+        )
+    inliers: Mask = ~block.incomplete()
+    if inliers.sum() < least:
+        raise ClosefitError(
+            f"{counted(inliers.sum(), 'point')} cannot show outliers. Give {least} or more."
+        )
+    if len(local.points) < len(source.columns):
+        inliers = robust_rows(source, 2, bounded=False).mask
+        local = Local.of(Held(source, block.take(inliers)), local.kind)
+    inliers[np.flatnonzero(inliers)] = inliers_of(
+        local.kind, local.points, PARAMETERS[local.kind], 100 * local.rounding
+    )
+    return inliers
+
+
+def _undetermined(kind: str, reason: str, advice: str) -> ClosefitError:
+    return ClosefitError(f"cannot fit a {kind}: {reason}. {advice}.")

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import closefit as cf
 from benchmarks.core import COMMAND
 from benchmarks.data import mixed
 from benchmarks.harness import Row, process, row
@@ -34,3 +35,16 @@ def csv_file(rows: int, peers: list[str]) -> Row:
 
 row("The command on a CSV of 2M × 30")(lambda: csv_file(2_000_000, ["pandas", "polars"]))
 row("The command on a CSV of 20M × 30")(lambda: csv_file(20_000_000, []))
+
+
+@row("1M × 100 from HDF5")
+def stored() -> Row:
+    import h5py
+
+    folder = tempfile.TemporaryDirectory()
+    array = h5py.File(Path(folder.name, "x.h5"), "w").create_dataset("X", data=mixed(10**6, 100))
+    tools = {
+        "closefit": lambda: cf.pca(array),
+        "read whole, then closefit": lambda: cf.pca(array[:]),
+    }
+    return Row(tools, list(tools)[1:], 0.67, clean_up=folder.cleanup)

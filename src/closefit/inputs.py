@@ -4,21 +4,23 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from closefit import arguments
-from closefit.errors import ClosefitError
+from closefit.errors import ClosefitError, listing
 from closefit.files.file_source import FileSource
-from closefit.files.table import Table, read
+from closefit.files.table import Table, is_query, read
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.codes import refuse_codes
 from closefit.sources.columns import choose, match, names_in
 from closefit.sources.joining import Joined
 from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, weigh_by_sigma
 from closefit.sources.source import Derived, RowOutput, Source
+from closefit.sources.stored import StoredSource, XarraySource, is_stored
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data
 
@@ -34,9 +36,16 @@ def open_source(data: Data) -> Source:
     if isinstance(own := getattr(data, "_source", None), Source):  # a Table or a Scatter
         return own
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
-        return StreamSource(map(open_row_or_rows, data))
-    if type(data) is dict:
-        raise ClosefitError("a dict is not a table. Pass a data frame made from it.")
+        return StreamSource(map(_open_block, data))
+    libraries = libraries_of(data)
+    if "anndata" in libraries and hasattr(data, "var_names"):
+        source = open_source(data.X)
+        source.schema = source.schema.with_names(data.var_names)
+        return source
+    if "xarray" in libraries and is_stored(data):
+        return XarraySource(data, open_source)
+    if is_query(data):
+        return open_source(read(data))
     if is_lazy(data):
         from closefit.sources.dask_collections import DaskSource
 
@@ -46,15 +55,46 @@ def open_source(data: Data) -> Source:
         from closefit.sources.devices import DeviceSource
 
         return DeviceSource(data)
-    if "scipy" in libraries_of(data) and hasattr(data, "tocsr"):
+    if "scipy" in libraries and hasattr(data, "tocsr"):
         from closefit.sources.sparse import SparseSource
 
         return SparseSource(data)
-    if libraries_of(data) & {"pandas", "polars", "pyarrow"}:
+    if libraries & {"pandas", "polars", "pyarrow"}:
         from closefit.sources.frames import FrameSource
 
         return FrameSource(data)
-    return ArraySource(as_numbers(data))
+    if is_stored(data):
+        return StoredSource(data, open_source)
+    if isinstance(data, list | tuple | range | Real) or (
+        hasattr(data, "__array__")
+        and not hasattr(data, "keys")
+        and not hasattr(data, "__arrow_c_stream__")
+    ):
+        return ArraySource(as_numbers(data))
+    raise _no_table(data)
+
+
+def _no_table(data: Data) -> ClosefitError:
+    advice = "Pass an array, a data frame, a path, or an iterator of blocks of rows."
+    if type(data) is dict:
+        return ClosefitError("a dict is not a table. Pass a data frame made from it.")
+    if hasattr(data, "__arrow_c_stream__"):
+        advice = "Pass its batches, as pyarrow.RecordBatchReader.from_stream(data)."
+    elif hasattr(data, "keys") and (names := list(map(str, islice(data.keys(), 9)))):
+        advice = f'Pass one of its arrays, as data["{names[0]}"]. It has {listing(names)}.'
+    elif hasattr(data, "__iter__") and not isinstance(data, bytes | set):
+        advice = "If it gives blocks of rows, pass iter(data)."
+    return ClosefitError(f"cannot read rows from a {type(data).__name__}. {advice}")
+
+
+def _open_block(block: Data) -> Source:
+    if (
+        isinstance(block, list | tuple)
+        and len({np.shape(part) for part in block[:3]}) > 1
+        and np.ndim(block[0]) == 2
+    ):
+        raise ClosefitError("the blocks are pairs, such as (X, y). Pass (X for X, y in blocks).")
+    return open_row_or_rows(block)
 
 
 def join(data: Data, reference: Data, on: str | None = None) -> Table:
@@ -86,7 +126,7 @@ def open_column(values: Data, what: str) -> Source:
 
 
 def is_lazy(data: Data) -> bool:
-    return hasattr(type(data), "__dask_graph__")
+    return hasattr(type(data), "__dask_graph__") and "xarray" not in libraries_of(data)
 
 
 def is_path(data: Data) -> bool:
@@ -157,7 +197,8 @@ def apply_to_rows(output: RowOutput, data: Data, dtype: Any = None) -> Data:
     """An output for each row, held as `data` is. One flat row gives one result."""
     source = rows_for(data := _as_list_if_row(data, output.columns), output.columns)
     function, dtype = output.at(source.schema, arguments.precision(dtype))
-    results = (source.compact() if output.compact else source).apply(function, output.names, dtype)
+    names = output.names_for(source.columns)
+    results = (source.compact() if output.compact else source).apply(function, names, dtype)
     return results[0] if is_one_row(data) else results
 
 

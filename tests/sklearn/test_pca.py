@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from closefit.sklearn import PCA
+from closefit.sklearn import PCA, IncrementalPCA, register_onnx
 from tests.hard_cases import CASES
 from tests.helpers import case, digits, one_pass_digits, planted
 
@@ -25,7 +25,7 @@ ATTRIBUTES = [
 ]
 
 
-@parametrize_with_checks([PCA(), PCA(1, whiten=True)])
+@parametrize_with_checks([PCA(), PCA(1, whiten=True), IncrementalPCA(1)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -45,11 +45,16 @@ def test_the_same_as_scikit_learns_careful_solver(rng, n_components, whiten, dty
     for call in (
         lambda e: e.transform(X),
         lambda e: e.inverse_transform(e.transform(X)),
+    ):
+        assert_allclose(call(ours), call(theirs), **close)
+        assert call(ours).dtype == call(theirs).dtype
+    theirs.whiten = False  # which would change its covariance
+    for call in (
+        lambda e: e.get_covariance(),
         lambda e: e.get_precision(),
         lambda e: e.score_samples(X),
     ):
         assert_allclose(call(ours), call(theirs), **close)
-        assert call(ours).dtype == call(theirs).dtype
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -95,3 +100,48 @@ def test_pipelines_searches_and_frames():
     assert search.fit(X, y).best_params_ == {"pca__n_components": 3}
     scores = PCA(2).set_output(transform="pandas").fit_transform(X[::2])
     assert (list(scores.columns), list(scores.index)) == (["pca0", "pca1"], list(X.index[::2]))
+
+
+@pytest.mark.parametrize("kind", [PCA, IncrementalPCA])
+@pytest.mark.parametrize(("rows", "width", "k"), [(300, 80, 5), (900, 300, 5), (60, 300, None)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_partial_fit_goes_on_from_fit(rng, kind, rows, width, k, dtype):
+    X = (rng.normal(size=(rows, width)) / np.arange(1, width + 1) ** 0.5).astype(dtype)
+    resumed, whole = kind(k).fit(X[:-20]).partial_fit(X[-20:]), PCA(k).fit(X)
+    tolerance = 1e-4 if dtype is np.float32 else 1e-9
+    assert_allclose(resumed.components_[:5], whole.components_[:5], atol=tolerance)
+    assert_allclose(resumed.var_, decomposition.IncrementalPCA(2).fit(X).var_, rtol=tolerance)
+    assert resumed.n_samples_seen_ == rows
+
+
+def test_a_fit_that_holds_no_summary_says_so(rng):
+    X = rng.normal(size=(40, 900))
+    with pytest.raises(ValueError, match="holds only the leading components"):
+        PCA(3).fit(X).partial_fit(X)
+    assert IncrementalPCA(3).fit(X).partial_fit(X).n_samples_seen_ == 80
+    assert PCA(0.9).fit(np.ones((9, 3))).n_components_ == 1
+
+
+def test_an_estimator_follows_its_attributes(rng):
+    X = rng.normal(size=(50, 4))
+    theirs, rebuilt = decomposition.PCA(3).fit(X), PCA()
+    theirs.components_[0] *= -1
+    rebuilt.components_, rebuilt.mean_ = theirs.components_, theirs.mean_
+    assert_allclose(rebuilt.transform(X), theirs.transform(X))
+    with pytest.raises(ValueError, match="3 features, not 4"):
+        rebuilt.transform(X[:, :3])
+
+
+@pytest.mark.parametrize("kind", [PCA, IncrementalPCA])
+@pytest.mark.parametrize("whiten", [False, True])
+def test_serving(rng, kind, whiten):
+    import onnxruntime
+    from skl2onnx import to_onnx
+
+    register_onnx()
+    X = rng.normal(3, 1, (300, 80)).astype(np.float32)
+    pipeline = make_pipeline(kind(9, whiten=whiten), kind(4)).fit(X)
+    session = onnxruntime.InferenceSession(to_onnx(pipeline, X[:1]).SerializeToString())
+    assert_allclose(session.run(None, {"X": X})[0], pipeline.transform(X), atol=1e-5)
+    matrix, offset = pipeline[0].model_.linear_map(whiten, dtype=np.float32)
+    assert_allclose(X @ matrix + offset, pipeline[0].transform(X), atol=1e-5)

@@ -1,5 +1,6 @@
 """A column with a vector in each cell gives what its entries would as columns."""
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -40,7 +41,13 @@ def test_a_frame_of_vectors(kind):
     assert_same_model(model, EXPECTED)
     scores = model.transform(frame)
     assert type(scores) is type(frame)
-    np.testing.assert_allclose(np.asarray(scores)[:150], EXPECTED.transform(ROWS[:150]), atol=1e-5)
+    np.testing.assert_allclose(
+        cf.read(scores).to_numpy()[:150], EXPECTED.transform(ROWS[:150]), atol=1e-5
+    )
+    assert cf.read(scores).columns == model.columns
+    for back in model.reconstruct(scores), model.denoised(frame):
+        assert back.shape == (300, 1)
+        np.testing.assert_allclose(cf.read(back).to_numpy()[:150], ROWS[:150], atol=1e-5)
 
 
 def test_vectors_mix_with_other_columns():
@@ -58,9 +65,10 @@ def test_a_file_of_vectors_is_reduced_with_its_labels(closefit, tmp_path, kind):
     pq.write_table(table.filter(table["e"].is_valid()), path, row_group_size=70)
     closefit("pca", path, "--columns", "e", "-k", 2, "--scores", out)
     reduced = pl.read_parquet(out)
-    assert reduced.columns == ["text", "id", "PC1", "PC2"]
+    assert reduced.columns == ["text", "id", "e"]
+    assert reduced.schema["e"] == pl.Array(pl.Float32, 2)
     expected = EXPECTED.transform(ROWS[reduced["id"]])[:, :2]
-    np.testing.assert_allclose(reduced[:, 2:], expected, atol=1e-9)
+    np.testing.assert_allclose(reduced["e"].to_numpy(), expected, atol=1e-9)
 
     closefit("pca", path, "--exclude", "e[1]", "--scores", out)
     np.testing.assert_array_equal(pl.read_parquet(out)["e[1]"], ROWS[reduced["id"], 1])
@@ -76,3 +84,21 @@ def test_a_late_vector_of_another_length_is_refused():
     frame = pl.DataFrame({"e": [*ROWS.tolist(), [1.0, 2.0]]})
     with pytest.raises(cf.ClosefitError, match='not every cell of "e" holds 4 numbers'):
         cf.pca(frame)
+
+
+def test_a_quarter_of_the_dimensions_take_a_quarter_of_the_room(rng, tmp_path):
+    pl.DataFrame({"e": rng.normal(size=(3000, 128)).astype("f4")}).write_parquet(
+        path := tmp_path / "in.parquet"
+    )
+    cf.pca(path, 32).apply(path, out := tmp_path / "out.parquet", whiten=True)
+    assert 0.2 < out.stat().st_size / path.stat().st_size < 0.3
+    np.testing.assert_allclose(pl.read_parquet(out)["e"].to_numpy().std(axis=0), 1, rtol=1e-3)
+
+
+def test_vectors_stay_vectors_under_dask(tmp_path):
+    pq.write_table(pa.table({"e": list(ROWS)}), tmp_path / "e.parquet")
+    frame = dask.dataframe.read_parquet(tmp_path / "e.parquet").repartition(npartitions=3)
+    model = cf.pca(frame, 2)
+    scores = np.stack(model.transform(frame).compute()["e"])
+    assert scores.dtype == np.float32
+    np.testing.assert_allclose(scores, model.transform(ROWS), atol=1e-5)

@@ -27,7 +27,7 @@ Files = Annotated[
     Parameter(
         name="FILE",
         allow_leading_hyphen=False,
-        help="Tables with the same columns, or - for standard input.",
+        help="Tables with the same columns, a folder of Parquet parts, or - for standard input.",
     ),
 ]
 Names = Annotated[list[str] | None, Parameter(json_list=False)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from closefit.types import EPSILON, Floats, Mask
 from .centroid import Centroid, storage_spacing
-from .dense import svd
+from .dense import gram_root, svd
 from .factor import Factor
 from .summing import SQUARING_ERROR
 from .vectors import column_norms, nonzero, norm
@@ -69,6 +69,8 @@ class Spectrum:
     residual: float | None = None
     later: Callable[[], Floats] | None = None
     """Gives all singular values, where only the leading ones have been worked out."""
+    gram: Floats | None = None
+    """That of the analysed columns, which is kept for `later`."""
 
     @classmethod
     def of(cls, factor: Factor, request: Request) -> Self:
@@ -114,9 +116,18 @@ class Spectrum:
 
     def factor(self) -> Factor:
         """The rows' summary, from a whole spectrum about the mean."""
+        if self.gram is not None:
+            return Factor(self.centroid, gram_root(self.gram) * self.units)
         rank = self.rank
         root = self.singular[:rank, None] * self.vectors[:rank]
         return Factor(self.centroid, root * np.where(self.norms > 0, self.units, 0.0))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it holds enough for `factor`."""
+        return self.gram is not None or (
+            self.route != "iterative" and not self.later and self.rank <= len(self.vectors)
+        )
 
     def without_noise(self, noise: Mask) -> "Spectrum":
         """The spectrum with the marked singular values as exact zeros, moved to the end."""

@@ -15,6 +15,7 @@ from closefit.types import FilePath, T
 from .file_source import FileSource
 from .opening import is_pipe, open_files
 from .options import Options
+from .parts import Part
 from .reader import progress
 
 with needs_extra("dask"):
@@ -35,7 +36,9 @@ class ClusterSource(FileSource):
         if any(map(is_pipe, paths)):
             raise ClosefitError("workers can read only files, not a pipe. Name files.")
         super().__init__(open_files(paths, options).readers)
-        self.absolute = [str(Path(path).expanduser().absolute()) for path in paths]
+        self.absolute = [
+            (Part if isinstance(p, Part) else str)(Path(p).expanduser().absolute()) for p in paths
+        ]
         self.options, self.client = options, client
         self.lengths = [reader.rows or 0 for reader in self.readers]
 

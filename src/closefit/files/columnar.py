@@ -17,6 +17,7 @@ from closefit.sources.frames import FrameSource, Hints, Place
 from closefit.sources.roles import SAMPLE_ROWS
 from .layout.finding import distinct_names
 from .options import Options
+from .parts import Part
 from .reader import Reader, progress
 
 # Arrow allows an offset such as +05:30 for a time zone, at which Polars would panic.
@@ -31,11 +32,19 @@ _damage = partial(refusing, "the file is damaged or cut short ({}).", *_FAULTS)
 
 def open_columnar(name: str, path: Path, head: bytes, options: Options) -> Reader:
     require_polars()
+    keys = name.keys if isinstance(name, Part) else {}
     with _damage():
         if head.startswith(b"PAR1"):
             pandas = json.loads(pl.read_parquet_metadata(path).get("pandas", "{}"))
-            scan, indexes = pl.scan_parquet(path, glob=False), pandas.get("index_columns", ())
-            return ColumnarReader(name, "Parquet", scan, options, indexes)
+            scan, indexes = (
+                pl.scan_parquet(path, glob=False, hive_partitioning=False),
+                pandas.get("index_columns", ()),
+            )
+            absent = {key: value for key, value in keys.items() if key not in scan.collect_schema()}
+            scan = scan.with_columns(
+                pl.lit(value, pl.String).alias(key) for key, value in absent.items()
+            )
+            return ColumnarReader(name, "Parquet", scan, options, indexes, list(keys))
         if head.startswith(b"ARROW"):
             return ColumnarReader(name, "Arrow", pl.scan_ipc(path, glob=False), options)
         return ColumnarReader(name, "an Arrow stream", pl.read_ipc_stream(path).lazy(), options)
@@ -53,13 +62,15 @@ class ColumnarReader(Reader):
         scan: pl.LazyFrame,
         options: Options,
         indexes: Sequence[object] = (),
+        keys: Sequence[str] = (),
     ) -> None:
         self.name, self.kind = name, kind
         self.scan = _transposed(scan.collect()) if options.transpose else scan
         self.rows = self.scan.select(pl.len()).collect().item()
         head = self.scan.head(SAMPLE_ROWS).collect()
         self.options = own = options.among(head.columns)
-        hints = Hints(own.labels, own.numeric, own.syntax(), indexes, self._first_cells)
+        labels = (*own.labels, *(key for key in keys if key not in own.numeric))
+        hints = Hints(labels, own.numeric, own.syntax(), indexes, self._first_cells)
         self.source = source = FrameSource(head, hints)
         self.names, self.columns, self.guessed = (
             tuple(source.places),

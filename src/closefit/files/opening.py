@@ -26,6 +26,14 @@ _WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")
 _CLOUDS = (b"LASF", b"ply\n", b"ply\r")
 _FRAMES = (b"PAR1\x15", b"PAR1\x00", b"ARROW1\x00", b"\xff\xff\xff\xff")
 _NOT_TEXT = (*_WORKBOOKS, *_CLOUDS, *_FRAMES, b"\x93NUMPY", b"%%Matrix")
+_OTHERS = {
+    b"\x89HDF": 'this is HDF5. In Python, pass one of its arrays, as h5py.File("{0}")["X"], or for '
+    'AnnData anndata.read_h5ad("{0}", backed="r").',
+    b"CDF\x01": (_NETCDF := 'this is netCDF. In Python, pass xarray.open_dataset("{}")["NAME"].'),
+    b"CDF\x02": _NETCDF,
+    b"SQLite format": "this is a database. Export a table as CSV, or pass it as a data frame.",
+    b"MATLAB 5": 'this is a MATLAB file. In Python, pass scipy.io.loadmat("{}")["NAME"].',
+}
 
 
 def open_files(paths: Sequence[FilePath], options: Options, *, once: bool = False) -> FileSource:
@@ -76,6 +84,9 @@ def _reader_for(name: str, path: Path, options: Options) -> Reader:
     """The reader of one file. Only its own libraries are loaded."""
     with path.open("rb") as file:
         head = file.read(80)
+    for signature, advice in _OTHERS.items():
+        if head.startswith(signature):
+            raise ClosefitError(advice.format(path.name))
     if head.startswith(_CLOUDS):
         from .clouds import LasReader, PlyReader
 

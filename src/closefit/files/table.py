@@ -13,6 +13,7 @@ from closefit.sources.columns import measurements
 from closefit.types import Data, Floats
 from .opening import open_files
 from .options import Options
+from .parts import expanded
 
 
 class Table:
@@ -52,22 +53,31 @@ class Table:
         return f"Table: {printable(self.description)}"
 
 
+def is_query(data: Data) -> bool:
+    """Whether it is a Polars `LazyFrame` or a pyarrow `Dataset`."""
+    return hasattr(type(data), "sink_parquet") or hasattr(type(data), "scanner")
+
+
 def read(path: Data, *, once: bool = False, client: Any = None, **options: Any) -> Table:
     """Opens text, a workbook, Parquet, Arrow, `.npy`, a sparse matrix or a point cloud.
 
     Args:
-        path: A file, several with the same columns, or "-" for standard input. Or a frame, to
-            which the options on columns and cells then apply.
+        path: A file, several with the same columns, a pattern, a folder of Parquet parts, or "-"
+            for standard input. Or a frame, to which the options on columns and cells then apply.
         once: Read a pipe as it flows, and keep no copy for a second pass.
         client: A Dask client, whose workers are to read the files.
         **options: Any of the `Options`, such as `header=False` where there is none.
     """
+    if is_query(path):
+        from .queries import open_query
+
+        return Table(open_query(path, Options(**options)))
     if hasattr(path, "columns"):
         from closefit.sources.frames import FrameSource, Hints, as_frame
 
         own = Options(**options).among(list(map(str, as_frame(path).columns)))
         return Table(FrameSource(path, Hints(own.labels, own.numeric, own.syntax())))
-    paths = [path] if isinstance(path, str | os.PathLike) else path
+    paths = list(expanded([path] if isinstance(path, str | os.PathLike) else path))
     if client is None:
         return Table(open_files(paths, Options(**options), once=once))
     from .cluster import ClusterSource

@@ -13,7 +13,7 @@ from closefit.display.json import as_json
 from closefit.errors import ClosefitError, option, writing_page
 from closefit.files.file_source import FileSource
 from closefit.files.paths import refuse_table
-from closefit.inputs import open_file_source, open_source
+from closefit.inputs import open_source
 from closefit.runtime.forks import require_polars
 from closefit.saving.archive import save
 from closefit.saving.atomic import replacing
@@ -93,7 +93,7 @@ class Result(Saved, ABC):
         """Streams each row's scores, distance or prediction to a file, and says what it wrote.
 
         Args:
-            files: Paths, or a table from `read`. Columns that the model does not use are kept.
+            files: Paths, or any other data. Columns that the model does not use are kept.
             out: A .csv, .tsv, .parquet, .arrow or .npy file, or "-" for standard output.
             reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
             impute: Write the rows with their gaps filled from the components.
@@ -119,7 +119,7 @@ class Result(Saved, ABC):
                 if outputs
                 else f"a {self._kind} result has nothing to write for each row. Print it instead."
             )
-        source = open_file_source(files)
+        source = open_source(files)
         outputs = self._for_imputing(source)._outputs(level) if impute else outputs
         return write_rows(outputs[asked[0]], source, out, False, arguments.precision(dtype))
 

@@ -2,24 +2,23 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn import decomposition
 from sklearn.utils.validation import check_is_fitted
 
 import closefit as cf
-from closefit.engine import Factor, tuning
-from closefit.engine.factor import tsqr
+from closefit.engine import Factor, Request, tuning
 from closefit.engine.gram.batches import Batches
 from closefit.engine.gram.wide_batches import WideBatches
-from closefit.engine.select import SINGLE_WIDTH
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
+from closefit.methods.pca.fit import checked_request, model_for, spectrum_for
 from closefit.sources import Affine, default_names
 from closefit.types import Data, Floats
 from .checks import checked_rows, checked_scores, refuse_gaps, refuse_rows
-from .summaries import migrated, summary_of
+from .summaries import migrated
 
 _FITTED = (
     "model_",
@@ -28,6 +27,7 @@ _FITTED = (
     "explained_variance_ratio_",
     "singular_values_",
     "mean_",
+    "var_",
     "n_components_",
     "n_samples_",
     "noise_variance_",
@@ -47,6 +47,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
     Attributes:
         model_: The `closefit.PCA` behind scikit-learn's attributes.
+        var_: Each column's variance, over n.
     """
 
     def __init__(
@@ -87,31 +88,42 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Adds rows. The result is that of one `fit` to all rows so far, whatever the batches."""
         self._check_parameters()
-        before = vars(self).get("_batches")
-        if before is None and "model_" in vars(self):
+        before = self._summary()
+        if before is None and "components_" in vars(self):
             raise cf.ClosefitError(
-                "partial_fit cannot go on exactly from a fit to so many columns. "
-                "Use partial_fit for the first batch too."
+                "partial_fit cannot go on from this estimator, which holds only the leading "
+                "components: its fit found no others, or it was pickled with too many columns to "
+                "take them along. Use IncrementalPCA, or partial_fit for the first batch too."
             )
         rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
         batches = Batches.of(rows, self._count) if before is None else before.plus(rows)
         refuse_gaps(batches.dropped)
         self._batches, self.n_samples_seen_ = batches, batches.n
-        for name in _FITTED:
+        for name in (*_FITTED, "_spectrum"):
             self.__dict__.pop(name, None)
         return self
+
+    def _summary(self) -> Batches | WideBatches | None:
+        """That of the rows so far. After a fit, it is worked out only if it is needed."""
+        batches, spectrum = vars(self).get("_batches"), vars(self).get("_spectrum")
+        if batches is None and spectrum is not None:
+            return Batches.of(open_source(self._scatter_of(spectrum.factor())), self._count)
+        return cast("Batches | WideBatches | None", batches)
 
     def __getattr__(self, name: str) -> Any:
         # Solving waits until a result is read, so a run of batches pays for it once.
         if name in _FITTED and (batches := vars(self).get("_batches")):
             self._publish(self._scatter_of(batches.factor), None)
             return vars(self)[name]
-        raise AttributeError(f"'PCA' object has no attribute '{name}'")
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __getstate__(self) -> dict[str, Any]:
         """The batches are pickled as a `Scatter`, whose form is versioned."""
         state = dict(vars(self))
-        if batches := state.pop("_batches", None):
+        batches, spectrum = state.pop("_batches", None), state.pop("_spectrum", None)
+        if spectrum and len(spectrum.norms) <= tuning.PILOT_WIDTH:
+            batches = self._summary()
+        if batches:
             state["_scatter"] = self._scatter_of(batches.compact)
         return state
 
@@ -139,22 +151,44 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         """The scores of each row."""
         self._require_fit()
         X = self._checked(X, first=False)
-        axes, deviations = self.components_, np.sqrt(self.explained_variance_)
-        if self.whiten:
-            axes = axes / np.where(deviations > 0, deviations, np.inf)[:, None]
-        return self._mapped(X, Affine(axes.T, self._mean(), with_gaps=refuse_rows))
+        if X.shape[1] != len(self.mean_):  # which scikit-learn cannot know of a rebuilt estimator
+            raise cf.ClosefitError(f"X has {X.shape[1]} features, not {len(self.mean_)}.")
+        return self._mapped(X, Affine(self._axes().T, self._mean(), with_gaps=refuse_rows))
+
+    def _axes(self) -> Floats:
+        axes: Floats = np.asarray(self.components_)
+        if not self.whiten:
+            return axes
+        deviations = np.sqrt(self.explained_variance_[: len(axes)])
+        return axes / np.where(deviations > 0, deviations, np.inf)[:, None]
+
+    def get_covariance(self) -> Floats:
+        """The model's covariance of the data, which whitening the scores does not change."""
+        return cast(Floats, decomposition.PCA.get_covariance(self._unwhitened()))
+
+    def get_precision(self) -> Floats:
+        """Its inverse."""
+        return cast(Floats, decomposition.PCA.get_precision(self._unwhitened()))
+
+    def _unwhitened(self) -> Any:
+        self._require_fit()
+        plain = decomposition.PCA()
+        for name in "components_", "explained_variance_", "noise_variance_":
+            setattr(plain, name, getattr(self, name))
+        plain.n_components_ = len(plain.components_)
+        return plain
 
     def inverse_transform(self, X: Data) -> Data:
         """The rows that have these scores."""
         self._require_fit()
         X, axes = checked_scores(X, len(self.components_)), self.components_
         if self.whiten:
-            axes = axes * np.sqrt(self.explained_variance_)[:, None]
+            axes = axes * np.sqrt(self.explained_variance_[: len(axes)])[:, None]
         return self._mapped(X, Affine(axes, offset=self._mean(), with_gaps=refuse_rows))
 
     def _require_fit(self) -> None:
-        if "components_" not in vars(self):
-            check_is_fitted(self)
+        if not hasattr(self, "components_"):  # which solves, if batches are waiting
+            check_is_fitted(self, "components_")
 
     def _mean(self) -> tuple[Floats, Floats]:
         """With the digits that `mean_` cannot hold, unless it was edited."""
@@ -188,24 +222,24 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def _publish(self, data: Data, weights: Data) -> None:
         """Fits, and sets scikit-learn's attributes."""
         wanted, width, count = self.n_components, self.n_features_in_, self._count
-        single_row = weights is None and getattr(data, "shape", (0,))[0] == 1
-        # With few columns a model has all its components, and `partial_fit` can go on from those.
-        narrow = width <= (tuning.DUAL_WIDTH if self._dtype is np.float64 else SINGLE_WIDTH)
-        share = float(wanted) if isinstance(wanted, float | np.floating) else None
-        options = {"weights": weights, "ddof": 0 if single_row else 1}
-        if count or not narrow:
-            options |= {"k": count or None, "variance": share}
-        model = cf.pca(data, **options)
-        refuse_gaps(model.dropped)
-        if narrow and weights is not None:  # a model does not keep the size of its weights
-            self._batches = Batches.of(open_rows(data, weights=weights))
-        elif narrow and not isinstance(data, cf.Scatter):
-            whole = model.dropped_components is not None
-            self._batches = Batches(summary_of(model) if whole else tsqr(open_source(data)))
+        single_row = (
+            data.n if isinstance(data, cf.Scatter) else weights is None and data.shape[0]
+        ) == 1
+        share, source = (
+            float(wanted) if isinstance(wanted, float | np.floating) else None,
+            open_rows(data, weights=weights),
+        )
+        request = Request(leading=checked_request(count or None, share, width))
+        spectrum = spectrum_for(source, request, share)
+        refuse_gaps(spectrum.centroid.dropped)
+        model = model_for(spectrum, source, request, share, 0 if single_row else 1)
+        self._spectrum = (
+            spectrum if spectrum.is_whole and not isinstance(data, cf.Scatter) else None
+        )
         if wanted == "mle":
             count = most_likely_count(model)
-        elif share and narrow:
-            count = int(np.count_nonzero(np.cumsum(model.explained) <= share)) + 1
+        elif share and not model.k:  # the rows do not vary
+            model = model_for(spectrum, source, request._replace(leading=1), None, model.ddof)
         self.model_ = model = model if count is None or count == model.k else model.first(count)
 
         dropped = min(model.n, len(model.columns)) - model.k
@@ -218,7 +252,34 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         self.explained_variance_ratio_ = model.explained.astype(self._dtype)
         self.singular_values_ = np.sqrt(model.variances * (model.n - 1)).astype(self._dtype)
         self.mean_ = model.mean.astype(self._dtype)
+        self.var_ = model.column_variances * ((model.n - model.ddof) / model.n)
         self.n_components_, self.n_samples_ = model.k, model.n
+
+
+class IncrementalPCA(PCA):
+    """A drop-in for scikit-learn's. It is exact, so the batches change nothing.
+
+    Its `fit` always keeps the summary from which `partial_fit` goes on. With `n_components=None`
+    it has all components of the rows so far.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        whiten: bool = False,
+        copy: bool = True,
+        batch_size: int | None = None,
+    ) -> None:
+        super().__init__(n_components, whiten=whiten, copy=copy, batch_size=batch_size)
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Forgets any earlier rows, and adds these."""
+        for name in (*_FITTED, "_batches"):
+            self.__dict__.pop(name, None)
+        self.partial_fit(X, sample_weight=sample_weight)._require_fit()
+        self.batch_size_ = self.batch_size or 5 * self.n_features_in_
+        return self
 
 
 _IGNORED = {

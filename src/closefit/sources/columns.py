@@ -10,6 +10,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError, counted, listing, no_such_column, option, warn
 from closefit.types import Columns, Data
+from .embeddings import vector_in
 from .roles import BESIDE_SPECTRUM, EMPTY, REFERENCE, left_out_columns, spectrum_among
 from .source import Schema, Source, default_names
 
@@ -115,6 +116,10 @@ def match(source: Source, names: Sequence[str]) -> Source:
     names, ours = tuple(names), default_names(len(names))
     if names == source.columns:
         return _by_name(source, names)
+    if names[0] not in source.columns and (vector_in(names) or names[0] == "PC1"):
+        own = measurements(source.schema, source.columns)
+        if len(own) == len(names) and vector_in(own):  # a vector goes by its length, not its name
+            return _by_name(source, own)
     if source.schema.named and names != ours:
         return _by_name(source, _as_spelled_in(source, names))
     if (source.schema.named or names != ours) and set(names) <= set(source.columns):

@@ -113,7 +113,8 @@ class DaskSource(Source):
             from dask.dataframe import from_delayed
 
             divisions = self.data.divisions if self.data.known_divisions else None
-            return from_delayed(results, on_part(self.opener(self.data._meta), 0), divisions)
+            with dask.config.set({"dataframe.convert-string": False}):  # which would spoil vectors
+                return from_delayed(results, on_part(self.opener(self.data._meta), 0), divisions)
         return _concatenated(
             results, self.lengths, () if isinstance(names, str) else (len(names),), dtype
         )

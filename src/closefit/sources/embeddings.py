@@ -10,6 +10,21 @@ from closefit.errors import ClosefitError, option
 from closefit.types import Array
 
 
+def entries_of(name: str, length: int) -> list[str]:
+    """e[0], e[1], …"""
+    return [f"{name}[{i}]" for i in range(length)]
+
+
+def vector_in(columns: Sequence[str]) -> str | None:
+    """The name of the column of vectors, if these are its entries in order."""
+    is_entry = bool(columns) and columns[0].endswith("[0]")
+    return (
+        columns[0][:-3]
+        if is_entry and list(columns) == entries_of(columns[0][:-3], len(columns))
+        else None
+    )
+
+
 class Vectors(NamedTuple):
     """The form that a column's cells share."""
 
@@ -35,8 +50,7 @@ class Vectors(NamedTuple):
         return cls(name, length, sample.dtype) if is_matrix else None
 
     def names(self) -> list[str]:
-        """One for each entry: e[0], e[1], …"""
-        return [f"{self.name}[{i}]" for i in range(self.length)]
+        return entries_of(self.name, self.length)
 
     def values(self, series: Any) -> Array:
         """The cells as rows, with gaps for an empty cell."""

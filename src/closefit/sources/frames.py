@@ -18,7 +18,7 @@ from closefit.types import EPSILON, Array, Data
 from .arrays import epsilon_of
 from .block import Block, widen
 from .cells import Cell, Syntax, is_almost_a_number
-from .embeddings import Vectors
+from .embeddings import Vectors, vector_in
 from .roles import EMPTY, INDEX, SAMPLE_ROWS, guess_labels, kind_of
 from .source import RowFunction, Schema, Sliced, Traits
 
@@ -39,7 +39,7 @@ def as_frame(data: Data) -> Any:
         ) from None
     if isinstance(frame, nw.Series):
         return frame.alias(str(frame.name or "y")).to_frame()
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    return frame
 
 
 _EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
@@ -249,11 +249,25 @@ class FrameSource(Sliced):
         held: Any
         if isinstance(names, str):
             held = nw.new_series(names, results, backend=backend).to_native()
+        elif self.vectors and (name := vector_in(names)):
+            held = _column_of_vectors(name, results, backend)
         else:
             held = nw.from_numpy(results, list(names), backend=backend).to_native()
         if self.schema.index is not None:
             held.index = self.schema.index
         return held
+
+
+def _column_of_vectors(name: str, rows: Array, backend: Any) -> Data:
+    library = backend.to_native_namespace()
+    if backend.is_pyarrow():
+        return library.table(
+            {name: library.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])}
+        )
+    cells = (
+        library.Series(name, rows) if backend.is_polars() else np.fromiter(rows, object, len(rows))
+    )
+    return library.DataFrame({name: cells})
 
 
 def _is_integer(dtype: Any) -> bool:

@@ -1,7 +1,7 @@
 """What every kind of data becomes: named columns, and blocks of rows to fold over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
@@ -15,6 +15,7 @@ from closefit.runtime.threads import in_parallel, merge_all, run_all
 from closefit.types import EPSILON, Array, Data, Floats, T
 from .affine import Affine
 from .block import Block, rows_per_block, stack
+from .embeddings import entries_of, vector_in
 from .roles import EMPTY, SET_ASIDE, left_out_columns
 from .slices import even_slices, spread
 
@@ -43,10 +44,23 @@ class RowOutput(NamedTuple):
     """If the last column is 1 or 0, what a 1 says of a row."""
     whole: Sequence[str] = ()
     """The columns that files hold as integers."""
+    vector: bool = False
+    """Whether a column of vectors gives a column of vectors."""
+
+    def names_for(self, columns: Sequence[str]) -> Sequence[str] | str:
+        """`names`, or the entries of a vector if the columns that were read are those of one."""
+        stem = self.vector and vector_in(columns)
+        return entries_of(stem, len(self.names)) if stem else self.names
 
     @classmethod
-    def of(cls, columns: Sequence[str], affine: Affine, names: Sequence[str] | str) -> Self:
-        return cls(columns, affine, names, True, affine.single)
+    def of(
+        cls,
+        columns: Sequence[str],
+        affine: Affine,
+        names: Sequence[str] | str,
+        vector: bool = False,
+    ) -> Self:
+        return cls(columns, affine, names, True, affine.single, vector=vector)
 
     @classmethod
     def there_and_back(cls, columns: Sequence[str], there: Affine, back: Affine) -> Self:
@@ -57,7 +71,7 @@ class RowOutput(NamedTuple):
             return back(kind(there(block), default_names(len(back.matrix)), block.numbers))
 
         single = there.single and back.single and partial(both, there.single, back.single)
-        return cls(columns, partial(both, there, back), columns, True, single)
+        return cls(columns, partial(both, there, back), columns, True, single, vector=True)
 
     def at(self, schema: "Schema", dtype: Any = None) -> tuple[RowFunction, Any]:
         """The function for such rows, and the dtype of its results: by default, theirs."""
@@ -129,6 +143,15 @@ class Schema:
     def unnamed(cls, width: int, epsilon: float = 0.0) -> Self:
         """That of an array."""
         return cls(default_names(width), np.full(width, epsilon), named=False)
+
+    def with_names(self, names: Iterable[object]) -> Self:
+        """An array's, with the names that its container has, if they are distinct."""
+        columns = tuple(map(str, names))
+        return (
+            replace(self, columns=columns, named=True)
+            if len(set(columns)) == len(self.columns)
+            else self
+        )
 
     def select(self, positions: Sequence[int]) -> Self:
         names, epsilon = tuple(self.columns[j] for j in positions), self.epsilon[list(positions)]

@@ -73,6 +73,20 @@ def test_no_plane_is_invented(rng, kind, count):
     assert (found.planes, found.labels.max()) == ((), -1)
 
 
+def test_scan_lines_and_repeated_shots(rng):
+    turns, tilts = np.radians(np.meshgrid(np.arange(0, 360, 0.4), np.arange(-70, 70, 4)))
+    rays = np.c_[
+        (np.cos(tilts) * np.cos(turns)).ravel(),
+        (np.cos(tilts) * np.sin(turns)).ravel(),
+        np.sin(tilts).ravel(),
+    ]
+    ranges = 1 / np.maximum(rays / [3, 2.5, 1.4], rays / [-2, -1.8, -1.3]).max(axis=1)
+    found = cf.find_planes(rays * rng.normal(ranges, 0.005)[:, None])
+    assert np.mean((found.labels >= 0) & (found.labels < 6)) > 0.9
+    spots = rng.uniform(0, [5, 5, 0], (500, 3)).repeat(20, axis=0)
+    assert np.mean(cf.find_planes(rng.normal(spots, 0.002)).labels == 0) > 0.95
+
+
 def test_a_scanned_room():
     if not (path := ROOT.parent / "shared/data/pointclouds/room.ply").exists():
         pytest.skip("the reference data in ../shared/data is absent")

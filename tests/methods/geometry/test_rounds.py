@@ -121,6 +121,18 @@ def test_points_that_determine_nothing_are_refused(rng):
             call()
 
 
+def test_two_rings_of_four_need_a_nominal_axis(rng):
+    rings = [[10 * np.cos(t), 10 * np.sin(t), z] for z in (0, 15) for t in np.arange(4) * np.pi / 2]
+    for _ in range(5):
+        points = rng.normal(rings, 0.002)
+        with pytest.raises(cf.ClosefitError, match="different axes"):
+            cf.fit_cylinder(points)
+        bore = cf.fit_cylinder(points, direction=[0, 0.1, 1])
+        assert_allclose(
+            [bore.radius, bore.distance_to(cf.fit_flat([[3, 4, 7]], 0))], [10, 5], atol=0.01
+        )
+
+
 def test_nists_shapes():
     paths = sorted((ROOT.parent / "shared/data/nist_shapes").glob("*.ds"))
     if not paths:

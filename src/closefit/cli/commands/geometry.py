@@ -63,7 +63,7 @@ class Form:
             if shape.kind == "point":
                 raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
             figures["zone"] = cf.minimum_zone(
-                points, shape=shape.kind, columns=shape.columns, **datums
+                points, shape=shape.kind, columns=shape.columns, direction=shape._nominal, **datums
             )
         figures["minimum_zone"] = figures["zone"] and figures["zone"].width
         if self.tolerance is not None:
@@ -81,6 +81,7 @@ def fit(
     by: str | None = None,
     axes: Axes = None,
     toward: Point = None,
+    direction: Point = None,
     weights: Weights = None,
     sigma: Sigma = None,
     missing: Missing = "drop",
@@ -96,17 +97,21 @@ def fit(
         robust: Fit only the points that lie on one shape, even if 40% do not.
         by: Fit one shape for each value of this column.
         toward: A point X,Y,Z on the side of a plane where deviations are positive, and not above.
+        direction: The nominal axis X,Y,Z of a cylinder or cone, where several fit a few points.
     """
-    sides = {
+    sides: dict[str, Any] = {
         flag: value
         for flag, value in {"axes": axes, "toward": _point("toward", toward)}.items()
         if value
     }
     if sides and shape != "plane":
         raise ClosefitError("--axes and --toward are for `fit plane`. Leave them out.")
+    if direction and shape not in ("cylinder", "cone"):
+        raise ClosefitError("--direction is for a cylinder or a cone. Leave it out.")
+    sides |= {"direction": _point("direction", direction)} if direction else {}
     plain = shape == "plane" and not (robust or weights or sigma or sides) and form == Form()
     if by and (output.report or form.deviations or (output.save and not plain)):
-        raise ClosefitError("--by writes no report and no deviations, and saves plain planes only.")
+        raise ClosefitError("--by prints a table or JSON. For files, fit each group by itself.")
     output.check([*files, *form.datums.values()], form.deviations)
     method = partial(cf.fit_flat, dim=0) if shape == "point" else getattr(cf, f"fit_{shape}")
     with reading.table(files) as table:

@@ -78,7 +78,9 @@ class _Plain:
         # The others must stay out of the way, and may have the largest error of any.
         least = max(math.sqrt(EPSILON) * singular[0], self.precision * self.sizes.max())
         later = partial(all_singular, self._scaled, singular, CLEAR * least)
-        estimate = self._estimate(self.spectrum(singular, vectors, later=later), least)
+        estimate = self._estimate(
+            self.spectrum(singular, vectors, later=later, gram=self._scaled), least
+        )
         return estimate if singular[-1] and estimate.keeps(self.request) else None
 
     def by_eigh(self) -> Estimate:

@@ -129,7 +129,7 @@ class ShapeCharts:
         layer = chart(x=x, y=y, bearing=bearings, deviation=deviations, **marks)
         layers += [dots(layer, len(x)).encode(**position, shape=_SHAPE, tooltip=hover)]
         layers += self._marked(drawn, x, y, [3.2 / 340] * 2)
-        return self._finished(layers, drawn, 340, 340)
+        return self._finished(layers, drawn, 340, 340, f"One radius stands for {number(unit, 2)}")
 
     def deviation_map(self, points: Data) -> Chart:
         """A surface coloured by deviation: a floor in plan, a wall upright, a bore unrolled."""
@@ -203,7 +203,14 @@ class ShapeCharts:
         rings = chart(x=x[ends], y=y[ends]).mark_point(color=style.RED, size=170, strokeWidth=2)
         return [rings.encode(**XY), point_captions(x, y + 4 * pixel[1], texts, ends, pixel)]
 
-    def _finished(self, layers: list[Chart], drawn: Sample, *size: int) -> Chart:
+    def _finished(
+        self,
+        layers: list[Chart],
+        drawn: Sample,
+        width: int = style.SIZE,
+        height: int = style.HEIGHT,
+        scale: str = "",
+    ) -> Chart:
         zone, kind = self.zone, self.shape.kind
         title = f"{zone.name}: {number(zone.width, 4)}" if zone else f"Deviations from the {kind}"
         about = (
@@ -211,7 +218,11 @@ class ShapeCharts:
         )
         magnified = " Magnified." * (kind in ("line", "circle"))
         return finished(
-            layers, title, [f"{about}.{magnified} Ringed: the extremes.", drawn.note], *size
+            layers,
+            title,
+            [f"{about}.{magnified} Ringed: the extremes.", scale, drawn.note],
+            width,
+            height,
         )
 
     def _unsuited(self, what: str) -> ClosefitError:

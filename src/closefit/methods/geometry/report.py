@@ -23,6 +23,8 @@ def report(shape: Shape, rows: Source | None) -> Report:
     fitted, zone = with_weights(rows, inliers_among(rows, shape.inliers)), None
     if rows.count_rows(_ZONE_ROWS) < _ZONE_ROWS:
         with suppress(ClosefitError):  # it has no zone, or these points are too few
-            zone = minimum_zone(fitted, shape=shape.kind, columns=fitted.columns)
+            zone = minimum_zone(
+                fitted, shape=shape.kind, columns=fitted.columns, direction=shape._nominal
+            )
     form = form_sentences(shape, shape.peak_to_valley(fitted), zone)
     return shape._summary().report(shape.plot._all(rows), *form, lead, *shape.plot._extremes(rows))

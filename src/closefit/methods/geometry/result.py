@@ -227,12 +227,6 @@ class Flat(Shape, kind="Flat"):
                     normals[i] = math.cos(tilt) * normal - math.sin(tilt) * self.basis[j]
                     yield replace(self, basis=basis, normals=normals)
 
-    def distance_to(self, other: "Flat") -> float:
-        """The least distance between two flats: 0 if they meet, however far away."""
-        turns, sines, _ = np.linalg.svd(self.normals @ self._beside(other).basis.T)
-        shared = turns[:, np.count_nonzero(sines > 1e-12) :]
-        return math.hypot(*self._across_to(other) @ shared)
-
     def _across_to(self, other: "Flat") -> Floats:
         return self.normals @ ((other.point - self.point) + (other.point_low - self.point_low))
 

@@ -72,6 +72,11 @@ class Shape(Result):
         """The shape moved by one standard error each way, in each independent direction."""
 
     @property
+    def _nominal(self) -> Floats | None:
+        """The `direction` with which a new fit finds this shape again."""
+        return self._locus().direction if self.kind in ("cylinder", "cone") else None
+
+    @property
     def sum_squares(self) -> float:
         """The sum of the points' squared distances."""
         return self.rms * self.n * self.rms
@@ -114,6 +119,12 @@ class Shape(Result):
         """The distance of the other's `point` from this flat, axis or centre."""
         own = self._locus()
         return math.hypot(*own._across_to(own._beside(other._locus())))
+
+    def distance_to(self, other: "Shape") -> float:
+        """The least distance between two flats, axes or centres: 0 if they meet anywhere."""
+        own = self._locus()
+        turns, sines, _ = np.linalg.svd(own.normals @ (flat := own._beside(other._locus())).basis.T)
+        return math.hypot(*own._across_to(flat) @ turns[:, np.count_nonzero(sines > 1e-12) :])
 
     def angle_to_error(self, other: "Shape") -> float:
         """The standard error of `angle_to`, for fits to different points."""

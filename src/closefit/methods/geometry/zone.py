@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.display import Document, Equations, Report, number
@@ -115,6 +116,7 @@ def minimum_zone(
     shape: str | None = None,
     parallel_to: Shape | None = None,
     perpendicular_to: Shape | None = None,
+    direction: ArrayLike | None = None,
     weights: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -129,6 +131,7 @@ def minimum_zone(
         shape: Instead of `dim`: "line", "plane", "circle", "sphere", "cylinder" or "cone".
         parallel_to: A fitted datum, to which the zone of a face is held parallel.
         perpendicular_to: The same, held square to it.
+        direction: As in `fit_cylinder`.
         weights: One per point, or the name of a column. The zone holds those above 0.
         robust: Hold only the points that `fit_flat` would keep, which `shape.inliers` marks.
 
@@ -156,7 +159,7 @@ def minimum_zone(
         raise ClosefitError("only the zone of a face can be held to a datum. Fit a plane.")
     source = Held(source, source.gather())
     if shape in PARAMETERS:
-        return _round_zone(source, shape, robust)
+        return _round_zone(source, shape, robust, direction)
     if not (dim := checked_dim(width - 1 if dim is None else dim, source)):
         raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
     fitted = flat_of(source, dim, robust)
@@ -164,9 +167,9 @@ def minimum_zone(
     return replace(_flat_zone(with_weights(source, fitted.inliers), fitted, allowed), held=held)
 
 
-def _round_zone(source: Source, kind: str, robust: bool) -> Zone:
-    fitted = round_of(source, kind, robust)
-    local = Local.of(source := with_weights(source, fitted.inliers), kind)
+def _round_zone(source: Source, kind: str, robust: bool, direction: ArrayLike | None) -> Zone:
+    fitted = round_of(source, kind, robust, direction=direction)
+    local = Local.of(source := with_weights(source, fitted.inliers), kind, direction=direction)
     with serial_blas():
         surface = narrowest(best_surface(local)[0], local.points)
     found = local.result(surface, factor_at(surface, local.points, local.roots))

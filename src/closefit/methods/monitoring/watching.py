@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from closefit import arguments
-from closefit.inputs import open_file_source, open_row_or_rows
+from closefit.inputs import open_row_or_rows, open_source
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, RowOutput, Source
 from closefit.sources.roles import is_time
@@ -73,7 +73,7 @@ class Watching(Preprocessed):
         nothing = Block(np.empty((0, len(self.columns))), self.columns, range(0))
         first = [f"z_{name}" for name in monitor(nothing).equations or ()] or ["t2"]
         output = RowOutput(self.columns, figures, [*first, "q", "excess", "out"], flag="out")
-        return write_rows(self._steps.before(output), open_file_source(files), out, False)
+        return write_rows(self._steps.before(output), open_source(files), out, False)
 
 
 def _row_names(table: Source, used: Sequence[str]) -> tuple[Data, str | None]:

@@ -63,7 +63,7 @@ def pca(
     steps = Preprocessing(step_names(preprocess), source.columns)
     source = steps.after(source)
     k = None if k == "all" else k
-    count = _checked_request(k, variance, len(source.columns))
+    count = checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
     treatment: dict[str, Any] = {}
     if robust:
@@ -78,19 +78,27 @@ def pca(
         spectrum, imputed, converged, floors = spectrum_with_gaps(source, request)
         treatment = {"imputed": imputed, "converged": converged, "floors": floors}
     else:
-        spectrum = _spectrum(source, request, variance)
+        spectrum = spectrum_for(source, request, variance)
     if steps.names:
         spectrum, treatment = _without_rounding(spectrum, source), treatment | steps.fields
 
-    checks.divisor(spectrum.centroid, ddof, source)
-    if variance is not None:
-        count = _count_for_share(spectrum, variance)
-    most = _available(spectrum)
-    count = most if count is None else _checked_count(count, most, "usable row", least=0)
-    model = model_of(spectrum, source.columns, request, count, ddof)
+    model = model_for(spectrum, source, request, variance, ddof)
     if (notes := source.schema.notes()) or treatment:
         model = replace(model, notes=notes, **treatment)
     return above_noise(model) if k == "auto" else model
+
+
+def model_for(
+    spectrum: Spectrum, source: Source, request: Request, share: float | None, ddof: float
+) -> PCA:
+    """As many components as were requested, or as hold a share of the variance."""
+    checks.divisor(spectrum.centroid, ddof, source)
+    count, most = (
+        request.leading if share is None else _count_for_share(spectrum, share),
+        _available(spectrum),
+    )
+    count = most if count is None else _checked_count(count, most, "usable row", least=0)
+    return model_of(spectrum, source.columns, request, count, ddof)
 
 
 def above_noise(model: PCA) -> PCA:
@@ -101,7 +109,7 @@ def above_noise(model: PCA) -> PCA:
     return replace(model.first(count), noise_limits=limits)
 
 
-def _checked_request(k: object, variance: float | None, width: int) -> int | None:
+def checked_request(k: object, variance: float | None, width: int) -> int | None:
     arguments.not_both(k=k, variance=variance)
     if variance is not None:
         arguments.share("variance", variance, or_all=True)
@@ -110,7 +118,7 @@ def _checked_request(k: object, variance: float | None, width: int) -> int | Non
     return None if k is None or k == "auto" else _checked_count(k, width, "column")
 
 
-def _spectrum(source: Source, request: Request, share: float | None) -> Spectrum:
+def spectrum_for(source: Source, request: Request, share: float | None) -> Spectrum:
     """Where all components cannot fit, a share is reached by asking for more and more."""
     try:
         return decompose(source, request, allow_single=True)

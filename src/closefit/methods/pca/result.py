@@ -172,6 +172,19 @@ class PCA(Watching, kind="PCA"):
         """
         return apply_to_rows(self._scoring(whiten), data, dtype)
 
+    def linear_map(
+        self, whiten: bool = False, *, dtype: DTypeLike = np.float64
+    ) -> tuple[Array, Array]:
+        """The (m, k) matrix and the (k,) offset for which `X @ matrix + offset` gives the scores.
+
+        Unlike `transform`, that product loses digits where the mean dwarfs the spread.
+        """
+        if self.preprocess:
+            raise ClosefitError("this model preprocesses its rows, which no product can do.")
+        matrix = (self._white_analysis if whiten else self._plain_analysis).matrix
+        offset, kind = -(self.mean @ matrix + self.mean_low @ matrix), arguments.precision(dtype)
+        return np.array(matrix, kind, order="C"), offset.astype(kind)
+
     def reconstruct(
         self, scores: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
     ) -> Data:
@@ -183,7 +196,7 @@ class PCA(Watching, kind="PCA"):
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
         rows = self._white_rows if whiten else self._rows
         return apply_to_rows(
-            RowOutput.of(self.names, rows, self._steps.marked_columns), scores, dtype
+            RowOutput.of(self.names, rows, self._steps.marked_columns, True), scores, dtype
         )
 
     def denoised(self, data: Data, *, dtype: DTypeLike | None = None) -> Data:
@@ -265,12 +278,12 @@ class PCA(Watching, kind="PCA"):
             "": self._scoring(whiten=False),
             "whiten": self._scoring(whiten=True),
             "reconstruct": steps.before(denoised._replace(names=steps.marked_columns)),
-            "impute": RowOutput(self.columns, self._filled, self.columns),
+            "impute": RowOutput(self.columns, self._filled, self.columns, vector=True),
         }
 
     def _scoring(self, whiten: bool) -> RowOutput:
         scores = self._white_scores if whiten else self._scores
-        return self._steps.before(RowOutput.of(self.columns, scores, self.names))
+        return self._steps.before(RowOutput.of(self.columns, scores, self.names, vector=True))
 
     def _centred(self, block: Block) -> Floats:
         """One block, centred and scaled."""

@@ -24,7 +24,9 @@ from .fit import coordinates
 from .growing import BAND, FEWEST, Face, Neighbourhoods
 from .segmentation import Segmentation
 
-_SAMPLE, _ROUNDS = 25_000, 4
+_SAMPLE = 25_000
+_THINNING = 1, 1, 1, 6, 6, 30
+"""In each round. Coarser samples bridge the gaps between scan lines, and between repeated shots."""
 _COPLANAR, _APART = 1.8, 5.5
 """In units of a face's noise: another within the first is part of it, and one within the second
 may be no more than the points that it left."""
@@ -78,16 +80,19 @@ def _labelled(points: Floats, storage: float, epsilon: float) -> Indices:
         )
     )
     floor, excess = storage + max(epsilon, 1e-12) * scene, np.full(len(points), np.inf)
-    for turn in range(_ROUNDS):
+    exhausted = 0
+    for turn, thinning in enumerate(_THINNING):
+        if thinning == exhausted:
+            continue
         left = np.flatnonzero(labels < 0)
-        if len(sample := _even_sample(points, left, scene)) < FEWEST:
+        if len(sample := _even_sample(points, left, scene, thinning)) < FEWEST:
             break
         neighbourhoods, known = Neighbourhoods(sample), sum(len(each.reaches) for each in patches)
         if not turn:
             floor = max(floor, _stored_step(sample, np.median(neighbourhoods.reaches)) / 3)
         fresh = [_Patch(*found) for found in neighbourhoods.faces(floor)]
         touched = {
-            _placed(patch, patches, floor, turn > 0)
+            _placed(patch, patches, floor, bool(known))
             for patch in sorted(fresh, key=lambda each: -len(each.reaches))
         }
         for label in sorted(touched - {-1}):
@@ -95,15 +100,15 @@ def _labelled(points: Floats, storage: float, epsilon: float) -> Indices:
             nearer = (sizes < excess[rows]) | (labels[rows] == label)
             labels[rows[nearer]], excess[rows[nearer]] = label, sizes[nearer]
         if sum(len(each.reaches) for each in patches) == known:
-            break
+            exhausted = thinning
     return labels
 
 
-def _even_sample(points: Floats, rows: Indices, scene: float) -> Floats:
+def _even_sample(points: Floats, rows: Indices, scene: float, thinning: int) -> Floats:
     """One of these points from each cell of a grid, which evens out density and duplicates."""
     rows = np.random.default_rng(0).choice(rows, min(len(rows), 12 * _SAMPLE), replace=False)
     some, size = points[rows], (scene or 1.0) / 200
-    for _ in range(6):
+    for _ in range(9):
         cells = np.floor(np.clip(some / size, -1e15, 1e15) + 0.5).astype(np.int64) @ [
             2**42 + 15,
             2**21 + 17,
@@ -111,6 +116,7 @@ def _even_sample(points: Floats, rows: Indices, scene: float) -> Floats:
         ]
         kept = np.unique(cells, return_index=True)[1]
         wanted = min(_SAMPLE, 0.7 * len(rows)) if len(rows) > _SAMPLE / 10 else len(rows)
+        wanted /= thinning
         if 0.7 * wanted <= len(kept) <= 1.4 * wanted:
             break
         size *= np.clip(np.sqrt(len(kept) / max(wanted, 1)), 0.25, 4) ** 1.2

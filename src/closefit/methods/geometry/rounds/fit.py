@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy
+from numpy.typing import ArrayLike
 
+from closefit.display import number
 from closefit.engine import column_norms, nonzero, orient, two_sum
 from closefit.errors import ClosefitError, counted, listing, option
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Block, Source
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Columns, Data, Floats, Mask
+from ...checks import unit_vectors
 from ...robust import robust_rows
 from ...stated_errors import Dispersion
 from ..fit import closest_flat, open_points
@@ -65,10 +69,14 @@ def fit_cylinder(
     exclude: Columns = None,
     missing: str = "drop",
     robust: bool = False,
+    direction: ArrayLike | None = None,
 ) -> Round:
-    """The closest cylinder. The arguments are those of `fit_flat`."""
+    """The closest cylinder. A nominal `direction` picks one of several that fit a few points alike.
+
+    The other arguments are those of `fit_flat`.
+    """
     source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
-    return round_of(source, "cylinder", robust, sigma is not None)
+    return round_of(source, "cylinder", robust, sigma is not None, direction)
 
 
 def fit_cone(
@@ -80,10 +88,14 @@ def fit_cone(
     exclude: Columns = None,
     missing: str = "drop",
     robust: bool = False,
+    direction: ArrayLike | None = None,
 ) -> Round:
-    """The closest cone. The arguments are those of `fit_flat`."""
+    """The closest cone. A nominal `direction` picks one of several that fit a few points alike.
+
+    The other arguments are those of `fit_flat`.
+    """
     source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
-    return round_of(source, "cone", robust, sigma is not None)
+    return round_of(source, "cone", robust, sigma is not None, direction)
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,7 @@ class Local:
         points: Without the last coordinate, for a circle in space.
         roots: Those of their weights, over the mean weight.
         rounding: The error that storing them may have added.
+        nominal: The direction near which the axis is sought, if one was given.
     """
 
     kind: str
@@ -102,9 +115,12 @@ class Local:
     points: Floats
     roots: Floats | None
     rounding: float
+    nominal: Floats | None
 
     @classmethod
-    def of(cls, source: Source, kind: str, stated: bool = False) -> Self:
+    def of(
+        cls, source: Source, kind: str, stated: bool = False, direction: ArrayLike | None = None
+    ) -> Self:
         """Refuses points that cannot determine the shape. The source is held in memory."""
         block, width = source.gather().without_zero_weights().complete(), len(source.columns)
         if width != 3 and (kind, width) != ("circle", 2):
@@ -129,9 +145,14 @@ class Local:
                 "Fit a flat or a circle" if rank > 1 else "Fit a line",
             )
         points = flat.normals[:span] / flat.spreads[0] @ block.minus(flat.point, flat.point_low).T
+        nominal = (
+            None
+            if direction is None
+            else flat.normals @ unit_vectors(direction, flat.columns).ravel()[:3]
+        )
         weights = block.weights
         roots = None if weights is None else np.sqrt(weights * (flat.n / weights.sum()))
-        return cls(kind, flat, points, roots, rounding / flat.spreads[0])
+        return cls(kind, flat, points, roots, rounding / flat.spreads[0], nominal)
 
     def result(self, surface: Surface, factor: Floats) -> Round:
         """A surface and the factor there, in the data's own terms."""
@@ -191,27 +212,55 @@ class Local:
         return errors
 
 
-def round_of(source: Source, kind: str, robust: bool, stated: bool = False) -> Round:
+def round_of(
+    source: Source,
+    kind: str,
+    robust: bool,
+    stated: bool = False,
+    direction: ArrayLike | None = None,
+) -> Round:
     """The fit, for rows that have been chosen."""
     source = Held(source, block := source.gather())
     with serial_blas():
-        local = Local.of(source, kind, stated)
+        local = Local.of(source, kind, stated, direction)
         if not robust:
             return determined(local, *best_surface(local))
         inliers = _inliers(source, block, local)
-        local = Local.of(
-            Held(source, replace(block, weights=1.0 * (inliers | block.incomplete()))), kind
-        )
+        kept = Held(source, replace(block, weights=1.0 * (inliers | block.incomplete())))
+        local = Local.of(kept, kind, direction=direction)
         found = determined(local, *best_surface(local))
     farthest = np.fmax.reduce(found._distances(block.take(~inliers)), initial=0.0)
     return replace(found, inliers=inliers, farthest=float(farthest))
 
 
 def best_surface(local: Local) -> tuple[Surface, Floats]:
-    surface, factor = closest(local.kind, local.points, local.roots)
+    (surface, factor), *others = closest(local.kind, local.points, local.roots, local.nominal)
+    if isinstance(surface, Cone):
+        _refuse_rivals(local, surface, float(np.linalg.norm(factor[:, -1])), others)
     if isinstance(surface, Cone) and surface.tapers:
         return (surface := surface.upright()), factor_at(surface, local.points, local.roots)
     return surface, factor
+
+
+def _refuse_rivals(
+    local: Local, best: Cone, least: float, others: list[tuple[Surface, Floats]]
+) -> None:
+    """Two rings of four points lie on several cylinders, and noise would pick one."""
+    if least > 1e-3 * math.sqrt(local.flat.n):  # so rough a part has several minima by chance
+        return
+    spare = max(local.flat.n - PARAMETERS[local.kind], 1)
+    limit = (least + 100 * local.rounding) * math.sqrt(scipy.special.fdtri(spare, spare, 0.99))
+    for other, factor in others:
+        turned = isinstance(other, Cone) and abs(other.frame[2] @ best.frame[2]) < 0.95
+        if turned and np.linalg.norm(factor[:, -1]) < limit:
+            radii = " and ".join(
+                number(abs(each.radius) * local.flat.spreads[0]) for each in (best, other)
+            )
+            raise _undetermined(
+                local.kind,
+                f"others fit these points as well, with different axes and the radii {radii}",
+                f"Measure more points, or give the nominal axis with {option('direction', '…')}",
+            )
 
 
 def determined(local: Local, surface: Surface, factor: Floats) -> Round:

@@ -12,8 +12,10 @@ from .surfaces import Cone, Sphere, Surface, frame_about
 _APART = np.cos(np.radians(8))
 
 
-def starts(kind: str, points: Floats, count: int, directions: int = 1500) -> list[Surface]:
-    """Up to about so many, the likeliest first."""
+def starts(
+    kind: str, points: Floats, count: int, directions: int = 1500, nominal: Floats | None = None
+) -> list[Surface]:
+    """Up to about so many, the likeliest first; or the one along a nominal axis."""
     mean = points.mean(axis=1)
     moved = points - mean[:, None]
     if kind in ("circle", "sphere"):
@@ -24,7 +26,7 @@ def starts(kind: str, points: Floats, count: int, directions: int = 1500) -> lis
     # A thin tube or a shallow patch needs its axis finely, so the grid is also taken in its shape.
     grid = _hemisphere(directions // 3)
     shaped = [grid * own.S @ own.U.T, grid / np.maximum(own.S, 1e-3 * own.S[0]) @ own.U.T]
-    axes = np.vstack([own.U.T, grid, *shaped])
+    axes = np.vstack([own.U.T, grid, *shaped] if nominal is None else [nominal])
     axes /= nonzero(np.linalg.norm(axes, axis=1, keepdims=True))
     frames = frame_about(axes)
     local = frames @ moved
@@ -43,12 +45,17 @@ def starts(kind: str, points: Floats, count: int, directions: int = 1500) -> lis
         Cone.about(
             mean + centres[i] @ frames[i, :2], axes[i], reaches[i], angles[i], kind == "cone"
         )
-        for i in dict.fromkeys(chosen + [0, 1, 2] * (count > 1))
+        for i in dict.fromkeys(chosen + [0, 1, 2] * (count > 1 and nominal is None))
     ]
 
 
-def closest(kind: str, points: Floats, roots: Floats | None) -> tuple[Surface, Floats]:
-    """The best of many descents on a few points, of which the leaders go on to more."""
+def closest(
+    kind: str, points: Floats, roots: Floats | None, nominal: Floats | None
+) -> list[tuple[Surface, Floats]]:
+    """The best of many descents on a few points, of which the leaders go on to more.
+
+    Where those are all the points, the other minima follow it.
+    """
     order, size = np.random.default_rng(0), points.shape[1]
 
     def some(count: int) -> tuple[Floats, Floats | None]:
@@ -56,7 +63,7 @@ def closest(kind: str, points: Floats, roots: Floats | None) -> tuple[Surface, F
         return points[:, picks], None if roots is None else roots[picks]
 
     few = some(200)
-    tried = starts(kind, few[0], 16 if size < 40 or kind == "cone" else 6)
+    tried = starts(kind, few[0], 16 if size < 40 or kind == "cone" else 6, nominal=nominal)
     found = sorted((descend(start, *few, 1e-3, 40) for start in tried), key=misfit)
     distinct = [
         each
@@ -66,7 +73,10 @@ def closest(kind: str, points: Floats, roots: Floats | None) -> tuple[Surface, F
     more = some(10_000)
     leaders = [each[0] for each in distinct[:4] if misfit(each) <= 2 * misfit(found[0])]
     best = min((descend(start, *more, 1e-4, 300) for start in leaders), key=misfit)
-    return descend(best[0], points, roots, 1e-11 if size < 10_000 else 1e-9)
+    return [
+        descend(best[0], points, roots, 1e-11 if size < 10_000 else 1e-9),
+        *found * (size <= 200),
+    ]
 
 
 @cache

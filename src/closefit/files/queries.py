@@ -5,7 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ from .columnar import ColumnarReader
 from .file_source import FileSource
 from .options import Options
 
+_UNHURRIED = {"batch_readahead": 1, "fragment_readahead": 1, "use_threads": False}
 _SLICES_CHEAPLY = re.compile(r"\s*((Parquet|Ipc) SCAN|DF |PROJECT|ESTIMATED|simple π|$)")
 
 
@@ -44,22 +45,23 @@ class QuerySource(FileSource):
 class DatasetReader(ColumnarReader):
     def __init__(self, dataset: Any, options: Options) -> None:
         self.dataset = dataset
-        head = cast(pl.DataFrame, pl.from_arrow(self._scanner(None, SAMPLE_ROWS).head(SAMPLE_ROWS)))
+        head = pl.DataFrame(dataset.head(SAMPLE_ROWS, batch_size=SAMPLE_ROWS, **_UNHURRIED))
         keys = _keys_in("\n".join(getattr(dataset, "files", [])[:1]), head.columns)
         super().__init__("the dataset", "Arrow", head.lazy(), options, keys=keys)
         self.rows = dataset.count_rows()
 
-    def _scanner(self, names: list[str] | None, rows: int) -> Any:
-        """One that reads nothing ahead, since it would outrun us without bound."""
-        from pyarrow.dataset import ParquetFileFormat, ParquetFragmentScanOptions
-
-        lean = ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
-        is_parquet = isinstance(getattr(self.dataset, "format", None), ParquetFileFormat)
-        ahead = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
-        options = lean if is_parquet else None
-        return self.dataset.scanner(
-            columns=names, batch_size=rows, fragment_scan_options=options, **ahead
-        )
+    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+        """A row group at a time, since a scan of them all would outrun us without bound."""
+        dataset, options = self.dataset, {"columns": names, "batch_size": rows, **_UNHURRIED}
+        try:
+            fragments = dataset.get_fragments()
+        except ValueError:  # it is filtered
+            yield from dataset.to_batches(**options)
+            return
+        for fragment in fragments:
+            is_parquet = hasattr(fragment, "split_by_row_group")
+            for piece in fragment.split_by_row_group() if is_parquet else [fragment]:
+                yield from piece.to_batches(schema=dataset.schema, **options)
 
     def _first_cells(self, position: int) -> pl.DataFrame:
         for frame in self._frames([position], 64):
@@ -69,7 +71,7 @@ class DatasetReader(ColumnarReader):
 
     def _frames(self, positions: list[int], width: int) -> Iterator[pl.DataFrame]:
         names = [self.dataset.schema.names[j] for j in positions]
-        for batch in self._scanner(names, rows_per_block(width)).to_batches():
+        for batch in self._batches(names, rows_per_block(width)):
             yield pl.DataFrame(batch.rename_columns(list(map(str, positions))))
 
 

@@ -125,8 +125,9 @@ def test_two_rings_of_four_need_a_nominal_axis(rng):
     rings = [[10 * np.cos(t), 10 * np.sin(t), z] for z in (0, 15) for t in np.arange(4) * np.pi / 2]
     for _ in range(5):
         points = rng.normal(rings, 0.002)
-        with pytest.raises(cf.ClosefitError, match="different axes"):
-            cf.fit_cylinder(points)
+        with pytest.warns(cf.ClosefitWarning, match="Other cylinders fit nearly as well"):
+            doubtful = cf.fit_cylinder(points)
+        assert abs(doubtful.radius - 10) < 2.1 * doubtful.radius_error
         bore = cf.fit_cylinder(points, direction=[0, 0.1, 1])
         assert_allclose(
             [bore.radius, bore.distance_to(cf.fit_flat([[3, 4, 7]], 0))], [10, 5], atol=0.01

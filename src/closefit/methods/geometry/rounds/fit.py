@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import scipy
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from closefit.display import number
 from closefit.engine import column_norms, nonzero, orient, two_sum
-from closefit.errors import ClosefitError, counted, listing, option
+from closefit.errors import ClosefitError, counted, listing, option, warn
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Block, Source
 from closefit.sources.source import Held
@@ -20,7 +20,7 @@ from ...robust import robust_rows
 from ...stated_errors import Dispersion
 from ..fit import closest_flat, open_points
 from ..result import Flat
-from .descent import factor_at
+from .descent import factor_at, misfit
 from .result import PARAMETERS, Round
 from .starts import closest
 from .surfaces import Cone, Sphere, Surface
@@ -233,38 +233,37 @@ def round_of(
     return replace(found, inliers=inliers, farthest=float(farthest))
 
 
-def best_surface(local: Local) -> tuple[Surface, Floats]:
+def best_surface(local: Local) -> tuple[Surface, Floats, list[Cone]]:
+    """The closest surface, the factor there, and any others that fit nearly as well."""
     (surface, factor), *others = closest(local.kind, local.points, local.roots, local.nominal)
-    if isinstance(surface, Cone):
-        _refuse_rivals(local, surface, float(np.linalg.norm(factor[:, -1])), others)
-    if isinstance(surface, Cone) and surface.tapers:
-        return (surface := surface.upright()), factor_at(surface, local.points, local.roots)
-    return surface, factor
-
-
-def _refuse_rivals(
-    local: Local, best: Cone, least: float, others: list[tuple[Surface, Floats]]
-) -> None:
-    """Two rings of four points lie on several cylinders, and noise would pick one."""
-    if least > 1e-3 * math.sqrt(local.flat.n):  # so rough a part has several minima by chance
-        return
-    spare = max(local.flat.n - PARAMETERS[local.kind], 1)
+    if not isinstance(surface, Cone):
+        return surface, factor, []
+    spare, least = max(local.flat.n - PARAMETERS[local.kind], 1), misfit((surface, factor))
     limit = (least + 100 * local.rounding) * math.sqrt(scipy.special.fdtri(spare, spare, 0.99))
-    for other, factor in others:
-        turned = isinstance(other, Cone) and abs(other.frame[2] @ best.frame[2]) < 0.95
-        if turned and np.linalg.norm(factor[:, -1]) < limit:
-            radii = " and ".join(
-                number(abs(each.radius) * local.flat.spreads[0]) for each in (best, other)
-            )
-            raise _undetermined(
-                local.kind,
-                f"others fit these points as well, with different axes and the radii {radii}",
-                f"Measure more points, or give the nominal axis with {option('direction', '…')}",
-            )
+    close = (cast(Cone, each[0]).upright() for each in others if misfit(each) < limit)
+    rivals = [cone for cone in close if abs(cone.frame[2] @ surface.frame[2]) < 0.95]
+    if surface.tapers:
+        factor = factor_at(surface := surface.upright(), local.points, local.roots)
+    return surface, factor, rivals
 
 
-def determined(local: Local, surface: Surface, factor: Floats) -> Round:
-    """The result, unless other shapes far from it fit as well."""
+def _doubting(found: Round, rivals: list[Round]) -> Round:
+    """Two rings of four points lie on several cylinders, and noise picks one."""
+    if not rivals:
+        return found
+    radii = " and ".join(dict.fromkeys(number(each.radius, 4) for each in rivals))
+    warn(
+        doubt
+        := f"Other {found.kind}s fit nearly as well, with other axes and a radius of {radii}, "
+        f"and the errors allow for that. Measure more points, or give {option('direction', '…')}."
+    )
+    own, *others = (np.hstack([r.point, r._axis, r.radius, r.half_angle]) for r in (found, *rivals))
+    errors = np.vstack([found.error_root, np.subtract(others, own) / 2])
+    return replace(found, error_root=errors, notes=(*found.notes, doubt))
+
+
+def determined(local: Local, surface: Surface, factor: Floats, rivals: list[Cone]) -> Round:
+    """The result, unless the points leave some of its parameters free."""
     kind, derivatives = local.kind, factor[:-1, :-1]
     singular = np.linalg.svd(derivatives / column_norms(derivatives).max(), compute_uv=False)
     found = local.result(surface, factor)
@@ -279,7 +278,7 @@ def determined(local: Local, surface: Surface, factor: Floats) -> Round:
     if loose or singular[-1] < max(local.rounding / (1 + surface.radius) ** 2, 1e-14):
         advice = "Measure at more heights, and more of the way round"
         raise _undetermined(kind, f"other {kind}s fit these points as well", advice)
-    return found
+    return _doubting(found, [local.result(rival, factor) for rival in rivals])
 
 
 def _inliers(source: Source, block: Block, local: Local) -> Mask:

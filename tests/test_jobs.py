@@ -132,5 +132,5 @@ def test_a_unit_after_each_number_is_passed_over(write, repeats):
 def test_a_floor_is_drawn_in_plan():
     floor = pd.DataFrame({"N": 50 * AMOUNTS[:, 0] + 5e6, "E": 20 * AMOUNTS[:, 1] + 5e5})
     floor["H"] = 0.01 * floor.N + np.cos(np.arange(40)) / 100
-    drawn = cf.fit_plane(floor).plot(floor).data
+    drawn = cf.fit_plane(floor).plot(floor).layer[0].data
     np.testing.assert_allclose(drawn["x", "y"], floor[["E", "N"]], rtol=1e-14)

@@ -162,11 +162,11 @@ def test_a_closed_pipe_and_an_interrupt_end_cleanly(write, tmp_path):
 
 
 @linux_only
-def test_a_slow_pipe_is_answered_row_by_row(write, tmp_path):
+def test_a_slow_pipe_is_answered_as_each_episode_starts(write, tmp_path):
     rows = b"a,b\n1,2\n3,1\n0,7\n4,4\n"
     cf.pca(write(rows)).save(tmp_path / "model")
     with subprocess.Popen([*COMMAND, "check", tmp_path / "model", "-"], **INTERACTIVE) as child:
-        for sent, answer in [(rows + b"900,2\n", b"row 5"), (b"1,900\n", b"row 6")]:
+        for sent, answer in [(rows + b"900,2\n", b"row 5"), (b"2,3\n" * 9 + b"1,900\n", b"row 15")]:
             child.stdin.write(sent)
             child.stdin.flush()
             assert child.stdout.readline().startswith(answer)

@@ -60,7 +60,7 @@ def test_ply_keeps_faces_and_attributes(closefit, las, tmp_path):
     result = plyfile.PlyData.read(tmp_path / "c.ply")
     assert_array_equal(result["vertex"]["intensity"], np.arange(600))
     assert result["face"]["vertex_indices"][0].tolist() == [0, 1, 2]
-    assert result["vertex"]["nz"].min() >= 0
+    assert np.nanmax(result["vertex"]["nz"]) < 0  # as the file had them
 
 
 def test_xyz_with_colours(closefit, tmp_path, rng):
@@ -70,10 +70,8 @@ def test_xyz_with_colours(closefit, tmp_path, rng):
     written = np.loadtxt(tmp_path / "out.xyz")
     assert_array_equal(written[:, [0, 1, 2, -3, -2, -1]], rows)
     assert_allclose(written[:, 3:6], cf.local_planes(rows[:, :3]).normals)
-    assert (
-        "one LAS input"
-        in closefit("normals", tmp_path / "scan.xyz", "-o", tmp_path / "out.las", status=2).err
-    )
+    closefit("normals", tmp_path / "scan.xyz", "-o", tmp_path / "out.las")
+    assert_allclose(laspy.read(tmp_path / "out.las").xyz, rows[:, :3], atol=1e-3)
 
 
 def test_damage_and_a_missing_extra_are_named(closefit, las, write, monkeypatch):

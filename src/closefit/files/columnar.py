@@ -68,6 +68,7 @@ class ColumnarReader(Reader):
         self.scan = _transposed(scan.collect()) if options.transpose else scan
         self.rows = self.scan.select(pl.len()).collect().item()
         head = self.scan.head(SAMPLE_ROWS).collect()
+        head = head[list(range(len(head)))]  # a copy, or each file would keep a row group
         self.options = own = options.among(head.columns)
         labels = (*own.labels, *(key for key in keys if key not in own.numeric))
         hints = Hints(labels, own.numeric, own.syntax(), indexes, self._first_cells)

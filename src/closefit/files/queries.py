@@ -45,13 +45,14 @@ class QuerySource(FileSource):
 class DatasetReader(ColumnarReader):
     def __init__(self, dataset: Any, options: Options) -> None:
         self.dataset = dataset
-        head = pl.DataFrame(dataset.head(SAMPLE_ROWS, batch_size=SAMPLE_ROWS, **_UNHURRIED))
+        first = next(filter(len, self._batches(dataset.schema.names, SAMPLE_ROWS)), None)
+        head = pl.DataFrame(dataset.schema.empty_table() if first is None else first)
         keys = _keys_in("\n".join(getattr(dataset, "files", [])[:1]), head.columns)
         super().__init__("the dataset", "Arrow", head.lazy(), options, keys=keys)
         self.rows = dataset.count_rows()
 
     def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
-        """A row group at a time, since a scan of them all would outrun us without bound."""
+        """A fragment at a time, since a scan of them all would outrun us without bound."""
         dataset, options = self.dataset, {"columns": names, "batch_size": rows, **_UNHURRIED}
         try:
             fragments = dataset.get_fragments()
@@ -59,9 +60,10 @@ class DatasetReader(ColumnarReader):
             yield from dataset.to_batches(**options)
             return
         for fragment in fragments:
-            is_parquet = hasattr(fragment, "split_by_row_group")
-            for piece in fragment.split_by_row_group() if is_parquet else [fragment]:
-                yield from piece.to_batches(schema=dataset.schema, **options)
+            if hasattr(fragment, "row_groups"):
+                yield from _by_page(fragment, list(map(dataset.schema.field, names)), rows)
+            else:
+                yield from fragment.to_batches(schema=dataset.schema, **options)
 
     def _first_cells(self, position: int) -> pl.DataFrame:
         for frame in self._frames([position], 64):
@@ -73,6 +75,25 @@ class DatasetReader(ColumnarReader):
         names = [self.dataset.schema.names[j] for j in positions]
         for batch in self._batches(names, rows_per_block(width)):
             yield pl.DataFrame(batch.rename_columns(list(map(str, positions))))
+
+
+def _by_page(fragment: Any, fields: list[Any], rows: int) -> Iterator[Any]:
+    """A Parquet fragment's batches. Arrow's own scan would hold several whole row groups."""
+    import pyarrow as pa
+    from pyarrow import dataset, parquet
+
+    keys = dataset.get_partition_keys(fragment.partition_expression)
+    stored = [field.name for field in fields if field.name in fragment.physical_schema.names]
+    groups = [group.id for group in fragment.row_groups]
+    with parquet.ParquetFile(fragment.open(), buffer_size=2**20, pre_buffer=False) as file:
+        for batch in file.iter_batches(rows, groups, stored, use_threads=False):
+            columns = [
+                batch[field.name].cast(field.type)
+                if field.name in stored
+                else pa.repeat(keys.get(field.name), len(batch)).cast(field.type)
+                for field in fields
+            ]
+            yield pa.record_batch(columns, [field.name for field in fields])
 
 
 def open_query(data: Data, options: Options) -> QuerySource:

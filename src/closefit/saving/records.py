@@ -74,7 +74,10 @@ def record(result: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
             }
             notes = {"notes": own} if (own := named.pop("notes", None)) else {}
             given = {name: named.pop(name) for name in _EXTRAS[value._kind]}
-            given = {name: item for name, item in given.items() if item is not None}
+            unset: dict[str, Any] = {
+                f.name: [] if f.default == () else f.default for f in fields(value)
+            }
+            given = {name: item for name, item in given.items() if item not in (None, unset[name])}
             named |= {name: given.pop(name) for name in CRUCIAL if name in given}
             extras = {"extras": given} if given else {}
             subclass = {} if value._name == value._kind else {"class": value._name}

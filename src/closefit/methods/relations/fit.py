@@ -96,19 +96,21 @@ def _of_rows(source: Source, find: Finder) -> tuple[Relations, Block]:
         if head.rest:
             return _in_one_pass(head.rest, head.rows, find), head.rows
         held, sample = Held(source, head.rows), head.rows
-        found = _without_bad_cells(held, held, sample, find)
+        found = _without_bad_cells(decompose(held, _STANDARDISED), held, held, sample, find)
         return replace(found, dropped=head.dropped), sample
+    whole = decompose(source, _STANDARDISED)  # first, since it refuses what is too large
     sample = source.pilot(_usable, max(2000, 5 * width))
-    return _without_bad_cells(source, named, sample, find), sample
+    return _without_bad_cells(whole, source, named, sample, find), sample
 
 
 def _usable(block: Block) -> Block:
     return block.dense().without_zero_weights().complete()
 
 
-def _without_bad_cells(source: Source, named: Source, sample: Block, find: Finder) -> Relations:
+def _without_bad_cells(
+    whole: Spectrum, source: Source, named: Source, sample: Block, find: Finder
+) -> Relations:
     """Bad cells may hide an equation, so the search may start from a trimmed sample."""
-    whole = decompose(source, _STANDARDISED)
     plain, rows = find(whole), whole.centroid.rows
     if len(sample) < 2 * len(sample.columns) + 10:
         return plain
@@ -153,7 +155,7 @@ def _is_tighter(these: Relations, those: Relations) -> bool:
 def _in_one_pass(stream: Source, head: Block, find: Finder) -> Relations:
     """The first rows give the equations by which all are screened."""
     held = Held(stream, head)
-    first = _without_bad_cells(held, held, head, find)
+    first = _without_bad_cells(decompose(held, _STANDARDISED), held, held, head, find)
     if not first:
         return find(decompose(stream, _STANDARDISED))
     screen = Screen.of(first, head, 1e3 * len(head))

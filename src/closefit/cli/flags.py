@@ -1,7 +1,7 @@
 """The arguments that several commands take, so that each has one spelling and one help text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated, Any, Literal
@@ -107,10 +107,15 @@ class Output:
         )
 
     def write_report(
-        self, result: Result, table: Data, color: Color = None, weights: Weights = None
+        self,
+        result: Result,
+        table: Data,
+        color: Color = None,
+        weights: Weights = None,
+        also: Iterable[Any] = (),
     ) -> None:
         if self.report:
-            result.report(self.report, table, color=color, weights=weights)
+            result.report(self.report, table, color=color, weights=weights, also=list(also))
             note(f"Wrote the report to {self.report}.")
 
     def deliver(

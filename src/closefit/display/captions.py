@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.types import Floats
-from .style import INK, XY, Chart, chart, short
+from .style import INK, XY, Chart, chart, distinct
 
 _HALF_LETTER = 3.2
 _LINE = 11.5
@@ -43,8 +43,9 @@ def point_captions(
 ) -> Chart:
     """A label above each of these points, in this order, where there is room."""
     placed: list[_Caption] = []
-    for i in order:
-        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 10, short(names[i], 24))
+    order = list(order)
+    for i, text in zip(order, distinct([names[i] for i in order]), strict=True):
+        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 10, text)
         if not any(map(caption.covers, placed)):
             placed.append(caption)
     return _layer(placed, pixel)
@@ -55,8 +56,7 @@ def arrow_captions(x: Floats, y: Floats, names: Sequence[str], pixel: float) -> 
     heads = np.column_stack([x, y]) / pixel
     shafts = np.multiply.outer(np.linspace(0, 1, 60), heads)
     placed: list[_Caption] = []
-    for (across, up), name in zip(heads, names, strict=True):
-        text = short(name, 20)
+    for (across, up), text in zip(heads, names, strict=True):
         out, beside = np.copysign(1, up), np.copysign(_HALF_LETTER * len(text) + 7, across)
         steps = [(0, 11), (0, -11), (beside, 0), (beside / 2, 11), (beside / 2, -11), (0, 23)]
         places = [_Caption(across + dx, up + dy * out, text) for dx, dy in steps]

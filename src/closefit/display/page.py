@@ -1,8 +1,10 @@
 """One HTML file that works offline: findings, then charts, then tables."""
 
 import json
+from base64 import b64encode
 from importlib.resources import files
 from string import Template
+from typing import Any
 
 import vl_convert
 
@@ -10,11 +12,15 @@ from closefit.version import __version__
 from .document import Report, safe
 
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
+_ZOOM = {"type": "interval", "encodings": ["x", "y"], "zoom": "wheel![event.ctrlKey]"}
+"""With a key held, so that the wheel alone still scrolls the page. A pinch sends the same."""
 
 
 def page(report: Report, origin: str) -> str:
     """The report's HTML. `origin` says where its rows came from."""
-    charts = json.dumps([chart.to_dict(validate=False) for chart in report.charts])
+    specs = [chart.to_dict(validate=False) for chart in report.charts]
+    figures = "".join(map(_still, specs))
+    charts = json.dumps(list(map(_zoomable, specs)))
     return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=safe(report.title),
         origin=safe(origin),
@@ -22,10 +28,31 @@ def page(report: Report, origin: str) -> str:
             f"<li>{safe(part)}</li>" if isinstance(part, str) else part.html()
             for part in report.findings
         ),
-        figures="<figure></figure>" * len(report.charts),
+        figures=figures,
         tables="".join(f'<div class="table">{table.html()}</div>' for table in report.tables),
         version=__version__,
         library=vl_convert.javascript_bundle(_EXPORTS).replace("</script", "<\\/script"),
         # With no "<" left, no name or label can end the script that holds it.
         charts=charts.replace("<", "\\u003c"),
     )
+
+
+def _still(spec: dict[str, Any]) -> str:
+    """A figure with a picture of its chart, for readers that run no scripts."""
+    picture = b64encode(vl_convert.vegalite_to_png(spec, scale=1.5)).decode()
+    image = f'<img alt="{safe(spec["title"]["text"])}" src="data:image/png;base64,{picture}">'
+    return f"<figure><noscript>{image}</noscript></figure>"
+
+
+def _zoomable(spec: dict[str, Any]) -> dict[str, Any]:
+    """The chart with its axes bound to the wheel and to dragging, if both show numbers."""
+    layers = spec["layer"]
+    for layer in layers:
+        encoding = layer.get("encoding", {})
+        if all(encoding.get(axis, {}).get("type") == "quantitative" for axis in "xy"):
+            layer["params"] = [{"name": "zoom", "select": _ZOOM, "bind": "scales"}]
+            break
+    for layer in layers:
+        if layer.get("mark", {}).get("type") == "text":
+            layer["mark"]["clip"] = False  # a label may overhang the axes
+    return spec

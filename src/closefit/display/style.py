@@ -149,7 +149,7 @@ def finished(
             labelOverlap=True,
         )
         .configure_legend(
-            orient="bottom", titleFontWeight="normal", labelFontSize=11, symbolOpacity=1, columns=4
+            orient="bottom", titleFontWeight="normal", labelFontSize=11, symbolOpacity=1, columns=3
         )
     )
 
@@ -162,7 +162,8 @@ def colouring(cells: Sequence[object], title: str | None) -> tuple[Any, dict[str
             ramp = alt.Color("group:Q", title=title, scale=alt.Scale(scheme="viridis"))
             return np.array(cells, float), {"color": ramp}
         room -= 1  # for the others
-    names = {cell: short(cell) for cell, _ in counts.most_common(room)} | {None: "(none)"}
+    commonest = [cell for cell, _ in counts.most_common(room)]
+    names = dict(zip(commonest, distinct(commonest), strict=True)) | {None: "(none)"}
     groups = [names.get(cell, "(other)") for cell in cells]
     order = sorted(set(groups), key=lambda name: (name.startswith("("), name))
     return groups, {

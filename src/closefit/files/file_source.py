@@ -36,6 +36,8 @@ class FileSource(Source):
     home: Literal["local", "remote"] = "local"
 
     def __init__(self, readers: Sequence[Reader], repeatable: bool = True) -> None:
+        # A part with no rows cannot show what its columns hold.
+        readers = [each for each in readers if getattr(each, "rows", None) != 0] or readers
         self.readers, self.repeatable, first = readers, repeatable, readers[0]
         for reader in readers[1:]:
             if odd := sorted(set(first.columns) ^ set(reader.columns)):

@@ -1,7 +1,9 @@
 """What every result can do. A subclass names its kind, and supplies its summary and report."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextvars import copy_context
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Document, Report
+from closefit.display.document import Grid
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, option, writing_page
 from closefit.files.file_source import FileSource
@@ -124,7 +127,13 @@ class Result(Saved, ABC):
         return write_rows(outputs[asked[0]], source, out, False, arguments.precision(dtype))
 
     def report(
-        self, path: FilePath, data: Data = None, *, color: Data = None, weights: Data = None
+        self,
+        path: FilePath,
+        data: Data = None,
+        *,
+        color: Data = None,
+        weights: Data = None,
+        also: Sequence["Result | Grid"] = (),
     ) -> None:
         """Writes an HTML report that works offline.
 
@@ -133,6 +142,7 @@ class Result(Saved, ABC):
             data: The rows to show and to judge.
             color: The column to colour the scores by, or a label for each row.
             weights: Those of the fit. Rows of weight 0 are left out here too.
+            also: Other results for the same page, such as a rotation or a test set's errors.
         """
         from closefit.display.page import page
 
@@ -143,6 +153,11 @@ class Result(Saved, ABC):
         context = copy_context()
         context.run(writing_page.set, True)
         report = context.run(self._report, rows, color, weights)
+        for other in also:
+            more = Document("", [other]) if isinstance(other, Grid) else other._summary()
+            added = more.report([], *filter(None, [more.headline]))
+            report.findings += added.findings
+            report.tables += [replace(t, caption=t.caption or added.title) for t in added.tables]
         report.findings += self.notes
         html = page(report, source.origin if isinstance(source, FileSource) else "")
         with replacing(path) as file:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from closefit.display.style import short
+from closefit.display.style import distinct
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source, golden_sequence, labels_in, stack, with_labels
 from closefit.types import Data, Floats
@@ -62,18 +62,19 @@ class Sample:
     def names(self) -> list[str]:
         """What to call each row: its label, with its number from 1 unless labels are distinct."""
         cells = labels_in(self.block)
-        distinct = len(set(cells)) == len(cells)
+        unique = list(dict.fromkeys(cells))
+        shown = dict(zip(unique, distinct(unique, 40), strict=True))
 
         def name(row: int, cell: object) -> str:
             if cell is None:
                 return f"row {row}"
-            return short(cell, 40) if distinct else f"{short(cell, 40)} (row {row})"
+            return shown[cell] if len(unique) == len(cells) else f"{shown[cell]} (row {row})"
 
         return list(map(name, self.block.positions + 1, cells))
 
 
 def sample(source: Source, figures_of: Figures, label: Data = None, *others: Data) -> Sample:
-    """One pass. Rows are named by `label`, or else by the first column of labels."""
+    """One pass. Rows are named by `label`, or else by an id or the first label."""
     label = next(iter(source.schema.all_labels), None) if label is None else label
     of_block = partial(Sample.of, figures_of=figures_of)
     return with_labels(source, label, *others).fold(of_block, Sample.__add__)

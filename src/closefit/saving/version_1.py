@@ -123,7 +123,7 @@ KINDS = {
         "samples replicates": "float",
         "noise serial_correlation": "float[*]",
         "rows": "count[v]",
-        "residuals": "float[v,*]",
+        "measured residuals": "float[v,*]",
         "bad_fits": "OddRow(b)",
         "high_leverage": "OddRow(h)",
         "ignored": "count",
@@ -188,7 +188,7 @@ EXTRAS = {
         "validation": "Validation",
         "domain": "Domain",
     },
-    "StraightLine": {"bounds": "float[l,5]"},
+    "StraightLine": {"bounds": "float[l,5]", "stated": "label(3)"},
     "Relation": {"logarithmic": "bool", "simple": "text"},
     "Relations": {
         **_STEPS,

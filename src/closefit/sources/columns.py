@@ -116,6 +116,11 @@ def match(source: Source, names: Sequence[str]) -> Source:
     names, ours = tuple(names), default_names(len(names))
     if names == source.columns:
         return _by_name(source, names)
+    if (vector := vector_in(names)) and f"{vector}[{len(names)}]" in source.columns:
+        raise ClosefitError(
+            f'the vectors in "{vector}" are longer than the {len(names):,} numbers that were '
+            "fitted. Check where they came from, or cut them to that length."
+        )
     if names[0] not in source.columns and (vector_in(names) or names[0] == "PC1"):
         own = measurements(source.schema, source.columns)
         if len(own) == len(names) and vector_in(own):  # a vector goes by its length, not its name

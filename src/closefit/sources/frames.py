@@ -118,6 +118,8 @@ class FrameSource(Sliced):
         if dtype not in (nw.Object, nw.List, nw.Array, nw.String):
             return label
         first = self._first_cells(position)
+        if not first and dtype == nw.Array and dtype.inner.is_float():  # its type gives its form
+            first = [np.zeros(dtype.size, np.float64 if dtype.inner == nw.Float64 else np.float32)]
         if vectors := Vectors.of(name, first):
             self.vectors[position], epsilon = vectors, epsilon_of(vectors.dtype)
             return [(part, Place(position, epsilon, i)) for i, part in enumerate(vectors.names())]

@@ -26,6 +26,7 @@ _ID = re.compile(
     r"(.* )?(id|uid|idx|key|pk|#)|id (?![cm]?m$)[^(\[]*|rownames?|"
     rf"({_THINGS})( ?(no|nr|num|number|index|name|id))?"
 )
+_ROW_NAME = re.compile(r"(.* )?(id|uid|#)|name|rownames?|(sample|specimen|point) ?(no|nr|name|id)?")
 _CODE = re.compile(
     r"(.* )?(?<!of )(code|zip|zipcode|postcode|fips)|class|category|group|cluster|label|type"
 )
@@ -115,6 +116,11 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
             if numbered or _counts(values):
                 found[j] = COUNTER
     return found
+
+
+def names_rows(title: str) -> bool:
+    """Whether a label is an id or a name, and not a group that rows share."""
+    return bool(_ROW_NAME.fullmatch(words_of(title)))
 
 
 def words_of(title: str) -> str:

@@ -16,7 +16,7 @@ from closefit.types import EPSILON, Array, Data, Floats, T
 from .affine import Affine
 from .block import Block, rows_per_block, stack
 from .embeddings import entries_of, vector_in
-from .roles import EMPTY, SET_ASIDE, left_out_columns
+from .roles import EMPTY, SET_ASIDE, left_out_columns, names_rows
 from .slices import even_slices, spread
 
 B = TypeVar("B")
@@ -127,8 +127,9 @@ class Schema:
 
     @property
     def all_labels(self) -> tuple[str, ...]:
-        """The columns that can name or group the rows."""
-        return (*self.labels, *(name for name, why in self.guessed.items() if why != EMPTY))
+        """The columns that can name or group the rows, ids first."""
+        found = (*self.labels, *(name for name, why in self.guessed.items() if why != EMPTY))
+        return tuple(sorted(found, key=names_rows, reverse=True))
 
     @property
     def row_labels(self) -> tuple[str, ...]:

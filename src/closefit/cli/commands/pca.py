@@ -44,6 +44,8 @@ def pca(
         scores: Write each row's scores to this file: .csv, .tsv, .parquet, .arrow or .npy.
         whiten: Give the written scores a variance of 1.
     """
+    if whiten and not scores:
+        raise cf.ClosefitError("--whiten is for --scores. With a saved model, give it to `apply`.")
     output.check(files, scores)
     with reading.table(files) as table:
         model = cf.pca(
@@ -61,8 +63,8 @@ def pca(
         )
         if scores:
             note(model.apply(table, scores, whiten=whiten))
-        output.write_report(model, table, color, weights)
         extra: dict[str, Any] = {"varimax": model.varimax()} if varimax else {}
         if bootstrap is not None:
             extra["bootstrap"] = model.bootstrap(table, bootstrap)
+        output.write_report(model, table, color, weights, extra.values())
     output.deliver(model, list(map(repr, extra.values())), **extra)

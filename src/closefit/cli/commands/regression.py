@@ -178,15 +178,14 @@ def regress(
         options |= {"sigma": column_or_number("sigma", sigma, table)} if sigma else {}
         options |= choice.of(table) | (own.options(table) if own else {})
         model = getattr(cf, method.replace("-", "_"))(table, named(y, table), **options)
-        output.write_report(model, table, weights=weights)
-    more: list[str] = []
-    extra: dict[str, object] = {}
-    if test:
-        with reading.table([test]) as table:
-            lacks = reference and not set(model.responses) <= set(table.columns)
-            extra["test"] = model.evaluate(cf.join(table, values, on) if lacks else table)
-        more.append(repr(extra["test"]))
+        extra: dict[str, Any] = {}
+        if test:
+            with reading.table([test]) as new:
+                lacks = reference and not set(model.responses) <= set(new.columns)
+                extra["test"] = model.evaluate(cf.join(new, values, on) if lacks else new)
+        biases = [bias_table(model, levels)] if levels else []
+        output.write_report(model, table, weights=weights, also=[*extra.values(), *biases])
+    more = [*map(repr, extra.values()), *(grid.text() for grid in biases)]
     if levels:
         extra["bias"] = [{"at": x, **model.bias(x)._asdict()} for x in levels]
-        more.append(bias_table(model, levels).text())
     output.deliver(model, more, None, **extra)

@@ -42,7 +42,9 @@ class Watching(Preprocessed):
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
         table = open_row_or_rows(data)
-        cells, name = (label, label) if label else _row_names(table, self._steps.raw_columns)
+        cells, name = (label, label) if label else time_of(table, self._steps.raw_columns)
+        if name is None:
+            cells = name = next(iter(table.schema.row_labels), None)
         return Alarms(monitor, self._steps.rows(table), cells, name)
 
     def check(
@@ -76,13 +78,11 @@ class Watching(Preprocessed):
         return write_rows(self._steps.before(output), open_source(files), out, False)
 
 
-def _row_names(table: Source, used: Sequence[str]) -> tuple[Data, str | None]:
-    """A column or pandas' index, and its name."""
+def time_of(table: Source, used: Sequence[str]) -> tuple[Data, str | None]:
+    """The column or the pandas index that holds times, and its name, if there is one."""
     schema, index = table.schema, table.schema.index
     if index is not None and index.dtype.kind in "Mm":
         return np.asarray(index, object), str(index.name or "time")
-    spare = [name for name in (*schema.labels, *schema.columns) if name not in used]
-    name = next((name for name in spare if is_time(name, ())), None) or next(
-        iter(schema.row_labels), None
-    )
+    spare = [name for name in (*schema.all_labels, *schema.columns) if name not in used]
+    name = next((name for name in spare if is_time(name, ())), None)
     return name, name

@@ -1,6 +1,5 @@
 """Charts of principal components."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +10,14 @@ import numpy as np
 
 from closefit.display import percent, style
 from closefit.display.captions import arrow_captions, point_captions
+from closefit.display.curves import by_column
 from closefit.display.style import (
     XY,
     Chart,
     axes,
     chart,
     colouring,
+    distinct,
     dots,
     finished,
     rule,
@@ -32,7 +33,6 @@ from .result import PCA
 Pair = tuple[int, int]
 
 _MOST_ARROWS = 14
-_CURVES_FROM = 40
 _CIRCLE_SIZE = 360
 _CIRCLE_EXTENT = 1.15
 
@@ -58,8 +58,10 @@ class ComponentCharts:
         hover = tips(x="Component", y="Share", held="Cumulative")
         layers = [bars.encode(x=x, y=y, color=alt.Color("fill:N", scale=None), tooltip=hover)]
         notes = [f"{model.k} kept, with {percent(model.explained.sum())} of the variance"]
-        if model.noise_limits is not None and model.noise_limits.any():
-            limits = model.noise_limits[:most] / total
+        limits = np.zeros(0) if model.noise_limits is None else model.noise_limits[:most] / total
+        if limits.any() and (shares[: len(limits)] > limits)[model.k :].any():
+            notes.append("The rest fade gradually, as correlated noise does")
+        elif limits.any():
             marks = chart(x=numbers[: len(limits)], y=limits)
             layers.append(marks.mark_tick(color=style.RED, thickness=2).encode(x=x, y=y))
             notes.append("Orange marks: the most that noise would give")
@@ -84,7 +86,7 @@ class ComponentCharts:
         position = self._axes(pair, [[-_CIRCLE_EXTENT, _CIRCLE_EXTENT]] * 2)
         x, y = self.model.correlations[pair]
         shown = np.argsort(-np.hypot(x, y), kind="stable")[:2000]
-        names = [short(self.model.columns[j], 60) for j in shown]
+        names = distinct([self.model.columns[j] for j in shown], 60)
         heads = dots(chart(x=x[shown], y=y[shown], name=names), len(shown), color=style.RED)
         layers = [
             ring.mark_line(color=style.GREY, strokeWidth=1).encode(**position, order="turn:Q"),
@@ -98,32 +100,9 @@ class ComponentCharts:
 
     def loadings(self, most: int = 3) -> Chart:
         """The first components' loadings by column: bars, or curves where there are many."""
-        model, width = self.model, len(self.model.columns)
         self._positions([1])  # refuses a model with no component
-        count = max(min(most, model.k), 1)
-        shown = np.arange(0, width, -(-width * count // 4500))
-        along, title = _spectral_axis(model.columns)
-        layer = chart(
-            x=np.tile(along[shown], count),
-            y=model.loadings[:count, shown].ravel(),
-            name=[short(model.columns[j], 60) for j in shown] * count,
-            component=np.repeat([self._title(j) for j in range(count)], len(shown)),
-        )
-        palette = alt.Scale(range=style.PALETTE)
-        colour = alt.Color("component:N", title=None, sort=None, scale=palette)
-        layer = layer.encode(color=colour, tooltip=tips(name="Column", y="Loading"))
-        if width > _CURVES_FROM:
-            curves = layer.mark_line(strokeWidth=1.4).encode(**axes(title, "Loading"))
-            note = f"{len(shown):,} of {width:,} columns, evenly spaced"
-            return finished([curves, rule(y=0)], "Loadings", [note] if len(shown) < width else [])
-        every_name = alt.Axis(labelLimit=130, labelOverlap=False)
-        bars = layer.mark_bar().encode(
-            y=alt.Y("name:N", title=None, sort=None, axis=every_name),
-            yOffset=alt.YOffset("component:N", sort=None),
-            x=alt.X("y:Q", title="Loading", axis=style.ticks()),
-        )
-        height = max(240, width * (6 * count + 8))
-        return finished([bars], "Loadings", width=style.SIZE - 60, height=height)
+        series = {self._title(j): row for j, row in enumerate(self.model.loadings[: max(most, 1)])}
+        return by_column(self.model.columns, series, "Loading", "Loadings")
 
     def _map(self, data: Data, color: Data, label: Data, components: Pair, arrows: bool) -> Chart:
         pair, source = self._positions(components), self.model._steps.rows(data)
@@ -169,13 +148,13 @@ class ComponentCharts:
         if len(order) > _MOST_ARROWS:
             sectors = (np.arctan2(y, x)[order] / (2 * np.pi) % 1 * _MOST_ARROWS).astype(int)
             order = order[np.sort(np.unique(sectors, return_index=True)[1])]
-        x, y = x[order], y[order]
+        x, y, names = x[order], y[order], distinct(self.model.columns, 20)
         layer = chart(x=x, y=y, zero=np.zeros(len(x)), heading=np.degrees(np.arctan2(x, y)) % 360)
         heads = layer.mark_point(shape="triangle", filled=True, color=style.INK, size=40, opacity=1)
         return [
             layer.mark_rule(color=style.INK, opacity=0.7).encode(**XY, x2="zero:Q", y2="zero:Q"),
             heads.encode(**XY, angle=alt.Angle("heading:Q", scale=None)),
-            arrow_captions(x, y, [self.model.columns[j] for j in order], pixel),
+            arrow_captions(x, y, [names[j] for j in order], pixel),
         ]
 
     def _arrow_notes(self) -> list[str]:
@@ -194,12 +173,3 @@ class ComponentCharts:
 
     def _title(self, j: int) -> str:
         return f"{self.model.names[j]} ({percent(self.model.explained[j])})"
-
-
-def _spectral_axis(columns: Sequence[str]) -> tuple[Floats, str]:
-    """The wavelengths or the like in names such as nm900, or else the columns' numbers."""
-    found = [re.fullmatch(r"\D*?(\d+(?:\.\d+)?)\D*", name) for name in columns]
-    values = np.array([float(match[1]) for match in found if match])
-    if len(values) == len(columns) and abs(np.sign(np.diff(values)).sum()) == len(values) - 1:
-        return values, f"{short(columns[0])} to {short(columns[-1])}"
-    return np.arange(1.0, len(columns) + 1), "Column number"

@@ -1,5 +1,6 @@
 """The report on principal components: how many, which equations, which rows are odd, and why."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -8,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from closefit.display import MOST_ROWS, Equations, Grid, Report, first_of, fixed, number, percent
+from closefit.display.curves import CURVES_FROM, by_column
 from closefit.display.style import Chart
 from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing
-from closefit.sources import Block, Source, labels_in, with_labels
+from closefit.sources import Block, Derived, Source, labels_in, stack, with_labels
 from closefit.types import Data, Floats
+from ..monitoring.alarms import Alarms
 from ..monitoring.charts import distance_chart
+from ..monitoring.watching import time_of
 from ..relations.fit import relations
 from ..relations.forms import equation
 from ..robust import inliers_among
@@ -32,6 +36,8 @@ class ComponentReport:
     """Where all components were kept, rows are judged against those that stand out from noise."""
 
     def __init__(self, model: PCA, rows: Source | None, color: Data) -> None:
+        if rows and model.dropped:  # the rows that the fit left out are not shown either
+            rows = Derived(rows, lambda block: block.dense().complete())
         self.model, self.rows, self.color = model, rows, color
         has_all = model.k >= model.rank and model.route in ("scatter", "dual")
         self.kept = above_noise(model) if has_all and model.noise_limits is None else model
@@ -74,6 +80,13 @@ class ComponentReport:
             finding, table = _odd_rows(odd, model.columns)
             findings.append(finding)
             tables += [table] if table.rows else []
+            charts += self._misfits(odd, self.monitor.q_limit)
+        if in_order := self._in_order():
+            findings[:0], charts[:0], tables[:0] = (
+                in_order.findings,
+                in_order.charts,
+                in_order.tables,
+            )
         findings += summary.treatment(model)
         if self.rows and self.rows.schema.labels:
             findings.append(f"Not analysed, as labels: {listing(self.rows.schema.labels)}.")
@@ -90,6 +103,35 @@ class ComponentReport:
         if model.k:
             charts.append(model.plot.loadings(max(min(self.kept.k, 3), 2)))
         return charts
+
+    def _in_order(self) -> Report | None:
+        """Episodes, where the rows have a time, or follow each other closely in no groups."""
+        if not (self.rows and self.monitor):
+            return None
+        (cells, name), drawn = time_of(self.rows, self.rows.columns), self.found.get("scores")
+        if name is None:
+            if not drawn or len(drawn.block) < 50 or self._groups(drawn)[0]:
+                return None
+            first, second = (_serial_correlation(scores) for scores in drawn.figures[:, 1:].T)
+            if min(first, second) < 0.5:  # a table may merely be sorted by size
+                return None
+            cells = name = next(iter(self.rows.schema.row_labels), None)
+        deque(alarms := Alarms(self.monitor, self.rows, cells, name), maxlen=0)
+        return alarms.result()._report(None, None, None)
+
+    def _misfits(self, odd: Sample, q_limit: float) -> list[Chart]:
+        """What the components leave of the oddest spectra."""
+        worst = [i for i in odd.extremes(3) if odd.figures[i, 2] > q_limit > 0]
+        if not (self.rows and worst and len(self.model.columns) > CURVES_FROM):
+            return []
+        model, names, worst = self.kept, odd.names(), sorted(worst)
+        wanted = odd.block.positions[worst]
+        block = self.rows.fold(
+            lambda b: b.take(np.isin(b.positions, wanted)).dense(), lambda a, b: stack([a, b])
+        )
+        left = block.floats() - model.mean - model._scores(block) @ model.components * model.scale
+        series = {names[i]: row for i, row in zip(worst, left, strict=True)}
+        return [by_column(model.columns, series, "Measured less modelled", "Where odd rows differ")]
 
     def _column_table(self) -> Grid:
         model, held = self.model, self.kept.cos2.sum(axis=0)
@@ -136,6 +178,11 @@ class ComponentReport:
             if 1 < len(set(groups := labels_in(drawn.block, j))) <= min(8, len(groups) // 2):
                 return groups, name
         return None, None
+
+
+def _serial_correlation(values: Floats) -> float:
+    centred = values - values.mean()
+    return float(centred[1:] @ centred[:-1] / (centred @ centred or 1.0))
 
 
 def _distances(monitor: ComponentMonitor, block: Block) -> Floats:

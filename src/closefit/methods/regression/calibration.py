@@ -225,6 +225,7 @@ def _validated(trial: _Trial) -> Regression:
     if trial.rest:  # whose rows were not held out
         fitted = _solution(problem, trial.whole, trial.path.first(k)).residuals
         noise *= np.maximum(rmse[k] * np.sqrt(trial.whole.centroid.weight) / nonzero(fitted), 1)
+    measured = errors.block.floats()[:, problem.width :]
     validation = Validation(
         scheme=trial.scheme.words(len(trial.folds)),
         samples=samples,
@@ -232,6 +233,7 @@ def _validated(trial: _Trial) -> Regression:
         noise=problem.per_response(noise),
         serial_correlation=problem.per_response(serial),
         rows=errors.block.positions,
+        measured=np.array(measured[:, 0] if problem.single else measured),
         residuals=errors.residuals[:, 0] if problem.single else errors.residuals,
         bad_fits=tuple(bad_fits[:100]),
         high_leverage=tuple(errors.named(errors.leverages(k))),

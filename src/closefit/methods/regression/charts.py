@@ -1,22 +1,24 @@
-"""Charts of regressions and of straight lines."""
+"""Charts of regressions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import altair as alt
 import numpy as np
-from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.display import style
-from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, short, tips
+from closefit.display.captions import point_captions
+from closefit.display.curves import CURVES_FROM, by_column
+from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, short, tips
 from closefit.errors import ClosefitError, check_columns, option
-from closefit.sources import ArraySource, Block, Source
+from closefit.inputs import open_source
+from closefit.sources import Block, Source, labels_in, match, stack, with_labels
 from closefit.types import Data, Floats
 from ..sample import sample
 from .evaluation import with_measured
-from .line.points import points
-from .line.result import StraightLine
 from .result import Regression
+from .validation import Validation
 
 
 @dataclass
@@ -63,16 +65,77 @@ class RegressionCharts:
             return np.column_stack([np.abs(fitted - measured), measured, fitted])
 
         drawn = sample(source, figures)
-        both = drawn.figures[:, 1:].ravel()
-        domains, side, _ = style.equal_axes(both, both)
-        diagonal = chart(x=domains[0], y=domains[1]).mark_line(color=style.GREY, strokeWidth=1)
-        layer = chart(x=drawn.figures[:, 1], y=drawn.figures[:, 2], name=drawn.names())
-        hover = tips(name="Row", x="Measured", y="Predicted")
-        layers = [
-            diagonal.encode(**axes(f"Measured {name}", f"Predicted {name}", domains)),
-            dots(layer, len(drawn.block)).encode(**XY, tooltip=hover),
-        ]
-        return finished(layers, "Predicted against measured", [drawn.note], side - 60, side - 60)
+        pairs = _Pairs(name, drawn.figures[:, 1], drawn.figures[:, 2], drawn.names(), [])
+        return pairs.against("Predicted against measured", drawn.note)
+
+    def held_out(self, data: Data = None, response: str | int = 0) -> Chart:
+        """Predictions for rows held out, against measured. The fitted `data` names the rows."""
+        pairs, note = self._held_out(data, response)
+        return pairs.against("Held-out predictions", note)
+
+    def residuals(self, data: Data = None, response: str | int = 0) -> Chart:
+        """The errors of those predictions."""
+        pairs, note = self._held_out(data, response)
+        return pairs.residuals(note)
+
+    def coefficients(self, response: str | int = 0) -> Chart:
+        """The coefficients by column: bars, or a curve along a spectrum."""
+        model, (position, name) = self.model, self._response(response)
+        values = model.coefficients.reshape(len(model.columns), -1)[:, position]
+        return by_column(model.columns, {name: values}, "Coefficient", "Coefficients")
+
+    def _held_out(self, data: Data, response: str | int) -> tuple["_Pairs", str]:
+        found, (position, name) = self._validation(), self._response(response)
+        measured, errors = (
+            values.reshape(len(found.rows), -1)[:, position]
+            for values in (found.measured, found.residuals)
+        )
+        labels = {odd.row: odd.label for odd in found.bad_fits} | self._labels(data)
+        rows = found.rows.tolist()
+        names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
+        bad = [rows.index(odd.row) for odd in found.bad_fits if odd.row in rows]
+        many = f"{len(rows):,} rows of so many that holding one out changes nothing"
+        note = many * (self.model.n > 5000 and len(rows) < self.model.n)
+        return _Pairs(name, measured, measured - errors, names, bad), note
+
+    def _labels(self, data: Data) -> dict[int, Any]:
+        """Those of the validated rows, if the data has these very rows."""
+        found, table = self._validation(), None if data is None else open_source(data)
+        if table is None or not set(self.model.responses) <= set(table.columns):
+            return {}
+        named = with_labels(
+            match(table, self.model.responses), next(iter(table.schema.row_labels), None)
+        )
+        block = named.fold(
+            lambda b: b.take(np.isin(b.positions, found.rows)).dense(), lambda a, b: stack([a, b])
+        )
+        if not np.array_equal(block.floats().ravel(), found.measured.ravel()):
+            return {}
+        cells = labels_in(block)
+        shared = len(set(cells)) < len(cells)
+        return {
+            row: f"{cell} (row {row + 1})" if shared and cell is not None else cell
+            for row, cell in zip(block.positions.tolist(), cells, strict=True)
+        }
+
+    def _validation(self) -> Validation:
+        if self.model.validation is None:
+            raise ClosefitError("no row was held out from this model. Draw `predicted` instead.")
+        return self.model.validation
+
+    def _all(self, rows: Source | None, weights: Data) -> list[Chart]:
+        """A report's charts. Rows other than the calibration's get one of their own."""
+        model, charts = self.model, []
+        names = model.responses[:4]
+        if model.validation:
+            for pairs, note in (self._held_out(rows, name) for name in names):
+                charts += [pairs.against("Held-out predictions", note), pairs.residuals(note)]
+        has_responses = rows and set(model.responses) <= set(rows.columns)
+        if has_responses and not (model.validation and self._labels(rows)):
+            source = with_measured(model, rows, None, weights)
+            charts += [self._predicted(source, name) for name in names]
+        charts += [self.validation()] if model.cv_rmse is not None else []
+        return charts + [self.coefficients(n) for n in names if len(model.columns) > CURVES_FROM]
 
     def _response(self, response: str | int) -> tuple[int, str]:
         names = self.model.responses
@@ -83,21 +146,45 @@ class RegressionCharts:
         return position, short(names[position])
 
 
-def line_chart(line: StraightLine, x: ArrayLike, y: ArrayLike) -> Chart:
+@dataclass
+class _Pairs:
+    """Measured and predicted values of one response. `bad` are the places of the bad fits."""
 
-    def figures(block: Block) -> Floats:
-        xs, ys = block.values.T
-        return np.column_stack([np.abs(ys - line.predict(xs)), xs, ys])
+    response: str
+    measured: Floats
+    predicted: Floats
+    names: list[str]
+    bad: list[int]
 
-    drawn = sample(ArraySource(points(2, "drop", x=x, y=y).values.T), figures)
-    _, xs, ys = drawn.figures.T
-    along = np.linspace(xs.min(), xs.max(), 60)
-    fitted, half = line.predict(along), 2 * line.predict_error(along)
-    band = chart(x=along, y=fitted - half, top=fitted + half).mark_area(color=RED, opacity=0.15)
-    layers = [
-        band.encode(**axes(line.columns[0], line.response), y2="top:Q"),
-        chart(x=along, y=fitted).mark_line(color=RED).encode(**XY),
-        dots(chart(x=xs, y=ys), len(xs)).encode(**XY, tooltip=tips(x="x", y="y")),
-    ]
-    notes = ["Band: two standard errors of the line", drawn.note]
-    return finished(layers, f"{line.method.title()} line", notes)
+    def against(self, title: str, note: str) -> Chart:
+        both = np.r_[self.measured, self.predicted]
+        domains, side, _ = style.equal_axes(both, both)
+        diagonal = chart(x=domains[0], y=domains[1]).mark_line(color=style.GREY, strokeWidth=1)
+        position = axes(f"Measured {self.response}", f"Predicted {self.response}", domains)
+        side -= 60
+        points = self._points(self.predicted, "Predicted", [np.ptp(domains[0]) / side] * 2)
+        return finished(
+            [diagonal.encode(**position), *points], title, self._notes(note), side, side
+        )
+
+    def residuals(self, note: str) -> Chart:
+        errors = self.measured - self.predicted
+        domains = [style.around(self.measured), style.around(errors)]
+        pixel = np.ptp(domains, axis=1) / [style.SIZE, style.HEIGHT]
+        first, *others = self._points(errors, "Residual", pixel)
+        first = first.encode(
+            **axes(f"Measured {self.response}", "Measured less predicted", domains)
+        )
+        return finished([first, *others, rule(y=0)], "Held-out residuals", self._notes(note))
+
+    def _points(self, y: Floats, quantity: str, pixel: Any) -> list[Chart]:
+        x, bad = self.measured, self.bad
+        hover = tips(name="Row", x="Measured", y=quantity)
+        layers = [dots(chart(x=x, y=y, name=self.names), len(x)).encode(**XY, tooltip=hover)]
+        if bad:
+            rings = chart(x=x[bad], y=y[bad]).mark_point(color=style.RED, size=130).encode(**XY)
+            layers += [rings, point_captions(x, y, self.names, bad[:6], pixel)]
+        return layers
+
+    def _notes(self, note: str) -> list[str]:
+        return ["Ringed: the rows that fit badly" * bool(self.bad), note]

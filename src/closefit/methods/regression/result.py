@@ -213,11 +213,7 @@ class Regression(Watching, kind="Regression"):
     _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        charts = [] if self.cv_rmse is None else [self.plot.validation()]
-        if rows is not None and set(self.responses) <= set(rows.columns):
-            source = with_measured(self, rows, None, weights)
-            charts += [self.plot._predicted(source, name) for name in self.responses[:4]]
-        return summary(self).report(charts, *quality_sentences(self))
+        return summary(self).report(self.plot._all(rows, weights), *quality_sentences(self))
 
 
 def model_of(

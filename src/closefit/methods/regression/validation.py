@@ -47,6 +47,7 @@ class Validation(Saved, kind="Validation"):
         noise: The standard deviation of an error at no leverage, on which intervals rest.
         serial_correlation: That of consecutive errors, or 0 where chance would explain it.
         rows: (v,) The positions of the rows in `residuals`: all, or a sample of over 5,000.
+        measured: (v,) Their responses.
         residuals: (v,) Measured less predicted, with the row held out unless it is such a sample.
         bad_fits: The rows whose error chance does not explain, the worst first and at most 100.
         high_leverage: Those whose predictors are far from the others'.
@@ -61,6 +62,7 @@ class Validation(Saved, kind="Validation"):
     noise: float | Floats
     serial_correlation: float | Floats
     rows: Indices
+    measured: Floats
     residuals: Floats
     bad_fits: tuple[OddRow, ...]
     high_leverage: tuple[OddRow, ...]

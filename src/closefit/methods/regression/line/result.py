@@ -15,11 +15,12 @@ from closefit.display.numbers import interval, number, signed_sum, with_error
 from closefit.display.wording import left_out
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import is_path, open_source
-from closefit.sources import Block, RowOutput, Source, as_numbers, choose
+from closefit.sources import Block, RowOutput, Source, as_numbers, choose, labels_in, with_labels
 from closefit.sources.columns import measurements
 from closefit.types import Data, Floats
 from ...result import Result
 from ...stated_errors import Dispersion
+from .points import points
 
 
 class Bias(NamedTuple):
@@ -53,6 +54,7 @@ class StraightLine(Result, kind="StraightLine"):
         mswd: The mean squared weighted deviation; about 1 if York's stated errors are right.
             For the others it estimates the variance of y's error, relative if weighted.
         bounds: For Passing and Bablok: rows of a level, the slope's interval and the intercept's.
+        stated: York's `sx`, `sy` and `r`, if each was a column's name or one number.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -68,6 +70,7 @@ class StraightLine(Result, kind="StraightLine"):
     height_error: float
     mswd: float
     bounds: Floats | None = None
+    stated: tuple[str | float, ...] | None = None
     notes: tuple[str, ...] = ()
 
     derived = (
@@ -198,11 +201,14 @@ class StraightLine(Result, kind="StraightLine"):
         dof = self._dispersion.dof if self.method == "york" else self.n - 2
         return float(scipy.special.stdtrit(dof, (1 + arguments.share("level", level)) / 2))
 
-    def plot(self, x: ArrayLike, y: ArrayLike) -> Any:
-        """The chart of the points, the line and a band of two standard errors."""
-        from ..charts import line_chart
+    def plot(
+        self, x: ArrayLike, y: ArrayLike, sx: ArrayLike = 0, sy: ArrayLike = 0, r: ArrayLike = 0
+    ) -> Any:
+        """The chart of the points, the line and its band, with ellipses for any errors given."""
+        from .charts import LineCharts
 
-        return line_chart(self, x, y)
+        given = points(2, "drop", x=x, y=y, sx=sx, sy=sy, r=r)
+        return LineCharts.of(self, list(given.values)).fit()
 
     def _summary(self) -> Document:
         parts: list[Part] = [*left_out(self.dropped, "point"), Equations([_equation(self)])]
@@ -210,10 +216,24 @@ class StraightLine(Result, kind="StraightLine"):
         return Document(f"{self.method.title()} line through {counted(self.n, 'point')}", parts)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+        from .charts import LineCharts
+
         if rows is None:
             return self._summary().report([])
-        points = choose(rows, [*self.columns, self.response]).gather().floats()
-        return self._summary().report([self.plot(*points.T)])
+        known = self.stated and all(
+            each in rows.columns for each in self.stated if not isinstance(each, float)
+        )
+        wanted = [*self.columns, self.response, *(known and self.stated or (0.0,) * 3)]
+        names = list(dict.fromkeys(each for each in wanted if isinstance(each, str)))
+        label = next(iter(rows.schema.row_labels), None)
+        block = with_labels(choose(rows, names), label).gather()
+        values = dict[Any, Any](zip(names, block.floats().T, strict=True))
+        columns = [values.get(each, each) for each in wanted]
+        charts = LineCharts.of(self, columns, label and labels_in(block)).all()
+        report = self._summary().report(charts)
+        if self.method != "york":  # its reader came for the verdict
+            report.findings.insert(0, report.findings.pop())
+        return report
 
 
 def _by_ranks(bounds: Floats, level: float) -> tuple[float, float]:

@@ -93,6 +93,7 @@ def york(
     total = best.weights.sum()
     pivot = best.weights @ best.adjusted / total
     spare = len(xs) - 2
+    stated = tuple(e if isinstance(e, str) else float(e) for e in (sx, sy, r) if np.isscalar(e))  # type: ignore[arg-type]
     return StraightLine(
         method="york",
         columns=given.names[:1],
@@ -106,4 +107,5 @@ def york(
         height=float(y0 + (best.centre[1] + best.slope * pivot) * y_unit),
         height_error=float(total**-0.5 * y_unit),
         mswd=best.chi_square / spare if spare else np.nan,
+        stated=stated if len(stated) == 3 else None,
     )

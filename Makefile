@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest search bench docs
+.PHONY: demo test test-lowest search bench examples docs
 
 demo: $(VENV)/.base
 	$(BIN)/closefit fit line examples/pearson.csv
@@ -33,6 +33,9 @@ search: $(VENV)/.dev
 bench: $(VENV)/.dev $(VENV)/.bench
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks $(ROWS)
+
+examples: $(VENV)/.dev
+	$(BIN)/python -m tests.manual
 
 docs: $(VENV)/.docs
 	$(BIN)/mkdocs build --strict

@@ -20,6 +20,8 @@ plugins:
             filters: ["!^_", "!^derived$"]
 nav:
   - index.md
+  - tutorial.md
+  - gallery.md
   - Tasks:
       - components.md
       - reports.md

@@ -1,36 +1,32 @@
-"""Every `python` and `sh` block in the README and the docs runs, page by page and in order."""
+"""Every example in the README, the docs and the reference runs, and prints what is shown."""
 
-import os
+import doctest
+import inspect
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
+import numpy as np
 import pytest
 
 import closefit as cf
 from tests.helpers import ROOT
-
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [
-    p
-    for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if BLOCK.search(p.read_text("utf-8"))
-]
+from tests.manual import PAGES, is_shown, run
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_print_what_they_show(page, tmp_path):
+    for example, printed in run(page, tmp_path):
+        assert not is_shown(example) or printed == (example["shown"] or "")
+
+
+@pytest.mark.parametrize("name", [n for n in cf.__all__ if inspect.isfunction(getattr(cf, n))])
+def test_each_function_has_its_reference(name, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {}
-    for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            assert subprocess.run(["sh", "-ec", code], check=False).returncode == 0
+    text = inspect.getdoc(getattr(cf, name))
+    assert all(f"\n{section}:\n" in text for section in ("Returns", "Raises", "Examples"))
+    example = doctest.DocTestParser().get_doctest(text, {"cf": cf, "np": np}, name, None, 0)
+    assert not doctest.DocTestRunner().run(example).failed
 
 
 def test_the_reference_has_every_public_name():

@@ -107,6 +107,19 @@ def join(data: Data, reference: Data, on: str | None = None) -> Table:
         data: A file, a table or a frame, such as of spectra.
         reference: Another, with one row for each id. Its columns are never predictors by default.
         on: The column of ids. By default, the column of labels that both have.
+
+    Returns:
+        The rows that have a partner, with the columns of both.
+
+    Raises:
+        ClosefitError: If no column of ids is shared, or no id has a partner.
+
+    Examples:
+        >>> import pandas as pd
+        >>> scans = pd.DataFrame({"sample": ["a", "b", "b"], "signal": [0.5, 0.7, 0.8]})
+        >>> lab = pd.DataFrame({"sample": ["b", "a"], "fat": [9.5, 4.5]})
+        >>> cf.pcr(cf.join(scans, lab), "fat", k=None).n
+        3.0
     """
     return Table(Joined(open_source(data), open_source(reference), on))
 

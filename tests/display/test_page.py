@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -89,6 +90,34 @@ def test_names_and_labels_stay_text(opened, tmp_path, rng):
     )
 
 
+def test_charts_zoom_save_and_show_without_scripts(browser, opened, tmp_path):
+    cf.pca(PENGUINS, scale=True).report(path := tmp_path / "report.html", PENGUINS)
+    page = opened(path)
+    scores = page.locator("figure").nth(1)
+    before = scores.locator(".role-axis-label text").all_text_contents()
+    scores.locator("svg.marks").hover()
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -900)
+    page.wait_for_function(
+        "before => [...document.querySelectorAll('figure')[1]"
+        ".querySelectorAll('.role-axis-label text')].map(t => t.textContent).join() != before",
+        arg=",".join(before),
+    )
+    page.keyboard.up("Control")
+    for kind, start in ("PNG", b"\x89PNG"), ("SVG", b"<svg"):
+        scores.locator("details").evaluate("menu => menu.open = true")
+        with page.expect_download() as download:
+            scores.get_by_text(f"Save as {kind}").click(delay=700)
+        assert download.value.path().read_bytes().startswith(start)
+
+    still = browser.new_page(java_script_enabled=False, viewport={"width": 380, "height": 800})
+    still.goto(path.as_uri())
+    still.emulate_media(media="print")
+    boxes = [image.bounding_box() for image in still.locator("figure img").all()]
+    assert len(boxes) == page.locator("figure").count()
+    assert all(box["height"] > 50 and box["x"] + box["width"] <= 380 for box in boxes)
+
+
 def test_a_million_rows_are_sampled_with_the_oddest_kept(tmp_path, rng):
     rows = np.tile(planted(rng, 10_000, [9, 5, 1, 1, 1])[0], (100, 1))
     rows[654_320, 2] = 500
@@ -118,7 +147,7 @@ def test_charts_save_and_stay_legible_with_many_columns(tmp_path, rng):
     for suffix in "png", "html", "svg":
         model.plot.circle().save(tmp_path / f"circle.{suffix}")
     assert (tmp_path / "circle.png").read_bytes().startswith(b"\x89PNG")
-    assert 2 < (tmp_path / "circle.svg").read_text("utf-8").count(">x") <= 14
+    assert 2 < len(set(re.findall(r">x\d+", (tmp_path / "circle.svg").read_text("utf-8")))) <= 14
     assert model.plot.loadings().to_dict()["layer"][0]["mark"]["type"] == "line"
     assert model.diagnose(rows).plot().to_dict()["title"]["text"] == "Odd rows"
     with pytest.raises(cf.ClosefitError, match="needs component 4"):

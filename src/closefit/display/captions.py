@@ -8,8 +8,8 @@ import numpy as np
 from closefit.types import Floats
 from .style import INK, XY, Chart, chart, distinct
 
-_HALF_LETTER = 3.2
-_LINE = 11.5
+_HALF_LETTER = 3.3
+_LINE = 12.5
 
 
 class _Caption(NamedTuple):
@@ -45,7 +45,7 @@ def point_captions(
     placed: list[_Caption] = []
     order = list(order)
     for i, text in zip(order, distinct([names[i] for i in order]), strict=True):
-        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 10, text)
+        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 12, text)
         if not any(map(caption.covers, placed)):
             placed.append(caption)
     return _layer(placed, pixel)
@@ -68,4 +68,6 @@ def arrow_captions(x: Floats, y: Floats, names: Sequence[str], pixel: float) -> 
 def _layer(captions: Sequence[_Caption], pixel: Sequence[float]) -> Chart:
     xs, ys, texts = zip(*captions, strict=True)
     layer = chart(x=np.multiply(xs, pixel[0]), y=np.multiply(ys, pixel[1]), name=texts)
-    return layer.mark_text(fontSize=10.5, color=INK).encode(**XY, text="name:N")
+    layer = layer.encode(**XY, text="name:N")
+    halo = layer.mark_text(fontSize=10.5, stroke="white", strokeWidth=3, strokeJoin="round")
+    return halo + layer.mark_text(fontSize=10.5, color=INK)

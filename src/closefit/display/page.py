@@ -52,7 +52,7 @@ def _zoomable(spec: dict[str, Any]) -> dict[str, Any]:
         if all(encoding.get(axis, {}).get("type") == "quantitative" for axis in "xy"):
             layer["params"] = [{"name": "zoom", "select": _ZOOM, "bind": "scales"}]
             break
-    for layer in layers:
-        if layer.get("mark", {}).get("type") == "text":
-            layer["mark"]["clip"] = False  # a label may overhang the axes
+    for part in (part for layer in layers for part in layer.get("layer", [layer])):
+        if part["mark"]["type"] == "text":
+            part["mark"]["clip"] = False  # a label may overhang the axes
     return spec

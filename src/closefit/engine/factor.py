@@ -5,7 +5,7 @@ A root keeps the digits that squaring would lose, and two roots merge by one QR.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -100,7 +100,7 @@ class Summarised(Source):
     traits = Traits(repeatable=False)
 
     def __init__(self, factor: Factor, schema: Schema) -> None:
-        self.factor, self.schema = factor, schema
+        self.factor, self.schema = factor, replace(schema, may_have_codes=frozenset())
 
     def blocks(self) -> Iterator[Block]:
         raise ClosefitError("a Scatter holds no rows, and this needs them. Pass the data itself.")

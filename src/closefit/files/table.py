@@ -67,6 +67,16 @@ def read(path: Data, *, once: bool = False, client: Any = None, **options: Any) 
         once: Read a pipe as it flows, and keep no copy for a second pass.
         client: A Dask client, whose workers are to read the files.
         **options: Any of the `Options`, such as `header=False` where there is none.
+
+    Returns:
+        A table that every fit takes, and that reads its rows when they are needed.
+
+    Raises:
+        ClosefitError: If a file cannot be read, or can be read in two ways.
+
+    Examples:
+        >>> cf.read("examples/penguins.csv").labels
+        ('species', 'island', 'sex')
     """
     if is_query(path):
         from .queries import open_query

@@ -155,7 +155,11 @@ class Result(Saved, ABC):
         report = context.run(self._report, rows, color, weights)
         for other in also:
             more = Document("", [other]) if isinstance(other, Grid) else other._summary()
-            added = more.report([], *filter(None, [more.headline]))
+            added = more.report([])
+            if more.headline:
+                report.findings.append(
+                    more.headline + (": see the tables." if added.tables else ".")
+                )
             report.findings += added.findings
             report.tables += [replace(t, caption=t.caption or added.title) for t in added.tables]
         report.findings += self.notes

@@ -28,7 +28,19 @@ def save(result: Saved, path: FilePath) -> None:
 
 
 def load(path: FilePath) -> Any:
-    """Opens a result that `save` wrote, in this or any earlier release. No code in it is run."""
+    """Opens a result that `save` wrote, in this or any earlier release. No code in it is run.
+
+    Returns:
+        The result as it was saved.
+
+    Raises:
+        ClosefitError: If the file is damaged, foreign, or from a newer release.
+
+    Examples:
+        >>> cf.fit_line("examples/pearson.csv").save("line.npz")
+        >>> cf.load("line.npz").n
+        10
+    """
     damaged = f"{path} is damaged or cut short ({{}}). Save it again, or use a copy."
     with refusing(damaged, *_DAMAGED_ARCHIVE, *_DAMAGED_HEADER):
         try:

@@ -65,6 +65,16 @@ def fit_flat(
             roof has several faces, it takes one.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        The flat, with its uncertainty.
+
+    Raises:
+        ClosefitError: If the points are too few, or span fewer than `dim` dimensions.
+
+    Examples:
+        >>> cf.fit_flat([[0, 0, 1], [2, 0, 1], [0, 2, 1], [2, 2, 1]], 2).point
+        array([1., 1., 1.])
     """
     source = open_points(points, columns, exclude, weights, missing, sigma)
     return flat_of(source, dim, robust, sigma is not None)
@@ -80,7 +90,18 @@ def fit_line(
     missing: str = "drop",
     robust: bool = False,
 ) -> Flat:
-    """The closest line: `fit_flat` with `dim=1`."""
+    """The closest line: `fit_flat` with `dim=1`.
+
+    Returns:
+        The line, with its uncertainty.
+
+    Raises:
+        ClosefitError: If the points all coincide.
+
+    Examples:
+        >>> cf.fit_line("examples/pearson.csv").direction.round(4)
+        array([ 0.8779, -0.4789])
+    """
     source = open_points(points, columns, exclude, weights, missing, sigma)
     return flat_of(source, 1, robust, sigma is not None)
 
@@ -102,6 +123,16 @@ def fit_plane(
     Args:
         axes: What the three columns are, such as "NEU" for north, east and up.
         toward: A point on the side where deviations are to be positive. By default, that is above.
+
+    Returns:
+        The plane, with its uncertainty.
+
+    Raises:
+        ClosefitError: If the points are too few, or on a line.
+
+    Examples:
+        >>> round(cf.fit_plane([[0, 0, 0], [4, 0, 1], [0, 4, 0], [4, 4, 1]]).slope, 6)
+        0.25
     """
     source = open_points(points, columns, exclude, weights, missing, sigma, plane=True)
     return flat_of(source, len(source.columns) - 1, robust, sigma is not None, axes, toward)

@@ -22,6 +22,17 @@ def fit_by(points: Data, groups: Data, fit: Callable[..., T], **options: Any) ->
         groups: A label for each point, or the name of a column.
         fit: Such as `fit_cylinder`.
         **options: Its keywords. Weights and sigma have to be the names of columns.
+
+    Returns:
+        Each group's fit, by its label.
+
+    Raises:
+        ClosefitError: If a group's points do not determine the shape.
+
+    Examples:
+        >>> lines = cf.fit_by("examples/penguins.csv", "species", cf.fit_line)
+        >>> lines["Gentoo"].n
+        123
     """
     table = open_source(points)
     if isinstance(groups, str) and groups in table.columns:

@@ -136,6 +136,16 @@ def minimum_zone(
         robust: Hold only the points that `fit_flat` would keep, which `shape.inliers` marks.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        The zone, its width and whether that is proven least.
+
+    Raises:
+        ClosefitError: If the points do not determine the shape, or it has no zone.
+
+    Examples:
+        >>> round(cf.minimum_zone([[0, 0], [5, 1], [10, 0]], 1).width, 6)
+        1.0
     """
     source = open_points(points, columns, exclude, weights, missing)
     width = len(source.columns)

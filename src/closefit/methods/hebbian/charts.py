@@ -18,7 +18,7 @@ def learning_curve(learner: NeuralPCA) -> Chart:
     degrees = np.append(np.degrees(learner.curve[:, 2]), final)
     shown = np.maximum(degrees, 1e-16)
     x = alt.X("x:Q", title="Rows seen", scale=alt.Scale(type="log", nice=False, padding=12))
-    y = alt.Y("y:Q", title="Estimated error, in degrees", scale=alt.Scale(type="log"))
+    y = alt.Y("y:Q", title="Estimated error, in degrees", scale=alt.Scale(type="log", padding=12))
     position = {"x": x.axis(ticks(4)), "y": y.axis(ticks(4, format="~g"))}
     curve = chart(x=rows, y=shown, step=np.arange(len(rows))).encode(**position)
     layers = [

@@ -148,6 +148,8 @@ class ComponentCharts:
         if len(order) > _MOST_ARROWS:
             sectors = (np.arctan2(y, x)[order] / (2 * np.pi) % 1 * _MOST_ARROWS).astype(int)
             order = order[np.sort(np.unique(sectors, return_index=True)[1])]
+            lengths = np.hypot(x, y)[order]
+            order = order[lengths >= lengths[0] / 4]  # the labels of stubs would crowd the origin
         x, y, names = x[order], y[order], distinct(self.model.columns, 20)
         layer = chart(x=x, y=y, zero=np.zeros(len(x)), heading=np.degrees(np.arctan2(x, y)) % 360)
         heads = layer.mark_point(shape="triangle", filled=True, color=style.INK, size=40, opacity=1)

@@ -56,6 +56,17 @@ def pca(
         robust: Fit only the rows that belong together, even if nearly half do not.
         preprocess: A step, or a list of them, for each row now and whenever the model is used:
             "snv", "log", "clr", or "savgol:11,2,1" with the window, order and derivative.
+
+    Returns:
+        The components, their variances and the mean.
+
+    Raises:
+        ClosefitError: If a column is not there, or too few complete rows are left, `k` is too
+            large, or the work would not fit in memory.
+
+    Examples:
+        >>> cf.pca("examples/penguins.csv", 2, scale=True).explained.round(3)
+        array([0.688, 0.193])
     """
     arguments.one_of("missing", missing, ("drop", "error", "impute"))
     table = default_columns(open_source(data), preprocess, columns, exclude)

@@ -50,6 +50,11 @@ class ComponentReport:
             )
         self.found = self._survey(rows) if rows else {}
 
+    @property
+    def _is_spectrum(self) -> bool:
+        """Whether the columns are too many for arrows, and are drawn as curves."""
+        return len(self.model.columns) > CURVES_FROM
+
     def _survey(self, rows: Source) -> dict[str, Any]:
         """All that the report needs of the rows, from one pass."""
         parts: dict[str, Callable[[Block], Any]] = {}
@@ -80,7 +85,7 @@ class ComponentReport:
             finding, table = _odd_rows(odd, model.columns)
             findings.append(finding)
             tables += [table] if table.rows else []
-            charts += self._misfits(odd, self.monitor.q_limit)
+            charts += self._misfits(odd)
         if in_order := self._in_order():
             findings[:0], charts[:0], tables[:0] = (
                 in_order.findings,
@@ -97,8 +102,9 @@ class ComponentReport:
         model, charts = self.plot.model, [self.kept.plot.scree()]
         if drawn := self.found.get("scores"):
             groups = self._groups(drawn)
-            charts += [self.plot._drawn(drawn, [0, 1], *groups, arrows) for arrows in (False, True)]
-        if model.k > 1:
+            kinds = [False] if self._is_spectrum else [False, True]
+            charts += [self.plot._drawn(drawn, [0, 1], *groups, arrows) for arrows in kinds]
+        if model.k > 1 and not self._is_spectrum:
             charts.append(model.plot.circle())
         if model.k:
             charts.append(model.plot.loadings(max(min(self.kept.k, 3), 2)))
@@ -119,17 +125,19 @@ class ComponentReport:
         deque(alarms := Alarms(self.monitor, self.rows, cells, name), maxlen=0)
         return alarms.result()._report(None, None, None)
 
-    def _misfits(self, odd: Sample, q_limit: float) -> list[Chart]:
-        """What the components leave of the oddest spectra."""
-        worst = [i for i in odd.extremes(3) if odd.figures[i, 2] > q_limit > 0]
-        if not (self.rows and worst and len(self.model.columns) > CURVES_FROM):
+    def _misfits(self, odd: Sample) -> list[Chart]:
+        """What the components leave of the oddest spectra, but for those that such a row made."""
+        worst = odd.extremes(min(odd.beyond, 3))
+        if not (self.rows and worst and self._is_spectrum):
             return []
         model, names, worst = self.kept, odd.names(), sorted(worst)
         wanted = odd.block.positions[worst]
         block = self.rows.fold(
             lambda b: b.take(np.isin(b.positions, wanted)).dense(), lambda a, b: stack([a, b])
         )
-        left = block.floats() - model.mean - model._scores(block) @ model.components * model.scale
+        scores = model._scores(block)
+        ordinary = np.where(np.abs(scores * model.whitening) < 4, scores, 0)
+        left = block.floats() - model.mean - ordinary @ model.components * model.scale
         series = {names[i]: row for i, row in zip(worst, left, strict=True)}
         return [by_column(model.columns, series, "Measured less modelled", "Where odd rows differ")]
 

@@ -49,6 +49,17 @@ def pcr(
         max_k: The most components that "auto" tries.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        The model, with its cross-validation.
+
+    Raises:
+        ClosefitError: If a column is not there, or too few complete rows are left, or X and y do
+            not pair up.
+
+    Examples:
+        >>> cf.pcr("examples/penguins.csv", "body_mass_g", k=None).coefficients.round(2)
+        array([ 4.16, 20.05, 50.27])
     """
     X = open_source(X)
     if basis is not None:
@@ -99,6 +110,17 @@ def pls(
 
     The arguments are those of `pcr`. Several responses share their components, and are not scaled.
     Without `max_k`, "auto" tries 30 components, and more while they help.
+
+    Returns:
+        The model, with its cross-validation.
+
+    Raises:
+        ClosefitError: If a column is not there, or too few complete rows are left, or X and y do
+            not pair up.
+
+    Examples:
+        >>> cf.pls("examples/penguins.csv", "body_mass_g", k=2).vip.round(2)
+        array([0.45, 0.13, 1.67])
     """
     problem = pose(
         X,

@@ -40,6 +40,16 @@ def tls(
         sigma: Instead of `weights`: that factor for each row, as in `fit_flat`.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        The model, with its standard errors.
+
+    Raises:
+        ClosefitError: If the closest hyperplane is vertical or not unique.
+
+    Examples:
+        >>> cf.tls("examples/pearson.csv", "y").coefficients.round(4)
+        array([-0.5456])
     """
     problem = pose(X, y, columns, exclude, weights, missing, bool(intercept), sigma)
     names, width = problem.source.columns, problem.width

@@ -54,6 +54,17 @@ def relations(
         preprocess: With "log", the equations are power laws, and `error_sd` is relative.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        The equations, of which there may be none.
+
+    Raises:
+        ClosefitError: If a column is not there, or too few complete rows are left.
+
+    Examples:
+        >>> a, b = np.random.default_rng(0).normal(size=(2, 50))
+        >>> cf.relations(np.c_[a, b, a + 2 * b])[0].simple
+        'x3 = x1 + 2·x2'
     """
     tolerance = None if tolerance is None else arguments.share("tolerance", tolerance)
     table = default_columns(open_source(data), preprocess, columns, exclude)

@@ -44,6 +44,17 @@ def find_planes(
     """Finds all planes in a cloud, which is held in memory. Patches in one plane count as one.
 
     The arguments mean what they do in `fit_plane`.
+
+    Returns:
+        The planes, the largest first, and each point's label.
+
+    Raises:
+        ClosefitError: If the points do not have three coordinates.
+
+    Examples:
+        >>> floor = np.random.default_rng(0).uniform(size=(2000, 3)) * [5, 5, 0.01]
+        >>> len(cf.find_planes(np.vstack([floor, floor[:, ::-1]])).planes)
+        2
     """
     source = with_gap_rule(coordinates(open_source(points), columns, exclude), missing)
     chosen_compass(source.schema, axes)

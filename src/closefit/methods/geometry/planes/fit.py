@@ -47,6 +47,16 @@ def fit_planes(
         columns: The three coordinates, by name or position.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        A plane for each set, with `valid` false where there is none.
+
+    Raises:
+        ClosefitError: If the points do not have three coordinates.
+
+    Examples:
+        >>> cf.fit_planes([np.eye(3), [[0, 0, 0], [1, 1, 1], [2, 2, 2]]]).valid
+        array([ True, False])
     """
     if groups is None:
         table, starts = _stacked(points)
@@ -90,6 +100,17 @@ def local_planes(
         columns: The three coordinates, by name or position.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        A plane for each point.
+
+    Raises:
+        ClosefitError: If the points do not have three coordinates.
+
+    Examples:
+        >>> floor = [[x, y, 0] for x in range(5) for y in range(5)]
+        >>> abs(cf.local_planes(floor, k=9).normals[0]).round(6)
+        array([0., 0., 1.])
     """
     k = arguments.whole_number("k", k, 3)
     radius = 0.0 if radius is None else arguments.positive("radius", radius)

@@ -40,6 +40,16 @@ def fit_circle(
     """The closest circle, in a plane or in space. The arguments are those of `fit_flat`.
 
     In space it is fitted in the points' closest plane. Round shapes hold their points in memory.
+
+    Returns:
+        The circle, with its uncertainty.
+
+    Raises:
+        ClosefitError: If the points do not determine one, as on a line.
+
+    Examples:
+        >>> round(cf.fit_circle([[5, 0], [3, 4], [0, 5], [-4, 3]]).radius, 6)
+        5.0
     """
     source = open_points(points, columns, exclude, weights, missing, sigma, least=2)
     return round_of(source, "circle", robust, sigma is not None)
@@ -55,7 +65,19 @@ def fit_sphere(
     missing: str = "drop",
     robust: bool = False,
 ) -> Round:
-    """The closest sphere. The arguments are those of `fit_flat`."""
+    """The closest sphere. The arguments are those of `fit_flat`.
+
+    Returns:
+        The sphere, with its uncertainty.
+
+    Raises:
+        ClosefitError: If the points do not determine one, as in a plane.
+
+    Examples:
+        >>> points = [[3, 0, 0], [0, 3, 0], [0, 0, 3], [1, 2, 2], [-2, 1, 2]]
+        >>> round(cf.fit_sphere(points).radius, 6)
+        3.0
+    """
     source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
     return round_of(source, "sphere", robust, sigma is not None)
 
@@ -74,6 +96,17 @@ def fit_cylinder(
     """The closest cylinder. A nominal `direction` picks one of several that fit a few points alike.
 
     The other arguments are those of `fit_flat`.
+
+    Returns:
+        The cylinder, with its uncertainty.
+
+    Raises:
+        ClosefitError: If the points show no radius, or leave the axis free.
+
+    Examples:
+        >>> bore = [[2 * np.cos(t), 2 * np.sin(t), t / 5] for t in range(40)]
+        >>> round(cf.fit_cylinder(bore).radius, 6)
+        2.0
     """
     source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
     return round_of(source, "cylinder", robust, sigma is not None, direction)
@@ -93,6 +126,17 @@ def fit_cone(
     """The closest cone. A nominal `direction` picks one of several that fit a few points alike.
 
     The other arguments are those of `fit_flat`.
+
+    Returns:
+        The cone, with its uncertainty.
+
+    Raises:
+        ClosefitError: If the points show no radius, or leave the axis free.
+
+    Examples:
+        >>> taper = [[t * np.cos(t), t * np.sin(t), 3 * t] for t in range(10, 60)]
+        >>> abs(cf.fit_cone(taper).direction).round(6)
+        array([0., 0., 1.])
     """
     source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
     return round_of(source, "cone", robust, sigma is not None, direction)

@@ -31,6 +31,16 @@ def deming(
         columns: The table's column for x, where it has others.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        The line, with its errors.
+
+    Raises:
+        ClosefitError: If the best line is vertical or not unique.
+
+    Examples:
+        >>> round(cf.deming("examples/pearson.csv", "y").slope, 4)
+        -0.5456
     """
     ratio = arguments.positive("ratio", ratio)
     given = points(3, missing, columns, exclude, x=x, y=y)

@@ -23,6 +23,16 @@ def passing_bablok(
     """Compares two methods in the same units, whatever their errors (Passing and Bablok, 1983).
 
     The arguments are those of `deming`. There may be up to 50,000 points.
+
+    Returns:
+        The line, with intervals from ranks.
+
+    Raises:
+        ClosefitError: If y does not rise with x, or there are over 50,000 points.
+
+    Examples:
+        >>> round(cf.passing_bablok([1, 2, 3, 4, 5, 6, 7], [2, 4, 6, 8, 10, 12, 30]).slope, 6)
+        2.0
     """
     given = points(3, missing, columns, exclude, x=x, y=y)
     (xs, ys), n = given.values, len(given.block)

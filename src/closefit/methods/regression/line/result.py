@@ -220,10 +220,9 @@ class StraightLine(Result, kind="StraightLine"):
 
         if rows is None:
             return self._summary().report([])
-        known = self.stated and all(
-            each in rows.columns for each in self.stated if not isinstance(each, float)
-        )
-        wanted = [*self.columns, self.response, *(known and self.stated or (0.0,) * 3)]
+        errors = self.stated or ()
+        at_hand = errors and all(isinstance(e, float) or e in rows.columns for e in errors)
+        wanted = [*self.columns, self.response, *(errors if at_hand else [0.0] * 3)]
         names = list(dict.fromkeys(each for each in wanted if isinstance(each, str)))
         label = next(iter(rows.schema.row_labels), None)
         block = with_labels(choose(rows, names), label).gather()

@@ -58,6 +58,16 @@ def york(
         columns: The table's column for x, where it has others.
 
     The other arguments mean what they do in `pca`.
+
+    Returns:
+        The line, with its errors and MSWD.
+
+    Raises:
+        ClosefitError: If an error is negative, or the best line is vertical.
+
+    Examples:
+        >>> round(cf.york("examples/pearson.csv", "y", sx=0.1, sy=0.2).slope, 4)
+        -0.5414
     """
     given = points(2, missing, columns, exclude, x=x, y=y, sx=sx, sy=sy, r=r)
     xs, ys, x_errors, y_errors, correlations = given.values

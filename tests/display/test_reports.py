@@ -1,0 +1,130 @@
+"""What each report says and draws."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import closefit as cf
+from tests.helpers import PENGUINS
+
+
+class Page:
+    """A report's text, and its charts by title."""
+
+    def __init__(self, path):
+        html = path.read_text("utf-8")
+        self.findings = re.findall(r"<li>(.*?)</li>", html.partition("<h2>Charts")[0])
+        self.text = html.partition("<script>")[0]
+        specs = json.loads(re.search(r"const charts = (.*);", html)[1])
+        self.charts = {spec["title"]["text"]: spec for spec in specs}
+
+    def rows(self, title, *fields):
+        """Those of a chart's largest table with these fields."""
+        tables = self.charts[title]["datasets"].values()
+        return pd.DataFrame(max((t for t in tables if set(fields) <= set(t[0])), key=len))
+
+
+@pytest.fixture
+def report(closefit, tmp_path):
+    def of(command, frame, *flags):
+        frame.to_csv(path := tmp_path / "table.csv", index=False)
+        closefit(command, path, *flags, "--report", tmp_path / "report.html")
+        return Page(tmp_path / "report.html")
+
+    return of
+
+
+@pytest.fixture
+def spectra(rng):
+    """Sample S12 has a band of its own at 1600."""
+    axis, amounts = np.arange(900, 1700, 8), rng.uniform(size=(60, 3))
+    scans = amounts @ np.exp(-(((axis - np.c_[[1000, 1200, 1450]]) / 60) ** 2))
+    scans[12] += 0.08 * np.exp(-(((axis - 1604) / 15) ** 2))
+    frame = pd.DataFrame(rng.normal(scans, 0.004), columns=axis)
+    frame = frame.assign(site=rng.choice(["a", "b"], 60), sample_id=[f"S{i}" for i in range(60)])
+    return frame, rng.normal(10 * amounts[:, 1], 0.2)
+
+
+def test_long_names_stay_apart(report, rng):
+    names = [
+        f"sensor_temperature_in_the_main_hall_of_the_plant_at_the_northern_zone_{i}"
+        for i in range(12)
+    ]
+    frame = pd.DataFrame(rng.normal(size=(80, 2)) @ rng.normal(size=(2, 12)), columns=names)
+    frame["site"] = [f"Wastewater treatment plant, {end}" for end in ("inlet", "outlet")] * 40
+    page = report("pca", frame, "-k", 2)
+    assert page.rows("Scores", "group").group.nunique() == 2
+    assert page.rows("Loadings", "name").name.nunique() == 12
+    assert "equations tie the columns together" in page.text
+
+
+def test_rows_that_were_left_out_are_not_drawn(report):
+    frame = pd.read_csv(PENGUINS)
+    frame.loc[:9, "bill_depth_mm"] = np.nan
+    page = report("pca", frame, "--scale", "-k", 2, "--varimax", "--bootstrap", 50)
+    assert len(page.rows("Scores", "name")) == len(page.rows("Odd rows", "name")) == 333
+    assert all(words in page.text for words in ("Varimax", "RC2", "from 50 resamples"))
+
+
+def test_the_scree_marks_no_noise_that_a_dropped_component_exceeds(rng):
+    model = cf.pca(rng.normal(size=(80, 200)).cumsum(axis=1), "auto")
+    assert model.all_variances[model.k] > model.noise_limits[model.k]
+    assert "noise would give" not in model.plot.scree().to_json()
+
+
+def test_rows_in_time_lead_with_their_episode(report, rng):
+    rows = rng.normal(rng.normal(size=(400, 2)) @ rng.normal(size=(2, 12)), 0.2)
+    rows[200:215, 7] += 2
+    frame = pd.DataFrame(rows).add_prefix("t").assign(time=pd.date_range("2026", periods=400))
+    page = report("pca", frame, "-k", 2)
+    assert re.match(r"The main episode is rows 201 to 215 .* t7 ", page.findings[0])
+    assert page.rows("Columns to blame", "name").name[0] == "t7"
+    assert "Columns to blame" not in report("pca", frame.drop(columns="time"), "-k", 2).charts
+
+
+def test_an_odd_spectrum_shows_where_it_differs(report, spectra):
+    curves = report("pca", spectra[0]).rows("Where odd rows differ", "series")
+    assert curves.loc[curves.y.idxmax(), ["series", "x"]].tolist() == ["S12", 1604]
+
+
+def test_a_calibration_draws_rows_held_out(report, spectra):
+    frame, fat = spectra
+    fat[30] += 3
+    page = report("regress", frame.assign(fat=fat), "--y", "fat", "-k", 4, "--method", "pls")
+    drawn, X = page.rows("Held-out predictions", "name"), frame.iloc[:, :-2].to_numpy()
+    without = cf.pls(np.delete(X, 30, 0), np.delete(fat, 30), k=4)
+    assert drawn.name[30] == "S30"
+    assert_allclose([drawn.x[30], drawn.y[30]], [fat[30], without.predict(X[30])], rtol=1e-7)
+    assert "Coefficients" in page.charts
+
+
+def test_other_rows_do_not_lend_their_names_to_a_calibration(spectra):
+    frame = spectra[0].assign(fat=spectra[1])
+    model = cf.pls(frame, "fat")
+    assert '"S5"' in model.plot.held_out(frame).to_json()
+    assert '"S5"' not in model.plot.held_out(frame[::-1]).to_json()
+
+
+def test_two_methods_get_their_differences_and_ellipses(report, rng):
+    true = rng.uniform(2, 20, 40)
+    frame = pd.DataFrame({"old": rng.normal(true, 0.4), "new": rng.normal(1.1 * true, 0.4)})
+    page = report("regress", frame, "--y", "new", "--method", "passing-bablok", "--at", 5)
+    assert "proportional difference" in page.findings[0]
+    assert "Bias of new" in page.text
+    assert_allclose(page.rows("Differences", "name").y, frame.new - frame.old)
+    flags = "--method", "york", "--sx", "s", "--sy", 0.2
+    rings = report("regress", frame.assign(s=0.4), "--y", "new", *flags).rows("York line", "turn")
+    widths = rings.groupby("point")[["x", "y"]].agg(np.ptp)
+    assert_allclose(
+        widths, np.tile([0.4, 0.2], (40, 1)) * 2 * np.sqrt(-2 * np.log(0.05)), rtol=1e-3
+    )
+
+
+def test_a_learning_curve_ends_at_the_error_of_its_result():
+    learner = cf.NeuralPCA(2).fit(PENGUINS)
+    curve = learner.plot().layer[0].data
+    assert curve["y"][-1] == pytest.approx(np.degrees(learner.model().angle_error))

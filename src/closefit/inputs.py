@@ -119,7 +119,7 @@ def join(data: Data, reference: Data, on: str | None = None) -> Table:
         >>> scans = pd.DataFrame({"sample": ["a", "b", "b"], "signal": [0.5, 0.7, 0.8]})
         >>> lab = pd.DataFrame({"sample": ["b", "a"], "fat": [9.5, 4.5]})
         >>> cf.pcr(cf.join(scans, lab), "fat", k=None).n
-        3.0
+        3
     """
     return Table(Joined(open_source(data), open_source(reference), on))
 

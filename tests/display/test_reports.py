@@ -32,7 +32,7 @@ class Page:
 def report(closefit, tmp_path):
     def of(command, frame, *flags):
         frame.to_csv(path := tmp_path / "table.csv", index=False)
-        closefit(command, path, *flags, "--report", tmp_path / "report.html")
+        closefit(*command.split(), path, *flags, "--report", tmp_path / "report.html")
         return Page(tmp_path / "report.html")
 
     return of
@@ -102,6 +102,14 @@ def test_a_calibration_draws_rows_held_out(report, spectra):
     assert "Coefficients" in page.charts
 
 
+def test_a_bad_fit_is_ringed_in_its_own_response(rng):
+    X = rng.normal(size=(60, 3))
+    Y = rng.normal(X @ rng.normal(size=(3, 2)), 0.1)
+    Y[7, 0] += 3
+    model = cf.pls(X, Y, k=3)
+    assert ["Ringed" in model.plot.held_out(response=j).to_json() for j in (0, 1)] == [True, False]
+
+
 def test_other_rows_do_not_lend_their_names_to_a_calibration(spectra):
     frame = spectra[0].assign(fat=spectra[1])
     model = cf.pls(frame, "fat")
@@ -122,6 +130,14 @@ def test_two_methods_get_their_differences_and_ellipses(report, rng):
     assert_allclose(
         widths, np.tile([0.4, 0.2], (40, 1)) * 2 * np.sqrt(-2 * np.log(0.05)), rtol=1e-3
     )
+
+
+def test_one_high_point_is_named(report, rng):
+    floor = pd.DataFrame(rng.normal(size=(200, 3)) * [5, 5, 0.001], columns=["x", "y", "z"])
+    floor.loc[77, "z"] = 0.05
+    page = report("fit plane", floor.assign(id=[f"P{i}" for i in range(200)]))
+    assert "most positive deviation is at P77" in page.text
+    assert "P77: +0.0" in json.dumps(page.charts["Deviations from the plane"])
 
 
 def test_a_learning_curve_ends_at_the_error_of_its_result():

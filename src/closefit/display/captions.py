@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.types import Floats
-from .style import INK, XY, Chart, chart, distinct
+from .style import INK, XY, Chart, abridged, chart
 
 _HALF_LETTER = 3.3
 _LINE = 12.5
@@ -43,9 +43,11 @@ def point_captions(
 ) -> Chart:
     """A label above each of these points, in this order, where there is room."""
     placed: list[_Caption] = []
-    order = list(order)
-    for i, text in zip(order, distinct([names[i] for i in order]), strict=True):
-        caption = _Caption(x[i] / pixel[0], y[i] / pixel[1] + 12, text)
+    left = np.min(x) / pixel[0] - 8  # beyond which is the axis
+    for i in order:
+        text = abridged(names[i], 28)
+        across = max(x[i] / pixel[0], left + _HALF_LETTER * len(text))
+        caption = _Caption(across, y[i] / pixel[1] + 12, text)
         if not any(map(caption.covers, placed)):
             placed.append(caption)
     return _layer(placed, pixel)

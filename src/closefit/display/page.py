@@ -9,7 +9,7 @@ from typing import Any
 import vl_convert
 
 from closefit.version import __version__
-from .document import Report, safe
+from .document import Grid, Report, safe
 
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
 _ZOOM = {"type": "interval", "encodings": ["x", "y"], "zoom": "wheel![event.ctrlKey]"}
@@ -29,12 +29,18 @@ def page(report: Report, origin: str) -> str:
             for part in report.findings
         ),
         figures=figures,
-        tables="".join(f'<div class="table">{table.html()}</div>' for table in report.tables),
+        tables="".join(map(_boxed, report.tables)),
         version=__version__,
         library=vl_convert.javascript_bundle(_EXPORTS).replace("</script", "<\\/script"),
         # With no "<" left, no name or label can end the script that holds it.
         charts=charts.replace("<", "\\u003c"),
     )
+
+
+def _boxed(table: Grid) -> str:
+    """A table that would not fit in half of the page gets all of it."""
+    wide = max(map(len, table.text().splitlines())) > 56
+    return f'<div class="table{" wide" * wide}">{table.html()}</div>'
 
 
 def _still(spec: dict[str, Any]) -> str:

@@ -40,6 +40,12 @@ def short(text: object, most: int = 24) -> str:
     return shown if len(shown) <= most else shown[: most - 1] + "…"
 
 
+def abridged(text: object, most: int = 24) -> str:
+    """The same with its end kept, where ids differ."""
+    shown, head = printable(str(text)), most // 3
+    return shown if len(shown) <= most else f"{shown[:head]}…{shown[head + 1 - most :]}"
+
+
 def distinct(names: Sequence[object], most: int = 24) -> list[str]:
     """Names cut to fit, around the place where each differs from the one most like it."""
     whole = [printable(str(name)) for name in names]

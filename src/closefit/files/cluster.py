@@ -1,5 +1,6 @@
 """Files that the workers of a Dask cluster read, one file to a task."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -36,6 +37,7 @@ class ClusterSource(FileSource):
         if any(map(is_pipe, paths)):
             raise ClosefitError("workers can read only files, not a pipe. Name files.")
         super().__init__(open_files(paths, options).readers)
+        paths = [path for path in paths if os.fspath(path) in self.paths]  # without empty parts
         self.absolute = [
             (Part if isinstance(p, Part) else str)(Path(p).expanduser().absolute()) for p in paths
         ]

@@ -103,7 +103,7 @@ class ColumnarReader(Reader):
         # No frame is kept here, or its whole slice would stay while the next is read.
         for block in map(block_of, self._frames(needed, len(columns + labels))):
             done += len(block)
-            progress.get()(self.name, done / self.rows)
+            progress.get()(self.name, done / max(self.rows, 1))
             yield block
 
     def _frames(self, positions: list[int], width: int) -> Iterator[pl.DataFrame]:

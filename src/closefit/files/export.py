@@ -24,10 +24,11 @@ from .columnar import write_columnar
 from .file_source import FileSource
 from .layout.finding import distinct_names
 from .npy import write_npy
+from .parts import PARQUET
 from .paths import check_paths, is_cloud
 from .text.writer import write_text
 
-_COLUMNAR = ".parquet", ".pq", ".arrow", ".feather"
+_COLUMNAR = *PARQUET, ".arrow", ".feather"
 _ROW_GROUP_VALUES = 2**22
 
 _Part = tuple[dict[str, Array], Floats]
@@ -122,7 +123,7 @@ def _write(
     with replacing(path) as file:
         if suffix == ".npy":
             write_npy(file, (numbers for _, numbers in parts), len(names))
-        elif suffix in (".parquet", ".pq"):
+        elif suffix in PARQUET:
             group = min(_ROW_GROUP_VALUES // len(names) + 1, 2**16) if names else 1
             write_columnar(frames, lambda rows: rows.sink_parquet(file, row_group_size=group))
         elif suffix in (".arrow", ".feather"):

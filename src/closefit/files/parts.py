@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from closefit.errors import ClosefitError
 from closefit.types import FilePath
 
-_PARQUET = ".parquet", ".pq", ".parq"
+PARQUET = ".parquet", ".pq", ".parq"
 
 
 class Part(str):
@@ -51,7 +51,7 @@ def _parts_in(folder: Path) -> list[Path]:
             f'{folder} is a Delta table. In Python, pass polars.scan_delta("{folder}").'
         )
     found = (
-        path for path in folder.rglob("*") if path.suffix.lower() in _PARQUET and path.is_file()
+        path for path in folder.rglob("*") if path.suffix.lower() in PARQUET and path.is_file()
     )
     return [
         path

@@ -66,6 +66,7 @@ class DatasetReader(ColumnarReader):
                 yield from fragment.to_batches(schema=dataset.schema, **options)
 
     def _first_cells(self, position: int) -> pl.DataFrame:
+        cells = pl.DataFrame({"cells": []})
         for frame in self._frames([position], 64):
             if len(cells := frame.drop_nulls()):
                 break

@@ -9,7 +9,7 @@ import numpy as np
 from closefit.display.style import distinct
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source, golden_sequence, labels_in, stack, with_labels
-from closefit.types import Data, Floats
+from closefit.types import Data, Floats, Indices
 
 _AT_RANDOM = 2500
 _EXTREME = 250
@@ -75,7 +75,7 @@ class Sample:
 
 def sample(source: Source, figures_of: Figures, label: Data = None, *others: Data) -> Sample:
     """One pass. Rows are named by `label`, or else by an id or the first label."""
-    label = next(iter(source.schema.all_labels), None) if label is None else label
+    label = source.schema.row_name if label is None else label
     of_block = partial(Sample.of, figures_of=figures_of)
     return with_labels(source, label, *others).fold(of_block, Sample.__add__)
 
@@ -87,3 +87,11 @@ def _thinned(block: Block) -> Block:
     lowest = np.argpartition(golden_sequence(block.positions), _AT_RANDOM)[:_AT_RANDOM]
     extreme, second = np.argpartition(-block.values[:, 0], _EXTREME)[:_EXTREME], block.values[:, 1]
     return block.take(np.union1d(lowest, [*extreme, second.argmin(), second.argmax()]))
+
+
+def rows_at(source: Source, positions: Indices) -> Block:
+    """Some rows, in the order of the source."""
+    return source.fold(
+        lambda block: block.take(np.isin(block.positions, positions)).dense(),
+        lambda first, second: stack([first, second]),
+    )

@@ -4,13 +4,14 @@ from .affine import Affine
 from .arrays import ArraySource, as_numbers
 from .block import Block, host, rows_per_block, stack
 from .columns import are_names, choose, match, names_in
-from .pairing import check_same_order, labels_in, with_labels
+from .pairing import check_same_order, label_texts, labels_in, with_labels
 from .slices import even_slices, golden_sequence
 from .source import Derived, RowOutput, Schema, Source, Traits, default_names, no_rows
 
 __all__ = [
     "Affine", "ArraySource", "Block", "Derived", "RowOutput", "Schema", "Source", "Traits",
     "are_names", "as_numbers", "check_same_order", "choose", "default_names", "even_slices",
-    "golden_sequence", "host", "labels_in", "match", "names_in", "no_rows", "rows_per_block",
+    "golden_sequence", "host", "label_texts", "labels_in",
+    "match", "names_in", "no_rows", "rows_per_block",
     "stack", "with_labels",
 ]  # fmt: skip

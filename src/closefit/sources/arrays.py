@@ -1,7 +1,6 @@
 """NumPy arrays, memory maps and nested lists."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.types import Array, Data
 from .affine import Affine
-from .block import BLOCK_VALUES, Block, host, rows_per_block, rows_to_repay
+from .block import Block, host, rows_per_block, rows_to_repay
 from .slices import even_slices
-from .source import RowFunction, Schema, Sliced, Source, Traits, no_rows
+from .source import RowFunction, Schema, Sliced, Traits, no_rows
 
 _SHARED_OPERATIONS = 4e7
 """The work of a Gram matrix from which it repays waking a second thread."""
@@ -66,9 +65,6 @@ def epsilon_of(dtype: Array) -> float:
 class ArraySource(Sliced):
     """An array that is read where it lies, a block at a time."""
 
-    block_size = 1
-    """As a multiple of the usual one."""
-
     def __init__(self, array: Array) -> None:
         check_table(array.shape)
         self.array, self.rows = array, array.shape[0]
@@ -78,20 +74,13 @@ class ArraySource(Sliced):
 
     def blocks(self) -> Iterator[Block]:
         width = len(self.columns)
-        step = rows_per_block(width) * self.block_size
+        step = rows_per_block(width)
         # views cost nothing, and a larger one repays its summary better
         if self.traits.home == "array":
             step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
             if self.rows * width * (20 + width) > _SHARED_OPERATIONS:
                 step = min(step, max(self.rows // 2 + 1, width // 2))
         return map(self.block, even_slices(self.rows, step))
-
-    def coarse(self) -> Source:
-        if self.traits.home != "array" or self.array.dtype not in (np.float32, np.float64):
-            return self
-        larger = copy(self)
-        larger.block_size = min(self.array.size // (8 * BLOCK_VALUES) + 1, 4)
-        return larger
 
     def apply(
         self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64

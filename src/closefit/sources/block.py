@@ -191,6 +191,10 @@ class Block:
             flawed[at] = self.take(at).gaps().any(axis=1)
         return flawed
 
+    def usable(self) -> "Block":
+        """The rows that a fit counts, as a dense block."""
+        return self.dense().without_zero_weights().complete()
+
     def complete(self) -> Self:
         """The rows without a gap."""
         gappy = self.incomplete()

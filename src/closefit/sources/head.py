@@ -65,4 +65,4 @@ def head_of(source: Source) -> Head:
 
 
 def _first_usable(block: Block, count: int) -> Block:
-    return block.take(slice(count)).dense().without_zero_weights().complete()
+    return block.take(slice(count)).usable()

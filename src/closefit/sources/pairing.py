@@ -135,6 +135,11 @@ def labels_in(block: Block, position: int = 0) -> list[Any]:
     return list(map(_tidied, as_list(block.labels[position])))
 
 
+def label_texts(block: Block, position: int = 0) -> tuple[str | None, ...]:
+    """The same as a result keeps them."""
+    return tuple(None if cell is None else str(cell) for cell in labels_in(block, position))
+
+
 def _tidied(cell: Any) -> Any:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell) or None  # two spellings of é are one group

@@ -127,14 +127,18 @@ class Schema:
 
     @property
     def all_labels(self) -> tuple[str, ...]:
-        """The columns that can name or group the rows, ids first."""
-        found = (*self.labels, *(name for name, why in self.guessed.items() if why != EMPTY))
-        return tuple(sorted(found, key=names_rows, reverse=True))
+        """The columns that can name or group the rows."""
+        return (*self.labels, *(name for name, why in self.guessed.items() if why != EMPTY))
 
     @property
     def row_labels(self) -> tuple[str, ...]:
         """The same, without measurements that were only set aside."""
         return tuple(name for name in self.all_labels if self.guessed.get(name) not in SET_ASIDE)
+
+    @property
+    def row_name(self) -> str | None:
+        """The label by which to call a row: an id, or else the first."""
+        return max(self.row_labels, key=names_rows, default=None)
 
     def notes(self) -> tuple[str, ...]:
         """What a result keeps, once the rows have been read."""
@@ -216,10 +220,6 @@ class Source(ABC):
 
     def compact(self) -> "Source":
         """The source in sparse blocks, if it is sparse."""
-        return self
-
-    def coarse(self) -> "Source":
-        """The source in larger blocks if they are mere views, for work that copies none."""
         return self
 
     def gather(self) -> Block:

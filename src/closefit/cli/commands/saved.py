@@ -81,8 +81,7 @@ def check(
     if out == "-":
         raise ClosefitError("the episodes go to standard output. Name a file for --out.")
     check_paths([model, *files], out, report)
-    saved, listed = cf.load(model), []
-    judge = saved.model() if isinstance(saved, cf.NeuralPCA) else saved
+    judge, listed = _model_in(model), []
     if not isinstance(judge, Watching):
         raise ClosefitError(f"{model} holds no components, relations or regression to check by.")
     with replace(reading, keep_empty=True).table(files, once=not out) as table:
@@ -104,9 +103,14 @@ def check(
 
 
 def saved_components(path: str) -> cf.PCA:
-    """A saved result that has to be components. A learner stands for its own."""
-    saved = cf.load(path)
-    model = saved.model() if isinstance(saved, cf.NeuralPCA) else saved
+    """A saved result that has to be components."""
+    model = _model_in(path)
     if not isinstance(model, cf.PCA):
         raise ClosefitError(f"{path} holds no components. Save some with `closefit pca --save`.")
     return model
+
+
+def _model_in(path: str) -> object:
+    """A learner stands for its components."""
+    saved = cf.load(path)
+    return saved.model() if isinstance(saved, cf.NeuralPCA) else saved

@@ -189,17 +189,19 @@ class ShapeCharts:
 
     def _extremes(self, points: Data) -> list[str]:
         drawn, marks = self._sample(points)
-        words = ["highest", "lowest"] if self.shape._has_sides else ["farthest"]
+        words = ["farthest point"]
+        if self.shape._has_sides:
+            words = ["most positive deviation", "most negative deviation"]
         return [
             " ".join(
-                f"The {word} point is {marks['name'][i]}, at {number(drawn.figures[i, 1], 3)}."
+                f"The {word} is at {marks['name'][i]}: {number(drawn.figures[i, 1], 3)}."
                 for word, i in zip(words, self._ends(drawn), strict=True)
             )
         ]
 
     def _marked(self, drawn: Sample, x: Floats, y: Floats, pixel: Any) -> list[Chart]:
         ends, names = self._ends(drawn), drawn.names()
-        texts = {i: f"{style.short(names[i], 12)}: {drawn.figures[i, 1]:+.2g}" for i in ends}
+        texts = {i: f"{style.abridged(names[i], 18)}: {drawn.figures[i, 1]:+.2g}" for i in ends}
         rings = chart(x=x[ends], y=y[ends]).mark_point(color=style.RED, size=170, strokeWidth=2)
         return [rings.encode(**XY), point_captions(x, y + 4 * pixel[1], texts, ends, pixel)]
 

@@ -27,10 +27,6 @@ def _among(columns: Sequence[str], pattern: str) -> list[str]:
     return [name for name, has in zip(columns, found, strict=True) if has]
 
 
-def is_coordinate(name: str) -> bool:
-    return bool(_among([name], "|".join([*_NAMES.values(), "[xy]"])))
-
-
 def compass_of(columns: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
     """East, north and up by their names, and whether the first two are more than a guess."""
     east, north, up = (_among(columns, pattern) for pattern in _NAMES.values())

@@ -8,6 +8,7 @@ import scipy
 
 from closefit.engine import complete
 from closefit.types import Array, Floats
+from .rounds.starts import hemisphere
 
 
 def thinnest_direction(points: Floats, spreads: Floats) -> Array:
@@ -59,9 +60,7 @@ def thinnest_cylinder(points: Floats, spreads: Floats) -> tuple[float, Floats, F
     """Its diameter, a point on its axis and its direction. A thick cloud gets many starts."""
     starts = [np.array([1.0, 0.0, 0.0])]
     if np.ptp(points[:, 0]) < 20 * np.linalg.norm(points[:, 1:], axis=1).max():
-        heights, turns = (np.arange(60) + 0.5) / 60, np.arange(60) * np.pi * (3 - np.sqrt(5))
-        radii = np.sqrt(1 - heights**2)
-        starts += list(np.column_stack([heights, radii * np.cos(turns), radii * np.sin(turns)]))
+        starts += list(hemisphere(60))
     cylinders = (_cylinder_near(points, start, spreads[0]) for start in starts)
     return min(cylinders, key=lambda cylinder: cylinder[0])
 

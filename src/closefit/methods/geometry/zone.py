@@ -203,7 +203,7 @@ def _flat_zone(source: Source, fitted: Flat, allowed: Floats | None) -> Zone:
         return Zone(upper, fitted, upper)
     unit = fitted.rms if allowed is None else fitted.spreads[0]
     axes = np.vstack([fitted.basis, fitted.normals])
-    held = source.gather().without_zero_weights().complete()
+    held = source.gather().usable()
     local = held.minus(fitted.point, fitted.point_low) @ axes.T / unit
     spreads = np.maximum(fitted.spreads / unit, 1e-3)
     if dim == width - 1:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.sources import Block, Source, labels_in, no_rows, stack, with_labels
+from closefit.sources import Block, Source, label_texts, labels_in, no_rows, stack, with_labels
 from closefit.types import Data, Floats
 from .check import Check
 from .diagnosis import Diagnosis, Monitor
@@ -120,5 +120,5 @@ class Trace:
 
     def points(self) -> tuple[Floats, tuple[str | None, ...]]:
         kept = self._thinned(stack(self._parts))
-        labels = tuple(None if cell is None else str(cell) for cell in labels_in(kept))
+        labels = label_texts(kept)
         return np.column_stack([kept.positions, kept.values[:, 1:]]), labels

@@ -38,13 +38,13 @@ class Watching(Preprocessed):
     ) -> Alarms:
         """The rows that `diagnose` would flag, one by one as they arrive, in flat memory.
 
-        `label` is the column that names them: by default a time, or else the first of the labels.
+        `label` is the column that names them: by default a time, or else an id or a label.
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
         table = open_row_or_rows(data)
         cells, name = (label, label) if label else time_of(table, self._steps.raw_columns)
         if name is None:
-            cells = name = next(iter(table.schema.row_labels), None)
+            cells = name = table.schema.row_name
         return Alarms(monitor, self._steps.rows(table), cells, name)
 
     def check(

@@ -8,6 +8,7 @@ from typing import Any
 import altair as alt
 import numpy as np
 
+from closefit import arguments
 from closefit.display import percent, style
 from closefit.display.captions import arrow_captions, point_captions
 from closefit.display.curves import by_column
@@ -164,7 +165,7 @@ class ComponentCharts:
         return ["Arrows: the strongest column in each direction"] if thinned else []
 
     def _positions(self, components: Sequence[int]) -> list[int]:
-        if not all(1 <= number <= self.model.k for number in components):
+        if max(arguments.whole_number("components", n, 1) for n in components) > self.model.k:
             raise ClosefitError(
                 f"this chart needs component {max(components)} of {self.model.k}. Fit more."
             )

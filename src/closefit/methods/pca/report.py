@@ -10,10 +10,10 @@ import numpy as np
 
 from closefit.display import MOST_ROWS, Equations, Grid, Report, first_of, fixed, number, percent
 from closefit.display.curves import CURVES_FROM, by_column
-from closefit.display.style import Chart
+from closefit.display.style import Chart, abridged
 from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing
-from closefit.sources import Block, Derived, Source, labels_in, stack, with_labels
+from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import Data, Floats
 from ..monitoring.alarms import Alarms
 from ..monitoring.charts import distance_chart
@@ -21,7 +21,7 @@ from ..monitoring.watching import time_of
 from ..relations.fit import relations
 from ..relations.forms import equation
 from ..robust import inliers_among
-from ..sample import Sample
+from ..sample import Sample, rows_at
 from . import summary
 from .charts import ComponentCharts
 from .fit import above_noise
@@ -66,8 +66,9 @@ class ComponentReport:
         if len(rows.columns) <= _RELATIONS_UP_TO:
             fitted = inliers_among(rows, self.model.inliers)
             parts["factor"] = lambda b: Factor.of(b if fitted is None else b.take(fitted[b.index]))
-        labels = rows.schema.all_labels[:4]
-        return with_labels(rows, *labels or [None], self.color).fold(
+        return with_labels(
+            rows, rows.schema.row_name, *rows.schema.all_labels[:4], self.color
+        ).fold(
             lambda block: {name: of(block) for name, of in parts.items()},
             lambda a, b: {name: a[name] + b[name] for name in a},
         )
@@ -116,12 +117,12 @@ class ComponentReport:
             return None
         (cells, name), drawn = time_of(self.rows, self.rows.columns), self.found.get("scores")
         if name is None:
-            if not drawn or len(drawn.block) < 50 or self._groups(drawn)[0]:
+            if not drawn or len(drawn.block) < 50 or self._is_spectrum or self._groups(drawn)[0]:
                 return None
             first, second = (_serial_correlation(scores) for scores in drawn.figures[:, 1:].T)
             if min(first, second) < 0.5:  # a table may merely be sorted by size
                 return None
-            cells = name = next(iter(self.rows.schema.row_labels), None)
+            cells = name = self.rows.schema.row_name
         deque(alarms := Alarms(self.monitor, self.rows, cells, name), maxlen=0)
         return alarms.result()._report(None, None, None)
 
@@ -131,15 +132,14 @@ class ComponentReport:
         if not (self.rows and worst and self._is_spectrum):
             return []
         model, names, worst = self.kept, odd.names(), sorted(worst)
-        wanted = odd.block.positions[worst]
-        block = self.rows.fold(
-            lambda b: b.take(np.isin(b.positions, wanted)).dense(), lambda a, b: stack([a, b])
-        )
+        block = rows_at(self.rows, odd.block.positions[worst])
         scores = model._scores(block)
         ordinary = np.where(np.abs(scores * model.whitening) < 4, scores, 0)
         left = block.floats() - model.mean - ordinary @ model.components * model.scale
-        series = {names[i]: row for i, row in zip(worst, left, strict=True)}
-        return [by_column(model.columns, series, "Measured less modelled", "Where odd rows differ")]
+        series = {abridged(names[i]): row for i, row in zip(worst, left, strict=True)}
+        note = "The model here lacks any component on which the row is extreme"
+        titles = "Measured less modelled", "Where odd rows differ"
+        return [by_column(model.columns, series, *titles, note * bool((ordinary != scores).any()))]
 
     def _column_table(self) -> Grid:
         model, held = self.model, self.kept.cos2.sum(axis=0)
@@ -172,6 +172,8 @@ class ComponentReport:
         except ClosefitError:
             return ["No row is complete, so equations between the columns were not sought."]
         if not found:
+            if (odd := self.found.get("odd")) and odd.beyond > 2 * _ALPHA * odd.usable:
+                return ["No equation holds in all rows. `relations` also looks without odd ones."]
             few = "There are too few rows to look for equations between the columns."
             return [few if found.too_few_rows else "No equation ties the columns together."]
         lead = f"{counted(len(found), 'equation ties', 'equations tie')} the columns together"
@@ -182,15 +184,16 @@ class ComponentReport:
         """The labels to colour by, and their name: as given, or the first with a few groups."""
         if self.color is not None:
             return labels_in(drawn.block, -1), self.color
-        for j, name in enumerate(self.rows.schema.all_labels[:4] if self.rows else ()):
+        for j, name in enumerate(self.rows.schema.all_labels[:4] if self.rows else (), 1):
             if 1 < len(set(groups := labels_in(drawn.block, j))) <= min(8, len(groups) // 2):
                 return groups, name
         return None, None
 
 
-def _serial_correlation(values: Floats) -> float:
+def _serial_correlation(values: Floats, lag: int = 5) -> float:
+    """At a lag that replicates do not span."""
     centred = values - values.mean()
-    return float(centred[1:] @ centred[:-1] / (centred @ centred or 1.0))
+    return float(centred[lag:] @ centred[:-lag] / (centred @ centred or 1.0))
 
 
 def _distances(monitor: ComponentMonitor, block: Block) -> Floats:

@@ -10,12 +10,12 @@ from closefit import arguments
 from closefit.display import style
 from closefit.display.captions import point_captions
 from closefit.display.curves import CURVES_FROM, by_column
-from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, short, tips
+from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.errors import ClosefitError, check_columns, option
 from closefit.inputs import open_source
-from closefit.sources import Block, Source, labels_in, match, stack, with_labels
+from closefit.sources import Block, Source, labels_in, match, with_labels
 from closefit.types import Data, Floats
-from ..sample import sample
+from ..sample import rows_at, sample
 from .evaluation import with_measured
 from .result import Regression
 from .validation import Validation
@@ -37,7 +37,7 @@ class RegressionCharts:
             raise ClosefitError(
                 f"this model was not cross-validated. Fit it with {option('k', 'auto')}."
             )
-        errors = model.cv_rmse.reshape(len(model.cv_rmse), -1)[: max(4 * model.k, 20) + 1, position]
+        errors = model.cv_rmse.reshape(len(model.cv_rmse), -1)[: max(4 * model.k, 30) + 1, position]
         whole_numbers = style.ticks(min(len(errors) - 1, 10), tickMinStep=1, format="d")
         x = alt.X("x:Q", title="Components", axis=whole_numbers)
         y = alt.Y("y:Q", title=f"RMS error in {name}", axis=style.ticks())
@@ -94,6 +94,8 @@ class RegressionCharts:
         rows = found.rows.tolist()
         names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
         bad = [rows.index(odd.row) for odd in found.bad_fits if odd.row in rows]
+        if len(self.model.responses) > 1:  # a row may fit badly in another one alone
+            bad = [i for i in bad if abs(errors[i]) > 3 * np.ravel(found.noise)[position]]
         many = f"{len(rows):,} rows of so many that holding one out changes nothing"
         note = many * (self.model.n > 5000 and len(rows) < self.model.n)
         return _Pairs(name, measured, measured - errors, names, bad), note
@@ -103,12 +105,8 @@ class RegressionCharts:
         found, table = self._validation(), None if data is None else open_source(data)
         if table is None or not set(self.model.responses) <= set(table.columns):
             return {}
-        named = with_labels(
-            match(table, self.model.responses), next(iter(table.schema.row_labels), None)
-        )
-        block = named.fold(
-            lambda b: b.take(np.isin(b.positions, found.rows)).dense(), lambda a, b: stack([a, b])
-        )
+        named = with_labels(match(table, self.model.responses), table.schema.row_name)
+        block = rows_at(named, found.rows)
         if not np.array_equal(block.floats().ravel(), found.measured.ravel()):
             return {}
         cells = labels_in(block)
@@ -134,7 +132,7 @@ class RegressionCharts:
         if has_responses and not (model.validation and self._labels(rows)):
             source = with_measured(model, rows, None, weights)
             charts += [self._predicted(source, name) for name in names]
-        charts += [self.validation()] if model.cv_rmse is not None else []
+        charts += [self.validation(name) for name in names if model.cv_rmse is not None]
         return charts + [self.coefficients(n) for n in names if len(model.columns) > CURVES_FROM]
 
     def _response(self, response: str | int) -> tuple[int, str]:
@@ -143,7 +141,7 @@ class RegressionCharts:
             check_columns([response], names)
             response = names.index(response)
         position = arguments.whole_number("response", response, 0, len(names) - 1)
-        return position, short(names[position])
+        return position, style.distinct(names, 32)[position]
 
 
 @dataclass

@@ -30,7 +30,8 @@ Keys = Callable[[Block], list[Any]]
 def labelled(source: Source, groups: Data, folds: Data) -> tuple[Source, list[str]]:
     """The source with all that a scheme may need as labels, and the names of the table's own."""
     schema, index = source.schema, source.schema.index
-    own: dict[str, Data] = {name: name for name in schema.row_labels[:6]}
+    names = sorted(schema.row_labels, key=lambda name: name != schema.row_name)
+    own: dict[str, Data] = {name: name for name in names[:6]}
     if index is not None and index.nlevels == 1 and (index.name or index.dtype.kind not in "iu"):
         own = {str(index.name or "the index"): np.asarray(index, object)} | own
     given = None if isinstance(folds, Real) else folds

@@ -9,7 +9,15 @@ import scipy
 
 from closefit.engine import Centroid, column_norms, nonzero
 from closefit.saving.records import Saved
-from closefit.sources import Affine, Block, Source, golden_sequence, host, labels_in, stack
+from closefit.sources import (
+    Affine,
+    Block,
+    Source,
+    golden_sequence,
+    host,
+    label_texts,
+    stack,
+)
 from closefit.types import Floats, Indices, Mask
 from ..limits import t2_limit
 from .folds import Folds
@@ -217,7 +225,7 @@ class Errors:
         """The rows whose size is not 0, the largest first."""
         at = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_NAMED)]
         odd = self.block.take(at)
-        labels = [None if cell is None else str(cell) for cell in labels_in(odd, NAME)]
+        labels = label_texts(odd, NAME)
         return list(map(OddRow, odd.positions.tolist(), labels, sizes[at].tolist()))
 
 
@@ -229,4 +237,4 @@ def _picked(block: Block, affine: Affine, k: int, share: float) -> Block:
     picks = golden_sequence(block.positions) < share
     for sizes in np.nan_to_num(extremes).T:
         picks[np.argpartition(-sizes, min(_MOST_NAMED, len(sizes) - 1))[:_MOST_NAMED]] = True
-    return block.take(picks).dense().without_zero_weights().complete()
+    return block.take(picks).usable()

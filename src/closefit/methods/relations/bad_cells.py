@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from closefit.engine import Factor, Request, Spectrum, decompose_factor, nonzero
-from closefit.sources import Block, host, labels_in
+from closefit.sources import Block, host, label_texts
 from closefit.types import Floats, Mask
 from .monitor import RelationMonitor
 from .result import BadCell, Relations
@@ -112,5 +112,5 @@ class Screen:
         wild = (wildness > _FAR) & (3 * wildness > wildness.max(axis=1, keepdims=True))
         likely = np.where(wild.any(axis=1, keepdims=True), wild, likely)
         columns = [tuple(self.found.columns[j] for j in np.flatnonzero(row)) for row in likely]
-        labels = [None if cell is None else str(cell) for cell in labels_in(odd)]
+        labels = label_texts(odd)
         return Found(len(at), tuple(map(BadCell, odd.positions.tolist(), labels, columns)))

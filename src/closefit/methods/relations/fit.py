@@ -101,7 +101,7 @@ def _without_idle_rows(found: Relations, sample: Block) -> Relations:
 def _of_rows(source: Source, find: Finder) -> tuple[Relations, Block]:
     """The relations without bad cells, and a sample of the rows."""
     width = len(source.columns)
-    named = with_labels(source, *source.schema.row_labels[:1] or [None])
+    named = with_labels(source, source.schema.row_name)
     if not source.traits.repeatable:
         head = head_of(named)
         if head.rest:
@@ -110,12 +110,8 @@ def _of_rows(source: Source, find: Finder) -> tuple[Relations, Block]:
         found = _without_bad_cells(decompose(held, _STANDARDISED), held, held, sample, find)
         return replace(found, dropped=head.dropped), sample
     whole = decompose(source, _STANDARDISED)  # first, since it refuses what is too large
-    sample = source.pilot(_usable, max(2000, 5 * width))
+    sample = source.pilot(Block.usable, max(2000, 5 * width))
     return _without_bad_cells(whole, source, named, sample, find), sample
-
-
-def _usable(block: Block) -> Block:
-    return block.dense().without_zero_weights().complete()
 
 
 def _without_bad_cells(

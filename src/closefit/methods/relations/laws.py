@@ -111,7 +111,7 @@ class Laws:
         columns = self._columns
         kept = np.ones(len(columns.means), bool)
         if exact:  # where they are equal, a derived column usually comes last
-            matrix = np.array([_in_full(each, len(kept)) for each in exact]) * (
+            matrix = np.array([each.in_full(len(kept)) for each in exact]) * (
                 1 + 1e-3 * np.linspace(0, 1, len(kept))
             )
             kept[qr(matrix, mode="r", pivoting=True)[1][: len(exact)]] = False
@@ -214,22 +214,14 @@ def _total(weights: Floats, means: Floats) -> int | None:
     return int(alone[0]) if is_balance and len(alone) == 1 else None
 
 
-def _in_full(equation: Equation, width: int) -> Floats:
-    vector = np.zeros(width)
-    vector[equation.support] = equation.weights
-    return vector
-
-
 def _shortened(equation: Equation, exact: list[Equation], width: int) -> Equation:
     """With a derived column in place of its parts, where they stand in its proportions."""
     for known in exact:
         shared = np.isin(equation.support, known.support)
         if not 1 < shared.sum() == len(known.support) - 1:
             continue
-        vector, ratios = (
-            _in_full(known, width),
-            equation.weights[shared] / _in_full(known, width)[equation.support[shared]],
-        )
+        vector = known.in_full(width)
+        ratios = equation.weights[shared] / vector[equation.support[shared]]
         errors = equation.errors[:, shared] / vector[equation.support[shared]]
         best = int(np.argmin(np.linalg.norm(errors, axis=0)))
         if (

@@ -32,6 +32,12 @@ class Equation(NamedTuple):
     errors: Floats
     """A root of the covariance of `weights`."""
 
+    def in_full(self, width: int) -> Floats:
+        """A weight for every column."""
+        vector = np.zeros(width)
+        vector[self.support] = self.weights
+        return vector
+
 
 class _Fit(NamedTuple):
     """A unit combination in units of the errors, and its χ² in the thick directions."""
@@ -171,9 +177,7 @@ class Search:
         return np.maximum(spreads, np.abs(rows) @ self.floor * math.sqrt(self.spare))
 
     def _in_full(self, fit: _Fit) -> Floats:
-        vector = np.zeros(len(self.noise.sd))
-        vector[fit.equation.support] = fit.equation.weights
-        return vector
+        return fit.equation.in_full(len(self.noise.sd))
 
 
 def _share(span: Floats, vector: Floats) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from closefit.engine import nonzero, triangle_of
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
-from closefit.sources import Source
+from closefit.sources import Block, Source
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Floats, Indices, Mask
 from .faces import largest_face
@@ -41,10 +41,7 @@ def robust_rows(
         standardised: Whether to search with each column divided by its robust spread.
     """
     block = source.gather()
-    if block.weights is not None:
-        raise ClosefitError(
-            f"{option('robust')} takes no weights and no sigma. Leave out one of the two."
-        )
+    refuse_weights(block)
     complete = block.complete()
     count, width = complete.values.shape
     if dim is None:
@@ -111,3 +108,10 @@ def _blur_for(flat: Fit, steps: Floats) -> Floats:
 def _in_own_span(rows: Floats) -> Floats:
     """The rows in no more columns than there are rows, with every distance as it was."""
     return triangle_of(rows.T).T if rows.shape[1] > len(rows) else rows
+
+
+def refuse_weights(block: Block) -> None:
+    if block.weights is not None:
+        raise ClosefitError(
+            f"{option('robust')} takes no weights and no sigma. Leave out one of the two."
+        )

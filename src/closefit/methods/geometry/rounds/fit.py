@@ -16,7 +16,7 @@ from closefit.sources import Block, Source
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Columns, Data, Floats, Mask
 from ...checks import unit_vectors
-from ...robust import robust_rows
+from ...robust import refuse_weights, robust_rows
 from ...stated_errors import Dispersion
 from ..fit import closest_flat, open_points
 from ..result import Flat
@@ -166,7 +166,7 @@ class Local:
         cls, source: Source, kind: str, stated: bool = False, direction: ArrayLike | None = None
     ) -> Self:
         """Refuses points that cannot determine the shape. The source is held in memory."""
-        block, width = source.gather().without_zero_weights().complete(), len(source.columns)
+        block, width = source.gather().usable(), len(source.columns)
         if width != 3 and (kind, width) != ("circle", 2):
             raise ClosefitError(
                 f"a {kind} needs {'2 or ' * (kind == 'circle')}3 coordinates, not "
@@ -189,11 +189,11 @@ class Local:
                 "Fit a flat or a circle" if rank > 1 else "Fit a line",
             )
         points = flat.normals[:span] / flat.spreads[0] @ block.minus(flat.point, flat.point_low).T
-        nominal = (
-            None
-            if direction is None
-            else flat.normals @ unit_vectors(direction, flat.columns).ravel()[:3]
-        )
+        nominal = None
+        if direction is not None:
+            if (unit := unit_vectors(direction, flat.columns).ravel()).size != width:
+                raise ClosefitError(f"a nominal axis is one direction. Give {width} numbers.")
+            nominal = flat.normals @ unit
         weights = block.weights
         roots = None if weights is None else np.sqrt(weights * (flat.n / weights.sum()))
         return cls(kind, flat, points, roots, rounding / flat.spreads[0], nominal)
@@ -328,10 +328,7 @@ def determined(local: Local, surface: Surface, factor: Floats, rivals: list[Cone
 def _inliers(source: Source, block: Block, local: Local) -> Mask:
     """A circle in space has to lie in a plane first."""
     least = PARAMETERS[local.kind] + 4
-    if block.weights is not None:
-        raise ClosefitError(
-            f"{option('robust')} takes no weights and no sigma. Leave out one of the two."
-        )
+    refuse_weights(block)
     inliers: Mask = ~block.incomplete()
     if inliers.sum() < least:
         raise ClosefitError(

@@ -24,7 +24,7 @@ def starts(
         return [Sphere(mean + side * centre, radius) for side in (1, -1)[:count]]
     own = np.linalg.svd(moved, full_matrices=False)
     # A thin tube or a shallow patch needs its axis finely, so the grid is also taken in its shape.
-    grid = _hemisphere(directions // 3)
+    grid = hemisphere(directions // 3)
     shaped = [grid * own.S @ own.U.T, grid / np.maximum(own.S, 1e-3 * own.S[0]) @ own.U.T]
     axes = np.vstack([own.U.T, grid, *shaped] if nominal is None else [nominal])
     axes /= nonzero(np.linalg.norm(axes, axis=1, keepdims=True))
@@ -80,7 +80,7 @@ def closest(
 
 
 @cache
-def _hemisphere(count: int) -> Floats:
+def hemisphere(count: int) -> Floats:
     heights, turns = (np.arange(count) + 0.5) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
     radii = np.sqrt(1 - heights**2)
     return np.column_stack([heights, radii * np.cos(turns), radii * np.sin(turns)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from closefit.display import number, style
 from closefit.display.captions import point_captions
-from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, rule, short, tips
+from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
 from ...sample import Sample, sample
@@ -40,6 +40,10 @@ class LineCharts:
         return [self.fit(), *([self.differences()] if self._compares else []), self.residuals()]
 
     @property
+    def _names(self) -> list[str]:
+        return style.distinct([*self.line.columns, self.line.response])
+
+    @property
     def _compares(self) -> bool:
         """Whether x and y look like one quantity, measured twice."""
         x, y = self.drawn.figures.T[1:3]
@@ -55,7 +59,7 @@ class LineCharts:
             band.encode(**axes(line.columns[0], line.response), y2="top:Q"),
             chart(x=along, y=fitted).mark_line(color=RED).encode(**XY),
             *ellipses,
-            self._dots(x, y, line.columns[0], line.response),
+            self._dots(x, y, *self._names),
         ]
         notes = ["Band: two standard errors of the line", self.drawn.note]
         notes += ["Ellipses: 95% of each point's stated errors"] * len(ellipses)
@@ -67,8 +71,8 @@ class LineCharts:
 
     def differences(self) -> Chart:
         """Bland and Altman's plot."""
-        (x, y), (first,), second = self.drawn.figures.T[1:3], self.line.columns, self.line.response
-        titles = "Mean of the two", f"{short(second)} less {short(first)}"
+        (x, y), (first, second) = self.drawn.figures.T[1:3], self._names
+        titles = "Mean of the two", f"{second} less {first}"
         layers, notes = self._scatter((x + y) / 2, y - x, *titles), [self.drawn.note]
         if not self.drawn.note:  # a sample that keeps the extremes would widen the limits
             mean, half = np.mean(y - x), 1.96 * np.std(y - x, ddof=1)
@@ -83,7 +87,7 @@ class LineCharts:
     def residuals(self) -> Chart:
         """In standard errors, where those were stated."""
         line, (x, y, sx, sy, r) = self.line, self.drawn.figures.T[1:]
-        misfits, title = y - line.predict(x), f"Residual in {short(line.response)}"
+        misfits, title = y - line.predict(x), f"Residual in {self._names[1]}"
         spreads = np.sqrt(sy**2 + (line.slope * sx) ** 2 - 2 * line.slope * r * sx * sy)
         if spreads.all():
             misfits, title = misfits / spreads, "Residual, in stated errors"
@@ -103,7 +107,7 @@ class LineCharts:
         ]
 
     def _dots(self, x: Floats, y: Floats, *titles: str) -> Chart:
-        hover = tips(name="Row", x=short(titles[0]), y=short(titles[1]))
+        hover = tips(name="Row", x=titles[0], y=titles[1])
         return dots(chart(x=x, y=y, name=self.drawn.names()), len(x)).encode(**XY, tooltip=hover)
 
     def _ellipses(self) -> list[Chart]:

@@ -75,11 +75,7 @@ def deming(
     misfits = v - height - slope * u
     return StraightLine(
         method="weighted deming" if weighted else "deming",
-        columns=given.names[:1],
-        response=given.names[1],
-        n=n,
-        dropped=given.dropped,
-        notes=given.notes,
+        **given.fields,
         slope=float(slope),
         slope_error=float(np.sqrt(inflation * slope_squares)),
         pivot=float(centre[0] + pivot),

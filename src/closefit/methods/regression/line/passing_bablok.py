@@ -69,11 +69,7 @@ def passing_bablok(
     pivot = float(errors[1])
     return StraightLine(
         method="passing-bablok",
-        columns=given.names[:1],
-        response=given.names[1],
-        n=n,
-        dropped=given.dropped,
-        notes=given.notes,
+        **given.fields,
         slope=float(slope),
         slope_error=slope_error,
         pivot=pivot,

@@ -1,6 +1,6 @@
 """The points that a straight line is fitted to."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,12 @@ class Points(NamedTuple):
     block: Block
     dropped: int
     notes: tuple[str, ...]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """What a line keeps of its points."""
+        (x, y), counts = self.names, {"n": len(self.block), "dropped": self.dropped}
+        return {"columns": (x,), "response": y, "notes": self.notes, **counts}
 
     def require(self, valid: Mask, rule: str) -> None:
         if not valid.all():

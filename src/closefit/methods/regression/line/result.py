@@ -224,7 +224,7 @@ class StraightLine(Result, kind="StraightLine"):
         at_hand = errors and all(isinstance(e, float) or e in rows.columns for e in errors)
         wanted = [*self.columns, self.response, *(errors if at_hand else [0.0] * 3)]
         names = list(dict.fromkeys(each for each in wanted if isinstance(each, str)))
-        label = next(iter(rows.schema.row_labels), None)
+        label = rows.schema.row_name
         block = with_labels(choose(rows, names), label).gather()
         values = dict[Any, Any](zip(names, block.floats().T, strict=True))
         columns = [values.get(each, each) for each in wanted]

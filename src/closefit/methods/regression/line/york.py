@@ -106,11 +106,7 @@ def york(
     stated = tuple(e if isinstance(e, str) else float(e) for e in (sx, sy, r) if np.isscalar(e))  # type: ignore[arg-type]
     return StraightLine(
         method="york",
-        columns=given.names[:1],
-        response=given.names[1],
-        n=len(xs),
-        dropped=given.dropped,
-        notes=given.notes,
+        **given.fields,
         slope=float(best.slope * y_unit / x_unit),
         slope_error=float((best.weights @ (best.adjusted - pivot) ** 2) ** -0.5 * y_unit / x_unit),
         pivot=float(x0 + (best.centre[0] + pivot) * x_unit),

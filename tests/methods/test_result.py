@@ -1,4 +1,5 @@
 import inspect
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,9 @@ def test_the_library_applies_a_model_as_the_command_does(closefit, tmp_path):
 def test_the_library_fits_a_line_to_a_table():
     table = TABLE.assign(spare=TABLE.spare / 100 + 0.1)
     york = cf.york(table, "up", "spare", 0.2, exclude="north")
-    assert york.to_json() == cf.york(table.east, table.up, table.spare, 0.2).to_json()
+    assert york.stated == ("spare", 0.2, 0.0)
+    of_series = cf.york(table.east, table.up, table.spare, 0.2)
+    assert replace(york, stated=None).to_json() == of_series.to_json()
     assert cf.deming(table, "up", columns="east").slope == cf.deming(table.east, table.up).slope
     with pytest.raises(cf.ClosefitError, match="one x and one y, not 3 and 1"):
         cf.deming(table, "up")

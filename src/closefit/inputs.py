@@ -109,7 +109,7 @@ def join(data: Data, reference: Data, on: str | None = None) -> Table:
         on: The column of ids. By default, the column of labels that both have.
 
     Returns:
-        The rows that have a partner, with the columns of both.
+        The rows of `data`, with the columns of both.
 
     Raises:
         ClosefitError: If no column of ids is shared, or no id has a partner.

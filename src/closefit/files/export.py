@@ -65,9 +65,10 @@ def write_rows(
         if not rows:
             raise no_rows()
 
-    given = output.names_for(matched.columns) if path.lower().endswith(_COLUMNAR) else output.names
+    is_columnar = path.lower().endswith(_COLUMNAR)
+    given = output.names_for(matched.columns) if is_columnar else output.names
     names = [given] if isinstance(given, str) else given
-    vector = vector_in(names) if path.lower().endswith(_COLUMNAR) else None
+    vector = vector_in(names) if is_columnar else None
     types = dict.fromkeys(output.whole, pl.Int64) | {
         name: pl.Boolean for name in names[-1:] if output.flag
     }
@@ -96,12 +97,13 @@ def write_points(
 ) -> str:
     """Writes a cloud with more attributes, each with a value for every point."""
     count, path = len(next(iter(added.values()))), os.fspath(path)
-    if (rows := match(table, coordinates).count_rows(count + 1)) != count:
+    matched = match(table, coordinates)
+    if (rows := matched.count_rows(count + 1)) != count:
         raise count_mismatch(count, "planes", rows, more=rows > count)
     if is_cloud(path):
         from .clouds import write_cloud
 
-        write_cloud(path, table, match(table, coordinates).columns, added)
+        write_cloud(path, table, matched.columns, added)
         return f"Wrote {counted(count, 'point')} to {path}."
 
     def with_added(block: Block) -> Floats:

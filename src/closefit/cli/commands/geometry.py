@@ -17,7 +17,7 @@ from closefit.files.paths import check_paths, is_cloud
 from closefit.inputs import open_rows, open_source
 from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.summary import form_sentences
-from closefit.sources import choose
+from closefit.sources import Source, choose
 from closefit.types import Data
 from ..flags import Choice, Files, Missing, Names, Out, Output, Sigma, Weights, column_or_number
 from ..reading import Reading
@@ -52,8 +52,7 @@ class Form:
 
     def of(self, table: Data, shape: Shape, weights: Weights) -> dict[str, Any]:
         """The figures of a fit to this table."""
-        # By name, which a shape that was fitted to x1, x2 and x3 would not go by.
-        rows = choose(open_source(table), [*shape.columns, *([weights] if weights else [])])
+        rows = _columns_of(table, shape, weights)
         points = open_rows(
             rows, shape.columns, weights=weights if shape.inliers is None else shape.inliers
         )
@@ -131,7 +130,7 @@ def fit(
         if by:
             return _deliver_groups(cf.fit_by(table, by, measured, **choice.of(table)), output.json)
         found, figures = measured(table, **choice.of(table))
-        rows = choose(open_source(table), [*found.columns, *([weights] if weights else [])])
+        rows = _columns_of(table, found, weights)
         output.write_report(found, rows, weights=weights)
         if form.deviations:
             note(found.write(rows, form.deviations, form.tolerance))
@@ -142,6 +141,11 @@ def fit(
         sentences.append(f"It {verdict}: {count} beyond ±{number(form.tolerance)}.")
     output.deliver(found, sentences, None, **figures)
     return int(bool(figures.get("out")))
+
+
+def _columns_of(table: Data, shape: Shape, weights: Weights) -> Source:
+    """By name, which a shape that was fitted to x1, x2 and x3 would not go by."""
+    return choose(open_source(table), [*shape.columns, *([weights] if weights else [])])
 
 
 def _deliver_groups(fits: dict[object, tuple[Any, dict[str, Any]]], json: bool) -> int:

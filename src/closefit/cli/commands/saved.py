@@ -73,7 +73,7 @@ def check(
         files: Tables with the model's columns, or - for standard input.
         alpha: The share of normal rows that is out. Without it, 0.01.
         training: These are the rows that the model was fitted to.
-        label: The column that names the rows. Without it, a time or the first label.
+        label: The column that names the rows. Without it, a time, an id or the first label.
         out: Write every row's distances and verdict to this file.
         report: Write a report with charts to this HTML file.
         json: Print one JSON object instead of text.

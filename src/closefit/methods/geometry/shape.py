@@ -171,7 +171,7 @@ class Shape(Result):
 
     def beyond(self, points: Data, tolerance: float) -> Mask:
         """(n,) Which points deviate by more than ± the tolerance."""
-        return np.abs(self._listed(points)) > arguments.positive("tolerance", tolerance)
+        return _beyond(self._listed(points), tolerance)
 
     def write(self, files: Data, out: FilePath, tolerance: float | None = None) -> str:
         """Writes the points with their deviations, and says what it wrote.
@@ -184,11 +184,10 @@ class Shape(Result):
         from closefit.files.export import write_points
 
         table = open_file_source(files)
-        added: dict[str, Array] = {
-            "deviation" if self._has_sides else "distance": self._listed(table)
-        }
+        listed = self._listed(table)
+        added: dict[str, Array] = {"deviation" if self._has_sides else "distance": listed}
         if tolerance is not None:
-            added["out"] = self.beyond(table, tolerance).astype(np.uint8)
+            added["out"] = _beyond(listed, tolerance).astype(np.uint8)
         return write_points(table, self.columns, added, out)
 
     def _listed(self, points: Data) -> Floats:
@@ -205,3 +204,7 @@ class Shape(Result):
         from .report import report
 
         return report(self, rows and rows_for(rows, self.columns, weights))
+
+
+def _beyond(deviations: Floats, tolerance: float) -> Mask:
+    return np.abs(deviations) > arguments.positive("tolerance", tolerance)

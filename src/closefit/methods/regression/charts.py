@@ -70,12 +70,12 @@ class RegressionCharts:
 
     def held_out(self, data: Data = None, response: str | int = 0) -> Chart:
         """Predictions for rows held out, against measured. The fitted `data` names the rows."""
-        pairs, note = self._held_out(data, response)
+        pairs, note = self._held_out(self._labels(data), response)
         return pairs.against("Held-out predictions", note)
 
     def residuals(self, data: Data = None, response: str | int = 0) -> Chart:
         """The errors of those predictions."""
-        pairs, note = self._held_out(data, response)
+        pairs, note = self._held_out(self._labels(data), response)
         return pairs.residuals(note)
 
     def coefficients(self, response: str | int = 0) -> Chart:
@@ -84,13 +84,13 @@ class RegressionCharts:
         values = model.coefficients.reshape(len(model.columns), -1)[:, position]
         return by_column(model.columns, {name: values}, "Coefficient", "Coefficients")
 
-    def _held_out(self, data: Data, response: str | int) -> tuple["_Pairs", str]:
+    def _held_out(self, labels: dict[int, Any], response: str | int) -> tuple["_Pairs", str]:
         found, (position, name) = self._validation(), self._response(response)
         measured, errors = (
             values.reshape(len(found.rows), -1)[:, position]
             for values in (found.measured, found.residuals)
         )
-        labels = {odd.row: odd.label for odd in found.bad_fits} | self._labels(data)
+        labels = {odd.row: odd.label for odd in found.bad_fits} | labels
         rows = found.rows.tolist()
         names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
         bad = [rows.index(odd.row) for odd in found.bad_fits if odd.row in rows]
@@ -124,12 +124,12 @@ class RegressionCharts:
     def _all(self, rows: Source | None, weights: Data) -> list[Chart]:
         """A report's charts. Rows other than the calibration's get one of their own."""
         model, charts = self.model, []
-        names = model.responses[:4]
+        names, labels = model.responses[:4], self._labels(rows) if model.validation else {}
         if model.validation:
-            for pairs, note in (self._held_out(rows, name) for name in names):
+            for pairs, note in (self._held_out(labels, name) for name in names):
                 charts += [pairs.against("Held-out predictions", note), pairs.residuals(note)]
         has_responses = rows and set(model.responses) <= set(rows.columns)
-        if has_responses and not (model.validation and self._labels(rows)):
+        if has_responses and not labels:
             source = with_measured(model, rows, None, weights)
             charts += [self._predicted(source, name) for name in names]
         charts += [self.validation(name) for name in names if model.cv_rmse is not None]

@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, option, refusing
 from closefit.files.options import split_lists
-from closefit.files.paths import check_paths, is_cloud
+from closefit.files.paths import check_point_paths
 from closefit.files.table import Table
 from closefit.inputs import open_source
 from closefit.methods.result import Result
@@ -102,9 +102,7 @@ class Output:
     def check(self, inputs: Sequence[str], rows: str | None = None) -> None:
         if rows == "-":
             raise ClosefitError("the summary goes to standard output. Name a file for the rows.")
-        check_paths(
-            inputs, *([None, rows] if rows and is_cloud(rows) else [rows]), self.save, self.report
-        )
+        check_point_paths(inputs, rows, self.save, self.report)
 
     def write_report(
         self,

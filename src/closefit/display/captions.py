@@ -23,14 +23,16 @@ class _Caption(NamedTuple):
     def half_width(self) -> float:
         return _HALF_LETTER * len(self.text)
 
-    def covers(self, other: "_Caption") -> bool:
-        return (
-            abs(self.y - other.y) <= _LINE
-            and abs(self.x - other.x) <= self.half_width + other.half_width
-        )
+    def least_scale(self, other: "_Caption") -> float:
+        """The share of its size to which the chart can shrink before the two meet."""
+        across = abs(self.x - other.x) / (self.half_width + other.half_width)
+        return 1 / max(across, abs(self.y - other.y) / _LINE, 1e-9)
 
-    def covers_any(self, points: Floats) -> bool:
-        offsets = np.abs(points - [self.x, self.y])
+    def covers(self, other: "_Caption") -> bool:
+        return self.least_scale(other) >= 1
+
+    def covers_any(self, points: Floats, radius: float) -> bool:
+        offsets = np.abs(points - [self.x, self.y]) - radius
         return bool((offsets < [self.half_width, _LINE / 2]).all(axis=-1).any())
 
 
@@ -41,15 +43,14 @@ def point_captions(
     order: Iterable[int],
     pixel: Sequence[float],
 ) -> Chart:
-    """A label above each of these points, in this order, where there is room."""
-    placed: list[_Caption] = []
+    """A label for each of these points, in this order, where there is room."""
+    order, placed = list(order), list[_Caption]()
+    points = np.column_stack([x[order], y[order]]) / pixel
     left = np.min(x) / pixel[0] - 8  # beyond which is the axis
-    for i in order:
+    for i, (across, up) in zip(order, points, strict=True):
         text = abridged(names[i], 28)
-        across = max(x[i] / pixel[0], left + _HALF_LETTER * len(text))
-        caption = _Caption(across, y[i] / pixel[1] + 12, text)
-        if not any(map(caption.covers, placed)):
-            placed.append(caption)
+        across = max(across, left + _HALF_LETTER * len(text))
+        _place([_Caption(across, up + step, text) for step in (16, -16)], placed, points, 9)
     return _layer(placed, pixel)
 
 
@@ -62,14 +63,25 @@ def arrow_captions(x: Floats, y: Floats, names: Sequence[str], pixel: float) -> 
         out, beside = np.copysign(1, up), np.copysign(_HALF_LETTER * len(text) + 7, across)
         steps = [(0, 11), (0, -11), (beside, 0), (beside / 2, 11), (beside / 2, -11), (0, 23)]
         places = [_Caption(across + dx, up + dy * out, text) for dx, dy in steps]
-        if free := [place for place in places if not any(map(place.covers, placed))]:
-            placed.append(min(free, key=lambda place: place.covers_any(shafts)))
+        _place(places, placed, shafts)
     return _layer(placed, [pixel, pixel])
 
 
+def _place(
+    places: list[_Caption], placed: list[_Caption], marks: Floats, radius: float = 0
+) -> None:
+    """Adds the first of the places that is free, and rather one that covers none of the marks."""
+    if free := [place for place in places if not any(map(place.covers, placed))]:
+        placed.append(min(free, key=lambda place: place.covers_any(marks, radius)))
+
+
 def _layer(captions: Sequence[_Caption], pixel: Sequence[float]) -> Chart:
+    """Where the chart is shrunk or zoomed out, a label gives way to those before it."""
     xs, ys, texts = zip(*captions, strict=True)
-    layer = chart(x=np.multiply(xs, pixel[0]), y=np.multiply(ys, pixel[1]), name=texts)
+    least = [max(map(own.least_scale, captions[:i]), default=0.0) for i, own in enumerate(captions)]
+    layer = chart(x=np.multiply(xs, pixel[0]), y=np.multiply(ys, pixel[1]), name=texts, least=least)
     layer = layer.encode(**XY, text="name:N")
-    halo = layer.mark_text(fontSize=10.5, stroke="white", strokeWidth=3, strokeJoin="round")
-    return halo + layer.mark_text(fontSize=10.5, color=INK)
+    scale = f"abs(scale('x', datum.x + {float(pixel[0])}) - scale('x', datum.x))"
+    font = {"fontSize": 10.5, "opacity": {"expr": f"{scale} >= datum.least ? 1 : 0"}}
+    halo = layer.mark_text(**font, stroke="white", strokeWidth=3, strokeJoin="round")
+    return halo + layer.mark_text(**font, color=INK)

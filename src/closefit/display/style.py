@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise, takewhile
 from operator import eq
+from textwrap import wrap
 from typing import Any, TypeAlias
 
 import altair as alt
@@ -26,6 +27,8 @@ BLUE, ORANGE, RED, INK, GREY = "#0072B2", "#E69F00", "#D55E00", "#22303c", "#879
 PALE = "#c3ccd4"
 PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", GREY]
 FONT = "Helvetica, Arial, sans-serif"
+_NOTE_WIDTH = 56
+"""The letters that fit across a phone."""
 
 
 def chart(**fields: Any) -> Chart:
@@ -134,7 +137,7 @@ def finished(
     height: int = HEIGHT,
 ) -> Chart:
     """The layers under a title, in the house style."""
-    subtitle = [note for note in notes if note] or alt.Undefined
+    subtitle = [line for note in notes for line in wrap(note, _NOTE_WIDTH)] or alt.Undefined
     heading = alt.Title(title, subtitle=subtitle, anchor="start")
     return (
         alt.layer(*layers)
@@ -152,7 +155,9 @@ def finished(
             titleColor=INK,
             titleFontWeight="normal",
             titleFontSize=12,
+            labelFontSize=11,
             labelOverlap=True,
+            labelSeparation=4,
         )
         .configure_legend(
             orient="bottom", titleFontWeight="normal", labelFontSize=11, symbolOpacity=1, columns=3

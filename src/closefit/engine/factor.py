@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from closefit.errors import ClosefitError
-from closefit.runtime.memory import require_memory
+from closefit.runtime.memory import require_room_for_summary
 from closefit.sources import Block, Schema, Source, Traits, host
 from closefit.types import Array, Floats, Mask
 from . import tuning
@@ -122,6 +122,4 @@ def tsqr(source: Source) -> Factor:
 def require_room_for_factors(source: Source) -> None:
     """Refuses a source so wide that merging its factors would not fit."""
     width = len(source.columns)
-    require_memory(
-        5 * min(source.traits.rows or 0, width) * width, f"a summary of {width:,} columns"
-    )
+    require_room_for_summary(min(source.traits.rows or 0, width), width)

@@ -18,7 +18,7 @@ from closefit.sources.arrays import epsilon_of
 from closefit.types import EPSILON, Array
 from .file_source import FileSource
 from .options import Options
-from .paths import check_paths
+from .paths import check_point_paths
 from .reader import Reader, progress
 
 with needs_extra("pointcloud"):
@@ -161,7 +161,7 @@ def write_cloud(
     path: str, table: FileSource, coordinates: tuple[str, ...], added: Mapping[str, Array]
 ) -> None:
     """Writes the table's points with these attributes added, or replaced where they exist."""
-    check_paths(table.paths, None, path)
+    check_point_paths(table.paths, path)
     table.check_unchanged()
     reader = table.readers[0]
     if path.lower().endswith(".ply"):

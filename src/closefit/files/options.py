@@ -104,6 +104,13 @@ class Options:
         typed = (f"{p.start}:{p[-1] if p[-1] < _END else ''}" for p in parts if p)
         return option("lines", ",".join(typed))
 
+    def doubt(self, first: int, last: int, reason: str) -> ClosefitError:
+        """The refusal of lines that may or may not be data, with both ways to settle it."""
+        return ClosefitError(
+            f"line {first} {reason}. Keep it as data with {option('keep_totals')}, "
+            f"or leave it out with {self.without(first, last)}."
+        )
+
     def syntax(self, decimal: str = ".") -> Syntax:
         """How cells are read, with this mark unless one was given."""
         return Syntax(self.decimal or decimal, self.na, self.below_limit)

@@ -57,6 +57,14 @@ def check_paths(inputs: Sequence[str], rows: str | None, *others: str | None) ->
             raise ClosefitError(f"two outputs would go to {first}. Name a file for each.")
 
 
+def check_point_paths(inputs: Sequence[str], points: str | None, *others: str | None) -> None:
+    """The same where the rows are points, which may go to a point cloud too."""
+    if points and is_cloud(points):
+        check_paths(inputs, None, points, *others)
+    else:
+        check_paths(inputs, points, *others)
+
+
 def _stats(inputs: Sequence[str]) -> Iterator[os.stat_result]:
     for name in inputs:
         if name == "-":

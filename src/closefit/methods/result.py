@@ -162,6 +162,9 @@ class Result(Saved, ABC):
                 )
             report.findings += added.findings
             report.tables += [replace(t, caption=t.caption or added.title) for t in added.tables]
+        if weights is not None:
+            by = f' by "{weights}"' if isinstance(weights, str) else ""
+            report.findings.append(f"The rows are weighted{by}.")
         report.findings += self.notes
         html = page(report, source.origin if isinstance(source, FileSource) else "")
         with replacing(path) as file:

@@ -53,6 +53,11 @@ def require_memory(values: float, what: str) -> None:
         )
 
 
+def require_room_for_summary(rows: int, width: int) -> None:
+    """Refuses rows so wide that merging their factors would not fit."""
+    require_memory(5 * rows * width, f"a summary of {width:,} columns")
+
+
 def aligned(rows: int, columns: int, dtype: Any = np.float64, multiple: int = 1) -> Array:
     """Zeros whose rows start on cache lines, with the columns made up to that and to a multiple."""
     size = np.dtype(dtype).itemsize

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from closefit.runtime.memory import require_memory
+from closefit.runtime.memory import require_room_for_summary
 from .block import Block, stack
 from .source import Source, no_rows
 
@@ -34,9 +34,7 @@ def head_of(source: Source) -> Head:
     """All rows, where they are few or take no more room than the summaries of folds would."""
     width = len(source.columns)
     most = max(_HELD_ROWS, 3 * width)
-    require_memory(
-        5 * min(source.traits.rows or 0, most) * width, f"a summary of {width:,} columns"
-    )
+    require_room_for_summary(min(source.traits.rows or 0, most), width)
     rows = source.traits.rows if source.traits.repeatable else None
     blocks: Callable[[], Iterator[Block]] = source.blocks
     if source.traits.home == "remote":

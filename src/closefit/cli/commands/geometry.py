@@ -13,7 +13,7 @@ from closefit.display import Grid, number
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.options import split_lists
-from closefit.files.paths import check_paths, is_cloud
+from closefit.files.paths import check_point_paths
 from closefit.inputs import open_rows, open_source
 from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.summary import form_sentences
@@ -228,7 +228,7 @@ def normals(
     """
     not_both(k=k, radius=radius)
     k, eye = 20 if k is None else k, _point("viewpoint", viewpoint)
-    check_paths(files, *([None, out] if is_cloud(out) else [out]))
+    check_point_paths(files, out)
     with reading.table(files) as table:
         chosen = choice.of(table)
         local = cf.local_planes(table, k, radius, viewpoint=eye, missing=missing, **chosen)

@@ -3,7 +3,6 @@
 import re
 from itertools import takewhile
 
-from closefit.errors import ClosefitError, option
 from closefit.sources.cells import Cell, Record, as_text
 from .finding import Layout
 from .summaries import Summaries
@@ -54,11 +53,8 @@ class Closing:
         top = list(takewhile(lambda r: _PROPERTY.fullmatch(as_text(r.cells[0])), records[:9]))
         options, below = self.summaries.options, records[len(top) :]
         if top and not options.keep_totals and all(r.cells[0] != top[0].cells[0] for r in below):
-            raise ClosefitError(
-                f'line {top[0].line} is labelled "{top[0].cells[0]}", and may be no sample. '
-                f"Keep it as data with {option('keep_totals')}, or leave it out with "
-                f"{options.without(top[0].line, top[-1].line)}."
-            )
+            reason = f'is labelled "{top[0].cells[0]}", and may be no sample'
+            raise options.doubt(top[0].line, top[-1].line, reason)
 
     def without_footer(self, records: list[Record]) -> list[Record]:
         """The records less the notes and limits that close a table."""

@@ -103,11 +103,8 @@ class RowParser:
         if self.layout.roles[0] != "t" or not self.closing.has_numbers(record.cells):
             return False
         if as_text(record.cells[0]).startswith("# ") and not self.options.keep_totals:
-            raise ClosefitError(
-                f"line {record.line} starts as a comment does, but is a full row. Keep it as data "
-                f"with {option('keep_totals')}, or leave it out with "
-                f"{self.options.without(record.line, record.line)}."
-            )
+            reason = "starts as a comment does, but is a full row"
+            raise self.options.doubt(record.line, record.line, reason)
         return True
 
     def _problem(self, record: Record, numbers: list[float | None], fits: bool) -> str | None:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.errors import ClosefitError, option
 from closefit.sources.cells import Record, as_text
 from closefit.types import Array, Floats
 from ..options import Options
@@ -174,9 +173,8 @@ class Summaries:
         pointing = kind in _TELLING and (near or (on_top and kind == "total"))
         in_footer = self.closed and bool(_SUMMARY.fullmatch(label)) and len(label) > 2
         if agrees or label in self.dropped or (not repeated and (pointing or in_footer)):
-            raise self._refusal(
-                record, f'is labelled "{label}", but the arithmetic leaves it in doubt'
-            )
+            reason = f'is labelled "{label}", but the arithmetic leaves it in doubt'
+            raise self.options.doubt(record.line, record.line, reason)
         self.kept |= {label} if repeated else set()
         return False
 
@@ -224,21 +222,17 @@ class Summaries:
             digits = np.log10(row * np.where(row % 1, 100, 1)).sum()
             ordinary = (own[i] == own[i - 1]).all() or self._are_alike(records[i], records[i - 1])
             if digits > 3.5 and i + self.whole.rows > 2 and not ordinary:
-                raise self._refusal(
-                    records[i], "holds the sums of the rows above, but not the label"
+                line, reason = (
+                    records[i].line,
+                    "holds the sums of the rows above, but not the label",
                 )
+                raise self.options.doubt(line, line, reason)
 
     def _are_alike(self, a: Record, b: Record) -> bool:
         """Whether two labels are of one series, as S7 and S8 are."""
         texts = ["\t".join(as_text(r.cells[j]) for j in self.captions) for r in (a, b)]
         forms = {re.sub(r"\d+|\b[A-Za-z]\b", "#", text) for text in texts}
         return "t" in self.layout.roles and len(forms) == 1 and bool(texts[0].strip())
-
-    def _refusal(self, record: Record, doubt: str) -> ClosefitError:
-        return ClosefitError(
-            f"line {record.line} {doubt}. Keep it as data with {option('keep_totals')}, "
-            f"or leave it out with {self.options.without(record.line, record.line)}."
-        )
 
     def _has_numbers(self, record: Record) -> bool:
         return not np.isnan(self._values([record])).all()

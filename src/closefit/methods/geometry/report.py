@@ -2,11 +2,15 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from closefit.display import Report, number
 from closefit.errors import ClosefitError
 from closefit.inputs import with_weights
 from closefit.sources import Source
 from ..robust import inliers_among
+from .drawing import Drawing
+from .result import Flat
 from .shape import Shape
 from .summary import form_sentences
 from .zone import minimum_zone
@@ -16,10 +20,10 @@ _ZONE_ROWS = 10**6
 
 
 def report(shape: Shape, rows: Source | None) -> Report:
-    rms = number(shape.rms, 4)
-    lead = f"The points lie {rms} from the closest {shape.kind}, as a root mean square."
+    summary, rms = shape._summary(), number(shape.rms, 4)
+    scatter = f"The points lie {rms} from the closest {shape.kind}, as a root mean square."
     if rows is None:
-        return shape._summary().report([], lead)
+        return summary.report([], scatter)
     fitted, zone = with_weights(rows, inliers_among(rows, shape.inliers)), None
     if rows.count_rows(_ZONE_ROWS) < _ZONE_ROWS:
         with suppress(ClosefitError):  # it has no zone, or these points are too few
@@ -27,4 +31,15 @@ def report(shape: Shape, rows: Source | None) -> Report:
                 fitted, shape=shape.kind, columns=fitted.columns, direction=shape._nominal
             )
     form = form_sentences(shape, shape.peak_to_valley(fitted), zone)
-    return shape._summary().report(shape.plot._all(rows), *form, lead, *shape.plot._extremes(rows))
+    drawing = Drawing.of(shape, rows)
+    return summary.report(drawing.all(), *form, scatter, _positive_side(shape) + drawing.extremes())
+
+
+def _positive_side(shape: Shape) -> str:
+    if not isinstance(shape, Flat):
+        return f"Deviations are positive outside the {shape.kind}. "
+    if not shape._has_sides:
+        return ""
+    j = int(np.abs(shape.normal).argmax())
+    side = "greater" if shape.normal[j] > 0 else "smaller"
+    return f"Deviations are positive on the side of {side} {shape.columns[j]}. "

@@ -21,9 +21,7 @@ def summary(flat: "Flat") -> Document:
     parts: list[Part] = [*treatment(flat)]
     if flat.dim and len(flat.columns) <= MOST_ROWS and len(flat.normals) <= MOST_COMPONENTS:
         parts.append(Equations(equations(flat)))
-    residual = {"RMS distance": flat.rms, "sum of squares": flat.sum_squares}
-    parts.append(Grid(["", ""], [[k, number(v, 10)] for k, v in residual.items()], "Residual"))
-    parts += [geometry_table(flat), *remarks(flat)]
+    parts += [residual_table(flat), geometry_table(flat), *remarks(flat)]
     return Document(f"Closest {flat.kind} to {size(flat.n, len(flat.columns), 'point')}", parts)
 
 
@@ -32,6 +30,11 @@ def treatment(flat: "Shape") -> list[str]:
     how_far = f"{number(flat.farthest, 4)} from the {flat.kind}" if flat.farthest else ""
     aside = set_aside(flat.inliers, flat.dropped, "point", how_far)
     return left_out(flat.dropped, "point") + aside
+
+
+def residual_table(shape: "Shape") -> Grid:
+    figures = {"RMS distance": shape.rms, "sum of squares": shape.sum_squares}
+    return Grid(["", ""], [[name, number(x, 10)] for name, x in figures.items()], "Residual")
 
 
 def equations(flat: "Flat") -> list[str]:

@@ -19,6 +19,7 @@ _NEARLY_LEVEL = 30
 class View(NamedTuple):
     titles: tuple[str, str]
     places: Callable[[Block], Floats]
+    note: str = ""
 
 
 def view_of(shape: Shape) -> View:
@@ -37,10 +38,10 @@ def _of_flat(flat: Flat) -> View:
     axes = np.eye(3)[list(map(flat.columns.index, flat.compass))]
     if flat.dip < _NEARLY_LEVEL:
         return View((east, north), partial(along, axes[:2], axes[:2] @ flat.point))
-    # As seen from the positive side.
     level = np.cross(axes[2], flat.normal) * np.linalg.det(axes)
     frame = np.array([level / np.linalg.norm(level), axes[2]])
-    return View(("Along the face", up), partial(along, frame, np.array([0, axes[2] @ flat.point])))
+    places = partial(along, frame, np.array([0, axes[2] @ flat.point]))
+    return View(("Along the face", up), places, "Seen from the positive side")
 
 
 def _unrolled(shape: Round) -> View:

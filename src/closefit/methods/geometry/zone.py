@@ -19,9 +19,9 @@ from ..result import Result
 from .fit import checked_dim, flat_of, open_points
 from .result import Flat
 from .rounds.descent import factor_at
-from .rounds.fit import Local, best_surface, round_of
 from .rounds.minimax import narrowest
 from .rounds.result import PARAMETERS, Round
+from .rounds.solving import solve
 from .shape import Shape
 from .summary import equations, treatment
 from .thinnest import thinnest_cylinder, thinnest_direction
@@ -87,9 +87,9 @@ class Zone(Result, kind="Zone"):
 
     def plot(self, points: Data) -> Any:
         """The chart of the points' deviations from the middle, with the extremes marked."""
-        from .charts import ShapeCharts
+        from .drawing import Drawing
 
-        return ShapeCharts(self.shape, self).form(points)
+        return Drawing.of(self.shape, points, self).form()
 
     def _summary(self) -> Document:
         shape, width, upper = self.shape, number(self.width, 8), number(self.least_squares_width, 8)
@@ -178,10 +178,10 @@ def minimum_zone(
 
 
 def _round_zone(source: Source, kind: str, robust: bool, direction: ArrayLike | None) -> Zone:
-    fitted = round_of(source, kind, robust, direction=direction)
-    local = Local.of(source := with_weights(source, fitted.inliers), kind, direction=direction)
+    fitted, local, closest = solve(source, kind, robust, direction=direction)
+    source = with_weights(source, fitted.inliers)
     with serial_blas():
-        surface = narrowest(best_surface(local)[0], local.points)
+        surface = narrowest(closest, local.points)
     found = local.result(surface, factor_at(surface, local.points, local.roots))
     middle = replace(found, inliers=fitted.inliers, farthest=fitted.farthest)
     upper = fitted.peak_to_valley(source)

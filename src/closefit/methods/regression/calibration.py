@@ -17,7 +17,6 @@ from closefit.engine import (
     summarise,
 )
 from closefit.engine.centroid import rounding_norms
-from closefit.engine.factor import require_room_for_factors
 from closefit.engine.gram.groups import factors_by
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Block, Derived, Source
@@ -52,7 +51,6 @@ def calibrate(
     if isinstance(problem.source, Summarised) and k != "auto":
         return _unvalidated(problem, recipe, summarise(problem.source), k)
 
-    require_room_for_factors(problem.source)
     source, names = labelled(problem.source, groups, folds)
     head = head_of(source)
     if not len(head.rows):

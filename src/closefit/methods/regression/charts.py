@@ -93,9 +93,9 @@ class RegressionCharts:
         labels = {odd.row: odd.label for odd in found.bad_fits} | labels
         rows = found.rows.tolist()
         names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
-        bad = [rows.index(odd.row) for odd in found.bad_fits if odd.row in rows]
-        if len(self.model.responses) > 1:  # a row may fit badly in another one alone
-            bad = [i for i in bad if abs(errors[i]) > 3 * np.ravel(found.noise)[position]]
+        bad = [
+            rows.index(odd.row) for odd in found.bad_fits if position in found._bad_responses(odd)
+        ]
         many = f"{len(rows):,} rows of so many that holding one out changes nothing"
         note = many * (self.model.n > 5000 and len(rows) < self.model.n)
         return _Pairs(name, measured, measured - errors, names, bad), note

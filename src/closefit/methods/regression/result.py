@@ -177,9 +177,13 @@ class Regression(Watching, kind="Regression"):
         block = block.dense()
         figures = [self._predictions(block), self._bounds(block, level)]
         if self.domain:
-            excess = self._monitor(0.01).excess(block.minus(self.mean, self.mean_low))
+            excess = self._usual_monitor.excess(block.minus(self.mean, self.mean_low))
             figures.append(np.heaviside(excess - 1, 0.0))
         return np.column_stack(figures)
+
+    @cached_property
+    def _usual_monitor(self) -> DomainMonitor:
+        return self._monitor(0.01)
 
     @cached_property
     def _predictions(self) -> Affine:

@@ -1,6 +1,6 @@
 """The summary of a `Regression`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -56,23 +56,28 @@ def warnings(model: "Regression") -> list[str]:
             f"The errors are serially correlated ({serial:.2f} from one row to the next), so the "
             "standard errors are too small, and a drift may take later rows beyond their intervals."
         )
+
+    def misfit(odd: OddRow) -> str:
+        names = [model.responses[j] for j in found._bad_responses(odd)]
+        where = f" in {listing(names)}" if names and len(model.responses) > 1 else ""
+        return f"{odd.size:.3g} SD off{where}"
+
     if found.bad_fits:
         chosen = f" k was chosen without {counted(found.ignored, 'of them', 'of them')}." * bool(
             found.ignored
         )
         sentences.append(
-            f"Fitting badly: {_named(found.bad_fits, '{:.3g} SD off')}. Check such reference "
+            f"Fitting badly: {_named(found.bad_fits, misfit)}. Check such reference "
             f"values, since the fit includes them.{chosen}"
         )
     if found.high_leverage:
-        sentences.append(f"High leverage: {_named(found.high_leverage, '{:.3g} times the mean')}.")
+        named = _named(found.high_leverage, lambda odd: f"{odd.size:.3g} times the mean")
+        sentences.append(f"High leverage: {named}.")
     return sentences
 
 
-def _named(rows: Sequence[OddRow], form: str) -> str:
-    shown = [
-        f"{row_name(odd.row, odd.label)}, {form.format(odd.size)}" for odd in rows[:MOST_COMPONENTS]
-    ]
+def _named(rows: Sequence[OddRow], how: Callable[[OddRow], str]) -> str:
+    shown = [f"{row_name(odd.row, odd.label)}, {how(odd)}" for odd in rows[:MOST_COMPONENTS]]
     more = f"; and {len(rows) - len(shown)} more" * (len(rows) > len(shown))
     return "; ".join(shown) + more
 

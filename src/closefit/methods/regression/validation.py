@@ -35,7 +35,7 @@ class OddRow(Saved, kind="OddRow"):
 
     Attributes:
         row: Its position, from 0.
-        label: Its first label, if it has one.
+        label: Its id, or else its first label, if it has one.
         size: Its error in standard deviations, or its leverage as a multiple of the mean.
     """
 
@@ -77,6 +77,14 @@ class Validation(Saved, kind="Validation"):
     ignored: int
     chose_k: bool
     plain: bool
+
+    def _bad_responses(self, odd: OddRow) -> list[int]:
+        """Where a bad fit lies, by position, if the row is among `rows`."""
+        errors = np.abs(self.residuals[self.rows == odd.row]).ravel()
+        if not len(errors):
+            return []
+        sizes = errors / nonzero(np.ravel(self.noise))
+        return [int(j) for j in np.flatnonzero(sizes >= min(sizes.max(), 3))]
 
 
 class Curve(NamedTuple):

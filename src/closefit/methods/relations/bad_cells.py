@@ -66,9 +66,9 @@ class Screen:
     @classmethod
     def of(cls, found: Relations, sample: Block, rows: float) -> "Screen":
         values = sample.floats()
-        residuals = values @ found._matrix.T - found._intercepts
+        residuals = found._residuals_of(values)
         residuals -= (centres := np.median(residuals, axis=0))
-        sizes = nonzero(np.abs(values) @ np.abs(found._matrix.T))
+        sizes = nonzero(found._sizes_of(values))
         spare = max(len(sample) / 3, 2)
         times = max(_FAR, -scipy.special.stdtrit(spare, 0.005 / (rows * len(found))))
         rounding = np.where([r.exact for r in found], np.linalg.norm(found._root, axis=0), 0.0)
@@ -89,7 +89,7 @@ class Screen:
         residuals = np.abs(host(block.floats() @ block.put(matrix.T)) - self.centres)
         bad: Mask = (residuals > self.absolute).any(axis=1)
         if len(at := np.flatnonzero(bad)):
-            sizes = np.abs(block.take(at).dense().floats()) @ np.abs(matrix.T)
+            sizes = self.found._sizes_of(block.take(at).dense().floats())
             bad[at] = (residuals[at] > np.maximum(self.absolute, self.relative * sizes)).any(axis=1)
         return bad if block.weights is None else bad & (block.weights > 0)
 
@@ -101,8 +101,11 @@ class Screen:
         )
 
     def named(self, block: Block) -> Found:
-        at = np.flatnonzero(self.bad(block))
-        odd = block.take(at[:MOST_NAMED]).dense()
+        return self.blamed(block.take(self.bad(block)))
+
+    def blamed(self, bad: Block) -> Found:
+        """The likely column in each of these bad rows."""
+        odd = bad.take(slice(MOST_NAMED)).dense()
         if not len(odd):
             return Found(0, ())
         shares = RelationMonitor(self.found, 0.01)(odd).contributions
@@ -113,4 +116,4 @@ class Screen:
         likely = np.where(wild.any(axis=1, keepdims=True), wild, likely)
         columns = [tuple(self.found.columns[j] for j in np.flatnonzero(row)) for row in likely]
         labels = label_texts(odd)
-        return Found(len(at), tuple(map(BadCell, odd.positions.tolist(), labels, columns)))
+        return Found(len(bad), tuple(map(BadCell, odd.positions.tolist(), labels, columns)))

@@ -168,8 +168,8 @@ def _in_one_pass(stream: Source, head: Block, find: Finder) -> Relations:
     screen = Screen.of(first, head, 1e3 * len(head))
 
     def parts(block: Block) -> tuple[Factor, Factor, Found]:
-        bad = screen.bad(block)
-        return Factor.of(block.take(~bad)), Factor.of(block.take(bad)), screen.named(block)
+        odd = block.take(bad := screen.bad(block))
+        return Factor.of(block.take(~bad)), Factor.of(odd), screen.blamed(odd)
 
     good, others, bad = stream.fold(parts, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2].plus(b[2])))
     if not 0 < bad.rows <= _MOST_BAD * (good.centroid.rows + bad.rows):

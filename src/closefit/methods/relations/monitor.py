@@ -44,9 +44,8 @@ class RelationMonitor:
         found, values = self.found, block.dense().finite().floats()
         gaps = np.isnan(values) & found._matrix.any(axis=0)
         filled = np.nan_to_num(values)
-        residuals = filled @ found._matrix.T - found._intercepts
-        rounding = 1e-12 * (np.abs(filled) @ np.abs(found._matrix.T))
-        residuals *= np.abs(residuals) > rounding
+        residuals = found._residuals_of(filled)
+        residuals *= np.abs(residuals) > 1e-12 * found._sizes_of(filled)  # or else it is rounding
         q, shares = self._judged(residuals @ self.whitening, self.signatures)
         if len(at := np.flatnonzero(gaps.any(axis=1))):
             patterns, which = np.unique(gaps[at], axis=0, return_inverse=True)

@@ -73,7 +73,7 @@ class BadCell(Saved, kind="BadCell"):
 
     Attributes:
         row: Its position, from 0.
-        label: Its first label, if it has one.
+        label: Its id, or else its first label, if it has one.
         columns: The likely column, or those that cannot be told apart.
     """
 
@@ -149,8 +149,7 @@ class Relations(Watching, Sequence[Relation], kind="Relations"):
 
         def residuals(block: Block) -> Floats:
             block = block.dense()
-            gaps, values = block.gaps(), np.nan_to_num(block.floats())
-            found: Floats = values @ self._matrix.T - self._intercepts
+            gaps, found = block.gaps(), self._residuals_of(np.nan_to_num(block.floats()))
             return np.where(gaps @ (self._matrix.T != 0), np.nan, found) if gaps.any() else found
 
         names = [f"residual_{name}" for name in self.names]
@@ -176,6 +175,14 @@ class Relations(Watching, Sequence[Relation], kind="Relations"):
     @cached_property
     def _intercepts(self) -> Floats:
         return np.array([relation.intercept for relation in self])
+
+    def _residuals_of(self, values: Floats) -> Floats:
+        return values @ self._matrix.T - self._intercepts
+
+    def _sizes_of(self, values: Floats) -> Floats:
+        """Each equation's terms, summed without their signs."""
+        sizes: Floats = np.abs(values) @ np.abs(self._matrix.T)
+        return sizes
 
     @property
     def _root(self) -> Floats:

@@ -39,7 +39,7 @@ class Segmentation(Result, kind="Segmentation"):
 
     def plot(self, points: Data) -> Any:
         """The chart of the cloud from above and to one side, coloured by plane."""
-        from ..charts import segmentation_chart
+        from .charts import segmentation_chart
 
         return segmentation_chart(self, points)
 

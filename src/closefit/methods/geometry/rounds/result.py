@@ -14,7 +14,7 @@ from closefit.sources import Block, RowOutput
 from closefit.types import Array, Floats, Mask
 from ..result import Flat
 from ..shape import Shape
-from ..summary import treatment
+from ..summary import residual_table, treatment
 from .surfaces import frame_about
 
 PARAMETERS = {"circle": 3, "sphere": 4, "cylinder": 5, "cone": 6}
@@ -217,7 +217,7 @@ class Round(Shape, kind="Round"):
 
     def _summary(self) -> Document:
         parts: list[Part] = [*treatment(self), self._table()]
-        parts.append(f"The RMS deviation is {number(self.rms, 6)}.")
+        parts.append(residual_table(self))
         if self.spare <= 0 and not self.sigma:
             parts.append(
                 f"The uncertainty is unknown: no point is spare to test the {self.kind} with."

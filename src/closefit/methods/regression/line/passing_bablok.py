@@ -1,10 +1,12 @@
 """The line of Passing and Bablok: a median of slopes, which outliers do not move."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import scipy
 
+from closefit.display import interval
 from closefit.errors import ClosefitError, counted
 from closefit.sources.slices import spread
 from closefit.types import Columns, Data, Floats
@@ -15,6 +17,8 @@ from .slopes import slopes_around_median
 MOST_POINTS = 50_000
 _LEVELS = np.array([0.5, 0.68, 0.8, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999])
 _USUAL = 4
+_TOO_NARROW = 1.15
+"""A 95% interval that falls short by this factor covers 91%."""
 
 
 def passing_bablok(
@@ -25,7 +29,7 @@ def passing_bablok(
     The arguments are those of `deming`. There may be up to 50,000 points.
 
     Returns:
-        The line, with intervals from ranks.
+        The line, with intervals from ranks. Those that would cover too seldom are widened.
 
     Raises:
         ClosefitError: If y does not rise with x, or there are over 50,000 points.
@@ -60,24 +64,50 @@ def passing_bablok(
     intercepts = np.sort([list(map(intercept, bounds)) for bounds in (upper, lower)], axis=0)
     residuals = ys - slope * xs - intercept(slope)
     per_rank = (upper - lower)[_USUAL] / (2 * reaches[_USUAL])
-    errors = _errors(xs, residuals, xs + ys / (slope or 1.0), per_rank)
-    # Where the values are so coarse that many lie on the line, a median is good only to a step.
-    sizes = np.abs(residuals)
-    off = sizes[sizes > 1e-9 * np.abs(ys).max()]
-    coarse = off.min(initial=sizes.max()) / math.sqrt(12) * min(3 * (1 - len(off) / n), 1) ** 2
-    slope_error, height_error = map(float, np.hypot(errors[::2], [coarse / np.ptp(xs), coarse]))
-    pivot = float(errors[1])
-    return StraightLine(
+    slope_error, pivot, height_error = _errors(xs, residuals, xs + ys / (slope or 1.0), per_rank)
+    intercept_error = math.hypot(height_error, slope_error * pivot)
+    slopes_within, slope_notes = _widened("slope", np.array([lower, upper]), slope, slope_error, n)
+    intercepts, notes = _widened("intercept", intercepts, intercept(slope), intercept_error, n)
+    step_error = _step_error(np.abs(residuals), 1e-9 * np.abs(ys).max())
+    line = StraightLine(
         method="passing-bablok",
         **given.fields,
         slope=float(slope),
-        slope_error=slope_error,
-        pivot=pivot,
+        slope_error=math.hypot(slope_error, step_error / np.ptp(xs)),
+        pivot=float(pivot),
         height=float(intercept(slope) + slope * pivot),
-        height_error=height_error,
+        height_error=math.hypot(height_error, step_error),
         mswd=float((np.median(np.abs(residuals)) / 0.6745) ** 2 / (1 + slope**2)),
-        bounds=np.column_stack([_LEVELS, lower, upper, *intercepts]),
+        bounds=np.column_stack([_LEVELS, *slopes_within, *intercepts]),
     )
+    return replace(line, notes=(*line.notes, *slope_notes, *notes))
+
+
+def _widened(
+    name: str, bounds: Floats, estimate: float, error: float, n: int
+) -> tuple[Floats, list[str]]:
+    """The paper's lower and upper bounds, unless the standard error shows them to be too close.
+
+    Its slope's take the errors as alike, and its intercept's leave out the error of the height.
+    """
+    usual = bounds[:, _USUAL]
+    if not 0 < _TOO_NARROW * (usual[1] - usual[0]) < 2 * 1.96 * error < np.inf:
+        return bounds, []
+    half = error * scipy.special.stdtrit(n - 2, (1 + _LEVELS) / 2)
+    note = (
+        f"The 1983 paper gives {interval(usual, 5)} for the {name}. "
+        "On such points that covers too seldom, so it was widened."
+    )
+    return np.array([np.fmin(bounds[0], estimate - half), np.fmax(bounds[1], estimate + half)]), [
+        note
+    ]
+
+
+def _step_error(sizes: Floats, rounding: float) -> float:
+    """Where the values are so coarse that many lie on the line, a median is good only to a step."""
+    off = sizes[sizes > rounding]
+    step = float(off.min(initial=sizes.max()))
+    return step / math.sqrt(12) * min(3 * (1 - len(off) / len(sizes)), 1) ** 2
 
 
 def _errors(xs: Floats, residuals: Floats, along: Floats, per_rank: float) -> tuple[float, ...]:

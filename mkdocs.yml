@@ -14,6 +14,7 @@ plugins:
           options:
             show_root_heading: true
             show_root_full_path: false
+            show_signature_annotations: true
             show_source: false
             show_bases: false
             members_order: source

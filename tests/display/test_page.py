@@ -1,6 +1,7 @@
 import re
 import shutil
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,8 @@ def opened(browser):
         assert page.locator("figure").count()
         for figure in page.locator("figure").all():
             assert figure.locator(".role-mark > path").count()
+            drawn = figure.locator("svg.marks")
+            assert drawn.bounding_box()["width"] > 0.8 * float(drawn.get_attribute("width"))
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         return page
 
@@ -116,6 +119,20 @@ def test_charts_zoom_save_and_show_without_scripts(browser, opened, tmp_path):
     boxes = [image.bounding_box() for image in still.locator("figure img").all()]
     assert len(boxes) == page.locator("figure").count()
     assert all(box["height"] > 50 and box["x"] + box["width"] <= 380 for box in boxes)
+
+
+def test_labels_do_not_collide_on_a_phone(opened, tmp_path, rng):
+    rows = rng.normal(size=(80, 3)) @ rng.normal(size=(3, 14)) + rng.normal(0, 0.3, (80, 14))
+    frame = pd.DataFrame(rows).add_prefix("column_")
+    cf.pca(frame, 3, scale=True).report(tmp_path / "report.html", frame)
+    counts = []
+    for figure in opened(tmp_path / "report.html").locator("figure").all():
+        labels = figure.locator('.role-mark text[opacity="1"]:not([stroke])').all()
+        boxes = [np.reshape([*label.bounding_box().values()], (2, 2)) for label in labels]
+        for (a, own), (b, other) in combinations(boxes, 2):
+            assert (np.minimum(a + own, b + other) - np.maximum(a, b)).min() < 1
+        counts.append(len(labels))
+    assert max(counts) > 5
 
 
 def test_a_million_rows_are_sampled_with_the_oddest_kept(tmp_path, rng):

@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
+from closefit.inputs import open_source
+from closefit.methods.geometry.blunders import blunder
 from tests.helpers import PENGUINS
 
 
@@ -144,3 +146,86 @@ def test_a_learning_curve_ends_at_the_error_of_its_result():
     learner = cf.NeuralPCA(2).fit(PENGUINS)
     curve = learner.plot().layer[0].data
     assert curve["y"][-1] == pytest.approx(np.degrees(learner.model().angle_error))
+
+
+def test_a_zone_is_judged_by_its_width(closefit, tmp_path):
+    x, y = np.mgrid[:5, :5].reshape(2, -1)
+    frame = pd.DataFrame({"x": x, "y": y, "z": 0.007 * (-1.0) ** (x + y)})
+    frame.to_csv(path := tmp_path / "plate.csv", index=False)
+    assert "It passes" in closefit("fit", "plane", path, "--tolerance", 0.01).out
+    flags = "--zone", "--report", tmp_path / "r.html", "--tolerance"
+    closefit("fit", "plane", path, *flags, 0.015)
+    closefit("fit", "plane", path, *flags, 0.01, status=1)
+    assert Page(tmp_path / "r.html").findings[0].startswith("It fails: the flatness of 0.014 is")
+
+
+def test_a_wall_says_its_side_and_its_blunder(report, rng):
+    y, z = rng.uniform(0, 5, (2, 60))
+    frame = pd.DataFrame({"x": rng.normal(0, 0.001, 60), "y": y, "z": z, "Lot No": range(700, 760)})
+    frame = frame.assign(region="north", w=2)
+    frame.loc[11, "x"] = 0.1
+    page = report("fit plane", frame.drop(columns="w"))
+    assert "row 12 (711)" in page.findings[0]
+    assert "positive on the side of greater x" in page.text
+    assert "weighted by &quot;w&quot;" in report("fit plane", frame, "--weights", "w").text
+
+
+@pytest.mark.parametrize("count", [8, 15, 60])
+def test_clean_points_have_no_blunder(rng, count):
+    named = 0
+    for points in rng.normal(size=(400, count, 3)) * [5, 3, 0.01]:
+        plane = cf.fit_plane(points)
+        named += len(blunder(plane, open_source(points), plane.peak_to_valley(points)))
+    assert named <= 2
+
+
+def test_a_bore_leads_with_its_diameter(report):
+    turns = np.linspace(0, 3, 30)
+    radii = 5 + 0.002 * np.cos(7 * turns)
+    frame = pd.DataFrame({"x": -radii * np.sin(turns), "y": radii * np.cos(turns)})
+    page = report("fit circle", frame)
+    assert re.match(r"The diameter is (10\.00|9\.99)", page.findings[0])
+    assert any(title.startswith("Roundness") for title in page.charts)
+
+
+def test_planes_are_sorted_by_attitude(report, rng):
+    u, v, noise = rng.uniform(0, 1, (3, 1500)) * [[4], [3], [0.002]]
+    points = np.vstack([np.c_[u, v, noise], np.c_[0.008 * v + noise, u, v][:1200]])
+    frame = pd.DataFrame(points, columns=["Easting", "Northing", "Elev"])
+    page = report("planes", frame.assign(intensity=rng.uniform(size=2700)))
+    assert re.search(r"3°: plane 0. Walls: plane 1. .* (8\.[01]|7\.9) mm/m", page.findings[0])
+
+
+def test_a_bad_fit_names_its_response(rng):
+    X = rng.normal(size=(60, 3))
+    y = pd.DataFrame(X[:, :2] + rng.normal(0, 0.05, (60, 2)), columns=["fat", "water"])
+    y.loc[7, "water"] += 2
+    assert re.search(r'row 7 .*SD off in "water"', repr(cf.pls(X, y)))
+
+
+def test_a_column_that_was_left_out_gets_no_error(rng):
+    X = pd.DataFrame(rng.normal(size=(4000, 3)) * [8, 0.01, 6], columns=["temp", "press", "time"])
+    y = X @ [0.5, 2, 0.2] + rng.normal(size=4000)
+    printed = repr(cf.pcr(X, y, 2))
+    assert re.search(r"press .* unknown", printed)
+    assert not re.search(r"temp .* unknown", printed)
+    assert "unknown" not in repr(cf.pcr(X, y, None))
+
+
+def test_a_gross_error_is_not_worded_as_chance(report, rng):
+    rows = rng.normal(size=(150, 2)) @ rng.normal(size=(2, 6)) + rng.normal(0, 0.1, (150, 6))
+    model, frame = cf.pca(rows, 2), pd.DataFrame(rows, columns=list("abcdef"))
+    assert all(
+        model.diagnose(rows[:1] + 500 * cell).contributions.max() > 0.99 for cell in np.eye(6)
+    )
+    frame.loc[17, "c"] += 6
+    page = report("pca", frame, "-k", "auto")
+    assert re.search(r"row 18, for c, at \d+ times the limit.* largely row 18 alone", page.text)
+
+
+def test_a_learner_that_forgets_is_judged_on_recent_rows(report, rng):
+    rows = rng.normal(size=(6000, 8)) * [9, *[1] * 7]
+    frame = pd.DataFrame(np.vstack([rows[:, ::-1], rows])).add_prefix("e")
+    page = report("learn", frame, "-k", 1, "--memory", 500)
+    assert "the last 500 of 12,000 rows" in page.text
+    assert page.rows("Odd rows", "verdict").verdict.eq("odd").sum() < 20

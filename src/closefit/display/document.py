@@ -92,6 +92,11 @@ class Report:
     charts: list[Any]
     tables: list[Grid]
 
+    def extend(self, other: "Report") -> None:
+        self.findings += other.findings
+        self.charts += other.charts
+        self.tables += other.tables
+
 
 def safe(text: str) -> str:
     """Text for a page."""

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 def number(value: float, digits: int = 6) -> str:
     """A number to some significant digits."""
-    return "unknown" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+    text = "unknown" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+    return f"{float(text):.0f}" if "e+" in text and abs(value) < 1e6 else text
 
 
 def fixed(value: float, decimals: int = 3) -> str:

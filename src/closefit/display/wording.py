@@ -1,6 +1,8 @@
 """Wording that several summaries share."""
 
-from closefit.errors import counted
+import numpy as np
+
+from closefit.errors import counted, first_row
 from closefit.types import Mask
 
 MOST_ROWS = 40
@@ -25,4 +27,8 @@ def set_aside(inliers: Mask | None, dropped: int, noun: str, how_far: str) -> li
     if inliers is None:
         return []
     count = counted(len(inliers) - int(inliers.sum()) - dropped, noun)
-    return [f"Set aside as outliers: {count}{how_far and ', the farthest ' + how_far}."]
+    said = f"Set aside as outliers: {count}{how_far and ', the farthest ' + how_far}."
+    if not dropped and 0 < len(rows := (np.flatnonzero(~inliers) + first_row()).tolist()) <= 5:
+        which = "That is row" if len(rows) == 1 else "Those are rows"
+        said += f" {which} {', '.join(map(str, rows))}{'' if first_row() else ', counting from 0'}."
+    return [said]

@@ -23,6 +23,15 @@ class Table:
         columns: The names of the measurements.
         labels: The names of the columns of text, dates, ids or codes.
         repeatable: False for a pipe that is read once.
+
+    Raises:
+        ClosefitError: On reading a cell that is no number, or a file that has changed since it was
+            opened.
+
+    Examples:
+        >>> table = cf.read("examples/penguins.csv")
+        >>> table.to_numpy().shape, table.label("species")[0]
+        ((344, 4), 'Adelie')
     """
 
     def __init__(self, source: Source) -> None:

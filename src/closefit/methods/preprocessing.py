@@ -187,7 +187,8 @@ class Preprocessing:
             return []
         cut = len(self.raw_columns) - len(self.columns)
         edges = f", which cuts {cut // 2} columns from each edge" * bool(cut)
-        return [f"Preprocessed by {', then '.join(self.names)}{edges}. Figures are on that scale."]
+        steps = ", then ".join(self.names)
+        return [f"Preprocessed by {steps}{edges}. Figures on those columns are on that scale."]
 
 
 class Preprocessed(Result):

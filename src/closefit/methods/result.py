@@ -11,7 +11,6 @@ from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Document, Report
-from closefit.display.document import Grid
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, option, writing_page
 from closefit.files.file_source import FileSource
@@ -29,6 +28,16 @@ class Result(Saved, ABC):
     """A dataclass that prints, saves and reports itself. Its arrays do not change.
 
     Charts and reports are imported when they are asked for, since Altair is slow to load.
+
+    Raises:
+        ClosefitError: From the methods that write, if the path is also an input or cannot be
+            written, or if an option does not go with this kind of result.
+
+    Examples:
+        >>> model = cf.pca("examples/penguins.csv", 2, scale=True)
+        >>> model.save("model.npz")
+        >>> cf.load("model.npz").apply("examples/penguins.csv", "scores.csv")
+        'Wrote 344 rows to scores.csv, 2 of them from rows with gaps.'
     """
 
     derived: ClassVar[tuple[str, ...]] = ()
@@ -48,6 +57,13 @@ class Result(Saved, ABC):
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         """The report's contents. Without the rows, it has no chart of them."""
         raise ClosefitError(f"there is no report on a {type(self).__name__}. Print it instead.")
+
+    def _addendum(self) -> Report:
+        """What it adds to the report on another result."""
+        own = self._summary().report([])
+        lead = own.title + (": see the tables." if own.tables else ".")
+        tables = [replace(table, caption=table.caption or own.title) for table in own.tables]
+        return replace(own, findings=[lead, *own.findings], tables=tables)
 
     def _outputs(self, level: float) -> dict[str, RowOutput]:
         """What `apply` can write, by the option that asks for it, with "" for none."""
@@ -133,7 +149,7 @@ class Result(Saved, ABC):
         *,
         color: Data = None,
         weights: Data = None,
-        also: Sequence["Result | Grid"] = (),
+        also: Sequence["Result | Report | str"] = (),
     ) -> None:
         """Writes an HTML report that works offline.
 
@@ -142,7 +158,8 @@ class Result(Saved, ABC):
             data: The rows to show and to judge.
             color: The column to colour the scores by, or a label for each row.
             weights: Those of the fit. Rows of weight 0 are left out here too.
-            also: Other results for the same page, such as a rotation or a test set's errors.
+            also: More for the same page: results such as a rotation or a test set's errors, and
+                sentences, which lead the findings.
         """
         from closefit.display.page import page
 
@@ -153,15 +170,10 @@ class Result(Saved, ABC):
         context = copy_context()
         context.run(writing_page.set, True)
         report = context.run(self._report, rows, color, weights)
+        report.findings[:0] = [each for each in also if isinstance(each, str)]
         for other in also:
-            more = Document("", [other]) if isinstance(other, Grid) else other._summary()
-            added = more.report([])
-            if more.headline:
-                report.findings.append(
-                    more.headline + (": see the tables." if added.tables else ".")
-                )
-            report.findings += added.findings
-            report.tables += [replace(t, caption=t.caption or added.title) for t in added.tables]
+            if not isinstance(other, str):
+                report.extend(other._addendum() if isinstance(other, Result) else other)
         if weights is not None:
             by = f' by "{weights}"' if isinstance(weights, str) else ""
             report.findings.append(f"The rows are weighted{by}.")

@@ -34,6 +34,14 @@ class Scatter(Result, kind="Scatter"):
         grain: (m,) The storage epsilon: the relative spacing of the values as they were stored.
         relative: True where the weights only compare the rows, and are no counts.
         notes: What was guessed or left out in reading the data.
+
+    Raises:
+        ClosefitError: On adding summaries of different columns.
+
+    Examples:
+        >>> total = cf.Scatter.of([[0, 0], [2, 1]]) + cf.Scatter.of([[4, 5]])
+        >>> total.covariance().round(6).tolist()
+        [[4.0, 5.0], [5.0, 7.0]]
     """
 
     columns: tuple[str, ...]

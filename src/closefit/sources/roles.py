@@ -26,7 +26,10 @@ _ID = re.compile(
     r"(.* )?(id|uid|idx|key|pk|#)|id (?![cm]?m$)[^(\[]*|rownames?|"
     rf"({_THINGS})( ?(no|nr|num|number|index|name|id))?"
 )
-_ROW_NAME = re.compile(r"(.* )?(id|uid|#)|name|rownames?|(sample|specimen|point) ?(no|nr|name|id)?")
+_ROW_NAME = re.compile(
+    r"(.* )?(id|uid|#)|name|rownames?|(sample|specimen|point) ?(no|nr|number|name|id)?"
+)
+_NUMBERED = re.compile(rf"({_THINGS}) ?(no|nr|num|number|name|id)|pt|pnt|lot|serial|patient")
 _CODE = re.compile(
     r"(.* )?(?<!of )(code|zip|zipcode|postcode|fips)|class|category|group|cluster|label|type"
 )
@@ -118,9 +121,10 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
     return found
 
 
-def names_rows(title: str) -> bool:
-    """Whether a label is an id or a name, and not a group that rows share."""
-    return bool(_ROW_NAME.fullmatch(words_of(title)))
+def row_name_rank(title: str) -> int:
+    """Higher for a label that is more surely an id or a name, and not a group that rows share."""
+    words = words_of(title)
+    return 2 if _ROW_NAME.fullmatch(words) else int(bool(_NUMBERED.fullmatch(words)))
 
 
 def words_of(title: str) -> str:

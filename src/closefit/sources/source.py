@@ -16,7 +16,7 @@ from closefit.types import EPSILON, Array, Data, Floats, T
 from .affine import Affine
 from .block import Block, rows_per_block, stack
 from .embeddings import entries_of, vector_in
-from .roles import EMPTY, SET_ASIDE, left_out_columns, names_rows
+from .roles import EMPTY, SET_ASIDE, left_out_columns, row_name_rank
 from .slices import even_slices, spread
 
 B = TypeVar("B")
@@ -138,7 +138,7 @@ class Schema:
     @property
     def row_name(self) -> str | None:
         """The label by which to call a row: an id, or else the first."""
-        return max(self.row_labels, key=names_rows, default=None)
+        return max(self.row_labels, key=row_name_rank, default=None)
 
     def notes(self) -> tuple[str, ...]:
         """What a result keeps, once the rows have been read."""

@@ -99,6 +99,14 @@ def test_bootstrap_intervals_cover_and_repeat(rng, count, width, rounded):
     assert "PC3" in repr(found)
 
 
+def test_bootstrap_intervals_bear_heavy_tails(rng):
+    hits = []
+    for rows in rng.standard_t(5, (60, 100, 3)) * [4, 2, 1] * 0.6**0.5:
+        lower, upper = cf.pca(rows).bootstrap(rows, 40).variances
+        hits.append((lower < [16, 4, 1]) & (upper > [16, 4, 1]))
+    assert np.mean(hits) > 0.9
+
+
 def test_decathlon_matches_factominer_and_r():
     path, expected = reference("pca/decathlon.csv")
     model, r = (

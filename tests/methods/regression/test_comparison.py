@@ -45,8 +45,18 @@ def test_its_intervals_cover(rng, errors, count):
         line = cf.passing_bablok(*np.round([x, y], 1 if errors == "rounded" else 12))
         _, lower, upper = line.bias([1.5, 3, 7])
         hits.append([abs(line.slope - 1) <= 2 * line.slope_error, *(lower < 0) & (upper > 0)])
-        hits[-1] += [line._identity[0]] * (errors != "proportional")  # where ranks give 89%
+        hits[-1] += [line._identity[0]]
     assert_rate(hits, 0.95)
+
+
+@pytest.mark.parametrize("proportional", [False, True])
+def test_its_intervals_are_widened_on_skewed_values(rng, proportional):
+    lines = []
+    for true in rng.lognormal(0, 1, (400, 120)):
+        x, y = rng.normal(true, 0.04 * (true if proportional else 1.6), (2, 120))
+        lines.append(cf.passing_bablok(x, y))
+    assert np.mean([line._identity for line in lines], axis=0).min() > 0.915
+    assert np.mean(["1983 paper" in repr(line) for line in lines]) > 0.5
 
 
 @pytest.mark.usefixtures("one_thread")

@@ -222,7 +222,7 @@ def test_the_commands_keep_watch(closefit, rng, tmp_path, monkeypatch):
     flags = ["check", "m.npz", "new.csv", "--alpha", 1e-4]
     out = closefit(*flags, "-o", "rows.csv", "--report", "r.html", status=1).out
     assert "rows 121 to 200 (2026-03-06 00:00:00 to 2026-03-09 07:00:00): 80 alarms" in out
-    assert "breaks top" in out
+    assert "breaks the equation for top" in out
     assert pd.read_csv("rows.csv").out.sum() == 80
     assert "The main episode is rows 121 to 200" in (tmp_path / "r.html").read_text("utf-8")
     (episode,) = closefit(*flags, "--json", status=1).json()["episodes"]

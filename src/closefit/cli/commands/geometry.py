@@ -15,6 +15,7 @@ from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_point_paths
 from closefit.inputs import open_rows, open_source
+from closefit.methods.geometry.blunders import blunder
 from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.summary import form_sentences
 from closefit.sources import Source, choose
@@ -37,7 +38,8 @@ class Form:
         parallel_to: Hold a plane's zone parallel to this saved fit.
         perpendicular_to: Hold it square to this saved fit.
         deviations: Write each point with its deviation: .las, .laz, .ply, .csv or .parquet.
-        tolerance: Count the points that deviate by more than plus or minus this. Any give exit 1.
+        tolerance: Fail, with exit 1, if a point deviates by more than plus or minus this, or if a
+            zone is wider.
     """
 
     zone: bool = False
@@ -67,8 +69,20 @@ class Form:
         figures["minimum_zone"] = figures["zone"] and figures["zone"].width
         if self.tolerance is not None:
             beyond = shape.beyond(open_rows(rows, shape.columns), self.tolerance)
-            figures |= {"tolerance": self.tolerance, "out": int(beyond.sum())}
+            passes = not beyond.any() and (figures["minimum_zone"] or 0) <= self.tolerance
+            figures |= {"tolerance": self.tolerance, "out": int(beyond.sum()), "passes": passes}
         return figures
+
+    def verdict(self, figures: dict[str, Any]) -> list[str]:
+        if self.tolerance is None:
+            return []
+        limit, count = number(self.tolerance), counted(figures["out"], "point is", "points are")
+        reason = f"{count} beyond ±{limit}"
+        if zone := figures["zone"]:
+            side = "above" if zone.width > self.tolerance else "within"
+            form = f"the {zone.name.lower()} of {number(zone.width, 4)}"
+            reason = f"{form} is {side} {limit}, and {reason}"
+        return [f"It {'passes' if figures['passes'] else 'fails'}: {reason}."]
 
 
 def fit(
@@ -131,16 +145,14 @@ def fit(
             return _deliver_groups(cf.fit_by(table, by, measured, **choice.of(table)), output.json)
         found, figures = measured(table, **choice.of(table))
         rows = _columns_of(table, found, weights)
-        output.write_report(found, rows, weights=weights)
+        zone, width, verdict = figures["zone"], figures["peak_to_valley"], form.verdict(figures)
+        held = [zone] * bool(form.datums)
+        output.write_report(found, rows, weights=weights, also=[*verdict, *held])
+        doubts = [] if weights or sigma else blunder(found, open_rows(rows, found.columns), width)
         if form.deviations:
             note(found.write(rows, form.deviations, form.tolerance))
-    sentences = form_sentences(found, figures["peak_to_valley"], figures["zone"])
-    if form.tolerance is not None:
-        verdict = "fails" if figures["out"] else "passes"
-        count = counted(figures["out"], "point is", "points are")
-        sentences.append(f"It {verdict}: {count} beyond ±{number(form.tolerance)}.")
-    output.deliver(found, sentences, None, **figures)
-    return int(bool(figures.get("out")))
+    output.deliver(found, [*doubts, *form_sentences(found, width, zone), *verdict], None, **figures)
+    return int(not figures.get("passes", True))
 
 
 def _columns_of(table: Data, shape: Shape, weights: Weights) -> Source:
@@ -159,19 +171,21 @@ def _deliver_groups(fits: dict[object, tuple[Any, dict[str, Any]]], json: bool) 
             else {}
         )
         own |= {zone.name.lower(): zone.width} if (zone := figures["zone"]) else {}
-        rows.append(own | ({"out": figures["out"]} if "out" in figures else {}))
+        if "out" in figures:
+            own |= {"out": figures["out"], "verdict": "passes" if figures["passes"] else "fails"}
+        rows.append(own)
     if json:
         groups = [{"group": name, "fit": shape, **more} for name, (shape, more) in fits.items()]
         print(as_json({"groups": groups}))
     else:
         cells = [
-            [str(name), *(number(x, 7) for x in row.values())]
+            [str(name), *(x if isinstance(x, str) else number(x, 7) for x in row.values())]
             for name, row in zip(fits, rows, strict=True)
         ]
         print(
             Grid(["", *rows[0]], cells).text() + (zone.caveat.replace(" ", "\n", 1) if zone else "")
         )
-    return int(any(row.get("out") for row in rows))
+    return int(not all(figures.get("passes", True) for _, figures in fits.values()))
 
 
 def planes(

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import closefit as cf
+from closefit.display import Report
 from closefit.errors import ClosefitError, option, refusing
 from closefit.files.options import split_lists
-from closefit.methods.regression.line.result import bias_table
+from closefit.methods.regression.line.summary import bias_sentence, bias_table
 from ..flags import (
     Choice,
     Count,
@@ -179,12 +180,14 @@ def regress(
         options |= choice.of(table) | (own.options(table) if own else {})
         model = getattr(cf, method.replace("-", "_"))(table, named(y, table), **options)
         extra: dict[str, Any] = {}
+        biases = [bias_table(model, levels)] if levels else []
+        shown = Report("", [bias_sentence(model, levels)] if levels else [], [], biases)
         if test:
             with reading.table([test]) as new:
                 lacks = reference and not set(model.responses) <= set(new.columns)
-                extra["test"] = model.evaluate(cf.join(new, values, on) if lacks else new)
-        biases = [bias_table(model, levels)] if levels else []
-        output.write_report(model, table, weights=weights, also=[*extra.values(), *biases])
+                extra["test"] = model.evaluate(rows := cf.join(new, values, on) if lacks else new)
+                shown.charts += model.plot._tested(rows) if output.report else []
+        output.write_report(model, table, weights=weights, also=[*extra.values(), shown])
     more = [*map(repr, extra.values()), *(grid.text() for grid in biases)]
     if levels:
         extra["bias"] = [{"at": x, **model.bias(x)._asdict()} for x in levels]

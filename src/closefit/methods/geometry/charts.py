@@ -15,7 +15,15 @@ _SLENDER = 0.02
 
 @dataclass
 class ShapeCharts:
-    """`Flat.plot` and `Round.plot`. Outliers of a robust fit are crosses."""
+    """`Flat.plot` and `Round.plot`. Outliers of a robust fit are crosses.
+
+    Raises:
+        ClosefitError: If the chart is for another kind of shape.
+
+    Examples:
+        >>> points = "examples/pearson.csv"
+        >>> cf.fit_line(points).plot.profile(points).save("profile.svg")
+    """
 
     shape: Shape
 

@@ -124,6 +124,13 @@ class Drawing:
             .encode(**position, order="turn:Q")
             for a, b in rings
         ]
+        # The trace starts after the widest gap, so that it does not close an arc.
+        order = np.argsort(bearings)
+        order = np.roll(order, -1 - np.diff(bearings[order], append=bearings.min() + 360).argmax())
+        trace = chart(x=x[order], y=y[order], turn=np.arange(len(x)))
+        layers += [
+            trace.mark_line(color=style.PALE, strokeWidth=1).encode(**position, order="turn:Q")
+        ]
         hover = tips(name="Point", bearing="Angle, °", deviation="Deviation")
         layer = chart(x=x, y=y, bearing=bearings, deviation=deviations, **self.marks)
         layers += [dots(layer, len(x)).encode(**position, shape=_SHAPE, tooltip=hover)]
@@ -203,7 +210,7 @@ class Drawing:
         return finished(
             layers,
             title,
-            [f"{about}.{magnified} Ringed: the extremes.", note, self.drawn.note],
+            [f"{about}.{magnified}", "Ringed: the extremes", note, self.drawn.note],
             width,
             height,
         )

@@ -230,14 +230,9 @@ def open_points(
             + " or ".join(option("columns", f"{names[j]}:{names[j + 2]}") for j in (0, 1))
             + "."
         )
-    axes = [name for name in names if _COORDINATE.fullmatch(name)]
-    others = [name for name in names if name not in axes]
-    if len(axes) == 3 and not {"t", "u", "v", "w"}.issuperset(map(str.lower, others)):
-        warn(f"Not fitted, as no coordinate: {listing(others)}. Use {option('columns', '…')}.")
-        chosen = source.select(list(map(names.index, axes)))
-        left_out = dict.fromkeys(others, "no coordinate")
-        chosen.schema = replace(chosen.schema, guessed={**chosen.schema.guessed, **left_out})
-        return chosen
+    if named := by_coordinate_names(source):
+        return named
+    axes = list(filter(_COORDINATE.fullmatch, names))
     counters = [name for name, why in source.schema.guessed.items() if why in (COUNTER, ID)]
     if plane and len(names) == 2 and counters and len(axes) < 2:
         raise ClosefitError(
@@ -245,3 +240,17 @@ def open_points(
             f"with {option('exclude', counters[0])} or {option('columns', '…')}."
         )
     return source
+
+
+def by_coordinate_names(source: Source) -> Source | None:
+    """The three columns that are named as coordinates, if there are others that are none."""
+    names = source.columns
+    axes = [name for name in names if _COORDINATE.fullmatch(name)]
+    others = [name for name in names if name not in axes]
+    if len(axes) != 3 or {"t", "u", "v", "w"}.issuperset(map(str.lower, others)):
+        return None
+    warn(f"Not fitted, as no coordinate: {listing(others)}. Use {option('columns', '…')}.")
+    chosen = source.select(list(map(names.index, axes)))
+    left_out = dict.fromkeys(others, "no coordinate")
+    chosen.schema = replace(chosen.schema, guessed={**chosen.schema.guessed, **left_out})
+    return chosen

@@ -5,12 +5,15 @@ from contextlib import suppress
 import numpy as np
 
 from closefit.display import Report, number
+from closefit.display.numbers import digits_for
 from closefit.errors import ClosefitError
 from closefit.inputs import with_weights
 from closefit.sources import Source
 from ..robust import inliers_among
+from .blunders import blunder
 from .drawing import Drawing
 from .result import Flat
+from .rounds.result import Round
 from .shape import Shape
 from .summary import form_sentences
 from .zone import minimum_zone
@@ -30,9 +33,21 @@ def report(shape: Shape, rows: Source | None) -> Report:
             zone = minimum_zone(
                 fitted, shape=shape.kind, columns=fitted.columns, direction=shape._nominal
             )
-    form = form_sentences(shape, shape.peak_to_valley(fitted), zone)
-    drawing = Drawing.of(shape, rows)
-    return summary.report(drawing.all(), *form, scatter, _positive_side(shape) + drawing.extremes())
+    width, drawing = shape.peak_to_valley(fitted), Drawing.of(shape, rows)
+    charts = drawing.all()
+    if zone and shape.kind in ("line", "circle"):  # whose zone's bounds can be drawn
+        charts.insert(0, zone.plot(fitted))
+    findings = [*blunder(shape, rows, width), *_size(shape), *form_sentences(shape, width, zone)]
+    return summary.report(charts, *findings, scatter, _positive_side(shape) + drawing.extremes())
+
+
+def _size(shape: Shape) -> list[str]:
+    if not isinstance(shape, Round):
+        return []
+    diameter = number(shape.diameter, digits_for(shape.diameter, shape.rms / 100, least=3))
+    where = " at the middle of the points" * (shape.kind == "cone")
+    error = number(2 * shape.radius_error, 2)
+    return [f"The diameter{where} is {diameter}, with a standard error of {error}."]
 
 
 def _positive_side(shape: Shape) -> str:

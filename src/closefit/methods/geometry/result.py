@@ -122,7 +122,6 @@ class Flat(Shape, kind="Flat"):
 
     @property
     def spare(self) -> float:
-        """The points beyond those that fix the flat. With none, only `sigma` gives errors."""
         return self.n - self.dim - 1
 
     @property

@@ -24,7 +24,19 @@ if TYPE_CHECKING:
 
 
 class Shape(Result):
-    """A `Flat` or a `Round`."""
+    """A `Flat` or a `Round`.
+
+    Raises:
+        ClosefitError: If points or another fit are in other columns, or the shape lacks what is
+            asked for, as a point lacks a direction and a line in space a side.
+
+    Examples:
+        >>> floor = cf.fit_plane([[0, 0, 1], [4, 0, 1], [0, 3, 1], [4, 3, 1]])
+        >>> floor.deviation([[1, 1, 0.5]]).round(6).tolist()
+        [-0.5]
+        >>> round(floor.angle_to(cf.fit_line([[0, 0, 0], [1, 0, 1]])), 4)
+        0.7854
+    """
 
     columns: tuple[str, ...]
     n: float
@@ -41,6 +53,11 @@ class Shape(Result):
         def kind(self) -> str: ...
         @property
         def rms(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def spare(self) -> float:
+        """The points beyond those that fix the shape. With none, only `sigma` gives errors."""
 
     @property
     @abstractmethod

@@ -109,4 +109,5 @@ def form_sentences(shape: "Shape", width: float, zone: "Zone | None") -> list[st
     if shape.kind == "point":
         return []
     narrowest = f" {zone.name} by minimum zone: {number(zone.width)}.{zone.caveat}" if zone else ""
-    return [f"Peak to valley about this {shape.kind}: {number(width)}.{narrowest}"]
+    kept = "" if shape.inliers is None else ", without the outliers"
+    return [f"Peak to valley about this {shape.kind}{kept}: {number(width)}.{narrowest}"]

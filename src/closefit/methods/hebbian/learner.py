@@ -17,7 +17,7 @@ from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_row_or_rows, open_source, with_gap_rule
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
-from closefit.sources import Block, RowOutput, Schema, Source, choose, match
+from closefit.sources import Block, Derived, RowOutput, Schema, Source, choose, match
 from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats
 from ..pca.fit import model_of
@@ -68,6 +68,15 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         tolerance: The estimated error, in radians, below which it has converged.
         missing: For a row with a gap: "drop" it, or raise an "error".
         experience: What has been learned; None at first.
+
+    Raises:
+        ClosefitError: If rows lack a column, the weights diverge under `rate`, or `model` is called
+            before two rows are learned.
+
+    Examples:
+        >>> rows = np.random.default_rng(0).normal(size=(5000, 3)) * [9, 2, 1]
+        >>> cf.NeuralPCA(1).fit(rows, 5).model().components.round(1) + 0
+        array([[1., 0., 0.]])
     """
 
     k: int
@@ -119,7 +128,7 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         """Learns from one row or many, in order. If any is refused, none is learned.
 
         From an iterator or a pipe, the blocks before a refused one stay learned.
-        `columns` and `exclude` mean what they do in `pca`.
+        `columns` and `exclude` mean what they do in `pca`. Returns the learner.
         """
         source = self._open(open_row_or_rows(rows), columns, exclude)
         for blocks in (
@@ -133,7 +142,7 @@ class NeuralPCA(Result, kind="NeuralPCA"):
     ) -> Self:
         """Learns from shuffled rows for at most so many epochs, and stops once converged.
 
-        After each epoch, one more pass measures the variances and the error.
+        After each epoch, one more pass measures the variances and the error. Returns the learner.
         """
         source = self._open(open_source(data), columns, exclude)
         epochs = arguments.whole_number("epochs", epochs, 1)
@@ -185,6 +194,9 @@ class NeuralPCA(Result, kind="NeuralPCA"):
             centroid, norms, nonzero(norms), deviations * math.sqrt(gain), components, "learned"
         )
         model = self._model(spectrum, known, turn := progress.error(components))
+        if weight < self.n:
+            recent = f"These stand for about the last {self.memory:,} of {self.n:,} rows."
+            model = replace(model, notes=(*model.notes, recent))
         if progress.sketch is None:
             return model
         angle, variances = progress.sketch.audit(axes, self.k, self.scale)
@@ -208,7 +220,13 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         )
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        report = self.model()._report(rows, color, weights)
+        model, lead = self.model(), []
+        if rows and self.memory and (count := rows.count_rows(2**62)) > self.memory:
+            first = count - self.memory
+            rows = Derived(rows, lambda block: block.take(block.positions >= first))
+            lead = [f"It forgets, so only the last {self.memory:,} of {count:,} rows are judged."]
+        report = model._report(rows, color, weights)
+        report.findings[:0] = lead
         report.charts[:0] = [self.plot()] if len(self.curve) else []
         return report
 

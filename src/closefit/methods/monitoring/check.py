@@ -90,7 +90,11 @@ class Check(Result, kind="Check"):
         cut = f" These are the main {shown}." * (shown < len(self.episodes))
         counting = "" if first_row() else " Rows count from 0."
         count = counted(len(self.episodes), "episode")
-        return f"{count}, {lone:,} of one row. {chance}{cut}{counting}"
+        if lone == len(self.episodes):
+            count = counted(lone, "isolated row")
+        elif lone:
+            count += f", of which {counted(lone, 'is an isolated row', 'are isolated rows')}"
+        return f"{count}. {chance}{cut}{counting}"
 
     def _summary(self) -> Document:
         main = self._main_episodes()

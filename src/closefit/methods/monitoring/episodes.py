@@ -49,8 +49,9 @@ class Episode(Saved, kind="Episode"):
 
     @property
     def cause(self) -> str:
-        broken = f"breaks {', '.join(self.equations)}; " * bool(self.equations)
-        return broken + blame(self.columns)
+        noun = "equations" if len(self.equations) > 1 else "equation"
+        broken = f"; breaks the {noun} for {', '.join(self.equations)}" * bool(self.equations)
+        return f"blame {blame(self.columns)}{broken}"
 
     def __str__(self) -> str:
         size = f"{counted(self.alarms, 'alarm')}, up to " * (self.alarms > 1)

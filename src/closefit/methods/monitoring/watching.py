@@ -19,6 +19,22 @@ from .diagnosis import Diagnosis, Monitor
 
 
 class Watching(Preprocessed):
+    """What components, relations and regressions have for judging rows.
+
+    Raises:
+        ClosefitError: If the rows lack a column of the model, or the model fits its own rows so
+            exactly that it has no limits.
+
+    Examples:
+        >>> model = cf.pca("examples/penguins.csv", 2, scale=True)
+        >>> bird = [39.1, 18.7, 250, 3750]
+        >>> found = model.diagnose([bird])
+        >>> bool(found.outliers[0]), next(iter(found.blamed(0)))
+        (True, 'flipper_length_mm')
+        >>> model.check([bird]).passed
+        False
+    """
+
     @abstractmethod
     def _monitor(self, alpha: float, training: bool) -> Monitor: ...
 

@@ -40,7 +40,15 @@ _CIRCLE_EXTENT = 1.15
 
 @dataclass
 class ComponentCharts:
-    """`PCA.plot`. `components` picks two, counting from 1; `color` and `label` name columns."""
+    """`PCA.plot`. `components` picks two, counting from 1; `color` and `label` name columns.
+
+    Raises:
+        ClosefitError: If the model lacks a component that the chart needs.
+
+    Examples:
+        >>> model = cf.pca("examples/penguins.csv", 2, scale=True)
+        >>> model.plot.scores("examples/penguins.csv", color="species").save("scores.svg")
+    """
 
     model: PCA
 

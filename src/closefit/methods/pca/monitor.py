@@ -56,6 +56,8 @@ class ComponentMonitor:
         within = scores / (model.variances * self.t2_limit) @ model.components
         pulls = within + residuals / self.q_limit
         blame = np.square(pulls / np.sqrt(self._curvature))
+        # It counts for more where little is then left, so a gross error does not taint its kin.
+        blame /= 1 + np.maximum((t2 / self.t2_limit + q / self.q_limit)[:, None] - blame, 0)
         totals = blame.sum(axis=1, keepdims=True)
         shares = blame / np.where(totals == 0, 1.0, totals)
         limits = self.t2_limit, self.q_limit, self.alpha

@@ -12,14 +12,14 @@ from closefit.display import MOST_ROWS, Equations, Grid, Report, first_of, fixed
 from closefit.display.curves import CURVES_FROM, by_column
 from closefit.display.style import Chart, abridged
 from closefit.engine import Factor, Summarised
-from closefit.errors import ClosefitError, counted, listing
+from closefit.errors import ClosefitError, counted, listing, option
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import Data, Floats
 from ..monitoring.alarms import Alarms
 from ..monitoring.charts import distance_chart
 from ..monitoring.watching import time_of
 from ..relations.fit import relations
-from ..relations.forms import equation
+from ..relations.forms import BRACKETS, equation
 from ..robust import inliers_among
 from ..sample import Sample, rows_at
 from . import summary
@@ -75,8 +75,8 @@ class ComponentReport:
 
     def report(self) -> Report:
         model, odd = self.model, self.found.get("odd")
-        meanings = " ".join(self._meaning(j) for j in range(min(self.kept.k, 2)))
-        findings = [f"{self._count()} {meanings}", *self._relations()]
+        meanings = " ".join(self._meaning(j) for j in range(min(self.kept.k, 3)))
+        findings: list[str | Equations] = [f"{self._count()} {meanings}"]
         charts, tables = self._charts(), [self._column_table()]
         if model.k:
             leading = model.first(min(model.k, 6))
@@ -84,9 +84,10 @@ class ComponentReport:
         if odd and self.monitor:
             charts.append(distance_chart(odd, self.monitor.t2_limit, self.monitor.q_limit))
             finding, table = _odd_rows(odd, model.columns)
-            findings.append(finding)
+            findings.append(finding + self._own_component(odd))
             tables += [table] if table.rows else []
             charts += self._misfits(odd)
+        findings += self._relations()
         if in_order := self._in_order():
             findings[:0], charts[:0], tables[:0] = (
                 in_order.findings,
@@ -126,6 +127,16 @@ class ComponentReport:
         deque(alarms := Alarms(self.monitor, self.rows, cells, name), maxlen=0)
         return alarms.result()._report(None, None, None)
 
+    def _own_component(self, odd: Sample) -> str:
+        """A fitted row's T² is n times its share in the component that it most sways, at most."""
+        shares = odd.figures[:, 1] / self.kept.n
+        if self.model.inliers is not None or self.model.learned or odd.usable != self.kept.n:
+            return ""
+        if shares.max() < 0.4 or odd.figures[shares.argmax(), 0] <= 1:
+            return ""
+        name = odd.names()[shares.argmax()]
+        return f" One component is largely {name} alone: correct it, or use {option('robust')}."
+
     def _misfits(self, odd: Sample) -> list[Chart]:
         """What the components leave of the oddest spectra, but for those that such a row made."""
         worst = odd.extremes(min(odd.beyond, 3))
@@ -148,7 +159,7 @@ class ComponentReport:
             [name, number(model.mean[j]), number(spreads[j], 4), percent(held[j])]
             for j, name in enumerate(model.columns[:MOST_ROWS])
         ]
-        header = ["", "mean", "std dev", f"held by {self.kept.k}"]
+        header = ["", "mean", "std dev", f"explained by {counted(self.kept.k, 'PC')}"]
         return Grid(header, rows, first_of("Columns", len(rows), len(held)))
 
     def _count(self) -> str:
@@ -173,12 +184,14 @@ class ComponentReport:
             return ["No row is complete, so equations between the columns were not sought."]
         if not found:
             if (odd := self.found.get("odd")) and odd.beyond > 2 * _ALPHA * odd.usable:
-                return ["No equation holds in all rows. `relations` also looks without odd ones."]
+                return ["No equation holds in all rows. `relations` searches without the outliers."]
             few = "There are too few rows to look for equations between the columns."
             return [few if found.too_few_rows else "No equation ties the columns together."]
         lead = f"{counted(len(found), 'equation ties', 'equations tie')} the columns together"
         lead += ". The tightest five:" if len(found) > 5 else ":"
-        return [lead, Equations([relation.simple or equation(relation) for relation in found[:5]])]
+        lines = [relation.simple or equation(relation) for relation in found[:5]]
+        fitted = any(not (relation.simple or relation.exact) for relation in found[:5])
+        return [lead, Equations(lines), *[BRACKETS] * fitted]
 
     def _groups(self, drawn: Sample) -> tuple[list[Any] | None, Data]:
         """The labels to colour by, and their name: as given, or the first with a few groups."""
@@ -213,7 +226,10 @@ def _odd_rows(drawn: Sample, columns: Sequence[str]) -> tuple[str, Grid]:
     table = Grid(["", "mostly because of", "T²", "Q"], rows, caption, words=2)
     if not rows:
         return f"No row is odd, at a false alarm rate of {_ALPHA:.0%}.", table
-    worst = "; ".join(f"{name}, for {blamed}" for name, blamed, *_ in rows[:3])
+    worst = "; ".join(
+        f"{name}, for {blamed}, at {number(figures[i, 0], 2)} times the limit"
+        for (name, blamed, *_), i in zip(rows, drawn.extremes(3), strict=False)
+    )
     return (
         f"{counted(drawn.beyond, 'row is', 'rows are')} odd, where chance would give "
         f"about {expected:,.{0 if expected > 10 else 1}f}. The oddest: {worst}."

@@ -60,6 +60,19 @@ class PCA(Watching, kind="PCA"):
         preprocess: The steps that were taken first, if any.
         raw_columns: The columns that those read, of which a window cuts some.
         notes: What was guessed or left out in reading the data.
+
+    Raises:
+        ClosefitError: From methods that take rows, if those lack a column, or have a value that is
+            infinite or that a preprocessing step cannot take.
+
+    Examples:
+        >>> model = cf.pca("examples/penguins.csv", 2, scale=True)
+        >>> (scores := model.transform([[39.1, 18.7, 181, 3750]])).round(2)
+        array([[-1.84,  0.05]])
+        >>> model.reconstruct(scores).round().tolist()
+        [[40.0, 19.0, 186.0, 3396.0]]
+        >>> model.impute([[39.1, 18.7, 181, np.nan]]).round().tolist()
+        [[39.0, 19.0, 181.0, 3212.0]]
     """
 
     columns: tuple[str, ...]

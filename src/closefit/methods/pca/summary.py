@@ -118,7 +118,8 @@ def remarks(model: "PCA") -> list[str]:
         notes.append(f"These components were learned, and are {error}.")
         if not model.converged:
             notes[-1] += (
-                " Learning has not converged: give it more rows or epochs, in a mixed order."
+                " Learning has not converged: give it more rows or epochs in a mixed order, "
+                "or a longer memory if it forgets."
             )
     if model.scaled:
         notes += constant_columns(model.columns, model.column_variances == 0)

@@ -23,7 +23,14 @@ from .validation import Validation
 
 @dataclass
 class RegressionCharts:
-    """`Regression.plot`. `response` picks one of several, by name or counting from 0."""
+    """`Regression.plot`. `response` picks one of several, by name or counting from 0.
+
+    Raises:
+        ClosefitError: If the chart needs a cross-validation, and the model had none.
+
+    Examples:
+        >>> cf.pls("examples/penguins.csv", "body_mass_g").plot.held_out().save("fit.svg")
+    """
 
     model: Regression
 
@@ -54,7 +61,13 @@ class RegressionCharts:
         """Predicted against measured. Without `y`, X has the response too."""
         return self._predicted(with_measured(self.model, X, y), response)
 
-    def _predicted(self, source: Source, response: str | int) -> Chart:
+    def _tested(self, rows: Data) -> list[Chart]:
+        source = with_measured(self.model, rows, None)
+        return [self._predicted(source, name, "Test set") for name in self.model.responses[:4]]
+
+    def _predicted(
+        self, source: Source, response: str | int, title: str = "Predicted against measured"
+    ) -> Chart:
         model, (position, name) = self.model, self._response(response)
         width = len(model.columns)
 
@@ -66,7 +79,7 @@ class RegressionCharts:
 
         drawn = sample(source, figures)
         pairs = _Pairs(name, drawn.figures[:, 1], drawn.figures[:, 2], drawn.names(), [])
-        return pairs.against("Predicted against measured", drawn.note)
+        return pairs.against(title, drawn.note)
 
     def held_out(self, data: Data = None, response: str | int = 0) -> Chart:
         """Predictions for rows held out, against measured. The fitted `data` names the rows."""

@@ -54,6 +54,12 @@ class Domain(Saved, kind="Domain"):
         q = variances.sum() * growth**2, 1 / (shares @ shares or 1.0)
         return cls.of(path, weight, np.array([(k * growth, k / growth), q]), n)
 
+    @property
+    def kept(self) -> Floats:
+        """(m,) The share of each column's own effect that its coefficient shows."""
+        shares: Floats = np.vecdot(self.directions, self.loadings) * self.units
+        return shares
+
     def distances(self, moved: Floats) -> tuple[Floats, Floats]:
         """The scores of rows less the mean, and what those leave of them."""
         scores = moved @ self.directions

@@ -60,6 +60,17 @@ class Regression(Watching, kind="Regression"):
         preprocess: The steps that were taken first, if any.
         raw_columns: The columns that those read, of which a window cuts some.
         notes: What was guessed or left out in reading the data.
+
+    Raises:
+        ClosefitError: From methods that take rows, if those lack a predictor, or for `evaluate` a
+            response.
+
+    Examples:
+        >>> model = cf.pcr("examples/penguins.csv", "body_mass_g", k=None)
+        >>> model.predict([[39.1, 18.7, 181]]).round().tolist()
+        [3212.0]
+        >>> model.interval([[39.1, 18.7, 181]]).round().tolist()
+        [[2434.0, 3989.0]]
     """
 
     method: str
@@ -151,7 +162,7 @@ class Regression(Watching, kind="Regression"):
         )
 
     def evaluate(self, X: Data, y: Data = None, level: float = 0.95) -> Evaluation:
-        """Compares predictions with a test set. Without `y`, X has the responses too."""
+        """The errors of the predictions on a test set. Without `y`, X has the responses too."""
         return evaluate(self, with_measured(self, X, y), arguments.share("level", level))
 
     @property

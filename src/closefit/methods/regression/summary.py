@@ -1,6 +1,7 @@
 """The summary of a `Regression`."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from closefit.display.document import Document, Grid, Part
 from closefit.display.numbers import number, percent
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, size
-from closefit.errors import counted, listing, row_name
+from closefit.engine import nonzero
+from closefit.errors import counted, listing, option, row_name
 from closefit.sources.roles import spectrum_among
+from closefit.types import Mask
 from .validation import OddRow
 
 if TYPE_CHECKING:
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 def summary(model: "Regression") -> Document:
     parts: list[Part] = [*model._steps.account(), *left_out(model.dropped), choice(model)]
-    parts += [quality_table(model), *warnings(model)]
+    parts += [quality_table(model), *warnings(model), *_about_coefficients(model)]
     parts += [found.verdict() for found in model._dispersions[:MOST_COMPONENTS]]
     parts += [coefficient_table(model, i) for i, _ in enumerate(model.responses[:MOST_COMPONENTS])]
     headline = f"Regression of {listing(model.responses, 3)} on {size(model.n, len(model.columns))}"
@@ -84,13 +87,34 @@ def _named(rows: Sequence[OddRow], how: Callable[[OddRow], str]) -> str:
 
 def quality_sentences(model: "Regression") -> list[str]:
     """The same as `quality_table`, in words."""
-    errors = model.residual_sd if model.cv_rmse is None else model.cv_rmse[model.k]
-    how = "in the fitted rows" if model.cv_rmse is None else "in rows held out"
-    figures = zip(model.responses[:4], np.ravel(model.r_squared), np.ravel(errors), strict=False)
+    errors, shares, how = model.residual_sd, model.r_squared, "In the fitted rows"
+    if model.cv_rmse is not None:
+        errors, how = model.cv_rmse[model.k], "In rows held out"
+        shares = np.maximum(1 - np.square(errors / nonzero(model.cv_rmse[0])), 0)
     return [
-        f"The model explains {percent(share)} of the variation in {name}, "
-        f"with an error of {number(error, 3)} {how}."
-        for name, share, error in figures
+        f"{how}, the model predicts {name} with an error of {number(error, 3)}, "
+        f"and explains {percent(share)} of its variation."
+        for name, share, error in zip(
+            model.responses[:4], np.ravel(shares), np.ravel(errors), strict=False
+        )
+    ]
+
+
+def _shrunk(model: "Regression") -> Mask:
+    """Which coefficients lack what the components left out would add. No error covers that."""
+    if model.domain is None:
+        return np.full(len(model.columns), model.k < len(model.columns))
+    return model.domain.kept < 0.99
+
+
+def _about_coefficients(model: "Regression") -> list[str]:
+    if model.method != "pcr" or not (shrunk := _shrunk(model)).any():
+        return []
+    names = listing(list(compress(model.columns, shrunk)), 4)
+    which = "the columns" if shrunk.all() else names
+    return [
+        f"The coefficients serve to predict, and miss the effect of {which} along the components "
+        f"that were left out. Unless columns are collinear, {option('k', 'all')} estimates it."
     ]
 
 
@@ -112,12 +136,15 @@ def coefficient_table(model: "Regression", response: int) -> Grid:
     beside = model.std_errors.reshape(width, -1)[:, response] if vip is None else vip
     order = np.arange(width) if vip is None else np.argsort(-vip, kind="stable")
     shown = np.sort(order[: MOST_ROWS // 2])
-    rows = [[model.columns[j], number(values[j], 8), number(beside[j], 3)] for j in shown]
+    known = ~_shrunk(model) if vip is None else np.ones(width, bool)
+    rows = [
+        [model.columns[j], number(values[j], 8), number(beside[j] if known[j] else np.nan, 3)]
+        for j in shown
+    ]
     caption = first_of(f"Coefficients for {model.responses[response]}", len(rows), width)
     caption = caption if vip is None else caption.replace("(the first", "(the most important")
     if model.has_intercept:
         intercept, error = (np.ravel(v)[response] for v in (model.intercept, model.intercept_error))
-        rows.insert(
-            0, ["(intercept)", number(intercept, 8), number(error, 3) if vip is None else ""]
-        )
+        shown_error = number(error if known.all() else np.nan, 3) if vip is None else ""
+        rows.insert(0, ["(intercept)", number(intercept, 8), shown_error])
     return Grid(["", "estimate", "std error" if vip is None else "VIP"], rows, caption)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _ERRORS = 3.2
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
+BRACKETS = "In brackets: the standard error, in units of the last digit shown."
+
 
 def equation(relation: "Relation") -> str:
     """Such as power = 2.00(1)·T + 39.9(2)·flow + 0.3(4)."""

@@ -19,7 +19,7 @@ from closefit.sources import Block, RowOutput, Source
 from closefit.types import Data, Floats
 from ..monitoring.watching import Watching
 from ..result import Result
-from .forms import equation
+from .forms import BRACKETS, equation
 from .monitor import RelationMonitor
 
 
@@ -105,6 +105,14 @@ class Relations(Watching, Sequence[Relation], kind="Relations"):
         preprocess: The steps that were taken first, if any.
         raw_columns: The columns that those read.
         notes: What was guessed or left out in reading the data.
+
+    Raises:
+        ClosefitError: From `residuals` and the checks, if no relation was found.
+
+    Examples:
+        >>> a, b = np.random.default_rng(0).normal(size=(2, 50))
+        >>> cf.relations(np.c_[a, b, a + b]).residuals([[1, 2, 3.5]]).round(6).tolist()
+        [[0.5]]
     """
 
     relations: tuple[Relation, ...]
@@ -208,7 +216,7 @@ class Relations(Watching, Sequence[Relation], kind="Relations"):
         if len(self) > MOST_ROWS:
             parts.append(f"These are the tightest {MOST_ROWS}.")
         if not all(relation.exact for relation in self):
-            parts.append("In brackets: the standard error, in units of the last digit shown.")
+            parts.append(BRACKETS)
         count = counted(len(self), "relation") if self else "No relation"
         return Document(
             f"{count} among {size(self.n, len(self.columns))}", [*parts, *_remarks(self)]
@@ -274,7 +282,7 @@ def _rule(found: Relations) -> str:
         return f"Counted by the tolerance: a tightness below {number(found.tolerance)}."
     if found.rule == "errors":
         return "Counted by the stated errors: all that those explain."
-    return "Counted by a clear gap in the spectrum, with each column in units of its error."
+    return "Counted by a clear gap: for the columns' errors, these hold far better than any other."
 
 
 def _excess_over_errors(found: Relations) -> float:

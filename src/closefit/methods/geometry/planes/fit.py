@@ -19,6 +19,7 @@ from closefit.sources.pairing import labels_in, with_labels
 from closefit.sources.source import Source, no_rows
 from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices
 from ..compass import WALL, compass_of, signs_without_a_viewpoint
+from ..fit import by_coordinate_names
 from .kd_tree import fit_neighbourhoods, split_nodes
 from .kernels import fit_runs
 from .result import Planes
@@ -177,15 +178,17 @@ def grouped(labels: list[object]) -> tuple[Indices, Indices, tuple[object, ...]]
 
 
 def coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
-    """Three columns: those chosen, or else those called x, y and z."""
+    """Three columns: those chosen, or else those named as coordinates."""
     source = choose(table, columns, exclude, least=3)
     by_letter = {name.lower(): name for name in source.columns}
     if columns is None and set("xyz") <= set(by_letter):
         return choose(source, [by_letter[letter] for letter in "xyz"])
+    if columns is None and (named := by_coordinate_names(source)):
+        return named
     if len(source.columns) != 3:
         raise ClosefitError(
             f"these planes need 3 coordinates, not {listing(source.columns)}. "
-            f"Choose them with {option('columns', '…')}, or use fit_plane for other dimensions."
+            f"Choose them with {option('columns', '…')}."
         )
     return source
 

@@ -13,6 +13,8 @@ from closefit.types import Data, FilePath, Indices
 from ...result import Result
 from ..result import Flat
 
+_LEVEL = 3
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Segmentation(Result, kind="Segmentation"):
@@ -49,7 +51,8 @@ class Segmentation(Result, kind="Segmentation"):
                 str(i),
                 f"{plane.n:,}",
                 fixed(plane.dip, 2),
-                "-" if np.isnan(plane.dip_direction) else fixed(plane.dip_direction, 1),
+                fixed(plane.dip_direction, 1) if _has_bearing(plane) else "-",
+                "-" if np.isnan(plane.lean) else fixed(plane.lean, 1),
                 number(plane.rms, 3),
                 *(number(c, 9) for c in plane.point),
             ]
@@ -60,6 +63,7 @@ class Segmentation(Result, kind="Segmentation"):
             "points",
             "dip, °",
             "toward, °",
+            "lean, mm/m",
             "RMS",
             *(f"mean {name}" for name in self.columns),
         ]
@@ -75,4 +79,25 @@ class Segmentation(Result, kind="Segmentation"):
         return Document(f"{count} among {counted(len(self.labels), 'point')}", parts)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        return self._summary().report([self.plot(rows)] if rows else [])
+        return self._summary().report([self.plot(rows)] if rows else [], *self._attitudes())
+
+    def _attitudes(self) -> list[str]:
+        """Which planes are level, upright and sloping, and the wall that is most out of plumb."""
+        leans = {i: p.lean for i, p in enumerate(self.planes) if not np.isnan(p.lean)}
+        level = [i for i, plane in enumerate(self.planes) if plane.dip < _LEVEL]
+        sloping = [i for i in range(len(self.planes)) if i not in leans and i not in level]
+        kinds = {f"Level, to within {_LEVEL}°": level, "Walls": list(leans), "Sloping": sloping}
+        found = [
+            f"{kind}: {'planes' if own[1:] else 'plane'} {', '.join(map(str, own[:MOST_ROWS]))}."
+            for kind, own in kinds.items()
+            if own
+        ]
+        if leans:
+            most = max(leans, key=lambda i: leans[i])
+            found.append(f"Of the walls, plane {most} leans most: {fixed(leans[most], 1)} mm/m.")
+        return [" ".join(found)] * bool(found)
+
+
+def _has_bearing(plane: Flat) -> bool:
+    """A floor that is level within its errors has none."""
+    return not np.isnan(plane.dip_direction) and plane.slope > 3 * plane.angle_error

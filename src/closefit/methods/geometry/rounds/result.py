@@ -84,7 +84,6 @@ class Round(Shape, kind="Round"):
 
     @property
     def spare(self) -> float:
-        """The points beyond those that fix the shape. With none, only `sigma` gives errors."""
         return self.n - PARAMETERS[self.kind]
 
     @property

@@ -37,7 +37,18 @@ class LineCharts:
         return cls(line, sample(ArraySource(table), figures, label))
 
     def all(self) -> list[Chart]:
-        return [self.fit(), *([self.differences()] if self._compares else []), self.residuals()]
+        charts, (x, y) = [self.fit()], self.drawn.figures.T[1:3]
+        if self._compares:
+            charts.append(self.differences())
+            if 0 < 3 * min(x.min(), y.min()) < x.max():  # where errors may grow with the values
+                charts.append(self.differences(relative=True))
+        return [*charts, self.residuals()]
+
+    def farthest(self) -> str:
+        (i,) = self.drawn.extremes(1)
+        size, x = (number(figure, 3) for figure in self.drawn.figures[i, :2])
+        name = self.drawn.names()[i]
+        return f"The farthest point is {name}: {size} from the line, at {self._names[0]} = {x}."
 
     @property
     def _names(self) -> list[str]:
@@ -69,20 +80,19 @@ class LineCharts:
             notes.append("Dashed: the line of identity")
         return finished(layers, f"{line.method.title()} line", notes)
 
-    def differences(self) -> Chart:
+    def differences(self, relative: bool = False) -> Chart:
         """Bland and Altman's plot."""
         (x, y), (first, second) = self.drawn.figures.T[1:3], self._names
-        titles = "Mean of the two", f"{second} less {first}"
-        layers, notes = self._scatter((x + y) / 2, y - x, *titles), [self.drawn.note]
+        titles = "Mean of the two", f"{second} less {first}" + ", % of the mean" * relative
+        differences = (y - x) * (200 / (x + y) if relative else 1)
+        layers, notes = self._scatter((x + y) / 2, differences, *titles), [self.drawn.note]
         if not self.drawn.note:  # a sample that keeps the extremes would widen the limits
-            mean, half = np.mean(y - x), 1.96 * np.std(y - x, ddof=1)
+            mean, half = differences.mean(), 1.96 * differences.std(ddof=1)
             levels = chart(y=[mean - half, mean, mean + half])
             layers.append(levels.mark_rule(color=RED, opacity=0.7).encode(y="y:Q"))
             low, high = number(mean - half, 3), number(mean + half, 3)
-            notes = [
-                f"Lines: the mean of {number(mean, 3)}, and limits of agreement {low} to {high}"
-            ]
-        return finished(layers, "Differences", notes)
+            notes = [f"Mean {number(mean, 3)}", f"95% limits of agreement {low} to {high}"]
+        return finished(layers, "Relative differences" if relative else "Differences", notes)
 
     def residuals(self) -> Chart:
         """In standard errors, where those were stated."""

@@ -17,8 +17,6 @@ from .slopes import slopes_around_median
 MOST_POINTS = 50_000
 _LEVELS = np.array([0.5, 0.68, 0.8, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999])
 _USUAL = 4
-_TOO_NARROW = 1.15
-"""A 95% interval that falls short by this factor covers 91%."""
 
 
 def passing_bablok(
@@ -90,8 +88,8 @@ def _widened(
 
     Its slope's take the errors as alike, and its intercept's leave out the error of the height.
     """
-    usual = bounds[:, _USUAL]
-    if not 0 < _TOO_NARROW * (usual[1] - usual[0]) < 2 * 1.96 * error < np.inf:
+    usual, by_chance = bounds[:, _USUAL], 1.04 + 0.6 / math.sqrt(n)  # as the two widths differ
+    if not 0 < by_chance * (usual[1] - usual[0]) < 2 * 1.96 * error < np.inf:
         return bounds, []
     half = error * scipy.special.stdtrit(n - 2, (1 + _LEVELS) / 2)
     note = (

@@ -1,7 +1,7 @@
 """A fitted straight line, y = slope · x + intercept."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,10 +10,8 @@ import scipy
 from numpy.typing import ArrayLike
 
 from closefit import arguments
-from closefit.display.document import Document, Equations, Grid, Part, Report
-from closefit.display.numbers import interval, number, signed_sum, with_error
-from closefit.display.wording import left_out
-from closefit.errors import ClosefitError, counted, option
+from closefit.display.document import Report
+from closefit.errors import ClosefitError, option
 from closefit.inputs import is_path, open_source
 from closefit.sources import Block, RowOutput, Source, as_numbers, choose, labels_in, with_labels
 from closefit.sources.columns import measurements
@@ -21,6 +19,7 @@ from closefit.types import Data, Floats
 from ...result import Result
 from ...stated_errors import Dispersion
 from .points import points
+from .summary import summary
 
 
 class Bias(NamedTuple):
@@ -38,7 +37,8 @@ class StraightLine(Result, kind="StraightLine"):
     York's `slope_error` and `intercept_error` take the stated errors as absolute. Where the
     scatter refutes those, with a `p_value` below 0.05, intervals and `predict_error` are widened
     by √mswd. Deming's errors come from the jackknife. Passing and Bablok's intervals come from
-    ranks, and their standard errors from each point's pull on those.
+    ranks, and their standard errors from each point's pull on those. An interval that those errors
+    show to be too narrow is widened.
 
     Attributes:
         method: "york", "deming", "weighted deming" or "passing-bablok".
@@ -56,6 +56,16 @@ class StraightLine(Result, kind="StraightLine"):
         bounds: For Passing and Bablok: rows of a level, the slope's interval and the intercept's.
         stated: York's `sx`, `sy` and `r`, if each was a column's name or one number.
         notes: What was guessed or left out in reading the data.
+
+    Raises:
+        ClosefitError: From `invert`, if the line is level.
+
+    Examples:
+        >>> line = cf.york("examples/pearson.csv", "y", sx=0.2, sy=0.2)
+        >>> np.round(line.slope_interval(), 3).tolist()
+        [-0.605, -0.486]
+        >>> line.invert([4.0]).round(3).tolist()
+        [3.27]
     """
 
     method: str
@@ -122,7 +132,7 @@ class StraightLine(Result, kind="StraightLine"):
         return Dispersion(self.mswd, self.n - 2 if self.method == "york" else 0)
 
     def slope_interval(self, level: float = 0.95) -> tuple[float, float]:
-        """A confidence interval: by ranks, or normal on stated errors, or else Student's."""
+        """The lower and upper bound: by ranks, or normal on stated errors, or else Student's."""
         if self.bounds is not None:
             return _by_ranks(self.bounds[:, :3], level)
         return self._interval(self.slope, self.slope_error, level)
@@ -146,7 +156,7 @@ class StraightLine(Result, kind="StraightLine"):
         return a - 1e-10 <= 1 <= b + 1e-10, c - rounding <= 0 <= d + rounding
 
     def bias(self, at: ArrayLike, level: float = 0.95) -> Bias:
-        """How much higher y reads than x at a decision level, or at each of several."""
+        """How much higher y reads than x at a decision level, or several, with its bounds."""
         x = as_numbers(at, "the decision level").astype(np.float64)
         estimate = self._height_at(x) - x
         half = self._error_at(x) * self._quantile(level)
@@ -210,16 +220,13 @@ class StraightLine(Result, kind="StraightLine"):
         given = points(2, "drop", x=x, y=y, sx=sx, sy=sy, r=r)
         return LineCharts.of(self, list(given.values)).fit()
 
-    def _summary(self) -> Document:
-        parts: list[Part] = [*left_out(self.dropped, "point"), Equations([_equation(self)])]
-        parts += [_table(self), _meaning_of_errors(self), _agreement(self)]
-        return Document(f"{self.method.title()} line through {counted(self.n, 'point')}", parts)
+    _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from .charts import LineCharts
 
         if rows is None:
-            return self._summary().report([])
+            return summary(self).report([])
         errors = self.stated or ()
         at_hand = errors and all(isinstance(e, float) or e in rows.columns for e in errors)
         wanted = [*self.columns, self.response, *(errors if at_hand else [0.0] * 3)]
@@ -228,10 +235,11 @@ class StraightLine(Result, kind="StraightLine"):
         block = with_labels(choose(rows, names), label).gather()
         values = dict[Any, Any](zip(names, block.floats().T, strict=True))
         columns = [values.get(each, each) for each in wanted]
-        charts = LineCharts.of(self, columns, label and labels_in(block)).all()
-        report = self._summary().report(charts)
+        charts = LineCharts.of(self, columns, label and labels_in(block))
+        report = summary(self).report(charts.all())
         if self.method != "york":  # its reader came for the verdict
             report.findings.insert(0, report.findings.pop())
+        report.findings.append(charts.farthest())
         return report
 
 
@@ -244,36 +252,6 @@ def _by_ranks(bounds: Floats, level: float) -> tuple[float, float]:
     return float(np.interp(at, known, lower)), float(np.interp(at, known, upper))
 
 
-def bias_table(line: StraightLine, at: Sequence[float], level: float = 0.95) -> Grid:
-    rows = [
-        [number(x), number(bias, 4), interval(bounds, 4), f"{bias / x:z.1%}" if x else ""]
-        for x, bias, *bounds in zip(at, *line.bias(at, level), strict=True)
-    ]
-    header = [f"at {line.columns[0]}", "bias", f"{100 * level:g}% interval", "relative"]
-    return Grid(header, rows, f"Bias of {line.response}")
-
-
-def _agreement(line: StraightLine) -> str:
-    slope, intercept = ("within" if held else "outside" for held in line._identity)
-    kinds = [
-        kind
-        for kind, held in zip(["proportional", "constant"], line._identity, strict=True)
-        if not held
-    ]
-    verdict = (
-        f"there is a {' and a '.join(kinds)} difference" if kinds else "no difference is shown"
-    )
-    low, high = line.slope_interval()
-    if not kinds and high - low > 0.5:
-        verdict = "the intervals are too wide to tell them apart"
-    elif line.bounds is not None and high - low < 1e-9 < line.slope_error:
-        verdict = "the values are too coarse for ranks to judge by. Use Deming's line"
-    return (
-        f"A slope of 1 is {slope} its 95% interval, and an intercept of 0 is {intercept} its own: "
-        f"if these are two methods, {verdict}."
-    )
-
-
 def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], name: str) -> Data:
     """The function of numbers in any shape, or of a series or a table's column, held as that is."""
     if not (is_path(given) or hasattr(given, "columns") or hasattr(given, "to_frame")):
@@ -282,32 +260,3 @@ def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], na
     own = measurements(source.schema, source.columns)
     source = choose(source, own if len(own) == 1 and column not in source.columns else column)
     return source.apply(lambda block: function(block.floats()[:, 0]), name)
-
-
-def _equation(line: StraightLine) -> str:
-    widening = line._dispersion.widening
-    slope = f"{with_error(line.slope, line.slope_error * widening)}·{line.columns[0]}"
-    intercept = with_error(line.intercept, line.intercept_error * widening)
-    return f"{line.response} = {signed_sum([slope, intercept])}"
-
-
-def _table(line: StraightLine) -> Grid:
-    def row(name: str, value: float, error: float, bounds: tuple[float, float]) -> list[str]:
-        return [name, number(value, 8), number(error, 4), interval(bounds, 5)]
-
-    header = ["", "estimate", "std error", "95% interval"]
-    slope = row("slope", line.slope, line.slope_error, line.slope_interval())
-    intercept = row("intercept", line.intercept, line.intercept_error, line.intercept_interval())
-    if line.method == "york":
-        header[2:] = ["std error as stated", header[3], "std error × √MSWD"]
-        slope.append(number(line.slope_error_scaled, 4))
-        intercept.append(number(line.intercept_error_scaled, 4))
-    return Grid(header, [slope, intercept])
-
-
-def _meaning_of_errors(line: StraightLine) -> str:
-    if line.bounds is not None:
-        return "Intervals are from the ranks of the slopes between all pairs of points."
-    if line.method != "york":
-        return "Standard errors are from the jackknife."
-    return line._dispersion.verdict()

@@ -90,10 +90,11 @@ def test_scan_lines_and_repeated_shots(rng):
 def test_a_scanned_room():
     if not (path := ROOT.parent / "shared/data/pointclouds/room.ply").exists():
         pytest.skip("the reference data in ../shared/data is absent")
-    planes = cf.find_planes(path).planes[:6]
+    planes = cf.find_planes(path).planes
+    assert max(plane.rms for plane in planes) < 0.1  # its rows of lamps are no plane
     for axis, level in (2, 1.675), (2, -1.272), (1, -1.466):
         assert any(
-            abs(p.normal[axis]) > 0.999 and abs(p.point[axis] - level) < 0.03 for p in planes
+            abs(p.normal[axis]) > 0.999 and abs(p.point[axis] - level) < 0.03 for p in planes[:6]
         )
 
 

@@ -27,6 +27,8 @@ from .segmentation import Segmentation
 _SAMPLE = 25_000
 _THINNING = 1, 1, 1, 6, 6, 30
 """In each round. Coarser samples bridge the gaps between scan lines, and between repeated shots."""
+_ROUGHEST = 8
+"""In a coarser sample, a face so many times rougher than the others is a row of lamps or beams."""
 _COPLANAR, _APART = 1.8, 5.5
 """In units of a face's noise: another within the first is part of it, and one within the second
 may be no more than the points that it left."""
@@ -102,6 +104,9 @@ def _labelled(points: Floats, storage: float, epsilon: float) -> Indices:
         if not turn:
             floor = max(floor, _stored_step(sample, np.median(neighbourhoods.reaches)) / 3)
         fresh = [_Patch(*found) for found in neighbourhoods.faces(floor)]
+        if thinning > 1 and patches:
+            usual = max(float(np.median([each.face.noise for each in patches])), floor)
+            fresh = [each for each in fresh if each.face.noise < _ROUGHEST * usual]
         touched = {
             _placed(patch, patches, floor, bool(known))
             for patch in sorted(fresh, key=lambda each: -len(each.reaches))

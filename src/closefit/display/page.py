@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from functools import cache
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -31,10 +32,16 @@ def page(report: Report, origin: str) -> str:
         figures=figures,
         tables="".join(map(_boxed, report.tables)),
         version=__version__,
-        library=vl_convert.javascript_bundle(_EXPORTS).replace("</script", "<\\/script"),
+        library=_library(),
         # With no "<" left, no name or label can end the script that holds it.
         charts=charts.replace("<", "\\u003c"),
     )
+
+
+@cache
+def _library() -> str:
+    """Vega's scripts, which take over a second to bundle."""
+    return vl_convert.javascript_bundle(_EXPORTS).replace("</script", "<\\/script")
 
 
 def _boxed(table: Grid) -> str:

@@ -139,15 +139,19 @@ def finished(
     """The layers under a title, in the house style."""
     subtitle = [line for note in notes for line in wrap(note, _NOTE_WIDTH)] or alt.Undefined
     heading = alt.Title(title, subtitle=subtitle, anchor="start")
-    return (
-        alt.layer(*layers)
-        .properties(title=heading, width=width, height=height)
-        .configure(font=FONT, padding=10, aria=False)
-        .configure_view(stroke=None)
-        .configure_title(
+    return alt.layer(*layers, title=heading, width=width, height=height, config=_house_style())
+
+
+def _house_style() -> alt.Config:
+    return alt.Config(
+        font=FONT,
+        padding=10,
+        aria=False,
+        view=alt.ViewConfig(stroke=None),
+        title=alt.TitleConfig(
             color=INK, fontSize=14, subtitleColor="#5a6875", subtitleFontSize=11, offset=12
-        )
-        .configure_axis(
+        ),
+        axis=alt.AxisConfig(
             gridColor="#edf0f3",
             domainColor=GREY,
             tickColor=GREY,
@@ -158,10 +162,10 @@ def finished(
             labelFontSize=11,
             labelOverlap=True,
             labelSeparation=4,
-        )
-        .configure_legend(
+        ),
+        legend=alt.LegendConfig(
             orient="bottom", titleFontWeight="normal", labelFontSize=11, symbolOpacity=1, columns=3
-        )
+        ),
     )
 
 

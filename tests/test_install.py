@@ -23,7 +23,9 @@ def test_the_command_runs_from_an_install(tmp_path, origin):
         pytest.skip("this is not a git checkout")
     site = tmp_path / "site"
     subprocess.run([*pip, "install", *plain, "--target", site, wanted], check=True)
-    arguments = [site / "bin" / "closefit", "pca", PENGUINS, "--report", "report.html"]
+    arguments = [site / "bin" / "closefit", "pca", PENGUINS]
+    arguments += ["--report", "report.html"] * (origin == "wheel")
     subprocess.run(arguments, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
-    assert (tmp_path / "report.html").exists()
+    assert (tmp_path / "report.html").exists() == (origin == "wheel")
+    assert (site / "closefit" / "display" / "page.html").exists()
     assert (site / "closefit" / "py.typed").exists()

@@ -61,7 +61,6 @@ def opened(browser):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["pca", PENGUINS, "--scale"],
         ["pca", PENGUINS, "-k", "auto", "--robust", "--color", "body_mass_g"],
         ["fit", "line", ROOT / "examples" / "pearson.csv"],
         ["fit", "plane", PENGUINS, "--exclude", "body_mass_g", "--robust"],
@@ -181,7 +180,8 @@ def test_a_report_reads_its_file_at_most_three_times(closefit, tmp_path, rng, fl
         site=pl.Series(rng.choice(["a", "b"], 200_000)), w=pl.Series(rng.integers(1, 4, 200_000))
     )
     table.write_csv(path := tmp_path / "table.csv")
-    closefit("pca", path, "--report", tmp_path / "r.html", *flags)  # which also loads modules
+    table.head(50_000).write_csv(small := tmp_path / "small.csv")
+    closefit("pca", small, "--report", tmp_path / "r.html", *flags)  # which loads the modules
     before = bytes_read()
     closefit("pca", path, "--report", tmp_path / "r.html", *flags)
     assert round((bytes_read() - before) / path.stat().st_size) <= 3

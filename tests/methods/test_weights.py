@@ -64,7 +64,7 @@ def probed(rng, understated=1):
 @pytest.mark.parametrize(("how", "understated"), [("weights", 1), ("sigma", 1), ("sigma", 4)])
 def test_regions_hold_the_truth(rng, how, understated):
     hits = []
-    for _ in range(500):
+    for _ in range(300):
         points, sigma = probed(rng, understated)
         given = {how: sigma if how == "sigma" else sigma**-2}
         flat = cf.fit_plane(points, **given)

@@ -97,9 +97,8 @@ def test_straightness_in_space_is_no_worse_than_a_general_search(seed, thickness
     def diameter(p):
         direction = line.direction + thickness * p[:2] @ line.normals
         moved = points - thickness * p[2:] @ line.normals
-        return (
-            2 * np.linalg.norm(np.cross(moved, direction), axis=1).max() / np.linalg.norm(direction)
-        )
+        across = moved - np.outer(moved @ direction / (direction @ direction), direction)
+        return 2 * np.vecdot(across, across).max() ** 0.5
 
     found = min(minimize(diameter, rng.normal(size=4), method="Nelder-Mead").fun for _ in range(8))
     assert 0.9 * found < zone.width <= min(found * (1 + 1e-9), line.peak_to_valley(points))

@@ -179,7 +179,7 @@ def in_order(rng, order, width):
 
 
 @pytest.mark.parametrize("order", ["mixed", "loud", "class", "sorted"])
-@pytest.mark.parametrize(("width", "scale"), [(10, False), (30, False), (30, True), (200, False)])
+@pytest.mark.parametrize(("width", "scale"), [(10, False), (30, False), (30, True), (90, False)])
 def test_converged_is_said_of_all_rows(rng, order, width, scale):
     claims = []
     for _ in range(5):

@@ -171,12 +171,25 @@ def test_a_wall_says_its_side_and_its_blunder(report, rng):
 
 
 @pytest.mark.parametrize("count", [8, 15, 60])
-def test_clean_points_have_no_blunder(rng, count):
-    named = 0
-    for points in rng.normal(size=(400, count, 3)) * [5, 3, 0.01]:
+def test_only_blunders_are_named(rng, count):
+    def is_named(points):
         plane = cf.fit_plane(points)
-        named += len(blunder(plane, open_source(points), plane.peak_to_valley(points)))
-    assert named <= 2
+        return bool(blunder(plane, open_source(points), plane.peak_to_valley(points)))
+
+    clouds = rng.normal(size=(200, count, 3)) * [5, 3, 0.001]
+    assert sum(map(is_named, clouds)) <= 1
+    assert not any(map(is_named, clouds[:30] @ np.array([[1, 0, 0.3], [0, 1, 0.7], [0, 0, 0]])))
+    clouds[:, 0, 2] += 1
+    assert np.mean([*map(is_named, clouds[:40])]) > 0.7
+
+
+def test_weights_excuse_a_point(report, rng):
+    frame = pd.DataFrame(rng.normal(size=(40, 3)) * [5, 3, 0.001], columns=list("xyz"))
+    frame = frame.assign(s=0.001, w=1)
+    frame.loc[12, ["z", "s", "w"]] = 0.5, 0.5, 0
+    assert "spoils" not in report("fit plane", frame.drop(columns="w"), "--sigma", "s").text
+    page = report("fit plane", frame.drop(columns="s"), "--weights", "w", "--tolerance", 0.01)
+    assert page.findings[0].startswith("It passes")
 
 
 def test_a_bore_leads_with_its_diameter(report):
@@ -206,9 +219,9 @@ def test_a_bad_fit_names_its_response(rng):
 def test_a_column_that_was_left_out_gets_no_error(rng):
     X = pd.DataFrame(rng.normal(size=(4000, 3)) * [8, 0.01, 6], columns=["temp", "press", "time"])
     y = X @ [0.5, 2, 0.2] + rng.normal(size=4000)
-    printed = repr(cf.pcr(X, y, 2))
-    assert re.search(r"press .* unknown", printed)
-    assert not re.search(r"temp .* unknown", printed)
+    assert "std error" not in repr(cf.pcr(X, y, 2))
+    singular = repr(cf.pcr(X.assign(twice=2 * X.time, none=0.0), y, None))
+    assert re.findall(r"(\w+) +\S+ +unknown", singular) == ["time", "twice", "none"]
     assert "unknown" not in repr(cf.pcr(X, y, None))
 
 
@@ -218,6 +231,9 @@ def test_a_gross_error_is_not_worded_as_chance(report, rng):
     assert all(
         model.diagnose(rows[:1] + 500 * cell).contributions.max() > 0.99 for cell in np.eye(6)
     )
+    wrong = rows[:6] + 500 * np.eye(6)
+    wrong[np.arange(6), np.arange(-1, 5)] = np.nan
+    assert (model.diagnose(wrong).contributions.diagonal() > 0.99).all()
     frame.loc[17, "c"] += 6
     page = report("pca", frame, "-k", "auto")
     assert re.search(r"row 18, for c, at \d+ times the limit.* largely row 18 alone", page.text)
@@ -226,6 +242,7 @@ def test_a_gross_error_is_not_worded_as_chance(report, rng):
 def test_a_learner_that_forgets_is_judged_on_recent_rows(report, rng):
     rows = rng.normal(size=(6000, 8)) * [9, *[1] * 7]
     frame = pd.DataFrame(np.vstack([rows[:, ::-1], rows])).add_prefix("e")
+    frame.iloc[-600:, 2] = np.nan
     page = report("learn", frame, "-k", 1, "--memory", 500)
-    assert "the last 500 of 12,000 rows" in page.text
+    assert "its last 500 rows" in page.text
     assert page.rows("Odd rows", "verdict").verdict.eq("odd").sum() < 20

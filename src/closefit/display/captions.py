@@ -50,7 +50,9 @@ def point_captions(
     for i, (across, up) in zip(order, points, strict=True):
         text = abridged(names[i], 28)
         across = max(across, left + _HALF_LETTER * len(text))
-        _place([_Caption(across, up + step, text) for step in (16, -16)], placed, points, 9)
+        # Only the first two may go below: in a crowd that would hide the points themselves.
+        steps = (16, -16) if len(placed) < 2 else (16,)
+        _place([_Caption(across, up + step, text) for step in steps], placed, points, 9)
     return _layer(placed, pixel)
 
 

@@ -33,7 +33,7 @@ def by_column(
         curves = layer.mark_line(strokeWidth=1.4).encode(**axes(axis_title, quantity))
         thinned = f"{len(shown):,} of {width:,} columns, evenly spaced" * (len(shown) < width)
         return finished([curves, rule(y=0)], title, [*notes, thinned])
-    every_name = alt.Axis(labelLimit=170, labelOverlap=False)
+    every_name = alt.Axis(labelLimit=220, labelOverlap=False)
     bars = layer.mark_bar().encode(
         y=alt.Y("name:N", title=None, sort=None, axis=every_name),
         yOffset=alt.YOffset("series:N", sort=None),

@@ -68,9 +68,10 @@ class Form:
             )
         figures["minimum_zone"] = figures["zone"] and figures["zone"].width
         if self.tolerance is not None:
-            beyond = shape.beyond(open_rows(rows, shape.columns), self.tolerance)
-            passes = not beyond.any() and (figures["minimum_zone"] or 0) <= self.tolerance
-            figures |= {"tolerance": self.tolerance, "out": int(beyond.sum()), "passes": passes}
+            weighted = open_rows(rows, shape.columns, weights=weights)
+            beyond = shape._count_beyond(weighted, self.tolerance)
+            passes = not beyond and (figures["minimum_zone"] or 0) <= self.tolerance
+            figures |= {"tolerance": self.tolerance, "out": beyond, "passes": passes}
         return figures
 
     def verdict(self, figures: dict[str, Any]) -> list[str]:
@@ -148,7 +149,7 @@ def fit(
         zone, width, verdict = figures["zone"], figures["peak_to_valley"], form.verdict(figures)
         held = [zone] * bool(form.datums)
         output.write_report(found, rows, weights=weights, also=[*verdict, *held])
-        doubts = [] if weights or sigma else blunder(found, open_rows(rows, found.columns), width)
+        doubts = blunder(found, open_rows(rows, found.columns), width)
         if form.deviations:
             note(found.write(rows, form.deviations, form.tolerance))
     output.deliver(found, [*doubts, *form_sentences(found, width, zone), *verdict], None, **figures)

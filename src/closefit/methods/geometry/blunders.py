@@ -1,35 +1,71 @@
-"""A single point that spoils a fit."""
+"""A single point that spoils a fit, by the F test of the fit without it."""
+
+import math
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from closefit.display import number
-from closefit.errors import option, row_name
-from closefit.sources import Block, Source, labels_in, with_labels
+from closefit.errors import ClosefitError, option, row_name
+from closefit.sources import Block, Derived, Source, labels_in, with_labels
+from closefit.types import EPSILON
+from .fit import closest_flat
+from .result import Flat
+from .rounds.solving import solve
 from .shape import Shape
 
 _BY_CHANCE = 1e-3
 
 
+class _Farthest(NamedTuple):
+    distance: float
+    position: int
+    name: str
+    sum_squares: float
+    """Of all points."""
+
+    def plus(self, other: "_Farthest") -> "_Farthest":
+        return max(self, other)._replace(sum_squares=self.sum_squares + other.sum_squares)
+
+
 def blunder(shape: Shape, points: Source, peak_to_valley: float) -> list[str]:
-    """Names a point that holds most of the sum of squares, and more than chance would give it."""
-
-    def farthest(block: Block) -> tuple[float, str]:
-        if block.weights is not None or not len(block := block.dense().complete()):
-            return 0.0, ""
-        one = block.take([np.abs(shape._signed(block)).argmax()])
-        return abs(float(shape._signed(one)[0])), row_name(one.positions[0], *labels_in(one))
-
-    spread, spare = shape.rms * shape.n**0.5, shape.spare
-    if shape.inliers is not None or spare < 3 or not 0 < 0.7 * spread < peak_to_valley:
+    """Names a point that gives most of the sum of squares, and more than chance would."""
+    total, epsilon = shape.sum_squares, max(points.schema.epsilon.max(), EPSILON)
+    size = np.abs(shape.point).max() + (shape.spreads[0] if isinstance(shape, Flat) else 0)
+    rounding = 100 * epsilon * (size + getattr(shape, "radius", 0))
+    if shape.spare < 2 or peak_to_valley <= max(math.sqrt(total) / 2, rounding):
         return []
-    distance, name = with_labels(points, points.schema.row_name).fold(farthest, max)
-    # Under normal errors a point's share of the squares follows the beta law, which
-    # this takes at its heaviest: for one normal, and for a point of no leverage.
-    limit = scipy.special.betaincinv(0.5, (spare - 1) / 2, 1 - _BY_CHANCE / shape.n)
-    if (share := (distance / spread) ** 2) < max(limit, 0.5):
+    worst = _farthest(shape, points)
+    if not math.isclose(worst.sum_squares, total, rel_tol=1e-3):  # weighted, trimmed or others
         return []
-    return [
-        f"One point gives {share:.0%} of the sum of squares: {name}, which is "
-        f"{number(distance, 3)} off. Check it, or set it aside with {option('robust')}."
-    ]
+    others = Derived(points, lambda block: block.take(block.positions != worst.position))
+    with suppress(ClosefitError):  # the others do not determine the shape
+        rest, own = _refitted(shape, others), shape._dof / shape.spare
+        limit = scipy.special.fdtri(own, rest._dof, 1 - _BY_CHANCE / shape.n) * own / rest._dof
+        if total > rest.sum_squares * (1 + max(limit, 1)):
+            fall = f"from {number(shape.rms, 3)} to {number(rest.rms, 3)}"
+            return [
+                f"One point spoils the fit: without {worst.name}, the RMS would fall {fall}. "
+                f"Check it, or use {option('robust')}."
+            ]
+    return []
+
+
+def _farthest(shape: Shape, points: Source) -> _Farthest:
+    def among(block: Block) -> _Farthest:
+        if not len(block := block.dense().complete()):
+            return _Farthest(0.0, 0, "", 0.0)
+        distances = np.abs(shape._signed(block))
+        one = block.take([distances.argmax()])
+        name = row_name(position := int(one.positions[0]), *labels_in(one))
+        return _Farthest(distances.max(), position, name, distances @ distances)
+
+    return with_labels(points, points.schema.row_name).fold(among, _Farthest.plus)
+
+
+def _refitted(shape: Shape, points: Source) -> Shape:
+    if isinstance(shape, Flat):
+        return closest_flat(points, shape.dim)
+    return solve(points, shape.kind, robust=False, direction=shape._nominal).shape

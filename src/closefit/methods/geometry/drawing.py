@@ -188,8 +188,9 @@ class Drawing:
 
     def _marked(self, x: Floats, y: Floats, pixel: Any) -> list[Chart]:
         ends, names = self._ends, self.marks["name"]
+        form = "+.2g" if self.shape._has_sides else ".2g"
         texts = {
-            i: f"{style.abridged(names[i], 18)}: {self.drawn.figures[i, 1]:+.2g}" for i in ends
+            i: f"{style.abridged(names[i], 18)}: {self.drawn.figures[i, 1]:{form}}" for i in ends
         }
         rings = chart(x=x[ends], y=y[ends]).mark_point(color=style.RED, size=170, strokeWidth=2)
         return [rings.encode(**XY), point_captions(x, y, texts, ends, pixel)]

@@ -35,7 +35,9 @@ def report(shape: Shape, rows: Source | None) -> Report:
             )
     width, drawing = shape.peak_to_valley(fitted), Drawing.of(shape, rows)
     charts = drawing.all()
-    if zone and shape.kind in ("line", "circle"):  # whose zone's bounds can be drawn
+    if (
+        zone and shape._has_sides and shape.kind in ("line", "circle")
+    ):  # whose zone's bounds can be drawn
         charts.insert(0, zone.plot(fitted))
     findings = [*blunder(shape, rows, width), *_size(shape), *form_sentences(shape, width, zone)]
     return summary.report(charts, *findings, scatter, _positive_side(shape) + drawing.extremes())
@@ -46,8 +48,8 @@ def _size(shape: Shape) -> list[str]:
         return []
     diameter = number(shape.diameter, digits_for(shape.diameter, shape.rms / 100, least=3))
     where = " at the middle of the points" * (shape.kind == "cone")
-    error = number(2 * shape.radius_error, 2)
-    return [f"The diameter{where} is {diameter}, with a standard error of {error}."]
+    error = f", with a standard error of {number(2 * shape.radius_error, 2)}"
+    return [f"The diameter{where} is {diameter}{'' if np.isnan(shape.radius_error) else error}."]
 
 
 def _positive_side(shape: Shape) -> str:

@@ -190,6 +190,14 @@ class Shape(Result):
         """(n,) Which points deviate by more than ± the tolerance."""
         return _beyond(self._listed(points), tolerance)
 
+    def _count_beyond(self, points: Source, tolerance: float) -> int:
+        """Of those whose weight is above 0."""
+
+        def count(block: Block) -> int:
+            return int(_beyond(self._signed(block.without_zero_weights().dense()), tolerance).sum())
+
+        return points.fold(count, int.__add__)
+
     def write(self, files: Data, out: FilePath, tolerance: float | None = None) -> str:
         """Writes the points with their deviations, and says what it wrote.
 

@@ -221,10 +221,14 @@ class NeuralPCA(Result, kind="NeuralPCA"):
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         model, lead = self.model(), []
-        if rows and self.memory and (count := rows.count_rows(2**62)) > self.memory:
-            first = count - self.memory
-            rows = Derived(rows, lambda block: block.take(block.positions >= first))
-            lead = [f"It forgets, so only the last {self.memory:,} of {count:,} rows are judged."]
+        if rows and (memory := self.memory):
+            last = model._steps.rows(rows).fold(
+                lambda block: block.dense().complete().positions,
+                lambda earlier, later: np.append(earlier, later)[-memory - 1 :],
+            )
+            if len(last) > memory:
+                rows = Derived(rows, lambda block: block.take(block.positions >= last[-memory]))
+                lead = [f"It forgets, so only its last {memory:,} rows are shown and judged."]
         report = model._report(rows, color, weights)
         report.findings[:0] = lead
         report.charts[:0] = [self.plot()] if len(self.curve) else []

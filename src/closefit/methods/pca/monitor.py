@@ -46,7 +46,7 @@ class ComponentMonitor:
 
     def __call__(self, block: Block) -> Diagnosis:
         model = self.model
-        rows = model._centred(block)
+        rows = model._centred(block).clip(-1e100, 1e100)
         rows = self._law.fill(rows) if (gaps := np.isnan(rows)).any() else rows
         scores = rows @ model.components.T
         residuals = rows - scores @ model.components if self.leaves_residuals else 0 * rows
@@ -55,11 +55,8 @@ class ComponentMonitor:
         # A column's blame is how far mending it alone would bring down T²/limit + Q/limit.
         within = scores / (model.variances * self.t2_limit) @ model.components
         pulls = within + residuals / self.q_limit
-        blame = np.square(pulls / np.sqrt(self._curvature))
-        # It counts for more where little is then left, so a gross error does not taint its kin.
-        blame /= 1 + np.maximum((t2 / self.t2_limit + q / self.q_limit)[:, None] - blame, 0)
-        totals = blame.sum(axis=1, keepdims=True)
-        shares = blame / np.where(totals == 0, 1.0, totals)
+        index = t2 / self.t2_limit + q / self.q_limit
+        shares = _shares(pulls, self._curvature, index)
         limits = self.t2_limit, self.q_limit, self.alpha
         if not gaps.any():
             return Diagnosis(model.columns, t2, q, shares, *limits)
@@ -69,7 +66,24 @@ class ComponentMonitor:
         )
         factors = np.array([self._allowance(pattern) for pattern in gaps[at[firsts]]])
         t2[at], q[at] = [t2[at], q[at]] * factors[which.ravel()].T
+        odd = (t2[at] > self.t2_limit) | (q[at] > self.q_limit)
+        for pattern in np.unique(which.ravel()[odd]):
+            own = at[odd & (which.ravel() == pattern)]
+            shares[own] = self._shares_despite(gaps[own[0]], pulls[own], index[own])
         return Diagnosis(model.columns, t2, q, shares, *limits, gaps.sum(axis=0))
+
+    def _shares_despite(self, gaps: Mask, pulls: Floats, index: Floats) -> Floats:
+        """A fill follows a wrong cell, so each column is mended with the gaps free to move too."""
+        model, at = self.model, np.flatnonzero(gaps)
+        weights = 1 / (model.variances * self.t2_limit) - self.leaves_residuals / self.q_limit
+        coupling = model.components[:, at].T * weights @ model.components
+        coupling[np.arange(len(at)), at] += self.leaves_residuals / self.q_limit
+        inverse = np.linalg.pinv(coupling[:, at], hermitian=True)
+        steps, gained = inverse @ coupling, np.vecdot(pulls[:, at] @ inverse, pulls[:, at])
+        curvature = self._curvature - np.vecdot(coupling.T, steps.T)
+        tells = ~gaps & (curvature > 1e-9 * self._curvature)
+        left = (pulls - pulls[:, at] @ steps) * tells
+        return _shares(left, np.where(tells, curvature, 1.0), index - gained)
 
     def _allowance(self, gaps: Mask) -> tuple[float, float]:
         """What T² and Q are multiplied by, as filled gaps agree with the model and lower both."""
@@ -121,6 +135,15 @@ class ComponentMonitor:
         outside = np.maximum(1 - squares.sum(axis=0), EPSILON) if self.leaves_residuals else 0.0
         curvature = 1 / (model.variances * self.t2_limit) @ squares + outside / self.q_limit
         return np.where(curvature > 0, curvature, 1.0)
+
+
+def _shares(pulls: Floats, curvature: Floats, index: Floats) -> Floats:
+    """Blame counts for more where little is then left, so a gross error does not taint its kin."""
+    blame = np.square(pulls / np.sqrt(curvature))
+    blame /= 1 + np.maximum(index[:, None] - blame, 0)
+    totals = blame.sum(axis=1, keepdims=True)
+    shares: Floats = blame / np.where(totals == 0, 1.0, totals)
+    return shares
 
 
 def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:

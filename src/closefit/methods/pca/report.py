@@ -183,7 +183,8 @@ class ComponentReport:
         except ClosefitError:
             return ["No row is complete, so equations between the columns were not sought."]
         if not found:
-            if (odd := self.found.get("odd")) and odd.beyond > 2 * _ALPHA * odd.usable:
+            odd = self.found.get("odd")
+            if odd and (odd.beyond > 2 * _ALPHA * odd.usable or odd.figures[:, 0].max() > 2):
                 return ["No equation holds in all rows. `relations` searches without the outliers."]
             few = "There are too few rows to look for equations between the columns."
             return [few if found.too_few_rows else "No equation ties the columns together."]

@@ -8,7 +8,7 @@ import numpy as np
 from closefit.engine import nonzero
 from closefit.saving.records import Saved
 from closefit.sources import Block
-from closefit.types import EPSILON, Floats
+from closefit.types import EPSILON, Floats, Mask
 from ..limits import scaled_chi_square, scaled_chi_square_limit
 from ..monitoring.diagnosis import Diagnosis
 from .path import Path
@@ -55,10 +55,12 @@ class Domain(Saved, kind="Domain"):
         return cls.of(path, weight, np.array([(k * growth, k / growth), q]), n)
 
     @property
-    def kept(self) -> Floats:
-        """(m,) The share of each column's own effect that its coefficient shows."""
-        shares: Floats = np.vecdot(self.directions, self.loadings) * self.units
-        return shares
+    def estimable(self) -> Mask | None:
+        """(m,) Which coefficients the rows determine, or None if real components were left out."""
+        if self.laws[1, 0] > 1e-12 * np.square(self.loadings).sum():
+            return None
+        estimable: Mask = np.vecdot(self.directions, self.loadings) * self.units > 1 - 1e-6
+        return estimable
 
     def distances(self, moved: Floats) -> tuple[Floats, Floats]:
         """The scores of rows less the mean, and what those leave of them."""

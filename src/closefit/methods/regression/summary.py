@@ -100,22 +100,24 @@ def quality_sentences(model: "Regression") -> list[str]:
     ]
 
 
-def _shrunk(model: "Regression") -> Mask:
-    """Which coefficients lack what the components left out would add. No error covers that."""
-    if model.domain is None:
-        return np.full(len(model.columns), model.k < len(model.columns))
-    return model.domain.kept < 0.99
+def _estimable(model: "Regression") -> Mask | None:
+    """A component that is left out may bias any coefficient, and no error covers that."""
+    if model.k == len(model.columns):
+        return np.ones(model.k, bool)
+    return None if model.domain is None else model.domain.estimable
 
 
 def _about_coefficients(model: "Regression") -> list[str]:
-    if model.method != "pcr" or not (shrunk := _shrunk(model)).any():
+    if model.method != "pcr":
         return []
-    names = listing(list(compress(model.columns, shrunk)), 4)
-    which = "the columns" if shrunk.all() else names
-    return [
-        f"The coefficients serve to predict, and miss the effect of {which} along the components "
-        f"that were left out. Unless columns are collinear, {option('k', 'all')} estimates it."
-    ]
+    if (estimable := _estimable(model)) is None:
+        advice = f" For each column's own effect and its error, use {option('k', 'all')}."
+        return [
+            "With components left out, the coefficients serve to predict, and may be far from "
+            "the columns' effects." + advice * (model.n > len(model.columns) + 1)
+        ]
+    names = listing(list(compress(model.columns, ~estimable)), 4)
+    return [f"The rows cannot tell the effect of {names}: constant or collinear."] * bool(names)
 
 
 def quality_table(model: "Regression") -> Grid:
@@ -136,7 +138,8 @@ def coefficient_table(model: "Regression", response: int) -> Grid:
     beside = model.std_errors.reshape(width, -1)[:, response] if vip is None else vip
     order = np.arange(width) if vip is None else np.argsort(-vip, kind="stable")
     shown = np.sort(order[: MOST_ROWS // 2])
-    known = ~_shrunk(model) if vip is None else np.ones(width, bool)
+    estimable = _estimable(model) if vip is None else np.ones(width, bool)
+    known = np.zeros(width, bool) if estimable is None else estimable
     rows = [
         [model.columns[j], number(values[j], 8), number(beside[j] if known[j] else np.nan, 3)]
         for j in shown
@@ -145,6 +148,9 @@ def coefficient_table(model: "Regression", response: int) -> Grid:
     caption = caption if vip is None else caption.replace("(the first", "(the most important")
     if model.has_intercept:
         intercept, error = (np.ravel(v)[response] for v in (model.intercept, model.intercept_error))
-        shown_error = number(error if known.all() else np.nan, 3) if vip is None else ""
+        shown_error = (
+            number(error if known[model.mean != 0].all() else np.nan, 3) if vip is None else ""
+        )
         rows.insert(0, ["(intercept)", number(intercept, 8), shown_error])
-    return Grid(["", "estimate", "std error" if vip is None else "VIP"], rows, caption)
+    header = ["", "estimate", "std error" if vip is None else "VIP"][: 2 + (estimable is not None)]
+    return Grid(header, [row[: len(header)] for row in rows], caption)

@@ -47,8 +47,8 @@ class LineCharts:
     def farthest(self) -> str:
         (i,) = self.drawn.extremes(1)
         size, x = (number(figure, 3) for figure in self.drawn.figures[i, :2])
-        name = self.drawn.names()[i]
-        return f"The farthest point is {name}: {size} from the line, at {self._names[0]} = {x}."
+        name, (first, second) = self.drawn.names()[i], self._names
+        return f"The largest residual in {second} is {size}, for {name} at {first} = {x}."
 
     @property
     def _names(self) -> list[str]:

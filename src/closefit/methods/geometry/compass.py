@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,7 @@ def _among(columns: Sequence[str], pattern: str) -> list[str]:
     return [name for name, has in zip(columns, found, strict=True) if has]
 
 
+@lru_cache
 def compass_of(columns: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
     """East, north and up by their names, and whether the first two are more than a guess."""
     east, north, up = (_among(columns, pattern) for pattern in _NAMES.values())

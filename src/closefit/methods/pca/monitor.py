@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy
 
+from closefit.engine import nonzero
 from closefit.errors import ClosefitError, option
 from closefit.sources import Block
 from closefit.types import EPSILON, Array, Floats, Mask
@@ -46,12 +47,12 @@ class ComponentMonitor:
 
     def __call__(self, block: Block) -> Diagnosis:
         model = self.model
-        rows = model._centred(block).clip(-1e100, 1e100)
+        rows = model._centred(block)
+        rows.clip(-1e100, 1e100, out=rows)  # so that squares stay finite
         rows = self._law.fill(rows) if (gaps := np.isnan(rows)).any() else rows
         scores = rows @ model.components.T
         residuals = rows - scores @ model.components if self.leaves_residuals else 0 * rows
-        t2 = np.square(scores * model.whitening).sum(axis=1)
-        q = np.square(residuals).sum(axis=1)
+        t2, q = np.vecdot(white := scores * model.whitening, white), np.vecdot(residuals, residuals)
         # A column's blame is how far mending it alone would bring down T²/limit + Q/limit.
         within = scores / (model.variances * self.t2_limit) @ model.components
         pulls = within + residuals / self.q_limit
@@ -139,11 +140,12 @@ class ComponentMonitor:
 
 def _shares(pulls: Floats, curvature: Floats, index: Floats) -> Floats:
     """Blame counts for more where little is then left, so a gross error does not taint its kin."""
-    blame = np.square(pulls / np.sqrt(curvature))
-    blame /= 1 + np.maximum(index[:, None] - blame, 0)
-    totals = blame.sum(axis=1, keepdims=True)
-    shares: Floats = blame / np.where(totals == 0, 1.0, totals)
-    return shares
+    blame: Floats = pulls / np.sqrt(curvature)
+    blame *= blame
+    left = index[:, None] + 1 - blame
+    blame /= np.maximum(left, 1, out=left)
+    blame /= nonzero(blame.sum(axis=1, keepdims=True))
+    return blame
 
 
 def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:

@@ -18,7 +18,7 @@ from closefit.saving.atomic import replacing
 from closefit.sources import Block, RowOutput, Source, match, no_rows
 from closefit.sources.block import as_list
 from closefit.sources.embeddings import vector_in
-from closefit.sources.pairing import count_mismatch
+from closefit.sources.pairing import require_one_per_row
 from closefit.types import Array, FilePath, Floats
 from .columnar import write_columnar
 from .file_source import FileSource
@@ -98,8 +98,7 @@ def write_points(
     """Writes a cloud with more attributes, each with a value for every point."""
     count, path = len(next(iter(added.values()))), os.fspath(path)
     matched = match(table, coordinates)
-    if (rows := matched.count_rows(count + 1)) != count:
-        raise count_mismatch(count, "planes", rows, more=rows > count)
+    require_one_per_row(matched, count, "planes")
     if is_cloud(path):
         from .clouds import write_cloud
 

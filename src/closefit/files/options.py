@@ -104,11 +104,11 @@ class Options:
         typed = (f"{p.start}:{p[-1] if p[-1] < _END else ''}" for p in parts if p)
         return option("lines", ",".join(typed))
 
-    def doubt(self, first: int, last: int, reason: str) -> ClosefitError:
-        """The refusal of lines that may or may not be data, with both ways to settle it."""
+    def doubt(self, line: int, reason: str, last: int | None = None) -> ClosefitError:
+        """The refusal of a line, or of those up to `last`, that may or may not be data."""
         return ClosefitError(
-            f"line {first} {reason}. Keep it as data with {option('keep_totals')}, "
-            f"or leave it out with {self.without(first, last)}."
+            f"line {line} {reason}. Keep it as data with {option('keep_totals')}, "
+            f"or leave it out with {self.without(line, last or line)}."
         )
 
     def syntax(self, decimal: str = ".") -> Syntax:

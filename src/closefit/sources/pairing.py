@@ -31,6 +31,12 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
     return both
 
 
+def require_one_per_row(source: Source, count: int, noun: str) -> None:
+    """Refuses rows other than those to which so many results belong."""
+    if (rows := source.count_rows(count + 1)) != count:
+        raise count_mismatch(count, noun, rows, more=rows > count)
+
+
 def count_mismatch(count: int, what: str, rows: int, more: bool = False) -> ClosefitError:
     found = counted(rows, "row") + " or more" * more
     return ClosefitError(f"there are {count:,} {what} for {found}. Give one per row.")

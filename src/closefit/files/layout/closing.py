@@ -54,7 +54,7 @@ class Closing:
         options, below = self.summaries.options, records[len(top) :]
         if top and not options.keep_totals and all(r.cells[0] != top[0].cells[0] for r in below):
             reason = f'is labelled "{top[0].cells[0]}", and may be no sample'
-            raise options.doubt(top[0].line, top[-1].line, reason)
+            raise options.doubt(top[0].line, reason, top[-1].line)
 
     def without_footer(self, records: list[Record]) -> list[Record]:
         """The records less the notes and limits that close a table."""

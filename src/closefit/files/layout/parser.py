@@ -104,7 +104,7 @@ class RowParser:
             return False
         if as_text(record.cells[0]).startswith("# ") and not self.options.keep_totals:
             reason = "starts as a comment does, but is a full row"
-            raise self.options.doubt(record.line, record.line, reason)
+            raise self.options.doubt(record.line, reason)
         return True
 
     def _problem(self, record: Record, numbers: list[float | None], fits: bool) -> str | None:

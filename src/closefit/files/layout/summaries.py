@@ -174,7 +174,7 @@ class Summaries:
         in_footer = self.closed and bool(_SUMMARY.fullmatch(label)) and len(label) > 2
         if agrees or label in self.dropped or (not repeated and (pointing or in_footer)):
             reason = f'is labelled "{label}", but the arithmetic leaves it in doubt'
-            raise self.options.doubt(record.line, record.line, reason)
+            raise self.options.doubt(record.line, reason)
         self.kept |= {label} if repeated else set()
         return False
 
@@ -222,11 +222,8 @@ class Summaries:
             digits = np.log10(row * np.where(row % 1, 100, 1)).sum()
             ordinary = (own[i] == own[i - 1]).all() or self._are_alike(records[i], records[i - 1])
             if digits > 3.5 and i + self.whole.rows > 2 and not ordinary:
-                line, reason = (
-                    records[i].line,
-                    "holds the sums of the rows above, but not the label",
-                )
-                raise self.options.doubt(line, line, reason)
+                reason = "holds the sums of the rows above, but not the label"
+                raise self.options.doubt(records[i].line, reason)
 
     def _are_alike(self, a: Record, b: Record) -> bool:
         """Whether two labels are of one series, as S7 and S8 are."""

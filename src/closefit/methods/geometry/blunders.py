@@ -13,6 +13,7 @@ from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import EPSILON
 from .fit import closest_flat
 from .result import Flat
+from .rounds.result import Round
 from .rounds.solving import solve
 from .shape import Shape
 
@@ -33,8 +34,7 @@ class _Farthest(NamedTuple):
 def blunder(shape: Shape, points: Source, peak_to_valley: float) -> list[str]:
     """Names a point that gives most of the sum of squares, and more than chance would."""
     total, epsilon = shape.sum_squares, max(points.schema.epsilon.max(), EPSILON)
-    size = np.abs(shape.point).max() + (shape.spreads[0] if isinstance(shape, Flat) else 0)
-    rounding = 100 * epsilon * (size + getattr(shape, "radius", 0))
+    rounding = 100 * epsilon * (np.abs(shape.point).max() + _extent(shape))
     if shape.spare < 2 or peak_to_valley <= max(math.sqrt(total) / 2, rounding):
         return []
     worst = _farthest(shape, points)
@@ -51,6 +51,10 @@ def blunder(shape: Shape, points: Source, peak_to_valley: float) -> list[str]:
                 f"Check it, or use {option('robust')}."
             ]
     return []
+
+
+def _extent(shape: Shape) -> float:
+    return shape.radius if isinstance(shape, Round) else float(shape._locus().spreads[0])
 
 
 def _farthest(shape: Shape, points: Source) -> _Farthest:

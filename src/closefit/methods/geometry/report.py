@@ -35,9 +35,8 @@ def report(shape: Shape, rows: Source | None) -> Report:
             )
     width, drawing = shape.peak_to_valley(fitted), Drawing.of(shape, rows)
     charts = drawing.all()
-    if (
-        zone and shape._has_sides and shape.kind in ("line", "circle")
-    ):  # whose zone's bounds can be drawn
+    has_two_bounds = shape._has_sides and shape.kind in ("line", "circle")
+    if zone and has_two_bounds:
         charts.insert(0, zone.plot(fitted))
     findings = [*blunder(shape, rows, width), *_size(shape), *form_sentences(shape, width, zone)]
     return summary.report(charts, *findings, scatter, _positive_side(shape) + drawing.extremes())

@@ -66,10 +66,11 @@ class ComponentMonitor:
             np.packbits(gaps[at], axis=1), axis=0, return_index=True, return_inverse=True
         )
         factors = np.array([self._allowance(pattern) for pattern in gaps[at[firsts]]])
-        t2[at], q[at] = [t2[at], q[at]] * factors[which.ravel()].T
+        which = which.ravel()
+        t2[at], q[at] = [t2[at], q[at]] * factors[which].T
         odd = (t2[at] > self.t2_limit) | (q[at] > self.q_limit)
-        for pattern in np.unique(which.ravel()[odd]):
-            own = at[odd & (which.ravel() == pattern)]
+        for pattern in np.unique(which[odd]):
+            own = at[odd & (which == pattern)]
             shares[own] = self._shares_despite(gaps[own[0]], pulls[own], index[own])
         return Diagnosis(model.columns, t2, q, shares, *limits, gaps.sum(axis=0))
 

@@ -7,16 +7,15 @@ from closefit.display import style
 from closefit.display.style import Chart, chart, dots, finished, tips
 from closefit.inputs import rows_for
 from closefit.sources import Block, golden_sequence
-from closefit.sources.pairing import count_mismatch
+from closefit.sources.pairing import require_one_per_row
 from closefit.types import Data, Floats
 from ...sample import sample
 from .segmentation import Segmentation
 
 
 def segmentation_chart(found: Segmentation, points: Data) -> Chart:
-    rows = rows_for(points, found.columns)
-    if (count := rows.count_rows(len(found.labels) + 1)) != len(found.labels):
-        raise count_mismatch(len(found.labels), "labels", count, more=count > len(found.labels))
+    rows, count = rows_for(points, found.columns), len(found.labels)
+    require_one_per_row(rows, count, "labels")
     order = list(map(found.columns.index, found.planes[0].compass)) if found.planes else [0, 1, 2]
     oblique = np.array([[0.87, -0.25], [0.5, 0.43], [0, 0.87]])
 

@@ -24,7 +24,7 @@ from .surfaces import Cone, Surface
 from .trimming import inliers_of
 
 
-class Solution(NamedTuple):
+class RoundFit(NamedTuple):
     """A fit, with the points that it was made from and its surface in their frame."""
 
     shape: Round
@@ -38,7 +38,7 @@ def solve(
     robust: bool,
     stated: bool = False,
     direction: ArrayLike | None = None,
-) -> Solution:
+) -> RoundFit:
     """The fit, for rows that have been chosen."""
     source = Held(source, block := source.gather())
     with serial_blas():
@@ -52,7 +52,7 @@ def solve(
     if robust:
         farthest = np.fmax.reduce(found._distances(block.take(~inliers)), initial=0.0)
         found = replace(found, inliers=inliers, farthest=float(farthest))
-    return Solution(found, local, surface)
+    return RoundFit(found, local, surface)
 
 
 def _best_surface(local: Local) -> tuple[Surface, Floats, list[Cone]]:

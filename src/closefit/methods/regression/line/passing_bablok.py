@@ -96,9 +96,8 @@ def _widened(
         f"The 1983 paper gives {interval(usual, 5)} for the {name}. "
         "On such points that covers too seldom, so it was widened."
     )
-    return np.array([np.fmin(bounds[0], estimate - half), np.fmax(bounds[1], estimate + half)]), [
-        note
-    ]
+    lower, upper = np.fmin(bounds[0], estimate - half), np.fmax(bounds[1], estimate + half)
+    return np.array([lower, upper]), [note]
 
 
 def _step_error(sizes: Floats, rounding: float) -> float:

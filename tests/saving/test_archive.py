@@ -12,15 +12,13 @@ import numpy as np
 import pytest
 
 import closefit as cf
-from closefit.saving.version_1 import KINDS
+from closefit.saving.version_1 import EXTRAS, KINDS
 from closefit.sklearn import PCA
 from tests.helpers import PEARSON, ROOT
 
 ROWS = np.column_stack([PEARSON, PEARSON @ [1, 2] + 0.01 * np.cos(np.arange(10))])
 MODEL = cf.pca(ROWS, 2, scale=True)
 RING = np.column_stack([np.cos(ROWS[:, 0]), np.sin(ROWS[:, 0]), ROWS[:, 1] / 1e3])
-RELEASED = """Bootstrap Diagnosis Flat NeuralPCA PCA Planes Regression Relation Relations Rotation
-Scatter StraightLine Zone Experience Progress Layer"""
 RESULTS = {
     "Check": lambda: MODEL.check(ROWS + [0, 0, 1]),
     "Bootstrap": lambda: MODEL.bootstrap(ROWS, 20),
@@ -98,9 +96,8 @@ def test_a_full_disk_leaves_the_old_file(write, monkeypatch):
 
 
 def test_version_1_is_frozen():
-    released = {kind: KINDS[kind] for kind in RELEASED.split()}
-    digest = hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()
-    assert digest[:16] == "bc0ec54d30cd774e"
+    digest = hashlib.sha256(json.dumps([KINDS, EXTRAS], sort_keys=True).encode()).hexdigest()
+    assert digest[:16] == "347e3b528cbb1716"
 
 
 def opened(path):
@@ -116,7 +113,7 @@ def assert_refused(path, header, arrays, message="damaged"):
 
 
 each_file = pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("tests/fixtures/version_1/*")), ids=lambda path: path.stem
+    "path", sorted(ROOT.glob("tests/fixtures/version_1/*.npz")), ids=lambda path: path.stem
 )
 ANY_LENGTH = ("inliers", "root", "first_rows", "curve", "cv_rmse", "dropped_variances")
 

@@ -10,12 +10,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import closefit as cf
+from closefit.saving.version_1 import EXTRAS, KINDS
 from tests.helpers import PEARSON, ROOT, angle, by_svd
 
 pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle")
 
 FIXTURES = ROOT / "tests" / "fixtures"
-FILES = sorted(FIXTURES.glob("version_1/*.npz"))
+FILES = sorted(FIXTURES.glob("version_1/**/*.npz"))
 # A file with a dash in its name was made from WAVES, and the others from ROWS.
 ROWS = np.column_stack([PEARSON, PEARSON @ [1, 2] + 0.01 * np.cos(np.arange(10))])
 PHASES = np.arange(120.0)[:, None] * [0.9, 1.7, 2.3, 3.7] + [0, 1, 2, 3]
@@ -43,6 +44,13 @@ def test_a_file_opens_whole_and_saves_as_it_was(path, tmp_path):
         assert json.loads(after["header"].tobytes()) == json.loads(before["header"].tobytes())
         for member in set(before) - {"header"}:
             assert_array_equal(after[member], before[member], strict=True)
+
+
+def test_the_files_hold_every_kind_and_every_optional_field():
+    headers = [np.load(path)["header"].tobytes().decode() for path in FILES]
+    names = {*KINDS, *" ".join(name for extras in EXTRAS.values() for name in extras).split()}
+    lacking = {name for name in names if not any(f'"{name}"' in header for header in headers)}
+    assert lacking == set()
 
 
 def test_components_transform_fill_and_judge(old):

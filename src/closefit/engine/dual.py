@@ -10,7 +10,8 @@ import numpy as np
 
 from closefit.runtime.threads import run_all
 from closefit.sources.block import Block, rows_per_block, rows_to_repay
-from closefit.sources.slices import even_slices, spread
+from closefit.sources.sampling import evenly_spaced
+from closefit.sources.slices import even_slices
 from closefit.sources.source import (
     Merge,
     Schema,
@@ -69,7 +70,7 @@ class _Transposed(Source):
 
     def sample(self) -> Block:
         """A few of the rows, which show their size."""
-        return self._rows(spread(self.rows, 8))
+        return self._rows(evenly_spaced(self.rows, 8))
 
     def blocks(self) -> Iterator[Block]:
         return map(self._rows, self.spans)

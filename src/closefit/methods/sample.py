@@ -8,7 +8,8 @@ import numpy as np
 
 from closefit.display.style import distinct
 from closefit.errors import ClosefitError
-from closefit.sources import Block, Source, golden_sequence, labels_in, stack, with_labels
+from closefit.sources import Block, Source, labels_in, stack, with_labels
+from closefit.sources.sampling import sample_with_extremes
 from closefit.types import Data, Floats, Indices
 
 _AT_RANDOM = 2500
@@ -84,9 +85,9 @@ def _thinned(block: Block) -> Block:
     """The most extreme rows, both ends of the second figure, and some by the golden ratio."""
     if len(block) <= _AT_RANDOM + _EXTREME:
         return block
-    lowest = np.argpartition(golden_sequence(block.positions), _AT_RANDOM)[:_AT_RANDOM]
-    extreme, second = np.argpartition(-block.values[:, 0], _EXTREME)[:_EXTREME], block.values[:, 1]
-    return block.take(np.union1d(lowest, [*extreme, second.argmin(), second.argmax()]))
+    first, second = block.values.T[:2]
+    sizes = np.column_stack([first, second, -second])
+    return sample_with_extremes(block, _AT_RANDOM, sizes, [_EXTREME, 1, 1])
 
 
 def rows_at(source: Source, positions: Indices) -> Block:

@@ -5,7 +5,8 @@ from .arrays import ArraySource, as_numbers
 from .block import Block, host, rows_per_block, stack
 from .columns import are_names, choose, match, names_in
 from .pairing import check_same_order, label_texts, labels_in, with_labels
-from .slices import even_slices, golden_sequence
+from .sampling import golden_sequence
+from .slices import even_slices
 from .source import Derived, RowOutput, Schema, Source, Traits, default_names, no_rows
 
 __all__ = [

@@ -1,38 +1,35 @@
-"""Ways to cut and sample a range of rows."""
+"""Ways to cut a range of rows into parts."""
 
 from collections.abc import Iterator
 
-import numpy as np
+_WAKING_NANOSECONDS = 1e6
+"""Less work than this does not repay waking a second thread."""
 
-from closefit.types import Floats, Indices
-
-_GOLDEN = 0.6180339887498949
-_WAKING_NANOSECONDS, _SHARE_NANOSECONDS = 1e6, 2e6
-
-
-def spread(rows: int, wanted: int) -> slice:
-    """About `wanted` of `rows` rows, evenly spaced."""
-    return slice(0, rows, max(rows // wanted, 1))
-
-
-def golden_sequence(positions: Indices) -> Floats:
-    """The golden-ratio sequence at each position: evenly spread from 0 to 1, with no period."""
-    return positions.astype(np.float64) * _GOLDEN % 1
+_SHARE_NANOSECONDS = 2e6
+"""The work from which a thread's share is cut again, so that no thread waits long at the end."""
 
 
 def even_slices(rows: int, most: int) -> Iterator[slice]:
-    """Slices of equal length, and of even number if worth sharing, so that threads end together."""
+    """Slices of equal length, with at most `most` rows each.
+
+    Their number is even once the rows are worth sharing, so that two threads end together.
+    """
     count = -(-rows // most)
     if 2 * rows > most:
         count += count % 2
-    return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))
+    return _equal_parts(rows, count)
 
 
 def shares(rows: int, nanoseconds: float, least: int) -> Iterator[slice]:
-    """Slices for threads, by the work alone, so that results do not depend on the machine.
+    """Slices for threads. They depend on the work alone, so results are the same on any machine.
 
     There are two once the work repays waking threads, and more while each has `least` rows.
     """
+    if nanoseconds <= _WAKING_NANOSECONDS or rows <= 1:
+        return _equal_parts(rows, 1)
     pairs = min(int(nanoseconds / _SHARE_NANOSECONDS) ** 0.5, rows / (2 * least))
-    count = 2 * max(int(pairs), 1) if nanoseconds > _WAKING_NANOSECONDS and rows > 1 else 1
+    return _equal_parts(rows, 2 * max(int(pairs), 1))
+
+
+def _equal_parts(rows: int, count: int) -> Iterator[slice]:
     return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))

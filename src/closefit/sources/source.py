@@ -17,7 +17,8 @@ from .affine import Affine
 from .block import Block, rows_per_block, stack
 from .embeddings import entries_of, vector_in
 from .roles import EMPTY, SET_ASIDE, left_out_columns, row_name_rank
-from .slices import even_slices, spread
+from .sampling import evenly_spaced
+from .slices import even_slices
 
 B = TypeVar("B")
 
@@ -205,7 +206,7 @@ class Source(ABC):
     def pilot(self, summarise: Summarise[T], rows: int) -> T:
         """Summarises a few rows that are cheap to reach. For repeatable sources."""
         for block in self.blocks():
-            return summarise(block.take(spread(len(block), rows)))
+            return summarise(block.take(evenly_spaced(len(block), rows)))
         raise no_rows()
 
     def count_rows(self, up_to: int) -> int:
@@ -321,7 +322,7 @@ class Sliced(Source):
         return map(self.block, even_slices(self.rows, rows_per_block(len(self.columns))))
 
     def pilot(self, summarise: Summarise[T], rows: int) -> T:
-        return summarise(self.block(spread(self.rows, rows)))
+        return summarise(self.block(evenly_spaced(self.rows, rows)))
 
     def gather(self) -> Block:
         return self.block(slice(None))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from closefit.sources import Block, Source
-from closefit.sources.slices import spread
+from closefit.sources.sampling import evenly_spaced
 from closefit.types import Array, Floats, T
 from .. import tuning
 from ..centroid import Centroid, centre, two_sum
@@ -34,7 +34,7 @@ def factors_by(source: Source, assign: Assign, sample: Block) -> list[Factor]:
 
 
 def _by_gram(source: Source, assign: Assign, sample: Block) -> list[Factor] | None:
-    located = centre(sample.take(spread(len(sample), 128)))
+    located = centre(sample.take(evenly_spaced(len(sample), 128)))
     by = precondition(Spectrum.unknown(*located), Request())
     if by.equilibration is not None:
         return None

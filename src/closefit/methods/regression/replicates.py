@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from closefit.engine import column_norms, nonzero
-from closefit.sources.slices import spread
+from closefit.sources.sampling import evenly_spaced
 from closefit.types import Floats, Indices
 
 FEWEST = 5
@@ -62,10 +62,10 @@ def responses_repeat(x: Floats, y: Floats) -> bool:
 
 def _resemble(x: Floats, which: Indices, counts: Indices) -> bool:
     """Whether a row's nearest neighbour has its own response more often than one of the next."""
-    x = x[:, spread(x.shape[1], 32)] - x[0, spread(x.shape[1], 32)]
+    x = x[:, evenly_spaced(x.shape[1], 32)] - x[0, evenly_spaced(x.shape[1], 32)]
     scores, sizes, _ = np.linalg.svd(x / nonzero(column_norms(x)), full_matrices=False)
     scores = scores[:, :8] * (sizes[:8] > 1e-9 * sizes[0])
-    rows = (tied := np.flatnonzero(counts[which] > 1))[spread(len(tied), 200)]
+    rows = (tied := np.flatnonzero(counts[which] > 1))[evenly_spaced(len(tied), 200)]
     distances = np.vecdot(scores, scores) - 2 * scores[rows] @ scores.T
     distances[np.arange(len(rows)), rows] = np.inf
     steps = np.abs(which[distances.argmin(axis=1)] - which[rows])
@@ -86,9 +86,9 @@ def near_duplicates(x: Floats) -> Indices | None:
     """The groups of rows that are far closer to each other than to any others, if most rows are."""
     if x.shape[1] < _FEWEST_BY_LABEL_ALONE or len(x) < 9:  # with few columns, that is a design
         return None
-    x = x[:, spread(x.shape[1], 16)]
+    x = x[:, evenly_spaced(x.shape[1], 16)]
     x = (x - x[0]) / nonzero(np.ptp(x, axis=0))
-    nearest = np.sort(scipy.spatial.distance.cdist(x[spread(len(x), 24)], x))[
+    nearest = np.sort(scipy.spatial.distance.cdist(x[evenly_spaced(len(x), 24)], x))[
         :, 1 : min(len(x) // 3 + 1, 14)
     ]
     jumps = nearest[:, 1:] / np.maximum(nearest[:, :-1], 1e-9)

@@ -15,7 +15,7 @@ from closefit.inputs import open_source, with_gap_rule
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.threads import in_parallel
 from closefit.sources import even_slices
-from closefit.sources.slices import spread
+from closefit.sources.sampling import evenly_spaced
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Columns, Data, Floats, Indices
 from ..compass import chosen_compass
@@ -63,7 +63,7 @@ def find_planes(
     block = source.gather()
     complete, labels = block.complete(), np.full(len(block), -1)
     if len(complete) >= FEWEST:
-        middle = np.median(complete.take(spread(len(complete), 1000)).floats(), axis=0)
+        middle = np.median(complete.take(evenly_spaced(len(complete), 1000)).floats(), axis=0)
         storage = max(source.schema.epsilon.max(), 2 * EPSILON) * np.abs(middle).max()
         with serial_blas():
             labels[complete.index] = _labelled(
@@ -89,7 +89,10 @@ def _labelled(points: Floats, storage: float, epsilon: float) -> Indices:
     labels, patches = np.full(len(points), -1), list[_Patch]()
     scene = float(
         np.linalg.norm(
-            np.ptp(np.quantile(points[spread(len(points), 5000)], [0.005, 0.995], axis=0), axis=0)
+            np.ptp(
+                np.quantile(points[evenly_spaced(len(points), 5000)], [0.005, 0.995], axis=0),
+                axis=0,
+            )
         )
     )
     floor, excess = storage + max(epsilon, 1e-12) * scene, np.full(len(points), np.inf)

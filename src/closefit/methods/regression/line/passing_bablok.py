@@ -8,7 +8,7 @@ import scipy
 
 from closefit.display import interval
 from closefit.errors import ClosefitError, counted
-from closefit.sources.slices import spread
+from closefit.sources.sampling import evenly_spaced
 from closefit.types import Columns, Data, Floats
 from .points import no_best_line, points
 from .result import StraightLine
@@ -118,7 +118,7 @@ def _errors(xs: Floats, residuals: Floats, along: Floats, per_rank: float) -> tu
     if reach <= 1e-9 * sizes.max():  # the values are so coarse that many lie on the line
         reach, share = sizes.mean(), 0.6
     centre, on_height = xs[near].mean(), np.sign(residuals) * reach / share / (n - 2)
-    partners = np.argsort(along)[spread(n, 500)]
+    partners = np.argsort(along)[evenly_spaced(n, 500)]
     signs = (np.sign((residuals - residuals[j]) * (along - along[j])) for j in partners)
     concordance = sum(signs, np.zeros(n))
     if not np.isfinite(per_rank):

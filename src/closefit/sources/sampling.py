@@ -1,0 +1,57 @@
+"""The one way to sample rows.
+
+Each row has a priority that depends on its position alone, and a sample is the rows of lowest
+priority. So the samples of two blocks merge into the sample of both, whatever the blocks' sizes.
+The priorities are the golden-ratio sequence, which spreads a sample evenly and has no period.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from closefit.types import Floats, Indices
+from .block import Block
+
+_GOLDEN_RATIO_LESS_ONE = 0.6180339887498949
+
+
+def golden_sequence(positions: Indices) -> Floats:
+    """The priority of the row at each position, from 0 to 1."""
+    return positions.astype(np.float64) * _GOLDEN_RATIO_LESS_ONE % 1
+
+
+def sample_among(positions: Indices, wanted: int) -> Indices:
+    """Where the `wanted` rows of the sample are among rows with these positions, ascending."""
+    if len(positions) <= wanted:
+        return np.arange(len(positions))
+    return np.sort(np.argpartition(golden_sequence(positions), wanted)[:wanted])
+
+
+def sample_of(rows: int, wanted: int) -> Indices:
+    """The positions of a sample of so many rows, ascending."""
+    return sample_among(np.arange(rows), wanted)
+
+
+def sample_with_extremes(
+    block: Block, wanted: int, sizes: Floats, largest: int | Sequence[int]
+) -> Block:
+    """A sample of a block, together with its most extreme rows.
+
+    Args:
+        block: The rows.
+        wanted: The size of the sample.
+        sizes: (n, c) Measures of how extreme each row is. A row with a NaN here is never kept.
+        largest: How many rows to keep for each measure, or one number for all.
+    """
+    usable = np.flatnonzero(~np.isnan(sizes).any(axis=1))
+    kept = [sample_among(block.positions[usable], wanted)]
+    counts = np.broadcast_to(largest, sizes.shape[1])
+    if len(usable) > wanted:
+        for measure, count in zip(sizes[usable].T, counts, strict=True):
+            kept.append(np.argpartition(-measure, count - 1)[:count])
+    return block.take(usable[np.unique(np.concatenate(kept))])
+
+
+def evenly_spaced(rows: int, wanted: int) -> slice:
+    """About `wanted` of `rows` rows as a slice, for a quick look that must not copy or search."""
+    return slice(0, rows, max(rows // wanted, 1))

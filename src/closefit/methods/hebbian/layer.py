@@ -5,7 +5,7 @@ has a few spare neurons, and its components are read from the covariance within 
 """
 
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -16,7 +16,8 @@ from closefit.errors import too_large_to_square
 from closefit.saving.records import Saved
 from closefit.types import Floats
 
-RULES = ("oja", "gha", "apex", "ccipca")
+Rule = Literal["oja", "gha", "apex", "ccipca"]
+RULES: tuple[Rule, ...] = get_args(Rule)
 
 
 class Schedule(NamedTuple):

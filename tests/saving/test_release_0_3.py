@@ -23,6 +23,7 @@ FLOWS[17, 0] += 500
 BORE = np.column_stack([2 * np.cos(9 * TURNS), 2 * np.sin(9 * TURNS), TURNS]) + 1e-3 * NOISE[:, :3]
 FLOOR = NOISE[:, :3] * [5, 5, 0.001]
 SURGE = SPECTRA * np.where((np.arange(150)[:, None] // 10 == 5) & (np.arange(8) == 3), 2, 1)
+RATIOS = np.exp(2 * NOISE[:, :2] @ [[1, 0, 1], [0, 1, -1]])
 GAPPY = np.where(np.eye(150, 8), np.nan, SPECTRA)
 
 
@@ -79,9 +80,8 @@ def test_relations_keep_their_bad_cells_and_watch(old):
 
 
 def test_power_laws_are_kept(old):
-    rows = np.column_stack([SPECTRA[:, :2], SPECTRA[:, 0] / SPECTRA[:, 1] ** 2])
-    assert_allclose(old("Relations-log").residuals(rows)[:, 0], 0, atol=1e-12)
-    assert old("Relations-log")[0].simple == old("Relations-hint").power_law == "x3 = x1 / x2²"
+    assert_allclose(old("Relations-log").residuals(RATIOS), 0, atol=1e-12)
+    assert old("Relations-log")[0].simple == old("Relations-hint").power_law == "x3 = x1 / x2"
 
 
 def test_round_shapes_and_zones_measure_points(old):

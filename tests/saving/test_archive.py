@@ -46,6 +46,17 @@ def test_every_kind_is_covered():
 
 
 @pytest.mark.parametrize("kind", RESULTS)
+def test_a_result_has_only_the_capabilities_that_work(closefit, tmp_path, kind):
+    result, applies = RESULTS[kind](), "Flat NeuralPCA PCA Regression Relations Round StraightLine"
+    assert hasattr(result, "apply") == (kind in applies.split())
+    assert hasattr(result, "report") == (kind in f"{applies} Check Segmentation Zone".split())
+    if not hasattr(result, "apply"):
+        result.save(tmp_path / "saved")
+        refused = closefit("apply", tmp_path / "saved", ROOT / "examples/pearson.csv", status=2)
+        assert f"a {kind} result has nothing to write for each row" in refused.err
+
+
+@pytest.mark.parametrize("kind", RESULTS)
 def test_a_round_trip_changes_nothing(tmp_path, kind):
     result = RESULTS[kind]()
     result.save(tmp_path / "saved")

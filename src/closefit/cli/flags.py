@@ -14,6 +14,7 @@ from closefit.files.options import split_lists
 from closefit.files.paths import check_point_paths
 from closefit.files.table import Table
 from closefit.inputs import open_source
+from closefit.methods.reporting import Reporting
 from closefit.methods.result import Result
 from closefit.types import Data
 from .terminal import note
@@ -106,7 +107,7 @@ class Output:
 
     def write_report(
         self,
-        result: Result,
+        result: Reporting,
         table: Data,
         color: Color = None,
         weights: Weights = None,

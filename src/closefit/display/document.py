@@ -1,7 +1,7 @@
 """Sentences and tables, which print as text or as HTML. Users' text is never markup in either."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -67,6 +67,8 @@ class Document:
 
     headline: str
     parts: Sequence[Part]
+    gist: Sequence[str] = ()
+    """Sentences that stand for the tables when the document is added to another's report."""
 
     def text(self) -> str:
         parts = [self.headline, *self.parts]
@@ -81,6 +83,15 @@ class Document:
         findings = [*lead, *(part for part in self.parts if not isinstance(part, Grid))]
         tables = [part for part in self.parts if isinstance(part, Grid)]
         return Report(self.headline, findings, charts, tables)
+
+    def addendum(self) -> "Report":
+        """The document as an addition to the report on another result."""
+        if self.gist:
+            return self.report([], *self.gist)
+        own = self.report([])
+        tables = [replace(table, caption=table.caption or self.headline) for table in own.tables]
+        lead = f"{self.headline}: see the tables." if tables else f"{self.headline}."
+        return Report(self.headline, [lead, *own.findings], [], tables)
 
 
 @dataclass

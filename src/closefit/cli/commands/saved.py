@@ -9,6 +9,7 @@ import closefit as cf
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, printable
 from closefit.files.paths import check_paths
+from closefit.methods.applying import Applying
 from closefit.methods.monitoring.watching import Watching
 from ..flags import Files, Out, Output
 from ..reading import Reading
@@ -46,9 +47,22 @@ def apply(
     """
     check_paths([model, *files], out)
     result = cf.load(model)
-    options = {"reconstruct": reconstruct, "impute": impute, "whiten": whiten, "level": level}
+    if not isinstance(result, Applying):
+        kind = type(result).__name__
+        raise ClosefitError(f"a {kind} result has nothing to write for each row. Print it instead.")
     with reading.table(files, once=True) as table:
-        note(result.apply(table, out, invert=invert, sy=sy, dtype=dtype, **options))
+        written = result.apply(
+            table,
+            out,
+            reconstruct=reconstruct,
+            impute=impute,
+            whiten=whiten,
+            invert=invert,
+            sy=sy,
+            level=level,
+            dtype=dtype,
+        )
+        note(written)
 
 
 def check(

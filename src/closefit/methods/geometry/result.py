@@ -252,17 +252,16 @@ class Flat(Shape, kind="Flat"):
         back = Affine(self.basis, offset=point, detail=self.rms or self.spreads[0])
         return RowOutput.there_and_back(self.columns, Affine(self.basis.T, point), back)
 
-    def _outputs(self, level: float) -> dict[str, RowOutput]:
+    def _measurements(self) -> RowOutput:
         if len(self.normals) != 1:
-            return {"": self._output("distance"), "reconstruct": self._output("project")}
+            return self._output("distance")
 
         def both(across: RowFunction, block: Block) -> Floats:
             return np.column_stack([np.abs(deviations := across(block)), deviations])
 
         double, single = self._deviations, self._deviations.single or self._deviations
         names = "distance", "deviation"
-        signed = RowOutput(self.columns, partial(both, double), names, single=partial(both, single))
-        return {"": signed, "reconstruct": self._output("project")}
+        return RowOutput(self.columns, partial(both, double), names, single=partial(both, single))
 
     def _distances(self, block: Block, single: bool = False) -> Array:
         across = (self._across.single or self._across if single else self._across)(block)

@@ -15,15 +15,16 @@ from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows, open_file_source, rows_for
 from closefit.sources import Block, RowOutput, Source
 from closefit.types import Array, Data, FilePath, Floats, Mask
+from ..applying import Applying, Wanted
 from ..checks import unit_vectors
-from ..result import Result
+from ..reporting import Reporting
 from ..stated_errors import Dispersion
 
 if TYPE_CHECKING:
     from .result import Flat
 
 
-class Shape(Result):
+class Shape(Applying, Reporting):
     """A `Flat` or a `Round`.
 
     Raises:
@@ -46,6 +47,8 @@ class Shape(Result):
     inliers: Mask | None
     farthest: float | None
     sigma: float | None
+
+    _switches = ("reconstruct",)
 
     if TYPE_CHECKING:  # a field of one, and a property of the other
 
@@ -75,6 +78,15 @@ class Shape(Result):
     @abstractmethod
     def _output(self, name: str) -> RowOutput:
         """That of "distance", "deviation" or "project"."""
+
+    @abstractmethod
+    def _measurements(self) -> RowOutput:
+        """Each point's distance, and its deviation too where the shape has two sides."""
+
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
+        if wanted.reconstruct:
+            return self._output("project")
+        return self._measurements()
 
     @abstractmethod
     def _orientation(self) -> tuple[Floats, Floats, Floats]:

@@ -15,7 +15,7 @@ from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
 from closefit.sources.source import Held
 from closefit.types import Columns, Data, Floats
-from ..result import Result
+from ..reporting import Reporting
 from .fit import checked_dim, flat_of, open_points
 from .result import Flat
 from .rounds.descent import factor_at
@@ -39,7 +39,7 @@ _NAMES = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Zone(Result, kind="Zone"):
+class Zone(Reporting, kind="Zone"):
     """The narrowest zone that holds all points.
 
     Attributes:

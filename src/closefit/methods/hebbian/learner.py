@@ -20,9 +20,10 @@ from closefit.saving.records import Saved
 from closefit.sources import Block, Derived, RowOutput, Schema, Source, choose, match
 from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats
+from ..applying import Applying, Wanted
 from ..pca.fit import model_of
 from ..pca.result import PCA
-from ..result import Result
+from ..reporting import Reporting
 from .layer import RULES, Layer, Schedule
 from .progress import Progress, surveyed
 from .sketch import Sketch
@@ -54,7 +55,7 @@ class Experience(Saved, kind="Experience"):
 
 
 @dataclass(repr=False, eq=False)
-class NeuralPCA(Result, kind="NeuralPCA"):
+class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
     """A Hebbian network that learns k leading components, in memory proportional to k × m.
 
     Attributes:
@@ -89,6 +90,8 @@ class NeuralPCA(Result, kind="NeuralPCA"):
     tolerance: float = 0.02
     missing: str = "drop"
     experience: Experience | None = None
+
+    _switches = PCA._switches
 
     def __post_init__(self) -> None:
         self.k = arguments.whole_number("k", self.k, 1)
@@ -234,11 +237,8 @@ class NeuralPCA(Result, kind="NeuralPCA"):
         report.charts[:0] = [self.plot()] if len(self.curve) else []
         return report
 
-    def _outputs(self, level: float) -> dict[str, RowOutput]:
-        return self.model()._outputs(level)
-
-    def _for_imputing(self, rows: Source) -> Result:
-        return self.model()._for_imputing(rows)
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
+        return self.model()._applied(wanted, rows)
 
     def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
         model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)

@@ -10,7 +10,7 @@ from closefit.display import Document, Equations, Grid, Part, Report, first_of, 
 from closefit.errors import counted, first_row
 from closefit.sources import Source
 from closefit.types import Data, Floats
-from ..result import Result
+from ..reporting import Reporting
 from .diagnosis import about_gaps, verdict
 from .episodes import Episode
 
@@ -18,7 +18,7 @@ _MOST_EPISODES = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Check(Result, kind="Check"):
+class Check(Reporting, kind="Check"):
     """The episodes in some rows.
 
     Attributes:

@@ -14,8 +14,10 @@ from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, Block, RowOutput, Source, default_names
 from closefit.types import Array, Columns, Data, Floats, Mask
+from ..applying import Applying, Wanted
 from ..deferred import deferring
 from ..monitoring.watching import Watching
+from ..reporting import Reporting
 from .bootstrap import Bootstrap, bootstrap
 from .filling import Filler, Lows, check_fillable
 from .monitor import ComponentMonitor
@@ -26,7 +28,7 @@ from .supplementary import column_correlations, group_centres
 
 @deferring("dropped_variances", "rank")
 @dataclass(frozen=True, repr=False, eq=False)
-class PCA(Watching, kind="PCA"):
+class PCA(Applying, Watching, Reporting, kind="PCA"):
     """The k leading principal components of n rows in m columns.
 
     Variances and components refer to the analysed columns, `(x - mean) / scale`, where x is a
@@ -104,6 +106,7 @@ class PCA(Watching, kind="PCA"):
     notes: tuple[str, ...] = ()
 
     derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
+    _switches = ("reconstruct", "impute", "whiten")
 
     @property
     def k(self) -> int:
@@ -214,7 +217,7 @@ class PCA(Watching, kind="PCA"):
 
     def denoised(self, data: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n, m) The rows as the model sees them: `transform`, and then `reconstruct`."""
-        return apply_to_rows(self._outputs()["reconstruct"], data, dtype)
+        return apply_to_rows(self._denoising(), data, dtype)
 
     def impute(self, data: Data) -> Data:
         """(n, m) The rows with each gap at its most likely value. An empty row gets the mean.
@@ -223,9 +226,9 @@ class PCA(Watching, kind="PCA"):
         """
         check_fillable(self._steps.names)
         if is_one_row(data) or getattr(data, "ndim", 2) == 1:
-            return apply_to_rows(self._outputs()["impute"], data)
+            return apply_to_rows(self._imputing(), data)
         rows = open_source(data)
-        return apply_to_rows(self._for_imputing(rows)._outputs()["impute"], rows)
+        return apply_to_rows(self._with_floors(rows)._imputing(), rows)
 
     def row_cos2(self, data: Data) -> Data:
         """(n, k) The share of each row's squared distance from the mean along each component."""
@@ -282,17 +285,19 @@ class PCA(Watching, kind="PCA"):
     def _monitor(self, alpha: float, training: bool) -> ComponentMonitor:
         return ComponentMonitor(self, alpha, training)
 
-    def _outputs(self, level: float = 0.95) -> dict[str, RowOutput]:
-        steps, denoised = (
-            self._steps,
-            RowOutput.there_and_back(self.columns, self._scores, self._rows),
-        )
-        return {
-            "": self._scoring(whiten=False),
-            "whiten": self._scoring(whiten=True),
-            "reconstruct": steps.before(denoised._replace(names=steps.marked_columns)),
-            "impute": RowOutput(self.columns, self._filled, self.columns, vector=True),
-        }
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
+        if wanted.impute:
+            return self._with_floors(rows)._imputing()
+        if wanted.reconstruct:
+            return self._denoising()
+        return self._scoring(wanted.whiten)
+
+    def _denoising(self) -> RowOutput:
+        output = RowOutput.there_and_back(self.columns, self._scores, self._rows)
+        return self._steps.before(output._replace(names=self._steps.marked_columns))
+
+    def _imputing(self) -> RowOutput:
+        return RowOutput(self.columns, self._filled, self.columns, vector=True)
 
     def _scoring(self, whiten: bool) -> RowOutput:
         scores = self._white_scores if whiten else self._scores
@@ -315,7 +320,7 @@ class PCA(Watching, kind="PCA"):
         fills = np.exp(fills) if self.preprocess else fills
         return np.where(block.gaps(), fills, block.floats())
 
-    def _for_imputing(self, rows: Source) -> Self:
+    def _with_floors(self, rows: Source) -> Self:
         """The model with `floors`. If it was not fitted to gaps, those of these rows will do."""
         check_fillable(self._steps.names)
         if self.floors is not None or not rows.traits.repeatable or rows.traits.rows == 0:

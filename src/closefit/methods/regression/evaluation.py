@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.display import MOST_ROWS, Document, Grid, Part, Report, left_out, number, percent
+from closefit.display import MOST_ROWS, Document, Grid, Part, left_out, number, percent
 from closefit.engine import column_norms, nothing_left
 from closefit.errors import ClosefitError, counted, listing, no_such_column
 from closefit.inputs import open_source
@@ -62,16 +62,14 @@ class Evaluation(Result, kind="Evaluation"):
         if self.outside:
             count = counted(self.outside, "test row is", "test rows are")
             parts.append(f"{count} unlike the calibration, and included. `check` names them.")
-        return Document(f"Test of {listing(self.responses, 3)} on {counted(self.n, 'row')}", parts)
-
-    def _addendum(self) -> Report:
-        figures = zip(self.responses[:4], np.ravel(self.rmse), np.ravel(self.bias), strict=False)
-        lead = [
+        errors = zip(self.responses[:4], np.ravel(self.rmse), np.ravel(self.bias), strict=False)
+        gist = [
             f"In a test set of {counted(self.n, 'row')}, the error in {name} is {number(rmse, 3)}, "
             f"and the bias {number(bias, 2)}."
-            for name, rmse, bias in figures
+            for name, rmse, bias in errors
         ]
-        return self._summary().report([], *lead)
+        headline = f"Test of {listing(self.responses, 3)} on {counted(self.n, 'row')}"
+        return Document(headline, parts, gist)
 
 
 def with_measured(model: "Regression", X: Data, y: Data, weights: Data = None) -> Source:

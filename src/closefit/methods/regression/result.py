@@ -16,8 +16,10 @@ from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows
 from closefit.sources import Affine, Block, RowOutput, Source
 from closefit.types import Array, Data, Floats, Mask
+from ..applying import Applying, Wanted
 from ..checks import constant_columns
 from ..monitoring.watching import Watching
+from ..reporting import Reporting
 from ..stated_errors import Dispersion
 from .domain import Domain, DomainMonitor
 from .evaluation import Evaluation, evaluate, with_measured
@@ -27,7 +29,7 @@ from .validation import Validation
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Regression(Watching, kind="Regression"):
+class Regression(Applying, Watching, Reporting, kind="Regression"):
     """Coefficients in the data's units, with their uncertainty.
 
     Shapes are for one response. Where y has q columns, each gets a last axis of length q.
@@ -176,12 +178,12 @@ class Regression(Watching, kind="Regression"):
             raise ClosefitError("this model was saved without its domain. Fit it again.")
         return DomainMonitor(self.domain, (self.mean, self.mean_low), alpha)
 
-    def _outputs(self, level: float) -> dict[str, RowOutput]:
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         names = [*(f"predicted_{name}" for name in self.responses), *self.bound_names]
-        output = RowOutput(self.columns, partial(self._flagged, level=level), names)
+        output = RowOutput(self.columns, partial(self._flagged, level=wanted.level), names)
         if self.domain:
             output = output._replace(names=[*names, "outside"], flag="outside the calibration")
-        return {"": self._steps.before(output)}
+        return self._steps.before(output)
 
     def _flagged(self, block: Block, level: float) -> Floats:
         """The predictions, their bounds, and a 1 for a row that is outside the domain."""

@@ -17,7 +17,9 @@ from closefit.inputs import apply_to_rows
 from closefit.saving.records import Saved
 from closefit.sources import Block, RowOutput, Source
 from closefit.types import Data, Floats
+from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
+from ..reporting import Reporting
 from ..result import Result
 from .forms import BRACKETS, equation
 from .monitor import RelationMonitor
@@ -83,7 +85,7 @@ class BadCell(Saved, kind="BadCell"):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Relations(Watching, Sequence[Relation], kind="Relations"):
+class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relations"):
     """A sequence of independent relations, the tightest first.
 
     Attributes:
@@ -149,9 +151,12 @@ class Relations(Watching, Sequence[Relation], kind="Relations"):
 
     def residuals(self, data: Data) -> Data:
         """(n, r) Each equation's target less its right-hand side, or NaN if it reads a gap."""
-        return apply_to_rows(self._outputs()[""], data)
+        return apply_to_rows(self._residual_output(), data)
 
-    def _outputs(self, level: float = 0.95) -> dict[str, RowOutput]:
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
+        return self._residual_output()
+
+    def _residual_output(self) -> RowOutput:
         if not self:
             raise ClosefitError("no relation was found, so there is no residual.")
 
@@ -161,7 +166,7 @@ class Relations(Watching, Sequence[Relation], kind="Relations"):
             return np.where(gaps @ (self._matrix.T != 0), np.nan, found) if gaps.any() else found
 
         names = [f"residual_{name}" for name in self.names]
-        return {"": self._steps.before(RowOutput(self.columns, residuals, names))}
+        return self._steps.before(RowOutput(self.columns, residuals, names))
 
     def _monitor(self, alpha: float, training: bool) -> RelationMonitor:
         return RelationMonitor(self, alpha)

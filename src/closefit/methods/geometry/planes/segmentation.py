@@ -10,14 +10,14 @@ from closefit.errors import counted, option
 from closefit.inputs import open_file_source
 from closefit.sources import Source
 from closefit.types import Data, FilePath, Indices
-from ...result import Result
+from ...reporting import Reporting
 from ..result import Flat
 
 _LEVEL = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Segmentation(Result, kind="Segmentation"):
+class Segmentation(Reporting, kind="Segmentation"):
     """The planes in a cloud of n points.
 
     Attributes:

@@ -207,12 +207,11 @@ class Round(Shape, kind="Round"):
             self.columns, self._signed if name == "deviation" else self._distances, name
         )
 
-    def _outputs(self, level: float) -> dict[str, RowOutput]:
+    def _measurements(self) -> RowOutput:
         def both(block: Block) -> Floats:
             return np.column_stack([self._distances(block), self._signed(block)])
 
-        signed = RowOutput(self.columns, both, ("distance", "deviation"))
-        return {"": signed, "reconstruct": self._output("project")}
+        return RowOutput(self.columns, both, ("distance", "deviation"))
 
     def _summary(self) -> Document:
         parts: list[Part] = [*treatment(self), self._table()]

@@ -16,7 +16,8 @@ from closefit.inputs import is_path, open_source
 from closefit.sources import Block, RowOutput, Source, as_numbers, choose, labels_in, with_labels
 from closefit.sources.columns import measurements
 from closefit.types import Data, Floats
-from ...result import Result
+from ...applying import Applying, Wanted
+from ...reporting import Reporting
 from ...stated_errors import Dispersion
 from .points import points
 from .summary import summary
@@ -31,7 +32,7 @@ class Bias(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class StraightLine(Result, kind="StraightLine"):
+class StraightLine(Applying, Reporting, kind="StraightLine"):
     """A line and its uncertainty.
 
     York's `slope_error` and `intercept_error` take the stated errors as absolute. Where the
@@ -92,6 +93,7 @@ class StraightLine(Result, kind="StraightLine"):
         "p_value",
         "agrees",
     )
+    _switches = ("invert",)
 
     @property
     def intercept(self) -> float:
@@ -180,11 +182,14 @@ class StraightLine(Result, kind="StraightLine"):
         """The standard error of `invert`, for readings whose own standard error is `sy`."""
         return np.hypot(self.predict_error(self.invert(y)), as_numbers(sy, "sy")) / abs(self.slope)
 
-    def _outputs(self, level: float) -> dict[str, RowOutput]:
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
+        if wanted.invert:
+            return self._inverse(wanted.sy)
+
         def both(block: Block) -> Floats:
             return np.hstack([self._height_at(x := block.finite().floats()), self._error_at(x)])
 
-        return {"": RowOutput(self.columns, both, [f"predicted_{self.response}", "std_error"])}
+        return RowOutput(self.columns, both, [f"predicted_{self.response}", "std_error"])
 
     def _inverse(self, sy: float) -> RowOutput:
         def both(block: Block) -> Floats:

@@ -1,0 +1,96 @@
+"""The capability of writing something for each row of a table."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from numpy.typing import DTypeLike
+
+from closefit import arguments
+from closefit.errors import ClosefitError, option
+from closefit.inputs import open_source
+from closefit.sources import RowOutput, Source
+from closefit.types import Data, FilePath
+from .result import Result
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the user asked `apply` to write. The fields are its arguments."""
+
+    reconstruct: bool
+    impute: bool
+    whiten: bool
+    invert: bool
+    sy: float
+    level: float
+
+
+class Applying(Result):
+    """What components, learners, shapes, relations, regressions and lines have for new rows.
+
+    Raises:
+        ClosefitError: If the output is also an input or cannot be written, or if an option does
+            not go with this kind of result.
+
+    Examples:
+        >>> model = cf.pca("examples/penguins.csv", 2, scale=True)
+        >>> model.apply("examples/penguins.csv", "scores.csv")
+        'Wrote 344 rows to scores.csv, 2 of them from rows with gaps.'
+    """
+
+    _switches: ClassVar[tuple[str, ...]] = ()
+    """Which of `apply`'s true-or-false arguments this kind of result obeys."""
+
+    @abstractmethod
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
+        """What to write for each of these rows."""
+
+    def apply(
+        self,
+        files: Data,
+        out: FilePath,
+        *,
+        reconstruct: bool = False,
+        impute: bool = False,
+        whiten: bool = False,
+        invert: bool = False,
+        sy: float = 0.0,
+        level: float = 0.95,
+        dtype: DTypeLike | None = None,
+    ) -> str:
+        """Streams each row's scores, distance or prediction to a file, and says what it wrote.
+
+        Args:
+            files: Paths, or any other data. Columns that the model does not use are kept.
+            out: A .csv, .tsv, .parquet, .arrow or .npy file, or "-" for standard output.
+            reconstruct: Write the rows as the model sees them: denoised, or projected on a shape.
+            impute: Write the rows with their missing values filled from the components.
+            whiten: Give the scores a variance of 1.
+            invert: Write the x at which a straight line has each y.
+            sy: The standard error of such a y, which adds to the error of the line.
+            level: The share of new measurements between the bounds of a prediction.
+            dtype: "float32" or "float64". By default, scores have the precision of the files.
+        """
+        from closefit.files.export import write_rows
+
+        arguments.not_both(impute=impute, reconstruct=reconstruct)
+        level = arguments.share("level", level)
+        if sy:
+            if not invert:
+                raise ClosefitError(f"{option('sy', sy)} goes with {option('invert')}. Give both.")
+            sy = arguments.positive("sy", sy)
+        switches = {
+            "impute": impute,
+            "reconstruct": reconstruct,
+            "whiten": whiten,
+            "invert": invert,
+        }
+        for name, is_on in switches.items():
+            if is_on and name not in self._switches:
+                raise ClosefitError(
+                    f"{option(name)} does not go with a {type(self).__name__}. Leave it out."
+                )
+        rows = open_source(files)
+        output = self._applied(Wanted(**switches, sy=sy, level=level), rows)
+        return write_rows(output, rows, out, False, arguments.precision(dtype))

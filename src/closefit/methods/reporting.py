@@ -1,0 +1,84 @@
+"""The capability of writing a report with charts."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextvars import copy_context
+
+from closefit.display import Report
+from closefit.errors import writing_page
+from closefit.files.file_source import FileSource
+from closefit.files.paths import refuse_table
+from closefit.inputs import open_source
+from closefit.runtime.forks import require_polars
+from closefit.saving.atomic import replacing
+from closefit.sources import Source
+from closefit.types import Data, FilePath
+from .result import Result
+
+
+class Reporting(Result):
+    """What fits, learners, zones, checks and a cloud's planes have for a page with charts.
+
+    Raises:
+        ClosefitError: If the path is that of a table or cannot be written.
+
+    Examples:
+        >>> cf.fit_line("examples/pearson.csv").report("line.html")
+    """
+
+    @abstractmethod
+    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+        """The report's contents. Without the rows, it has no chart of them.
+
+        The charts are imported here and not at the top of a file, since Altair is slow to load.
+        """
+
+    def report(
+        self,
+        path: FilePath,
+        data: Data = None,
+        *,
+        color: Data = None,
+        weights: Data = None,
+        also: Sequence[Result | Report | str] = (),
+    ) -> None:
+        """Writes an HTML report that works offline.
+
+        Args:
+            path: The file to write.
+            data: The rows to show and to judge.
+            color: The column to colour the scores by, or a label for each row.
+            weights: The weights of the fit. Rows of weight 0 are left out here too.
+            also: More for the same page: results such as a rotation or a test set's errors, and
+                sentences, which lead the findings.
+        """
+        from closefit.display.page import page
+
+        rows, origin = None, ""
+        if data is not None:
+            source = open_source(data)
+            if source.traits.repeatable:
+                rows = source
+            if isinstance(source, FileSource):
+                origin = source.origin
+        refuse_table(path)
+        require_polars()
+
+        context = copy_context()
+        context.run(writing_page.set, True)
+        report = context.run(self._report, rows, color, weights)
+        report.findings[:0] = [other for other in also if isinstance(other, str)]
+        for other in also:
+            if isinstance(other, Result):
+                report.extend(other._summary().addendum())
+            elif isinstance(other, Report):
+                report.extend(other)
+        if isinstance(weights, str):
+            report.findings.append(f'The rows are weighted by "{weights}".')
+        elif weights is not None:
+            report.findings.append("The rows are weighted.")
+        report.findings += self.notes
+
+        html = page(report, origin)
+        with replacing(path) as file:
+            file.write(html.encode())

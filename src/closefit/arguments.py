@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from closefit.errors import ClosefitError, listing, option
+from closefit.types import Missing
 
 
 def whole_number(
@@ -41,9 +42,9 @@ def one_of(name: str, value: object, choices: Sequence[str]) -> None:
         raise ClosefitError(f"{option(name, value)} is not known. Choose from {listing(choices)}.")
 
 
-def gap_rule(missing: str) -> str:
-    """`missing`, if it is one of the two rules that every fit knows."""
-    one_of("missing", missing, ("drop", "error"))
+def missing_rule(missing: Missing) -> Missing:
+    """`missing`, if it is one of the rules that every fit knows."""
+    one_of("missing", missing, get_args(Missing))
     return missing
 
 

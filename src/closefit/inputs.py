@@ -22,7 +22,7 @@ from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, w
 from closefit.sources.source import Derived, RowOutput, Source
 from closefit.sources.stored import StoredSource, XarraySource, is_stored
 from closefit.sources.streams import StreamSource
-from closefit.types import Columns, Data
+from closefit.types import Columns, Data, Missing
 
 
 def open_source(data: Data) -> Source:
@@ -163,7 +163,7 @@ def open_rows(
     columns: Columns = None,
     exclude: Columns = None,
     weights: Data = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     least: int = 1,
     sigma: Data = None,
 ) -> Source:
@@ -171,7 +171,7 @@ def open_rows(
     arguments.not_both(weights=weights is not None, sigma=sigma is not None)
     given, join = (weights, weigh_by) if sigma is None else (sigma, weigh_by_sigma)
     source = _weighted(open_source(data), columns, exclude, given, least, join)
-    return with_gap_rule(source, missing)
+    return with_missing_rule(source, missing)
 
 
 def _weighted(
@@ -189,12 +189,12 @@ def _weighted(
     return choose(Derived(both, lambda block: join(block, block.select(last))), kept)
 
 
-def with_gap_rule(source: Source, missing: str) -> Source:
+def with_missing_rule(source: Source, missing: Missing) -> Source:
     """The source, which refuses codes for a gap, and with "error" also gaps."""
     if codes := source.schema.may_have_codes:
         vouched = replace(source.schema, may_have_codes=frozenset())
         source = Derived(source, partial(refuse_codes, columns=codes), vouched)
-    if arguments.gap_rule(missing) == "drop":
+    if arguments.missing_rule(missing) == "drop":
         return source
     return Derived(source, lambda block: block.refuse_gaps())
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,53 @@ Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
+Numbers: TypeAlias = NDArray[np.floating]
+"""Results for each row, in float32 or float64."""
+
 Array: TypeAlias = Any
 """A NumPy array, or the array of another library that stays on its device."""
 
 Data: TypeAlias = Any
-"""Whatever a user may hold rows in; `sources.open_source` lists the kinds."""
+"""Whatever a user may hold rows in; `inputs.open_source` lists the kinds."""
 
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 """Columns by name, or by position counting from 0."""
+
+Missing: TypeAlias = Literal["drop", "error"]
+"""What a fit does with a row that has a missing value."""
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 T = TypeVar("T")
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+# Each protocol knows a library's container by one member, so that no library has to be imported.
+class _Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+    @property
+    def shape(self) -> Any: ...
+
+
+class _Series(Protocol):
+    def to_frame(self) -> Any: ...
+
+
+class _DaskCollection(Protocol):
+    def __dask_graph__(self) -> Any: ...
+
+
+class _Tensor(Protocol):
+    def detach(self) -> Any: ...
+
+
+Container: TypeAlias = _Frame | _Series | _DaskCollection | _Tensor
+"""Data whose results come back in its own library. Arrays, lists and files give NumPy arrays.
+
+xarray's arrays count as Dask collections here.
+"""
+
+ContainerT = TypeVar("ContainerT", bound=Container)

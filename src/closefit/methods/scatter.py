@@ -12,7 +12,7 @@ from closefit.engine import Centroid, Factor, Summarised, summarise
 from closefit.errors import ClosefitError, listing
 from closefit.inputs import open_rows
 from closefit.sources import Schema, Source, choose
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Missing
 from .checks import divisor, unit_vectors
 from .result import Result
 
@@ -63,7 +63,7 @@ class Scatter(Result, kind="Scatter"):
         *,
         columns: Columns = None,
         exclude: Columns = None,
-        missing: str = "drop",
+        missing: Missing = "drop",
     ) -> Self:
         """Summarises rows. The arguments mean what they do in `pca`."""
         source = open_rows(data, columns, exclude, weights, missing)

@@ -15,7 +15,7 @@ from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import require_memory
 from closefit.sources import Schema, Source
 from closefit.sources.roles import COUNTER, ID
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Missing
 from ..robust import robust_rows
 from .compass import WALL, chosen_compass, position
 from .result import Flat, name_of_flat
@@ -51,7 +51,7 @@ def fit_flat(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
 ) -> Flat:
     """Finds the flat closest to the points, by perpendicular distance (Pearson, 1901).
@@ -87,7 +87,7 @@ def fit_line(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
 ) -> Flat:
     """The closest line: `fit_flat` with `dim=1`.
@@ -113,7 +113,7 @@ def fit_plane(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
     axes: str | None = None,
     toward: ArrayLike | None = None,
@@ -212,7 +212,7 @@ def open_points(
     columns: Columns,
     exclude: Columns,
     weights: Data,
-    missing: str,
+    missing: Missing,
     sigma: Data = None,
     plane: bool = False,
     least: int = 2,

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import scipy
@@ -14,7 +14,7 @@ from closefit.display import Report
 from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows, open_file_source, rows_for
 from closefit.sources import Block, RowOutput, Source
-from closefit.types import Array, Data, FilePath, Floats, Mask
+from closefit.types import Array, Container, ContainerT, Data, FilePath, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
 from ..checks import unit_vectors
 from ..reporting import Reporting
@@ -186,14 +186,26 @@ class Shape(Applying, Reporting):
 
         return float(rows_for(points, self.columns, weights).fold(extremes, np.maximum).sum())
 
+    @overload
+    def distance(self, points: Container, *, dtype: DTypeLike | None = None) -> Data: ...
+    @overload
+    def distance(self, points: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def distance(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n,) Each point's perpendicular distance."""
         return apply_to_rows(self._output("distance"), points, dtype)
 
+    @overload
+    def deviation(self, points: Container, *, dtype: DTypeLike | None = None) -> Data: ...
+    @overload
+    def deviation(self, points: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def deviation(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n,) The same with a sign: positive on the side of `normal`, or outside a round shape."""
         return apply_to_rows(self._output("deviation"), points, dtype)
 
+    @overload
+    def project(self, points: ContainerT, *, dtype: DTypeLike | None = None) -> ContainerT: ...
+    @overload
+    def project(self, points: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def project(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n, m) The nearest point of the shape to each point."""
         return apply_to_rows(self._output("project"), points, dtype)

@@ -14,7 +14,7 @@ from closefit.inputs import rows_for, with_weights
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
 from closefit.sources.source import Held
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Missing
 from ..reporting import Reporting
 from .fit import checked_dim, flat_of, open_points
 from .result import Flat
@@ -120,7 +120,7 @@ def minimum_zone(
     weights: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
 ) -> Zone:
     """Finds flatness, straightness, roundness and their kin, as in ISO 1101.

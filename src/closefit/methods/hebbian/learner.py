@@ -14,12 +14,12 @@ from closefit.display import Document, Report
 from closefit.engine import Centroid, Request, Spectrum, nonzero, nothing_left, two_sum
 from closefit.engine.krylov.operator import GramOperator
 from closefit.errors import ClosefitError, counted, option
-from closefit.inputs import open_row_or_rows, open_source, with_gap_rule
+from closefit.inputs import open_row_or_rows, open_source, with_missing_rule
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
 from closefit.sources import Block, Derived, RowOutput, Schema, Source, choose, match
 from closefit.sources.shuffling import shuffled
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Missing
 from ..applying import Applying, Wanted
 from ..pca.fit import model_of
 from ..pca.result import PCA
@@ -88,7 +88,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
     scale: bool = False
     rate: float | None = None
     tolerance: float = 0.02
-    missing: str = "drop"
+    missing: Missing = "drop"
     experience: Experience | None = None
 
     _switches = PCA._switches
@@ -97,7 +97,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         self.k = arguments.whole_number("k", self.k, 1)
         self.seed = arguments.whole_number("seed", self.seed, 0)
         arguments.one_of("rule", self.rule, RULES)
-        arguments.gap_rule(self.missing)
+        arguments.missing_rule(self.missing)
         arguments.positive("tolerance", self.tolerance)
         if self.rule == "oja" and self.k > 1:
             raise ClosefitError(
@@ -252,7 +252,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         source = match(source, self.experience.columns) if self.experience else source
         width = len(source.columns)
         arguments.whole_number("k", self.k, 1, width, f" with {counted(width, 'column')}")
-        return with_gap_rule(source, self.missing)
+        return with_missing_rule(source, self.missing)
 
     def _neurons(self, width: int) -> int:
         return 1 if self.rule == "oja" else min(self.k + _SPARE_NEURONS, width)

@@ -13,7 +13,7 @@ from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import TooLarge
 from closefit.sources import Source
-from closefit.types import Columns, Data
+from closefit.types import Columns, Data, Missing
 from .. import checks
 from ..preprocessing import Preprocessing, Steps, default_columns, step_names
 from ..robust import robust_rows
@@ -34,7 +34,7 @@ def pca(
     weights: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing | Literal["impute"] = "drop",
     robust: bool = False,
     preprocess: Steps = None,
 ) -> PCA:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,7 +13,7 @@ from closefit.engine import nonzero
 from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, Block, RowOutput, Source, default_names
-from closefit.types import Array, Columns, Data, Floats, Mask
+from closefit.types import Array, Columns, ContainerT, Data, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
 from ..deferred import deferring
 from ..monitoring.watching import Watching
@@ -176,6 +176,14 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         """(m, m) The sum of σ²qqᵀ over the kept components: correlations if scaled."""
         return self.loadings.T @ self.loadings
 
+    @overload
+    def transform(
+        self, data: ContainerT, whiten: bool = False, *, dtype: DTypeLike | None = None
+    ) -> ContainerT: ...
+    @overload
+    def transform(
+        self, data: object, whiten: bool = False, *, dtype: DTypeLike | None = None
+    ) -> Numbers: ...
     def transform(
         self, data: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
     ) -> Data:
@@ -201,6 +209,14 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         offset, kind = -(self.mean @ matrix + self.mean_low @ matrix), arguments.precision(dtype)
         return np.array(matrix, kind, order="C"), offset.astype(kind)
 
+    @overload
+    def reconstruct(
+        self, scores: ContainerT, whiten: bool = False, *, dtype: DTypeLike | None = None
+    ) -> ContainerT: ...
+    @overload
+    def reconstruct(
+        self, scores: object, whiten: bool = False, *, dtype: DTypeLike | None = None
+    ) -> Numbers: ...
     def reconstruct(
         self, scores: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
     ) -> Data:
@@ -215,10 +231,18 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
             RowOutput.of(self.names, rows, self._steps.marked_columns, True), scores, dtype
         )
 
+    @overload
+    def denoised(self, data: ContainerT, *, dtype: DTypeLike | None = None) -> ContainerT: ...
+    @overload
+    def denoised(self, data: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def denoised(self, data: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n, m) The rows as the model sees them: `transform`, and then `reconstruct`."""
         return apply_to_rows(self._denoising(), data, dtype)
 
+    @overload
+    def impute(self, data: ContainerT) -> ContainerT: ...
+    @overload
+    def impute(self, data: object) -> Numbers: ...
     def impute(self, data: Data) -> Data:
         """(n, m) The rows with each gap at its most likely value. An empty row gets the mean.
 
@@ -230,6 +254,10 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         rows = open_source(data)
         return apply_to_rows(self._with_floors(rows)._imputing(), rows)
 
+    @overload
+    def row_cos2(self, data: ContainerT) -> ContainerT: ...
+    @overload
+    def row_cos2(self, data: object) -> Numbers: ...
     def row_cos2(self, data: Data) -> Data:
         """(n, k) The share of each row's squared distance from the mean along each component."""
 
@@ -240,6 +268,10 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
         return apply_to_rows(self._steps.before(RowOutput(self.columns, cos2, self.names)), data)
 
+    @overload
+    def row_contributions(self, data: ContainerT) -> ContainerT: ...
+    @overload
+    def row_contributions(self, data: object) -> Numbers: ...
     def row_contributions(self, data: Data) -> Data:
         """(n, k) Each fitted row's share in each component's variance."""
 

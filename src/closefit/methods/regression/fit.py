@@ -4,7 +4,7 @@ from closefit.engine import Request
 from closefit.errors import ClosefitError, listing, option
 from closefit.inputs import open_source
 from closefit.sources import default_names
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Missing
 from ..pca.result import PCA
 from ..preprocessing import Steps, step_names
 from .calibration import Count, calibrate
@@ -30,7 +30,7 @@ def pcr(
     max_k: int | None = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Regression:
     """Regresses y on the leading principal components of X (Massy, 1965), and cross-validates that.
 
@@ -104,7 +104,7 @@ def pls(
     max_k: int | None = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Regression:
     """Partial least squares (Wold, Martens and Wold, 1983), whose components go toward y.
 

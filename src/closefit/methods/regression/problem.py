@@ -8,12 +8,12 @@ import numpy as np
 
 from closefit.engine import Factor, nothing_left
 from closefit.errors import ClosefitError, check_columns, option
-from closefit.inputs import open_rows, open_source, with_gap_rule
+from closefit.inputs import open_rows, open_source, with_missing_rule
 from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import are_names, choose, names_in
 from closefit.sources.pairing import check_same_labels, check_same_order, with_columns
 from closefit.sources.source import Source, default_names
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Missing
 from ..preprocessing import Preprocessing, Steps, default_columns, step_names
 
 
@@ -60,7 +60,7 @@ def pose(
     columns: Columns = None,
     exclude: Columns = None,
     weights: Data = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     intercept: bool = True,
     sigma: Data = None,
     preprocess: Steps = None,
@@ -84,7 +84,7 @@ def pose(
         source = open_rows(table, columns, unused, weights, sigma=sigma)
         check_same_order(table, y, weights, sigma)
         responses, single = _responses(y)
-        source = with_gap_rule(_with_responses(source, responses, single), missing)
+        source = with_missing_rule(_with_responses(source, responses, single), missing)
         count = len(responses.columns)
     steps = Preprocessing(step_names(preprocess), source.columns[:-count])
     return Problem(

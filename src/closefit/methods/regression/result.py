@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import scipy
@@ -15,7 +15,7 @@ from closefit.engine import Factor, column_norms, nonzero
 from closefit.errors import ClosefitError
 from closefit.inputs import apply_to_rows
 from closefit.sources import Affine, Block, RowOutput, Source
-from closefit.types import Array, Data, Floats, Mask
+from closefit.types import Array, Container, ContainerT, Data, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
 from ..checks import constant_columns
 from ..monitoring.watching import Watching
@@ -146,12 +146,20 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         error: float | Floats = self._coefficient_noise * math.sqrt(leverage)
         return error
 
+    @overload
+    def predict(self, X: Container, *, dtype: DTypeLike | None = None) -> Data: ...
+    @overload
+    def predict(self, X: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def predict(self, X: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n,) The fitted value for each row, held as `X` is. NaN for a row with a gap."""
         names = self.responses if self.coefficients.ndim > 1 else self.responses[0]
         output = RowOutput.of(self.columns, self._predictions, names)
         return apply_to_rows(self._steps.before(output), X, dtype)
 
+    @overload
+    def interval(self, X: ContainerT, level: float = 0.95) -> ContainerT: ...
+    @overload
+    def interval(self, X: object, level: float = 0.95) -> Numbers: ...
     def interval(self, X: Data, level: float = 0.95) -> Data:
         """(n, 2) The lower and upper bound for a new measurement of y at each row.
 

@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 
 from closefit.engine import column_norms, nonzero, summarise, svd, triangle_of
 from closefit.errors import ClosefitError
-from closefit.types import EPSILON, Columns, Data, Floats
+from closefit.types import EPSILON, Columns, Data, Floats, Missing
 from ..checks import column_errors
 from .domain import Domain
 from .path import Path
@@ -27,7 +27,7 @@ def tls(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Regression:
     """Total least squares, for noise in the predictors too (Golub and Van Loan, 1980).
 

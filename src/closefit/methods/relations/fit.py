@@ -14,7 +14,7 @@ from closefit.inputs import open_rows, open_source
 from closefit.sources import Block, Derived, Schema, Source, with_labels
 from closefit.sources.head import head_of
 from closefit.sources.source import Held
-from closefit.types import Columns, Data
+from closefit.types import Columns, Data, Missing
 from ..checks import column_errors
 from ..preprocessing import Preprocessing, Steps, default_columns, step_names
 from .bad_cells import Found, Screen, trimmed
@@ -38,7 +38,7 @@ def relations(
     weights: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Relations:
     """Finds short, independent linear equations that the rows obey (Hawkins, 1973).
 

@@ -16,7 +16,7 @@ from closefit.files.layout.finding import distinct_names
 from closefit.inputs import apply_to_rows
 from closefit.saving.records import Saved
 from closefit.sources import Block, RowOutput, Source
-from closefit.types import Data, Floats
+from closefit.types import ContainerT, Data, Floats, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
@@ -149,6 +149,10 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
         """Each equation's target, with a number where several have the same."""
         return tuple(distinct_names([relation.target for relation in self]))
 
+    @overload
+    def residuals(self, data: ContainerT) -> ContainerT: ...
+    @overload
+    def residuals(self, data: object) -> Numbers: ...
     def residuals(self, data: Data) -> Data:
         """(n, r) Each equation's target less its right-hand side, or NaN if it reads a gap."""
         return apply_to_rows(self._residual_output(), data)

@@ -11,13 +11,13 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from closefit.inputs import open_source, with_gap_rule
+from closefit.inputs import open_source, with_missing_rule
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.threads import in_parallel
 from closefit.sources import even_slices
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.source import Held
-from closefit.types import EPSILON, Columns, Data, Floats, Indices
+from closefit.types import EPSILON, Columns, Data, Floats, Indices, Missing
 from ..compass import chosen_compass
 from ..fit import closest_flat, oriented
 from .fit import coordinates
@@ -41,7 +41,7 @@ def find_planes(
     toward: ArrayLike | None = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Segmentation:
     """Finds all planes in a cloud, which is held in memory. Patches in one plane count as one.
 
@@ -58,7 +58,7 @@ def find_planes(
         >>> len(cf.find_planes(np.vstack([floor, floor[:, ::-1]])).planes)
         2
     """
-    source = with_gap_rule(coordinates(open_source(points), columns, exclude), missing)
+    source = with_missing_rule(coordinates(open_source(points), columns, exclude), missing)
     chosen_compass(source.schema, axes)
     block = source.gather()
     complete, labels = block.complete(), np.full(len(block), -1)

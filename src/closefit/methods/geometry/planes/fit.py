@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.errors import ClosefitError, listing, option, too_large_to_square
-from closefit.inputs import open_source, with_gap_rule
+from closefit.inputs import open_source, with_missing_rule
 from closefit.runtime.compiling import Kernel
 from closefit.runtime.threads import run_all
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.columns import choose, names_in
 from closefit.sources.pairing import labels_in, with_labels
 from closefit.sources.source import Source, no_rows
-from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices
+from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices, Missing
 from ..compass import WALL, compass_of, signs_without_a_viewpoint
 from ..fit import by_coordinate_names
 from .kd_tree import fit_neighbourhoods, split_nodes
@@ -37,7 +37,7 @@ def fit_planes(
     groups: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Planes:
     """Fits one plane to each of many sets of points.
 
@@ -61,12 +61,14 @@ def fit_planes(
     """
     if groups is None:
         table, starts = _stacked(points)
-        source = with_gap_rule(coordinates(table, columns, exclude), missing)
+        source = with_missing_rule(coordinates(table, columns, exclude), missing)
         rows, names = source.gather().values, None
     else:
         table = open_source(points)
         own = [groups] if isinstance(groups, str) and groups in table.columns else []
-        source = with_gap_rule(coordinates(table, columns, names_in(table, exclude) + own), missing)
+        source = with_missing_rule(
+            coordinates(table, columns, names_in(table, exclude) + own), missing
+        )
         block = with_labels(source, groups).gather().finite()
         order, starts, names = grouped(labels_in(block))
         rows = block.values[order]
@@ -88,7 +90,7 @@ def local_planes(
     viewpoint: ArrayLike | None = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> Planes:
     """Fits a plane to each point of a cloud and its neighbours (Hoppe and others, 1992).
 
@@ -115,7 +117,7 @@ def local_planes(
     """
     k = arguments.whole_number("k", k, 3)
     radius = 0.0 if radius is None else arguments.positive("radius", radius)
-    source = with_gap_rule(coordinates(table := open_source(points), columns, exclude), missing)
+    source = with_missing_rule(coordinates(table := open_source(points), columns, exclude), missing)
     block = source.carrying(own := _own_normals(table) if viewpoint is None else []).gather()
     eye = None if viewpoint is None else as_numbers(viewpoint, "the viewpoint")
     if eye is not None and (eye.shape not in [(3,), (len(block), 3)] or not np.isfinite(eye).all()):

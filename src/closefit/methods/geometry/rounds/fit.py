@@ -2,7 +2,7 @@
 
 from numpy.typing import ArrayLike
 
-from closefit.types import Columns, Data
+from closefit.types import Columns, Data, Missing
 from ..fit import open_points
 from .result import Round
 from .solving import solve
@@ -15,7 +15,7 @@ def fit_circle(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
 ) -> Round:
     """The closest circle, in a plane or in space. The arguments are those of `fit_flat`.
@@ -43,7 +43,7 @@ def fit_sphere(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
 ) -> Round:
     """The closest sphere. The arguments are those of `fit_flat`.
@@ -70,7 +70,7 @@ def fit_cylinder(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
     direction: ArrayLike | None = None,
 ) -> Round:
@@ -100,7 +100,7 @@ def fit_cone(
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
     robust: bool = False,
     direction: ArrayLike | None = None,
 ) -> Round:

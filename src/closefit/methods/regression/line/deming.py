@@ -4,7 +4,7 @@ import numpy as np
 
 from closefit import arguments
 from closefit.errors import ClosefitError
-from closefit.types import Array, Columns, Data, Floats
+from closefit.types import Array, Columns, Data, Floats, Missing
 from .points import no_best_line, points
 from .result import StraightLine
 
@@ -19,7 +19,7 @@ def deming(
     weighted: bool = False,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> StraightLine:
     """Fits a line for a known ratio of errors (Deming, 1943), with jackknife standard errors.
 

@@ -9,7 +9,7 @@ import scipy
 from closefit.display import interval
 from closefit.errors import ClosefitError, counted
 from closefit.sources.sampling import evenly_spaced
-from closefit.types import Columns, Data, Floats
+from closefit.types import Columns, Data, Floats, Missing
 from .points import no_best_line, points
 from .result import StraightLine
 from .slopes import slopes_around_median
@@ -20,7 +20,7 @@ _USUAL = 4
 
 
 def passing_bablok(
-    x: Data, y: Data, *, columns: Columns = None, exclude: Columns = None, missing: str = "drop"
+    x: Data, y: Data, *, columns: Columns = None, exclude: Columns = None, missing: Missing = "drop"
 ) -> StraightLine:
     """Compares two methods in the same units, whatever their errors (Passing and Bablok, 1983).
 

@@ -8,7 +8,7 @@ from closefit import arguments
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_rows, open_source
 from closefit.sources import Block, are_names, as_numbers, check_same_order, choose, names_in
-from closefit.types import Columns, Data, Floats, Mask
+from closefit.types import Columns, Data, Floats, Mask, Missing
 
 
 class Points(NamedTuple):
@@ -34,7 +34,11 @@ class Points(NamedTuple):
 
 
 def points(
-    least: int, missing: str, columns: Columns = None, exclude: Columns = None, **sequences: Data
+    least: int,
+    missing: Missing,
+    columns: Columns = None,
+    exclude: Columns = None,
+    **sequences: Data,
 ) -> Points:
     """x, y and whatever else describes each point. All but x and y may be single numbers."""
     x, y = (str(getattr(sequences[axis], "name", None) or axis) for axis in "xy")
@@ -53,7 +57,7 @@ def points(
             )
     table = np.column_stack([np.broadcast_to(array, count) for array in arrays.values()])
     block = Block(table.astype(np.float64), tuple(arrays), range(count))
-    block = block.complete() if arguments.gap_rule(missing) == "drop" else block.refuse_gaps()
+    block = block.complete() if arguments.missing_rule(missing) == "drop" else block.refuse_gaps()
     if len(block) < least:
         raise ClosefitError(
             f"cannot fit {counted(len(block), 'complete point')}. Give at least {least}."
@@ -64,7 +68,7 @@ def points(
 
 
 def _in_table(
-    given: dict[str, Data], columns: Columns, exclude: Columns, missing: str
+    given: dict[str, Data], columns: Columns, exclude: Columns, missing: Missing
 ) -> tuple[str, str, dict[str, Data], tuple[str, ...]]:
     """Two names, all values and the notes, where x is a table and others name columns."""
     table = open_source(given["x"])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import scipy
@@ -15,7 +15,7 @@ from closefit.errors import ClosefitError, option
 from closefit.inputs import is_path, open_source
 from closefit.sources import Block, RowOutput, Source, as_numbers, choose, labels_in, with_labels
 from closefit.sources.columns import measurements
-from closefit.types import Data, Floats
+from closefit.types import Container, Data, Floats, Numbers
 from ...applying import Applying, Wanted
 from ...reporting import Reporting
 from ...stated_errors import Dispersion
@@ -164,14 +164,26 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         half = self._error_at(x) * self._quantile(level)
         return Bias(estimate, estimate - half, estimate + half)
 
+    @overload
+    def predict(self, x: Container) -> Data: ...
+    @overload
+    def predict(self, x: object) -> Numbers: ...
     def predict(self, x: Data) -> Data:
         """The line's y at each x. `x` is a number, a sequence, or a table with that column."""
         return _for_each(x, self.columns[0], self._height_at, self.response)
 
+    @overload
+    def predict_error(self, x: Container) -> Data: ...
+    @overload
+    def predict_error(self, x: object) -> Numbers: ...
     def predict_error(self, x: Data) -> Data:
         """The standard error of `predict`."""
         return _for_each(x, self.columns[0], self._error_at, "std_error")
 
+    @overload
+    def invert(self, y: Container) -> Data: ...
+    @overload
+    def invert(self, y: object) -> Numbers: ...
     def invert(self, y: Data) -> Data:
         """The x at which the line has each y."""
         if not self.slope:

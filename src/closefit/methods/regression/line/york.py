@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from closefit.types import EPSILON, Columns, Data, Floats
+from closefit.types import EPSILON, Columns, Data, Floats, Missing
 from .points import no_best_line, points
 from .result import StraightLine
 
@@ -45,7 +45,7 @@ def york(
     *,
     columns: Columns = None,
     exclude: Columns = None,
-    missing: str = "drop",
+    missing: Missing = "drop",
 ) -> StraightLine:
     """Fits a line to points with known errors in x and y (York and others, 2004).
 

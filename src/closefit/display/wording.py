@@ -32,3 +32,8 @@ def set_aside(inliers: Mask | None, dropped: int, noun: str, how_far: str) -> li
         which = "That is row" if len(rows) == 1 else "Those are rows"
         said += f" {which} {', '.join(map(str, rows))}{'' if first_row() else ', counting from 0'}."
     return [said]
+
+
+def blame(shares: dict[str, float]) -> str:
+    """The columns behind an odd row."""
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())

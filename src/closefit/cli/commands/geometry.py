@@ -17,7 +17,7 @@ from closefit.files.paths import check_point_paths
 from closefit.inputs import open_rows, open_source
 from closefit.methods.geometry.blunders import blunder
 from closefit.methods.geometry.shape import Shape
-from closefit.methods.geometry.summary import form_sentences
+from closefit.methods.geometry.views.summary import form_sentences
 from closefit.sources import Source, choose
 from closefit.types import Data
 from ..flags import Choice, Files, Missing, Names, Out, Output, Sigma, Weights, column_or_number

@@ -9,7 +9,7 @@ import closefit as cf
 from closefit.display import Report
 from closefit.errors import ClosefitError, option, refusing
 from closefit.files.options import split_lists
-from closefit.methods.regression.line.summary import bias_sentence, bias_table
+from closefit.methods.regression.line.views.summary import bias_sentence, bias_table
 from ..flags import (
     Choice,
     Count,

@@ -13,7 +13,7 @@ from closefit.sources.source import RowFunction
 from closefit.types import Array, Floats, Mask
 from .compass import WALL, compass_of
 from .shape import Shape
-from .summary import summary
+from .views.summary import summary
 
 
 def name_of_flat(dim: int, width: int) -> str:

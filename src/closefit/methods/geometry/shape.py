@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 import scipy
@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike, DTypeLike
 from closefit import arguments
 from closefit.display import Report
 from closefit.errors import ClosefitError
+from closefit.inference.dispersion import Dispersion
 from closefit.inputs import apply_to_rows, open_file_source, rows_for
 from closefit.sources import Block, RowOutput, Source
 from closefit.types import Array, Container, ContainerT, Data, FilePath, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
 from ..checks import unit_vectors
 from ..reporting import Reporting
-from ..stated_errors import Dispersion
 
 if TYPE_CHECKING:
     from .result import Flat
+    from .views.charts import ShapeCharts
 
 
 class Shape(Applying, Reporting):
@@ -243,14 +244,14 @@ class Shape(Applying, Reporting):
         return np.asarray(apply_to_rows(RowOutput(self.columns, self._signed, "deviation"), points))
 
     @property
-    def plot(self) -> Any:
+    def plot(self) -> "ShapeCharts":
         """The charts. Call it for the main one, or pick one by name."""
-        from .charts import ShapeCharts
+        from .views.charts import ShapeCharts
 
         return ShapeCharts(self)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .report import report
+        from .views.report import report
 
         return report(self, rows and rows_for(rows, self.columns, weights))
 

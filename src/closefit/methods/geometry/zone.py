@@ -1,15 +1,15 @@
 """Minimum zones."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from closefit import arguments
-from closefit.display import Document, Equations, Report, number
+from closefit.display import Document, Report
 from closefit.engine import complete, orient, two_sum
-from closefit.errors import ClosefitError, counted, listing, option
+from closefit.errors import ClosefitError, listing, option
 from closefit.inputs import rows_for, with_weights
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
@@ -23,8 +23,11 @@ from .rounds.minimax import narrowest
 from .rounds.result import PARAMETERS, Round
 from .rounds.solving import solve
 from .shape import Shape
-from .summary import equations, treatment
 from .thinnest import thinnest_cylinder, thinnest_direction
+from .views.summary import zone_summary
+
+if TYPE_CHECKING:
+    from closefit.display.style import Chart
 
 _NAMES = {
     "line": "Straightness",
@@ -85,23 +88,14 @@ class Zone(Reporting, kind="Zone"):
         """Those of the shape."""
         return self.shape.notes
 
-    def plot(self, points: Data) -> Any:
+    def plot(self, points: Data) -> "Chart":
         """The chart of the points' deviations from the middle, with the extremes marked."""
-        from .drawing import Drawing
+        from .views.drawing import Drawing
 
         return Drawing.of(self.shape, points, self).form()
 
     def _summary(self) -> Document:
-        shape, width, upper = self.shape, number(self.width, 8), number(self.least_squares_width, 8)
-        return Document(
-            f"{self.name} of {counted(shape.n, 'point')} by minimum zone: {width}",
-            [
-                *treatment(shape),
-                f"About the least-squares {shape.kind}, the zone is {upper} wide.{self.caveat}",
-                "The middle of the minimum zone:",
-                self.round._table(errors=False) if self.round else Equations(equations(self.flat)),
-            ],
-        )
+        return zone_summary(self)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         return self._summary().report(

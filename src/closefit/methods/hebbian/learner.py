@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_row_or_rows, open_source, with_missing_rule
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
-from closefit.sources import Block, Derived, RowOutput, Schema, Source, choose, match
+from closefit.sources import Block, RowOutput, Schema, Source, choose, match
 from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats, Missing
 from ..applying import Applying, Wanted
@@ -27,6 +27,9 @@ from ..reporting import Reporting
 from .layer import RULES, Layer, Schedule
 from .progress import Progress, surveyed
 from .sketch import Sketch
+
+if TYPE_CHECKING:
+    from closefit.display.style import Chart
 
 _SPARE_NEURONS = 5
 _SPARE_ROWS = 8
@@ -208,9 +211,9 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         alike = np.allclose(model.variances, variances, rtol=0.2, atol=1e-9 * variances.max())
         return replace(model, angle_error=error, converged=error < self.tolerance and alike)
 
-    def plot(self) -> Any:
+    def plot(self) -> "Chart":
         """The chart of the learning curve."""
-        from .charts import learning_curve
+        from .views.charts import learning_curve
 
         return learning_curve(self)
 
@@ -223,19 +226,9 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         )
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        model, lead = self.model(), []
-        if rows and (memory := self.memory):
-            last = model._steps.rows(rows).fold(
-                lambda block: block.dense().complete().positions,
-                lambda earlier, later: np.append(earlier, later)[-memory - 1 :],
-            )
-            if len(last) > memory:
-                rows = Derived(rows, lambda block: block.take(block.positions >= last[-memory]))
-                lead = [f"It forgets, so only its last {memory:,} rows are shown and judged."]
-        report = model._report(rows, color, weights)
-        report.findings[:0] = lead
-        report.charts[:0] = [self.plot()] if len(self.curve) else []
-        return report
+        from .views.report import learner_report
+
+        return learner_report(self, rows, color, weights)
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         return self.model()._applied(wanted, rows)

@@ -2,19 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from closefit.display import Document, Equations, Grid, Part, Report, first_of, number
-from closefit.errors import counted, first_row
+from closefit.display import Document, Report
 from closefit.sources import Source
 from closefit.types import Data, Floats
 from ..reporting import Reporting
-from .diagnosis import about_gaps, verdict
 from .episodes import Episode
+from .views.summary import check_summary
 
-_MOST_EPISODES = 20
+if TYPE_CHECKING:
+    from closefit.display.style import Chart
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,62 +62,16 @@ class Check(Reporting, kind="Check"):
             )
         return dict(shares.most_common(12))
 
-    def plot(self) -> Any:
+    def plot(self) -> "Chart":
         """The chart of the distances along the rows, with the episodes shaded."""
-        from .charts import excess_chart
+        from .views.charts import excess_chart
 
         return excess_chart(self)
 
-    def _main_episodes(self, most: int = _MOST_EPISODES) -> list[Episode]:
-        """The longest and the highest, in order."""
-        ranked = sorted(self.episodes, key=lambda each: -each.alarms * np.log(2 * each.peak) ** 2)
-        return sorted(ranked[:most], key=lambda each: each.start)
-
-    def _remarks(self) -> list[str]:
-        hidden = ", ".join(f"{name} ({rows:,})" for name, rows in list(self.unchecked.items())[:20])
-        remarks = about_gaps(list(self.gaps), np.array([*self.gaps.values()]), self.empty)
-        return remarks + [f"So these equations went unchecked, in so many rows: {hidden}."] * bool(
-            hidden
-        )
-
-    def _count(self, shown: int) -> str:
-        lone = sum(episode.alarms == 1 for episode in self.episodes)
-        expected = self.alpha * self.n
-        chance = f"Chance alone would give about {expected:,.{int(expected < 10)}f} alarms"
-        chance += ", far fewer." if self.odd > expected + 4 * expected**0.5 + 2 else "."
-        cut = f" These are the main {shown}." * (shown < len(self.episodes))
-        counting = "" if first_row() else " Rows count from 0."
-        count = counted(len(self.episodes), "episode")
-        if lone == len(self.episodes):
-            count = counted(lone, "isolated row")
-        elif lone:
-            count += f", of which {counted(lone, 'is an isolated row', 'are isolated rows')}"
-        return f"{count}. {chance}{cut}{counting}"
-
     def _summary(self) -> Document:
-        main = self._main_episodes()
-        parts: list[Part] = (
-            [self._count(len(main)), Equations(list(map(str, main)))] if main else []
-        )
-        return Document(verdict(self.odd, self.n, self), [*parts, *self._remarks()])
+        return check_summary(self)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .charts import blame_chart, trace_charts
+        from .views.report import check_report
 
-        findings: list[str | Equations] = [*self._remarks()]
-        charts, main = trace_charts(self), self._main_episodes(50)
-        table = [[e.place, e.cause, f"{e.alarms:,}", number(e.peak, 3)] for e in main]
-        if main:
-            findings[:0] = [
-                f"The main episode is {self._main_episodes(1)[0]}.",
-                self._count(len(self.episodes)),
-            ]
-            charts.append(blame_chart(self))
-        caption = first_of("Episodes", len(main), len(self.episodes)).replace("first", "main")
-        grid = Grid(["", "cause", "alarms", "peak over limit"], table, caption, words=2)
-        return Report(
-            verdict(self.odd, self.n, self),
-            findings or ["No row is out."],
-            charts,
-            [grid] * bool(main),
-        )
+        return check_report(self)

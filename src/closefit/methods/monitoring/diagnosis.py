@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
 from closefit import arguments
-from closefit.display import MOST_ROWS, Document, Grid, Part, first_of, number
+from closefit.display import Document
 from closefit.errors import counted
 from closefit.sources import Block, no_rows
 from closefit.types import Data, Floats, Indices, Mask
 from ..result import Result
+from .views.summary import diagnosis_summary
+
+if TYPE_CHECKING:
+    from closefit.display.style import Chart
 
 
 class Limits(Protocol):
@@ -112,23 +116,14 @@ class Diagnosis(Result, kind="Diagnosis"):
         sizes = np.nan_to_num(np.abs(self.residuals[row]))
         return tuple(compress(self.equations, (sizes > 0) & (sizes >= min(sizes.max(), 3))))
 
-    def plot(self, labels: Data = None) -> Any:
+    def plot(self, labels: Data = None) -> "Chart":
         """The chart of T² against Q, with their limits."""
-        from .charts import diagnosis_chart
+        from .views.charts import diagnosis_chart
 
         return diagnosis_chart(self, labels)
 
     def _summary(self) -> Document:
-        odd = np.flatnonzero(self.outliers)
-        worst = odd[np.argsort(-self.excess[odd], kind="stable")][: MOST_ROWS // 2]
-        rows = [
-            [str(i), blame(self.blamed(i)), number(self.t2[i], 4), number(self.q[i], 4)]
-            for i in worst
-        ]
-        caption = first_of("The oddest first", len(rows), len(odd))
-        table = Grid(["row, from 0", "columns behind it", "T²", "Q"], rows, caption, words=2)
-        parts: list[Part] = [*about_gaps(self.columns, self.gaps, int(self.unjudged.sum()))]
-        return Document(verdict(len(odd), len(self.t2), self), parts + [table] * bool(rows))
+        return diagnosis_summary(self)
 
 
 def main_columns(columns: Sequence[str], shares: Floats, most: int = 3) -> dict[str, float]:
@@ -140,27 +135,3 @@ def main_columns(columns: Sequence[str], shares: Floats, most: int = 3) -> dict[
         for j in order[: max(most, tied)]
         if 3 * shares[j] >= shares.max()
     }
-
-
-def blame(shares: dict[str, float]) -> str:
-    """The columns behind an odd row."""
-    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
-
-
-def about_gaps(columns: Sequence[str], gaps: Indices | None, unjudged: int) -> list[str]:
-    """Which readings are missing, and how many rows that leaves with too few."""
-    if gaps is None or not gaps.any():
-        return []
-    order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-    named = ", ".join(f'"{columns[j]}" ({gaps[j]:,})' for j in order[:20])
-    more = f" and {len(order) - 20:,} more columns" * (len(order) > 20)
-    failed = f" Not judged, having too few readings: {counted(unjudged, 'row')}." * bool(unjudged)
-    return [f"Readings are missing in {named}{more}.{failed}"]
-
-
-def verdict(odd: int, rows: int, found: Limits) -> str:
-    """How many rows are out, and by which limits."""
-    limits = {"T²": found.t2_limit, "Q": found.q_limit}
-    beyond = " or ".join(f"{name} above {number(x, 4)}" for name, x in limits.items() if x < np.inf)
-    rate = number(100 * found.alpha)
-    return f"{odd:,} of {rows:,} rows are out ({beyond}), at a false alarm rate of {rate}%."

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from closefit.display import number
+from closefit.display.wording import blame
 from closefit.errors import counted, first_row, row_name
 from closefit.saving.records import Saved
 from closefit.types import Floats
-from .diagnosis import blame, main_columns
+from .diagnosis import main_columns
 
 _QUIET_ROWS, _MOST_QUIET_ROWS = 4, 20
 """Each alarm lets its episode outlast so many more quiet rows, up to a most."""

@@ -6,19 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy
 
-from closefit.display import Document, interval, percent
+from closefit.display import Document
 from closefit.engine import Factor, Request, decompose_factor
 from closefit.errors import ClosefitError
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Source
 from closefit.types import Floats
 from ..result import Result
-from .summary import loading_table
+from .views.summary import bootstrap_summary
 
 if TYPE_CHECKING:
     from .result import PCA
-
-_MOST_INTERVALS = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,14 +38,7 @@ class Bootstrap(Result, kind="Bootstrap"):
     resamples: int
 
     def _summary(self) -> Document:
-        def intervals(bounds: Floats, digits: int) -> list[str]:
-            return [interval(pair, digits) for pair in bounds[:_MOST_INTERVALS]]
-
-        cells = (intervals(of_column, 3) for of_column in self.loadings.T)
-        table = loading_table(self.columns, "PC", cells, intervals(self.variances.T, 4))
-        return Document(
-            f"{percent(self.level)} intervals from {self.resamples:,} resamples", [table]
-        )
+        return bootstrap_summary(self)
 
 
 def bootstrap(model: "PCA", source: Source, resamples: int, level: float, seed: int) -> Bootstrap:

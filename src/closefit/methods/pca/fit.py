@@ -10,6 +10,7 @@ import numpy as np
 from closefit import arguments
 from closefit.engine import Request, Spectrum, complete, decompose, nonzero, orient
 from closefit.errors import ClosefitError, counted, option
+from closefit.inference.filling import check_fillable
 from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import TooLarge
 from closefit.sources import Source
@@ -18,7 +19,6 @@ from .. import checks
 from ..preprocessing import Preprocessing, Steps, default_columns, step_names
 from ..robust import robust_rows
 from .count import count_above_noise
-from .filling import check_fillable
 from .imputing import spectrum_with_gaps, supports_covariance
 from .result import PCA
 

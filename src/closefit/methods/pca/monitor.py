@@ -13,11 +13,11 @@ import scipy
 
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError, option
+from closefit.inference.filling import Filler
+from closefit.inference.limits import q_limit, q_limit_of_few_rows, t2_limit
 from closefit.sources import Block
 from closefit.types import EPSILON, Array, Floats, Mask
-from ..limits import q_limit, q_limit_of_few_rows, t2_limit
 from ..monitoring.diagnosis import Diagnosis
-from .filling import Filler
 
 if TYPE_CHECKING:
     from .result import PCA

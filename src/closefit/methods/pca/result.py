@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,19 +11,22 @@ from closefit import arguments
 from closefit.display import Report
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
+from closefit.inference.filling import Filler, Lows, check_fillable
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, Block, RowOutput, Source, default_names
 from closefit.types import Array, Columns, ContainerT, Data, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
-from ..deferred import deferring
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
 from .bootstrap import Bootstrap, bootstrap
-from .filling import Filler, Lows, check_fillable
+from .deferred import deferring
 from .monitor import ComponentMonitor
 from .rotation import Rotation, varimax
-from .summary import summary
 from .supplementary import column_correlations, group_centres
+from .views.summary import summary
+
+if TYPE_CHECKING:
+    from .views.charts import ComponentCharts
 
 
 @deferring("dropped_variances", "rank")
@@ -301,16 +304,16 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         return bootstrap(self, self._steps.rows(data), resamples, level, seed)
 
     @property
-    def plot(self) -> Any:
+    def plot(self) -> "ComponentCharts":
         """The charts. Call it for the main one, or pick one by name."""
-        from .charts import ComponentCharts
+        from .views.charts import ComponentCharts
 
         return ComponentCharts(self)
 
     _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .report import ComponentReport
+        from .views.report import ComponentReport
 
         return ComponentReport(self, rows and self._steps.rows(rows, weights), color).report()
 

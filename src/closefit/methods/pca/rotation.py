@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from closefit.display import Document, fixed, number
-from closefit.display.wording import MOST_COMPONENTS
+from closefit.display import Document
 from closefit.engine import nonzero
 from closefit.types import Floats
 from ..result import Result
-from .summary import loading_table
+from .views.summary import rotation_summary
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,10 +35,7 @@ class Rotation(Result, kind="Rotation"):
         return variances
 
     def _summary(self) -> Document:
-        loadings = self.loadings[:MOST_COMPONENTS].T
-        cells = (list(map(fixed, of_column)) for of_column in loadings)
-        variances = [number(variance, 4) for variance in self.variances[:MOST_COMPONENTS]]
-        return Document("Varimax rotation", [loading_table(self.columns, "RC", cells, variances)])
+        return rotation_summary(self)
 
 
 def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rotation:

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from closefit.engine import nonzero
+from closefit.inference.limits import scaled_chi_square, scaled_chi_square_limit
 from closefit.saving.records import Saved
 from closefit.sources import Block
 from closefit.types import EPSILON, Floats, Mask
-from ..limits import scaled_chi_square, scaled_chi_square_limit
 from ..monitoring.diagnosis import Diagnosis
 from .path import Path
 

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.display import MOST_ROWS, Document, Grid, Part, left_out, number, percent
+from closefit.display import Document
 from closefit.engine import column_norms, nothing_left
-from closefit.errors import ClosefitError, counted, listing, no_such_column
+from closefit.errors import ClosefitError, listing, no_such_column
 from closefit.inputs import open_source
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source, are_names, match, no_rows
 from closefit.types import Data, Floats
 from ..result import Result
 from .problem import pose
+from .views.summary import evaluation_summary
 
 if TYPE_CHECKING:
     from .result import Regression
@@ -50,26 +51,7 @@ class Evaluation(Result, kind="Evaluation"):
     residuals: Floats
 
     def _summary(self) -> Document:
-        figures = np.array([self.rmse, self.bias, self.sep, self.slope, self.coverage]).reshape(
-            5, -1
-        )
-        rows = [
-            [name, *(number(value, 4) for value in own[:-1]), percent(own[-1])]
-            for name, own in zip(self.responses[:MOST_ROWS], figures.T, strict=False)
-        ]
-        header = ["", "RMSE", "bias", "SEP", "slope", f"within {100 * self.level:g}% intervals"]
-        parts: list[Part] = [*left_out(self.dropped), Grid(header, rows, "Test set")]
-        if self.outside:
-            count = counted(self.outside, "test row is", "test rows are")
-            parts.append(f"{count} unlike the calibration, and included. `check` names them.")
-        errors = zip(self.responses[:4], np.ravel(self.rmse), np.ravel(self.bias), strict=False)
-        gist = [
-            f"In a test set of {counted(self.n, 'row')}, the error in {name} is {number(rmse, 3)}, "
-            f"and the bias {number(bias, 2)}."
-            for name, rmse, bias in errors
-        ]
-        headline = f"Test of {listing(self.responses, 3)} on {counted(self.n, 'row')}"
-        return Document(headline, parts, gist)
+        return evaluation_summary(self)
 
 
 def with_measured(model: "Regression", X: Data, y: Data, weights: Data = None) -> Source:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 import scipy
@@ -13,6 +13,7 @@ from closefit import arguments
 from closefit.display import Report
 from closefit.engine import Factor, column_norms, nonzero
 from closefit.errors import ClosefitError
+from closefit.inference.dispersion import Dispersion
 from closefit.inputs import apply_to_rows
 from closefit.sources import Affine, Block, RowOutput, Source
 from closefit.types import Array, Container, ContainerT, Data, Floats, Mask, Numbers
@@ -20,12 +21,14 @@ from ..applying import Applying, Wanted
 from ..checks import constant_columns
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
-from ..stated_errors import Dispersion
 from .domain import Domain, DomainMonitor
 from .evaluation import Evaluation, evaluate, with_measured
 from .problem import Problem, Solution
-from .summary import quality_sentences, summary
 from .validation import Validation
+from .views.summary import quality_sentences, summary
+
+if TYPE_CHECKING:
+    from .views.charts import RegressionCharts
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -229,9 +232,9 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         return leverage + self.has_intercept / self.n
 
     @property
-    def plot(self) -> Any:
+    def plot(self) -> "RegressionCharts":
         """The charts. Call it for the main one, or pick one by name."""
-        from .charts import RegressionCharts
+        from .views.charts import RegressionCharts
 
         return RegressionCharts(self)
 

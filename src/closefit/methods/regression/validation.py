@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from closefit.engine import Centroid, column_norms, nonzero
+from closefit.inference.limits import t2_limit
 from closefit.saving.records import Saved
 from closefit.sources import (
     Affine,
@@ -19,7 +20,6 @@ from closefit.sources import (
     stack,
 )
 from closefit.types import Floats, Indices, Mask
-from ..limits import t2_limit
 from .folds import Folds
 from .path import HeldOut, Path
 from .schemes import NAME

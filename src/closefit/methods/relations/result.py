@@ -1,17 +1,14 @@
 """Equations between columns."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
-from closefit.display.document import Document, Equations, Grid, Part, Report
-from closefit.display.numbers import number
-from closefit.display.wording import MOST_ROWS, left_out, size
-from closefit.errors import ClosefitError, counted, listing, option, row_name
+from closefit.display.document import Document, Report
+from closefit.errors import ClosefitError
 from closefit.files.layout.finding import distinct_names
 from closefit.inputs import apply_to_rows
 from closefit.saving.records import Saved
@@ -21,8 +18,11 @@ from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
 from ..result import Result
-from .forms import BRACKETS, equation
 from .monitor import RelationMonitor
+from .views.summary import judged, relations_summary
+
+if TYPE_CHECKING:
+    from closefit.display.style import Chart
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -66,7 +66,7 @@ class Relation(Result, kind="Relation"):
         return not self.coefficients
 
     def _summary(self) -> Document:
-        return Document(_judged(self), [])
+        return Document(judged(self), [])
 
 
 @dataclass(frozen=True)
@@ -208,96 +208,16 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
             return self.residual_root
         return np.diag([r.residual_sd or 1e-12 * max(abs(r.intercept), 1) for r in self])
 
-    def plot(self) -> Any:
+    def plot(self) -> "Chart":
         """The chart of each relation's tightness."""
-        from .charts import tightness_chart
+        from .views.charts import tightness_chart
 
         return tightness_chart(self)
 
     def _summary(self) -> Document:
-        parts: list[Part] = [
-            *self._steps.account(),
-            *left_out(self.dropped),
-            *_about_bad_cells(self),
-        ]
-        if self:
-            parts.append(Equations([line for r in self[:MOST_ROWS] for line in _lines(r)]))
-        if len(self) > MOST_ROWS:
-            parts.append(f"These are the tightest {MOST_ROWS}.")
-        if not all(relation.exact for relation in self):
-            parts.append(BRACKETS)
-        count = counted(len(self), "relation") if self else "No relation"
-        return Document(
-            f"{count} among {size(self.n, len(self.columns))}", [*parts, *_remarks(self)]
-        )
+        return relations_summary(self)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        count = counted(len(self), "independent equation") if self else "no equation"
-        report = self._summary().report([self.plot()], f"The rows obey {count}.")
-        table = [[r.target, listing(list(r.coefficients), 6), _verdict(r)] for r in self[:200]]
-        report.tables += [Grid(["solved for", "in terms of", "how well"], table, "Relations", 3)]
-        return report
+        from .views.report import relations_report
 
-
-def _verdict(relation: Relation) -> str:
-    if relation.exact:
-        return "constant" if relation.constant else "exact"
-    residual, tightness = number(relation.residual_sd, 3), number(relation.tightness, 2)
-    return f"residual SD {residual}, tightness {tightness}"
-
-
-def _judged(relation: Relation) -> str:
-    return f"{equation(relation)}   [{_verdict(relation)}]"
-
-
-def _lines(relation: Relation) -> list[str]:
-    """The simple form first, if there is one."""
-    if relation.simple in (None, equation(relation)):
-        return [_judged(relation)]
-    return [str(relation.simple), f"    fitted: {_judged(relation)}"]
-
-
-def _about_bad_cells(found: Relations) -> list[str]:
-    cells = [
-        f"{row_name(c.row, c.label)}, in {' or '.join(c.columns[:4])}" for c in found.bad_cells[:8]
-    ]
-    more = f"; and {found.bad_rows - len(cells):,} more" * (found.bad_rows > len(cells))
-    count = counted(found.bad_rows, "row")
-    return [f"Left out for a bad cell, {count}: {'; '.join(cells)}{more}."] if cells else []
-
-
-def _remarks(found: Relations) -> list[str]:
-    """Why there are no more."""
-    if found.too_few_rows:
-        return [
-            "There are too few rows to tell: with so few, unrelated columns can seem to obey "
-            f"an equation. Add rows, or choose fewer columns with {option('columns', '…')}."
-        ]
-    other = "other " * bool(found)
-    nearest = f"The nearest {other}combination has a tightness of {number(found.nearest, 2)}."
-    remarks = [_rule(found) + f" {nearest}" * (not math.isnan(found.nearest))]
-    loosest = found[-1].tightness if found else 0.0
-    if found.rule == "tolerance" and found.nearest < 1.5 * loosest:
-        remarks[0] += f" With no gap there, the count is uncertain: give {option('error_sd', '…')}."
-    if (times := _excess_over_errors(found)) > 2:
-        remarks.append(f"A residual is {number(times, 2)} times what its columns' errors explain.")
-    if found.power_law:
-        remarks.append(f"A power law holds: {found.power_law}. Use {option('preprocess', 'log')}.")
-    return remarks
-
-
-def _rule(found: Relations) -> str:
-    if found.rule == "tolerance":
-        return f"Counted by the tolerance: a tightness below {number(found.tolerance)}."
-    if found.rule == "errors":
-        return "Counted by the stated errors: all that those explain."
-    return "Counted by a clear gap: for the columns' errors, these hold far better than any other."
-
-
-def _excess_over_errors(found: Relations) -> float:
-    errors = [(found.error_sd or {}).get(name, math.nan) for name in found.columns]
-    explained = np.sqrt(
-        np.where(found._matrix, found._matrix * errors, 0.0) ** 2 @ np.ones(len(errors))
-    )
-    ratios = [r.residual_sd / sd for r, sd in zip(found, explained, strict=True) if sd > 0]
-    return float(max(ratios, default=0.0))
+        return relations_report(self)

@@ -12,9 +12,9 @@ import numpy as np
 import scipy
 
 from closefit.engine import Request, decompose
+from closefit.inference.limits import t2_limit
 from closefit.sources import ArraySource
 from closefit.types import Array, Floats, Indices, Mask
-from ..limits import t2_limit
 
 _TRIALS = 500
 _LOST = 0.001

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from closefit import arguments
-from closefit.display import MOST_ROWS, Document, Grid, Part, first_of, fixed, number
+from closefit.display import Document
 from closefit.engine import nonzero
-from closefit.errors import counted
 from closefit.inputs import open_file_source
 from closefit.types import Array, Data, FilePath, Floats, Indices, Mask
 from ...result import Result
+from .views.summary import planes_summary
 
 _FEATURES = ("linearity", "planarity", "sphericity", "surface_variation")
 
@@ -102,21 +102,4 @@ class Planes(Result, kind="Planes"):
         return write_points(open_file_source(files), self.columns, added, out)
 
     def _summary(self) -> Document:
-        valid, rms = self.valid, self.rms
-        names = self.groups[:MOST_ROWS] if self.groups else range(min(len(self), 5))
-        rows = [
-            [
-                str(name),
-                f"{self.counts[i]:,}",
-                *(fixed(c, 8) if valid[i] else "-" for c in self.normals[i]),
-                number(rms[i], 4) if valid[i] else "-",
-            ]
-            for i, name in enumerate(names)
-        ]
-        header = ["", "points", *(f"normal {name}" for name in self.columns), "RMS distance"]
-        parts: list[Part] = [Grid(header, rows, first_of("Planes", len(rows), len(self)))]
-        if invalid := int(np.count_nonzero(~valid)):
-            parts.append(
-                f"{counted(invalid, 'defines', 'define')} no plane: too few, collinear or tied."
-            )
-        return Document(f"Closest planes to {counted(len(self), 'set')} of points", parts)
+        return planes_summary(self)

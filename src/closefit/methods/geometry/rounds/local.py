@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from closefit.engine import column_norms, nonzero, orient, two_sum
 from closefit.errors import ClosefitError, counted, listing, option
+from closefit.inference.dispersion import Dispersion
 from closefit.sources import Source
 from closefit.types import EPSILON, Floats
 from ...checks import unit_vectors
-from ...stated_errors import Dispersion
 from ..fit import closest_flat
 from ..result import Flat
 from .result import PARAMETERS, Round

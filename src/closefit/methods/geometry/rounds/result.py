@@ -6,15 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from closefit.display import Document, Grid, Part, fixed, number, size
-from closefit.display.numbers import digits_for
+from closefit.display import Document
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
 from closefit.sources import Block, RowOutput
 from closefit.types import Array, Floats, Mask
 from ..result import Flat
 from ..shape import Shape
-from ..summary import residual_table, treatment
+from ..views.summary import round_summary
 from .surfaces import frame_about
 
 PARAMETERS = {"circle": 3, "sphere": 4, "cylinder": 5, "cone": 6}
@@ -214,40 +213,4 @@ class Round(Shape, kind="Round"):
         return RowOutput(self.columns, both, ("distance", "deviation"))
 
     def _summary(self) -> Document:
-        parts: list[Part] = [*treatment(self), self._table()]
-        parts.append(residual_table(self))
-        if self.spare <= 0 and not self.sigma:
-            parts.append(
-                f"The uncertainty is unknown: no point is spare to test the {self.kind} with."
-            )
-        elif self.direction is not None:
-            error = number(math.degrees(self.angle_error), 2)
-            parts.append(f"The direction has a standard error of {error}°.")
-        parts += [self._dispersion.verdict()] if self._dispersion else []
-        return Document(f"Closest {self.kind} to {size(self.n, len(self.columns), 'point')}", parts)
-
-    def _table(self, errors: bool = True) -> Grid:
-        def row(name: str, value: float, error: float) -> list[str]:
-            return [
-                name,
-                number(value, digits_for(value, self.rms / 1000, least=8)),
-                number(error, 2),
-            ]
-
-        place = "centre" if self.kind in ("circle", "sphere") else "axis at"
-        rows = [
-            row("radius", self.radius, self.radius_error),
-            row("diameter", self.diameter, 2 * self.radius_error),
-        ]
-        if self.kind == "cone":
-            rows.append(row("half angle, °", *np.degrees([self.half_angle, self.half_angle_error])))
-        rows += map(
-            row, (f"{place} {name}" for name in self.columns), self.point, self.position_errors
-        )
-        if self.direction is not None:
-            rows += [
-                [f"direction {name}", fixed(c, 10), ""]
-                for name, c in zip(self.columns, self.direction, strict=True)
-            ]
-        kept = slice(2 + errors)
-        return Grid(["", "estimate", "std error"][kept], [own[kept] for own in rows], "Geometry")
+        return round_summary(self)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, NamedTuple, overload
 
 import numpy as np
 import scipy
@@ -12,15 +12,18 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.display.document import Report
 from closefit.errors import ClosefitError, option
+from closefit.inference.dispersion import Dispersion
 from closefit.inputs import is_path, open_source
-from closefit.sources import Block, RowOutput, Source, as_numbers, choose, labels_in, with_labels
+from closefit.sources import Block, RowOutput, Source, as_numbers, choose
 from closefit.sources.columns import measurements
 from closefit.types import Container, Data, Floats, Numbers
 from ...applying import Applying, Wanted
 from ...reporting import Reporting
-from ...stated_errors import Dispersion
 from .points import points
-from .summary import summary
+from .views.summary import summary
+
+if TYPE_CHECKING:
+    from closefit.display.style import Chart
 
 
 class Bias(NamedTuple):
@@ -230,9 +233,9 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
 
     def plot(
         self, x: ArrayLike, y: ArrayLike, sx: ArrayLike = 0, sy: ArrayLike = 0, r: ArrayLike = 0
-    ) -> Any:
+    ) -> "Chart":
         """The chart of the points, the line and its band, with ellipses for any errors given."""
-        from .charts import LineCharts
+        from .views.charts import LineCharts
 
         given = points(2, "drop", x=x, y=y, sx=sx, sy=sy, r=r)
         return LineCharts.of(self, list(given.values)).fit()
@@ -240,24 +243,9 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
     _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .charts import LineCharts
+        from .views.report import line_report
 
-        if rows is None:
-            return summary(self).report([])
-        errors = self.stated or ()
-        at_hand = errors and all(isinstance(e, float) or e in rows.columns for e in errors)
-        wanted = [*self.columns, self.response, *(errors if at_hand else [0.0] * 3)]
-        names = list(dict.fromkeys(each for each in wanted if isinstance(each, str)))
-        label = rows.schema.row_name
-        block = with_labels(choose(rows, names), label).gather()
-        values = dict[Any, Any](zip(names, block.floats().T, strict=True))
-        columns = [values.get(each, each) for each in wanted]
-        charts = LineCharts.of(self, columns, label and labels_in(block))
-        report = summary(self).report(charts.all())
-        if self.method != "york":  # its reader came for the verdict
-            report.findings.insert(0, report.findings.pop())
-        report.findings.append(charts.farthest())
-        return report
+        return line_report(self, rows)
 
 
 def _by_ranks(bounds: Floats, level: float) -> tuple[float, float]:

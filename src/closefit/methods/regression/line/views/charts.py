@@ -10,8 +10,8 @@ from closefit.display.captions import point_captions
 from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, rule, tips
 from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
-from ...sample import Sample, sample
-from .result import StraightLine
+from ....sample import Sample, sample
+from ..result import StraightLine
 
 _MOST_ELLIPSES, _CORNERS = 150, 29
 _ELLIPSE_RADIUS = 2.448

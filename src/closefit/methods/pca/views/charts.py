@@ -28,8 +28,8 @@ from closefit.display.style import (
 from closefit.errors import ClosefitError
 from closefit.sources import Block, labels_in
 from closefit.types import Data, Floats
-from ..sample import Sample, sample
-from .result import PCA
+from ...sample import Sample, sample
+from ..result import PCA
 
 Pair = tuple[int, int]
 

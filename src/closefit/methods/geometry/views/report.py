@@ -9,14 +9,14 @@ from closefit.display.numbers import digits_for
 from closefit.errors import ClosefitError
 from closefit.inputs import with_weights
 from closefit.sources import Source
-from ..robust import inliers_among
-from .blunders import blunder
+from ...robust import inliers_among
+from ..blunders import blunder
+from ..result import Flat
+from ..rounds.result import Round
+from ..shape import Shape
+from ..zone import minimum_zone
 from .drawing import Drawing
-from .result import Flat
-from .rounds.result import Round
-from .shape import Shape
 from .summary import form_sentences
-from .zone import minimum_zone
 
 _ZONE_ROWS = 10**6
 """A minimum zone holds its points in memory."""

@@ -15,18 +15,18 @@ from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing, option
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import Data, Floats
-from ..monitoring.alarms import Alarms
-from ..monitoring.charts import distance_chart
-from ..monitoring.watching import time_of
-from ..relations.fit import relations
-from ..relations.forms import BRACKETS, equation
-from ..robust import inliers_among
-from ..sample import Sample, rows_at
+from ...monitoring.alarms import Alarms
+from ...monitoring.views.charts import distance_chart
+from ...monitoring.watching import time_of
+from ...relations.fit import relations
+from ...relations.forms import BRACKETS, equation
+from ...robust import inliers_among
+from ...sample import Sample, rows_at
+from ..fit import above_noise
+from ..monitor import ComponentMonitor
+from ..result import PCA
 from . import summary
 from .charts import ComponentCharts
-from .fit import above_noise
-from .monitor import ComponentMonitor
-from .result import PCA
 
 _RELATIONS_UP_TO = 300
 _ALPHA = 0.01

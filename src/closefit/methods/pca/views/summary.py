@@ -6,16 +6,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closefit.display.document import Document, Grid, Part
-from closefit.display.numbers import fixed, number, percent
+from closefit.display.numbers import fixed, interval, number, percent
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
 from closefit.errors import counted, option
 from closefit.sources import default_names
-from ..checks import constant_columns
-from .imputing import supports_covariance
-from .scree import has_step_after
+from closefit.types import Floats
+from ...checks import constant_columns
+from ..imputing import supports_covariance
+from ..scree import has_step_after
 
 if TYPE_CHECKING:
-    from .result import PCA
+    from ..bootstrap import Bootstrap
+    from ..result import PCA
+    from ..rotation import Rotation
+
+_MOST_INTERVALS = 4
 
 
 def summary(model: "PCA") -> Document:
@@ -150,3 +155,19 @@ def loading_table(
     header = ["", *default_names(len(variances), prefix)]
     caption = first_of("Loadings", len(rows), len(columns))
     return Grid(header, [*rows, ["(variance)", *variances]], caption)
+
+
+def bootstrap_summary(found: "Bootstrap") -> Document:
+    def intervals(bounds: Floats, digits: int) -> list[str]:
+        return [interval(pair, digits) for pair in bounds[:_MOST_INTERVALS]]
+
+    cells = (intervals(of_column, 3) for of_column in found.loadings.T)
+    table = loading_table(found.columns, "PC", cells, intervals(found.variances.T, 4))
+    return Document(f"{percent(found.level)} intervals from {found.resamples:,} resamples", [table])
+
+
+def rotation_summary(rotation: "Rotation") -> Document:
+    loadings = rotation.loadings[:MOST_COMPONENTS].T
+    cells = (list(map(fixed, of_column)) for of_column in loadings)
+    variances = [number(variance, 4) for variance in rotation.variances[:MOST_COMPONENTS]]
+    return Document("Varimax rotation", [loading_table(rotation.columns, "RC", cells, variances)])

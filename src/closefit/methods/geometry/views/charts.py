@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from closefit.display.style import Chart
 from closefit.errors import ClosefitError
 from closefit.types import Data
+from ..result import Flat
+from ..shape import Shape
 from .drawing import Drawing
-from .result import Flat
-from .shape import Shape
 
 _SLENDER = 0.02
 """Points this close to a line, for their spread along it, look straight unless magnified."""

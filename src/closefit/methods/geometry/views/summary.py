@@ -8,13 +8,14 @@ import numpy as np
 from closefit.display.document import Document, Equations, Grid, Part
 from closefit.display.numbers import digits_for, fixed, number, signed_sum, with_error
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
-from closefit.errors import option
+from closefit.errors import counted, option
 from closefit.types import Floats
 
 if TYPE_CHECKING:
-    from .result import Flat
-    from .shape import Shape
-    from .zone import Zone
+    from ..result import Flat
+    from ..rounds.result import Round
+    from ..shape import Shape
+    from ..zone import Zone
 
 
 def summary(flat: "Flat") -> Document:
@@ -111,3 +112,59 @@ def form_sentences(shape: "Shape", width: float, zone: "Zone | None") -> list[st
     narrowest = f" {zone.name} by minimum zone: {number(zone.width)}.{zone.caveat}" if zone else ""
     kept = "" if shape.inliers is None else ", without the outliers"
     return [f"Peak to valley about this {shape.kind}{kept}: {number(width)}.{narrowest}"]
+
+
+def round_summary(shape: "Round") -> Document:
+    parts: list[Part] = [*treatment(shape), round_table(shape)]
+    parts.append(residual_table(shape))
+    if shape.spare <= 0 and not shape.sigma:
+        parts.append(
+            f"The uncertainty is unknown: no point is spare to test the {shape.kind} with."
+        )
+    elif shape.direction is not None:
+        error = number(math.degrees(shape.angle_error), 2)
+        parts.append(f"The direction has a standard error of {error}°.")
+    parts += [shape._dispersion.verdict()] if shape._dispersion else []
+    return Document(f"Closest {shape.kind} to {size(shape.n, len(shape.columns), 'point')}", parts)
+
+
+def round_table(shape: "Round", errors: bool = True) -> Grid:
+    def row(name: str, value: float, error: float) -> list[str]:
+        return [
+            name,
+            number(value, digits_for(value, shape.rms / 1000, least=8)),
+            number(error, 2),
+        ]
+
+    place = "centre" if shape.kind in ("circle", "sphere") else "axis at"
+    rows = [
+        row("radius", shape.radius, shape.radius_error),
+        row("diameter", shape.diameter, 2 * shape.radius_error),
+    ]
+    if shape.kind == "cone":
+        rows.append(row("half angle, °", *np.degrees([shape.half_angle, shape.half_angle_error])))
+    rows += map(
+        row, (f"{place} {name}" for name in shape.columns), shape.point, shape.position_errors
+    )
+    if shape.direction is not None:
+        rows += [
+            [f"direction {name}", fixed(c, 10), ""]
+            for name, c in zip(shape.columns, shape.direction, strict=True)
+        ]
+    kept = slice(2 + errors)
+    return Grid(["", "estimate", "std error"][kept], [own[kept] for own in rows], "Geometry")
+
+
+def zone_summary(zone: "Zone") -> Document:
+    shape, width, upper = zone.shape, number(zone.width, 8), number(zone.least_squares_width, 8)
+    return Document(
+        f"{zone.name} of {counted(shape.n, 'point')} by minimum zone: {width}",
+        [
+            *treatment(shape),
+            f"About the least-squares {shape.kind}, the zone is {upper} wide.{zone.caveat}",
+            "The middle of the minimum zone:",
+            round_table(zone.round, errors=False)
+            if zone.round
+            else Equations(equations(zone.flat)),
+        ],
+    )

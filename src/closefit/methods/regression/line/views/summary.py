@@ -9,7 +9,7 @@ from closefit.display.wording import left_out
 from closefit.errors import counted
 
 if TYPE_CHECKING:
-    from .result import StraightLine
+    from ..result import StraightLine
 
 
 def summary(line: "StraightLine") -> Document:

@@ -8,10 +8,10 @@ import numpy as np
 
 from closefit.sources import Block
 from closefit.types import Floats
-from .result import Flat
-from .rounds.result import Round
-from .rounds.surfaces import frame_about
-from .shape import Shape
+from ..result import Flat
+from ..rounds.result import Round
+from ..rounds.surfaces import frame_about
+from ..shape import Shape
 
 _NEARLY_LEVEL = 30
 

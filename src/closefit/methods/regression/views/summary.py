@@ -13,10 +13,11 @@ from closefit.engine import nonzero
 from closefit.errors import counted, listing, option, row_name
 from closefit.sources.roles import spectrum_among
 from closefit.types import Mask
-from .validation import OddRow
+from ..validation import OddRow
 
 if TYPE_CHECKING:
-    from .result import Regression
+    from ..evaluation import Evaluation
+    from ..result import Regression
 
 
 def summary(model: "Regression") -> Document:
@@ -154,3 +155,24 @@ def coefficient_table(model: "Regression", response: int) -> Grid:
         rows.insert(0, ["(intercept)", number(intercept, 8), shown_error])
     header = ["", "estimate", "std error" if vip is None else "VIP"][: 2 + (estimable is not None)]
     return Grid(header, [row[: len(header)] for row in rows], caption)
+
+
+def evaluation_summary(test: "Evaluation") -> Document:
+    figures = np.array([test.rmse, test.bias, test.sep, test.slope, test.coverage]).reshape(5, -1)
+    rows = [
+        [name, *(number(value, 4) for value in own[:-1]), percent(own[-1])]
+        for name, own in zip(test.responses[:MOST_ROWS], figures.T, strict=False)
+    ]
+    header = ["", "RMSE", "bias", "SEP", "slope", f"within {100 * test.level:g}% intervals"]
+    parts: list[Part] = [*left_out(test.dropped), Grid(header, rows, "Test set")]
+    if test.outside:
+        count = counted(test.outside, "test row is", "test rows are")
+        parts.append(f"{count} unlike the calibration, and included. `check` names them.")
+    errors = zip(test.responses[:4], np.ravel(test.rmse), np.ravel(test.bias), strict=False)
+    gist = [
+        f"In a test set of {counted(test.n, 'row')}, the error in {name} is {number(rmse, 3)}, "
+        f"and the bias {number(bias, 2)}."
+        for name, rmse, bias in errors
+    ]
+    headline = f"Test of {listing(test.responses, 3)} on {counted(test.n, 'row')}"
+    return Document(headline, parts, gist)

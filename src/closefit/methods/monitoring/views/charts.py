@@ -8,9 +8,10 @@ from closefit.display.captions import point_captions
 from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule, short, tips
 from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
-from ..sample import Sample, sample
-from .check import Check
-from .diagnosis import Diagnosis
+from ...sample import Sample, sample
+from ..check import Check
+from ..diagnosis import Diagnosis
+from .summary import main_episodes
 
 
 def diagnosis_chart(found: Diagnosis, labels: Data) -> Chart:
@@ -90,7 +91,7 @@ def _along_rows(found: Check, values: Floats, limit: float, name: str, title: st
         ),
         rule(y=limit),
     ]
-    if main := [each for each in found._main_episodes(50) if each.alarms > 2]:
+    if main := [each for each in main_episodes(found, 50) if each.alarms > 2]:
         spans = chart(
             x=[each.start + 0.5 for each in main],
             end=[each.end + 1.5 for each in main],

@@ -5,8 +5,8 @@ import numpy as np
 
 from closefit.display import style
 from closefit.display.style import Chart, chart, finished, rule, short, tips
-from .forms import equation
-from .result import Relations
+from ..forms import equation
+from ..result import Relations
 
 
 def tightness_chart(found: Relations) -> Chart:

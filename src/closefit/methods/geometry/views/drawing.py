@@ -12,14 +12,14 @@ from closefit.display.style import XY, Chart, axes, chart, dots, finished, rule,
 from closefit.inputs import rows_for
 from closefit.sources import Block
 from closefit.types import Data, Floats
-from ..sample import Sample, sample
-from .result import Flat
-from .rounds.result import Round
-from .shape import Shape
-from .views import view_of
+from ...sample import Sample, sample
+from ..result import Flat
+from ..rounds.result import Round
+from ..shape import Shape
+from .projections import view_of
 
 if TYPE_CHECKING:
-    from .zone import Zone
+    from ..zone import Zone
 
 _SHAPE = alt.Shape("shape:N", scale=None)
 

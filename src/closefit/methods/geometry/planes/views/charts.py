@@ -9,8 +9,8 @@ from closefit.inputs import rows_for
 from closefit.sources import Block, golden_sequence
 from closefit.sources.pairing import require_one_per_row
 from closefit.types import Data, Floats
-from ...sample import sample
-from .segmentation import Segmentation
+from ....sample import sample
+from ..segmentation import Segmentation
 
 
 def segmentation_chart(found: Segmentation, points: Data) -> Chart:

@@ -15,10 +15,10 @@ from closefit.errors import ClosefitError, check_columns, option
 from closefit.inputs import open_source
 from closefit.sources import Block, Source, labels_in, match, with_labels
 from closefit.types import Data, Floats
-from ..sample import rows_at, sample
-from .evaluation import with_measured
-from .result import Regression
-from .validation import Validation
+from ...sample import rows_at, sample
+from ..evaluation import with_measured
+from ..result import Regression
+from ..validation import Validation
 
 
 @dataclass

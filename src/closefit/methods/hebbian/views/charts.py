@@ -6,7 +6,7 @@ import numpy as np
 from closefit.display import number
 from closefit.display.style import BLUE, RED, Chart, chart, dots, finished, rule, ticks, tips
 from closefit.errors import ClosefitError
-from .learner import NeuralPCA
+from ..learner import NeuralPCA
 
 
 def learning_curve(learner: NeuralPCA) -> Chart:

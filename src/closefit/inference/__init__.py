@@ -1,0 +1,1 @@
+"""What all families of methods share: limits, the monitor, and the trimmed search."""

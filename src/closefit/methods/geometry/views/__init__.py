@@ -1,0 +1,1 @@
+"""The printouts, charts and reports of shapes and zones."""

@@ -1,4 +1,5 @@
 import json
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import signal, sparse, stats
 
 import closefit as cf
+from closefit.inputs import open_source
+from closefit.transforms import Chain, Scaling, Transform, parse_steps
 from tests.helpers import assert_same_model
 
 ROWS = np.random.default_rng(0).lognormal(size=(90, 15))
@@ -96,3 +99,41 @@ def test_what_a_step_cannot_take_is_named(step, message):
         model = cf.pca(rows, preprocess=step, weights=np.arange(90) != 4)
         with pytest.raises(cf.ClosefitError, match=message):
             model.transform(rows)
+
+
+class Products(Transform):
+    """A transform of the tests' own, which gives more columns than it takes."""
+
+    name = "products"
+
+    def outputs(self, columns):
+        return (*columns, *(f"{a}·{b}" for a, b in combinations(columns, 2)))
+
+    def __call__(self, block):
+        values = block.floats()
+        return np.column_stack([values, *(a * b for a, b in combinations(values.T, 2))])
+
+
+def test_a_transform_may_make_new_columns(rng):
+    volts, amps = rng.uniform(1, 9, (2, 50))
+    source = open_source(pd.DataFrame({"V": volts, "I": amps, "P": volts * amps}))
+    chain = Chain((Products(),), ("V", "I"))
+    assert (chain.outputs, chain.inverts_by_cell) == (("V", "I", "V·I"), False)
+    assert cf.relations(chain.after(source))[0].simple == "P = V·I"
+
+
+def test_a_chain_of_invertible_steps_gives_back_its_rows(rng):
+    rows = rng.uniform(3, 90, (20, 3))
+    source = open_source(rows)
+    scaling = Scaling(np.array([1.0, 2, 3]), units=np.array([4.0, 5, 6]))
+    chain = Chain((*parse_steps("log,log"), scaling), source.columns)
+    outputs = chain.after(source).gather().values
+    np.testing.assert_allclose(outputs, (np.log(np.log(rows)) - [1, 2, 3]) / [4, 5, 6])
+    np.testing.assert_allclose(chain.inverse(outputs), rows)
+    assert (chain.inverts_by_cell, chain.logarithmic) == (True, False)
+
+
+def test_snv_refuses_a_row_that_is_level_up_to_rounding():
+    level = 0.3 * (1 + np.finfo(float).eps * np.array([0, 2, -2, 1]))
+    with pytest.raises(cf.ClosefitError, match="SNV cannot scale the row"):
+        cf.pca([[1, 2, 4, 3], level, [2, 1, 5, 3]], preprocess="snv")

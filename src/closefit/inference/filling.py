@@ -2,44 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from closefit.engine import nonzero
-from closefit.errors import ClosefitError, option
-from closefit.sources import Block
 from closefit.types import Array, Floats, Indices, Mask
 
 _BATCH_VALUES = 2**21
-_TELLING = 8
-"""So many values are seldom all positive by chance."""
 _THIN = 1e-7
 """With less of its columns' variance, a component is all but an exact relation."""
 _LEAST_SHARE = 1e-12
 """Of its columns' variance, what a component counts as having, so that it can be inverted."""
-
-
-class Lows(NamedTuple):
-    """Each column's least value, and the number of its positive ones, up to a telling number."""
-
-    least: Floats
-    positive: Indices
-
-    @classmethod
-    def of(cls, block: Block) -> "Lows":
-        values = block.without_zero_weights().dense().floats()
-        if ((positive := (values[:64] > 0).sum(axis=0)) < _TELLING).any():
-            positive = (values > 0).sum(axis=0)
-        return cls(np.fmin.reduce(values, initial=np.inf), positive)
-
-    def plus(self, other: "Lows") -> "Lows":
-        return Lows(np.fmin(self.least, other.least), self.positive + other.positive)
-
-    @property
-    def floors(self) -> Floats:
-        """The least fill: for a column that is never negative, half of its least value."""
-        return np.where((self.least >= 0) & (self.positive >= _TELLING), self.least / 2, -np.inf)
 
 
 @dataclass(frozen=True)
@@ -138,12 +111,3 @@ class Filler:
         absent = axes.T[at]
         system = np.diag(1 + noise / (self.variances[strong] - noise)) - absent.mT @ absent
         return (absent @ np.linalg.solve(system, (rows @ axes.T)[..., None]))[..., 0]
-
-
-def check_fillable(steps: tuple[str, ...]) -> None:
-    """The logarithm is the one step that keeps to its cell, and that can be undone."""
-    if steps not in ((), ("log",)):
-        raise ClosefitError(
-            f"gaps cannot be filled after {option('preprocess', ','.join(steps))}, which spreads "
-            f"them along the row. Fill them first, with {option('preprocess', 'log')} or no step."
-        )

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import closefit as cf
 from closefit.engine import nonzero
-from closefit.methods.preprocessing import Steps
 from closefit.methods.regression.calibration import Count
+from closefit.transforms import Steps
 from closefit.types import Data, Floats
 
 

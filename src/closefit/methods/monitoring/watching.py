@@ -47,7 +47,7 @@ class Watching(Preprocessed):
             training: Use the limits for the rows that were fitted, not those for new rows.
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
-        return Diagnosis.joined(list(in_parallel(monitor, self._steps.rows(data).blocks())))
+        return Diagnosis.joined(list(in_parallel(monitor, self._read(data).blocks())))
 
     def alarms(
         self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None
@@ -58,10 +58,10 @@ class Watching(Preprocessed):
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
         table = open_row_or_rows(data)
-        cells, name = (label, label) if label else time_of(table, self._steps.raw_columns)
+        cells, name = (label, label) if label else time_of(table, self._steps.inputs)
         if name is None:
             cells = name = table.schema.row_name
-        return Alarms(monitor, self._steps.rows(table), cells, name)
+        return Alarms(monitor, self._read(table), cells, name)
 
     def check(
         self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None

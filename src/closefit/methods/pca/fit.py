@@ -10,15 +10,15 @@ import numpy as np
 from closefit import arguments
 from closefit.engine import Request, Spectrum, complete, decompose, nonzero, orient
 from closefit.errors import ClosefitError, counted, option
-from closefit.inference.filling import check_fillable
-from closefit.inputs import open_rows, open_source
 from closefit.runtime.memory import TooLarge
 from closefit.sources import Source
+from closefit.transforms import Steps
 from closefit.types import Columns, Data, Missing
 from .. import checks
-from ..preprocessing import Preprocessing, Steps, default_columns, step_names
+from ..preprocessing import open_preprocessed, saved_steps
 from ..robust import robust_rows
 from .count import count_above_noise
+from .filling import check_fillable
 from .imputing import spectrum_with_gaps, supports_covariance
 from .result import PCA
 
@@ -69,10 +69,8 @@ def pca(
         array([0.688, 0.193])
     """
     arguments.one_of("missing", missing, ("drop", "error", "impute"))
-    table = default_columns(open_source(data), preprocess, columns, exclude)
-    source = open_rows(table, columns, exclude, weights, "drop" if missing == "impute" else missing)
-    steps = Preprocessing(step_names(preprocess), source.columns)
-    source = steps.after(source)
+    rule: Missing = "drop" if missing == "impute" else missing
+    source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, rule)
     k = None if k == "all" else k
     count = checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
@@ -85,13 +83,16 @@ def pca(
         source, inliers, excess = robust_rows(source, count, bounded=True, standardised=bool(scale))
         treatment = {"inliers": inliers, "farthest": float(excess) if excess > 1 else 0.0}
     if missing == "impute":
-        check_fillable(steps.names)
+        check_fillable(steps)
         spectrum, imputed, converged, floors = spectrum_with_gaps(source, request)
         treatment = {"imputed": imputed, "converged": converged, "floors": floors}
     else:
         spectrum = spectrum_for(source, request, variance)
-    if steps.names:
-        spectrum, treatment = _without_rounding(spectrum, source), treatment | steps.fields
+    if steps.steps:
+        spectrum, treatment = (
+            _without_rounding(spectrum, source),
+            {**treatment, **saved_steps(steps)},
+        )
 
     model = model_for(spectrum, source, request, variance, ddof)
     if (notes := source.schema.notes()) or treatment:

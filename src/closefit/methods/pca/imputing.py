@@ -17,11 +17,12 @@ from closefit.engine.select import decompose_factor, nothing_left, summarise
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.engine.vectors import column_norms, nonzero
 from closefit.errors import ClosefitError, option
-from closefit.inference.filling import Filler, Lows
+from closefit.inference.filling import Filler
 from closefit.sources import Block, Source, stack
 from closefit.types import Floats
 from .anderson import Anderson
 from .count import count_above_noise
+from .filling import Lows
 
 _ROUNDS = 1000
 _SETTLED = 1e-6

@@ -47,7 +47,7 @@ class ComponentMonitor:
 
     def __call__(self, block: Block) -> Diagnosis:
         model = self.model
-        rows = model._centred(block)
+        rows = model._scaling(block)
         rows.clip(-1e100, 1e100, out=rows)  # so that squares stay finite
         rows = self._law.fill(rows) if (gaps := np.isnan(rows)).any() else rows
         scores = rows @ model.components.T

@@ -11,15 +11,17 @@ from closefit import arguments
 from closefit.display import Report
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
-from closefit.inference.filling import Filler, Lows, check_fillable
+from closefit.inference.filling import Filler
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, Block, RowOutput, Source, default_names
+from closefit.transforms import Scaling
 from closefit.types import Array, Columns, ContainerT, Data, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
 from .bootstrap import Bootstrap, bootstrap
 from .deferred import deferring
+from .filling import Lows, check_fillable
 from .monitor import ComponentMonitor
 from .rotation import Rotation, varimax
 from .supplementary import column_correlations, group_centres
@@ -231,7 +233,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
         rows = self._white_rows if whiten else self._rows
         return apply_to_rows(
-            RowOutput.of(self.names, rows, self._steps.marked_columns, True), scores, dtype
+            RowOutput.of(self.names, rows, self._steps.marked_outputs, True), scores, dtype
         )
 
     @overload
@@ -251,7 +253,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
         A column that is never negative stays so.
         """
-        check_fillable(self._steps.names)
+        check_fillable(self._steps)
         if is_one_row(data) or getattr(data, "ndim", 2) == 1:
             return apply_to_rows(self._imputing(), data)
         rows = open_source(data)
@@ -301,7 +303,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         """Intervals for the variances and loadings, from the rows that were fitted."""
         resamples = arguments.whole_number("resamples", resamples, 2)
         level, seed = arguments.share("level", level), arguments.whole_number("seed", seed, 0)
-        return bootstrap(self, self._steps.rows(data), resamples, level, seed)
+        return bootstrap(self, self._read(data), resamples, level, seed)
 
     @property
     def plot(self) -> "ComponentCharts":
@@ -315,7 +317,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from .views.report import ComponentReport
 
-        return ComponentReport(self, rows and self._steps.rows(rows, weights), color).report()
+        return ComponentReport(self, rows and self._read(rows, weights), color).report()
 
     def _monitor(self, alpha: float, training: bool) -> ComponentMonitor:
         return ComponentMonitor(self, alpha, training)
@@ -329,7 +331,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
     def _denoising(self) -> RowOutput:
         output = RowOutput.there_and_back(self.columns, self._scores, self._rows)
-        return self._steps.before(output._replace(names=self._steps.marked_columns))
+        return self._steps.before(output._replace(names=self._steps.marked_outputs))
 
     def _imputing(self) -> RowOutput:
         return RowOutput(self.columns, self._filled, self.columns, vector=True)
@@ -338,29 +340,27 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         scores = self._white_scores if whiten else self._scores
         return self._steps.before(RowOutput.of(self.columns, scores, self.names, vector=True))
 
-    def _centred(self, block: Block) -> Floats:
-        """One block, centred and scaled."""
-        rows: Floats = block.dense().finite().minus(self.mean, self.mean_low) / self.scale
-        return rows
+    @cached_property
+    def _scaling(self) -> Scaling:
+        return Scaling(self.mean, self.mean_low, self.scale if self.scaled else None)
 
     def _analysed(self, block: Block) -> Floats:
-        """The same, with its gaps filled."""
-        rows = self._centred(block)
+        """One block, centred and scaled, with its missing values filled."""
+        rows = self._scaling(block)
         return self._filler.fill(rows) if np.isnan(rows).any() else rows
 
     def _filled(self, block: Block) -> Array:
         block = block.dense()
-        fills = np.nan_to_num(self._analysed(self._steps(block))) * self.scale + self.mean
+        fills = self._scaling.inverse(np.nan_to_num(self._analysed(self._steps(block))))
         fills = fills if self.floors is None else np.maximum(fills, self.floors)
-        fills = np.exp(fills) if self.preprocess else fills
-        return np.where(block.gaps(), fills, block.floats())
+        return np.where(block.gaps(), self._steps.inverse(fills), block.floats())
 
     def _with_floors(self, rows: Source) -> Self:
         """The model with `floors`. If it was not fitted to gaps, those of these rows will do."""
-        check_fillable(self._steps.names)
+        check_fillable(self._steps)
         if self.floors is not None or not rows.traits.repeatable or rows.traits.rows == 0:
             return self
-        floors = self._steps.rows(rows).fold(Lows.of, Lows.plus).floors
+        floors = self._read(rows).fold(Lows.of, Lows.plus).floors
         return replace(self, floors=np.where(self.mean >= 0, floors, -np.inf))
 
     @cached_property

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[str, Floats]:
     """Each column's correlation with the scores, over the rows where it has a value."""
-    active = match(source, model._steps.raw_columns).columns
+    active = match(source, model._steps.inputs).columns
 
     def correlations(name: str) -> Floats:
         both = choose(source, list(dict.fromkeys([*active, name])))
@@ -38,7 +38,7 @@ def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[
 
 
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
-    blocks = with_labels(model._steps.rows(source), groups).blocks()
+    blocks = with_labels(model._read(source), groups).blocks()
     members: dict[object, list[Floats]] = {}
     for block in blocks:
         for label, scores in zip(labels_in(block), model._scores(block), strict=True):

@@ -56,7 +56,7 @@ class Evaluation(Result, kind="Evaluation"):
 
 def with_measured(model: "Regression", X: Data, y: Data, weights: Data = None) -> Source:
     """The model's predictors and then its responses, which X holds too if y is None."""
-    table, raw = open_source(X), model._steps.raw_columns
+    table, raw = open_source(X), model._steps.inputs
     y = list(model.responses) if y is None else y
     own = match(table, raw).columns if table.schema.named or not are_names(y) else None
     problem = pose(table, y, own, weights=weights, preprocess=model.preprocess)

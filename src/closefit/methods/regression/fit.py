@@ -4,9 +4,9 @@ from closefit.engine import Request
 from closefit.errors import ClosefitError, listing, option
 from closefit.inputs import open_source
 from closefit.sources import default_names
+from closefit.transforms import Chain, Steps, parse_steps
 from closefit.types import Columns, Data, Floats, Missing
 from ..pca.result import PCA
-from ..preprocessing import Steps, step_names
 from .calibration import Count, calibrate
 from .components import Components
 from .partial import Partial
@@ -64,13 +64,13 @@ def pcr(
     X = open_source(X)
     if basis is not None:
         steps = basis._steps
-        if preprocess is not None and step_names(preprocess) != steps.names:
+        if preprocess is not None and Chain(parse_steps(preprocess), ()).names != steps.names:
             raise ClosefitError(
                 f"a basis brings its own steps. Leave out {option('preprocess', '…')}."
             )
         preprocess = steps.names
-        if columns is None and set(steps.raw_columns) <= set(X.columns):
-            columns = steps.raw_columns
+        if columns is None and set(steps.inputs) <= set(X.columns):
+            columns = steps.inputs
     problem = pose(
         X,
         y,
@@ -144,7 +144,7 @@ def _terms(problem: Problem, scale: bool) -> tuple[int, Request, Floats]:
 
 
 def _axes_of(basis: PCA, problem: Problem) -> Floats:
-    width, raw = problem.width, basis._steps.raw_columns
+    width, raw = problem.width, basis._steps.inputs
     by_position = not problem.source.schema.named or raw == default_names(len(raw))
     if len(basis.columns) != width or not (
         by_position or problem.source.columns[:width] == basis.columns

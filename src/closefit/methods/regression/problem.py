@@ -13,8 +13,9 @@ from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import are_names, choose, names_in
 from closefit.sources.pairing import check_same_labels, check_same_order, with_columns
 from closefit.sources.source import Source, default_names
+from closefit.transforms import Chain, Steps, parse_steps
 from closefit.types import Columns, Data, Floats, Missing
-from ..preprocessing import Preprocessing, Steps, default_columns, step_names
+from ..preprocessing import default_columns
 
 
 class Solution(NamedTuple):
@@ -37,7 +38,7 @@ class Problem:
     intercept: bool
     stated: bool
     """Whether the weights are 1/σ²."""
-    steps: Preprocessing
+    steps: Chain
 
     def per_response(self, values: Floats) -> float | Floats:
         return float(values[0]) if self.single else values
@@ -75,7 +76,8 @@ def pose(
     others = [name for name in (weights, sigma, *labels) if isinstance(name, str)]
     check_columns(others, (*table.columns, *table.schema.labels))
     unused = [*names_in(table, exclude), *named, *others]
-    table = default_columns(table, preprocess, columns, unused)
+    transforms = parse_steps(preprocess)
+    table = default_columns(table, transforms, columns, unused)
     if named:
         predictors = choose(table, columns, unused).columns
         source = open_rows(table, [*predictors, *named], None, weights, missing, sigma=sigma)
@@ -86,9 +88,9 @@ def pose(
         responses, single = _responses(y)
         source = with_missing_rule(_with_responses(source, responses, single), missing)
         count = len(responses.columns)
-    steps = Preprocessing(step_names(preprocess), source.columns[:-count])
+    steps = Chain(transforms, source.columns[:-count])
     return Problem(
-        steps.after(source), len(steps.columns), single, intercept, sigma is not None, steps
+        steps.after(source), len(steps.outputs), single, intercept, sigma is not None, steps
     )
 
 

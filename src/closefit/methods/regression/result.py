@@ -20,6 +20,7 @@ from closefit.types import Array, Container, ContainerT, Data, Floats, Mask, Num
 from ..applying import Applying, Wanted
 from ..checks import constant_columns
 from ..monitoring.watching import Watching
+from ..preprocessing import saved_steps
 from ..reporting import Reporting
 from .domain import Domain, DomainMonitor
 from .evaluation import Evaluation, evaluate, with_measured
@@ -275,5 +276,5 @@ def model_of(
         has_intercept=problem.intercept,
         sigma=1 / unit if problem.stated else None,
         notes=(*problem.source.schema.notes(), *zeros),
-        **problem.steps.fields,
+        **saved_steps(problem.steps),
     )

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.engine import Factor, Request, Spectrum, Summarised, blas_for, decompose
 from closefit.errors import ClosefitError
-from closefit.inputs import open_rows, open_source
 from closefit.sources import Block, Derived, Schema, Source, with_labels
 from closefit.sources.head import head_of
 from closefit.sources.source import Held
+from closefit.transforms import Steps
 from closefit.types import Columns, Data, Missing
 from ..checks import column_errors
-from ..preprocessing import Preprocessing, Steps, default_columns, step_names
+from ..preprocessing import open_preprocessed, saved_steps
 from .bad_cells import Found, Screen, trimmed
 from .forms import equation
 from .laws import Laws
@@ -67,23 +67,22 @@ def relations(
         'x3 = x1 + 2·x2'
     """
     tolerance = None if tolerance is None else arguments.share("tolerance", tolerance)
-    table = default_columns(open_source(data), preprocess, columns, exclude)
-    source = open_rows(table, columns, exclude, weights, missing)
-    steps = Preprocessing(step_names(preprocess), source.columns)
-    source = steps.after(source)
+    source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, missing)
     errors = column_errors(error_sd, source.columns, np.nan)
     if (errors == 0).all():
         raise ClosefitError("every column is said to be exact. Leave out the error scales.")
 
     def find(spectrum: Spectrum) -> Relations:
-        return Laws(spectrum, source.schema, tolerance, errors, steps.names == ("log",)).relations()
+        return Laws(spectrum, source.schema, tolerance, errors, steps.logarithmic).relations()
 
     if isinstance(source, Summarised):
         return replace(find(decompose(source, _STANDARDISED)), notes=source.schema.notes())
     found, sample = _of_rows(source, find)
-    hint = None if steps.names or not all(r.constant for r in found) else _power_law(sample, source)
+    hint = None if steps.steps or not all(r.constant for r in found) else _power_law(sample, source)
     found = _without_idle_rows(found, sample)
-    return replace(found, power_law=hint, notes=source.schema.notes() + found.notes, **steps.fields)
+    return replace(
+        found, power_law=hint, notes=source.schema.notes() + found.notes, **saved_steps(steps)
+    )
 
 
 def _without_idle_rows(found: Relations, sample: Block) -> Relations:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def learner_report(learner: "NeuralPCA", rows: Source | None, color: Data, weights: Data) -> Report:
     model, lead = learner.model(), []
     if rows and (memory := learner.memory):
-        last = model._steps.rows(rows).fold(
+        last = model._read(rows).fold(
             lambda block: block.dense().complete().positions,
             lambda earlier, later: np.append(earlier, later)[-memory - 1 :],
         )

@@ -114,7 +114,7 @@ class ComponentCharts:
         return by_column(self.model.columns, series, "Loading", "Loadings")
 
     def _map(self, data: Data, color: Data, label: Data, components: Pair, arrows: bool) -> Chart:
-        pair, source = self._positions(components), self.model._steps.rows(data)
+        pair, source = self._positions(components), self.model._read(data)
         drawn = sample(source, partial(self._figures, pair=pair), label, color)
         groups = None if color is None else labels_in(drawn.block, 1)
         return self._drawn(drawn, pair, groups, color, arrows)

@@ -12,6 +12,7 @@ from closefit.errors import counted, option
 from closefit.sources import default_names
 from closefit.types import Floats
 from ...checks import constant_columns
+from ...preprocessing import account_of
 from ..imputing import supports_covariance
 from ..scree import has_step_after
 
@@ -42,7 +43,9 @@ def treatment(model: "PCA") -> list[str]:
             remedy = "try fewer components" if uses_k else "look for outliers in the rows with gaps"
             notes[-1] += f" The fills had not settled: {remedy}."
     how_far = f"at {number(model.farthest, 3)} times the limit" if model.farthest else ""
-    return model._steps.account() + notes + set_aside(model.inliers, model.dropped, "row", how_far)
+    return (
+        account_of(model._steps) + notes + set_aside(model.inliers, model.dropped, "row", how_far)
+    )
 
 
 def standing_out(model: "PCA") -> str:

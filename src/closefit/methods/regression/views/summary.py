@@ -13,6 +13,7 @@ from closefit.engine import nonzero
 from closefit.errors import counted, listing, option, row_name
 from closefit.sources.roles import spectrum_among
 from closefit.types import Mask
+from ...preprocessing import account_of
 from ..validation import OddRow
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def summary(model: "Regression") -> Document:
-    parts: list[Part] = [*model._steps.account(), *left_out(model.dropped), choice(model)]
+    parts: list[Part] = [*account_of(model._steps), *left_out(model.dropped), choice(model)]
     parts += [quality_table(model), *warnings(model), *_about_coefficients(model)]
     parts += [found.verdict() for found in model._dispersions[:MOST_COMPONENTS]]
     parts += [coefficient_table(model, i) for i, _ in enumerate(model.responses[:MOST_COMPONENTS])]

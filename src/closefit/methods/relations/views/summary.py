@@ -9,6 +9,7 @@ from closefit.display.document import Document, Equations, Part
 from closefit.display.numbers import number
 from closefit.display.wording import MOST_ROWS, left_out, size
 from closefit.errors import counted, option, row_name
+from ...preprocessing import account_of
 from ..forms import BRACKETS, equation
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 def relations_summary(found: "Relations") -> Document:
     parts: list[Part] = [
-        *found._steps.account(),
+        *account_of(found._steps),
         *left_out(found.dropped),
         *_about_bad_cells(found),
     ]

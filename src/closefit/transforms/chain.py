@@ -1,0 +1,96 @@
+"""Transforms in order, applied to blocks, to sources and to a model's outputs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from closefit.sources import Block, Derived, RowOutput, Source
+from closefit.sources.block import beside
+from closefit.sources.source import RowFunction
+from closefit.types import EPSILON, Floats
+from .transform import Invertible, Transform
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Some transforms, or none, for rows of the columns `inputs`."""
+
+    steps: tuple[Transform, ...]
+    inputs: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each step, from which `parse_steps` makes it again."""
+        return tuple(step.name for step in self.steps)
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        """The columns after the last step."""
+        columns = self.inputs
+        for step in self.steps:
+            columns = step.outputs(columns)
+        return columns
+
+    @property
+    def marked_outputs(self) -> tuple[str, ...]:
+        """The outputs with their steps in their names, as in log(Cu)."""
+        columns = self.outputs
+        for name in self.names:
+            function = name.partition(":")[0]
+            columns = tuple(f"{function}({column})" for column in columns)
+        return columns
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether the outputs are the logarithms of the inputs."""
+        return len(self.steps) == 1 and self.steps[0].logarithmic
+
+    @property
+    def inverts_by_cell(self) -> bool:
+        """Whether each input can be had back from its own output, even if others are missing."""
+        return all(step.cellwise and isinstance(step, Invertible) for step in self.steps)
+
+    def inverse(self, outputs: Floats) -> Floats:
+        """The rows that have these outputs. Every step must be `Invertible`."""
+        for step in reversed(self.steps):
+            assert isinstance(step, Invertible)
+            outputs = step.inverse(outputs)
+        return outputs
+
+    def __call__(self, block: Block) -> Block:
+        """The block after all steps. Further columns, such as responses, pass as they are."""
+        if not self.steps:
+            return block
+        block = block.dense().finite()
+        width = len(self.inputs)
+        own = replace(block.select(slice(width)), low=None)
+        if block.weights is not None:
+            # No step may refuse a value in a row of weight 0, which takes no part.
+            own = replace(own, values=np.where(block.weights[:, None] > 0, own.values, np.nan))
+        for step in self.steps:
+            own = replace(own, values=step(own), columns=step.outputs(own.columns))
+        if len(block.columns) == width:
+            return own
+        return beside(own, block.select(slice(width, None)))
+
+    def after(self, source: Source) -> Source:
+        """A source whose first columns are the inputs, with the outputs in their place."""
+        if not self.steps:
+            return source
+        schema, width = source.schema, len(self.inputs)
+        epsilon = np.append(np.full(len(self.outputs), EPSILON), schema.epsilon[width:])
+        columns = self.outputs + schema.columns[width:]
+        return Derived(source, self, replace(schema, columns=columns, epsilon=epsilon))
+
+    def before(self, output: RowOutput) -> RowOutput:
+        """A model's output for each row, changed to read the inputs."""
+        if not self.steps:
+            return output
+
+        def of_inputs(function: RowFunction) -> RowFunction:
+            return lambda block: function(self(block))
+
+        single = None if output.single is None else of_inputs(output.single)
+        function = of_inputs(output.function)
+        return output._replace(columns=self.inputs, function=function, single=single)

@@ -1,0 +1,148 @@
+"""The transforms that `preprocess=` names."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from closefit.errors import ClosefitError, counted, option
+from closefit.sources import Block
+from closefit.types import EPSILON, Floats
+from .transform import Invertible, Transform
+
+Steps = str | Sequence[str] | None
+"""The names of some steps: in a list, or in one text such as "snv,savgol:11,2,1"."""
+
+_ONE_NAME = re.compile(r"savgol:[\d,]*\d|[^,]+")
+_SAVGOL = re.compile(r"savgol:(\d+),(\d+)(?:,(\d+))?")
+
+_CENTRING_ERROR = 8 * EPSILON
+"""The most that rounding leaves of a level row once its mean is taken out, relative to its size."""
+
+_ORDER_BELOW = 12
+"""From this order on, the powers of a window's positions are too alike to be fitted in float64."""
+
+
+class Logarithm(Invertible):
+    """The natural logarithm of each cell."""
+
+    name = "log"
+    cellwise = True
+    logarithmic = True
+
+    def __call__(self, block: Block) -> Floats:
+        values = block.floats()
+        remedy = "Correct it, or make it a gap; for a detection limit, give half of the limit."
+        block.refuse(values <= 0, f"is not above 0, and so has no logarithm. {remedy}")
+        logs: Floats = np.log(values)
+        return logs
+
+    def inverse(self, outputs: Floats) -> Floats:
+        return np.exp(outputs)
+
+
+class CentredLogRatio(Transform):
+    """Each logarithm less the row's mean logarithm, for parts of a whole (Aitchison, 1986)."""
+
+    name = "clr"
+
+    def __call__(self, block: Block) -> Floats:
+        return _less_row_means(Logarithm()(block))
+
+
+class StandardNormalVariate(Transform):
+    """Takes out each scan's offset and gain (Barnes, Dhanoa and Lister, 1989)."""
+
+    name = "snv"
+    along_spectrum = True
+
+    def __call__(self, block: Block) -> Floats:
+        values = block.floats()
+        centred = _less_row_means(values)
+        dof = max(values.shape[1] - 1, 1)
+        deviations = np.sqrt(np.vecdot(centred, centred)[:, None] / dof)
+        is_level = deviations <= _CENTRING_ERROR * np.abs(values[:, :1])
+        complaint = "has the same value as all the others, so SNV cannot scale the row. Remove it."
+        block.refuse(is_level, complaint)
+        scaled: Floats = centred / deviations
+        return scaled
+
+
+@dataclass(frozen=True)
+class SavitzkyGolay(Transform):
+    """A derivative, per column, of the polynomial through a window of columns, at its middle.
+
+    Half a window is lost at each edge.
+    """
+
+    text: str
+    window: int
+    order: int
+    derivative: int
+
+    along_spectrum: ClassVar[bool] = True
+
+    @property
+    def name(self) -> str:
+        return self.text
+
+    def outputs(self, columns: tuple[str, ...]) -> tuple[str, ...]:
+        window_fits = self.window % 2 == 1 and 3 <= self.window <= len(columns)
+        order_fits = self.derivative <= self.order < min(self.window, _ORDER_BELOW)
+        if not (window_fits and order_fits):
+            raise ClosefitError(
+                f"{option('preprocess', self.name)} is impossible with "
+                f"{counted(len(columns), 'column')}. Give an odd window that fits, an order below "
+                f"it and {_ORDER_BELOW}, and a derivative up to the order."
+            )
+        half = self.window // 2
+        return columns[half:-half]
+
+    def __call__(self, block: Block) -> Floats:
+        smoothed: Floats = sliding_window_view(block.floats(), self.window, axis=1) @ self._kernel
+        return smoothed
+
+    @cached_property
+    def _kernel(self) -> Floats:
+        # `scipy.signal` has these weights too, but takes longer to import than a fit takes.
+        powers = np.vander(np.linspace(-1, 1, self.window), self.order + 1, increasing=True)
+        per_half_window = np.linalg.pinv(powers)[self.derivative] * math.factorial(self.derivative)
+        kernel: Floats = per_half_window / (self.window // 2) ** self.derivative
+        return kernel
+
+
+_WITHOUT_PARAMETERS: list[Transform] = [StandardNormalVariate(), Logarithm(), CentredLogRatio()]
+
+
+def parse_steps(given: Steps) -> tuple[Transform, ...]:
+    """The transforms that a user or a saved model names, in order."""
+    if given is None:
+        return ()
+    texts = given if isinstance(given, list | tuple) else [given]
+    plain_texts = ("".join(str(text).lower().split()) for text in texts)
+    return tuple(_step_named(name) for text in plain_texts for name in _ONE_NAME.findall(text))
+
+
+def _step_named(name: str) -> Transform:
+    for step in _WITHOUT_PARAMETERS:
+        if step.name == name:
+            return step
+    numbers = _SAVGOL.fullmatch(name)
+    if numbers is None:
+        raise ClosefitError(
+            f'{option("preprocess", name)} is not known. Choose from "snv", "log", "clr" and '
+            '"savgol:11,2,1", with the window, the order and the derivative.'
+        )
+    return SavitzkyGolay(name, *map(int, numbers.groups(default="0")))
+
+
+def _less_row_means(rows: Floats) -> Floats:
+    # The second pass takes out what rounding the first mean left, so that each row sums to zero.
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    centred: Floats = rows - rows.mean(axis=1, keepdims=True)
+    return centred

@@ -1,104 +1,126 @@
-"""How large a normal row's distances from a model can be."""
+"""How large the squared distances of an ordinary row can be.
+
+T², Q and the squared residuals of equations are all quadratic forms in normal variables, so one
+law gives all their limits.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy
 
 from closefit.types import Floats
 
+_LEAST_POWER = 0.1
+_LEAST_SKEW_DOF = 2.0
+"""Below either, a few variances dominate, and no power of the form is close to normal."""
+
+_WILD_SPREADS = 12.0
+"""From the median to the upper quartile is 0.67 standard deviations, so this is 8 of them."""
+
+_WILD_TIMES = 1.5
+"""A cube root that is not so many times the 95th percentile is the end of a long tail."""
+
+_LEAST_RELATIVE_VARIANCE = 1e-4
+"""Distances that are all but equal get 20,000 degrees of freedom, and not infinitely many."""
+
+_LEAST_TAIL = 1e-15
+"""One less than a smaller probability would round to 1, whose quantile is infinite."""
+
+
+@dataclass(frozen=True)
+class QuadraticForm:
+    """The law of a weighted sum of squared normal variables.
+
+    Attributes:
+        mean: Its mean, if the weights are taken at their word.
+        dof: The degrees of freedom of the scaled χ² with the same mean and variance (Box, 1954).
+        spare: The degrees of freedom on which `mean` was estimated, which turn that χ² into an F.
+        skew_dof: The degrees of freedom of the χ² with the same skewness, if all weights are known.
+    """
+
+    mean: float
+    dof: float
+    spare: float = math.inf
+    skew_dof: float | None = None
+
+    @classmethod
+    def of(cls, variances: Floats) -> Self:
+        """The sum of the squares of independent variables with these known variances."""
+        if not variances.any():
+            return cls(0.0, 1.0)
+        unit = variances.max()  # which keeps the powers in range
+        first, second, third = (np.sum((variances / unit) ** power) for power in (1, 2, 3))
+        return cls(unit * first, first**2 / second, skew_dof=second**3 / third**2)
+
+    @classmethod
+    def estimated(cls, variances: Floats, spare: float) -> Self:
+        """The same sum, where each variance was estimated on `spare` degrees of freedom."""
+        known = cls.of(variances)
+        return cls(known.mean, known.dof, known.dof * spare)
+
+    @classmethod
+    def observed(cls, distances: Floats) -> Self:
+        """The scaled χ² with the mean and the variance of these squared distances.
+
+        Wild ones are left out. They are judged by their cube roots, which are close to normal
+        (Wilson and Hilferty, 1931).
+        """
+        roots = np.cbrt(distances.clip(min=0))
+        median, quartile, top = np.quantile(roots, [0.5, 0.75, 0.95], method="lower")
+        wild = max(median + _WILD_SPREADS * (quartile - median), _WILD_TIMES * top)
+        kept = roots[roots <= wild] ** 3
+        mean = float(kept.mean())
+        relative_variance = float(np.var(kept / (mean or 1.0)))
+        return cls(mean, 2 / max(relative_variance, _LEAST_RELATIVE_VARIANCE))
+
+    def limit(self, alpha: float) -> float:
+        """The value that the form exceeds with probability alpha."""
+        if not self.mean:
+            return 0.0
+        if self.skew_dof is not None:
+            return self.mean * _by_three_moments(self.dof, self.skew_dof, alpha)
+        if self.spare == math.inf:
+            return float(self.mean * scipy.special.chdtri(self.dof, alpha) / self.dof)
+        return float(self.mean * scipy.special.fdtri(self.dof, self.spare, 1 - alpha))
+
+    def limit_from(self, rows: float, alpha: float) -> float:
+        """The limit where both the mean and the degrees of freedom rest on so many rows.
+
+        The F law allows for the error of the mean. For the error of the shape, the tail is moved
+        out as far as Student's t is beyond the normal law.
+        """
+        spare = max(rows - 1, 2)
+        tail = scipy.special.ndtr(-scipy.special.stdtrit(spare, 1 - alpha))
+        return replace(self, spare=self.dof * spare).limit(max(tail, _LEAST_TAIL))
+
+
+def _by_three_moments(dof: float, skew_dof: float, alpha: float) -> float:
+    """The limit as a multiple of the mean, for known variances.
+
+    A power of the form is close to normal (Jackson and Mudholkar, 1979). Where none is, a shifted
+    χ² has the same three moments (Pearson, 1959).
+    """
+    power = 1 - 2 / 3 * math.sqrt(dof / skew_dof)
+    if power < _LEAST_POWER or skew_dof < _LEAST_SKEW_DOF:
+        excess = scipy.special.chdtri(skew_dof, alpha) - skew_dof
+        return float(1 + excess / math.sqrt(dof * skew_dof))
+    mean = 1 + power * (power - 1) / dof
+    deviation = power * math.sqrt(2 / dof)
+    return float((mean + scipy.special.ndtri(1 - alpha) * deviation) ** (1 / power))
+
 
 def t2_limit(k: int, n: float, alpha: float, *, training: bool) -> float:
-    """Hotelling's T² on k components exceeds this with probability alpha."""
+    """Hotelling's T² on k components of n rows exceeds this with probability alpha.
+
+    It follows an F law in a new row, and a beta law in one of the rows that were fitted (Tracy,
+    Young and Mason, 1992).
+    """
     if not k or n <= k + training:
-        return np.inf
+        return math.inf
     if training:
-        return float((n - 1) ** 2 / n * scipy.special.betaincinv(k / 2, (n - k - 1) / 2, 1 - alpha))
-    return float(k * (n * n - 1) / (n * (n - k)) * scipy.special.fdtri(k, n - k, 1 - alpha))
-
-
-def q_limit(variances: Floats, alpha: float) -> float:
-    """The same for the squared residual, whose components have these variances."""
-    if not variances.any():
-        return 0.0
-    unit = variances.max()
-    first, second, third = (np.sum((variances / unit) ** power) for power in (1, 2, 3))
-    h = 1 - 2 * first * third / (3 * second**2)
-    if h < 0.1 or second**3 < 2 * third**2:
-        # Pearson's three-moment fit, where a few variances dominate and a power cannot cope.
-        dof = second**3 / third**2
-        return float(unit * (first + third / second * (scipy.special.chdtri(dof, alpha) - dof)))
-    # Jackson and Mudholkar: the h-th power is close to normal.
-    spread = h * np.sqrt(2 * second) / first
-    return float(
-        unit
-        * first
-        * (1 + scipy.special.ndtri(1 - alpha) * spread + second * h * (h - 1) / first**2) ** (1 / h)
-    )
-
-
-def q_limit_of_few_rows(
-    variances: Floats, k: int, n: int, alpha: float, *, training: bool
-) -> float:
-    """Q's limit where the rows are too few for the small variances to be taken at their word.
-
-    It is fitted to the Q of rows left out in turn. The rows are not needed: given all variances,
-    a normal row's scores point in a random direction, so such rows can be drawn.
-    """
-    variances = variances[variances > 0]
-    if len(variances) <= k:
-        return 0.0
-    unit, dof = variances[k], max(n - 1, len(variances))
-    # Far above the rest, a component is as good as certain, and its size would only cost digits.
-    capped = np.minimum(variances / unit, 1e4 * (1 + 1 / np.arange(1, len(variances) + 1)))
-    sizes, counts = _grouped(capped * (1 - 1e-9) ** np.arange(len(capped)), k)  # with no ties
-    draws = int(np.clip(1e6 / (k * len(sizes) + 1), 100, 2000))
-    rng = np.random.default_rng(0)
-    shares = rng.gamma(np.append(counts, dof - len(variances)) / 2, size=(draws, len(sizes) + 1))
-    squares = (shares / shares.sum(axis=1, keepdims=True))[:, :-1] * sizes
-    q = squares[:, k:].sum(axis=1)
-    if not training:
-        q = squares.sum(axis=1) - _held_after_leaving(sizes, squares, k)
-    shape = 2 * q.mean() ** 2 / max(q.var(), 1e-12 * q.mean() ** 2)  # Box's χ² degrees
-    if training:
-        return float(unit * q.mean() * dof * dof / n * scipy.special.chdtri(shape, alpha) / shape)
-    return scaled_chi_square_limit(unit * q.mean() * dof * (n + 1) / n, shape, dof - k + 1, alpha)
-
-
-def scaled_chi_square(distances: Floats) -> tuple[float, float]:
-    """The mean and the degrees of freedom of squared distances (Box, 1954), less any wild ones."""
-    roots = np.cbrt(distances.clip(min=0))  # which are close to normal
-    middle, upper, top = np.quantile(roots, [0.5, 0.75, 0.95], method="lower")
-    kept = roots[roots <= max(middle + 12 * (upper - middle), 1.5 * top)] ** 3
-    mean = float(kept.mean())
-    return mean, float(2 / max(np.var(kept / (mean or 1.0)), 1e-4))
-
-
-def scaled_chi_square_limit(mean: float, dof: float, n: float, alpha: float) -> float:
-    """What such a distance exceeds with probability alpha, where n rows gave its law."""
-    if not mean:
-        return 0.0
-    spare = max(n - 1, 2)
-    tail = scipy.special.ndtr(-scipy.special.stdtrit(spare, 1 - alpha))
-    return float(mean * scipy.special.fdtri(dof, dof * spare, 1 - max(tail, 1e-15)))
-
-
-def _grouped(variances: Floats, k: int) -> tuple[Floats, Floats]:
-    """The variances, with the later ones as the means of ever larger groups, and their counts."""
-    later = np.geomspace(1, len(variances) - k + 1, 80).round().astype(int) - 1
-    edges = np.append(np.arange(k), k + np.unique(later))
-    return np.add.reduceat(variances, edges[:-1]) / np.diff(edges), np.diff(edges) * 1.0
-
-
-def _held_after_leaving(sizes: Floats, squares: Floats, k: int) -> Floats:
-    """How much of each row lies along the first k components of the other rows.
-
-    Those are the eigenvectors of diag(sizes) − zzᵀ, from its secular equation (Golub, 1973).
-    """
-    steps, gaps = sizes[:k] - sizes[1 : k + 1], sizes - sizes[:k, None]
-    low, high = np.zeros((len(squares), k)), np.ones((len(squares), k))
-    for _ in range(45):  # each root lies between two sizes, and the sum rises with it
-        middle = (low + high) / 2
-        inverses = 1 / (gaps + (middle * steps)[:, :, None])
-        above = (inverses @ squares[:, :, None])[:, :, 0] > 1
-        low, high = np.where(above, middle, low), np.where(above, high, middle)
-    held: Floats = (1 / (np.square(inverses) @ squares[:, :, None])).sum(axis=(1, 2))
-    return held
+        share = scipy.special.betaincinv(k / 2, (n - k - 1) / 2, 1 - alpha)
+        return float((n - 1) ** 2 / n * share)
+    return QuadraticForm(k * (n * n - 1) / (n * (n - k)), k, n - k).limit(alpha)

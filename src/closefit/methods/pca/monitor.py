@@ -9,15 +9,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy
 
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError, option
 from closefit.inference.filling import Filler
-from closefit.inference.limits import q_limit, q_limit_of_few_rows, t2_limit
+from closefit.inference.limits import QuadraticForm, t2_limit
 from closefit.sources import Block
 from closefit.types import EPSILON, Array, Floats, Mask
 from ..monitoring.diagnosis import Diagnosis
+from .few_rows import q_limit_of_few_rows
 
 if TYPE_CHECKING:
     from .result import PCA
@@ -126,9 +126,8 @@ class ComponentMonitor:
         """For two sums of squares, from the sums of their variances and of the squares of those."""
         if not (rest > 1e-6 * whole).all():
             return 1.0
-        first, second = np.array([whole, rest]).T
-        limits = second / first * scipy.special.chdtri(first**2 / second, self.alpha / 2)
-        return float(limits[0] / limits[1])
+        before, after = (QuadraticForm(first, first**2 / second) for first, second in (whole, rest))
+        return before.limit(self.alpha / 2) / after.limit(self.alpha / 2)
 
     @cached_property
     def _curvature(self) -> Array:
@@ -156,7 +155,7 @@ def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:
         growth = (n - 1) / (n - 3) if model.scaled and not training else 1.0
         return growth * q_limit_of_few_rows(model.all_variances, k, n, alpha, training=training)
     growth = 1.0 if training else (n + 1) / n * ((n - 1) / max(n - k - 1, 1)) ** 2
-    return q_limit(left, alpha) * max(growth / _TEXTBOOK_UP_TO, 1)
+    return QuadraticForm.of(left).limit(alpha) * max(growth / _TEXTBOOK_UP_TO, 1)
 
 
 def _variances_left(model: "PCA") -> Floats:

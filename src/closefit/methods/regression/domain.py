@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from closefit.engine import nonzero
-from closefit.inference.limits import scaled_chi_square, scaled_chi_square_limit
+from closefit.inference.limits import QuadraticForm
 from closefit.saving.records import Saved
 from closefit.sources import Block
 from closefit.types import EPSILON, Floats, Mask
@@ -40,9 +40,8 @@ class Domain(Saved, kind="Domain"):
     @classmethod
     def observed(cls, path: Path, weight: float, t2: Floats, q: Floats, samples: float) -> Self:
         """From the distances of rows that were held out."""
-        return cls.of(
-            path, weight, np.array([scaled_chi_square(t2), scaled_chi_square(q)]), samples
-        )
+        laws = [QuadraticForm.observed(t2), QuadraticForm.observed(q)]
+        return cls.of(path, weight, np.array([(law.mean, law.dof) for law in laws]), samples)
 
     @classmethod
     def in_theory(cls, path: Path, weight: float, predictors: Floats, n: float) -> Self:
@@ -73,7 +72,7 @@ class DomainMonitor:
     def __init__(self, domain: Domain, mean: tuple[Floats, Floats], alpha: float) -> None:
         self.domain, self.mean, self.alpha = domain, mean, alpha
         t2, q = (
-            scaled_chi_square_limit(a, dof, domain.samples, alpha / 2) for a, dof in domain.laws
+            QuadraticForm(a, dof).limit_from(domain.samples, alpha / 2) for a, dof in domain.laws
         )
         rounding = (100 * EPSILON * np.abs(mean[0] / domain.units).sum()) ** 2
         floor = max(rounding + 1e-12 * np.square(domain.loadings).sum(), np.finfo(float).tiny)

@@ -11,6 +11,7 @@ from scipy.linalg import solve_triangular
 
 from closefit.engine import column_norms, nonzero, triangle_of
 from closefit.errors import ClosefitError
+from closefit.inference.limits import QuadraticForm
 from closefit.sources import Block
 from closefit.types import Floats, Mask
 from ..monitoring.diagnosis import Diagnosis
@@ -38,7 +39,7 @@ class RelationMonitor:
         n, terms = self.found.n, max(len(relation.terms) for relation in self.found)
         spare = max(n - count - terms, 1)
         growth = (n - 1) / spare * (1 + terms / n)
-        return float(count * growth * scipy.special.fdtri(count, spare, 1 - self.alpha))
+        return QuadraticForm(count * growth, count, spare).limit(self.alpha)
 
     def __call__(self, block: Block) -> Diagnosis:
         found, values = self.found, block.dense().finite().floats()

@@ -71,8 +71,9 @@ def test_the_iteration_kernel(rng, monkeypatch, dtype):
 def test_with_short_vectors():
     """Kernels have other shapes on a processor without AVX-512."""
     script = (
-        "import sys, pytest; from closefit.runtime import tracing;"
-        "tracing.vector_bytes = lambda: 32;"
+        "import sys, pytest; from closefit.runtime import processor;"
+        "features = processor.features().replace('+avx512', '-avx512');"
+        "processor.features = lambda: features;"
         f"sys.exit(pytest.main([{__file__!r}, '-qk', 'the_', '-p', 'no:cacheprovider']))"
     )
     ran = subprocess.run(

@@ -8,6 +8,14 @@ from functools import cache
 from itertools import repeat
 from typing import Any
 
+_LIMIT_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+)
+
 
 @cache
 def _libraries(per_thread: bool) -> list[Any]:
@@ -15,31 +23,41 @@ def _libraries(per_thread: bool) -> list[Any]:
     import scipy.linalg  # noqa: F401  The controller sees only libraries that are loaded.
     from threadpoolctl import ThreadpoolController
 
-    return [
-        library
-        for library in ThreadpoolController().select(user_api="blas").lib_controllers
-        if per_thread
-        == (library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp")
-    ]
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    return [library for library in libraries if _limits_each_thread(library) == per_thread]
+
+
+def _limits_each_thread(library: Any) -> bool:
+    return bool(library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp")
 
 
 @cache
 def lacks_wide_vectors() -> bool:
     """Whether BLAS runs its AVX2 code, as OpenBLAS does on a processor newer than itself."""
-    libraries = _libraries(True) + _libraries(False)
-    return any(each.info().get("architecture") in ("Haswell", "Zen") for each in libraries)
+    libraries = _libraries(per_thread=True) + _libraries(per_thread=False)
+    return any(library.info().get("architecture") in ("Haswell", "Zen") for library in libraries)
 
 
 def _threads_asked_for() -> int:
-    """The user's limit, where no BLAS can be asked for it, as with Apple's Accelerate."""
-    names = "OMP_NUM", "VECLIB_MAXIMUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM"
-    texts = (os.environ.get(f"{name}_THREADS", "").partition(",")[0].strip() for name in names)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *(int(text) for text in texts if text.isdecimal() and int(text))])
+    """The user's limit on threads, where no BLAS can report it, as with Apple's Accelerate."""
+    if hasattr(os, "sched_getaffinity"):
+        limits = [len(os.sched_getaffinity(0))]
+    else:
+        limits = [os.cpu_count() or 1]
+    for name in _LIMIT_VARIABLES:
+        # OpenMP takes a list, with a limit for each level of nesting.
+        text = os.environ.get(name, "").partition(",")[0].strip()
+        if text.isdecimal() and int(text) > 0:
+            limits.append(int(text))
+    return min(limits)
 
 
-def _set_threads(libraries: list[Any], counts: Iterable[int]) -> None:
-    for library, count in zip(libraries, counts, strict=False):
+def _thread_counts(*, per_thread: bool) -> list[int]:
+    return [library.num_threads for library in _libraries(per_thread=per_thread)]
+
+
+def _set_thread_counts(counts: Iterable[int], *, per_thread: bool) -> None:
+    for library, count in zip(_libraries(per_thread=per_thread), counts, strict=False):
         # OpenBLAS would obey only the thread that set it last, and any thread may be the last out.
         let_go = getattr(library, "clear_controlling_thread", lambda force: None)
         let_go(force=True)
@@ -48,8 +66,8 @@ def _set_threads(libraries: list[Any], counts: Iterable[int]) -> None:
 
 
 def limit_this_thread() -> None:
-    """One BLAS thread, in the libraries where each thread has its own limit."""
-    _set_threads(_libraries(True), repeat(1))
+    """Gives this thread one BLAS thread, in the libraries where each has its own limit."""
+    _set_thread_counts(repeat(1), per_thread=True)
 
 
 class _SerialBlas:
@@ -58,34 +76,36 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._shared: list[int] = []
+        self._process_counts: list[int] = []  # as the first holder found them
         self._allowed = 1
 
     @contextmanager
     def __call__(self) -> Iterator[int]:
         """Yields the number of threads that the user's limits allow."""
-        own = [library.num_threads for library in _libraries(True)]
+        own_counts = _thread_counts(per_thread=True)
         limit_this_thread()
         with self._lock:
             if not self._holders:
-                self._shared = [library.num_threads for library in _libraries(False)]
-                _set_threads(_libraries(False), repeat(1))
-                self._allowed = min(own + self._shared, default=0) or _threads_asked_for()
+                self._process_counts = _thread_counts(per_thread=False)
+                _set_thread_counts(repeat(1), per_thread=False)
+                counts = own_counts + self._process_counts
+                self._allowed = min(counts, default=0) or _threads_asked_for()
             self._holders += 1
         try:
             yield self._allowed
         finally:
-            _set_threads(_libraries(True), own)
+            _set_thread_counts(own_counts, per_thread=True)
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    _set_threads(_libraries(False), self._shared)
+                    _set_thread_counts(self._process_counts, per_thread=False)
 
     def forget_holders(self) -> None:
-        """The threads that held the limit do not exist in a forked child."""
+        """Lifts the limit in a forked child, where the threads that held it do not exist."""
         if self._holders:
-            _set_threads(_libraries(False), self._shared)
-        self._lock, self._holders = threading.Lock(), 0
+            _set_thread_counts(self._process_counts, per_thread=False)
+        self._lock = threading.Lock()
+        self._holders = 0
 
 
 serial_blas = _SerialBlas()

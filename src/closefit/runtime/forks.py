@@ -1,4 +1,4 @@
-"""Polars waits for ever in a forked child if its threads had started, so that is refused."""
+"""Refuses Polars in a forked child, where it hangs if its threads had started in the parent."""
 
 import os
 import sys
@@ -7,31 +7,41 @@ from pathlib import Path
 
 from closefit.errors import ClosefitError
 
-_had_threads: list[bool] = []
-_broken = False
+_POLARS_THREADS = ("polars", "async-executor", "tokio")
+"""How the names of Polars's threads begin."""
+
+_started_before_fork = False
+_would_hang = False
 
 
 def require_polars() -> None:
     """Refuses work for Polars in a process where it would hang."""
-    if _broken:
+    if _would_hang:
         raise ClosefitError(
             "this needs Polars, which cannot run in a forked process once its parent has used it. "
             'Start the workers with multiprocessing.get_context("spawn"), or pass them arrays.'
         )
 
 
-def _before_fork() -> None:
-    used = "polars" in sys.modules
-    if used and sys.platform == "linux":  # where the threads can be seen
+def _polars_may_have_threads() -> bool:
+    if "polars" not in sys.modules:
+        return False
+    if sys.platform == "linux":  # elsewhere the threads cannot be seen
         with suppress(OSError):
             names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
-            used = any(name.startswith(("polars", "async-executor", "tokio")) for name in names)
-    _had_threads[:] = [used]
+            return any(name.startswith(_POLARS_THREADS) for name in names)
+    return True
+
+
+def _before_fork() -> None:
+    global _started_before_fork
+    _started_before_fork = _polars_may_have_threads()
 
 
 def _in_child() -> None:
-    global _broken
-    _broken = _broken or any(_had_threads)
+    global _would_hang
+    if _started_before_fork:
+        _would_hang = True
 
 
 if hasattr(os, "register_at_fork"):

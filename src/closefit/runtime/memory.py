@@ -1,4 +1,4 @@
-"""Refuses work that cannot fit, before it starts."""
+"""Refuses work that cannot fit in memory before it starts, and aligns arrays for kernels."""
 
 import math
 import os
@@ -6,15 +6,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePath
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from closefit.errors import ClosefitError, option
 from closefit.types import Array
 
-LINE = 8
+_FLOAT_BYTES = 8
+_GIGABYTE = 1e9
+
+LINE_BYTES = 64
+"""The size of a cache line."""
+LINE = LINE_BYTES // _FLOAT_BYTES
 """The float64 values in a cache line."""
+
+_COPIES_IN_A_MERGE = 5
+"""Merging holds two factors, their stack, which is as large as both, and the result."""
 
 
 class TooLarge(ClosefitError):
@@ -23,19 +31,21 @@ class TooLarge(ClosefitError):
 
 @cache
 def memory() -> float:
-    """The machine's, or its container's, in bytes."""
+    """The bytes of memory that this machine has, or that its container is allowed."""
     if not hasattr(os, "sysconf"):
         return math.inf
-    return min(
-        [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *cgroup_limits(Path("/"))]
-    )
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *cgroup_limits(Path("/"))])
 
 
 def cgroup_limits(root: Path) -> Iterator[int]:
-    """Those of this process's control group and of the groups around it, in either version."""
+    """The memory limits of this process's Linux control group and of the groups around it."""
     groups = root / "proc/self/cgroup"
-    for line in groups.read_text().splitlines() if groups.exists() else []:
+    if not groups.exists():
+        return
+    for line in groups.read_text().splitlines():
         _, controllers, group = line.split(":", 2)
+        # Only version 1 of control groups names the controllers.
         name = "memory.limit_in_bytes" if controllers else "memory.max"
         own = PurePath(group.lstrip("/"))
         for folder in [own, *own.parents]:
@@ -45,24 +55,29 @@ def cgroup_limits(root: Path) -> Iterator[int]:
 
 def require_memory(values: float, what: str) -> None:
     """Refuses work that would hold more float64 values than the machine can."""
-    if 8 * values > memory():
+    needed = values * _FLOAT_BYTES
+    if needed > memory():
         raise TooLarge(
-            f"{what} would take {8 * values / 1e9:,.1f} GB, and this machine has "
-            f"{memory() / 1e9:,.1f}. Ask pca for a few components, as with {option('k', 50)}, "
-            f"or choose fewer columns with {option('columns', '…')}."
+            f"{what} would take {needed / _GIGABYTE:,.1f} GB, and this machine has "
+            f"{memory() / _GIGABYTE:,.1f}. Ask pca for a few components, as with "
+            f"{option('k', 50)}, or choose fewer columns with {option('columns', '…')}."
         )
 
 
 def require_room_for_summary(rows: int, width: int) -> None:
     """Refuses rows so wide that merging their factors would not fit."""
-    require_memory(5 * rows * width, f"a summary of {width:,} columns")
+    require_memory(_COPIES_IN_A_MERGE * rows * width, f"a summary of {width:,} columns")
 
 
-def aligned(rows: int, columns: int, dtype: Any = np.float64, multiple: int = 1) -> Array:
-    """Zeros whose rows start on cache lines, with the columns made up to that and to a multiple."""
-    size = np.dtype(dtype).itemsize
-    multiple = math.lcm(multiple, line := 8 * LINE // size)
-    stride = -(-columns // multiple) * multiple
-    room = np.zeros(rows * stride + line, dtype)
-    skip = -room.ctypes.data // size % line
-    return room[skip : skip + rows * stride].reshape(rows, stride)
+def aligned(rows: int, columns: int, dtype: DTypeLike = np.float64, multiple: int = 1) -> Array:
+    """A matrix of zeros whose rows start on cache lines.
+
+    Its columns are rounded up to whole cache lines, and to a multiple of `multiple`.
+    """
+    itemsize = np.dtype(dtype).itemsize
+    line = LINE_BYTES // itemsize
+    multiple = math.lcm(multiple, line)
+    columns += -columns % multiple
+    room = np.zeros(rows * columns + line, dtype)
+    skip = -room.ctypes.data // itemsize % line
+    return room[skip : skip + rows * columns].reshape(rows, columns)

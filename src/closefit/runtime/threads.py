@@ -10,7 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from functools import lru_cache, reduce
-from itertools import chain, islice
 from typing import TypeVar
 
 from closefit.types import T
@@ -19,12 +18,18 @@ from .blas import limit_this_thread, serial_blas
 R = TypeVar("R")
 
 _FAN_IN = 8
+"""The parts that `merge_all` merges one after another, before it starts another branch."""
+_MOST_THREADS = 256
+_POOLS_KEPT = 4
+
 _this_thread = threading.local()
 
 
 def _cores() -> tuple[int, ...]:
-    """Those that this thread may use, where the system lets threads be placed."""
-    return tuple(sorted(os.sched_getaffinity(0))) if sys.platform == "linux" else ()
+    """The cores that this thread may use, or none if the system does not let threads be placed."""
+    if sys.platform == "linux":
+        return tuple(sorted(os.sched_getaffinity(0)))
+    return ()
 
 
 def _move_to(cores: tuple[int, ...]) -> None:
@@ -33,22 +38,23 @@ def _move_to(cores: tuple[int, ...]) -> None:
             os.sched_setaffinity(0, cores)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=_POOLS_KEPT)
 def _pool(threads: int, cores: tuple[int, ...]) -> ThreadPoolExecutor:
-    """Kept between calls, since starting threads takes as long as a small fit."""
+    """Workers, which are kept between calls since starting threads takes as long as a small fit."""
     turns = itertools.count()
 
     def start() -> None:
         limit_this_thread()
         _this_thread.home = cores[next(turns) :: threads]
 
-    return ThreadPoolExecutor(threads, "closefit", start)
+    return ThreadPoolExecutor(threads, thread_name_prefix="closefit", initializer=start)
 
 
 def _run(work: Callable[[T], R], item: T, cores: tuple[int, ...]) -> R:
-    """Linux can wake all workers on one core and leave them there, so each waits on its own.
+    """Does one item's work on any core, and then sends the worker back to wait on its home core.
 
-    It is free while it works, as any thread that it starts would inherit the restriction.
+    Linux can otherwise wake all workers on one core and leave them there. A worker is not pinned
+    while it works, since any thread that it started would inherit the restriction.
     """
     _move_to(cores)
     try:
@@ -62,20 +68,22 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_parallel(
-    work: Callable[[T], R], items: Iterable[T], most: int = 256
+    work: Callable[[T], R], items: Iterable[T], most: int = _MOST_THREADS
 ) -> Generator[R, None, None]:
-    """`map` on at `most` so many threads, in order. Close it if it is left early."""
+    """`map` on at most `most` threads, with the results in order. Close it if it is left early."""
     items = iter(items)
-    first = list(islice(items, 2))
+    first = list(itertools.islice(items, 2))
     # A worker that waited for the pool could be waiting for itself.
     if len(first) < 2 or hasattr(_this_thread, "home"):
-        yield from map(work, chain(first, items))
+        yield from map(work, itertools.chain(first, items))
         return
     with serial_blas() as allowed:
-        pool = _pool(threads := min(allowed, most), cores := _cores())
+        threads = min(allowed, most)
+        cores = _cores()
+        pool = _pool(threads, cores)
         running: deque[Future[R]] = deque()
         try:
-            for item in chain(first, items):
+            for item in itertools.chain(first, items):
                 running.append(pool.submit(copy_context().run, _run, work, item, cores))
                 if len(running) > threads + 1:
                     yield running.popleft().result()
@@ -95,12 +103,15 @@ def run_all(work: Callable[[T], object], items: Iterable[T]) -> None:
 
 def merge_all(merge: Callable[[T, T], T], parts: Iterable[T]) -> T | None:
     """Merges parts in order, in a tree, so that rounding and memory grow as the logarithm."""
-    levels: dict[int, T] = {}
+    branches: dict[int, T] = {}  # the unfinished one on each level of the tree
     for count, part in enumerate(parts, 1):
-        for level in range(count):
-            if level in levels:
-                part = merge(levels.pop(level), part)
-            if count % _FAN_IN ** (level + 1):
+        for level in itertools.count():
+            if level in branches:
+                part = merge(branches.pop(level), part)
+            branch_is_full = count % _FAN_IN ** (level + 1) == 0
+            if not branch_is_full:
+                branches[level] = part
                 break
-        levels[level] = part
-    return reduce(merge, (levels[i] for i in sorted(levels, reverse=True))) if levels else None
+    if not branches:
+        return None
+    return reduce(merge, (branches[level] for level in sorted(branches, reverse=True)))

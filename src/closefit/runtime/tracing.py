@@ -1,4 +1,4 @@
-"""Kernels that compile in a twentieth of a second, where Numba would take several.
+"""Compiles vector loops in a twentieth of a second, where Numba would take several.
 
 A traced function runs once, on stand-ins that write LLVM's instructions as they are used. So a
 Python `for` or `if` shapes the code, and `span` and `when` are the loops and branches in it.
@@ -6,37 +6,48 @@ No index is checked.
 """
 
 import ctypes
+import itertools
+import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import cache, wraps
-from typing import Any
+from functools import wraps
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import binding, ir
 
+from . import processor
 from .blas import lacks_wide_vectors
-from .values import INDEX, Matrix, Value, Variable, emitting
+from .values import INDEX, Index, Matrix, Value, Variable, as_index, emitting
+
+_Kind: TypeAlias = tuple[np.dtype[Any], bool, bool] | type[int] | type[float] | None
+"""What the code depends on in an argument: for a matrix, its dtype and its contiguous axes."""
 
 _compiling = threading.Lock()
 
 
-def span(start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
+def span(start: Index, stop: Index, step: Index = 1) -> Iterator[Value]:
     """`range` in the compiled code, for a positive step."""
-    builder, counter = emitting.get(), Variable(Value.of(start))
+    builder = emitting.get()
+    counter = Variable(as_index(start))
     head, body, end = (builder.append_basic_block() for _ in range(3))
     builder.branch(head)
+
     builder.position_at_end(head)
-    builder.cbranch(((index := counter.get()) < stop).ir, body, end)
+    index = counter.get()
+    builder.cbranch((index < stop).ir, body, end)
+
     builder.position_at_end(body)
     yield index
     counter.set(index + step)
     builder.branch(head)
+
     builder.position_at_end(end)
 
 
 def when(condition: Value) -> AbstractContextManager[object]:
-    """`if` in the compiled code."""
+    """`if` in the compiled code: `with when(x > 0): …`"""
     branch: AbstractContextManager[object] = emitting.get().if_then(condition.ir)
     return branch
 
@@ -44,94 +55,117 @@ def when(condition: Value) -> AbstractContextManager[object]:
 def block_product(
     left: Callable[[int, Value], Value],
     right: Callable[[Value, int], Value],
-    terms: tuple[Value | int, Value | int],
+    terms: tuple[Index, Index],
     starts: list[list[Value]],
 ) -> list[list[Value]]:
-    """starts[a][b] + Σ left(a, j) · right(j, b), of numbers and vectors, summed in registers."""
-    sums = [list(map(Variable, row)) for row in starts]
+    """A block of a matrix product, summed in registers: starts[a][b] + Σ left(a, j) · right(j, b).
+
+    `left` gives numbers and `right` vectors, and j runs over the range `terms`.
+    """
+    sums = [[Variable(start) for start in row] for row in starts]
     for j in span(*terms):
         vectors = [right(j, b) for b in range(len(starts[0]))]
         for a, row in enumerate(sums):
-            number = left(a, j).filled(vectors[0].ir.type.count)
+            number = vectors[0].like(left(a, j))
             for total, vector in zip(row, vectors, strict=True):
                 total.add_product(number, vector)
     return [[total.get() for total in row] for row in sums]
 
 
-def traced(function: Callable[..., None]) -> Callable[..., None]:
-    """Runs a function of matrices, whole numbers and Nones as machine code, without the GIL.
+def outruns_blas() -> bool:
+    """Whether traced kernels beat BLAS even at large products, by using wider vectors."""
+    return processor.host() is processor.AVX512 and lacks_wide_vectors()
 
-    It is compiled for each set of keywords, dtypes and contiguous axes that it meets.
+
+def traced(function: Callable[..., None]) -> Callable[..., None]:
+    """Runs a function of matrices, numbers and Nones as machine code, without the GIL.
+
+    The function gets its keywords and its Nones as they are, and stand-ins for the rest. It is
+    compiled once for each set of keywords, dtypes and contiguous axes that it meets.
     """
-    compiled: dict[Any, Any] = {}
+    compiled: dict[tuple[object, ...], _MachineCode] = {}
 
     @wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> None:
-        words: list[int] = []
-        kinds: list[Any] = []
-        for given in arguments:
-            if isinstance(given, np.ndarray):
-                words += given.ctypes.data, *given.shape, *given.strides
-                kinds.append((given.dtype, *(step == given.itemsize for step in given.strides)))
-            else:
-                words += () if given is None else (given,)
-                kinds.append(None if given is None else int)
-        if (key := (*kinds, *keywords.items())) not in compiled:
+    def call(*arguments: Any, **keywords: object) -> None:
+        kinds, words = _flattened(arguments)
+        key = (*kinds, *keywords.items())
+        if key not in compiled:
             with _compiling:
-                compiled[key] = compiled.get(key) or _compile(_trace(function, kinds, keywords))
-        compiled[key][0]((ctypes.c_int64 * len(words))(*words))
+                if key not in compiled:
+                    compiled[key] = _MachineCode(_trace(function, kinds, keywords), words)
+        compiled[key].run(words)
 
     return call
 
 
-def _trace(function: Callable[..., None], kinds: list[Any], keywords: dict[str, Any]) -> ir.Module:
-    """The function as code that reads its arguments from one array of words."""
-    signature = ir.FunctionType(ir.VoidType(), [ir.PointerType()])
-    code = ir.Function(module := ir.Module(), signature, "kernel")
-    builder = ir.IRBuilder(code.append_basic_block())
+def _flattened(arguments: Sequence[Any]) -> tuple[list[_Kind], list[float]]:
+    """The kind of each argument, and the numbers that the kernel reads them all from."""
+    kinds: list[_Kind] = []
+    words: list[float] = []
+    for given in arguments:
+        if isinstance(given, np.ndarray):
+            down, along = given.strides
+            kinds.append((given.dtype, down == given.itemsize, along == given.itemsize))
+            words += (given.ctypes.data, *given.shape, down, along)
+        elif given is None:
+            kinds.append(None)
+        else:
+            kinds.append(float if isinstance(given, float) else int)
+            words.append(given)
+    return kinds, words
+
+
+def _trace(function: Callable[..., None], kinds: list[_Kind], keywords: dict[str, Any]) -> str:
+    """The function in LLVM's language, reading its arguments from one array of 8-byte words."""
+    module = ir.Module()
+    kernel = ir.Function(module, ir.FunctionType(ir.VoidType(), [ir.PointerType()]), "kernel")
+    builder = ir.IRBuilder(kernel.append_basic_block())
     places = (
-        builder.gep(code.args[0], [INDEX(i)], source_etype=INDEX) for i in range(5 * len(kinds))
+        builder.gep(kernel.args[0], [INDEX(i)], source_etype=INDEX) for i in itertools.count()
     )
     words = (Value(builder.load(place, typ=INDEX)) for place in places)
     token = emitting.set(builder)
     try:
-        stand_ins = [
-            kind and (next(words) if kind is int else Matrix(words, *kind)) for kind in kinds
-        ]
-        function(*stand_ins, **keywords)
+        function(*[_stand_in(kind, words) for kind in kinds], **keywords)
     finally:
         emitting.reset(token)
     builder.ret_void()
-    return module
+    return str(module)
 
 
-def _compile(code: ir.Module) -> tuple[Any, Any]:
-    """The function, and the engine that holds its memory."""
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        binding.get_host_cpu_name(), _features(), opt=2, jit=True
-    )
-    module = binding.parse_assembly(str(code), binding.create_context())
-    passes = binding.create_new_module_pass_manager()
-    passes.add_sroa_pass()  # variables become registers
-    passes.add_loop_rotate_pass()
-    passes.run(module, binding.create_pass_builder(machine, binding.PipelineTuningOptions()))
-    engine = binding.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("kernel")), engine
+def _stand_in(kind: _Kind, words: Iterator[Value]) -> Matrix | Value | None:
+    if kind is None:
+        return None
+    if isinstance(kind, tuple):
+        return Matrix(words, *kind)
+    if kind is float:
+        return Value(emitting.get().bitcast(next(words).ir, ir.DoubleType()))
+    return next(words)
 
 
-@cache
-def _features() -> str:
-    return str(binding.get_host_cpu_features().flatten())
+class _MachineCode:
+    """A traced kernel, compiled for this processor and for words of the same types as these."""
 
+    def __init__(self, code: str, words: list[float]) -> None:
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        target = binding.Target.from_triple(binding.get_process_triple())
+        machine = target.create_target_machine(
+            binding.get_host_cpu_name(), processor.features(), opt=2, jit=True
+        )
+        module = binding.parse_assembly(code, binding.create_context())
+        # The code is vectorised already, so LLVM's slow passes have nothing to add.
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()  # variables become registers
+        passes.add_loop_rotate_pass()
+        passes.run(module, binding.create_pass_builder(machine, binding.PipelineTuningOptions()))
 
-def outruns_blas() -> bool:
-    """Whether kernels are quicker even at large products, for having wider vectors."""
-    return vector_bytes() > 32 and lacks_wide_vectors()
+        self._engine = binding.create_mcjit_compiler(module, machine)  # owns the code's memory
+        self._engine.finalize_object()
+        address = self._engine.get_function_address("kernel")
+        self._function = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)
+        formats = ["d" if isinstance(word, float) else "q" for word in words]
+        self._layout = struct.Struct("".join(formats))
 
-
-def vector_bytes() -> int:
-    """The size of this processor's vector registers, or of two where they are short."""
-    return 64 if "+avx512f" in _features() else 32
+    def run(self, words: list[float]) -> None:
+        self._function(self._layout.pack(*words))

@@ -1,182 +1,328 @@
-"""What a traced kernel computes with: numbers, vectors of them, variables and matrices."""
+"""What a traced kernel computes with: numbers, vectors of them, variables and matrices.
+
+None of these holds data. Each operation on one writes an LLVM instruction into the kernel that is
+being traced, and returns a stand-in for that instruction's result.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from llvmlite import ir
+from numpy.typing import DTypeLike
+
+from .processor import host
 
 emitting: ContextVar[Any] = ContextVar("emitting")
-"""The builder of the kernel that is being traced."""
+"""The instruction builder of the kernel that is being traced."""
 
-Operator = Callable[["Value", "Value | float"], "Value"]
+Number: TypeAlias = "Value | float"
+Index: TypeAlias = "Value | int"
+Operator: TypeAlias = Callable[["Value", Number], "Value"]
 
 INDEX = ir.IntType(64)
-_LANE, _BYTE = ir.IntType(32), ir.IntType(8)
+_INT32 = ir.IntType(32)
+_BYTE = ir.IntType(8)
+_REALS = {np.dtype(np.float32): ir.FloatType(), np.dtype(np.float64): ir.DoubleType()}
 
 
-def _type(dtype: Any) -> Any:
-    dtype = np.dtype(dtype)
-    reals = {4: ir.FloatType(), 8: ir.DoubleType()}
-    return reals[dtype.itemsize] if dtype.kind == "f" else ir.IntType(8 * dtype.itemsize)
+class _StandIn:
+    """Something whose content is known only when the kernel runs, and so not to Python."""
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            f"a traced {type(self).__name__} is neither true nor false until the kernel runs. "
+            "Branch with `when` or `choose`, combine conditions with &, | and ~, and test an "
+            "optional argument with `is not None`."
+        )
 
 
-def _operator(whole: str, real: str = "") -> "Operator":
-    def emit(self: "Value", other: "Value | float") -> "Value":
-        instruction = getattr(emitting.get(), whole if self.ir.type == INDEX else real)
-        return Value(instruction(self.ir, self.like(other).ir))
+def _arithmetic(whole: str | None, real: str | None) -> Operator:
+    """An operator from the names of LLVM's instructions for whole numbers and for reals."""
+
+    def emit(self: "Value", other: Number) -> "Value":
+        left, right = _alike(self, other)
+        name = real if left.is_real else whole
+        if name is None:
+            raise TypeError("use / for traced reals, and //, & and | for whole numbers")
+        return Value(getattr(emitting.get(), name)(left.ir, right.ir))
 
     return emit
 
 
-def _comparison(sign: str) -> "Operator":
-    def emit(self: "Value", other: "Value | float") -> "Value":
+def _reflected(operator: Operator) -> Operator:
+    return lambda self, other: operator(self.like(other), self)
+
+
+def _comparison(sign: str) -> Operator:
+    """As in Python, only != holds for NaN."""
+
+    def emit(self: "Value", other: Number) -> "Value":
         builder = emitting.get()
-        compare = builder.icmp_signed if self.ir.type == INDEX else builder.fcmp_ordered
-        return Value(compare(sign, self.ir, self.like(other).ir))
+        left, right = _alike(self, other)
+        if not left.is_real:
+            return Value(builder.icmp_signed(sign, left.ir, right.ir))
+        if sign == "!=":
+            return Value(builder.fcmp_unordered(sign, left.ir, right.ir))
+        return Value(builder.fcmp_ordered(sign, left.ir, right.ir))
 
     return emit
 
 
-class Value:
-    """A whole number, a real one, or a vector whose *lanes* are worked on together."""
+class Value(_StandIn):
+    """A whole number, a real, a condition, or a vector whose *lanes* are worked on together.
+
+    A number that meets a vector is repeated in each lane, as NumPy would broadcast it.
+    """
 
     def __init__(self, instruction: Any) -> None:
         self.ir = instruction
 
-    @classmethod
-    def of(cls, number: "Value | int") -> "Value":
-        return number if isinstance(number, Value) else cls(INDEX(number))
+    @property
+    def lanes(self) -> int | None:
+        """The length of a vector, or None for a single number."""
+        return getattr(self.ir.type, "count", None)
 
-    def like(self, other: "Value | float") -> "Value":
-        """A Python number as a value of this type."""
-        return other if isinstance(other, Value) else Value(self.ir.type(other))
+    @property
+    def is_real(self) -> bool:
+        return not isinstance(_element(self.ir.type), ir.IntType)
 
-    __add__ = __radd__ = _operator("add", "fadd")
-    __mul__ = __rmul__ = _operator("mul", "fmul")
-    __sub__, __floordiv__ = _operator("sub", "fsub"), _operator("sdiv")
-    __lt__, __gt__, equals = map(_comparison, ["<", ">", "=="])
+    __add__ = __radd__ = _arithmetic("add", "fadd")
+    __mul__ = __rmul__ = _arithmetic("mul", "fmul")
+    __sub__ = _arithmetic("sub", "fsub")
+    __rsub__ = _reflected(__sub__)
+    __truediv__ = _arithmetic(None, "fdiv")
+    __rtruediv__ = _reflected(__truediv__)
+    __floordiv__ = _arithmetic("sdiv", None)  # rounds toward zero
+    __and__ = _arithmetic("and_", None)
+    __or__ = _arithmetic("or_", None)
 
-    __or__ = _operator("or_", "or_")
+    __lt__ = _comparison("<")
+    __gt__ = _comparison(">")
+    __eq__ = _comparison("==")  # type: ignore[assignment]
+    __ne__ = _comparison("!=")  # type: ignore[assignment]
+
+    def __neg__(self) -> "Value":
+        return self * -1
 
     def __invert__(self) -> "Value":
         return Value(emitting.get().not_(self.ir))
 
     def __abs__(self) -> "Value":
-        return call("fabs", self)
+        return _function("fabs", self)
 
-    def choose(self, yes: "Value", no: "Value | float") -> "Value":
-        """`yes` where this condition holds, and otherwise `no`."""
+    def choose(self, yes: "Value", no: Number) -> "Value":
+        """`yes` where this condition holds, and otherwise `no`. Both are computed."""
         return Value(emitting.get().select(self.ir, yes.ir, yes.like(no).ir))
 
     def all(self) -> "Value":
         """Whether this condition holds in every lane."""
-        bits = emitting.get().bitcast(self.ir, ir.IntType(self.ir.type.count))
-        return Value(emitting.get().icmp_signed("==", bits, bits.type(-1)))
+        bits = Value(emitting.get().bitcast(self.ir, ir.IntType(self.lanes)))
+        return ~bits == 0
 
-    def astype(self, dtype: Any) -> "Value":
-        """Reals in another precision, or a whole number with more bits."""
-        kind, builder = _type(dtype), emitting.get()
-        kind = ir.VectorType(kind, self.ir.type.count) if hasattr(self.ir.type, "count") else kind
-        convert = {"f8": builder.fpext, "f4": builder.fptrunc, "i8": builder.sext}
-        return Value(convert[np.dtype(dtype).str[1:]](self.ir, kind))
+    def astype(self, dtype: DTypeLike) -> "Value":
+        """Reals in another precision, or whole numbers as reals or with more bits."""
+        builder = emitting.get()
+        target = _type(dtype, self.lanes)
+        if np.dtype(dtype).kind != "f":
+            return Value(builder.sext(self.ir, target))
+        if not self.is_real:
+            return Value(builder.sitofp(self.ir, target))
+        if dtype == np.float64:
+            return Value(builder.fpext(self.ir, target))
+        return Value(builder.fptrunc(self.ir, target))
+
+    def like(self, other: Number) -> "Value":
+        """Another number with this value's type and lanes."""
+        if not isinstance(other, Value):
+            return Value(self.ir.type(other))
+        if self.lanes and not other.lanes:
+            return other.filled(self.lanes)
+        return other
 
     def filled(self, lanes: int) -> "Value":
-        """This number in every lane."""
-        return (one := vector([self]))._shuffled(one, [0] * lanes)
+        """This number in every lane of a vector."""
+        single = vector([self])
+        return _shuffled(single, single, [0] * lanes)
 
-    def _shuffled(self, other: "Value", picks: Sequence[int]) -> "Value":
-        mask = ir.VectorType(_LANE, len(picks))(list(picks))
-        return Value(emitting.get().shuffle_vector(self.ir, other.ir, mask))
+
+def _type(dtype: DTypeLike, lanes: int | None = None) -> Any:
+    """LLVM's type for a number or a vector."""
+    dtype = np.dtype(dtype)
+    if lanes:
+        return ir.VectorType(_type(dtype), lanes)
+    if dtype.kind == "f":
+        return _REALS[dtype]
+    return ir.IntType(8 * dtype.itemsize)
+
+
+def _element(kind: Any) -> Any:
+    return getattr(kind, "element", kind)
+
+
+def _alike(*numbers: Number) -> list[Value]:
+    """The operands of one instruction, all with the type of the one that has most lanes."""
+    values = [number for number in numbers if isinstance(number, Value)]
+    widest = max(values, key=lambda value: value.lanes or 0)
+    return [widest.like(number) for number in numbers]
+
+
+def as_index(number: Index) -> Value:
+    if isinstance(number, Value):
+        return number
+    return Value(INDEX(number))
 
 
 def vector(numbers: Sequence[Value]) -> Value:
+    """A vector with one of these numbers in each lane."""
     lanes = ir.VectorType(numbers[0].ir.type, len(numbers))(None)
     for lane, number in enumerate(numbers):
-        lanes = emitting.get().insert_element(lanes, number.ir, _LANE(lane))
+        lanes = emitting.get().insert_element(lanes, number.ir, _INT32(lane))
     return Value(lanes)
 
 
-def least(a: Value, b: Value) -> Value:
+def _shuffled(a: Value, b: Value, picks: Sequence[int]) -> Value:
+    """Some lanes of two vectors, which are counted through a and then through b."""
+    mask = ir.VectorType(_INT32, len(picks))(list(picks))
+    return Value(emitting.get().shuffle_vector(a.ir, b.ir, mask))
+
+
+def least(a: Value, b: Number) -> Value:
     return (a < b).choose(a, b)
+
+
+def greatest(a: Value, b: Number) -> Value:
+    return (a > b).choose(a, b)
+
+
+def sqrt(value: Value) -> Value:
+    return _function("sqrt", value)
+
+
+def mul_add(a: Number, b: Number, c: Number) -> Value:
+    """a·b + c in the quickest way, which may round once or twice."""
+    return _function("fmuladd", a, b, c)
+
+
+def fma(a: Number, b: Number, c: Number) -> Value:
+    """a·b + c, rounded only once."""
+    return _function("fma", a, b, c)
 
 
 def totals(vectors: Sequence[Value]) -> Value:
     """A vector of the sums of some vectors, whose number is a power of two."""
     count = len(vectors)
-    while (lanes := vectors[0].ir.type.count) * len(vectors) > count:
-        pairs = list(zip(vectors[::2], vectors[1::2] or vectors, strict=True))
-        size = lanes * min(len(vectors), 2)
-        vectors = [
-            a._shuffled(b, range(0, size, 2)) + a._shuffled(b, range(1, size, 2)) for a, b in pairs
-        ]
-    return vectors[0]
+    lanes = vectors[0].ir.type.count
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [_add_neighbours(a, b, lanes) for a, b in pairs]
+    [sums] = vectors
+    while lanes > count:
+        lanes //= 2
+        sums = _add_neighbours(sums, sums, lanes)
+    return sums
 
 
-def call(name: str, *vectors: Value) -> Value:
-    """One of LLVM's functions of vectors: `fma` rounds once, and `fmuladd` is the quickest."""
-    kind = vectors[0].ir.type
-    full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-    return _intrinsic(full_name, kind, [each.ir for each in vectors])
+def _add_neighbours(a: Value, b: Value, count: int) -> Value:
+    """The first `count` of a₀ + a₁, a₂ + a₃, …, b₀ + b₁, …"""
+    return _shuffled(a, b, range(0, 2 * count, 2)) + _shuffled(a, b, range(1, 2 * count, 2))
+
+
+def _function(name: str, *numbers: Number) -> Value:
+    """Calls one of LLVM's functions of reals, whose name ends in the type of its arguments."""
+    arguments = [value.ir for value in _alike(*numbers)]
+    kind = arguments[0].type
+    return _intrinsic(f"llvm.{name}.{_suffix(kind)}", kind, arguments)
+
+
+def _suffix(kind: Any) -> str:
+    if isinstance(kind, ir.VectorType):
+        return f"v{kind.count}{kind.element.intrinsic_name}"
+    return str(kind.intrinsic_name)
 
 
 def _intrinsic(name: str, result: Any, arguments: list[Any]) -> Value:
-    module, kind = emitting.get().module, ir.FunctionType(result, [a.type for a in arguments])
-    function = module.globals.get(name) or ir.Function(module, kind, name)
-    return Value(emitting.get().call(function, arguments))
+    builder = emitting.get()
+    if name not in builder.module.globals:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        ir.Function(builder.module, signature, name)
+    return Value(builder.call(builder.module.globals[name], arguments))
 
 
-class Variable:
+class Variable(_StandIn):
     """A value that changes in a loop or a branch."""
 
     def __init__(self, value: Value) -> None:
-        builder, self.type = emitting.get(), value.ir.type
-        with builder.goto_entry_block():
-            self.place = builder.alloca(self.type)
+        builder = emitting.get()
+        self._type = value.ir.type
+        with builder.goto_entry_block():  # only from there does LLVM move it into a register
+            self._place = builder.alloca(self._type)
         self.set(value)
 
+    def __eq__(self, other: Number) -> Value:  # type: ignore[override]
+        return self.get() == other
+
     def get(self) -> Value:
-        return Value(emitting.get().load(self.place, typ=self.type))
+        return Value(emitting.get().load(self._place, typ=self._type))
 
     def set(self, value: Value) -> None:
-        emitting.get().store(value.ir, self.place)
+        emitting.get().store(value.ir, self._place)
 
-    def add_product(self, a: Value, b: Value) -> None:
-        self.set(call("fmuladd", a, b, self.get()))
+    def add_product(self, a: Number, b: Number) -> None:
+        self.set(mul_add(a, b, self.get()))
 
 
-class Matrix:
-    """A two-dimensional array of any layout. Vectors are stored along its rows."""
+class Matrix(_StandIn):
+    """A two-dimensional array of any layout. A vector is stored along a row.
 
-    def __init__(self, words: Iterator[Value], dtype: Any, *contiguous: bool) -> None:
-        self.start = emitting.get().inttoptr(next(words).ir, ir.PointerType())
-        self.dtype, self.shape, self.contiguous = dtype, (next(words), next(words)), contiguous
-        strides = zip((next(words), next(words)), contiguous, strict=True)
-        self.strides = [dtype.itemsize if known else step for step, known in strides]
+    Attributes:
+        lanes: How many of its numbers one register holds.
+        contiguous: For each axis, whether neighbours along it are neighbours in memory.
+        strides: In bytes. A kernel that knows one may set it, and gets quicker addressing.
+    """
 
-    def address(self, i: Value | int, j: Value | int, further: Value | int = 0) -> Any:
-        offset = Value.of(i) * self.strides[0] + Value.of(j) * self.strides[1] + further
-        return emitting.get().gep(self.start, [offset.ir], source_etype=_BYTE)
+    def __init__(self, words: Iterator[Value], dtype: np.dtype[Any], *contiguous: bool) -> None:
+        """Reads the address, the shape and the strides from the kernel's arguments."""
+        self.dtype = dtype
+        self.lanes = host().lanes(dtype)
+        self.contiguous = contiguous
+        self._start = emitting.get().inttoptr(next(words).ir, ir.PointerType())
+        self.shape = (next(words), next(words))
+        self.strides: list[Index] = [next(words), next(words)]
+        for axis in range(2):
+            if contiguous[axis]:
+                self.strides[axis] = dtype.itemsize
 
-    def __getitem__(self, at: tuple[Value | int, Value | int]) -> Value:
-        return Value(emitting.get().load(self.address(*at), typ=_type(self.dtype), align=1))
+    def __getitem__(self, at: tuple[Index, Index]) -> Value:
+        return self._load(*at, _type(self.dtype))
 
-    def __setitem__(self, at: tuple[Value | int, Value | int], value: Value) -> None:
-        emitting.get().store(value.ir, self.address(*at), align=1)
+    def __setitem__(self, at: tuple[Index, Index], value: Value) -> None:
+        emitting.get().store(value.ir, self._address(*at), align=1)
 
-    def along(self, i: Value | int, j: Value | int, lanes: int) -> Value:
-        """self[i, j], self[i, j + 1], …, which must be neighbours in memory."""
-        kind = ir.VectorType(_type(self.dtype), lanes)
-        return Value(emitting.get().load(self.address(i, j), typ=kind, align=1))
+    def full(self, number: float) -> Value:
+        """A whole vector of this matrix's type, with one number in every lane."""
+        return Value(_type(self.dtype, self.lanes)(number))
 
-    def down(self, i: Value, j: Value | int, lanes: int) -> Value:
+    def along(self, i: Index, j: Index, lanes: int | None = None) -> Value:
+        """self[i, j], self[i, j + 1], …, which must be neighbours. By default, a whole vector."""
+        return self._load(i, j, _type(self.dtype, lanes or self.lanes))
+
+    def down(self, i: Value, j: Index, lanes: int) -> Value:
         """self[i, j], self[i + 1, j], …"""
         if self.contiguous[0]:
             return self.along(i, j, lanes)
         return vector([self[i + lane, j] for lane in range(lanes)])
 
     def prefetch(self, i: Value, further: Value) -> None:
-        """Asks the second cache for what lies so many bytes after row i. It need not exist."""
-        arguments = [self.address(i, 0, further), _LANE(0), _LANE(2), _LANE(1)]
+        """Asks the L2 cache for what lies so many bytes after row i. It need not exist."""
+        for_reading, into_l2, as_data = map(_INT32, (0, 2, 1))
+        arguments = [self._address(i, 0, further), for_reading, into_l2, as_data]
         _intrinsic("llvm.prefetch.p0", ir.VoidType(), arguments)
+
+    def _load(self, i: Index, j: Index, kind: Any) -> Value:
+        return Value(emitting.get().load(self._address(i, j), typ=kind, align=1))
+
+    def _address(self, i: Index, j: Index, further: Index = 0) -> Any:
+        offset = as_index(i) * self.strides[0] + as_index(j) * self.strides[1] + further
+        return emitting.get().gep(self._start, [offset.ir], source_etype=_BYTE)

@@ -1,57 +1,77 @@
 """Centring, the product and the offset in one compiled loop, which visits each row once."""
 
 from itertools import product
+from math import ceil
 
 from closefit.runtime.memory import aligned
-from closefit.runtime.tracing import block_product, span, traced, vector_bytes
+from closefit.runtime.processor import host
+from closefit.runtime.tracing import block_product, span, traced
 from closefit.runtime.values import Matrix, Value, Variable, least
 from closefit.types import Array
 
 _DEPTH = 128
-"""The terms of one sum. More would round more, and push the matrix out of the first cache."""
+"""The terms of one sum. More would round more, and push the matrix out of the L1 cache."""
+_LEAST_DOWN, _MOST_DOWN = 6, 8
+"""The rows of a block: enough to repay loading a vector, and few enough to address by register."""
+_L1_BYTES = 2**15
+_SHORT_TILE, _LONG_TILE = 2, 8
+"""The blocks of rows in a tile. It takes a long one to repay fetching a matrix from outside L1."""
 
 
 class CompiledMap:
-    """(rows − origin) · matrix + the offsets in turn, all in the matrix's precision."""
+    """(rows − origin) · matrix + each of two offsets, all in the matrix's precision.
+
+    Attributes:
+        down: The rows in a block of the results, which is summed in registers.
+        across: The vectors in each row of that block.
+        panels: The matrix, cut into strips as wide as a block, one below the other.
+        overrun: Vectors run on into so many further rows. These must exist, and be written later.
+    """
 
     def __init__(self, origin: Array, matrix: Array, offsets: list[Array]) -> None:
-        (width, count), dtype = matrix.shape, matrix.dtype
-        self.lanes, registers = vector_bytes() // dtype.itemsize, 24 if vector_bytes() > 32 else 12
-        vectors = -(-count // self.lanes)
-        self.across = min(vectors, registers // 6)
-        self.across = -(-vectors // -(-vectors // self.across))  # as many panels, with less waste
-        self.down, panel = min(registers // self.across, 8), self.across * self.lanes
-        self.starts = range(0, count, panel)
-        self.panels = aligned(len(self.starts) * width, panel, dtype)[:, :panel]
-        for i, start in enumerate(self.starts):
-            part = matrix[:, start : start + panel]
-            self.panels[i * width : (i + 1) * width, : part.shape[1]] = part
-        self.origin, self.offsets = aligned(1, width, dtype), aligned(2, count, dtype)
+        width, count = matrix.shape
+        self.lanes = host().lanes(matrix.dtype)
+        self.down, self.across = _block_shape(ceil(count / self.lanes))
+        self.panels = _panels(matrix, self.across * self.lanes)
+        self.overrun = ceil(self.lanes / min(width, count))
+        self.origin = aligned(1, width, matrix.dtype)
         self.origin[0, :width] = origin
+        self.offsets = aligned(2, count, matrix.dtype)
         for row, offset in zip(self.offsets, offsets, strict=False):
             row[:count] = offset
-        self.overrun = -(-self.lanes // min(width, count))
-        """Vectors run on into so many further rows, which must be there, and be written later."""
 
     def write(self, rows: Array, results: Array) -> bool:
-        """Maps contiguous rows. False if some result is not finite."""
-        dtype, columns = rows.dtype, len(self.starts) * self.starts.step
-        length = self.down * (8 if self.panels.nbytes > 2**15 else 2)
+        """Maps contiguous rows into `results`. Returns False if some result is not finite."""
+        width = rows.shape[1]
+        panel = self.panels.shape[1]
+        columns = ceil(results.shape[1] / panel) * panel
+        blocks = _LONG_TILE if self.panels.nbytes > _L1_BYTES else _SHORT_TILE
         # A spare vector keeps the rows out of each other's cache sets.
-        tile, sums = (aligned(length, n + self.lanes, dtype) for n in (rows.shape[1], columns))
-        check = aligned(1, self.lanes, dtype)
-        arrays = (
-            rows,
-            self.origin,
-            self.panels,
-            self.offsets,
-            tile[:, : rows.shape[1]],
-            sums,
-            results,
-            check,
-        )
-        _map(*arrays, down=self.down, across=self.across)
+        tile = aligned(blocks * self.down, width + self.lanes, rows.dtype)[:, :width]
+        sums = aligned(blocks * self.down, columns + self.lanes, rows.dtype)
+        check = aligned(1, self.lanes, rows.dtype)
+        the_map = (self.origin, self.panels, self.offsets)
+        _map(rows, *the_map, tile, sums, results, check, down=self.down, across=self.across)
         return not check.any()
+
+
+def _block_shape(vectors: int) -> tuple[int, int]:
+    """The rows and the vectors across in a block, for results that are so many vectors wide."""
+    accumulators = host().accumulators
+    panels = ceil(vectors / (accumulators // _LEAST_DOWN))
+    across = ceil(vectors / panels)  # panels of even width waste least
+    return min(accumulators // across, _MOST_DOWN), across
+
+
+def _panels(matrix: Array, columns: int) -> Array:
+    """The matrix in strips of so many columns, one below the other."""
+    width, count = matrix.shape
+    starts = range(0, count, columns)
+    panels = aligned(len(starts) * width, columns, matrix.dtype)[:, :columns]
+    for i, start in enumerate(starts):
+        strip = matrix[:, start : start + columns]
+        panels[i * width : (i + 1) * width, : strip.shape[1]] = strip
+    return panels
 
 
 @traced
@@ -68,49 +88,44 @@ def _map(
     down: int,
     across: int,
 ) -> None:
-    (total, width), count, lanes = (
-        rows.shape,
-        results.shape[1],
-        vector_bytes() // rows.dtype.itemsize,
-    )
-    nothing = check.along(0, 0, lanes).like(0.0)
-    flaws = Variable(nothing)
+    """`tile` and `sums` are room for some centred rows and their products.
+
+    `check` is left at zero only if the products are finite.
+    """
+    total, width = rows.shape
+    count = results.shape[1]
+    lanes = rows.lanes
+    zeros = rows.full(0.0)
+
+    def add_terms(i: Value, k: Value, top: Value, first: Value) -> None:
+        """Adds terms from `first` on to the block at (i, k), whose panel starts at row `top`."""
+        block = block_product(
+            left=lambda a, j: tile[i + a, j],
+            right=lambda j, b: panels.along(top + j, b * lanes),
+            terms=(first, least(first + _DEPTH, width)),
+            starts=[[zeros] * across] * down,
+        )
+        for a, b in product(range(down), range(across)):
+            earlier = (first > 0).choose(sums.along(i + a, k + b * lanes), 0.0)
+            sums[i + a, k + b * lanes] = earlier + block[a][b]
+
+    flaws = Variable(zeros)
     for start in span(0, total, tile.shape[0]):
         length = least(total - start, tile.shape[0])
         for i in span(0, length):
             for j in span(0, width, lanes):
-                tile[i, j] = rows.along(start + i, j, lanes) - origin.along(0, j, lanes)
+                tile[i, j] = rows.along(start + i, j) - origin.along(0, j)
                 rows.prefetch(start + i + tile.shape[0], j * rows.dtype.itemsize)
+
         for k in span(0, count, across * lanes):
             top = k // (across * lanes) * width
             for first in span(0, width, _DEPTH):
                 for i in span(0, length, down):
-                    _add_terms(tile, panels, sums, (i, k), (top, first), (down, across))
+                    add_terms(i, k, top, first)
+
         for i in span(0, length):
-            flaws.set(flaws.get() + sums.along(i, 0, lanes) * 0.0)
+            flaws.set(flaws.get() + sums.along(i, 0) * 0.0)  # NaN unless finite
             for k in span(0, count, lanes):
-                near = sums.along(i, k, lanes) + offsets.along(0, k, lanes)
-                results[start + i, k] = near + offsets.along(1, k, lanes)
+                near = sums.along(i, k) + offsets.along(0, k)
+                results[start + i, k] = near + offsets.along(1, k)
     check[0, 0] = flaws.get()
-
-
-def _add_terms(
-    tile: Matrix,
-    panels: Matrix,
-    sums: Matrix,
-    at: tuple[Value, Value],
-    term: tuple[Value, Value],
-    shape: tuple[int, int],
-) -> None:
-    """Adds some terms to one block of the sums. Its panel of the matrix starts at row `top`."""
-    (i, k), (top, first), lanes = at, term, vector_bytes() // tile.dtype.itemsize
-    nothing, width = sums.along(0, 0, lanes).like(0.0), tile.shape[1]
-    block = block_product(
-        lambda a, j: tile[i + a, j],
-        lambda j, b: panels.along(top + j, b * lanes, lanes),
-        (first, least(first + _DEPTH, width)),
-        [[nothing] * shape[1]] * shape[0],
-    )
-    for a, b in product(*map(range, shape)):
-        earlier = (first > 0).choose(sums.along(i + a, k + b * lanes, lanes), 0.0)
-        sums[i + a, k + b * lanes] = earlier + block[a][b]

@@ -1,79 +1,139 @@
-"""The products of a pass in one compiled loop, where BLAS would need a copy and a call for each.
+"""The Gram matrix of a block in one compiled loop, where BLAS would need a copy for each step.
 
-Rows are copied, a few hundred at a time, into a *tile* that stays in cache. It has a row for
-each column of the products, so that every step runs along whole vectors.
+Rows are copied, a few hundred at a time, into a *tile* that stays in cache. The tile is transposed:
+it has a row for each column of the Gram matrix, so that every step runs along whole vectors.
 """
 
-from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import product
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from closefit.runtime.memory import LINE, aligned
-from closefit.runtime.tracing import block_product, span, traced, vector_bytes, when
-from closefit.runtime.values import Matrix, Value, Variable, call, least, totals
+from closefit.runtime.memory import LINE_BYTES, aligned
+from closefit.runtime.processor import host
+from closefit.runtime.tracing import block_product, span, traced, when
+from closefit.runtime.values import Matrix, Value, Variable, fma, least, sqrt, totals
 from closefit.types import Array, Floats, Indices
 from ..centroid import two_sum
 from .preconditioner import Preconditioner
 
 _TILE_BYTES = 2048
-"""Of each of the tile's rows. A spare cache line keeps them out of each other's sets."""
-_STRIDE = _TILE_BYTES + 8 * LINE
-_TILES_PER_SUM = 32
-_DOWN, _ACROSS = (4, 4) if vector_bytes() == 64 else (3, 4)
-"""The sums that are under way together, as many as the registers hold."""
+"""The length of each row of the tile."""
+_STRIDE = _TILE_BYTES + LINE_BYTES
+"""A spare cache line keeps the tile's rows out of each other's cache sets."""
+
+_ACROSS = 4
+_DOWN = min(host().accumulators // _ACROSS, _ACROSS)
+"""Products are summed in blocks of `_DOWN` × `_ACROSS`, which stay in registers."""
 _PANEL = 48 * _DOWN
-"""So many of the tile's rows stay in the second cache while the others pass them."""
+"""So many of the tile's rows stay in the L2 cache while the others pass them."""
+_PREFETCHED_WIDTH = 128
+"""Below this width, the next two tiles of rows fit in the L2 cache beside the present one."""
+
+_TILES_PER_SUM = 32
+"""Each run of so many tiles has its own partial sum, since rounding grows with a sum's length."""
+_FEW_SUMS = 4
+"""Adding up to so many partial sums rounds too little to repay extended precision."""
+_BIAS = 4.0
+"""A sum that starts from 4 Σ|terms| stays within a factor of 2 of its start, so the difference
+between any two of its stages is exact (Sterbenz's lemma)."""
 
 
-def tile_rows(dtype: str) -> int:
-    """The least that `tiled_gram` takes."""
+def tile_rows(dtype: DTypeLike) -> int:
+    """The rows of data in one tile, which is the least that `tiled_gram` takes."""
     return _TILE_BYTES // np.dtype(dtype).itemsize
 
 
 def tiled_gram(
     values: Array, weights: Floats | None, by: Preconditioner, thin_only: bool = False
 ) -> tuple[Floats, Indices]:
-    """The Gram matrix of [1, values − origin, preconditioned columns], or of the first and last.
+    """The weighted Gram matrix of the columns [1, values − origin, preconditioned columns].
 
-    Also the rows that were left out, for not being finite.
+    With `thin_only`, the columns of values − origin are left out.
+
+    Returns:
+        The Gram matrix, and the positions of the rows that it omits for not being finite.
     """
-    values = values if values.dtype in (np.float32, np.float64) else values.astype(np.float64)
-    (rows, width), count, length = values.shape, len(by.directions), tile_rows(by.dtype)
-    size, exact = 1 + count + width * (not thin_only), by.slices > 1
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(np.float64)
+    rows, width = values.shape
+    length = tile_rows(by.dtype)
+    size = 1 + len(by.directions)
+    if not thin_only:
+        size += width
+
     # Products come in whole blocks. Blank rows cost least at the top, where the triangle is short.
     blank = -size % _ACROSS
-    room = blank + size + _DOWN  # the last products run past the end
-    rooms = aligned(room + width * (thin_only + exact), length * _STRIDE // _TILE_BYTES, by.dtype)
-    tile = rooms[blank : blank + size]
-    moved = rooms[room:] if thin_only else tile[1:]
-    directions = np.zeros((count + _DOWN, width + 1))
-    directions[:count, :-1], directions[:count, -1] = by.directions, -by.directions @ by.origin_low
-    sums = np.zeros((-(-rows // (length * _TILES_PER_SUM)), room, room))
-    flawed = np.empty((1, rows + 1), np.int64)  # their number, and then their positions
-    flawed[0, 0] = 0
-    # Rows that follow each other are fetched two tiles early, where that fits in the cache.
-    ahead = 2 * length * (values.flags.c_contiguous and width < 128)
+    used = slice(blank, blank + size)
+    height = used.stop + _DOWN  # the last block runs past the end
+    padded = _tile_room(height, by.dtype)
+    tile = padded[used]
+    shifted = _tile_room(width, by.dtype) if thin_only else tile[1 : 1 + width]
+    errors = _tile_room(width, by.dtype) if by.slices > 1 else None
+
+    sums = np.zeros((-(-rows // (length * _TILES_PER_SUM)), height, height))
+    omitted = np.empty((1, rows + 1), np.int64)  # their number, and then their positions
+    omitted[0, 0] = 0
+    ahead = 0
+    if values.flags.c_contiguous and width < _PREFETCHED_WIDTH:
+        ahead = 2 * length
     _sweep(
         values,
         None if weights is None else weights[:, None],
         by.origin[None].astype(by.dtype),
-        directions[:count] if count else None,
+        _directions_with_offsets(by),
         tile,
-        rooms[: blank + size],
-        moved[:width],
-        rooms[-width:] if exact else None,
-        sums.reshape(-1, room),
-        flawed,
+        padded[: used.stop],
+        shifted,
+        errors,
+        sums.reshape(-1, height),
+        omitted,
         ahead,
     )
-    gram = (
-        sums.sum(axis=0, dtype=np.longdouble).astype(float)
-        if len(sums) > 4
-        else sum(sums[1:], sums[0])
-    )
-    return gram[blank : blank + size, blank : blank + size], flawed[0, 1 : 1 + flawed[0, 0]]
+    return _added(sums)[used, used], omitted[0, 1 : 1 + omitted[0, 0]]
+
+
+def _tile_room(rows: int, dtype: str) -> Array:
+    return aligned(rows, _STRIDE // np.dtype(dtype).itemsize, dtype)
+
+
+def _directions_with_offsets(by: Preconditioner) -> Floats | None:
+    """Each direction, followed by the offset that makes up for the rounding of the origin."""
+    count, width = by.directions.shape
+    if not count:
+        return None
+    directions = np.zeros((count + _DOWN, width + 1))[:count]  # the last block runs past the end
+    directions[:, :-1] = by.directions
+    directions[:, -1] = -by.directions @ by.origin_low
+    return directions
+
+
+def _added(sums: Array) -> Array:
+    if len(sums) > _FEW_SUMS:
+        return sums.sum(axis=0, dtype=np.longdouble).astype(float)
+    return sum(sums[1:], sums[0])
+
+
+@dataclass
+class _Tile:
+    """Some rows of data, transposed.
+
+    Attributes:
+        columns: The columns whose Gram matrix is wanted. The first is the ones.
+        shifted: The data less the origin, which may be a part of `columns`.
+        errors: What that subtraction rounded away, if the preconditioner must be exact.
+    """
+
+    columns: Matrix
+    shifted: Matrix
+    errors: Matrix | None
+
+    def __post_init__(self) -> None:
+        self.lanes = self.columns.lanes
+        self.length = tile_rows(self.columns.dtype)
+        self.zeros = self.columns.full(0.0)
 
 
 @traced
@@ -82,173 +142,186 @@ def _sweep(
     weights: Matrix | None,
     origin: Matrix,
     directions: Matrix | None,
-    tile: Matrix,
+    columns: Matrix,
     padded: Matrix,
-    moved: Matrix,
-    lost: Matrix | None,
+    shifted: Matrix,
+    errors: Matrix | None,
     sums: Matrix,
-    flawed: Matrix,
+    omitted: Matrix,
     ahead: Value,
 ) -> None:
-    """Each run of tiles adds up in a matrix of its own, so that no sum is long."""
-    for part in filter(None, (tile, padded, moved, lost)):
-        part.strides[0] = _STRIDE
-    rows, length = values.shape[0], tile_rows(tile.dtype)
-    for wanted in span(0, rows, length):
+    """Fills `sums`, a stack of partial Gram matrices. `padded` is `columns` below blank rows."""
+    for part in columns, padded, shifted, errors:
+        if part is not None:
+            part.strides[0] = _STRIDE
+    tile = _Tile(columns, shifted, errors)
+    rows = values.shape[0]
+    blank = padded.shape[0] - columns.shape[0]
+
+    for wanted in span(0, rows, tile.length):
         # The last tile moves back to be whole, and gives the rows that it repeats no weight.
-        start = least(wanted, rows - length)
-        clean = _transpose(values, start, origin, tile, moved, lost, ahead)
-        if directions and lost:
-            _precondition_exactly(directions, tile, moved, lost)
-        elif directions:
-            _precondition(directions, tile, moved)
-        with nullcontext() if weights else when(~clean | (start < wanted)):
-            _weigh(weights, start, wanted, tile, moved, flawed)
-        top = wanted // (length * _TILES_PER_SUM) * sums.shape[1]
-        _add_products(padded, padded.shape[0] - tile.shape[0], wanted - start, sums, top)
-    for top in span(0, sums.shape[0], sums.shape[1]):
+        start = least(wanted, rows - tile.length)
+        repeated = wanted - start
+        finite = _transpose(values, start, origin, tile, ahead)
+        if directions is not None and errors is not None:
+            _precondition_exactly(directions, tile, errors)
+        elif directions is not None:
+            _precondition(directions, tile)
+        if weights is not None:
+            _weigh(weights, start, repeated, tile, omitted)
+        else:
+            with when(~finite | (repeated > 0)):
+                _weigh(None, start, repeated, tile, omitted)
+        top = wanted // (tile.length * _TILES_PER_SUM) * sums.shape[1]
+        _add_products(padded, blank, repeated, sums, top)
+
+    for top in span(0, sums.shape[0], sums.shape[1]):  # mirror each upper triangle
         for j in span(0, padded.shape[0]):
             for k in span(0, j):
                 sums[top + j, k] = sums[top + k, j]
 
 
-def _lanes(tile: Matrix) -> int:
-    return int(vector_bytes() // tile.dtype.itemsize)
-
-
-def _transpose(
-    values: Matrix,
-    start: Value,
-    origin: Matrix,
-    tile: Matrix,
-    moved: Matrix,
-    lost: Matrix | None,
-    ahead: Value,
-) -> Value:
-    """The ones, the rows less the origin, and in `lost` what that rounds away. True if finite."""
-    lanes, length = _lanes(tile), tile_rows(tile.dtype)
-    nothing = tile.along(0, 0, lanes).like(0.0)
-    checks = {i: Variable(nothing) for i in (0, lanes)}
+def _transpose(values: Matrix, start: Value, origin: Matrix, tile: _Tile, ahead: Value) -> Value:
+    """Fills the tile's ones, `shifted` and `errors`. Returns whether all values are finite."""
+    step = 2 * tile.lanes
+    # Zero times a value is NaN unless the value is finite.
+    checks = [Variable(tile.zeros), Variable(tile.zeros)]
 
     def copy(top: Value, j: Value) -> None:
-        shift: Any = origin[0, j].filled(lanes) * -1.0
-        share = 2 * lanes * values.dtype.itemsize  # of the rows ahead, in bytes
-        for line in range(0, share, 8 * LINE):
+        shift: Any = -origin[0, j].filled(tile.lanes)
+        share = step * values.dtype.itemsize  # this column's part in fetching the rows ahead
+        for line in range(0, share, LINE_BYTES):
             values.prefetch(start + top + ahead, j * share + line)
-        for i, check in checks.items():
-            column: Any = values.down(start + top + i, j, lanes).astype(tile.dtype)
-            moved[j, top + i] = difference = column + shift
-            check.add_product(difference, nothing)
-            if lost:
-                lost[j, top + i] = cast(Value, two_sum(column, shift)[1])
+        for i, check in zip((top, top + tile.lanes), checks, strict=True):
+            column: Any = values.down(start + i, j, tile.lanes).astype(tile.columns.dtype)
+            difference = column + shift
+            tile.shifted[j, i] = difference
+            check.add_product(difference, 0.0)
+            if tile.errors is not None:
+                error: Any = two_sum(column, shift)[1]
+                tile.errors[j, i] = error
 
+    # Either way, the values are read in the order in which they lie in memory.
     if values.contiguous[0]:
         for j in span(0, values.shape[1]):
-            for top in span(0, length, 2 * lanes):
+            for top in span(0, tile.length, step):
                 copy(top, j)
     else:
-        for top in span(0, length, 2 * lanes):
+        for top in span(0, tile.length, step):
             for j in span(0, values.shape[1]):
                 copy(top, j)
-    for i in span(0, length, lanes):
-        tile[0, i] = nothing.like(1.0)
-    return (checks[0].get() + checks[lanes].get()).equals(0.0).all()
+    for i in span(0, tile.length, tile.lanes):
+        tile.columns[0, i] = tile.columns.full(1.0)
+    return (checks[0].get() + checks[1].get() == 0.0).all()
 
 
-def _precondition(directions: Matrix, tile: Matrix, moved: Matrix) -> None:
-    """Fills the tile's last rows. Each direction ends in its offset."""
-    (count, _), width, lanes = directions.shape, moved.shape[0], _lanes(tile)
+def _precondition(directions: Matrix, tile: _Tile) -> None:
+    """Fills the tile's last rows with the scores on the directions."""
+    count = directions.shape[0]
+    width = tile.shifted.shape[0]
+    first = tile.columns.shape[0] - count
 
     def fill(k: Value, i: Value) -> None:
+        offsets = [directions[k + a, width].filled(tile.lanes) for a in range(_DOWN)]
         block = block_product(
-            lambda a, j: directions[k + a, j],
-            lambda j, b: moved.along(j, i + b * lanes, lanes),
-            (0, width),
-            [[directions[k + a, width].filled(lanes)] * _ACROSS for a in range(_DOWN)],
+            left=lambda a, j: directions[k + a, j],
+            right=lambda j, b: tile.shifted.along(j, i + b * tile.lanes),
+            terms=(0, width),
+            starts=[[offset] * _ACROSS for offset in offsets],
         )
         for a, b in product(range(_DOWN), range(_ACROSS)):
-            tile[tile.shape[0] - count + k + a, i + b * lanes] = block[a][b]
+            tile.columns[first + k + a, i + b * tile.lanes] = block[a][b]
 
-    for i in span(0, tile_rows(tile.dtype), _ACROSS * lanes):
+    for i in span(0, tile.length, _ACROSS * tile.lanes):
         for k in span(0, count, _DOWN):
             fill(k, i)
 
 
-def _precondition_exactly(directions: Matrix, tile: Matrix, moved: Matrix, lost: Matrix) -> None:
-    """Each sum starts from a bias that outweighs its terms, so what a step added to it is exact.
+def _precondition_exactly(directions: Matrix, tile: _Tile, errors: Matrix) -> None:
+    """`_precondition` in twice the precision, for scores that cancel to almost nothing.
 
-    The rest of each product, which `fma` does not round, is carried beside it. The bias is each
-    row's own, since a light row may be huge.
+    Each sum starts from a bias that outweighs its terms, so what a step added to it is known
+    exactly. The rest of the product, which `fma` does not round, is carried beside the sum. Each
+    row of data has its own bias, since a row of little weight may be huge.
     """
-    (count, _), width, lanes = directions.shape, moved.shape[0], _lanes(tile)
-    for top in span(0, tile_rows(tile.dtype), _ACROSS * lanes):
-        places = [top + i * lanes for i in range(_ACROSS)]
+    count = directions.shape[0]
+    width = tile.shifted.shape[0]
+    first = tile.columns.shape[0] - count
+    for top in span(0, tile.length, _ACROSS * tile.lanes):
+        places = [top + b * tile.lanes for b in range(_ACROSS)]
         for k in span(0, count):
-            offset = directions[k, width].filled(lanes)
-            biased, carries = (
-                [Variable(start) for _ in places] for start in (offset.like(0.0), offset)
-            )
+            sums = [Variable(tile.zeros) for _ in places]
             for j in span(0, width):
-                size = abs(directions[k, j].filled(lanes)) * 4.0
-                for i, total in zip(places, biased, strict=True):
-                    total.add_product(size, abs(moved.along(j, i, lanes)))
-            biases = [total.get() for total in biased]
+                size = abs(directions[k, j].filled(tile.lanes)) * _BIAS
+                for i, total in zip(places, sums, strict=True):
+                    total.add_product(size, abs(tile.shifted.along(j, i)))
+            biases = [total.get() for total in sums]
+
+            offset = directions[k, width].filled(tile.lanes)
+            carries = [Variable(offset) for _ in places]
             for j in span(0, width):
-                entry = directions[k, j].filled(lanes)
-                for i, total, carry in zip(places, biased, carries, strict=True):
-                    before, column = total.get(), moved.along(j, i, lanes)
-                    total.set(after := call("fma", entry, column, before))
-                    rest = call("fma", entry, column, before - after)
-                    carry.set(carry.get() + call("fma", entry, lost.along(j, i, lanes), rest))
-            for i, total, carry, bias in zip(places, biased, carries, biases, strict=True):
-                tile[tile.shape[0] - count + k, i] = (total.get() - bias) + carry.get()
+                entry = directions[k, j].filled(tile.lanes)
+                for i, total, carry in zip(places, sums, carries, strict=True):
+                    column = tile.shifted.along(j, i)
+                    before = total.get()
+                    after = fma(entry, column, before)
+                    rest = fma(entry, column, before - after)
+                    total.set(after)
+                    carry.set(carry.get() + fma(entry, errors.along(j, i), rest))
+
+            for i, total, carry, bias in zip(places, sums, carries, biases, strict=True):
+                tile.columns[first + k, i] = (total.get() - bias) + carry.get()
 
 
 def _weigh(
-    weights: Matrix | None,
-    start: Value,
-    wanted: Value,
-    tile: Matrix,
-    moved: Matrix,
-    flawed: Matrix,
+    weights: Matrix | None, start: Value, repeated: Value, tile: _Tile, omitted: Matrix
 ) -> None:
-    """Each row times the root of its weight, which is 0 if it is flawed or has been counted."""
-    lanes = _lanes(tile)
-    for i in span(0, wanted - start):
-        tile[0, i] = tile[0, i].like(0.0)
-    for i in span(0, tile_rows(tile.dtype), lanes):
-        ones = tile.along(0, i, lanes)
-        check = Variable(nothing := ones.like(0.0))
-        for j in span(0, moved.shape[0]):
-            check.add_product(moved.along(j, i, lanes), nothing)
-        finite = check.get().equals(0.0)
+    """Multiplies each row of data by the root of its weight, or by 0 if repeated or not finite."""
+    columns = tile.columns
+    for i in span(0, repeated):
+        columns[0, i] = columns[0, i].like(0.0)
+    for i in span(0, tile.length, tile.lanes):
+        roots = columns.along(0, i)
+        check = Variable(tile.zeros)
+        for j in span(0, tile.shifted.shape[0]):
+            check.add_product(tile.shifted.along(j, i), 0.0)
+        finite = check.get() == 0.0
+
         with when(~finite.all()):
-            tile[0, i] = finite.choose(nothing, ones)
-            for row in span(i, i + lanes):
-                with when(tile[0, row] > 0.0):
-                    flawed[0, 0] = count = flawed[0, 0] + 1
-                    flawed[0, count] = start + row
-        if weights:
-            ones = ones * call("sqrt", weights.down(start + i, 0, lanes)).astype(tile.dtype)
-        tile[0, i] = roots = finite.choose(ones, 0.0)
-        for j in span(1, tile.shape[0]):
-            tile[j, i] = finite.choose(tile.along(j, i, lanes) * roots, 0.0)
+            # A lane can be read only from memory, so the rows to omit are marked there.
+            columns[0, i] = finite.choose(tile.zeros, roots)
+            for row in span(i, i + tile.lanes):
+                with when(columns[0, row] > 0.0):
+                    count = omitted[0, 0] + 1
+                    omitted[0, 0] = count
+                    omitted[0, count] = start + row
+
+        if weights is not None:
+            roots *= sqrt(weights.down(start + i, 0, tile.lanes)).astype(columns.dtype)
+        roots = finite.choose(roots, 0.0)
+        columns[0, i] = roots
+        for j in span(1, columns.shape[0]):
+            columns[j, i] = finite.choose(columns.along(j, i) * roots, 0.0)
 
 
-def _add_products(tile: Matrix, blank: Value, skip: Value, sums: Matrix, top: Value) -> None:
-    """Adds the upper triangle of tile·tileᵀ to the sums from row `top`, less `skip` zero terms."""
-    size, lanes = tile.shape[0], _lanes(tile)
-    nothing = tile.along(0, 0, lanes).like(0.0)
+def _add_products(tile: Matrix, blank: Value, repeated: Value, sums: Matrix, top: Value) -> None:
+    """Adds the upper triangle of tile·tileᵀ to the partial sum that starts at row `top`."""
+    size = tile.shape[0]
+    first_term = repeated // tile.lanes * tile.lanes  # the terms before it are zero
     for panel in span(blank, size, _PANEL):
         for k in span(panel - blank, size, _ACROSS):
             for j in span(panel, least(k + _ACROSS, panel + _PANEL), _DOWN):
-                block = [[Variable(nothing) for _ in range(_ACROSS)] for _ in range(_DOWN)]
-                for i in span(skip // lanes * lanes, tile_rows(tile.dtype), lanes):
-                    lefts = [tile.along(j + a, i, lanes) for a in range(_DOWN)]
-                    for b in range(_ACROSS):
-                        right = tile.along(k + b, i, lanes)
-                        for row, left in zip(block, lefts, strict=True):
-                            row[b].add_product(left, right)
-                for a, row in enumerate(block):
-                    found = totals([total.get() for total in row]).astype(np.float64)
-                    sums[top + j + a, k] = sums.along(top + j + a, k, _ACROSS) + found
+                for a, dots in enumerate(_dot_products(tile, j, k, first_term)):
+                    sums[top + j + a, k] = sums.along(top + j + a, k, _ACROSS) + dots
+
+
+def _dot_products(tile: Matrix, j: Value, k: Value, first_term: Value) -> list[Value]:
+    """For each of `_DOWN` rows from j on, its dot products with `_ACROSS` rows from k on."""
+    block = [[Variable(tile.full(0.0)) for _ in range(_ACROSS)] for _ in range(_DOWN)]
+    for i in span(first_term, tile_rows(tile.dtype), tile.lanes):
+        lefts = [tile.along(j + a, i) for a in range(_DOWN)]
+        for b in range(_ACROSS):
+            right = tile.along(k + b, i)
+            for row, left in zip(block, lefts, strict=True):
+                row[b].add_product(left, right)
+    return [totals([total.get() for total in row]).astype(np.float64) for row in block]

@@ -1,22 +1,24 @@
-"""Both products of an iteration in one compiled loop, over a few rows that stay in cache."""
+"""Both products of an iteration in one compiled loop, over a tile of rows that stays in cache."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import product
 
 import numpy as np
 
 from closefit.runtime.memory import LINE, aligned
-from closefit.runtime.tracing import block_product, span, traced, vector_bytes, when
-from closefit.runtime.values import Matrix, Value, least
+from closefit.runtime.processor import host
+from closefit.runtime.tracing import block_product, span, traced, when
+from closefit.runtime.values import Index, Matrix, Value, least
 from closefit.types import Array, Floats
 
-Left = Callable[[int, Value], Value]
-
-_LANES = vector_bytes() // 8
-_DOWN = 12 if _LANES == 8 else 6
-"""With two vectors across, these sums fill the registers."""
-_ROWS, _DEPTH = 24, 128
+_LANES = host().lanes()
+_ACROSS = 2
+_DOWN = host().accumulators // _ACROSS
+"""Products are summed in blocks of `_DOWN` rows of `_ACROSS` vectors, which stay in registers."""
+_TILE_ROWS = 24
+"""A multiple of `_DOWN` on every processor."""
+_DEPTH = 128
+"""So many rows of the directions stay in the L1 cache while the tile's rows pass them."""
 
 
 def add_both_products(
@@ -29,13 +31,16 @@ def add_both_products(
 ) -> None:
     """Adds X·directions to the scores, and then Xᵀ times the weighted scores to the products.
 
-    X is the rows less the shift, and a row with a gap counts as zeros. Both results need 24 spare
-    rows.
+    X is the rows less the shift, and a row with a missing value counts as zeros. The last block
+    runs past the end, so 24 spare rows must follow both results.
     """
     width, count = directions.shape
-    tile, weighted = aligned(_ROWS, width + _DOWN + LINE), aligned(_ROWS, count)
-    arrays = rows, shift[None], weights[None], directions, tile, weighted, scores, products
-    _sweep(*arrays, across=count // _LANES)
+    # A spare cache line keeps the rows out of each other's cache sets.
+    tile = aligned(_TILE_ROWS, width + _DOWN + LINE)
+    weighted = aligned(_TILE_ROWS, count)
+    _sweep(
+        rows, shift[None], weights[None], directions, tile, weighted, scores, products, count=count
+    )
 
 
 @traced
@@ -49,53 +54,61 @@ def _sweep(
     scores: Matrix,
     products: Matrix,
     *,
-    across: int,
+    count: int,
 ) -> None:
+    """`tile` and `weighted` are room for some rows of X and for their weighted scores."""
     total, width = rows.shape
-    places, nothing = range(0, across * _LANES, _LANES), tile.along(0, 0, _LANES).like(0.0)
+    places = range(0, count, _LANES)
 
-    def add(
-        out: Matrix, top: Value, left: Left, right: Matrix, terms: tuple[Value | int, Value]
-    ) -> None:
-        for pair in zip(places[::2], places[1::2], strict=True):
-            starts = [[out.along(top + a, b, _LANES) for b in pair] for a in range(_DOWN)]
-            block = block_product(left, partial(_vector, right, pair), terms, starts)
-            for a, b in product(range(_DOWN), range(2)):
-                out[top + a, pair[b]] = block[a][b]
+    def add_scores(start: Value, i: Value, first: Value) -> None:
+        terms = (first, least(first + _DEPTH, width))
+        _add_block(scores, start + i, lambda a, j: tile[i + a, j], directions, terms, count)
 
-    for start in span(0, total, _ROWS):
-        length = least(total - start, Value.of(_ROWS))
+    def add_products(j: Value, length: Value) -> None:
+        _add_block(products, j, lambda a, i: tile[i, j + a], weighted, (0, length), count)
+
+    for start in span(0, total, _TILE_ROWS):
+        length = least(total - start, _TILE_ROWS)
         for i in span(0, length):
             for wanted in span(0, width, _LANES):
-                j = least(wanted, width - _LANES)
-                tile[i, j] = rows.along(start + i, j, _LANES).astype(np.float64) - shift.along(
-                    0, j, _LANES
-                )
+                j = least(wanted, width - _LANES)  # the last vector moves back to be whole
+                values = rows.along(start + i, j, _LANES).astype(np.float64)
+                tile[i, j] = values - shift.along(0, j)
+
         for first in span(0, width, _DEPTH):
             for i in span(0, length, _DOWN):
-                terms = first, least(first + _DEPTH, width)
-                add(scores, start + i, partial(_entry, tile, i), directions, terms)
+                add_scores(start, i, first)
+
         for i in span(0, length):
-            with when(~scores[start + i, 0].equals(scores[start + i, 0])):
+            score = scores[start + i, 0]
+            with when(score != score):  # NaN, from a missing value
                 for j in span(0, width, _LANES):
-                    tile[i, j] = nothing
-                for b in places:
-                    scores[start + i, b] = nothing
-            for b in places:
-                weighted[i, b] = scores.along(start + i, b, _LANES) * weights[0, start + i].filled(
-                    _LANES
-                )
+                    tile[i, j] = tile.full(0.0)
+                for k in places:
+                    scores[start + i, k] = scores.full(0.0)
+            for k in places:
+                weighted[i, k] = scores.along(start + i, k) * weights[0, start + i]
+
         for j in span(0, width, _DOWN):
-            add(products, j, partial(_transposed_entry, tile, j), weighted, (0, length))
+            add_products(j, length)
 
 
-def _vector(right: Matrix, places: tuple[int, int], j: Value, b: int) -> Value:
-    return right.along(j, places[b], _LANES)
+def _add_block(
+    out: Matrix,
+    top: Value,
+    left: Callable[[int, Value], Value],
+    right: Matrix,
+    terms: tuple[Index, Index],
+    count: int,
+) -> None:
+    """Adds Σ left(a, j) · right[j] to `_DOWN` rows of `out`, of `count` columns, from `top` on."""
 
+    def add(first: int) -> None:
+        places = range(first, first + _ACROSS * _LANES, _LANES)
+        starts = [[out.along(top + a, k) for k in places] for a in range(_DOWN)]
+        block = block_product(left, lambda j, b: right.along(j, places[b]), terms, starts)
+        for a, b in product(range(_DOWN), range(_ACROSS)):
+            out[top + a, places[b]] = block[a][b]
 
-def _entry(tile: Matrix, top: Value, a: int, j: Value) -> Value:
-    return tile[top + a, j]
-
-
-def _transposed_entry(tile: Matrix, top: Value, a: int, i: Value) -> Value:
-    return tile[i, top + a]
+    for first in range(0, count, _ACROSS * _LANES):
+        add(first)

@@ -1,6 +1,7 @@
-"""Loops over compressed rows: `data` and `columns` from `starts[i]` to `starts[i + 1]`.
+"""Compiled loops over a sparse matrix X in CSR form.
 
-Each of those, and the weights, is given as a matrix of one row.
+Row i has the `data` and `columns` from `starts[i]` to `starts[i + 1]`. These three arrays and the
+weights are each passed as a matrix of one row.
 """
 
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from closefit.runtime.tracing import span, traced, when
-from closefit.runtime.values import Matrix, Value, Variable, call, vector
+from closefit.runtime.values import Matrix, Value, Variable, mul_add, vector
 from . import SWEEP
 
 
@@ -26,11 +27,12 @@ def add_column_sums(
 ) -> None:
     """Per column, over its stored values less `shift`: count, weight, sum and sum of squares."""
     for i in span(0, weights.shape[1]):
-        with when((weight := weights[0, i]) > 0.0):
+        weight = weights[0, i]
+        with when(weight > 0.0):
             for j, stored in _stored(data, columns, starts, i):
                 value = stored - shift[0, j]
                 terms = [weight.like(1.0), weight, weight * value, weight * value * value]
-                sums[j, 0] = sums.along(j, 0, 4) + vector(terms)
+                sums[j, 0] = sums.along(j, 0, len(terms)) + vector(terms)
 
 
 @traced
@@ -47,9 +49,8 @@ def add_both_products(
     for i in span(0, weights.shape[1]):
         total = Variable(scores.along(i, 0, SWEEP))
         for j, value in _stored(data, columns, starts, i):
-            total.add_product(value.filled(SWEEP), directions.along(j, 0, SWEEP))
+            total.add_product(value, directions.along(j, 0, SWEEP))
         scores[i, 0] = total.get()
-        weighted = total.get() * weights[0, i].filled(SWEEP)
+        weighted = total.get() * weights[0, i]
         for j, value in _stored(data, columns, starts, i):
-            before = products.along(j, 0, SWEEP)
-            products[j, 0] = call("fmuladd", value.filled(SWEEP), weighted, before)
+            products[j, 0] = mul_add(value, weighted, products.along(j, 0, SWEEP))

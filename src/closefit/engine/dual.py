@@ -24,7 +24,7 @@ from closefit.sources.source import (
 from closefit.types import EPSILON, Array, Floats, T
 from .centroid import Centroid, centre
 from .factor import Factor
-from .gram import refine
+from .refinement import refine
 from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
 from .vectors import column_norms, complete, nonzero
 

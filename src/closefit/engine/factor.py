@@ -17,6 +17,7 @@ from closefit.types import Array, Floats, Mask
 from . import tuning
 from .centroid import Centroid, centre
 from .dense import blas_for, compress, gram_root, is_well_conditioned, symmetric_svd
+from .gram.accumulator import gram_of
 from .summing import squaring_error
 from .vectors import nonzero
 
@@ -76,8 +77,7 @@ def root_of(rows: Array, block: Block) -> Floats:
 
     if count * width <= tuning.SMALL_VALUES or count < 2 * width:
         return by_qr(rows)
-    with np.errstate(over="ignore", invalid="ignore"):
-        gram: Floats = host(rows.T @ rows)
+    gram = gram_of(rows)
     squares = gram.diagonal()
     small = squares < 1e-200
     if not squares.max() < 1e200 or (small.any() and host(xp.any(rows != 0, axis=0))[small].any()):
@@ -90,7 +90,7 @@ def root_of(rows: Array, block: Block) -> Floats:
     units = nonzero(norms)
     axes = symmetric_svd(gram / units / units[:, None])[1]
     turned = rows @ block.put((axes / units).T)
-    gram = host(turned.T @ turned)
+    gram = gram_of(turned)
     return (gram_root(gram) if is_well_conditioned(gram, least) else by_qr(turned)) @ (axes * norms)
 
 

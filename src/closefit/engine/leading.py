@@ -4,10 +4,16 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal, lapack
 
 from closefit.types import EPSILON, Floats
+from . import tuning
 from .dense import scipy_alone
 
 _BAND = 2
 """One start vector would see only one copy of a tied eigenvalue. Two show that there is a tie."""
+
+
+def is_few(count: int | None, width: int) -> bool:
+    """Whether finding only `count` components of so many columns is quicker than finding all."""
+    return width > tuning.FEW_VECTORS_WIDTH and 0 < 4 * (count or 0) <= width
 
 
 def leading_svd(gram: Floats, count: int, tolerance: float) -> tuple[Floats, Floats]:

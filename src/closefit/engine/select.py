@@ -28,9 +28,9 @@ from .centroid import centre, rounding_norms
 from .dense import blas_for
 from .dual import dual_of_factor, dual_spectrum
 from .factor import Factor, Summarised, tsqr
-from .gram import gram_spectrum, refine
 from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from .krylov.operator import GramOperator
+from .refinement import gram_spectrum, refine
 from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
 from .vectors import column_norms
 

@@ -1,39 +1,61 @@
-"""How much long sums round."""
+"""How much long sums round, and how large or small their terms may be."""
 
 import numpy as np
 
 from closefit.sources import Block, host
 from closefit.types import Array, Floats
 
+SAFE_NORM = 1e100
+"""A norm between this and its reciprocal squares far inside float64's range of 1e±308."""
+SAFE_SQUARE = 1e200
+"""The square of `SAFE_NORM`."""
+
 SQUARING_ERROR = 3.0
 """A Gram matrix's entries are off by about this many roundings of their columns' norms."""
-_ALIKE = 100.0
-"""So many more where all terms are equal, and their errors add up and do not cancel."""
-_SAMPLE = 128
-_SHUFFLED = np.argsort(np.sin(np.arange(2.0 * _SAMPLE) ** 2))
+_REPEAT_ERROR = 100.0
+"""The further roundings where all terms are equal, as their errors add up and do not cancel."""
+
+_SAMPLE_ROWS = 128
+_LAGS = 4
+"""Each row of the sample is compared with so many others, which gives about 500 pairs."""
+_SHUFFLE = np.argsort(np.sin(np.arange(2.0 * _SAMPLE_ROWS) ** 2))
+"""A fixed order without a pattern. Comparing neighbours would miss rows that come in a cycle."""
+
+_HEADROOM_BITS = 28
+"""Adding 2²⁸ times a column's size rounds it to 25 bits, and 2²⁸ such terms add up exactly."""
+_LARGEST_EXPONENT = 1000
+"""Keeps that bias below the largest float64, which is 2¹⁰²⁴."""
 
 
 def squaring_error(rows: Array, block: Block) -> float:
-    """That error for rows like these: ratings, flags and runs of equal rows repeat their terms."""
-    picks = np.arange(0, rows.shape[0], max(rows.shape[0] // _SAMPLE, 1))
-    # In a shuffled order, since neighbours would miss rows that come in a cycle.
-    few, xp = block.pick(rows, picks[_SHUFFLED[len(picks) > _SHUFFLED]], 0), block.xp
-    lags = range(1, min(5, len(picks)))
-    pairs = xp.concat([few[:0, :] == 0, *(few[lag:, :] == few[:-lag, :] for lag in lags)])
-    if pairs.shape[0] and not xp.any(pairs):
+    """The error of these rows' Gram matrix, in roundings of the columns' norms.
+
+    It is `SQUARING_ERROR`, and more where values repeat, as in ratings, flags and runs of equal
+    rows. `block` only says which library holds the rows.
+    """
+    xp = block.xp
+    picks = np.arange(0, rows.shape[0], max(rows.shape[0] // _SAMPLE_ROWS, 1))
+    sample = block.pick(rows, picks[_SHUFFLE[len(picks) > _SHUFFLE]], 0)
+    lags = range(1, min(_LAGS + 1, len(picks)))
+    no_pairs = sample[:0, :] == 0
+    matches = xp.concat([no_pairs, *(sample[lag:, :] == sample[:-lag, :] for lag in lags)])
+    pairs = matches.shape[0]
+    if pairs and not xp.any(matches):
         return SQUARING_ERROR
-    counts = host(xp.count_nonzero(pairs, axis=0))
-    repeats = counts * (counts > 1) / max(pairs.shape[0], 1)  # one match may be chance
-    # A constant column has no error, but where all seem so the sample has met a run.
-    varying = repeats[repeats < 1]
-    return SQUARING_ERROR + _ALIKE * float(np.sqrt(varying.max() if len(varying) else 1.0))
+    counts = host(xp.count_nonzero(matches, axis=0))
+    repeated = np.where(counts > 1, counts, 0) / max(pairs, 1)  # one match may be chance
+    # A constant column has no error, but where all seem constant the sample has met a run.
+    varying = repeated[repeated < 1]
+    worst = varying.max() if len(varying) else 1.0
+    return SQUARING_ERROR + _REPEAT_ERROR * float(np.sqrt(worst))
 
 
 def exact_sums(shares: Array, rows: Array, block: Block) -> Floats:
-    """shares · rows for equal shares, with the leading digits summed apart, where none rounds."""
+    """shares · rows, with the leading digits summed apart, where equal shares round nothing."""
     xp = block.xp
     sizes = host(xp.max(xp.abs(rows), axis=0))
-    coarse = block.put(np.ldexp(1.0, np.minimum(np.frexp(sizes)[1] + 28, 1000)))
-    leading = (rows + coarse) - coarse
+    exponents = np.minimum(np.frexp(sizes)[1] + _HEADROOM_BITS, _LARGEST_EXPONENT)
+    bias = block.put(np.ldexp(1.0, exponents))
+    leading = (rows + bias) - bias
     sums: Floats = host(shares @ leading) + host(shares @ (rows - leading))
     return sums

@@ -9,9 +9,7 @@ from sklearn import decomposition
 from sklearn.utils.validation import check_is_fitted
 
 import closefit as cf
-from closefit.engine import Factor, Request, tuning
-from closefit.engine.gram.batches import Batches
-from closefit.engine.gram.wide_batches import WideBatches
+from closefit.engine import Batches, Factor, Request, tuning
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
 from closefit.methods.pca.fit import checked_request, model_for, spectrum_for
@@ -80,7 +78,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fits the components of X. Weights mean what they do in `closefit.pca`."""
         self._check_parameters()
-        self._batches: Batches | WideBatches | None = None
+        self._batches: Batches | None = None
         self._publish(self._checked(X, first=True), sample_weight)
         self.n_samples_seen_ = self.n_samples_
         return self
@@ -103,17 +101,17 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             self.__dict__.pop(name, None)
         return self
 
-    def _summary(self) -> Batches | WideBatches | None:
+    def _summary(self) -> Batches | None:
         """That of the rows so far. After a fit, it is worked out only if it is needed."""
         batches, spectrum = vars(self).get("_batches"), vars(self).get("_spectrum")
         if batches is None and spectrum is not None:
             return Batches.of(open_source(self._scatter_of(spectrum.factor())), self._count)
-        return cast("Batches | WideBatches | None", batches)
+        return cast("Batches | None", batches)
 
     def __getattr__(self, name: str) -> Any:
         # Solving waits until a result is read, so a run of batches pays for it once.
         if name in _FITTED and (batches := vars(self).get("_batches")):
-            self._publish(self._scatter_of(batches.factor), None)
+            self._publish(self._scatter_of(batches.factor()), None)
             return vars(self)[name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
@@ -124,7 +122,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         if spectrum and len(spectrum.norms) <= tuning.PILOT_WIDTH:
             batches = self._summary()
         if batches:
-            state["_scatter"] = self._scatter_of(batches.compact)
+            state["_scatter"] = self._scatter_of(batches.compact_factor())
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

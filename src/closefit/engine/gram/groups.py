@@ -3,80 +3,91 @@
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from closefit.sources import Block, Source
 from closefit.sources.sampling import evenly_spaced
-from closefit.types import Array, Floats, T
+from closefit.types import Array
 from .. import tuning
-from ..centroid import Centroid, centre, two_sum
+from ..centroid import centre
 from ..dense import blas_for, gram_root, is_well_conditioned
 from ..factor import Factor
-from ..spectrum import Request, Spectrum
-from ..summing import squaring_error
-from ..vectors import nonzero
-from .preconditioner import precondition
-from .products import Products, is_compiled, products_of
+from ..summing import SAFE_SQUARE, squaring_error
+from ..vectors import column_norms, nonzero
+from .accumulator import Accumulator
+from .preconditioner import LOCATING_ROWS, Preconditioner
 
 Assign = Callable[[Block], Array]
 """Gives each row of a block the key of its group."""
-_RANGE = 3e6
-"""The most that 1/λmin of a correlation matrix times its squaring error may be, for nine digits."""
+
+Summary = TypeVar("Summary", Factor, Accumulator)
+
+_MOST_ROUNDINGS = 3e6
+"""The error that a group's least eigenvalue may have, in roundings: 3e6 ε leaves nine digits."""
 
 
 def factors_by(source: Source, assign: Assign, sample: Block) -> list[Factor]:
-    """From Gram matrices where a sample of the rows, and then each of those, allows; else TSQR."""
+    """The factor of each group of rows, in the order in which the groups are met.
+
+    They come from Gram matrices if the `sample`, and then every group, is well conditioned.
+    Otherwise they come from TSQR.
+    """
     with blas_for(len(source.columns)):
-        if source.traits.repeatable and (found := _by_gram(source, assign, sample)):
-            return found
-        return _by_group(source, assign, Factor.of, Factor.__add__)
+        if source.traits.repeatable:
+            factors = _by_cholesky(source, assign, sample)
+            if factors:
+                return factors
+        return _summarise_groups(source, assign, Factor.of)
 
 
-def _by_gram(source: Source, assign: Assign, sample: Block) -> list[Factor] | None:
-    located = centre(sample.take(evenly_spaced(len(sample), 128)))
-    by = precondition(Spectrum.unknown(*located), Request())
+def _by_cholesky(source: Source, assign: Assign, sample: Block) -> list[Factor] | None:
+    centroid, centred = centre(sample.take(evenly_spaced(len(sample), LOCATING_ROWS)))
+    by = Preconditioner.shifting(centroid.high, centroid.low, column_norms(centred))
     if by.equilibration is not None:
         return None
-    least = squaring_error(sample.values, sample) / _RANGE
-    of_block = partial(products_of, by=by, compiled=is_compiled(by, source.traits.rows or 0))
-    if not _factor(of_block(sample), by.origin, least):
+    least = squaring_error(sample.values, sample) / _MOST_ROUNDINGS
+    of_block = partial(Accumulator.of, by=by, expected_rows=source.traits.rows or 0)
+    if _cholesky_factor(of_block(sample), least) is None:
         return None
-    found = [
-        _factor(each, by.origin, least)
-        for each in _by_group(source, assign, of_block, Products.plus)
-    ]
-    return list(filter(None, found)) if all(found) else None
+    factors = []
+    for sums in _summarise_groups(source, assign, of_block):
+        factor = _cholesky_factor(sums, least)
+        if factor is None:
+            return None
+        factors.append(factor)
+    return factors
 
 
-def _factor(products: Products, origin: Floats, least: float) -> Factor | None:
-    weight, sums, gram = products.gram[0, 0], products.gram[0, 1:], products.gram[1:, 1:]
-    step = sums / (weight or 1.0)
-    centred = gram - np.outer(sums, step)
-    if not (np.isfinite(gram).all() and (gram.diagonal()[sums != 0] > 1e-200).all()):
+def _cholesky_factor(sums: Accumulator, least: float) -> Factor | None:
+    """The factor of summed rows, unless their correlations have an eigenvalue below `least`."""
+    if not sums.is_in_range(1 / SAFE_SQUARE):
         return None
+    gram = sums.gram()
     # Errors go with the squares about the origin, which centring may have mostly cancelled.
-    cancelling = (gram.diagonal() / nonzero(centred.diagonal())).max()
-    if not is_well_conditioned(centred, least * cancelling):
+    cancellation = (sums.squares / nonzero(gram.diagonal())).max()
+    if not is_well_conditioned(gram, least * cancellation):
         return None
-    mean = two_sum(origin, step)
-    centroid = Centroid(products.rows, float(weight), products.dropped, *mean, products.relative)
-    return Factor(centroid, gram_root(centred))
+    return Factor(sums.centroid(), gram_root(gram))
 
 
-def _by_group(
-    source: Source, assign: Assign, summarise: Callable[[Block], T], merge: Callable[[T, T], T]
-) -> list[T]:
-    def summaries(block: Block) -> dict[Hashable, T]:
-        keys, group = np.unique(assign(block), return_inverse=True)
-        bare = replace(block, labels=())
+def _summarise_groups(
+    source: Source, assign: Assign, summarise: Callable[[Block], Summary]
+) -> list[Summary]:
+    def summaries(block: Block) -> dict[Hashable, Summary]:
+        keys, group_of_row = np.unique(assign(block), return_inverse=True)
+        unlabelled = replace(block, labels=())
         return {
-            key: summarise(bare.take(np.flatnonzero(group == g)))
-            for g, key in enumerate(keys.tolist())
+            key: summarise(unlabelled.take(np.flatnonzero(group_of_row == group)))
+            for group, key in enumerate(keys.tolist())
         }
 
-    def merged(a: dict[Hashable, T], b: dict[Hashable, T]) -> dict[Hashable, T]:
-        return a | {key: merge(a[key], part) if key in a else part for key, part in b.items()}
+    def merge(a: dict[Hashable, Summary], b: dict[Hashable, Summary]) -> dict[Hashable, Summary]:
+        merged = a | b
+        for key in a.keys() & b.keys():
+            merged[key] = a[key] + b[key]
+        return merged
 
     bulky = len(source.columns) > tuning.THREADED_WIDTH // 2
-    return list(source.fold(summaries, merged, bulky=bulky).values())
+    return list(source.fold(summaries, merge, bulky=bulky).values())

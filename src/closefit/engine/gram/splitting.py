@@ -5,64 +5,87 @@ slices and a tail. Slices are whole numbers so small that their products, and th
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from closefit.sources import Block, host
 from closefit.types import Array, Floats
+from .preconditioner import Preconditioner
+
+_EXACT_BITS = 50
+"""The 53 bits of float64, less three for the carries of adding terms and products of slices."""
+_ZERO_EXPONENT = -500
+"""Gives a column of zeros a step too small to matter, of which the square does not underflow."""
 
 
 def slice_bits(width: int) -> int:
-    """The bits in a slice, and so the bits that each further one adds to a product."""
-    return (50 - math.ceil(math.log2(width))) // 2
+    """The bits in a slice, such that a sum of `width` products of two slices is exact."""
+    return (_EXACT_BITS - math.ceil(math.log2(width))) // 2
 
 
-def split_product(
-    block: Block, moved: Array, origin: tuple[Floats, Floats], directions: Floats, slices: int
-) -> Array:
-    """(rows − origin) · directionsᵀ, for `moved`, the same difference as float64 has it."""
-    xp, put, bits = block.xp, block.put, slice_bits(directions.shape[1])
-    # A light row may be huge, and must not coarsen the slices of the others.
-    scales = None if block.weights is None else put(_step(np.sqrt(block.weights), 0)[:, None])
-    moved = moved if scales is None else moved * scales
-    row_steps = _step(host(xp.maximum(xp.max(moved, axis=0), -xp.min(moved, axis=0))), bits)
-    directions = directions * row_steps
-    steps = _step(np.abs(directions).max(axis=1), bits)
+def split_product(block: Block, moved: Array, by: Preconditioner) -> Array:
+    """A block's preconditioned columns, (rows − origin) · directionsᵀ, in extra precision.
+
+    `moved` is the same difference as float64 has it, and only sets the scale of each column.
+    """
+    xp, put = block.xp, block.put
+    bits = slice_bits(len(by.origin))
+    row_scales = None
+    if block.weights is not None:  # a light row may be huge, and must not coarsen the other slices
+        row_scales = put(_step(np.sqrt(block.weights), 0)[:, None])
+        moved = moved * row_scales
+    column_sizes = host(xp.maximum(xp.max(moved, axis=0), -xp.min(moved, axis=0)))
+    column_steps = _step(column_sizes, bits)
+    directions = by.directions * column_steps
+    direction_steps = _step(np.abs(directions).max(axis=1), bits)
 
     # The difference is never formed: its terms are cut one by one, so nothing is rounded.
-    terms = [block.floats() / put(row_steps), *(put(-part / row_steps) for part in origin)]
+    terms = [
+        block.floats() / put(column_steps),
+        put(-by.origin / column_steps),
+        put(-by.origin_low / column_steps),
+    ]
     if block.low is not None:
-        terms.append(block.low / put(row_steps))
-    terms = terms if scales is None else [term * scales for term in terms]
-    rest = put(directions.T / steps)
-    row_slices, direction_slices, tails = [], [], [rest]
+        terms.append(block.low / put(column_steps))
+    if row_scales is not None:
+        terms = [term * row_scales for term in terms]
+
+    in_steps = _sliced_product(terms, put(directions.T / direction_steps), by.slices, bits, block)
+    product = in_steps * put(direction_steps)
+    return product if row_scales is None else product / row_scales
+
+
+def _sliced_product(terms: list[Array], right: Array, slices: int, bits: int, like: Block) -> Array:
+    """(Σ terms) · right, for factors whose whole parts have `bits` bits. Overwrites the terms."""
+    left_slices, right_slices = [], []
+    right_tails = [right]  # what is left of `right` after 0, 1, … slices
     for i in range(slices - 1):
         fineness = 2.0 ** (bits * i)
-        leading, terms = map(list, zip(*(_cut(term, fineness, xp) for term in terms), strict=True))
-        row_slices.append(_sum(leading))
-        direction_slice, rest = _cut(xp.asarray(rest, copy=True), fineness, xp)
-        direction_slices.append(direction_slice)
-        tails.append(rest)
+        cuts = [_cut(term, fineness, like) for term in terms]
+        left_slices.append(_sum([leading for leading, _ in cuts]))
+        terms = [tail for _, tail in cuts]
+        leading, tail = _cut(like.xp.asarray(right_tails[-1], copy=True), fineness, like)
+        right_slices.append(leading)
+        right_tails.append(tail)
 
-    product: Array = 0.0
+    exact: Array = 0.0
     for level in range(slices - 1):  # largest first, while the running sum is still exact
         for i in range(level + 1):
-            product = product + row_slices[i] @ direction_slices[level - i]
-    small = _sum(terms) @ tails[0]
-    for i, row_slice in enumerate(row_slices):
-        small += row_slice @ tails[-1 - i]
-    product = (product + small) * put(steps)
-    return product if scales is None else product / scales
+            exact = exact + left_slices[i] @ right_slices[level - i]
+    small = _sum(terms) @ right
+    for i, left_slice in enumerate(left_slices):
+        small += left_slice @ right_tails[-1 - i]
+    return exact + small
 
 
 def _step(sizes: Floats, bits: int) -> Floats:
     """The power of two in which numbers up to each size have `bits` bits."""
-    return np.ldexp(1.0, np.where(sizes > 0, np.frexp(sizes)[1] - bits, -500))
+    return np.ldexp(1.0, np.where(sizes > 0, np.frexp(sizes)[1] - bits, _ZERO_EXPONENT))
 
 
-def _cut(term: Array, fineness: float, xp: Any) -> tuple[Array, Array]:
+def _cut(term: Array, fineness: float, like: Block) -> tuple[Array, Array]:
     """The nearest multiple of 1 / fineness, and the rest, for which `term` may be overwritten."""
+    xp = like.xp
     leading = xp.round(term) if fineness == 1 else xp.round(term * fineness) / fineness
     term -= leading
     return leading, term

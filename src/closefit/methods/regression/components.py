@@ -7,7 +7,15 @@ from functools import partial
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine import Factor, blas_for, column_norms, decompose, decompose_factor, tuning
+from closefit.engine import (
+    Factor,
+    blas_for,
+    column_norms,
+    decompose,
+    decompose_factor,
+    gram_of,
+    tuning,
+)
 from closefit.engine.leading import leading_svd
 from closefit.engine.spectrum import COMPUTED_SLACK, TOLERANCE
 from closefit.runtime.threads import in_parallel
@@ -82,8 +90,7 @@ class Components(Recipe):
             refits = in_parallel(partial(self._refitted, folds, None), others)
             return [found or next(refits) for found in quick]
         is_few = self._is_few(len(folds.rows))
-        with np.errstate(over="ignore", invalid="ignore"):
-            gram = folds.rows.T @ folds.rows if is_few and self.basis is None else None
+        gram = gram_of(folds.rows) if is_few and self.basis is None else None
         return in_parallel(partial(self._refitted, folds, gram), range(len(folds)))
 
     def _refitted(self, folds: Folds, gram: Floats | None, f: int) -> HeldOut:
@@ -100,7 +107,7 @@ class Components(Recipe):
         largest = (gram.diagonal()[own] * scales**2).max()
         if not 1e-200 < largest < 1e200:
             return None
-        rest = gram[own, own] - leaving.T @ leaving
+        rest = gram[own, own] - gram_of(leaving)
         rest = rest * scales * scales[:, None] if self.request.standardised else rest
         singular, vectors = leading_svd(rest, self.request.leading or 1, 1e3 * TOLERANCE)
         resolved = singular[-1] ** 2 > _SQUARING_RANGE * max(singular[0] ** 2, largest)

@@ -5,9 +5,7 @@ from fractions import Fraction
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine import Factor, column_norms
-from closefit.engine.gram.preconditioner import Preconditioner
-from closefit.engine.gram.products import measure
+from closefit.engine import Factor, Preconditioner, accumulate, column_norms
 from .problem import Problem, Solution
 
 _CHEAP_PRODUCTS = 2**24
@@ -31,7 +29,8 @@ def polished(problem: Problem, factor: Factor, first: Solution) -> Solution:
         [[first.sensitivity.T, np.zeros((k, count))], [-first.coefficients.T, np.eye(count)]]
     )
     origin, low = centroid.high * problem.intercept, centroid.low * problem.intercept
-    gram = measure(source, Preconditioner(origin, low, directions, slices=3 if small else 2)).gram
+    by = Preconditioner(origin, low, directions, slices=3 if small else 2)
+    gram = accumulate(source, by).totals
     means = gram[0, -len(directions) :] / gram[0, 0] * problem.intercept
     gram = gram[-len(directions) :, -len(directions) :] - gram[0, 0] * np.outer(means, means)
 

@@ -1,0 +1,135 @@
+"""The accumulator's general backend: the matrix products of whichever library holds the rows."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.sources import Block, host
+from closefit.sources.block import rows_to_repay
+from closefit.types import Array, Floats
+from .. import tuning
+from .preconditioner import Part, Preconditioner
+from .splitting import split_product
+
+# The three groups of columns, which are multiplied in pairs so that none is copied beside another.
+_ONES, _MOVED, _THIN = range(3)
+
+_LEAST_TILE_ROWS = 64
+"""Fewer rows do not repay the calls that a tile costs."""
+_SMALL_RESULT = 500
+"""For a product of up to so many entries, NumPy's `@` keeps other threads waiting."""
+_SIDE_BY_SIDE = {2: 2, 3: 4, 7: 2}
+"""BLAS takes four columns at a time, so these widths are quicker with so many rows side by side."""
+_SIDE_BY_SIDE_ROWS = 4096
+"""Fewer rows do not repay adding up the parts of such a product."""
+
+
+class _Layout(NamedTuple):
+    """Where each group of columns lies along the two axes of the totals."""
+
+    shape: tuple[int, int]
+    down: dict[int, slice]
+    across: dict[int, slice]
+    pairs: list[tuple[int, int]]
+    """The products to form. Those below the diagonal are their transposes."""
+
+
+def block_totals(block: Block, by: Preconditioner, part: Part) -> Floats:
+    """A block's `Accumulator.totals`, in which a missing value shows as NaN."""
+    shape, down, across, pairs = _layout(part, len(by.origin), len(by.directions))
+    totals = np.zeros(shape)
+    for (i, j), products in _sum_tiles(block, by, pairs).items():
+        if j in across:
+            totals[down[i], across[j]] = products
+        if i != j and i in across:
+            totals[down[j], across[i]] = products.T
+    return totals
+
+
+def product(a: Array, b: Array) -> Array:
+    """aᵀ·b, by the call that is quickest for their shapes."""
+    rows, width = b.shape
+    if not isinstance(a, np.ndarray) or a.shape[1] * width > _SMALL_RESULT:
+        return a.T @ b
+    if a is b and width in _SIDE_BY_SIDE and rows >= _SIDE_BY_SIDE_ROWS and b.flags.c_contiguous:
+        return _gram_side_by_side(b, _SIDE_BY_SIDE[width])
+    return np.dot(a.T, b)
+
+
+def _gram_side_by_side(rows: Floats, count: int) -> Floats:
+    """rowsᵀ·rows, as the sum of the diagonal blocks that `count` rows side by side give."""
+    width = rows.shape[1]
+    spare = rows[: len(rows) % count]
+    wide = rows[len(spare) :].reshape(-1, count * width)
+    blocks = np.dot(wide.T, wide).reshape(count, width, count, width)
+    gram: Floats = np.einsum("ijik->jk", blocks) + spare.T @ spare
+    return gram
+
+
+@lru_cache(maxsize=64)
+def _layout(part: Part, width: int, thin: int) -> _Layout:
+    every_group = {_ONES: 1, _MOVED: width, _THIN: thin}
+    thin_groups = {_ONES: 1, _THIN: thin}
+    height, down = _in_a_row(thin_groups if part == "thin" else every_group)
+    breadth, across = _in_a_row(every_group if part == "all" else thin_groups)
+    pairs = sorted({(min(i, j), max(i, j)) for i in down for j in across})
+    return _Layout((height, breadth), down, across, pairs)
+
+
+def _in_a_row(sizes: dict[int, int]) -> tuple[int, dict[int, slice]]:
+    """The total size of some groups, and the span of each that is not empty."""
+    end, spans = 0, {}
+    for group, size in sizes.items():
+        if size:
+            spans[group] = slice(end, end + size)
+            end += size
+    return end, spans
+
+
+def _sum_tiles(
+    block: Block, by: Preconditioner, pairs: list[tuple[int, int]]
+) -> dict[tuple[int, int], Floats]:
+    """The product of each pair of groups, summed over tiles whose copies stay small."""
+    width = len(by.origin)
+    repaying = rows_to_repay(width, np.dtype(by.dtype).itemsize * by.slices**3)
+    tile_rows = max(tuning.TILE_VALUES // width, repaying, _LEAST_TILE_ROWS)
+    sums: dict[tuple[int, int], Floats] = {}
+    with np.errstate(over="ignore", invalid="ignore"):
+        for tile in block.tiles(tile_rows):
+            groups = _groups_of(tile, by)
+            for i, j in pairs:
+                products = host(product(groups[i], groups[j]))
+                if (i, j) in sums:
+                    sums[i, j] += products
+                else:
+                    sums[i, j] = np.asarray(products, np.float64)
+    return sums
+
+
+def _groups_of(tile: Block, by: Preconditioner) -> list[Array]:
+    """The tile's groups of columns, each row times the root of its weight."""
+    moved = tile.minus(by.origin, dtype=by.dtype) if _needs_copy(tile, by) else tile.values
+    groups = [tile.xp.ones_like(moved[:, :1]), moved]
+    if by.slices > 1:
+        groups.append(split_product(tile, moved, by))
+    elif len(by.directions):
+        along = tile.put(by.directions) @ moved.T  # as rows, where taking the offsets off is quick
+        along -= tile.put(by.directions @ by.origin_low)[:, None]
+        groups.append(along.T)
+    if by.equilibration is not None:
+        groups[_MOVED] *= tile.put(by.equilibration)
+    if tile.weights is not None:
+        root_weights = tile.put(np.sqrt(tile.weights)[:, None])
+        for i in range(len(groups)):  # by index, as JAX makes a new array and changes no old one
+            groups[i] *= root_weights
+    return groups
+
+
+def _needs_copy(tile: Block, by: Preconditioner) -> bool:
+    """Whether the stored values must be moved, converted or scaled before they are multiplied."""
+    if by.origin.any() or by.equilibration is not None:
+        return True
+    if tile.weights is not None or tile.low is not None:
+        return True
+    return not isinstance(tile.values, np.ndarray) or tile.values.dtype != by.dtype

@@ -1,0 +1,193 @@
+"""A summary of rows that grows by batches, at the speed of one pass over all of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from closefit.sources import ArraySource, Source
+from closefit.types import EPSILON, Floats
+from . import tuning
+from .centroid import Centroid, centre
+from .dense import blas_for, gram_root
+from .factor import Factor, Summarised, require_room_for_factors, root_of
+from .gram.accumulator import Accumulator, accumulate, gram_of
+from .gram.preconditioner import Preconditioner
+from .refinement.pilot import precondition
+from .refinement.solving import solve
+from .select import summarise
+from .spectrum import TOLERANCE, Request, Spectrum
+from .summing import SAFE_NORM, squaring_error
+from .vectors import column_norms
+
+_GROWTH = 10.0
+"""How far later rows may outweigh the pilot's. Its preconditioner aims so much higher to match."""
+_LARGEST_NORM = 1e150
+"""Keeps a budget of squares below the largest float64, which is 1.8e308."""
+_WAITING_ROWS = 2
+"""The rows per column that are held before a merge, which then at least halves them."""
+_BOUNDING_ROWS = 4
+"""The rows of a root, per wanted component, that give a lower bound of those components."""
+
+
+class Batches(ABC):
+    """The rows of all batches so far. Adding one gives a new summary, and leaves this one alone."""
+
+    @staticmethod
+    def of(batch: Source, leading: int | None = None) -> "Batches":
+        """A first batch. With many columns, only the `leading` components need stay accurate."""
+        if len(batch.columns) <= tuning.PILOT_WIDTH:
+            return NarrowBatches(summarise(batch))
+        if isinstance(batch, Summarised):
+            return WideBatches((batch.factor,), leading)
+        return WideBatches((), leading).plus(batch)
+
+    @abstractmethod
+    def plus(self, batch: Source) -> "Batches":
+        """The summary with these rows too. They must be repeatable."""
+
+    @abstractmethod
+    def factor(self) -> Factor:
+        """The factor of all rows so far."""
+
+    def compact_factor(self) -> Factor:
+        """The factor of all rows so far, with no more rows than columns in its root."""
+        return self.factor()
+
+    @abstractmethod
+    def _counts(self) -> Sequence[Centroid | Accumulator]:
+        """Parts that together count every row once."""
+
+    @property
+    def n(self) -> int:
+        """The `Centroid.n` of all rows, without the cost of merging their means."""
+        parts = self._counts()
+        if any(part.relative for part in parts):
+            return sum(part.rows for part in parts)
+        return round(sum(part.weight for part in parts))
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows that were left out for a missing value."""
+        return sum(part.dropped for part in self._counts())
+
+
+class Stage(NamedTuple):
+    """A preconditioner that earlier rows gave, and how long it serves."""
+
+    by: Preconditioner
+    pilot: Spectrum
+    budget: Floats
+    """The most that each column, preconditioned or not, may add up to in squares."""
+
+    @classmethod
+    def after(cls, settled: Factor) -> Self:
+        """The stage for which these rows are the pilot sample."""
+        with blas_for(len(settled.centroid.high)):
+            pilot = Spectrum.of(settled, Request())
+            by = precondition(pilot, Request(tolerance=TOLERANCE / _GROWTH))
+            thin_norms = column_norms(settled.root @ by.directions.T)
+        rounding = EPSILON * np.abs(by.directions) @ pilot.norms
+        norms = np.concatenate([pilot.norms, thin_norms + rounding]).clip(max=_LARGEST_NORM)
+        # Rows that pass once are promised no more than plain products give.
+        return cls(by._replace(slices=1), pilot, _GROWTH * norms**2)
+
+    def allows(self, sums: Accumulator) -> bool:
+        return self.by.equilibration is None and bool((sums.squares <= self.budget).all())
+
+
+@dataclass(frozen=True)
+class NarrowBatches(Batches):
+    """Earlier rows as a factor, and later ones in an accumulator.
+
+    The earlier rows are the pilot sample, and further batches only add their products. That is safe
+    until they outweigh those rows; then the preconditioner is chosen anew.
+    """
+
+    settled: Factor
+    stage: Stage | None = None
+    pending: Accumulator | None = None
+
+    def plus(self, batch: Source) -> Batches:
+        width, rows = len(batch.columns), self.settled.centroid.rows
+        if width <= tuning.PILOT_WIDTH and rows > 2 * width:
+            stage = self.stage or Stage.after(self.settled)
+            expected_rows = max(batch.traits.rows or 0, int(_GROWTH * rows))
+            sums = accumulate(batch, stage.by, expected_rows=expected_rows)
+            if self.pending is not None:
+                sums = self.pending + sums
+            if stage.allows(sums):
+                return NarrowBatches(self.settled, stage, sums)
+        return NarrowBatches(self.factor() + summarise(batch))
+
+    def factor(self) -> Factor:
+        return self._merged
+
+    @cached_property
+    def _merged(self) -> Factor:
+        if self.stage is None or self.pending is None or not self.pending.rows:
+            return self.settled
+        with blas_for(len(self.pending.totals)):
+            later = solve(self.pending, self.stage.pilot, Request()).spectrum
+            return self.settled + later.factor()
+
+    def _counts(self) -> Sequence[Centroid | Accumulator]:
+        if self.pending is None:
+            return [self.settled.centroid]
+        return [self.settled.centroid, self.pending]
+
+
+@dataclass(frozen=True)
+class WideBatches(Batches):
+    """Batches of many columns, which wait as centred rows until they repay a merge."""
+
+    parts: tuple[Factor, ...]
+    """Factors whose roots are centred rows, after one that may stand for many more."""
+    leading: int | None
+    """How many components must stay accurate; None for all."""
+
+    def plus(self, batch: Source) -> Batches:
+        require_room_for_factors(batch)
+        parts = self.parts
+        for block in batch.blocks():
+            parts += (Factor(*centre(block)),)
+            if sum(len(part.root) for part in parts) > _WAITING_ROWS * len(batch.columns):
+                parts = (WideBatches(parts, self.leading).compact_factor(),)
+        return WideBatches(parts, self.leading)
+
+    def factor(self) -> Factor:
+        return Factor.stacked(self.parts)
+
+    def compact_factor(self) -> Factor:
+        factor = self.factor()
+        rows, width = factor.root.shape
+        if rows <= width:
+            return factor
+        return Factor(factor.centroid, _leading_root(factor.root, self.leading))
+
+    def _counts(self) -> Sequence[Centroid | Accumulator]:
+        return [part.centroid for part in self.parts]
+
+
+def _leading_root(rows: Floats, leading: int | None) -> Floats:
+    """A root of rowsᵀ·rows: by plain Cholesky, if squaring leaves the `leading` values accurate."""
+    block = ArraySource(rows).gather()
+    if leading:
+        largest_norm = column_norms(rows).max()
+        if 1 / SAFE_NORM < largest_norm < SAFE_NORM:
+            root = gram_root(gram_of(rows))
+            error = squaring_error(rows, block) * EPSILON * largest_norm**2
+            if error < TOLERANCE * _eigenvalue_bound(root, leading):
+                return root
+    return root_of(rows, block)
+
+
+def _eigenvalue_bound(root: Floats, k: int) -> float:
+    """A lower bound of the k-th eigenvalue of rootᵀ·root: the same one of its largest rows."""
+    largest = root[np.argsort(-np.vecdot(root, root))[: _BOUNDING_ROWS * k]]
+    if len(largest) < k:
+        return 0.0
+    return float(np.linalg.eigvalsh(largest @ largest.T)[-k])

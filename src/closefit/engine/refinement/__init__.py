@@ -1,0 +1,99 @@
+"""The main route: the SVD from a Gram matrix, without the digits that squaring would lose.
+
+It is related to preconditioned Cholesky QR (Fan, Guo and Lin, 2021; Fukaya and others, 2020). A
+pilot sample gives the preconditioner, and one pass the Gram matrix of the preconditioned columns.
+Its pivoted Cholesky factor goes to a Jacobi SVD (Drmač and Veselić, 2008). Two things differ: only
+the thin directions are preconditioned, and where their products would round too much, they are
+formed by error-free splitting (Ozaki, Ogita, Oishi and Rump, 2012).
+"""
+
+from contextlib import nullcontext
+
+import numpy as np
+
+from closefit.errors import ClosefitError, option
+from closefit.runtime.blas import serial_blas
+from closefit.sources import Source
+from .. import tuning
+from ..factor import tsqr
+from ..gram.accumulator import Accumulator, accumulate
+from ..gram.preconditioner import Precision
+from ..spectrum import Request, Spectrum
+from .deflation import second_look
+from .estimate import Estimate
+from .pilot import is_cheap_to_read, may_keep_promise_in_float32, pilot_of, precondition
+from .solving import solve
+
+_MARGINS = 1, 1, 1, 30, 1e3, 1e6, 1e12
+"""What each round divides its tolerance by.
+
+The first rounds only improve the pilot estimate. One that fails on a good estimate would fail
+again, unless the next aims higher.
+"""
+_LEAST_SQUARE = 1e-280
+"""A smaller sum of squares may have lost digits to terms that underflow, below 1e-308."""
+_ORTHONORMAL = 1e-13
+"""The most that the vectors' inner products may be off: a few hundred roundings."""
+_SHORT_TABLE = 8
+"""With fewer rows per column, a second look at them is quicker than a careful decomposition."""
+
+
+def gram_spectrum(source: Source, request: Request, dtype: Precision = "float64") -> Spectrum:
+    """The spectrum of a repeatable source, whose products may first be tried in this dtype."""
+    if dtype == "float32" and not may_keep_promise_in_float32(source, request):
+        dtype = "float64"
+    # BLAS's threads spin for a while after any call, on the cores that the pass needs.
+    with serial_blas() if len(source.columns) <= tuning.PILOT_WIDTH else nullcontext():
+        pilot, error = pilot_of(source, request, dtype)
+        return refine(source, request._replace(squaring_error=error), pilot, dtype)
+
+
+def refine(
+    source: Source, request: Request, pilot: Spectrum, dtype: Precision = "float64"
+) -> Spectrum:
+    """Preconditions, sums, solves and judges, until the promise is kept: nearly always once."""
+    for margin in _MARGINS:
+        by = precondition(pilot, request._replace(tolerance=request.tolerance / margin), dtype)
+        sums = accumulate(source, by)
+        if sums.rows and sums.is_in_range(_LEAST_SQUARE):
+            estimate, is_accepted = _judged_estimate(source, sums, pilot, request)
+            if is_accepted:
+                return estimate.without_noise()
+            if dtype == "float64":
+                pilot = estimate.spectrum
+        else:  # no row is usable, or the sample misjudged the size of a column
+            pilot = Spectrum.of(tsqr(source), request)
+            if not pilot.centroid.rows:
+                return pilot
+        dtype = "float64"
+    raise ClosefitError(
+        "the smallest variances cannot be found to the promised digits, as the columns' sizes "
+        f"are too far apart. Use {option('scale')}, or ask for fewer components."
+    )
+
+
+def _judged_estimate(
+    source: Source, sums: Accumulator, pilot: Spectrum, request: Request
+) -> tuple[Estimate, bool]:
+    """The estimate from one pass, with a second look if need be, and whether it is good enough."""
+    by = sums.by
+    rough = by.dtype == "float32" or _is_short(source)
+    estimate = solve(sums, pilot, request, rough=rough)
+    is_accurate = estimate.meets(request)
+    if by.thin.any():
+        return estimate, is_accurate and _is_orthonormal(estimate.spectrum)
+    if is_accurate or by.dtype == "float32" or by.equilibration is not None:
+        return estimate, is_accurate
+    estimate = second_look(source, estimate, request)
+    return estimate, estimate.meets(request)
+
+
+def _is_short(source: Source) -> bool:
+    rows = source.traits.rows or np.inf
+    return is_cheap_to_read(source) and rows < _SHORT_TABLE * len(source.columns)
+
+
+def _is_orthonormal(spectrum: Spectrum) -> bool:
+    """False if the sample's scales were so far off that its basis was nearly dependent."""
+    overlaps = spectrum.vectors @ spectrum.vectors.T
+    return bool(np.abs(overlaps - np.eye(len(overlaps))).max() < _ORTHONORMAL)

@@ -1,0 +1,118 @@
+"""The pilot estimate of a spectrum from a sample of rows, and the preconditioner that it gives."""
+
+import numpy as np
+
+from closefit.sources import Block, Source, host
+from closefit.types import EPSILON, Floats, Mask
+from .. import tuning
+from ..centroid import centre
+from ..dense import is_well_conditioned
+from ..factor import Factor
+from ..gram.accumulator import gram_of
+from ..gram.preconditioner import LOCATING_ROWS, Precision, Preconditioner, equilibrating
+from ..gram.splitting import slice_bits
+from ..spectrum import ZERO, Request, Spectrum
+from ..summing import squaring_error
+from ..vectors import column_norms, nonzero
+from .estimate import PRODUCT_ERROR
+
+# Every result is judged afterwards, so the constants here only decide how many passes it takes.
+_CAUTION = 2.0
+"""How much thinner than in the pilot estimate a component may be without a further round."""
+_LEAST_SAMPLE, _SAMPLE_PER_COLUMN = 1024, 12
+"""Enough rows to estimate the thinnest component within that factor."""
+_LONG_TABLE = 40
+"""From so many rows per column, a pass costs enough to repay testing a sample for flatness."""
+_FLAT_SPECTRUM = 0.002
+"""The least eigenvalue of the correlations of 2 m rows for which float32 is worth trying."""
+
+
+def pilot_of(source: Source, request: Request, dtype: Precision) -> tuple[Spectrum, float]:
+    """A first estimate of the spectrum, and the `squaring_error` of the rows.
+
+    It has components only where they may save a costly second pass. Otherwise it has just the mean
+    and the norms.
+    """
+    width = len(source.columns)
+    if width <= tuning.PILOT_WIDTH and dtype == "float64" and _is_bound_by_reading(source):
+        sample, error = source.pilot(_factor_of, max(_LEAST_SAMPLE, _SAMPLE_PER_COLUMN * width))
+        return Spectrum.of(sample, request), error
+    return source.pilot(_location_of, LOCATING_ROWS)
+
+
+def is_cheap_to_read(source: Source) -> bool:
+    """Whether the rows are in this process and need no parsing."""
+    return source.traits.home != "remote" and not source.traits.cost
+
+
+def _is_bound_by_reading(source: Source) -> bool:
+    width = len(source.columns)
+    values = (source.traits.rows or 0) * width
+    is_long_and_narrow = width <= tuning.READING_WIDTH and values > tuning.READING_VALUES
+    return is_long_and_narrow or not is_cheap_to_read(source)
+
+
+def _factor_of(block: Block) -> tuple[Factor, float]:
+    return Factor.of(block), squaring_error(block.values, block)
+
+
+def _location_of(block: Block) -> tuple[Spectrum, float]:
+    centroid, centred = centre(block)
+    return Spectrum.unknown(centroid, host(centred)), squaring_error(block.values, block)
+
+
+def may_keep_promise_in_float32(source: Source, request: Request) -> bool:
+    """Whether products in float32 have a fair chance: for few components, or a flat spectrum."""
+    width = len(source.columns)
+    if request.leading and 2 * request.leading <= width:
+        return True
+    enough = _LONG_TABLE * width
+    return source.count_rows(enough) >= enough and source.pilot(_has_flat_spectrum, 2 * width)
+
+
+def _has_flat_spectrum(block: Block) -> bool:
+    _, centred = centre(block)
+    return is_well_conditioned(gram_of(centred), _FLAT_SPECTRUM)
+
+
+def precondition(
+    pilot: Spectrum, request: Request, dtype: Precision = "float64", thin: Mask | None = None
+) -> Preconditioner:
+    """A preconditioner with a direction along each `thin` component of a pilot estimate.
+
+    By default, the thin components are those to which squaring would leave too few digits.
+    """
+    width = len(pilot.norms)
+    if request.centred:
+        high, low = pilot.centroid.high, pilot.centroid.low
+    else:
+        high, low = np.zeros((2, width))
+    shifting = Preconditioner.shifting(high, low, pilot.norms, dtype)
+    if not len(pilot.singular):
+        return shifting
+
+    rounding = pilot.rounding
+    scales = request.error_scales(pilot.singular, pilot.singular > ZERO * rounding)
+    amplification = column_norms((pilot.vectors * (pilot.norms / pilot.units)).T)
+    condition = amplification / np.maximum(scales, nonzero(rounding))
+    if thin is None:
+        thin = _CAUTION * request.squaring_error * EPSILON * condition**2 > request.tolerance
+    # Showing that a component is zero takes no extra digits.
+    may_be_real = scales > ZERO / _CAUTION * rounding
+    slices = _slices_for(condition[thin & may_be_real].max(initial=0.0), request, width)
+    return shifting._replace(directions=basis_of(pilot, thin), slices=slices, thin=thin)
+
+
+def _slices_for(condition: float, request: Request, width: int) -> int:
+    """The slices that a preconditioned column of this condition number needs."""
+    error = _CAUTION * PRODUCT_ERROR * EPSILON * condition
+    shortfall = error / (request.tolerance * request.slack)
+    if shortfall > 2.0 ** slice_bits(width):
+        return 3
+    return 2 if shortfall > 1 else 1
+
+
+def basis_of(pilot: Spectrum, which: Mask | slice = slice(None)) -> Floats:
+    """Components as directions in the data's units, each giving a column of modest size."""
+    directions = pilot.vectors[which] / pilot.units
+    return directions * equilibrating(nonzero(np.abs(directions) @ pilot.norms))[:, None]

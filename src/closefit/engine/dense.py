@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 from closefit.runtime.blas import serial_blas
 from closefit.types import EPSILON, Floats, Mask
 from . import tuning
+from .gram.accumulator import gram_of
 from .vectors import nonzero
 
 _RESOLVED = 0.01
@@ -33,7 +34,7 @@ def svd(
     rows, width = matrix.shape
     if width > tuning.JACOBI_WIDTH or matrix.size > tuning.TINY_VALUES:
         with np.errstate(over="ignore", invalid="ignore"):
-            gram = None if rough else np.dot(matrix.T, matrix)
+            gram = None if rough else gram_of(matrix)
             squares = np.vecdot(matrix.T, matrix.T) if gram is None else gram.diagonal()
         wanted, most = min(leading or width, width), float(squares.max())
         if 1e-200 < most < min(_GRADING * float(np.sort(squares)[-wanted]), 1e200):

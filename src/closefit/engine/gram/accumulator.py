@@ -145,7 +145,7 @@ def accumulate(
 def gram_of(rows: Array) -> Floats:
     """rowsᵀ·rows for an array of any library. An entry that overflows is silently not finite."""
     with np.errstate(over="ignore", invalid="ignore"):
-        gram: Floats = host(rows.T @ rows)
+        gram: Floats = host(blas.product(rows, rows))
     return gram
 
 

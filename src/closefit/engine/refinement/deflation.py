@@ -38,7 +38,6 @@ def second_look(source: Source, first: Estimate, request: Request) -> Estimate:
     )
     if not np.isfinite(sums.totals).all():
         return first
-    sums.totals[0, 0] = pilot.centroid.weight
     return _with_thin_components(first, sums, request)
 
 

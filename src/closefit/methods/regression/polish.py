@@ -30,9 +30,9 @@ def polished(problem: Problem, factor: Factor, first: Solution) -> Solution:
     )
     origin, low = centroid.high * problem.intercept, centroid.low * problem.intercept
     by = Preconditioner(origin, low, directions, slices=3 if small else 2)
-    gram = accumulate(source, by).totals
-    means = gram[0, -len(directions) :] / gram[0, 0] * problem.intercept
-    gram = gram[-len(directions) :, -len(directions) :] - gram[0, 0] * np.outer(means, means)
+    sums = accumulate(source, by, part="thin", has_missing=centroid.dropped > 0)
+    gram = sums.gram(centred=problem.intercept)
+    means = sums.means if problem.intercept else np.zeros(len(directions))
 
     triangle = np.linalg.cholesky(gram[:k, :k])
     sensitivity = solve_triangular(triangle, first.sensitivity.T, lower=True).T

@@ -1,0 +1,188 @@
+"""The search for the rows that follow a model, among many that do not.
+
+The method is least trimmed squares (Rousseeuw, 1984), found as in Rousseeuw and Van Driessen
+(1999). It looks for the *core*: a fixed number of rows, whose sum of squared residuals is least.
+
+1. Models through a few random rows are the starts: `elemental_subsets`.
+2. The starts with the least trimmed sums go on: `best_starts`.
+3. Each is refitted to its nearest rows, and the best wins: `least_trimmed_squares`.
+4. The core takes in every row that is within a limit: `grow`.
+
+A family of methods supplies its `Model`, its starts and its limit.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+
+from closefit.types import Floats, Indices, Mask
+
+MOST_REFITS = 30
+"""Ends a cycle among a few rows at the limit. Most searches settle within ten refits."""
+_ROWS_PER_CHANGE = 10_000
+"""One row in so many may still change sides when growth ends. It is not worth another pass."""
+
+
+class Model(Protocol):
+    """A fitted model, which can be fitted again to other rows."""
+
+    def fit(self, rows: Floats) -> Self:
+        """A new model of this kind, fitted to (n, m) rows. An iteration may start from this one."""
+
+    def residuals(self, rows: Floats) -> Floats:
+        """(n,) The squared distance of each row from the model."""
+
+
+M = TypeVar("M", bound=Model)
+Fit = TypeVar("Fit")
+Verdict = TypeVar("Verdict")
+
+
+class Core(NamedTuple, Generic[M]):
+    """A model, the positions of the rows nearest to it, and the sum of their residuals."""
+
+    model: M
+    rows: Indices
+    trimmed_sum: float
+
+
+class Grown(NamedTuple, Generic[M]):
+    """A model, and each row's distance over its limit."""
+
+    model: M
+    excess: Floats
+
+    @property
+    def accepted(self) -> Mask:
+        return self.excess <= 1
+
+
+def core_size(rows: int, parameters: int, share: float = 0.5) -> int:
+    """The number of rows in a core that holds this share of them.
+
+    The share is taken of the rows beyond those that any model would fit, and two more to show
+    the noise. With a half, the search withstands the most outliers that any search can.
+    """
+    fewest = parameters + 2
+    return min(fewest + int(share * (rows - fewest)), rows)
+
+
+def elemental_subsets(rows: int, size: int, count: int) -> Indices:
+    """(count, size) Random sets of distinct rows, by Floyd's algorithm. The seed is fixed."""
+    rng = np.random.default_rng(0)
+    subsets = np.empty((count, size), np.intp)
+    for drawn, highest in enumerate(range(rows - size, rows)):
+        picks = rng.integers(highest + 1, size=count)
+        repeated = (subsets[:, :drawn] == picks[:, None]).any(axis=1)
+        subsets[:, drawn] = np.where(repeated, highest, picks)
+    return subsets
+
+
+def nearest(residuals: Floats, size: int) -> Indices:
+    """The positions of the `size` least residuals, ascending. Earlier rows win ties."""
+    return np.sort(np.argsort(residuals, kind="stable")[:size])
+
+
+def best_starts(residuals: Floats, size: int, count: int) -> Indices:
+    """The positions of the starts with the least trimmed sums, the best first.
+
+    Args:
+        residuals: (starts, n) Squared distances, which a family may compute for all starts at once.
+        size: The number of rows in the core.
+        count: How many starts to keep.
+    """
+    trimmed_sums = np.partition(residuals, size - 1, axis=1)[:, :size].sum(axis=1)
+    return np.argsort(trimmed_sums, kind="stable")[:count]
+
+
+def least_trimmed_squares(
+    starts: Iterable[M], rows: Floats, size: int, *, steps: int = MOST_REFITS
+) -> Core[M]:
+    """The best core of `size` rows that at most `steps` concentration steps reach from a start."""
+    cores = (_concentrate(start, rows, size, steps) for start in starts)
+    return min(cores, key=lambda core: core.trimmed_sum)
+
+
+def _concentrate(start: M, rows: Floats, size: int, steps: int) -> Core[M]:
+    """C-steps: fitting the rows nearest to a model never raises the trimmed sum."""
+
+    def core_of(model: M) -> Core[M]:
+        residuals = model.residuals(rows)
+        core = nearest(residuals, size)
+        return Core(model, core, float(residuals[core].sum()))
+
+    _, core = settle(
+        start,
+        judge=core_of,
+        refit=lambda model, core: model.fit(rows[core.rows]),
+        same=lambda core, last: np.array_equal(core.rows, last.rows),
+        most=steps,
+    )
+    return core
+
+
+def grow(start: M, rows: Floats, excess: Callable[[M], Floats], *, fewest: int = 1) -> Grown[M]:
+    """Refits a model to the rows that it accepts, until they stay the same.
+
+    A core's own residuals understate the noise, so its first limit is tight, and widens as the
+    core takes in more rows.
+
+    Args:
+        start: The model of the core.
+        rows: (n, m) All rows.
+        excess: Gives each row's distance from a model over its limit. Up to 1 is accepted.
+        fewest: The fewest rows that can be fitted.
+    """
+
+    def refit(model: M, grown: Grown[M]) -> M | None:
+        accepted = grown.accepted
+        if np.count_nonzero(accepted) < fewest:
+            return None
+        return model.fit(rows[accepted])
+
+    def same(grown: Grown[M], last: Grown[M]) -> bool:
+        changes = np.count_nonzero(grown.accepted != last.accepted)
+        return bool(changes <= len(rows) // _ROWS_PER_CHANGE)
+
+    _, grown = settle(
+        start, judge=lambda model: Grown(model, excess(model)), refit=refit, same=same
+    )
+    return grown
+
+
+def settle(
+    fit: Fit,
+    *,
+    judge: Callable[[Fit], Verdict],
+    refit: Callable[[Fit, Verdict], Fit | None],
+    same: Callable[[Any, Any], bool] = np.array_equal,
+    last: Verdict | None = None,
+    most: int = MOST_REFITS,
+) -> tuple[Fit, Verdict]:
+    """Judges the rows by a fit and refits by that verdict, until the verdict repeats.
+
+    Neither the fit nor the rows need be in memory: a verdict may be a mask, or just a count.
+
+    Args:
+        fit: The first fit.
+        judge: Says which rows a fit keeps.
+        refit: Gives the next fit, or None to stop, as when too few rows would be left.
+        same: Whether two verdicts agree.
+        last: The verdict that led to the first fit, if there was one.
+        most: The most verdicts to give, which is at least 1.
+
+    Returns:
+        The last fit and the last verdict. If they had not settled after `most` verdicts, the fit
+        was made by that verdict, and has not been judged.
+    """
+    for _ in range(most):
+        verdict = judge(fit)
+        if last is not None and same(verdict, last):
+            break
+        refitted = refit(fit, verdict)
+        if refitted is None:
+            break
+        fit = refitted
+        last = verdict
+    return fit, verdict

@@ -9,12 +9,13 @@ from closefit.engine import nonzero, triangle_of
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Block, Source
+from closefit.sources.sampling import sample_of
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Floats, Indices, Mask
 from .faces import largest_face
 from .facets import within_one_facet
 from .grids import grid_steps, steps_across, steps_of_levels
-from .search import Fit, Search, fit_to
+from .search import Search, Subspace
 
 _SAMPLE = 1500
 
@@ -50,7 +51,7 @@ def robust_rows(
         raise ClosefitError(
             f"{counted(count, 'complete row')} cannot show outliers. Give {dim + 3} or more."
         )
-    picks = np.sort(np.random.default_rng(0).choice(count, min(count, _SAMPLE), replace=False))
+    picks = sample_of(count, _SAMPLE)
     middle = np.median(complete.take(picks).floats(), axis=0)
     rows = complete.minus(middle)
     sizes = np.abs(rows[picks])
@@ -72,9 +73,10 @@ def robust_rows(
         else:
             core, steps = _start_of_flat(search, sample, steps)
         rows = rows if steps.any() else _in_own_span(rows)
-        accepted, excess = search.grown(rows, rows[picks[core]], steps)
+        grown = search.grow(rows, picks[core], steps)
+        accepted, excess = grown.accepted, grown.excess
         if not bounded and 0 < search.dim == width - 1 < 3:
-            accepted = within_one_facet(rows, picks[accepted[picks]], accepted)
+            accepted = within_one_facet(search, rows, picks[accepted[picks]], accepted)
 
     inliers, weights = np.zeros(len(block), bool), np.ones(len(block))
     inliers[complete.index] = weights[complete.index] = accepted
@@ -90,19 +92,19 @@ def inliers_among(source: Source, inliers: Mask | None) -> Mask | None:
 def _start_of_flat(search: Search, sample: Floats, steps: Floats) -> tuple[Indices, Floats]:
     """The core's place in the sample, which may be one face of several, and the steps to blur."""
     core = search.core(_in_own_span(sample))
-    across = _blur_for(fit_to(sample[core], search.dim), steps)
+    across = _blur_for(search.fit(sample[core]), steps)
     if search.dim and sample.shape[1] <= 3 and len(sample) >= 40:
-        majority = fit_to(sample[search.grown(sample, sample[core], across)[0]], search.dim)
+        majority = search.fit(sample[search.grow(sample, core, across).accepted])
         if (face := largest_face(search, sample, majority, steps)) is not None:
-            return face, _blur_for(fit_to(sample[face], search.dim), steps)
+            return face, _blur_for(search.fit(sample[face]), steps)
     return core, across
 
 
-def _blur_for(flat: Fit, steps: Floats) -> Floats:
+def _blur_for(flat: Subspace, steps: Floats) -> Floats:
     """The steps across a flat, unless noise hides them or they are too long to be rounding."""
     across = steps_across(flat, steps)
     extent = flat.variances.max(initial=0.0)
-    return across * bool(4 * flat.left.sum() < across[0] ** 2 < extent / 100)
+    return across * bool(4 * flat.noise < across[0] ** 2 < extent / 100)
 
 
 def _in_own_span(rows: Floats) -> Floats:

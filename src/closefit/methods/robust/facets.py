@@ -7,7 +7,7 @@ import scipy
 
 from closefit.types import Floats, Indices, Mask
 from .faces import is_wide
-from .search import Fit, fit_to
+from .search import Search, Subspace
 
 _MOST_FACES = 8
 _SEEDS = 100
@@ -15,20 +15,20 @@ _NEIGHBOURS = 8
 _DEGREE = 5
 
 
-def within_one_facet(rows: Floats, picks: Indices, accepted: Mask) -> Mask:
+def within_one_facet(search: Search, rows: Floats, picks: Indices, accepted: Mask) -> Mask:
     """The accepted rows, or only those on their largest face. `picks` are a sample of them."""
-    sample, dim = rows[picks], rows.shape[1] - 1
-    if len(sample) < 100 or not (majority := fit_to(sample, dim)).left.any():
+    sample = rows[picks]
+    if len(sample) < 100 or not (majority := search.fit(sample)).noise:
         return accepted
     face = _largest_facet(sample, majority)
-    if face is None or not is_wide(flat := fit_to(sample[face], dim), majority):
+    if face is None or not is_wide(flat := search.fit(sample[face]), majority):
         return accepted
     nearest = scipy.spatial.KDTree(sample @ majority.axes.T).query(rows @ majority.axes.T)[1]
-    within: Mask = accepted & face[nearest] & (flat.distances(rows)[1] < 11 * flat.left.sum())
+    within: Mask = accepted & face[nearest] & (flat.distances(rows)[1] < 11 * flat.noise)
     return within
 
 
-def _largest_facet(sample: Floats, majority: Fit) -> Mask | None:
+def _largest_facet(sample: Floats, majority: Subspace) -> Mask | None:
     """The points of the largest face, if a few flats fit far better than one bent surface does."""
     plan = (sample - majority.mean) @ majority.axes.T
     normal = scipy.linalg.null_space(majority.axes)[:, 0]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from closefit.types import Floats
-from .search import Fit
+from .search import Subspace
 
 
 def grid_steps(sample: Floats, rounding: Floats) -> Floats:
@@ -27,7 +27,7 @@ def steps_of_levels(sample: Floats, steps: Floats, units: Floats) -> Floats:
     return np.where(coarse & ~(lone & (steps * units > 2.01)), np.maximum(steps, usual), 0.0)
 
 
-def steps_across(flat: Fit, steps: Floats) -> Floats:
+def steps_across(flat: Subspace, steps: Floats) -> Floats:
     """The step in which distances from a flat move: the finest of the columns that cross it.
 
     A grid along the flat, on which a surface was probed, says nothing of the distances.

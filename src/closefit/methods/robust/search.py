@@ -1,147 +1,193 @@
-"""The search for the rows that lie together.
+"""Flats and clouds as models of the trimmed search.
 
 As in ROBPCA (Hubert and others, 2005), a search finds half of the rows that lie tightly together.
 That half takes in every row that it cannot tell from its own, and is refitted until it settles.
 """
 
 from dataclasses import dataclass
-from operator import itemgetter
-from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from closefit.engine import Request, decompose
-from closefit.inference.limits import t2_limit
-from closefit.sources import ArraySource
-from closefit.types import Array, Floats, Indices, Mask
+from closefit.inference.limits import QuadraticForm, t2_limit
+from closefit.inference.trimming import (
+    Grown,
+    best_starts,
+    core_size,
+    elemental_subsets,
+    grow,
+    least_trimmed_squares,
+    nearest,
+)
+from closefit.sources import ArraySource, even_slices
+from closefit.types import Floats, Indices
 
-_TRIALS = 500
 _LOST = 0.001
-"""The share of good rows that each distance may reject."""
-
-
-class Fit(NamedTuple):
-    """The leading components of some rows, and the variances that they leave."""
-
-    n: int
-    mean: Floats
-    axes: Floats
-    variances: Floats
-    left: Floats
-
-    def distances(self, rows: Floats) -> tuple[Floats, Floats]:
-        """T² along the components, and the squared distance from them."""
-        t2, q = np.empty((2, len(rows)))
-        step = 2**18 // rows.shape[1] + 1
-        for part in (slice(i, i + step) for i in range(0, len(rows), step)):
-            moved = rows[part] - self.mean
-            scores = moved @ self.axes.T
-            moved -= scores @ self.axes
-            t2[part] = scores**2 @ (1 / self.variances)
-            q[part] = np.einsum("ij,ij->i", moved, moved)
-        return t2, q
-
-
-def fit_to(rows: Floats, dim: int) -> Fit:
-    spectrum = decompose(ArraySource(rows), Request())
-    variances, dim = spectrum.singular**2 / max(len(rows) - 1, 1), min(dim, spectrum.rank)
-    mean, axes = spectrum.centroid.high, spectrum.vectors[:dim]
-    return Fit(len(rows), mean, axes, variances[:dim], variances[dim:])
+"""The share of good rows that each of the two distances may reject."""
+_MOST_T2_PER_AXIS = 20
+"""Caps the leverage that widens a row's limit, so that a far outlier does not profit by it."""
+_DIRECTIONS = 500
+"""The lines along which outlyingness is measured: twice as many as ROBPCA takes."""
+_GOOD_SHARE, _CLEAN_SUBSETS = 0.6, 20
+"""Enough subsets are tried to expect 20 without an outlier, where 40% of the rows are outliers."""
+_FEWEST_TRIALS, _MOST_TRIALS = 100, 3000
+"""Bounds on the number of subsets, for the sake of time."""
+_HIGH_DIM, _HIGH_DIM_TRIALS = 20, 20
+"""From this dimension on, hardly any subset is free of outliers, so only a few are tried."""
+_LEADERS = 5
+"""How many of the flats through subsets are concentrated."""
+_TILE = 2**18
+"""The cells whose distances are taken at once, so that the temporaries stay in the cache."""
 
 
 @dataclass(frozen=True)
 class Search:
-    """The search for a flat, along which rows may lie anywhere, or else for a bounded cloud."""
+    """What is searched for: a flat, along which rows may lie anywhere, or a bounded cloud.
+
+    Attributes:
+        dim: The dimension of the flat or of the cloud.
+        bounded: Whether a row may also be an outlier by lying far along the flat.
+        floor: The squared distance that rounding alone can give.
+    """
 
     dim: int
     bounded: bool
     floor: float
-    """The squared distance that rounding alone can give."""
+
+    def fit(self, rows: Floats) -> "Subspace":
+        spectrum = decompose(ArraySource(rows), Request())
+        variances = spectrum.singular**2 / max(len(rows) - 1, 1)
+        dim = min(self.dim, spectrum.rank)
+        return Subspace(
+            search=self,
+            n=len(rows),
+            mean=spectrum.centroid.high,
+            axes=spectrum.vectors[:dim],
+            variances=variances[:dim],
+            residual_variances=variances[dim:],
+        )
 
     def core(self, sample: Floats) -> Indices:
-        """About half of the rows: the tightest that concentration reaches from several starts."""
-        half = (len(sample) + min(self.dim, len(sample) // 2) + 2) // 2
-        rng = np.random.default_rng(0)
-        starts = [_outlyingness(sample, rng)]
+        """The positions of about half of the rows, which lie most tightly together."""
+        size = core_size(len(sample), min(self.dim, len(sample) // 2))
+        rankings = [_outlyingness(sample)]
         if not self.bounded:
-            starts += _best_elemental_flats(sample, self.dim, half, rng)
-        cores = (self._concentrated(sample, start, half) for start in starts)
-        return min(cores, key=itemgetter(0))[1]
+            subsets = elemental_subsets(len(sample), self.dim + 1, _trials(self.dim))
+            residuals = distances_from_flats(sample[subsets], sample)
+            rankings.extend(residuals[best_starts(residuals, size, _LEADERS)])
+        starts = (self.fit(sample[nearest(ranking, size)]) for ranking in rankings)
+        return least_trimmed_squares(starts, sample, size).rows
 
-    def _concentrated(self, rows: Floats, ranking: Floats, half: int) -> tuple[float, Indices]:
-        """C-steps (Rousseeuw and Van Driessen, 1999): fit the nearest half, again and again."""
-        core = lowest(ranking, half)
-        for _ in range(30):
-            fit = fit_to(rows[core], self.dim)
-            t2, q = fit.distances(rows)
-            noise = max(fit.left.sum() / max(len(fit.left), 1), self.floor)
-            last, core = core, lowest(t2 + q / noise if self.bounded else q, half)
-            if np.array_equal(last, core):
-                break
-        return float(fit.left.sum()), core
+    def grow(self, rows: Floats, core: Indices, steps: Floats) -> Grown["Subspace"]:
+        """Grows the core at these positions among the rows.
 
-    def grown(self, rows: Floats, core: Floats, steps: Floats) -> tuple[Mask, Floats]:
-        """The rows that a fit to `core` accepts, refitted until they stay the same.
-
-        Also each row's excess. Columns that move in `steps` are fitted with a blur of half a step,
-        or else half of the rows could share one value, and make outliers of the others.
+        Columns that move in `steps` are fitted with a blur of half a step. Otherwise half of the
+        rows could share one value, and make outliers of the others.
         """
-        inliers, rng = np.zeros(len(rows), bool), np.random.default_rng(0)
-        blur = rng.standard_normal(rows.shape) * (steps / 2) if steps.any() else None
-        core = core if blur is None else core + blur[: len(core)]
-        for _ in range(30):
-            excess = self._excess(rows, fit_to(core, self.dim))
-            last, inliers = inliers, excess <= 1
-            changes = np.count_nonzero(last != inliers)
-            if changes <= len(rows) // 10_000 or inliers.sum() <= self.dim:
-                break
-            core = rows[inliers] if blur is None else rows[inliers] + blur[inliers]
-        return inliers, excess
+        blurred = rows
+        if steps.any():
+            blurred = np.random.default_rng(0).standard_normal(rows.shape)
+            blurred *= steps / 2
+            blurred += rows
+        start = self.fit(blurred[core])
+        return grow(start, blurred, lambda model: model.excess(rows), fewest=self.dim + 1)
 
-    def _excess(self, rows: Floats, fit: Fit) -> Floats:
+
+@dataclass(frozen=True)
+class Subspace:
+    """The leading components of n rows, as a `Model` of the trimmed search."""
+
+    search: Search
+    n: int
+    mean: Floats
+    axes: Floats
+    variances: Floats
+    residual_variances: Floats
+
+    @property
+    def noise(self) -> float:
+        """The mean squared distance of the fitted rows from the subspace."""
+        return float(self.residual_variances.sum())
+
+    def fit(self, rows: Floats) -> "Subspace":
+        return self.search.fit(rows)
+
+    def residuals(self, rows: Floats) -> Floats:
+        """Squared distances from a flat, or Mahalanobis's from a cloud with noise alike all round.
+
+        The latter are in each cloud's own units, so their sums cannot compare two clouds.
+        """
+        t2, q = self.distances(rows)
+        if not self.search.bounded:
+            return q
+        noise_per_axis = self.noise / max(len(self.residual_variances), 1)
+        return t2 + q / max(noise_per_axis, self.search.floor)
+
+    def distances(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Hotelling's T² along the components, and Q, the squared distance from them."""
+        t2, q = np.empty((2, len(rows)))
+        for tile in even_slices(len(rows), _TILE // rows.shape[1] + 1):
+            moved = rows[tile] - self.mean
+            scores = moved @ self.axes.T
+            moved -= scores @ self.axes
+            t2[tile] = scores**2 @ (1 / self.variances)
+            q[tile] = np.einsum("ij,ij->i", moved, moved)
+        return t2, q
+
+    def excess(self, rows: Floats) -> Floats:
         """Squared distances over the limits for a new row, which are wide while the fit has few."""
-        t2, q = fit.distances(rows)
-        k, total = len(fit.axes), fit.left.sum()
-        limit = 0.0
-        if total:
-            spare, shape = fit.n - k - 1, 1 / np.square(fit.left / total).sum()  # Box's χ² degrees
-            limit = (
-                total * (fit.n - 1) / spare * scipy.special.fdtri(shape, shape * spare, 1 - _LOST)
-            )
-        # The fit is less sure far from its middle, but a far outlier must not profit by that.
-        leverage = 1 + (1 + np.minimum(t2, 20 * k)) / fit.n
-        excess: Floats = q / (limit * leverage + self.floor * (1 + t2))
-        if self.bounded:
-            excess = np.maximum(excess, t2 / t2_limit(k, fit.n, _LOST, training=False))
+        t2, q = self.distances(rows)
+        k = len(self.axes)
+        # The fit is less sure far from its middle.
+        leverage = (1 + np.minimum(t2, _MOST_T2_PER_AXIS * k)) / self.n
+        rounding = self.search.floor * (1 + t2)
+        excess: Floats = q / (self._q_limit() * (1 + leverage) + rounding)
+        if self.search.bounded:
+            excess = np.maximum(excess, t2 / t2_limit(k, self.n, _LOST, training=False))
         return excess
 
-
-def lowest(values: Floats, count: int) -> Indices:
-    return np.sort(np.argsort(values, kind="stable")[:count])
-
-
-def _outlyingness(rows: Floats, rng: np.random.Generator) -> Array:
-    """Stahel and Donoho's: the largest robust z-score along lines through pairs of rows."""
-    pairs = rng.integers(len(rows), size=(2, _TRIALS))
-    along = rows @ (rows[pairs[0]] - rows[pairs[1]]).T
-    along = np.abs(along - np.median(along, axis=0))
-    spreads = np.median(along, axis=0)
-    return (along / np.where(spreads > 0, spreads, np.inf)).max(axis=1)
+    def _q_limit(self) -> float:
+        if not self.noise:
+            return 0.0
+        spare = self.n - len(self.axes) - 1
+        unbiased = self.residual_variances * (self.n - 1) / spare
+        return QuadraticForm.estimated(unbiased, spare).limit(_LOST)
 
 
-def _best_elemental_flats(
-    rows: Floats, dim: int, half: int, rng: np.random.Generator
-) -> list[Floats]:
-    """The squared distances from the few best of many flats through dim + 1 rows."""
-    # Enough that one is all but sure to miss 40% of outliers, as long as dim is small.
-    trials = int(np.clip(20 / 0.6 ** min(dim + 1, 20), 100, 6 * _TRIALS)) if dim < 20 else 20
-    best: list[tuple[float, Floats]] = []
-    for _ in range(trials):
-        corner, *others = rows[rng.choice(len(rows), dim + 1, replace=False)]
-        axes = np.linalg.qr(np.reshape(others, (dim, rows.shape[1])).T - corner[:, None])[0]
-        moved = rows - corner
+def distances_from_flats(corners: Floats, rows: Floats) -> Floats:
+    """(flats, n) The squared distances of rows from many flats, each through dim + 1 corners."""
+    count, _, width = corners.shape
+    origins = corners[:, 0]
+    edges = (corners[:, 1:] - origins[:, None]).mT
+    if width <= 3:  # one product then serves all flats, as each has few normals
+        dim = edges.shape[2]
+        normals = np.linalg.qr(edges, "complete").Q.mT[:, dim:]
+        heights = (normals.reshape(-1, width) @ rows.T).reshape(count, width - dim, len(rows))
+        heights -= normals @ origins[:, :, None]
+        squares: Floats = np.einsum("ijk,ijk->ik", heights, heights)
+        return squares
+    squares = np.empty((count, len(rows)))
+    for i in range(count):
+        axes = np.linalg.qr(edges[i]).Q
+        moved = rows - origins[i]
         moved -= moved @ axes @ axes.T
-        q = np.einsum("ij,ij->i", moved, moved)
-        best = sorted([*best, (np.partition(q, half - 1)[:half].sum(), q)], key=itemgetter(0))[:5]
-    return [q for _, q in best]
+        squares[i] = np.einsum("ij,ij->i", moved, moved)
+    return squares
+
+
+def _trials(dim: int) -> int:
+    """How many subsets of dim + 1 rows to try."""
+    if dim >= _HIGH_DIM:
+        return _HIGH_DIM_TRIALS
+    wanted = _CLEAN_SUBSETS / _GOOD_SHARE ** (dim + 1)
+    return int(np.clip(wanted, _FEWEST_TRIALS, _MOST_TRIALS))
+
+
+def _outlyingness(rows: Floats) -> Floats:
+    """Stahel and Donoho's: the largest robust z-score along lines through pairs of rows."""
+    first, second = elemental_subsets(len(rows), 2, _DIRECTIONS).T
+    along = (rows[first] - rows[second]) @ rows.T
+    along = np.abs(along - np.median(along, axis=1, keepdims=True))
+    spreads = np.median(along, axis=1, keepdims=True)
+    outlyingness: Floats = (along / np.where(spreads > 0, spreads, np.inf)).max(axis=0)
+    return outlyingness

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.inference.monitor import Monitor
 from closefit.sources import Block, Source, label_texts, labels_in, no_rows, stack, with_labels
 from closefit.types import Data, Floats
 from .check import Check
-from .diagnosis import Diagnosis, Monitor
+from .diagnosis import Diagnosis
 from .episodes import Episode, Gathering
 
 _TRACE_POINTS = 2000
@@ -52,7 +53,7 @@ class Alarms:
     def __iter__(self) -> Iterator[Alarm]:
         self._start()
         for block in self._rows.blocks():
-            found = self.monitor(block)
+            found = Diagnosis.of(block, self.monitor)
             self.rows += len(block)
             self.empty += int(found.unjudged.sum())
             self.gaps += 0 if found.gaps is None else found.gaps

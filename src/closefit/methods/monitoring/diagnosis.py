@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from closefit import arguments
 from closefit.display import Document
 from closefit.errors import counted
+from closefit.inference.monitor import Monitor
 from closefit.sources import Block, no_rows
 from closefit.types import Data, Floats, Indices, Mask
 from ..result import Result
@@ -18,21 +19,6 @@ from .views.summary import diagnosis_summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
-
-
-class Limits(Protocol):
-    @property
-    def t2_limit(self) -> float: ...
-    @property
-    def q_limit(self) -> float: ...
-    @property
-    def alpha(self) -> float: ...
-
-
-class Monitor(Limits, Protocol):
-    """Judges each block by the same limits."""
-
-    def __call__(self, block: Block) -> "Diagnosis": ...
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,6 +53,23 @@ class Diagnosis(Result, kind="Diagnosis"):
     residuals: Floats | None = None
 
     derived = ("outliers", "unjudged")
+
+    @classmethod
+    def of(cls, block: Block, monitor: Monitor) -> Self:
+        """The diagnosis of one block of rows."""
+        measured = monitor(block)
+        return cls(
+            columns=monitor.columns,
+            t2=measured.t2,
+            q=measured.q,
+            contributions=measured.blame,
+            t2_limit=monitor.t2_limit,
+            q_limit=monitor.q_limit,
+            alpha=monitor.alpha,
+            gaps=measured.missing.sum(axis=0) if measured.missing.any() else None,
+            equations=monitor.equations,
+            residuals=measured.residuals,
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

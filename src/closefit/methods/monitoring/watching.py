@@ -3,10 +3,12 @@
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from closefit import arguments
+from closefit.inference.monitor import Monitor
 from closefit.inputs import open_row_or_rows, open_source
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, RowOutput, Source
@@ -15,7 +17,7 @@ from closefit.types import Data, FilePath, Floats
 from ..preprocessing import Preprocessed
 from .alarms import Alarms
 from .check import Check
-from .diagnosis import Diagnosis, Monitor
+from .diagnosis import Diagnosis
 
 
 class Watching(Preprocessed):
@@ -47,7 +49,9 @@ class Watching(Preprocessed):
             training: Use the limits for the rows that were fitted, not those for new rows.
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
-        return Diagnosis.joined(list(in_parallel(monitor, self._read(data).blocks())))
+        return Diagnosis.joined(
+            list(in_parallel(partial(Diagnosis.of, monitor=monitor), self._read(data).blocks()))
+        )
 
     def alarms(
         self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None
@@ -82,14 +86,13 @@ class Watching(Preprocessed):
         monitor = self._monitor(arguments.share("alpha", alpha), training)
 
         def figures(block: Block) -> Floats:
-            found = monitor(block)
+            found = Diagnosis.of(block, monitor)
             first = found.t2 if found.residuals is None else found.residuals
             return np.column_stack(
                 [first, found.q, found.excess, np.heaviside(found.excess - 1, 0)]
             )
 
-        nothing = Block(np.empty((0, len(self.columns))), self.columns, range(0))
-        first = [f"z_{name}" for name in monitor(nothing).equations or ()] or ["t2"]
+        first = [f"z_{name}" for name in monitor.equations or ()] or ["t2"]
         output = RowOutput(self.columns, figures, [*first, "q", "excess", "out"], flag="out")
         return write_rows(self._steps.before(output), open_source(files), out, False)
 

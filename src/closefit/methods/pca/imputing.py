@@ -17,7 +17,7 @@ from closefit.engine.select import decompose_factor, nothing_left, summarise
 from closefit.engine.spectrum import Request, Spectrum
 from closefit.engine.vectors import column_norms, nonzero
 from closefit.errors import ClosefitError, option
-from closefit.inference.filling import Filler
+from closefit.inference.normal_law import NormalLaw
 from closefit.sources import Block, Source, stack
 from closefit.types import Floats
 from .anderson import Anderson
@@ -140,7 +140,7 @@ def _expected(
     mean, dof = centroid.high if request.centred else 0.0, centroid.rows - 1
     variances = spectrum.singular**2 / centroid.weight
     noise = variances[rank:].sum() / max(min(width, dof) - rank, 1) * min(1, dof / width)
-    filler = Filler(spectrum.vectors[:rank], variances[:rank], noise)
+    filler = NormalLaw(spectrum.vectors[:rank], variances[:rank], noise)
     covariance = np.zeros((width if whole else 0, width))
     fills = mean + units * filler.fill((block.floats() - mean) / units, covariance, block.weights)
     return fills, covariance * units * units[: len(covariance), None]

@@ -11,7 +11,8 @@ from closefit import arguments
 from closefit.display import Report
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
-from closefit.inference.filling import Filler
+from closefit.inference.monitor import Monitor
+from closefit.inference.normal_law import NormalLaw
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, Block, RowOutput, Source, default_names
 from closefit.transforms import Scaling
@@ -22,7 +23,7 @@ from ..reporting import Reporting
 from .bootstrap import Bootstrap, bootstrap
 from .deferred import deferring
 from .filling import Lows, check_fillable
-from .monitor import ComponentMonitor
+from .monitor import monitor_of
 from .rotation import Rotation, varimax
 from .supplementary import column_correlations, group_centres
 from .views.summary import summary
@@ -319,8 +320,8 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
         return ComponentReport(self, rows and self._read(rows, weights), color).report()
 
-    def _monitor(self, alpha: float, training: bool) -> ComponentMonitor:
-        return ComponentMonitor(self, alpha, training)
+    def _monitor(self, alpha: float, training: bool) -> Monitor:
+        return monitor_of(self, alpha, training)
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         if wanted.impute:
@@ -347,7 +348,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     def _analysed(self, block: Block) -> Floats:
         """One block, centred and scaled, with its missing values filled."""
         rows = self._scaling(block)
-        return self._filler.fill(rows) if np.isnan(rows).any() else rows
+        return self._law.fill(rows) if np.isnan(rows).any() else rows
 
     def _filled(self, block: Block) -> Array:
         block = block.dense()
@@ -364,12 +365,12 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         return replace(self, floors=np.where(self.mean >= 0, floors, -np.inf))
 
     @cached_property
-    def _filler(self) -> Filler:
+    def _law(self) -> NormalLaw:
         if self.dropped_components is not None:
             components = np.vstack([self.components, self.dropped_components])
-            return Filler(components, self.all_variances, 0.0)
+            return NormalLaw(components, self.all_variances, 0.0)
         rest = max(self.total_variance - self.variances.sum(), 0.0)
-        return Filler(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
+        return NormalLaw(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
 
     @property
     def _scores(self) -> Affine:

@@ -1,17 +1,24 @@
 """Where a calibration holds: near the rows that it was made from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from closefit.engine import nonzero
 from closefit.inference.limits import QuadraticForm
+from closefit.inference.monitor import Limits, Monitor
+from closefit.inference.subspace import Subspace
 from closefit.saving.records import Saved
-from closefit.sources import Block
+from closefit.transforms import Scaling
 from closefit.types import EPSILON, Floats, Mask
-from ..monitoring.diagnosis import Diagnosis
 from .path import Path
+
+_ROUNDINGS = 100.0
+"""Q's limit is above so many roundings of the mean."""
+
+_NEGLIGIBLE = 1e-12
+"""Q in rows held out is a difference of squares, so a smaller share of those is rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,43 +63,29 @@ class Domain(Saved, kind="Domain"):
     @property
     def estimable(self) -> Mask | None:
         """(m,) Which coefficients the rows determine, or None if real components were left out."""
-        if self.laws[1, 0] > 1e-12 * np.square(self.loadings).sum():
+        if self.laws[1, 0] > self._negligible_q:
             return None
         estimable: Mask = np.vecdot(self.directions, self.loadings) * self.units > 1 - 1e-6
         return estimable
 
-    def distances(self, moved: Floats) -> tuple[Floats, Floats]:
-        """The scores of rows less the mean, and what those leave of them."""
-        scores = moved @ self.directions
-        spanned = len(self.units) == np.count_nonzero(self.directions.any(axis=0))
-        return scores, 0 * moved if spanned else moved / self.units - scores @ self.loadings.T
+    @cached_property
+    def subspace(self) -> Subspace:
+        """The components, for rows that are divided by `units`.
 
+        It fills no missing value, since a row with one gets no prediction either.
+        """
+        return Subspace(self.directions * self.units[:, None], self.loadings, is_orthogonal=False)
 
-class DomainMonitor:
-    def __init__(self, domain: Domain, mean: tuple[Floats, Floats], alpha: float) -> None:
-        self.domain, self.mean, self.alpha = domain, mean, alpha
-        t2, q = (
-            QuadraticForm(a, dof).limit_from(domain.samples, alpha / 2) for a, dof in domain.laws
-        )
-        rounding = (100 * EPSILON * np.abs(mean[0] / domain.units).sum()) ** 2
-        floor = max(rounding + 1e-12 * np.square(domain.loadings).sum(), np.finfo(float).tiny)
-        self.t2_limit, self.q_limit = t2 or np.inf, max(q, floor)
+    def monitor(
+        self, columns: tuple[str, ...], mean: Floats, mean_low: Floats, alpha: float
+    ) -> Monitor:
+        """Judges new rows, for a model that turns about this mean."""
+        t2, q = (QuadraticForm(*law).limit_from(self.samples, alpha / 2) for law in self.laws)
+        rounding = (_ROUNDINGS * EPSILON * np.abs(mean / self.units).sum()) ** 2
+        least_q = max(rounding + self._negligible_q, np.finfo(float).tiny)
+        limits = Limits(t2 or np.inf, max(q, least_q), alpha)
+        return Monitor(columns, Scaling(mean, mean_low, self.units), self.subspace, limits)
 
-    def excess(self, moved: Floats) -> Floats:
-        """Each row's larger distance, as a multiple of its limit."""
-        scores, rest = self.domain.distances(moved)
-        t2, q = np.vecdot(scores, scores), np.vecdot(rest, rest)
-        excess: Floats = np.maximum(t2 / self.t2_limit, q / self.q_limit)
-        return excess
-
-    def __call__(self, block: Block) -> Diagnosis:
-        moved, directions = block.dense().finite().minus(*self.mean), self.domain.directions
-        scores, rest = self.domain.distances(moved)
-        # A column's blame is how far mending it alone would bring down each distance.
-        within = np.square(scores @ directions.T) / nonzero(np.vecdot(directions, directions))
-        blame = within / self.t2_limit + np.square(rest) / self.q_limit
-        shares = blame / nonzero(blame.sum(axis=1, keepdims=True))
-        gaps = np.isnan(moved).sum(axis=0)
-        distances = np.vecdot(scores, scores), np.vecdot(rest, rest)
-        limits = self.t2_limit, self.q_limit, self.alpha
-        return Diagnosis(block.columns, *distances, shares, *limits, gaps if gaps.any() else None)
+    @property
+    def _negligible_q(self) -> float:
+        return _NEGLIGIBLE * float(np.square(self.loadings).sum())

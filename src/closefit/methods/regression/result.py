@@ -14,6 +14,7 @@ from closefit.display import Report
 from closefit.engine import Factor, column_norms, nonzero
 from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion
+from closefit.inference.monitor import Monitor
 from closefit.inputs import apply_to_rows
 from closefit.sources import Affine, Block, RowOutput, Source
 from closefit.types import Array, Container, ContainerT, Data, Floats, Mask, Numbers
@@ -22,7 +23,7 @@ from ..checks import constant_columns
 from ..monitoring.watching import Watching
 from ..preprocessing import saved_steps
 from ..reporting import Reporting
-from .domain import Domain, DomainMonitor
+from .domain import Domain
 from .evaluation import Evaluation, evaluate, with_measured
 from .problem import Problem, Solution
 from .validation import Validation
@@ -185,10 +186,10 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         prefixes = [f"{name}_" for name in self.responses] if len(self.responses) > 1 else [""]
         return tuple(prefix + side for prefix in prefixes for side in ("lower", "upper"))
 
-    def _monitor(self, alpha: float, training: bool = False) -> DomainMonitor:
+    def _monitor(self, alpha: float, training: bool = False) -> Monitor:
         if self.domain is None:
             raise ClosefitError("this model was saved without its domain. Fit it again.")
-        return DomainMonitor(self.domain, (self.mean, self.mean_low), alpha)
+        return self.domain.monitor(self.columns, self.mean, self.mean_low, alpha)
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         names = [*(f"predicted_{name}" for name in self.responses), *self.bound_names]
@@ -202,12 +203,14 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         block = block.dense()
         figures = [self._predictions(block), self._bounds(block, level)]
         if self.domain:
-            excess = self._usual_monitor.excess(block.minus(self.mean, self.mean_low))
+            monitor = self._usual_monitor
+            distances = self.domain.subspace.distances(monitor.scaling(block))
+            excess = monitor.limits.excess(*distances)
             figures.append(np.heaviside(excess - 1, 0.0))
         return np.column_stack(figures)
 
     @cached_property
-    def _usual_monitor(self) -> DomainMonitor:
+    def _usual_monitor(self) -> Monitor:
         return self._monitor(0.01)
 
     @cached_property

@@ -9,7 +9,7 @@ import scipy
 from closefit.engine import Factor, Request, Spectrum, decompose_factor, nonzero
 from closefit.sources import Block, host, label_texts
 from closefit.types import Floats, Mask
-from .monitor import RelationMonitor
+from .monitor import monitor_of
 from .result import BadCell, Relations
 
 MOST_NAMED = 100
@@ -108,7 +108,7 @@ class Screen:
         odd = bad.take(slice(MOST_NAMED)).dense()
         if not len(odd):
             return Found(0, ())
-        shares = RelationMonitor(self.found, 0.01)(odd).contributions
+        shares = monitor_of(self.found, 0.01)(odd).blame
         likely = 3 * shares >= shares.max(axis=1, keepdims=True)
         # Of columns that the equations cannot tell apart, one may have a wild value.
         wildness = np.abs(odd.floats() - self.typical[0]) / nonzero(self.typical[1]) * likely

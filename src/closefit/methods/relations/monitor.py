@@ -1,85 +1,108 @@
-"""Judges rows by their residuals, and blames the column whose bias would explain those best.
+"""Q of rows under equations: their squared residuals, in units of the residuals' covariance.
 
-That is the generalised likelihood ratio test of Narasimhan and Mah (1987).
+The column with the largest gain is the one whose bias would explain those residuals best, which is
+the generalised likelihood ratio test of Narasimhan and Mah (1987). There is no T².
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy
-from scipy.linalg import solve_triangular
+from scipy.linalg import null_space, solve_triangular
 
 from closefit.engine import column_norms, nonzero, triangle_of
 from closefit.errors import ClosefitError
 from closefit.inference.limits import QuadraticForm
-from closefit.sources import Block
+from closefit.inference.monitor import LARGEST, Limits, Measured, Monitor, by_pattern
+from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
-from ..monitoring.diagnosis import Diagnosis
 
 if TYPE_CHECKING:
     from .result import Relations
 
+_ROUNDING = 1e-12
+"""A residual below this share of its terms is rounding, however large the row is."""
 
-class RelationMonitor:
-    """Q is the squared residuals in units of their covariance. There is no T²."""
+_COEFFICIENT_VARIANCE = 0.002
+"""The coefficients are taken as good to about 4%, so that a gross error does not tell columns
+apart by differences between their coefficients that are only noise."""
 
-    t2_limit = np.inf
 
-    def __init__(self, found: "Relations", alpha: float) -> None:
-        if not found:
-            raise ClosefitError("no relation was found, so there is none to check rows by.")
-        self.found, self.alpha, root = found, alpha, found._root
-        self.deviations = column_norms(root)
-        self.whitening = solve_triangular(root, np.eye(len(root)))
-        self.signatures = found._matrix.T @ self.whitening
-        """(m, r) What a bias in each column does to the whitened residuals."""
-        self.q_limit = self._limit(len(found))
+def monitor_of(found: "Relations", alpha: float) -> Monitor:
+    if not found:
+        raise ClosefitError("no relation was found, so there is none to check rows by.")
+    model = Residuals(found)
+    limits = Limits(np.inf, model.law(len(found)).limit(alpha), alpha)
+    unscaled = Scaling(np.zeros(len(found.columns)))
+    return Monitor(found.columns, unscaled, model, limits, found.names)
 
-    def _limit(self, count: int) -> float:
-        n, terms = self.found.n, max(len(relation.terms) for relation in self.found)
+
+@dataclass(frozen=True)
+class Residuals:
+    """Measures rows by the residuals of some relations."""
+
+    found: "Relations"
+
+    def law(self, count: int) -> QuadraticForm:
+        """The law of Q in a new row for so many equations: Hotelling's, with fitted terms."""
+        n = self.found.n
+        terms = max(len(relation.terms) for relation in self.found)
         spare = max(n - count - terms, 1)
         growth = (n - 1) / spare * (1 + terms / n)
-        return QuadraticForm(count * growth, count, spare).limit(self.alpha)
+        return QuadraticForm(count * growth, count, spare)
 
-    def __call__(self, block: Block) -> Diagnosis:
-        found, values = self.found, block.dense().finite().floats()
-        gaps = np.isnan(values) & found._matrix.any(axis=0)
-        filled = np.nan_to_num(values)
-        residuals = found._residuals_of(filled)
-        residuals *= np.abs(residuals) > 1e-12 * found._sizes_of(filled)  # or else it is rounding
-        q, shares = self._judged(residuals @ self.whitening, self.signatures)
-        if len(at := np.flatnonzero(gaps.any(axis=1))):
-            patterns, which = np.unique(gaps[at], axis=0, return_inverse=True)
-            for i, pattern in enumerate(patterns):
-                rows = at[which.ravel() == i]
-                q[rows], shares[rows] = self._despite(pattern, residuals[rows])
-        sizes = np.where(gaps @ (found._matrix.T != 0), np.nan, residuals / self.deviations)
-        limits, counts = (
-            (self.t2_limit, self.q_limit, self.alpha),
-            gaps.sum(axis=0) if len(at) else None,
-        )
-        return Diagnosis(found.columns, 0 * q, q, shares, *limits, counts, found.names, sizes)
+    def measure(self, rows: Floats, limits: Limits) -> Measured:
+        found = self.found
+        reads = found._matrix != 0
+        missing = np.isnan(rows) & reads.any(axis=0)
+        rows = np.nan_to_num(rows)
+        residuals = found._residuals_of(rows)
+        residuals[np.abs(residuals) <= _ROUNDING * found._sizes_of(rows)] = 0.0
 
-    def _despite(self, gaps: Mask, residuals: Floats) -> tuple[Floats, Floats]:
-        """By the combinations of the equations in which the missing readings cancel."""
-        matrix = self.found._matrix / self.deviations[:, None]
-        missing = matrix[:, gaps] / column_norms(matrix[:, gaps])
-        free = scipy.linalg.null_space(missing.T)
-        if not free.size:
-            return np.full(len(residuals), np.nan), np.zeros((len(residuals), len(gaps)))
-        residuals = residuals / self.deviations
-        whitening = free @ np.linalg.inv(triangle_of(self.found._root / self.deviations @ free))
-        q, shares = self._judged(residuals @ whitening, matrix.T @ whitening * ~gaps[:, None])
-        return q * self.q_limit / self._limit(free.shape[1]), shares
+        q, blame = _judged(residuals @ self._whitening, found._matrix.T @ self._whitening)
+        for pattern, own in by_pattern(missing):
+            q[own], blame[own] = self._despite(pattern, residuals[own], limits)
+        sizes = np.where(missing @ reads.T, np.nan, residuals / self._deviations)
+        return Measured(0 * q, q, blame, missing, sizes)
 
-    @staticmethod
-    def _judged(white: Floats, signatures: Floats) -> tuple[Floats, Floats]:
-        """Q, and the chance that each column alone is at fault. Some cannot be told apart."""
-        sizes = column_norms(signatures.T)
-        explained = np.square(white.clip(-1e100, 1e100) @ (signatures.T / nonzero(sizes)))
-        best = explained.max(axis=1, keepdims=True)
-        # The coefficients are not exact, so a gross error tells no more than a plain one.
-        odds = np.exp((explained - best) / (2 + 0.004 * best)) * (sizes > 0)
-        return np.square(white.clip(-1e100, 1e100)).sum(axis=1), odds / odds.sum(
-            axis=1, keepdims=True
-        )
+    @cached_property
+    def _deviations(self) -> Floats:
+        return column_norms(self.found._root)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        whitening: Floats = solve_triangular(self.found._root, np.eye(len(self.found)))
+        return whitening
+
+    def _despite(self, missing: Mask, residuals: Floats, limits: Limits) -> tuple[Floats, Floats]:
+        """`_judged` by the combinations of the equations in which the missing readings cancel."""
+        matrix = self.found._matrix / self._deviations[:, None]
+        unread = matrix[:, missing]
+        combinations = null_space((unread / column_norms(unread)).T)
+        if not combinations.size:
+            return np.full(len(residuals), np.nan), np.zeros((len(residuals), len(missing)))
+        root = triangle_of(self.found._root / self._deviations @ combinations)
+        whitening = combinations @ np.linalg.inv(root)
+        signatures = matrix.T @ whitening
+        signatures[missing] = 0.0
+        q, blame = _judged(residuals / self._deviations @ whitening, signatures)
+        allowance = limits.q / self.law(len(root)).limit(limits.alpha)
+        return q * allowance, blame
+
+
+def _judged(whitened: Floats, signatures: Floats) -> tuple[Floats, Floats]:
+    """Q, and the odds that each column alone is at fault.
+
+    Args:
+        whitened: (n, r) Independent residuals of variance 1.
+        signatures: (m, r) What a bias in each column does to those.
+    """
+    whitened = whitened.clip(-LARGEST, LARGEST)
+    sizes = column_norms(signatures.T)
+    gains = np.square(whitened @ (signatures.T / nonzero(sizes)))
+    best = gains.max(axis=1, keepdims=True)
+    # A gain is twice the logarithm of a likelihood ratio.
+    odds = np.exp((gains - best) / (2 * (1 + _COEFFICIENT_VARIANCE * best)))
+    odds[:, sizes == 0] = 0.0
+    return np.square(whitened).sum(axis=1), odds

@@ -10,6 +10,7 @@ import numpy as np
 from closefit.display.document import Document, Report
 from closefit.errors import ClosefitError
 from closefit.files.layout.finding import distinct_names
+from closefit.inference.monitor import Monitor
 from closefit.inputs import apply_to_rows
 from closefit.saving.records import Saved
 from closefit.sources import Block, RowOutput, Source
@@ -18,7 +19,7 @@ from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
 from ..result import Result
-from .monitor import RelationMonitor
+from .monitor import monitor_of
 from .views.summary import judged, relations_summary
 
 if TYPE_CHECKING:
@@ -172,8 +173,8 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
         names = [f"residual_{name}" for name in self.names]
         return self._steps.before(RowOutput(self.columns, residuals, names))
 
-    def _monitor(self, alpha: float, training: bool) -> RelationMonitor:
-        return RelationMonitor(self, alpha)
+    def _monitor(self, alpha: float, training: bool) -> Monitor:
+        return monitor_of(self, alpha)
 
     @cached_property
     def _matrix(self) -> Floats:

@@ -13,9 +13,11 @@ from closefit.display.curves import CURVES_FROM, by_column
 from closefit.display.style import Chart, abridged
 from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing, option
+from closefit.inference.monitor import Monitor
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import Data, Floats
 from ...monitoring.alarms import Alarms
+from ...monitoring.diagnosis import Diagnosis
 from ...monitoring.views.charts import distance_chart
 from ...monitoring.watching import time_of
 from ...relations.fit import relations
@@ -23,7 +25,6 @@ from ...relations.forms import BRACKETS, equation
 from ...robust import inliers_among
 from ...sample import Sample, rows_at
 from ..fit import above_noise
-from ..monitor import ComponentMonitor
 from ..result import PCA
 from . import summary
 from .charts import ComponentCharts
@@ -45,9 +46,7 @@ class ComponentReport:
         self.plot = ComponentCharts(model.first(2) if model.k < 2 and has_second else model)
         self.monitor = None  # where the rows do not vary, or were too few to judge any by
         with suppress(ClosefitError):
-            self.monitor = (
-                ComponentMonitor(self.kept, _ALPHA, model.inliers is None) if model.rank else None
-            )
+            self.monitor = self.kept._monitor(_ALPHA, model.inliers is None) if model.rank else None
         self.found = self._survey(rows) if rows else {}
 
     @property
@@ -210,9 +209,9 @@ def _serial_correlation(values: Floats, lag: int = 5) -> float:
     return float(centred[lag:] @ centred[:-lag] / (centred @ centred or 1.0))
 
 
-def _distances(monitor: ComponentMonitor, block: Block) -> Floats:
+def _distances(monitor: Monitor, block: Block) -> Floats:
     """Each row's excess, T², Q and most blamed column."""
-    found = monitor(block)
+    found = Diagnosis.of(block, monitor)
     return np.column_stack([found.excess, found.t2, found.q, found.contributions.argmax(axis=1)])
 
 

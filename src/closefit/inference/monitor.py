@@ -1,0 +1,115 @@
+"""Judges rows against a model, and blames columns. Components, regressions and relations share it.
+
+A model measures two squared distances: Hotelling's T² within it, and Q from it. It blames each
+column by its *gain*: how far correcting that column alone would lower the distances, which is its
+reconstruction-based contribution (Alcala and Qin, 2009).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from closefit.engine import nonzero
+from closefit.sources import Block
+from closefit.transforms import Scaling
+from closefit.types import Floats, Indices, Mask
+
+LARGEST = 1e100
+"""Values are cut to this size, so that their squares stay finite."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The limits of the two distances, and the rate of false alarms that they give together."""
+
+    t2: float
+    q: float
+    alpha: float
+
+    def index(self, t2: Floats, q: Floats) -> Floats:
+        """Both distances as one quadratic form (Yue and Qin, 2001)."""
+        return t2 / self.t2 + q / self.q
+
+    def excess(self, t2: Floats, q: Floats) -> Floats:
+        """The larger distance as a multiple of its limit. A row is out if this is above 1."""
+        return np.maximum(t2 / self.t2, q / self.q)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a model makes of n rows.
+
+    Attributes:
+        t2: (n,) Scaled to the usual limit in a row with missing values, or NaN if too many are.
+        q: (n,) Likewise.
+        blame: (n, m) In proportion to each column's share of the blame in each row.
+        missing: (n, m) The missing values that the model would have read.
+        residuals: (n, r) Each equation's residual in standard deviations, if there are equations.
+    """
+
+    t2: Floats
+    q: Floats
+    blame: Floats
+    missing: Mask
+    residuals: Floats | None = None
+
+
+class Model(Protocol):
+    """Whatever can measure rows."""
+
+    def measure(self, rows: Floats, limits: Limits) -> Measured:
+        """Measures scaled rows, in which NaN is a missing value."""
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """A model with its limits.
+
+    Attributes:
+        columns: The names of the columns that the model reads.
+        scaling: Turns rows into what the model measures.
+        model: Gives their distances.
+        limits: What an ordinary row's distances stay below.
+        equations: The names of the model's equations, if it has any.
+    """
+
+    columns: tuple[str, ...]
+    scaling: Scaling
+    model: Model
+    limits: Limits
+    equations: tuple[str, ...] | None = None
+
+    @property
+    def t2_limit(self) -> float:
+        return self.limits.t2
+
+    @property
+    def q_limit(self) -> float:
+        return self.limits.q
+
+    @property
+    def alpha(self) -> float:
+        return self.limits.alpha
+
+    def __call__(self, block: Block) -> Measured:
+        """Measures the rows of a block. The blame in each row sums to 1."""
+        rows = self.scaling(block)
+        rows.clip(-LARGEST, LARGEST, out=rows)
+        measured = self.model.measure(rows, self.limits)
+        shares = measured.blame
+        shares /= nonzero(shares.sum(axis=1, keepdims=True))
+        return measured
+
+
+def by_pattern(missing: Mask) -> Iterator[tuple[Mask, Indices]]:
+    """Each set of columns that some rows lack, with the positions of those rows."""
+    if not missing.any():
+        return
+    incomplete = np.flatnonzero(missing.any(axis=1))
+    packed = np.packbits(missing[incomplete], axis=1)
+    _, patterns, counts = np.unique(packed, axis=0, return_inverse=True, return_counts=True)
+    grouped = incomplete[np.argsort(patterns.ravel(), kind="stable")]
+    for rows in np.split(grouped, np.cumsum(counts)[:-1]):
+        yield missing[rows[0]], rows

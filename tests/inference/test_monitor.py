@@ -1,0 +1,96 @@
+"""One monitor judges rows alike under components, regressions and relations."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import closefit as cf
+from closefit.inference.monitor import Limits, by_pattern
+from closefit.inference.normal_law import NormalLaw
+from closefit.inference.subspace import MissingCells, Subspace
+
+MIXING = np.random.default_rng(3).normal(size=(3, 8))
+FITS = {
+    "pca": lambda rows, y: cf.pca(rows, 3),
+    "pcr": lambda rows, y: cf.pcr(rows, y, 3),
+    "scaled pls": lambda rows, y: cf.pls(rows, y, 3, scale=True),
+    "relations": lambda rows, y: cf.relations(rows, tolerance=0.2),
+}
+
+
+def drawn(rng, count):
+    return rng.normal(size=(count, 3)) @ MIXING + rng.normal(0, 0.05, (count, 8))
+
+
+def fitted(name, rng):
+    rows = drawn(rng, 600)
+    return FITS[name](rows, rows[:, 0] + rng.normal(0, 0.1, 600))
+
+
+JUDGING_INCOMPLETE_ROWS = ["pca", "relations"]
+
+
+@pytest.mark.parametrize(
+    ("name", "lacking"), [*product(FITS, [0]), *product(JUDGING_INCOMPLETE_ROWS, [1])]
+)
+def test_one_bad_cell_is_blamed(rng, name, lacking):
+    model, rows, bad = fitted(name, rng), drawn(rng, 300), rng.integers(8, size=300)
+    rows[np.arange(300), bad] += 3
+    if lacking:
+        rows[np.arange(300), (bad + rng.integers(1, 8, 300)) % 8] = np.nan
+    found = model.diagnose(rows)
+    assert found.outliers.all()
+    assert np.mean(found.contributions.argmax(axis=1) == bad) > 0.97
+    assert np.median(found.contributions.max(axis=1)) > 0.9
+
+
+@pytest.mark.parametrize("name", JUDGING_INCOMPLETE_ROWS)
+def test_rows_with_missing_values_keep_the_rate_of_false_alarms(rng, name):
+    model, rows = fitted(name, rng), drawn(rng, 8000)
+    rows[:, [1, 6]] = np.nan
+    found = model.diagnose(rows, 0.05)
+    assert not found.unjudged.any()
+    assert 0.03 < found.outliers.mean() < 0.07
+
+
+def test_the_same_components_give_the_same_distances(rng):
+    rows, new = drawn(rng, 600), drawn(rng, 50)
+    of_pca, of_pcr = (FITS[name](rows, rows[:, 0]).diagnose(new) for name in ("pca", "pcr"))
+    assert_allclose(of_pcr.q, of_pca.q, rtol=1e-9)
+    assert_allclose(of_pcr.t2, of_pca.t2 * 600 / 599, rtol=1e-9)
+
+
+@pytest.mark.parametrize("lacking", [[], [4]])
+def test_blame_goes_by_how_far_the_best_correction_lowers_the_index(rng, lacking):
+    loadings, weights = rng.normal(size=(2, 6, 2))
+    directions = weights @ np.linalg.inv(loadings.T @ weights)  # an oblique projection
+    law = NormalLaw(np.linalg.qr(loadings)[0].T, np.array([4.0, 2.0]), 0.1)
+    row = rng.normal(0, 50, 6)
+    root = np.hstack([directions / 3, (np.eye(6) - directions @ loadings.T) / 2])
+
+    def least_index(free):
+        steps = np.linalg.lstsq(root[free].T, row @ root)[0]
+        return np.sum(np.square(row @ root - steps @ root[free]))
+
+    given = np.where(np.isin(range(6), lacking), np.nan, row)[None]
+    subspace = Subspace(directions, loadings, False, MissingCells(law, 4.0))
+    left = np.array([least_index([*lacking, j]) for j in range(6)])
+    expected = (least_index(lacking) - left) / (1 + left)
+    assert_allclose(subspace.measure(given, Limits(9.0, 4.0, 0.01)).blame[0], expected, atol=1e-9)
+
+
+def test_each_incomplete_row_comes_once_with_its_pattern(rng):
+    missing = rng.random((200, 11)) < 0.1
+    groups = list(by_pattern(missing))
+    assert all((missing[rows] == pattern).all() for pattern, rows in groups)
+    assert sorted(np.concatenate([rows for _, rows in groups])) == [*np.flatnonzero(missing.any(1))]
+    assert len(groups) == len(np.unique(missing, axis=0)) - 1
+
+
+def test_a_gross_error_does_not_tell_apart_columns_that_stand_together(rng):
+    a, b, c = rng.uniform(50, 150, (3, 400))
+    rows = np.column_stack([a, b, c, a + b, a + b + c]) + rng.normal(0, 0.5, (400, 5))
+    found = cf.relations(rows).diagnose(rows[:1] + [1e6, 0, 0, 0, 0])
+    assert found.blamed(0) == pytest.approx({"x1": 0.5, "x2": 0.5}, abs=0.05)

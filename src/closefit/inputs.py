@@ -18,8 +18,9 @@ from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.codes import refuse_codes
 from closefit.sources.columns import choose, match, names_in
 from closefit.sources.joining import Joined
+from closefit.sources.outputs import RowOutput
 from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, weigh_by_sigma
-from closefit.sources.source import Derived, RowOutput, Source
+from closefit.sources.source import Derived, Source
 from closefit.sources.stored import StoredSource, XarraySource, is_stored
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data, Missing

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.sources import devices
+from closefit.sources import devices, values
 from tests.hard_cases import CASES
 from tests.helpers import ROOT, assert_same_model, case, digits, planted
 
@@ -27,8 +27,10 @@ def put(request):
 @pytest.fixture
 def crossings(monkeypatch):
     """The size of every array that comes to the host."""
-    sizes, to_host = [], devices.to_host
-    monkeypatch.setattr(devices, "to_host", lambda a: sizes.append(np.prod(a.shape)) or to_host(a))
+    sizes, to_host = [], values._copy_to_host
+    monkeypatch.setattr(
+        values, "_copy_to_host", lambda a: sizes.append(np.prod(a.shape)) or to_host(a)
+    )
     monkeypatch.setattr(devices, "_BLOCK_VALUES", 2**15)
     return sizes
 
@@ -57,7 +59,7 @@ def test_results_are_made_where_the_rows_are(put, crossings, rng):
     assert not crossings
     for call, result in zip(calls, results, strict=True):
         assert (type(result), result.device) == (type(there), there.device)
-        assert_allclose(devices.to_host(result), call(rows), atol=1e-11)
+        assert_allclose(values._copy_to_host(result), call(rows), atol=1e-11)
 
 
 def test_every_method_agrees_with_numpy(put, rng, take_route):
@@ -76,7 +78,7 @@ def test_every_method_agrees_with_numpy(put, rng, take_route):
     assert_allclose(cf.pcr(there, put(y)).cv_rmse, cf.pcr(rows, y).cv_rmse)
     assert cf.relations(there)[0].target == cf.relations(rows)[0].target
     model = cf.pca(rows, 2)
-    assert_allclose(devices.to_host(model.transform(there)), model.transform(rows), atol=1e-11)
+    assert_allclose(values._copy_to_host(model.transform(there)), model.transform(rows), atol=1e-11)
     assert_allclose(model.diagnose(there).q, model.diagnose(rows).q)
     with pytest.raises(cf.ClosefitError, match=r'row 5 .*"x3" is a gap'):
         cf.pca(there, missing="error")

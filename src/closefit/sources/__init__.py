@@ -2,17 +2,19 @@
 
 from .affine import Affine
 from .arrays import ArraySource, as_numbers
-from .block import Block, host, rows_per_block, stack
+from .block import Block, rows_per_block, stack
 from .columns import are_names, choose, match, names_in
+from .outputs import RowOutput
 from .pairing import check_same_order, label_texts, labels_in, with_labels
 from .sampling import golden_sequence
+from .schema import Schema, default_names
 from .slices import even_slices
-from .source import Derived, RowOutput, Schema, Source, Traits, default_names, no_rows
+from .source import Derived, Held, RowFunction, Source, Traits, no_rows
+from .values import Precision, host
 
 __all__ = [
-    "Affine", "ArraySource", "Block", "Derived", "RowOutput", "Schema", "Source", "Traits",
-    "are_names", "as_numbers", "check_same_order", "choose", "default_names", "even_slices",
-    "golden_sequence", "host", "label_texts", "labels_in",
-    "match", "names_in", "no_rows", "rows_per_block",
-    "stack", "with_labels",
+    "Affine", "ArraySource", "Block", "Derived", "Held", "Precision", "RowFunction", "RowOutput",
+    "Schema", "Source", "Traits", "are_names", "as_numbers", "check_same_order", "choose",
+    "default_names", "even_slices", "golden_sequence", "host", "label_texts", "labels_in", "match",
+    "names_in", "no_rows", "rows_per_block", "stack", "with_labels",
 ]  # fmt: skip

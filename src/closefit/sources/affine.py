@@ -4,24 +4,49 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from closefit.runtime.threads import run_all
 from closefit.types import Array, Floats
-from .block import Block, host
+from .block import Block
 from .slices import shares
-from .tiles import RepeatedRow
+from .values import Precision, RepeatedRow, cast_to, host
 
 if TYPE_CHECKING:
     from .affine_kernel import CompiledMap
 
+_MOST_SINGLE_OFFSET = 1e5
+"""float32 rounds a result by about 1e-7 of its offset, which here is a hundredth of its detail."""
+
+_MOST_MERGED_OFFSET = 1e3
+"""Up to this many times the detail, an offset's two parts are added in one step, which is quicker.
+In float32 that loses the low part, under 1e-4 of the detail."""
+
 COMPILED_VALUES = 2**18
-"""From so many, read or written, the kernel is worth the tenth of a second that it costs."""
-_KERNEL_DEPTH = 64
+"""From so many values, read or written, the kernel is worth the tenth of a second that it costs."""
+
+_LEAST_COMPILED_ROWS = 64
+"""Fewer rows do not fill the kernel's tiles."""
+
+_MOST_KERNEL_DEPTH = 64
 """With more rows and columns than this in the matrix, BLAS catches up with the kernel."""
+
 _TILE_BYTES = 2**19
+"""A tile of rows and its results stay in the second cache."""
+
+# BLAS packs the matrix anew for each tile, which a large matrix needs many rows to repay.
+_REPAYING_ROWS_PER_COLUMN = 16
+_MOST_REPAYING_ROWS = 1024
+_LEAST_TILE_ROWS = 16
+
+# A rough model of one core, to tell whether the work is worth sharing among threads.
+_BYTES_PER_NANOSECOND = 20
+_PRODUCTS_PER_VALUE_MOVED = 10
+
+Writer = Callable[[Array, Array], bool]
+"""Maps rows into an array of results, and returns False if some results may not be finite."""
 
 
 @dataclass(frozen=True)
@@ -33,123 +58,158 @@ class Affine:
     origin: tuple[Floats, Floats] | None = None
     offset: tuple[Floats, Floats] | None = None
     detail: float | Floats = 0.0
-    """The size of the differences between results that matter, beside the offset."""
+    """The size of the differences between results that matter, such as the noise."""
     with_gaps: Callable[[Block], Floats] | None = None
-    """Gives the results of rows that have a gap, which are otherwise NaN."""
-    dtype: Any = np.float64
-    """That of the results, and of the arithmetic unless the rows hold more digits."""
-    _terms: dict[Any, "_Terms"] = field(default_factory=dict, repr=False)
-    """By precision. Copies share them."""
+    """Gives the results of rows with missing values, which are otherwise NaN."""
+    dtype: Precision = np.float64
+    """The dtype of the results, and of the arithmetic unless the rows hold more digits."""
+    _prepared: dict[Precision, "_Prepared"] = field(default_factory=dict, repr=False)
+    """A cache of the map's numbers in each precision, which copies of the map share."""
 
     @property
     def single(self) -> "Affine | None":
-        """The same in float32, unless that would round results by a hundredth of their detail."""
-        return None if self.is_offset_by(1e5) else replace(self, dtype=np.float32)
+        """The map in float32, or None if that would round results by a hundredth of the detail."""
+        if self.is_offset_by(_MOST_SINGLE_OFFSET):
+            return None
+        return replace(self, dtype=np.float32)
 
     def is_offset_by(self, times: float) -> bool:
-        """Whether the offset is so many times the detail, in any result that has some."""
+        """Whether the offset is over so many times the detail, in any result that has detail."""
         if self.offset is None:
             return False
-        return bool(((np.abs(self.offset[0]) > times * self.detail) & (self.detail > 0)).any())
+        far = np.abs(self.offset[0]) > times * self.detail
+        return bool((far & (self.detail > 0)).any())
 
     def __call__(self, block: Block) -> Array:
-        if not isinstance(block.values, np.ndarray) or block.low is not None:
-            return self._of_any(block)
-        (rows, width), count = block.values.shape, math.prod(self.matrix.shape[1:])
-        results = np.empty((rows, count), self.dtype)
+        """Maps each row of a block. Infinity is refused."""
+        values = block.values
+        if not isinstance(values, np.ndarray) or block.low is not None:
+            return self._by_projection(block)
+        count = math.prod(self.matrix.shape[1:])
+        results = np.empty((len(values), count), self.dtype)
         if not count:
             return results
-        dtype = self.dtype if block.values.itemsize <= 4 else np.float64
-        terms = self._terms.get(dtype) or self._terms.setdefault(dtype, _Terms(self, dtype))
-        write = terms.writer(block.values, results)
-        nanoseconds = rows * (width + count + width * count / 10) * terms.matrix.itemsize / 20
+        prepared = self._prepared_for(values)
+        write = prepared.writer(values, results)
 
         def fill(part: slice) -> None:
-            if not write(block.values[part], results[part]):
+            if not write(values[part], results[part]):
                 self._mend(block.take(part), results[part])
 
-        run_all(fill, shares(rows, nanoseconds, terms.rows))
-        return results if self.matrix.ndim > 1 else results[:, 0]
+        run_all(fill, shares(len(values), prepared.nanoseconds(len(values)), prepared.tile_rows))
+        if self.matrix.ndim == 1:
+            return results[:, 0]
+        return results
 
-    def _of_any(self, block: Block) -> Array:
-        """For rows that are sparse, on a device, or too long for float64."""
+    def _prepared_for(self, values: Array) -> "_Prepared":
+        dtype = self.dtype if values.itemsize <= 4 else np.float64
+        if dtype not in self._prepared:
+            self._prepared[dtype] = _Prepared(self, dtype)
+        return self._prepared[dtype]
+
+    def _by_projection(self, block: Block) -> Array:
+        """Maps rows that are sparse, on a device, or have more digits than float64."""
         zeros = np.zeros(len(self.matrix))
-        results = block.project(*self.origin or (zeros, zeros), self.matrix)
-        for part in (self.offset or ())[::-1]:
-            results = results + block.put(np.asarray(part))
+        high, low = self.origin or (zeros, zeros)
+        results = block.project(high, low, self.matrix)
+        if self.offset:
+            high, low = self.offset
+            results = results + block.put(np.asarray(low)) + block.put(np.asarray(high))
         xp = block.xp
         if self.with_gaps and self.matrix.size and xp.any(xp.isnan(results[:, 0])):
-            self._mend(block, results := np.array(host(results)))
-            results = block.put(results)
-        return xp.astype(results, getattr(xp, np.dtype(self.dtype).name), copy=False)
+            on_host = np.array(host(results))
+            self._mend(block, on_host)
+            results = block.put(on_host)
+        return cast_to(xp, results, self.dtype)
 
     def _mend(self, block: Block, results: Array) -> None:
+        """Refuses rows with infinity, and overwrites the results of rows with missing values."""
         flawed = np.flatnonzero(~np.isfinite(results[:, 0]))
-        odd = block.take(flawed).finite()
+        incomplete = block.take(flawed).finite()
         if self.with_gaps and len(flawed):
-            results[flawed] = self.with_gaps(odd)
+            results[flawed] = self.with_gaps(incomplete)
 
 
-class _Terms:
+class _Prepared:
     """A map's numbers in one precision. What rounding takes from the origin joins the offset."""
 
-    def __init__(self, affine: Affine, dtype: Any) -> None:
-        matrix = affine.matrix if affine.matrix.ndim > 1 else affine.matrix[:, None]
-        self.matrix, (width, count) = matrix.astype(dtype, copy=False), matrix.shape
-        self.origin, parts = None, []
+    def __init__(self, affine: Affine, dtype: Precision) -> None:
+        matrix = affine.matrix
+        if matrix.ndim == 1:
+            matrix = matrix[:, None]
+        self.matrix = matrix.astype(dtype, copy=False)
+
+        self.origin = None
+        offsets = []
         if affine.origin:
             high, low = affine.origin
             self.origin = RepeatedRow(high.astype(dtype))
-            rest = (self.origin.row - high - low).astype(dtype)
-            parts.append(np.einsum("j,jk->k", rest, self.matrix))  # BLAS would wake its threads
+            rounding = (self.origin.row - high - low).astype(dtype)
+            offsets = [np.einsum("j,jk->k", rounding, self.matrix)]  # BLAS would wake its threads
         if affine.offset:
             high, low = affine.offset
             rounded = np.atleast_1d(high).astype(dtype)
-            low = (high - rounded + low + sum(parts)).astype(dtype)
-            # Near zero, adding both parts at once loses nothing that matters, and saves a step.
-            parts = [low, rounded] if affine.is_offset_by(1e3) else [low + rounded]
-        self.offsets = list(map(RepeatedRow, parts))
-        in_cache = _TILE_BYTES // ((width + count) * self.matrix.itemsize)
-        # BLAS packs the matrix anew for each tile, which a large matrix needs many rows to repay.
-        self.rows = max(in_cache, min(16 * min(width, count), 1024), 16)
+            rest = (high - rounded + low + sum(offsets)).astype(dtype)
+            if affine.is_offset_by(_MOST_MERGED_OFFSET):
+                offsets = [rest, rounded]
+            else:
+                offsets = [rest + rounded]
+        self.offsets = [RepeatedRow(offset) for offset in offsets]
 
-    def writer(self, rows: Array, results: Array) -> Callable[[Array, Array], bool]:
-        """The quicker of two ways to map parts of these rows."""
-        plain = rows.flags.c_contiguous and rows.dtype == results.dtype == self.matrix.dtype
-        large = rows.size and len(rows) >= 64 and rows.size + results.size >= COMPILED_VALUES
-        if not (plain and large):
+        width, count = matrix.shape
+        in_cache = _TILE_BYTES // ((width + count) * self.matrix.itemsize)
+        repaying = min(_REPAYING_ROWS_PER_COLUMN * min(width, count), _MOST_REPAYING_ROWS)
+        self.tile_rows = max(in_cache, repaying, _LEAST_TILE_ROWS)
+
+    def nanoseconds(self, rows: int) -> float:
+        """About how long one core takes to map so many rows."""
+        width, count = self.matrix.shape
+        moved = rows * (width + count + width * count / _PRODUCTS_PER_VALUE_MOVED)
+        return float(moved * self.matrix.itemsize / _BYTES_PER_NANOSECOND)
+
+    def writer(self, rows: Array, results: Array) -> Writer:
+        """The compiled kernel or BLAS, whichever is quicker for parts of these rows."""
+        values = rows.size + results.size
+        if values < COMPILED_VALUES or len(rows) < _LEAST_COMPILED_ROWS or not rows.size:
+            return self._by_blas
+        if not (rows.flags.c_contiguous and rows.dtype == results.dtype == self.matrix.dtype):
             return self._by_blas
         from closefit.runtime.tracing import outruns_blas
 
-        if min(self.matrix.shape) > _KERNEL_DEPTH and not outruns_blas():
+        if min(self.matrix.shape) > _MOST_KERNEL_DEPTH and not outruns_blas():
             return self._by_blas
-        return partial(self._by_kernel, self._compiled)
+        return partial(self._by_kernel, self._kernel)
 
     @cached_property
-    def _compiled(self) -> "CompiledMap":
+    def _kernel(self) -> "CompiledMap":
         from .affine_kernel import CompiledMap
 
         origin = self.origin.row if self.origin else 0.0
         return CompiledMap(origin, self.matrix, [offset.row for offset in self.offsets])
 
     def _by_kernel(self, kernel: "CompiledMap", rows: Array, results: Array) -> bool:
-        most = max(len(rows) - kernel.overrun, 0)
-        finite = kernel.write(rows[:most], results[:most])
-        return self._by_blas(rows[most:], results[most:]) and finite
+        # The kernel writes past the end of its rows, so BLAS maps the last few afterwards.
+        end = max(len(rows) - kernel.overrun, 0)
+        most_are_finite = kernel.write(rows[:end], results[:end])
+        last_are_finite = self._by_blas(rows[end:], results[end:])
+        return most_are_finite and last_are_finite
 
     def _by_blas(self, rows: Array, results: Array) -> bool:
-        """Maps the rows a tile at a time, in cache. False if some may not be finite."""
-        matrix, check = self.matrix, 0.0
-        room = np.empty_like(rows[: self.rows], matrix.dtype) if self.origin else rows
+        """Maps the rows a tile at a time, in cache."""
+        step = self.tile_rows
+        if self.origin:
+            centred = np.empty_like(rows[:step], self.matrix.dtype)
+        squares = 0.0
         with np.errstate(invalid="ignore", over="ignore"):
-            for start in range(0, len(rows), self.rows):
-                tile, out = rows[start : start + self.rows], results[start : start + self.rows]
+            for start in range(0, len(rows), step):
+                tile = rows[start : start + step]
+                out = results[start : start + step]
                 if self.origin:
-                    tile = self.origin.apply(np.subtract, tile, room[: len(tile)])
-                np.matmul(tile, matrix, out=out)
+                    tile = self.origin.apply(np.subtract, tile, centred[: len(tile)])
+                np.matmul(tile, self.matrix, out=out)
                 for offset in self.offsets:
                     offset.apply(np.add, out, out)
-                # A gap or an infinity reaches every result of its row.
+                # NaN and infinity reach every result of their row, so either side shows them.
                 narrower = (out if out.size <= tile.size else tile).ravel("K")
-                check += np.dot(narrower, narrower)
-        return bool(np.isfinite(check))
+                squares += np.dot(narrower, narrower)
+        return bool(np.isfinite(squares))

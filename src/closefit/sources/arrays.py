@@ -8,19 +8,24 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.types import Array, Data
 from .affine import Affine
-from .block import Block, host, rows_per_block, rows_to_repay
+from .block import Block, rows_per_block, rows_to_repay
+from .schema import Schema
 from .slices import even_slices
-from .source import RowFunction, Schema, Sliced, Traits, no_rows
+from .source import RowFunction, Sliced, Traits, no_rows
+from .values import Precision, host
 
 _SHARED_OPERATIONS = 4e7
 """The work of a Gram matrix from which it repays waking a second thread."""
 
+_OPERATIONS_PER_VALUE = 20
+"""Reading and centring a value takes about as long as so many products."""
+
 
 def is_on_device(data: Data) -> bool:
     """Whether the data is an array of another library that follows the array API standard."""
-    return (
-        hasattr(data, "__dlpack__") and hasattr(data, "device") and not isinstance(data, np.ndarray)
-    )
+    if isinstance(data, np.ndarray):
+        return False
+    return hasattr(data, "__dlpack__") and hasattr(data, "device")
 
 
 def as_numbers(data: Data, what: str = "the data") -> Array:
@@ -48,6 +53,7 @@ def as_numbers(data: Data, what: str = "the data") -> Array:
 
 
 def check_table(shape: Sequence[int]) -> None:
+    """Refuses any shape but that of a table with at least one column."""
     if len(shape) == 1 and not shape[0]:
         raise no_rows()
     if len(shape) != 2 or not shape[1]:
@@ -57,9 +63,11 @@ def check_table(shape: Sequence[int]) -> None:
         )
 
 
-def epsilon_of(dtype: Array) -> float:
-    """The relative spacing of a dtype's values."""
-    return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
+def epsilon_of(dtype: np.dtype[Any]) -> float:
+    """The relative spacing of a dtype's values, or 0 for whole numbers."""
+    if dtype.kind != "f":
+        return 0.0
+    return float(np.finfo(dtype).eps)
 
 
 class ArraySource(Sliced):
@@ -67,27 +75,34 @@ class ArraySource(Sliced):
 
     def __init__(self, array: Array) -> None:
         check_table(array.shape)
-        self.array, self.rows = array, array.shape[0]
-        self.schema = Schema.unnamed(array.shape[1], epsilon_of(array.dtype))
-        may_be_widened = array.dtype.itemsize > (8 if array.dtype.kind == "f" else 4)
-        self.traits = Traits(self.rows, home="local" if may_be_widened else "array")
+        self.array = array
+        self.rows, width = array.shape
+        self.schema = Schema.unnamed(width, epsilon_of(array.dtype))
+        # Blocks of a dtype with more digits than float64 may be copies, and not views.
+        exact_itemsize = 8 if array.dtype.kind == "f" else 4
+        if array.dtype.itemsize > exact_itemsize:
+            self.traits = Traits(self.rows, home="local")
+        else:
+            self.traits = Traits(self.rows, home="array")
+
+    def block(self, rows: slice) -> Block:
+        return Block.of(self.array[rows], self.columns, range(self.rows)[rows])
 
     def blocks(self) -> Iterator[Block]:
         width = len(self.columns)
         step = rows_per_block(width)
-        # views cost nothing, and a larger one repays its summary better
         if self.traits.home == "array":
-            step = max(step, rows_to_repay(width, max(self.array.dtype.itemsize, 4)))
-            if self.rows * width * (20 + width) > _SHARED_OPERATIONS:
-                step = min(step, max(self.rows // 2 + 1, width // 2))
+            # Views cost nothing, and a larger one repays its summary better.
+            itemsize = max(self.array.dtype.itemsize, 4)  # the arithmetic is in float32 at least
+            step = max(step, rows_to_repay(width, itemsize))
+            if self.rows * width * (_OPERATIONS_PER_VALUE + width) > _SHARED_OPERATIONS:
+                half = self.rows // 2 + 1
+                step = min(step, max(half, width // 2))
         return map(self.block, even_slices(self.rows, step))
 
     def apply(
-        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Precision = np.float64
     ) -> Data:
         if isinstance(function, Affine) and function.dtype is dtype and self.traits.home == "array":
             return function(self.gather())  # which writes straight into its result
         return super().apply(function, names, dtype)
-
-    def block(self, rows: slice) -> Block:
-        return Block.of(self.array[rows], self.columns, range(self.rows)[rows])

@@ -1,27 +1,48 @@
-"""A block: some consecutive rows, as the engine receives them."""
+"""`Block`: some rows of a source, as the engine receives them. NaN marks a missing value."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from closefit.errors import ClosefitError, option, row_name
-from closefit.types import Array, Floats, Indices
-from .tiles import RepeatedRow
+from closefit.types import Array, Floats, Indices, Mask
+from .values import RepeatedRow, widen
+
+Picker: TypeAlias = slice | Sequence[int] | Indices | Mask
+"""What picks some rows or columns: a slice, their positions, or a mask."""
 
 BLOCK_VALUES = 2**20
+"""The values in a usual block, 8 MB: enough to repay handing it to a thread."""
+
+_WIDE_BLOCK_ROWS = 4096
+"""The rows wanted in a wide block, whose width × width summary is costly to merge."""
+
+_MOST_BYTES = 2**25
+"""No block grows past this to repay its summary, so that memory stays flat."""
+
+_LEAST_ROWS = 8
+"""However wide a block is, its product should be that of matrices and not of vectors."""
+
+_REPAYING_ROWS_PER_COLUMN = 12
+"""With this shape, computing a Gram matrix takes far longer than storing and adding it."""
+
+_ALWAYS_WHOLE = 2**52
+"""From here on every float64 is whole, so that being whole does not make a weight a count."""
 
 
 def rows_per_block(width: int) -> int:
-    """Rows that repay a block's width × width summary and still fit in a few megabytes."""
-    return max(BLOCK_VALUES // width, min(4096, 4 * BLOCK_VALUES // width), 8)
+    """The number of rows in a block of this width."""
+    most = _MOST_BYTES // (8 * width)
+    return max(BLOCK_VALUES // width, min(_WIDE_BLOCK_ROWS, most), _LEAST_ROWS)
 
 
 def rows_to_repay(width: int, itemsize: int) -> int:
-    """Rows whose product dwarfs the handling of its width × width result, within 32 MB."""
-    return min(12 * width, 2**25 // (itemsize * width))
+    """The number of rows whose product dwarfs the handling of its width × width result."""
+    return min(_REPAYING_ROWS_PER_COLUMN * width, _MOST_BYTES // (itemsize * width))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +70,11 @@ class Block:
     def __len__(self) -> int:
         return int(self.values.shape[0])
 
+    # Where the rows are
+
     @property
     def positions(self) -> Indices:
-        """`numbers` as an array."""
+        """Each row's position in the whole data, as an array."""
         numbers = self.numbers
         if isinstance(numbers, range):
             return np.arange(numbers.start, numbers.stop, numbers.step)
@@ -59,68 +82,11 @@ class Block:
 
     @property
     def index(self) -> slice | Indices:
-        """Picks these rows from an array that has all rows."""
+        """An index that picks these rows from an array that has all rows."""
         numbers = self.numbers
         if isinstance(numbers, range):
             return slice(numbers.start, numbers.stop, numbers.step)
         return numbers
-
-    @property
-    def xp(self) -> Any:
-        """The library that holds the values."""
-        return np
-
-    def put(self, array: Array) -> Array:
-        """A NumPy array, where the values are."""
-        return array
-
-    def floats(self) -> Array:
-        """The values in float64. Not a copy, so not to be written to."""
-        return self.xp.astype(self.values, self.xp.float64, copy=False)
-
-    def minus(self, high: Floats, low: Floats | None = None, dtype: Any = np.float64) -> Array:
-        """The rows less the point `high + low`, in a new array."""
-        moved = self._difference(high, dtype)
-        if self.low is not None:
-            moved += self.low
-        return moved if low is None else self.shifted(moved, low)
-
-    def _difference(self, point: Floats, dtype: Any) -> Array:
-        moved = np.empty_like(self.values, dtype, subok=False)
-        return RepeatedRow(point.astype(dtype)).apply(np.subtract, self.values, moved)
-
-    def shifted(self, moved: Array, step: Floats) -> Array:
-        """What `minus` gave, less a further step. It may be overwritten."""
-        return RepeatedRow(step).apply(np.subtract, moved, moved)
-
-    def mapped(self, factors: Floats, shifts: Floats) -> Self:
-        """The block with each column times a factor and plus a shift. Gaps stay gaps."""
-        return replace(self, values=self.floats() * self.put(factors) + self.put(shifts))
-
-    def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
-        """The rows less the point `high + low`, times an (m, k) matrix. Infinity is refused."""
-        return self.finite().minus(high, low) @ self.put(directions)
-
-    def dense(self) -> "Block":
-        """The block in a NumPy array."""
-        return self
-
-    def take(self, rows: Any) -> Self:
-        """The rows that a slice, a mask or an index array picks."""
-        return replace(
-            self,
-            values=self.pick(self.values, rows, 0),
-            numbers=self._numbers_of(rows),
-            weights=None if self.weights is None else self.weights[rows],
-            low=None if self.low is None else self.pick(self.low, rows, 0),
-            labels=tuple(cells[_as_index(rows)] for cells in self.labels),
-        )
-
-    def _numbers_of(self, rows: Any) -> range | Indices:
-        numbers = self.numbers
-        if isinstance(rows, slice) or not isinstance(numbers, range):
-            return cast("range | Indices", numbers[rows])
-        return numbers.start + numbers.step * np.asarray(_as_index(rows), np.intp)
 
     def numbered_from(self, start: int) -> Self:
         """The block as a part of larger data, in which its own data starts at this position."""
@@ -129,85 +95,180 @@ class Block:
             return replace(self, numbers=range(start + old.start, start + old.stop, old.step))
         return replace(self, numbers=start + old)
 
-    def without_zero_weights(self) -> Self:
-        return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)
+    def place(self, row: int) -> str:
+        """A row of the block as a message names it, such as "row 7"."""
+        return row_name(int(self.numbers[row]))
+
+    @property
+    def xp(self) -> Any:
+        """The array library that holds the values."""
+        return np
+
+    def put(self, array: Array) -> Array:
+        """Moves a NumPy array to the device that holds the values."""
+        return array
+
+    def dense(self) -> "Block":
+        """The block in a NumPy array."""
+        return self
+
+    # Arithmetic
+
+    def floats(self) -> Array:
+        """The values in float64. Not a copy, so not to be written to."""
+        return self.xp.astype(self.values, self.xp.float64, copy=False)
+
+    def minus(
+        self, high: Floats, low: Floats | None = None, dtype: DTypeLike = np.float64
+    ) -> Array:
+        """The rows less the point `high + low`, in a new array."""
+        moved = self._difference(high, dtype)
+        if self.low is not None:
+            moved += self.low
+        if low is None:
+            return moved
+        return self.shifted(moved, low)
+
+    def _difference(self, point: Floats, dtype: DTypeLike) -> Array:
+        moved = np.empty_like(self.values, dtype, subok=False)
+        return RepeatedRow(point.astype(dtype)).apply(np.subtract, self.values, moved)
+
+    def shifted(self, moved: Array, step: Floats) -> Array:
+        """Subtracts a further step from the result of `minus`, which may be overwritten."""
+        return RepeatedRow(step).apply(np.subtract, moved, moved)
+
+    def mapped(self, factors: Floats, shifts: Floats) -> Self:
+        """The block with each column times a factor and plus a shift."""
+        return replace(self, values=self.floats() * self.put(factors) + self.put(shifts))
+
+    def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
+        """The rows less the point `high + low`, times an (m, k) matrix. Infinity is refused."""
+        return self.finite().minus(high, low) @ self.put(directions)
+
+    # Weights
 
     @property
     def relative(self) -> bool:
         """Whether there are weights that cannot be counts."""
-        weights = self.weights  # from 2⁵² on, every float is whole
-        return weights is not None and bool(((weights % 1 > 0) | (weights >= 2**52)).any())
+        weights = self.weights
+        if weights is None:
+            return False
+        return bool(((weights % 1 > 0) | (weights >= _ALWAYS_WHOLE)).any())
 
     def weighted(self, rows: Array) -> Array:
-        """One row for each of the block's, times the root of its weight."""
-        return rows if self.weights is None else rows * self.put(np.sqrt(self.weights)[:, None])
+        """Multiplies an array, with one row for each of the block's, by the weights' roots."""
+        if self.weights is None:
+            return rows
+        return rows * self.put(np.sqrt(self.weights)[:, None])
 
-    def select(self, positions: Sequence[int] | slice) -> Self:
-        picked = positions if isinstance(positions, slice) else list(positions)
-        names = self.columns
+    def without_zero_weights(self) -> Self:
+        """The rows whose weight is not 0."""
+        if self.weights is None or self.weights.all():
+            return self
+        return self.take(self.weights > 0)
+
+    # Parts
+
+    def take(self, rows: Picker) -> Self:
+        """The rows that a slice, a mask or an index array picks."""
+        weights = low = None
+        if self.weights is not None:
+            weights = self.weights[rows]
+        if self.low is not None:
+            low = self.pick(self.low, rows, axis=0)
         return replace(
             self,
-            values=self.pick(self.values, picked, 1),
-            columns=names[picked] if isinstance(picked, slice) else tuple(names[j] for j in picked),
-            low=None if self.low is None else self.pick(self.low, picked, 1),
+            values=self.pick(self.values, rows, axis=0),
+            numbers=self._numbers_of(rows),
+            weights=weights,
+            low=low,
+            labels=tuple(cells[_unmasked(rows)] for cells in self.labels),
         )
 
-    def pick(self, array: Array, index: Any, axis: int) -> Array:
-        return array[:, index] if axis else array[index]
+    def _numbers_of(self, rows: Any) -> range | Indices:
+        numbers = self.numbers
+        if isinstance(rows, slice) or not isinstance(numbers, range):
+            return cast("range | Indices", numbers[rows])
+        return numbers.start + numbers.step * np.asarray(_unmasked(rows), np.intp)
+
+    def select(self, positions: Sequence[int] | slice) -> Self:
+        """The columns at these positions."""
+        if isinstance(positions, slice):
+            columns = self.columns[positions]
+        else:
+            positions = list(positions)
+            columns = tuple(self.columns[j] for j in positions)
+        low = None
+        if self.low is not None:
+            low = self.pick(self.low, positions, axis=1)
+        values = self.pick(self.values, positions, axis=1)
+        return replace(self, values=values, columns=columns, low=low)
+
+    def pick(self, array: Array, index: Picker, axis: int) -> Array:
+        """Some rows (axis 0) or columns (axis 1) of an array that lives where the values do."""
+        if axis == 0:
+            return array[index]
+        return array[:, index]
 
     def cut(self, rows: int) -> Iterator[Self]:
         """Consecutive blocks of at most this many rows."""
+        if 0 < len(self) <= rows:
+            yield self
+            return
         for start in range(0, len(self), rows):
-            yield self if rows >= len(self) else self.take(slice(start, start + rows))
+            yield self.take(slice(start, start + rows))
 
     def tiles(self, rows: int) -> Iterator[Self]:
-        """The same, where small tiles are worked on quicker because they stay in cache."""
+        """Cuts the block so that each part stays in cache. A block on a device stays whole."""
         return self.cut(rows)
 
+    # Missing and infinite values
+
     def gaps(self) -> Array:
-        """A mask of the cells with a gap. Infinity is refused."""
+        """A mask of the missing values. Infinity is refused."""
         values = self.floats()
         self.refuse(np.isinf(values), "is infinite. Correct it, or make it a gap (NaN).")
         return np.isnan(values)
 
     def is_finite(self) -> bool:
+        """Whether no value is missing or infinite."""
         return bool(np.isfinite(self.values).all())
 
     def finite(self) -> Self:
-        """This block, if it holds no infinity."""
+        """Refuses infinity, and returns the block. Missing values pass."""
         if not self.is_finite():
             self.gaps()
         return self
 
     def incomplete(self) -> Array:
-        """A mask of the rows with a gap. Infinity is refused."""
+        """A mask of the rows with a missing value. Infinity is refused."""
         if self.values.dtype.kind != "f":
             return np.zeros(len(self), bool)
-        with np.errstate(invalid="ignore", over="ignore"):  # a product is the quickest search
-            flawed = ~np.isfinite(
-                np.dot(self.values, np.ones(len(self.columns), self.values.dtype))
-            )
-        if len(at := np.flatnonzero(flawed)):
-            flawed[at] = self.take(at).gaps().any(axis=1)
+        # BLAS sums rows quicker than NumPy searches them. A sum may also overflow, so look again.
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums = np.dot(self.values, np.ones(len(self.columns), self.values.dtype))
+        flawed = ~np.isfinite(sums)
+        suspects = np.flatnonzero(flawed)
+        if len(suspects):
+            flawed[suspects] = self.take(suspects).gaps().any(axis=1)
         return flawed
 
+    def complete(self) -> Self:
+        """The rows without a missing value."""
+        incomplete = self.incomplete()
+        if not incomplete.any():
+            return self
+        return self.take(np.flatnonzero(~incomplete))
+
     def usable(self) -> "Block":
-        """The rows that a fit counts, as a dense block."""
+        """The rows that a fit counts, complete and with a weight above 0, as a dense block."""
         return self.dense().without_zero_weights().complete()
 
-    def complete(self) -> Self:
-        """The rows without a gap."""
-        gappy = self.incomplete()
-        return self.take(np.flatnonzero(~gappy)) if gappy.any() else self
-
     def refuse_gaps(self) -> Self:
-        """This block, if it has no gap."""
+        """Refuses missing values and infinity, and returns the block."""
         remedy = f"leave such rows out with {option('missing', 'drop')}"
         self.refuse(self.gaps(), f"is a gap. Fill it, or {remedy}.")
         return self
-
-    def place(self, row: int) -> str:
-        return row_name(int(self.numbers[row]))
 
     def refuse(self, cells: Array, complaint: str) -> None:
         """Raises an error that names the first marked cell, if there is one."""
@@ -216,64 +277,55 @@ class Block:
             raise ClosefitError(f'{self.place(row)}, column "{self.columns[column]}" {complaint}')
 
 
-def host(array: Array) -> Array:
-    """An array of any library as NumPy's. Only small ones should cross."""
-    if isinstance(array, np.ndarray | np.generic):
-        return array
-    from .devices import to_host
-
-    return to_host(array)
-
-
-def widen(values: Array) -> tuple[Array, Floats | None]:
-    """Values that float64 holds exactly, and the remainder if there has to be one."""
-    kind, size = values.dtype.kind, values.dtype.itemsize
-    if kind == "f" and size > 8:
-        high = values.astype(np.float64)
-        return high, np.subtract(values, high, out=np.zeros_like(high), where=np.isfinite(high))
-    if kind in "iu" and size == 8 and values.size and max(values.max(), -int(values.min())) > 2**53:
-        large = (values > 2**53) | (values < -(2**53))
-        low = np.where(large, values & 2047, 0)  # clearing 11 of 64 bits leaves 53
-        return (values - low).astype(np.float64), low.astype(np.float64)
-    return values, None
-
-
 def stack(blocks: Sequence[Block]) -> Block:
     """Consecutive blocks as one."""
     if len(blocks) == 1:
         return blocks[0]
-    has_low = any(b.low is not None for b in blocks)
-    lows = [np.zeros(b.values.shape) if b.low is None else b.low for b in blocks if has_low]
-    labels = zip(*(b.labels for b in blocks), strict=True)
-    weights = [b.weights for b in blocks if b.weights is not None]
+    weights = low = None
+    given_weights = [block.weights for block in blocks if block.weights is not None]
+    if given_weights:
+        weights = np.concatenate(given_weights)
+    if any(block.low is not None for block in blocks):
+        low = np.concatenate([_low_or_zeros(block) for block in blocks])
+    labels = []
+    for parts in zip(*(block.labels for block in blocks), strict=True):
+        cells = chain.from_iterable(map(as_list, parts))
+        labels.append(np.fromiter(cells, object))
     return replace(
         blocks[0],
-        values=np.concatenate([b.values for b in blocks]),
-        numbers=np.concatenate([b.positions for b in blocks]),
-        weights=np.concatenate(weights) if weights else None,
-        low=np.concatenate(lows) if lows else None,
-        labels=tuple(np.fromiter(chain(*map(as_list, parts)), object) for parts in labels),
+        values=np.concatenate([block.values for block in blocks]),
+        numbers=np.concatenate([block.positions for block in blocks]),
+        weights=weights,
+        low=low,
+        labels=tuple(labels),
     )
 
 
 def beside(left: Block, right: Block) -> Block:
-    """The columns of two blocks of the same rows."""
-    xp, pair = left.xp, [left.floats(), left.put(right.floats())]
+    """The columns of two blocks of the same rows, on the device of the left one."""
+    xp = left.xp
+    values = xp.concat([left.floats(), left.put(right.floats())], axis=1)
     low = None
     if left.low is not None or right.low is not None:
-        parts = zip([left.low, right.low], pair, strict=True)
-        low = xp.concat(
-            [xp.zeros_like(v) if own is None else left.put(own) for own, v in parts], axis=1
-        )
-    return replace(
-        left, values=xp.concat(pair, axis=1), columns=left.columns + right.columns, low=low
-    )
+        low = xp.concat([_low_or_zeros(left), left.put(_low_or_zeros(right))], axis=1)
+    return replace(left, values=values, columns=left.columns + right.columns, low=low)
 
 
 def as_list(cells: Array) -> list[Any]:
-    """One of a block's `labels` as Python's values."""
-    return list(cells.tolist() if isinstance(cells, np.ndarray) else cells.to_list())
+    """One of a block's `labels` as a list of Python's values."""
+    if isinstance(cells, np.ndarray):
+        return list(cells.tolist())
+    return list(cells.to_list())
 
 
-def _as_index(rows: Any) -> Any:
-    return np.flatnonzero(rows) if getattr(rows, "dtype", None) == np.bool_ else rows
+def _low_or_zeros(block: Block) -> Array:
+    if block.low is None:
+        return block.xp.zeros_like(block.values, dtype=block.xp.float64)
+    return block.low
+
+
+def _unmasked(rows: Any) -> Any:
+    """Turns a mask into positions, which a data frame's series takes too."""
+    if getattr(rows, "dtype", None) == np.bool_:
+        return np.flatnonzero(rows)
+    return rows

@@ -12,7 +12,8 @@ from closefit.errors import ClosefitError, counted, listing, no_such_column, opt
 from closefit.types import Columns, Data
 from .embeddings import vector_in
 from .roles import BESIDE_SPECTRUM, EMPTY, REFERENCE, left_out_columns, spectrum_among
-from .source import Schema, Source, default_names
+from .schema import Schema, default_names
+from .source import Source
 
 _PLAIN_ZEROS = re.compile(r"^(\d+)\.0+$")
 

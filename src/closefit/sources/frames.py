@@ -16,11 +16,13 @@ from closefit.errors import ClosefitError, check_columns, speaking_to_shell
 from closefit.runtime.forks import require_polars
 from closefit.types import EPSILON, Array, Data
 from .arrays import epsilon_of
-from .block import Block, widen
+from .block import Block
 from .cells import Cell, Syntax, is_almost_a_number
 from .embeddings import Vectors, vector_in
 from .roles import EMPTY, INDEX, SAMPLE_ROWS, guess_labels, kind_of
-from .source import RowFunction, Schema, Sliced, Traits
+from .schema import Schema
+from .source import RowFunction, Sliced, Traits
+from .values import widen
 
 _DIGITS = r"^\s*\d*\s*$"
 
@@ -112,7 +114,7 @@ class FrameSource(Sliced):
             single = _EPSILONS.get(str(dtype), EPSILON)
             return [(name, Place(position, 0.0 if _is_integer(dtype) else single))]
         if dtype == nw.Unknown:  # such as pandas' sparse and big-endian columns
-            own = getattr(self.frame[:0, position].to_native(), "dtype", None)
+            own: Any = getattr(self.frame[:0, position].to_native(), "dtype", None)
             if getattr(own, "kind", "O") in "fiub":
                 return [(name, Place(position, epsilon_of(getattr(own, "subtype", own))))]
         if dtype not in (nw.Object, nw.List, nw.Array, nw.String):

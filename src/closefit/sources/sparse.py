@@ -10,8 +10,9 @@ from scipy.sparse import csr_array
 from closefit.types import Array, Data, Floats
 from .arrays import ArraySource, as_numbers
 from .block import Block
+from .schema import Schema
 from .slices import even_slices
-from .source import Schema, Traits, require_room
+from .source import Traits, require_room
 
 _STORED_PER_BLOCK = 2**21
 

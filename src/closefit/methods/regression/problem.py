@@ -12,7 +12,8 @@ from closefit.inputs import open_rows, open_source, with_missing_rule
 from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import are_names, choose, names_in
 from closefit.sources.pairing import check_same_labels, check_same_order, with_columns
-from closefit.sources.source import Source, default_names
+from closefit.sources.schema import default_names
+from closefit.sources.source import Source
 from closefit.transforms import Chain, Steps, parse_steps
 from closefit.types import Columns, Data, Floats, Missing
 from ..preprocessing import default_columns

@@ -1,0 +1,80 @@
+"""What a source's columns are: their names, their precision, and which of them are labels."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from closefit.types import Floats
+from .roles import EMPTY, SET_ASIDE, left_out_columns, row_name_rank
+
+
+@lru_cache(maxsize=8)
+def default_names(count: int, prefix: str = "x") -> tuple[str, ...]:
+    """Names for columns that have none: x1, x2, …"""
+    return tuple(f"{prefix}{j}" for j in range(1, count + 1))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a source."""
+
+    columns: tuple[str, ...]
+    """The names of the numeric columns."""
+    epsilon: Floats
+    """The storage epsilon: the relative spacing of each column's values, 0 for whole numbers."""
+    labels: tuple[str, ...] = ()
+    """The names of the other columns, which hold text or dates."""
+    named: bool = True
+    """False where the column names are `default_names`, and not the user's."""
+    index: Any = None
+    """pandas' labels for the rows."""
+    guessed: Mapping[str, str] = field(default_factory=dict)
+    """The numeric columns that take part only if asked for, and what each seems to be."""
+    may_have_codes: frozenset[str] = frozenset()
+    """The columns of a file in which a number such as 999 may stand for a missing value."""
+    reading: Callable[[], Sequence[str]] = tuple
+    """Gives sentences on what a reader guessed, and on what its last pass left out."""
+
+    @classmethod
+    def unnamed(cls, width: int, epsilon: float = 0.0) -> Self:
+        """The schema of a bare array."""
+        return cls(default_names(width), np.full(width, epsilon), named=False)
+
+    @property
+    def all_labels(self) -> tuple[str, ...]:
+        """The columns that can name or group the rows: text, and numbers that are not fitted."""
+        numeric = (name for name, role in self.guessed.items() if role != EMPTY)
+        return (*self.labels, *numeric)
+
+    @property
+    def row_labels(self) -> tuple[str, ...]:
+        """`all_labels`, without the measurements that were only set aside."""
+        return tuple(name for name in self.all_labels if self.guessed.get(name) not in SET_ASIDE)
+
+    @property
+    def row_name(self) -> str | None:
+        """The label by which to call a row: an id, or else the first."""
+        return max(self.row_labels, key=row_name_rank, default=None)
+
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what was guessed and left out. Complete once the rows have been read."""
+        return (*self.reading(), *left_out_columns(self.guessed))
+
+    def with_names(self, names: Iterable[object]) -> Self:
+        """The schema with the column names of an array's container, if they are distinct."""
+        columns = tuple(map(str, names))
+        if len(set(columns)) != len(self.columns):
+            return self
+        return replace(self, columns=columns, named=True)
+
+    def select(self, positions: Sequence[int]) -> Self:
+        """The schema of some columns, which count as measurements since they were asked for."""
+        names = tuple(self.columns[j] for j in positions)
+        guessed = self.guessed
+        if guessed:
+            chosen = set(names)
+            guessed = {name: role for name, role in guessed.items() if name not in chosen}
+        return replace(self, columns=names, epsilon=self.epsilon[list(positions)], guessed=guessed)

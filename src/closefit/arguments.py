@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,7 +16,7 @@ from closefit.types import Missing
 def whole_number(
     name: str, value: object, least: int, most: float = math.inf, why: str = ""
 ) -> int:
-    """`value`, if it is a whole number in range."""
+    """`value`, if it is a whole number in range. `why` words the range, as in " with 3 columns"."""
     if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
         return int(value)
     bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
@@ -38,6 +38,7 @@ def positive(name: str, value: object) -> float:
 
 
 def one_of(name: str, value: object, choices: Sequence[str]) -> None:
+    """Refuses a value that is none of the choices."""
     if not isinstance(value, str) or value not in choices:
         raise ClosefitError(f"{option(name, value)} is not known. Choose from {listing(choices)}.")
 
@@ -55,9 +56,12 @@ def not_both(**pair: object) -> None:
         raise ClosefitError(f"{given} clash. Give one.")
 
 
-def precision(dtype: DTypeLike | None) -> Any:
-    """`dtype` as one of the two that results come in, or None for that of the data."""
+def precision(dtype: DTypeLike | None) -> type[np.floating] | None:
+    """`dtype` as one of the two that results come in. None stays None, for the data's own."""
+    if dtype is None:
+        return None
     with suppress(TypeError):
-        if dtype is None or np.dtype(dtype) in (np.float32, np.float64):
-            return None if dtype is None else np.dtype(dtype).type
+        for kind in np.float32, np.float64:
+            if np.dtype(dtype) == kind:
+                return kind
     raise ClosefitError(f'{option("dtype", dtype)} is impossible. Give "float32" or "float64".')

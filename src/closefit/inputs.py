@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.errors import ClosefitError, listing
@@ -25,6 +25,9 @@ from closefit.sources.stored import StoredSource, XarraySource, is_stored
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data, Missing
 
+_MOST_KEYS = 9
+"""One more than a message lists, so that a store of many arrays is not read to its end."""
+
 
 def open_source(data: Data) -> Source:
     """Any kind of data as a source. Nothing is copied."""
@@ -32,12 +35,18 @@ def open_source(data: Data) -> Source:
         return ArraySource(as_numbers(data))
     if isinstance(data, Source):
         return data
-    if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
+    if _are_paths(data):
         data = read(data)
-    if isinstance(own := getattr(data, "_source", None), Source):  # a Table or a Scatter
+    own = getattr(data, "_source", None)  # as a Table and a Scatter have
+    if isinstance(own, Source):
         return own
     if isinstance(data, Iterator) or hasattr(data, "read_next_batch"):
         return StreamSource(map(_open_block, data))
+    return _open_container(data)
+
+
+def _open_container(data: Data) -> Source:
+    """The data of another library. Each adapter is imported when it is needed."""
     libraries = libraries_of(data)
     if "anndata" in libraries and hasattr(data, "var_names"):
         source = open_source(data.X)
@@ -66,47 +75,65 @@ def open_source(data: Data) -> Source:
         return FrameSource(data)
     if is_stored(data):
         return StoredSource(data, open_source)
-    if isinstance(data, list | tuple | range | Real) or (
-        hasattr(data, "__array__")
-        and not hasattr(data, "keys")
-        and not hasattr(data, "__arrow_c_stream__")
-    ):
+    if _is_array_like(data):
         return ArraySource(as_numbers(data))
     raise _no_table(data)
 
 
+def _are_paths(data: Data) -> bool:
+    """Whether the data is one path, or a list of them."""
+    if isinstance(data, list | tuple):
+        return bool(data) and all(map(is_path, data))
+    return is_path(data)
+
+
+def _is_array_like(data: Data) -> bool:
+    """Whether NumPy reads the data as its rows, and not as its keys or as a stream."""
+    if isinstance(data, list | tuple | range | Real):
+        return True
+    has_parts = hasattr(data, "keys") or hasattr(data, "__arrow_c_stream__")
+    return hasattr(data, "__array__") and not has_parts
+
+
 def _no_table(data: Data) -> ClosefitError:
-    advice = "Pass an array, a data frame, a path, or an iterator of blocks of rows."
     if type(data) is dict:
         return ClosefitError("a dict is not a table. Pass a data frame made from it.")
+    return ClosefitError(f"cannot read rows from a {type(data).__name__}. {_advice_on(data)}")
+
+
+def _advice_on(data: Data) -> str:
     if hasattr(data, "__arrow_c_stream__"):
-        advice = "Pass its batches, as pyarrow.RecordBatchReader.from_stream(data)."
-    elif hasattr(data, "keys") and (names := list(map(str, islice(data.keys(), 9)))):
-        advice = f'Pass one of its arrays, as data["{names[0]}"]. It has {listing(names)}.'
-    elif hasattr(data, "__iter__") and not isinstance(data, bytes | set):
-        advice = "If it gives blocks of rows, pass iter(data)."
-    return ClosefitError(f"cannot read rows from a {type(data).__name__}. {advice}")
+        return "Pass its batches, as pyarrow.RecordBatchReader.from_stream(data)."
+    if hasattr(data, "keys"):
+        names = [str(key) for key in islice(data.keys(), _MOST_KEYS)]
+        if names:
+            return f'Pass one of its arrays, as data["{names[0]}"]. It has {listing(names)}.'
+    if hasattr(data, "__iter__") and not isinstance(data, bytes | set):
+        return "If it gives blocks of rows, pass iter(data)."
+    return "Pass an array, a data frame, a path, or an iterator of blocks of rows."
 
 
 def _open_block(block: Data) -> Source:
-    if (
-        isinstance(block, list | tuple)
-        and len({np.shape(part) for part in block[:3]}) > 1
-        and np.ndim(block[0]) == 2
-    ):
-        raise ClosefitError("the blocks are pairs, such as (X, y). Pass (X for X, y in blocks).")
+    """One item of a stream. A loader for machine learning may give (X, y) where rows are meant."""
+    if isinstance(block, list | tuple):
+        shapes = {np.shape(part) for part in block[:3]}
+        if len(shapes) > 1 and np.ndim(block[0]) == 2:
+            raise ClosefitError(
+                "the blocks are pairs, such as (X, y). Pass (X for X, y in blocks)."
+            )
     return open_row_or_rows(block)
 
 
 def join(data: Data, reference: Data, on: str | None = None) -> Table:
     """Puts the reference values of each row's id beside it, to be named as y in a regression.
 
-    Several rows may share an id. A row without a partner gets a gap, and a fit's `notes` list the
-    ids that only one table has.
+    Several rows may share an id. A row without a partner gets missing values, and a fit's `notes`
+    list the ids that only one table has.
 
     Args:
         data: A file, a table or a frame, such as of spectra.
-        reference: Another, with one row for each id. Its columns are never predictors by default.
+        reference: A second table, with one row for each id. By default its columns are no
+            predictors.
         on: The column of ids. By default, the column of labels that both have.
 
     Returns:
@@ -126,7 +153,7 @@ def join(data: Data, reference: Data, on: str | None = None) -> Table:
 
 
 def open_row_or_rows(data: Data) -> Source:
-    """The same, with a flat list or array taken as one row."""
+    """`open_source`, with a flat list or array taken as one row."""
     return open_source([data] if is_one_row(data) else data)
 
 
@@ -140,6 +167,7 @@ def open_column(values: Data, what: str) -> Source:
 
 
 def is_lazy(data: Data) -> bool:
+    """Whether the data is a Dask array, frame or series."""
     return hasattr(type(data), "__dask_graph__") and "xarray" not in libraries_of(data)
 
 
@@ -170,8 +198,11 @@ def open_rows(
 ) -> Source:
     """The rows to fit. Arguments are as in `pca` and `fit_flat`, and `least` as in `choose`."""
     arguments.not_both(weights=weights is not None, sigma=sigma is not None)
-    given, join = (weights, weigh_by) if sigma is None else (sigma, weigh_by_sigma)
-    source = _weighted(open_source(data), columns, exclude, given, least, join)
+    table = open_source(data)
+    if sigma is None:
+        source = _weighted(table, columns, exclude, weights, least, weigh_by)
+    else:
+        source = _weighted(table, columns, exclude, sigma, least, weigh_by_sigma)
     return with_missing_rule(source, missing)
 
 
@@ -183,18 +214,21 @@ def _weighted(
     least: int = 1,
     join: Join = weigh_by,
 ) -> Source:
+    """The chosen columns with their weights, which may be one more column of the source."""
     if not isinstance(weights, str):
         return with_weights(choose(source, columns, exclude, least), weights, join)
     kept = choose(source, columns, [*names_in(source, exclude), weights], least).columns
-    both, last = choose(source, [*kept, weights]), [len(kept)]
-    return choose(Derived(both, lambda block: join(block, block.select(last))), kept)
+    with_weights_last = choose(source, [*kept, weights])
+    weighted = Derived(with_weights_last, lambda block: join(block, block.select([len(kept)])))
+    return choose(weighted, kept)
 
 
 def with_missing_rule(source: Source, missing: Missing) -> Source:
-    """The source, which refuses codes for a gap, and with "error" also gaps."""
-    if codes := source.schema.may_have_codes:
-        vouched = replace(source.schema, may_have_codes=frozenset())
-        source = Derived(source, partial(refuse_codes, columns=codes), vouched)
+    """The source, which refuses codes such as 999, and with "error" also missing values."""
+    unvouched = source.schema.may_have_codes
+    if unvouched:
+        schema = replace(source.schema, may_have_codes=frozenset())
+        source = Derived(source, partial(refuse_codes, columns=unvouched), schema)
     if arguments.missing_rule(missing) == "drop":
         return source
     return Derived(source, lambda block: block.refuse_gaps())
@@ -204,20 +238,25 @@ def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source
     """One row or many, in the columns of a model."""
     source = open_row_or_rows(_as_list_if_row(data, columns))
     matched = match(source, columns)
-    return matched if weights is None else _weighted(source, matched.columns, None, weights)
+    if weights is None:
+        return matched
+    return _weighted(source, matched.columns, None, weights)
 
 
-def apply_to_rows(output: RowOutput, data: Data, dtype: Any = None) -> Data:
+def apply_to_rows(output: RowOutput, data: Data, dtype: DTypeLike | None = None) -> Data:
     """An output for each row, held as `data` is. One flat row gives one result."""
-    source = rows_for(data := _as_list_if_row(data, output.columns), output.columns)
-    function, dtype = output.at(source.schema, arguments.precision(dtype))
+    data = _as_list_if_row(data, output.columns)
+    source = rows_for(data, output.columns)
+    function, precision = output.at(source.schema, arguments.precision(dtype))
     names = output.names_for(source.columns)
-    results = (source.compact() if output.compact else source).apply(function, names, dtype)
+    if output.compact:
+        source = source.compact()
+    results = source.apply(function, names, precision)
     return results[0] if is_one_row(data) else results
 
 
 def _as_list_if_row(data: Data, columns: Sequence[str]) -> Data:
-    """pandas gives a row of a frame as a series, with the names in its index."""
+    """A row of a pandas frame as a list. pandas gives it as a series, with names in its index."""
     is_series = "pandas" in libraries_of(data) and getattr(data, "ndim", 2) == 1
     if is_series and set(columns) <= set(data.index):
         return data[list(columns)].tolist()
@@ -237,6 +276,7 @@ def with_weights(source: Source, weights: Data, join: Join = weigh_by) -> Source
 
 def open_file_source(files: Data) -> FileSource:
     """Paths or a `Table`, for output that keeps the files' other columns."""
-    if not isinstance(source := open_source(files), FileSource):
+    source = open_source(files)
+    if not isinstance(source, FileSource):
         raise ClosefitError("this writes from file to file. Give a path, or a table from `read`.")
     return source

@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 import closefit
 from closefit.errors import ClosefitError, ClosefitWarning, speaking_to_shell
 from .commands import geometry, hebbian, pca, regression, relations, saved
-from .terminal import note
+from .terminal import BAD_INPUT, BROKEN_PIPE, INTERRUPTED, TERMINATED, note
 
 app = App(
     name="closefit",
@@ -41,7 +41,7 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command line, and gives its exit status."""
     token = speaking_to_shell.set(True)
     try:
-        # The line on how the files were read says the same.
+        # The warnings would repeat the line that says how the files were read.
         with warnings.catch_warnings(action="ignore", category=ClosefitWarning):
             status = app(list(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -55,23 +55,25 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         # Python would complain at exit of what it could not flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return BROKEN_PIPE
     except OSError as error:
         note(f"closefit: {error}")
     finally:
         speaking_to_shell.reset(token)
-    return 2
+    return BAD_INPUT
 
 
 def main() -> None:
+    """Runs the command line of this process, and exits."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so drafts are removed
+    # Exiting unwinds the stack, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     try:
         status = run(sys.argv[1:])
     except (KeyboardInterrupt, SystemExit) as stop:
-        if isinstance(stop, SystemExit) and stop.code != 130:
+        if isinstance(stop, SystemExit) and stop.code != INTERRUPTED:
             raise
         note("closefit: interrupted.")
-        status = 130
+        status = INTERRUPTED
     sys.exit(status)

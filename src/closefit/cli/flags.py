@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -20,7 +19,9 @@ from closefit.types import Data
 from .terminal import note
 
 _BETWEEN_PAIRS = re.compile(r"(?<=\d),(?=[^=]+=)")
-_GAPS = Parameter(help="What to do with a row that has a gap. Without it, drop.")
+"""The comma in a=1,b=2, but not one in a column's name."""
+
+_MISSING = Parameter(help="What to do with a row that has a gap. Without it, drop.")
 COMPONENTS = Parameter(name=["-k", "--components"], metavar="N")
 
 Files = Annotated[
@@ -47,12 +48,12 @@ Preprocess = Annotated[
     ),
 ]
 Color = Annotated[str | None, Parameter(help="The column to colour the report's scores by.")]
-Missing = Annotated[Literal["drop", "error"], _GAPS]
-MissingOrImpute = Annotated[Literal["drop", "error", "impute"], _GAPS]
+Missing = Annotated[Literal["drop", "error"], _MISSING]
+MissingOrImpute = Annotated[Literal["drop", "error", "impute"], _MISSING]
 
 
 def count(text: str | None) -> Any:
-    """The value of -k as the library takes it, which judges a number itself."""
+    """The value of -k. A fraction is passed on too, so that the library can say what to give."""
     if text is None or text in ("all", "auto"):
         return text
     with refusing(f'-k {text} is not a whole number, "all" or "auto".', ValueError):
@@ -79,10 +80,10 @@ class Choice:
 
 def named(arguments: list[str] | None, table: Table) -> list[str] | None:
     """The names in some arguments, which may be lists."""
+    if arguments is None:
+        return None
     schema = open_source(table).schema
-    return (
-        None if arguments is None else list(split_lists(arguments, schema.columns + schema.labels))
-    )
+    return list(split_lists(arguments, schema.columns + schema.labels))
 
 
 @Parameter(name="*", group=Group("Output", sort_key=0))
@@ -101,6 +102,7 @@ class Output:
     report: str | None = None
 
     def check(self, inputs: Sequence[str], rows: str | None = None) -> None:
+        """Refuses paths that would overwrite an input or each other, before any work is done."""
         if rows == "-":
             raise ClosefitError("the summary goes to standard output. Name a file for the rows.")
         check_point_paths(inputs, rows, self.save, self.report)
@@ -113,6 +115,7 @@ class Output:
         weights: Weights = None,
         also: Iterable[Any] = (),
     ) -> None:
+        """Writes the report, if one was asked for."""
         if self.report:
             result.report(self.report, table, color=color, weights=weights, also=list(also))
             note(f"Wrote the report to {self.report}.")
@@ -120,14 +123,25 @@ class Output:
     def deliver(
         self, result: Result, more: Sequence[str] = (), saved: Result | None = None, **extra: object
     ) -> None:
-        """Prints the result with `more` text or `extra` keys, and saves it or `saved`."""
+        """Prints a result, and saves it if that was asked for.
+
+        Args:
+            result: What to print.
+            more: Paragraphs to print after it.
+            saved: What to save in its place.
+            **extra: Further keys for the JSON object.
+        """
         if self.save:
-            (result if saved is None else saved).save(self.save)
-        print(as_json(result, **extra) if self.json else "\n\n".join([repr(result), *more]))
+            to_save = result if saved is None else saved
+            to_save.save(self.save)
+        if self.json:
+            print(as_json(result, **extra))
+        else:
+            print("\n\n".join([repr(result), *more]))
 
 
 def column_or_number(flag: str, text: str | None, table: Table) -> str | float | None:
-    """The value of a flag that takes either."""
+    """The value of a flag that takes the name of a column, or one number for all rows."""
     if text is None or text in table.columns:
         return text
     with refusing(f"{option(flag, text)} is no numeric column and no number.", ValueError):
@@ -135,11 +149,11 @@ def column_or_number(flag: str, text: str | None, table: Table) -> str | float |
 
 
 def error_scales(arguments: list[str] | None) -> dict[str, float]:
-    """The values of --error-sd."""
-
-    def pair(text: str) -> tuple[str, float]:
-        name, _, size = text.rpartition("=")
-        with refusing(f"{option('error_sd', text)} is not of the form NAME=0.1.", ValueError):
-            return name, float(size)
-
-    return dict(map(pair, chain.from_iterable(map(_BETWEEN_PAIRS.split, arguments or []))))
+    """The values of --error-sd, by column."""
+    errors = {}
+    for argument in arguments or []:
+        for pair in _BETWEEN_PAIRS.split(argument):
+            name, _, size = pair.rpartition("=")
+            with refusing(f"{option('error_sd', pair)} is not of the form NAME=0.1.", ValueError):
+                errors[name] = float(size)
+    return errors

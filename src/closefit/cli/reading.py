@@ -14,6 +14,7 @@ from closefit.files.table import Table, read
 from .terminal import note, progress_bar
 
 _CLUSTER = Group("Cluster", sort_key=3)
+_MOST_WORKERS = 256
 
 
 @Parameter(
@@ -38,13 +39,16 @@ class Reading(Options):
     def table(self, files: Sequence[str], *, once: bool = False) -> Iterator[Table]:
         """The files' table. Afterwards, one line says how it was read."""
         options = {field.name: getattr(self, field.name) for field in fields(Options)}
-        options |= {"header": False} if self.no_header else {}
+        if self.no_header:
+            options["header"] = False
         if once and hasattr(signal, "siginterrupt"):
-            import polars  # noqa: F401  It makes reads ignore Ctrl-C, so undo that after loading it.
+            # Importing Polars makes reads ignore Ctrl-C, so import it first and then undo that.
+            import polars  # noqa: F401
 
             signal.siginterrupt(signal.SIGINT, True)
         with progress_bar(), self._client() as client:
-            yield (table := read(files, once=once, client=client, **options))
+            table = read(files, once=once, client=client, **options)
+            yield table
         note(f"Read {table.description}.")
 
     def _client(self) -> AbstractContextManager[Any]:
@@ -53,5 +57,9 @@ class Reading(Options):
         not_both(scheduler=self.scheduler, workers=self.workers)
         from closefit.files.cluster import connected
 
-        workers = None if self.workers is None else whole_number("workers", self.workers, 1, 256)
+        workers = (
+            None
+            if self.workers is None
+            else whole_number("workers", self.workers, 1, _MOST_WORKERS)
+        )
         return connected(self.scheduler, workers)

@@ -1,18 +1,29 @@
-"""Notes and progress, which go to standard error."""
+"""Exit statuses, and the notes and progress that go to standard error."""
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from closefit.errors import printable
 from closefit.files.reader import progress
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+TERMINATED = 143
+"""Exit statuses. The last three are a shell's: 128 and the number of the signal."""
+
 _PATIENCE = 0.5
+"""The seconds of work after which a bar appears."""
 
 
 def note(message: str) -> None:
+    """Prints a line to standard error, with any control characters spelled out."""
     print(printable(message), file=sys.stderr)
 
 
@@ -20,25 +31,27 @@ def note(message: str) -> None:
 def progress_bar() -> Iterator[None]:
     """On a terminal, shows how far a pass has come once the work has taken a while."""
     started = time.monotonic()
-    bars: list[Any] = []
+    bar: Progress | None = None
 
-    def hear(name: str, share: float) -> None:
-        if not bars and time.monotonic() > started + _PATIENCE:
-            bars.append(stack.enter_context(_bar()))
-            bars[0].add_task("", total=1)
-        for bar in bars:
-            (task,) = bar.tasks
-            if share < task.completed:  # another pass, or the next file
-                bar.reset(task.id)
-            bar.update(task.id, description=printable(name), completed=share)
+    def show(name: str, share: float) -> None:
+        nonlocal bar
+        if bar is None:
+            if time.monotonic() <= started + _PATIENCE:
+                return
+            bar = stack.enter_context(_bar())
+            bar.add_task("", total=1)
+        (task,) = bar.tasks
+        if share < task.completed:  # another pass, or the next file
+            bar.reset(task.id)
+        bar.update(task.id, description=printable(name), completed=share)
 
     with ExitStack() as stack:
         if sys.stderr.isatty():
-            stack.callback(progress.reset, progress.set(hear))
+            stack.callback(progress.reset, progress.set(show))
         yield
 
 
-def _bar() -> Any:
+def _bar() -> "Progress":
     from rich import progress
     from rich.console import Console
 

@@ -12,6 +12,10 @@ from closefit.sources import Source, as_numbers
 from closefit.sources.columns import gappiest
 from closefit.types import Floats, Mask
 
+_LEAST_ROOT = 1e-160
+_LARGEST_ROOT = 1.3e154
+"""Squares in float64 run from 5e-324, where they have no digits left, to 1.8e308."""
+
 
 def divisor(centroid: Centroid, ddof: float, source: Source | None = None) -> float:
     """What turns a weighted sum of squares into a variance: n − ddof rows of mean weight."""
@@ -19,21 +23,25 @@ def divisor(centroid: Centroid, ddof: float, source: Source | None = None) -> fl
         raise ClosefitError(f"{option('ddof', ddof)} is impossible. Give 1 for n - 1, or 0 for n.")
     if centroid.n > ddof:
         return (centroid.n - ddof) * centroid.mean_weight
-    gaps = f" ({centroid.dropped:,} more with gaps)" if centroid.dropped else ""
-    problem = f"there is only {counted(centroid.n, 'usable row')}{gaps}. Give more rows"
-    raise ClosefitError(
-        f"cannot divide by n - {ddof}: {problem}, or divide by n with {option('ddof', 0)}."
-        + (f" {gappiest(source)}" if source and centroid.dropped else "")
+    rows = counted(centroid.n, "usable row")
+    if centroid.dropped:
+        rows += f" ({centroid.dropped:,} more with gaps)"
+    message = (
+        f"cannot divide by n - {ddof}: there is only {rows}. Give more rows, or divide by n with "
+        f"{option('ddof', 0)}."
     )
+    if source and centroid.dropped:
+        message += f" {gappiest(source)}"
+    raise ClosefitError(message)
 
 
 def squares(roots: Floats) -> Floats:
-    """Squares that float64 can hold."""
-    live = roots[roots > 0]
-    if live.size and not (live.min() > 1e-160 and live.max() < 1.3e154):
+    """The squares of some spreads, unless float64 cannot hold them."""
+    positive = roots[roots > 0]
+    if positive.size and not (positive.min() > _LEAST_ROOT and positive.max() < _LARGEST_ROOT):
         raise ClosefitError(
-            f"spreads from {live.min():.1e} to {live.max():.1e} have squares beyond the range of "
-            f"float64. Change the units, or use {option('scale')}."
+            f"spreads from {positive.min():.1e} to {positive.max():.1e} have squares beyond the "
+            f"range of float64. Change the units, or use {option('scale')}."
         )
     return np.square(roots)
 
@@ -56,15 +64,22 @@ def unit_vectors(given: ArrayLike, columns: Sequence[str]) -> Floats:
 def constant_columns(columns: Sequence[str], constant: Mask) -> list[str]:
     """A sentence on the columns that scaling leaves as zeros, if there are any."""
     names = [columns[j] for j in np.flatnonzero(constant).tolist()]
-    return [f"Constant, and so counted as zero: {listing(names)}."] if names else []
+    if not names:
+        return []
+    return [f"Constant, and so counted as zero: {listing(names)}."]
 
 
 def column_errors(
     given: ArrayLike | Mapping[str, float] | None, names: Sequence[str], others: float
 ) -> Floats:
-    """One for each column, from as many numbers or from a dict by name."""
-    if given is None or isinstance(given, Mapping):
-        check_columns(given := given or {}, names)
+    """The error of each column, from one number for each, or from a dict by name.
+
+    Columns that the dict leaves out get the value `others`.
+    """
+    if given is None:
+        given = {}
+    if isinstance(given, Mapping):
+        check_columns(given, names)
         stated = as_numbers(list(given.values()), "error_sd")
         given = [given.get(name, others) for name in names]
     else:

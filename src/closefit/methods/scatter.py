@@ -27,7 +27,7 @@ class Scatter(Result, kind="Scatter"):
         columns: The names of the m columns.
         n: The number of rows, or their total weight.
         rows: The number of rows with a positive weight.
-        dropped: The rows left out for a gap.
+        dropped: The rows left out for a missing value.
         mean: (m,)
         mean_low: (m,) What float64 could not hold of the mean.
         root: (at most m, m) A matrix with `root.T @ root == gram`.
@@ -72,15 +72,26 @@ class Scatter(Result, kind="Scatter"):
 
     @classmethod
     def _from(cls, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> Self:
-        c = factor.centroid
-        n = c.weight if c.relative else c.n
-        relative = c.relative or None
-        return cls(columns, n, c.rows, c.dropped, c.high, c.low, factor.root, epsilon, relative)
+        centroid = factor.centroid
+        return cls(
+            columns=columns,
+            n=centroid.weight if centroid.relative else centroid.n,
+            rows=centroid.rows,
+            dropped=centroid.dropped,
+            mean=centroid.high,
+            mean_low=centroid.low,
+            root=factor.root,
+            grain=epsilon,
+            relative=centroid.relative or None,
+        )
 
     @property
     def _factor(self) -> Factor:
-        mean, relative = (self.mean, self.mean_low), self.relative or self.n % 1 > 0
-        centroid = Centroid(self.rows, float(self.n), self.dropped, *mean, relative)
+        # A file of 0.2.0 shows relative weights only by a total that is not whole.
+        relative = self.relative or self.n % 1 > 0
+        centroid = Centroid(
+            self.rows, float(self.n), self.dropped, self.mean, self.mean_low, relative
+        )
         return Factor(centroid, self.root)
 
     @property
@@ -101,9 +112,10 @@ class Scatter(Result, kind="Scatter"):
     def __add__(self, other: "Scatter") -> "Scatter":
         if not isinstance(other, Scatter):
             return NotImplemented
-        if odd := sorted(set(self.columns) ^ set(other.columns)):
+        unshared = sorted(set(self.columns) ^ set(other.columns))
+        if unshared:
             raise ClosefitError(
-                f"cannot add summaries of different columns: only one has {listing(odd)}. "
+                f"cannot add summaries of different columns: only one has {listing(unshared)}. "
                 "Summarise the same columns in both."
             )
         aligned = choose(other._source, self.columns)

@@ -6,7 +6,9 @@ import closefit as cf
 from closefit.errors import ClosefitError, option
 from ..flags import COMPONENTS, Choice, Color, Files, Missing, Output
 from ..reading import Reading
-from ..terminal import note
+from ..terminal import BAD_INPUT, INTERRUPTED, note
+
+_EPOCHS = 20
 
 
 def learn(
@@ -54,18 +56,23 @@ def learn(
     }
     learner = _learner(settings, resume)
     output.check(files)
-    status, before = 0, learner.n
+    status = 0
+    rows_before = learner.n
     try:
         with reading.table(files, once=(epochs or 1) == 1) as table:
-            if epochs is None and (learner.memory or not table.repeatable):
+            if epochs is not None:
+                learner.fit(table, epochs, **choice.of(table))
+            elif learner.memory or not table.repeatable:
                 learner.update(table, **choice.of(table))
             else:
-                learner.fit(table, 20 if epochs is None else epochs, **choice.of(table))
+                learner.fit(table, _EPOCHS, **choice.of(table))
     except (KeyboardInterrupt, SystemExit, ClosefitError) as stop:
-        if learner.n == before:
+        if learner.n == rows_before:
             raise
         # A stream cannot be read again, so what it taught is kept whatever ended it.
-        status, reason = (2, stop) if isinstance(stop, ClosefitError) else (130, "interrupted.")
+        status, reason = INTERRUPTED, "interrupted."
+        if isinstance(stop, ClosefitError):
+            status, reason = BAD_INPUT, str(stop)
         note(f"closefit: {reason} Keeping what {learner.n:,} rows taught.")
     output.deliver(learner.model(), saved=learner)
     output.write_report(learner, None if status else table, color)
@@ -73,6 +80,7 @@ def learn(
 
 
 def _learner(settings: dict[str, Any], resume: str | None) -> cf.NeuralPCA:
+    """A new learner, or the saved one if the settings that were given agree with it."""
     settings = {name: value for name, value in settings.items() if value is not None}
     if not resume:
         if "k" not in settings:

@@ -63,7 +63,9 @@ def pca(
         )
         if scores:
             note(model.apply(table, scores, whiten=whiten))
-        extra: dict[str, Any] = {"varimax": model.varimax()} if varimax else {}
+        extra: dict[str, Any] = {}
+        if varimax:
+            extra["varimax"] = model.varimax()
         if bootstrap is not None:
             extra["bootstrap"] = model.bootstrap(table, bootstrap)
         output.write_report(model, table, color, weights, extra.values())

@@ -9,11 +9,14 @@ import closefit as cf
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, printable
 from closefit.files.paths import check_paths
+from closefit.inference.episodes import Episode, OpenEpisode
 from closefit.methods.applying import Applying
 from closefit.methods.monitoring.watching import Watching
 from ..flags import Files, Out, Output
 from ..reading import Reading
 from ..terminal import note
+
+_ANNOUNCED_AT = 1, 5, 25
 
 
 def apply(
@@ -95,25 +98,37 @@ def check(
     if out == "-":
         raise ClosefitError("the episodes go to standard output. Name a file for --out.")
     check_paths([model, *files], out, report)
-    judge, listed = _model_in(model), []
+    judge = _model_in(model)
     if not isinstance(judge, Watching):
         raise ClosefitError(f"{model} holds no components, relations or regression to check by.")
+    outliers = []
     with replace(reading, keep_empty=True).table(files, once=not out) as table:
         alarms = judge.alarms(table, alpha, training=training, label=label)
         for alarm in alarms:
             if json:
-                listed.append(alarm._replace(row=alarm.row + 1)._asdict())
-            elif not table.repeatable and alarms.current and alarms.current.alarms in (1, 5, 25):
-                print(
-                    printable(str(alarms.current.episode())), flush=True
-                )  # a live stream's reader waits
+                outliers.append(alarm._replace(row=alarm.row + 1)._asdict())
+            elif not table.repeatable:
+                _announce(alarms.current)
         found = alarms.result()
         if out:
             note(judge.write_diagnosis(table, out, alpha, training=training))
         Output(report=report).write_report(found, table)
-    episodes = [replace(each, start=each.start + 1, end=each.end + 1) for each in found.episodes]
-    print(as_json(found, outliers=listed, episodes=episodes) if json else repr(found))
-    return int(not found.passed)
+    if json:
+        episodes = [_counted_from_1(episode) for episode in found.episodes]
+        print(as_json(found, outliers=outliers, episodes=episodes))
+    else:
+        print(found)
+    return 0 if found.passed else 1
+
+
+def _announce(current: OpenEpisode | None) -> None:
+    """Prints an episode as it grows, since the reader of a live stream cannot wait."""
+    if current is not None and current.alarms in _ANNOUNCED_AT:
+        print(printable(str(current.episode())), flush=True)
+
+
+def _counted_from_1(episode: Episode) -> Episode:
+    return replace(episode, start=episode.start + 1, end=episode.end + 1)
 
 
 def saved_components(path: str) -> cf.PCA:
@@ -125,6 +140,6 @@ def saved_components(path: str) -> cf.PCA:
 
 
 def _model_in(path: str) -> object:
-    """A learner stands for its components."""
+    """A saved result, or the components of a saved learner."""
     saved = cf.load(path)
     return saved.model() if isinstance(saved, cf.NeuralPCA) else saved

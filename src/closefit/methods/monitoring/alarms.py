@@ -1,24 +1,36 @@
 """The odd rows of a table or a stream, in flat memory."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from closefit.inference.episodes import Episode, OpenEpisode
 from closefit.inference.monitor import Monitor
 from closefit.sources import Block, Source, label_texts, labels_in, no_rows, stack, with_labels
 from closefit.types import Data, Floats
 from .check import Check
 from .diagnosis import Diagnosis
-from .episodes import Episode, Gathering
 
 _TRACE_POINTS = 2000
+"""A chart has room for so many rows."""
+
+_WAITING_PARTS = 8
+"""The parts of a trace are merged once there are more, which keeps its memory flat."""
 
 
 class Alarm(NamedTuple):
-    """An odd row: its position from 0, its time or label, its distances and who is to blame."""
+    """An odd row.
+
+    Attributes:
+        row: Its position, from 0.
+        label: Its time or label, if it has one.
+        t2: Its squared distance within the model.
+        q: Its squared distance from the model.
+        columns: The columns most to blame, with their shares.
+        equations: Under relations, those that it breaks.
+    """
 
     row: int
     label: object
@@ -33,93 +45,115 @@ class Alarms:
 
     Attributes:
         monitor: Has the `t2_limit` and the `q_limit`.
-        rows: All rows so far.
-        empty: Those with too few readings to be judged.
+        rows: The number of rows so far.
+        empty: How many of them had too few readings to be judged.
         gaps: (m,) The missing readings in each column.
-        episodes: Those that have ended. All have, once the rows do.
-        current: The one that is under way, if any.
+        episodes: The episodes that have ended. All have, once the rows do.
+        current: The episode that is under way, if any.
     """
 
     def __init__(self, monitor: Monitor, source: Source, label: Data, name: str | None) -> None:
-        self.monitor, self._rows, self._label = monitor, with_labels(source, label), name
+        """`label` is a column's name or a label for each row, and `name` is what to call that."""
+        self.monitor = monitor
+        self._source = with_labels(source, label)
+        self._label_name = name
         self._start()
 
     def _start(self) -> None:
-        self.rows, self.empty, self.gaps = 0, 0, np.zeros(len(self._rows.columns), np.intp)
+        self.rows = 0
+        self.empty = 0
+        self.gaps = np.zeros(len(self._source.columns), np.intp)
         self.episodes: list[Episode] = []
-        self.current: Gathering | None = None
-        self._trace, self._unchecked = Trace(), Counter[str]()
+        self.current: OpenEpisode | None = None
+        self._trace = _Trace()
+        self._unchecked = Counter[str]()
 
     def __iter__(self) -> Iterator[Alarm]:
         self._start()
-        for block in self._rows.blocks():
+        for block in self._source.blocks():
             found = Diagnosis.of(block, self.monitor)
-            self.rows += len(block)
-            self.empty += int(found.unjudged.sum())
-            self.gaps += 0 if found.gaps is None else found.gaps
-            if found.equations and found.residuals is not None:
-                hidden = np.isnan(found.residuals).sum(axis=0).tolist()
-                self._unchecked += Counter(dict(zip(found.equations, hidden, strict=True)))
+            self._count(found)
             self._trace.add(block, found)
-            odd, excess = np.flatnonzero(found.outliers), found.excess
-            for i, label in zip(odd.tolist(), labels_in(block.take(odd)), strict=True):
-                row, broken = int(block.numbers[i]), found.broken(i)
-                self._end_before(row)
-                self.current = self.current or Gathering(found.columns, row, label)
-                self.current.add(
-                    row, label, float(excess[i]), found.contributions[i], broken, found.alpha
-                )
-                yield Alarm(row, label, found.t2[i], found.q[i], found.blamed(i), broken)
-        self._end_before(sys.maxsize)
+            yield from self._alarms_in(block, found)
+        self._end_episode()
         if not self.rows:
             raise no_rows()
 
-    def _end_before(self, row: int) -> None:
-        if self.current and not self.current.reaches(row):
+    def _count(self, found: Diagnosis) -> None:
+        self.rows += len(found.q)
+        self.empty += int(found.unjudged.sum())
+        if found.gaps is not None:
+            self.gaps += found.gaps
+        if found.equations and found.residuals is not None:
+            hidden = np.isnan(found.residuals).sum(axis=0).tolist()
+            self._unchecked += Counter(dict(zip(found.equations, hidden, strict=True)))
+
+    def _alarms_in(self, block: Block, found: Diagnosis) -> Iterator[Alarm]:
+        odd = np.flatnonzero(found.outliers)
+        excess = found.excess
+        for i, label in zip(odd.tolist(), labels_in(block.take(odd)), strict=True):
+            row = int(block.numbers[i])
+            if self.current is None or not self.current.reaches(row):
+                self._end_episode()
+                self.current = OpenEpisode(found.columns, found.alpha, row, label)
+            broken = found.broken(i)
+            self.current.add(row, label, float(excess[i]), found.contributions[i], broken)
+            yield Alarm(row, label, found.t2[i], found.q[i], found.blamed(i), broken)
+
+    def _end_episode(self) -> None:
+        if self.current is not None:
             self.episodes.append(self.current.episode())
             self.current = None
 
     def result(self) -> Check:
         """All that was found, once the rows have ended."""
-        monitor, (trace, labels) = self.monitor, self._trace.points()
+        trace, labels = self._trace.points()
+        counts = zip(self._source.columns, self.gaps.tolist(), strict=True)
         return Check(
             n=self.rows,
             odd=sum(episode.alarms for episode in self.episodes),
             empty=self.empty,
-            gaps={
-                name: n for name, n in zip(self._rows.columns, self.gaps.tolist(), strict=True) if n
-            },
+            gaps={name: count for name, count in counts if count},
             unchecked=dict(self._unchecked),
-            t2_limit=monitor.t2_limit,
-            q_limit=monitor.q_limit,
-            alpha=monitor.alpha,
+            t2_limit=self.monitor.t2_limit,
+            q_limit=self.monitor.q_limit,
+            alpha=self.monitor.alpha,
             episodes=tuple(self.episodes),
-            label=self._label,
+            label=self._label_name,
             trace=trace,
             trace_labels=labels,
         )
 
+    def _read_all(self) -> Check:
+        """Goes through the rows, for a caller that wants the result and no single alarm."""
+        for _ in self:
+            pass
+        return self.result()
 
-class Trace:
-    """T² and Q along the rows in flat memory: of each stretch, the row that is furthest out."""
+
+class _Trace:
+    """T² and Q along the rows: of each stretch of rows, the one that is furthest out."""
 
     def __init__(self) -> None:
-        self._stretch, self._parts = 1, list[Block]()
+        self._stretch = 1
+        self._parts: list[Block] = []
 
     def add(self, block: Block, found: Diagnosis) -> None:
-        figures = np.column_stack([np.nan_to_num(found.excess, nan=-1.0), found.t2, found.q])
         while block.numbers[-1] >= _TRACE_POINTS * self._stretch:
             self._stretch *= 2
+        excess = np.nan_to_num(found.excess, nan=-1.0)  # so that a judged row comes first
+        figures = np.column_stack([excess, found.t2, found.q])
         self._parts.append(self._thinned(Block(figures, (), block.numbers, labels=block.labels)))
-        if len(self._parts) > 8:
+        if len(self._parts) > _WAITING_PARTS:
             self._parts = [self._thinned(stack(self._parts))]
 
     def _thinned(self, block: Block) -> Block:
         stretches = block.positions // self._stretch
-        order = np.lexsort([-block.values[:, 0], stretches])
-        return block.take(order[np.unique(stretches[order], return_index=True)[1]])
+        furthest_first = np.lexsort([-block.values[:, 0], stretches])
+        _, firsts = np.unique(stretches[furthest_first], return_index=True)
+        return block.take(furthest_first[firsts])
 
     def points(self) -> tuple[Floats, tuple[str | None, ...]]:
+        """Each kept row's position, T² and Q, and the rows' labels."""
         kept = self._thinned(stack(self._parts))
-        labels = label_texts(kept)
-        return np.column_stack([kept.positions, kept.values[:, 1:]]), labels
+        return np.column_stack([kept.positions, kept.values[:, 1:]]), label_texts(kept)

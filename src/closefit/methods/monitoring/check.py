@@ -1,18 +1,22 @@
 """What a check of rows in order found."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
+from heapq import nlargest
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from closefit.display import Document, Report
+from closefit.inference.episodes import Episode
 from closefit.sources import Source
 from closefit.types import Data, Floats
 from ..reporting import Reporting
-from .episodes import Episode
 from .views.summary import check_summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
+
+_MOST_COLUMNS = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -21,17 +25,17 @@ class Check(Reporting, kind="Check"):
 
     Attributes:
         n: The number of rows.
-        odd: Those that are out.
-        empty: Those with too few readings to be judged.
+        odd: How many of them are out.
+        empty: How many have too few readings to be judged.
         gaps: The missing readings, by column.
-        unchecked: Under relations, the rows in which a gap hid each equation.
-        t2_limit: As in `Diagnosis`.
-        q_limit: Likewise.
+        unchecked: Under relations, the rows in which a missing reading hid each equation.
+        t2_limit: The limit of T², as in `Diagnosis`.
+        q_limit: The limit of Q.
         alpha: The rate of false alarms.
         episodes: In order. An alarm by itself is one too.
         label: The column that names the rows.
         trace: (p, 3) The position, T² and Q of up to 2,000 rows, each the oddest of its stretch.
-        trace_labels: Their labels.
+        trace_labels: The labels of those rows.
     """
 
     n: int
@@ -54,13 +58,12 @@ class Check(Reporting, kind="Check"):
 
     @property
     def columns(self) -> dict[str, float]:
-        """Those most to blame in all episodes, with their shares of the alarms."""
-        shares = Counter[str]()
+        """The columns most to blame in all episodes, with their shares of the alarms."""
+        shares: dict[str, float] = defaultdict(float)
         for episode in self.episodes:
-            shares.update(
-                {name: x * episode.alarms / self.odd for name, x in episode.columns.items()}
-            )
-        return dict(shares.most_common(12))
+            for name, share in episode.columns.items():
+                shares[name] += share * episode.alarms / self.odd
+        return dict(nlargest(_MOST_COLUMNS, shares.items(), key=itemgetter(1)))
 
     def plot(self) -> "Chart":
         """The chart of the distances along the rows, with the episodes shaded."""

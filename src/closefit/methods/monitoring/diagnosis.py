@@ -11,6 +11,7 @@ import numpy as np
 from closefit import arguments
 from closefit.display import Document
 from closefit.errors import counted
+from closefit.inference.episodes import main_columns
 from closefit.inference.monitor import Monitor
 from closefit.sources import Block, no_rows
 from closefit.types import Data, Floats, Indices, Mask
@@ -20,13 +21,17 @@ from .views.summary import diagnosis_summary
 if TYPE_CHECKING:
     from closefit.display.style import Chart
 
+_BROKEN_FROM = 3.0
+"""The usual limit of a control chart, in standard deviations (Shewhart, 1931)."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis(Result, kind="Diagnosis"):
     """Each row's two distances from a model.
 
-    A row with gaps is judged on its other cells, and its distances are scaled to the same limits.
-    One with too few cells has NaN, and is `unjudged`.
+    A row with missing values is judged on its other cells, and its distances are scaled to the same
+    limits. A row with too few cells has NaN, and is `unjudged`. Under a regression, that is every
+    row with a missing predictor.
 
     Attributes:
         columns: The names of the m columns.
@@ -34,11 +39,11 @@ class Diagnosis(Result, kind="Diagnosis"):
         q: (n,) The squared distance from the components.
         contributions: (n, m) Each column's share of the blame; a row sums to 1.
         t2_limit: A normal row passes it with probability alpha / 2.
-        q_limit: Likewise.
+        q_limit: The limit of Q, with the same probability.
         alpha: The overall rate of false alarms.
-        gaps: (m,) The number of gaps in each column, if there are any.
+        gaps: (m,) The number of missing values in each column, if there are any.
         equations: Under relations, their names. Q then measures their residuals, and T² is 0.
-        residuals: (n, r) Those, in standard deviations.
+        residuals: (n, r) The equations' residuals, in standard deviations.
     """
 
     columns: tuple[str, ...]
@@ -105,19 +110,18 @@ class Diagnosis(Result, kind="Diagnosis"):
     def blamed(self, row: int, most: int = 3) -> dict[str, float]:
         """The columns behind a row, with their shares: the first, and any with a third as much."""
         count = len(self.q)
-        row = arguments.whole_number(
-            "row", row, -count, count - 1, f" with {counted(count, 'row')}"
-        )
-        return main_columns(
-            self.columns, self.contributions[row], arguments.whole_number("most", most, 1)
-        )
+        why = f" with {counted(count, 'row')}"
+        row = arguments.whole_number("row", row, -count, count - 1, why)
+        most = arguments.whole_number("most", most, 1)
+        return main_columns(self.columns, self.contributions[row], most)
 
     def broken(self, row: int) -> tuple[str, ...]:
         """The equations that an odd row breaks: the worst, and any 3 standard deviations off."""
         if self.residuals is None or not self.equations or not self.outliers[row]:
             return ()
         sizes = np.nan_to_num(np.abs(self.residuals[row]))
-        return tuple(compress(self.equations, (sizes > 0) & (sizes >= min(sizes.max(), 3))))
+        is_broken = (sizes > 0) & (sizes >= min(sizes.max(), _BROKEN_FROM))
+        return tuple(compress(self.equations, is_broken))
 
     def plot(self, labels: Data = None) -> "Chart":
         """The chart of T² against Q, with their limits."""
@@ -127,14 +131,3 @@ class Diagnosis(Result, kind="Diagnosis"):
 
     def _summary(self) -> Document:
         return diagnosis_summary(self)
-
-
-def main_columns(columns: Sequence[str], shares: Floats, most: int = 3) -> dict[str, float]:
-    """The first, and any with a third as much. A tie for the first is never cut short."""
-    order = np.argsort(-shares, kind="stable")
-    tied = int(np.count_nonzero(shares >= (1 - 1e-9) * shares.max())) if shares.max() > 0.1 else 0
-    return {
-        columns[j]: float(shares[j])
-        for j in order[: max(most, tied)]
-        if 3 * shares[j] >= shares.max()
-    }

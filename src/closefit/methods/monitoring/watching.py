@@ -1,7 +1,6 @@
 """What a model can do once it can judge a row."""
 
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Sequence
 from functools import partial
 
@@ -38,7 +37,8 @@ class Watching(Preprocessed):
     """
 
     @abstractmethod
-    def _monitor(self, alpha: float, training: bool) -> Monitor: ...
+    def _monitor(self, alpha: float, training: bool) -> Monitor:
+        """Judges new rows, or with `training` the rows that were fitted."""
 
     def diagnose(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Diagnosis:
         """Judges each row by its distances within and from the model.
@@ -49,9 +49,8 @@ class Watching(Preprocessed):
             training: Use the limits for the rows that were fitted, not those for new rows.
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
-        return Diagnosis.joined(
-            list(in_parallel(partial(Diagnosis.of, monitor=monitor), self._read(data).blocks()))
-        )
+        parts = in_parallel(partial(Diagnosis.of, monitor=monitor), self._read(data).blocks())
+        return Diagnosis.joined(list(parts))
 
     def alarms(
         self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None
@@ -62,7 +61,9 @@ class Watching(Preprocessed):
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
         table = open_row_or_rows(data)
-        cells, name = (label, label) if label else time_of(table, self._steps.inputs)
+        if label:
+            return Alarms(monitor, self._read(table), label, label)
+        cells, name = time_of(table, self._steps.inputs)
         if name is None:
             cells = name = table.schema.row_name
         return Alarms(monitor, self._read(table), cells, name)
@@ -71,8 +72,7 @@ class Watching(Preprocessed):
         self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None
     ) -> Check:
         """Gathers those `alarms` into episodes, with their start, end and main columns."""
-        deque(alarms := self.alarms(data, alpha, training=training, label=label), maxlen=0)
-        return alarms.result()
+        return self.alarms(data, alpha, training=training, label=label)._read_all()
 
     def write_diagnosis(
         self, files: Data, out: FilePath, alpha: float = 0.01, *, training: bool = False
@@ -88,20 +88,26 @@ class Watching(Preprocessed):
         def figures(block: Block) -> Floats:
             found = Diagnosis.of(block, monitor)
             first = found.t2 if found.residuals is None else found.residuals
-            return np.column_stack(
-                [first, found.q, found.excess, np.heaviside(found.excess - 1, 0)]
-            )
+            is_out = np.heaviside(found.excess - 1, 0)  # which is NaN where a row is not judged
+            return np.column_stack([first, found.q, found.excess, is_out])
 
-        first = [f"z_{name}" for name in monitor.equations or ()] or ["t2"]
-        output = RowOutput(self.columns, figures, [*first, "q", "excess", "out"], flag="out")
+        first_names = ["t2"]
+        if monitor.equations:
+            first_names = [f"z_{name}" for name in monitor.equations]
+        output = RowOutput(self.columns, figures, [*first_names, "q", "excess", "out"], flag="out")
         return write_rows(self._steps.before(output), open_source(files), out, False)
 
 
 def time_of(table: Source, used: Sequence[str]) -> tuple[Data, str | None]:
-    """The column or the pandas index that holds times, and its name, if there is one."""
-    schema, index = table.schema, table.schema.index
+    """The times of a table's rows, as a column's name or as pandas' index, and what to call them.
+
+    Both are None if there are no times. The columns that a model has `used` are not searched.
+    """
+    schema = table.schema
+    index = schema.index
     if index is not None and index.dtype.kind in "Mm":
         return np.asarray(index, object), str(index.name or "time")
-    spare = [name for name in (*schema.all_labels, *schema.columns) if name not in used]
-    name = next((name for name in spare if is_time(name, ())), None)
-    return name, name
+    for name in (*schema.all_labels, *schema.columns):
+        if name not in used and is_time(name, ()):
+            return name, name
+    return None, None

@@ -11,7 +11,7 @@ from closefit.types import Data, Floats
 from ...sample import Sample, sample
 from ..check import Check
 from ..diagnosis import Diagnosis
-from .summary import main_episodes
+from .summary import MOST_REPORTED_EPISODES, main_episodes
 
 
 def diagnosis_chart(found: Diagnosis, labels: Data) -> Chart:
@@ -91,7 +91,7 @@ def _along_rows(found: Check, values: Floats, limit: float, name: str, title: st
         ),
         rule(y=limit),
     ]
-    if main := [each for each in main_episodes(found, 50) if each.alarms > 2]:
+    if main := [each for each in main_episodes(found, MOST_REPORTED_EPISODES) if each.alarms > 2]:
         spans = chart(
             x=[each.start + 0.5 for each in main],
             end=[each.end + 1.5 for each in main],

@@ -2,29 +2,34 @@
 
 from typing import TYPE_CHECKING
 
-from closefit.display import Equations, Grid, Report, first_of, number
+from closefit.display import Grid, Report, number
 from .charts import blame_chart, trace_charts
-from .summary import episode_count, main_episodes, remarks, verdict
+from .summary import MOST_REPORTED_EPISODES, episode_count, main_episodes, remarks, verdict
 
 if TYPE_CHECKING:
     from ..check import Check
 
 
 def check_report(check: "Check") -> Report:
-    findings: list[str | Equations] = [*remarks(check)]
-    charts, main = trace_charts(check), main_episodes(check, 50)
-    table = [[e.place, e.cause, f"{e.alarms:,}", number(e.peak, 3)] for e in main]
-    if main:
-        findings[:0] = [
-            f"The main episode is {main_episodes(check, 1)[0]}.",
-            episode_count(check, len(check.episodes)),
-        ]
-        charts.append(blame_chart(check))
-    caption = first_of("Episodes", len(main), len(check.episodes)).replace("first", "main")
-    grid = Grid(["", "cause", "alarms", "peak over limit"], table, caption, words=2)
-    return Report(
-        verdict(check.odd, check.n, check),
-        findings or ["No row is out."],
-        charts,
-        [grid] * bool(main),
-    )
+    report = Report(verdict(check.odd, check.n, check), [], trace_charts(check), [])
+    if check.episodes:
+        (first,) = main_episodes(check, 1)
+        report.findings.append(f"The main episode is {first}.")
+        report.findings.append(episode_count(check, len(check.episodes)))
+        report.charts.append(blame_chart(check))
+        report.tables.append(_episode_table(check))
+    report.findings += remarks(check)
+    if not report.findings:
+        report.findings.append("No row is out.")
+    return report
+
+
+def _episode_table(check: "Check") -> Grid:
+    rows = [
+        [episode.place, episode.cause, f"{episode.alarms:,}", number(episode.peak, 3)]
+        for episode in main_episodes(check, MOST_REPORTED_EPISODES)
+    ]
+    caption = "Episodes"
+    if len(rows) < len(check.episodes):
+        caption += f" (the main {len(rows)} of {len(check.episodes):,})"
+    return Grid(["", "cause", "alarms", "peak over limit"], rows, caption, words=2)

@@ -1,6 +1,7 @@
 """The printouts of diagnoses and checks."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,80 +9,111 @@ import numpy as np
 from closefit.display import MOST_ROWS, Document, Equations, Grid, Part, first_of, number
 from closefit.display.wording import blame
 from closefit.errors import counted, first_row
-from closefit.types import Indices
+from closefit.inference.episodes import Episode
 
 if TYPE_CHECKING:
     from ..check import Check
     from ..diagnosis import Diagnosis
-    from ..episodes import Episode
 
 _MOST_EPISODES = 20
+_MOST_NAMES = 20
+
+MOST_REPORTED_EPISODES = 50
 
 
 def diagnosis_summary(found: "Diagnosis") -> Document:
+    parts: list[Part] = []
+    if found.gaps is not None:
+        counts = dict(zip(found.columns, found.gaps.tolist(), strict=True))
+        parts += _missing_readings(counts, int(found.unjudged.sum()))
     odd = np.flatnonzero(found.outliers)
-    worst = odd[np.argsort(-found.excess[odd], kind="stable")][: MOST_ROWS // 2]
-    rows = [
-        [str(i), blame(found.blamed(i)), number(found.t2[i], 4), number(found.q[i], 4)]
-        for i in worst
-    ]
-    caption = first_of("The oddest first", len(rows), len(odd))
-    table = Grid(["row, from 0", "columns behind it", "T²", "Q"], rows, caption, words=2)
-    parts: list[Part] = [*about_gaps(found.columns, found.gaps, int(found.unjudged.sum()))]
-    return Document(verdict(len(odd), len(found.t2), found), parts + [table] * bool(rows))
+    if len(odd):
+        oddest = odd[np.argsort(-found.excess[odd], kind="stable")][: MOST_ROWS // 2]
+        rows = [
+            [str(i), blame(found.blamed(i)), number(found.t2[i], 4), number(found.q[i], 4)]
+            for i in oddest
+        ]
+        caption = first_of("The oddest first", len(rows), len(odd))
+        parts.append(Grid(["row, from 0", "columns behind it", "T²", "Q"], rows, caption, words=2))
+    return Document(verdict(len(odd), len(found.t2), found), parts)
 
 
-def about_gaps(columns: Sequence[str], gaps: Indices | None, unjudged: int) -> list[str]:
-    """Which readings are missing, and how many rows that leaves with too few."""
-    if gaps is None or not gaps.any():
-        return []
-    order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-    named = ", ".join(f'"{columns[j]}" ({gaps[j]:,})' for j in order[:20])
-    more = f" and {len(order) - 20:,} more columns" * (len(order) > 20)
-    failed = f" Not judged, having too few readings: {counted(unjudged, 'row')}." * bool(unjudged)
-    return [f"Readings are missing in {named}{more}.{failed}"]
+def check_summary(check: "Check") -> Document:
+    parts: list[Part] = []
+    main = main_episodes(check, _MOST_EPISODES)
+    if main:
+        parts += [episode_count(check, len(main)), Equations(list(map(str, main)))]
+    return Document(verdict(check.odd, check.n, check), [*parts, *remarks(check)])
 
 
 def verdict(odd: int, rows: int, found: "Diagnosis | Check") -> str:
     """How many rows are out, and by which limits."""
     limits = {"T²": found.t2_limit, "Q": found.q_limit}
-    beyond = " or ".join(f"{name} above {number(x, 4)}" for name, x in limits.items() if x < np.inf)
+    beyond = " or ".join(
+        f"{name} above {number(limit, 4)}" for name, limit in limits.items() if limit < np.inf
+    )
     rate = number(100 * found.alpha)
     return f"{odd:,} of {rows:,} rows are out ({beyond}), at a false alarm rate of {rate}%."
 
 
-def check_summary(check: "Check") -> Document:
-    main = main_episodes(check)
-    parts: list[Part] = (
-        [episode_count(check, len(main)), Equations(list(map(str, main)))] if main else []
-    )
-    return Document(verdict(check.odd, check.n, check), [*parts, *remarks(check)])
+def main_episodes(check: "Check", most: int) -> list[Episode]:
+    """The longest and the highest episodes, in the order of their rows."""
 
+    def importance(episode: Episode) -> float:
+        return episode.alarms * math.log(2 * episode.peak) ** 2
 
-def main_episodes(check: "Check", most: int = _MOST_EPISODES) -> list["Episode"]:
-    """The longest and the highest, in order."""
-    ranked = sorted(check.episodes, key=lambda each: -each.alarms * np.log(2 * each.peak) ** 2)
-    return sorted(ranked[:most], key=lambda each: each.start)
-
-
-def remarks(check: "Check") -> list[str]:
-    hidden = ", ".join(f"{name} ({rows:,})" for name, rows in list(check.unchecked.items())[:20])
-    missing = about_gaps(list(check.gaps), np.array([*check.gaps.values()]), check.empty)
-    return missing + [f"So these equations went unchecked, in so many rows: {hidden}."] * bool(
-        hidden
-    )
+    main = sorted(check.episodes, key=importance, reverse=True)[:most]
+    return sorted(main, key=lambda episode: episode.start)
 
 
 def episode_count(check: "Check", shown: int) -> str:
-    lone = sum(episode.alarms == 1 for episode in check.episodes)
+    """How many episodes there are, and how many alarms chance would give."""
+    total = len(check.episodes)
+    isolated = sum(episode.alarms == 1 for episode in check.episodes)
+    count = counted(total, "episode")
+    if isolated == total:
+        count = counted(isolated, "isolated row")
+    elif isolated:
+        count += f", of which {counted(isolated, 'is an isolated row', 'are isolated rows')}"
+
     expected = check.alpha * check.n
-    chance = f"Chance alone would give about {expected:,.{int(expected < 10)}f} alarms"
-    chance += ", far fewer." if check.odd > expected + 4 * expected**0.5 + 2 else "."
-    cut = f" These are the main {shown}." * (shown < len(check.episodes))
-    counting = "" if first_row() else " Rows count from 0."
-    count = counted(len(check.episodes), "episode")
-    if lone == len(check.episodes):
-        count = counted(lone, "isolated row")
-    elif lone:
-        count += f", of which {counted(lone, 'is an isolated row', 'are isolated rows')}"
-    return f"{count}. {chance}{cut}{counting}"
+    decimals = 1 if expected < 10 else 0
+    chance = f"Chance alone would give about {expected:,.{decimals}f} alarms"
+    if check.odd > _most_by_chance(expected):
+        chance += ", far fewer"
+
+    sentences = [f"{count}.", f"{chance}."]
+    if shown < total:
+        sentences.append(f"These are the main {shown}.")
+    if not first_row():
+        sentences.append("Rows count from 0.")
+    return " ".join(sentences)
+
+
+def _most_by_chance(expected: float) -> float:
+    """Four standard deviations above a Poisson count's mean, and 2 for the skew of a small one."""
+    return expected + 4 * math.sqrt(expected) + 2
+
+
+def remarks(check: "Check") -> list[str]:
+    """What could not be checked."""
+    sentences = _missing_readings(check.gaps, check.empty)
+    if check.unchecked:
+        named = list(check.unchecked.items())[:_MOST_NAMES]
+        hidden = ", ".join(f"{name} ({rows:,})" for name, rows in named)
+        sentences.append(f"So these equations went unchecked, in so many rows: {hidden}.")
+    return sentences
+
+
+def _missing_readings(counts: Mapping[str, int], unjudged: int) -> list[str]:
+    """Which readings are missing, and how many rows that leaves with too few."""
+    columns = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
+    if not columns:
+        return []
+    named = ", ".join(f'"{name}" ({counts[name]:,})' for name in columns[:_MOST_NAMES])
+    if len(columns) > _MOST_NAMES:
+        named += f" and {len(columns) - _MOST_NAMES:,} more columns"
+    text = f"Readings are missing in {named}."
+    if unjudged:
+        text += f" Not judged, having too few readings: {counted(unjudged, 'row')}."
+    return [text]

@@ -1,0 +1,155 @@
+"""Alarms that follow each other closely, gathered into episodes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from closefit.display import number
+from closefit.display.wording import blame
+from closefit.errors import counted, first_row, row_name
+from closefit.saving.records import Saved
+from closefit.types import Floats
+
+_QUIET_ROWS = 4
+_MOST_QUIET_ROWS = 20
+"""Each alarm lets its episode outlast so many more quiet rows, up to the most."""
+
+_FALSE_ALARMS_BRIDGED = 0.1
+"""Fewer quiet rows are allowed where they would hold more false alarms than this, on average."""
+
+_MOST_EQUATIONS = 4
+
+_TIMES_LESS = 3
+"""A column or an equation is named beside the first if it has at least a third of its share."""
+
+_TIED = 1e-9
+"""Shares that differ by less are equal up to rounding, as for columns that stand together."""
+
+_LEAST_TIED_SHARE = 0.1
+"""Ten or more columns that are tied are too many to name, and are cut short like any others."""
+
+
+@dataclass(frozen=True)
+class Episode(Saved, kind="Episode"):
+    """A run of alarms, perhaps with short pauses.
+
+    Attributes:
+        start: The position of its first alarm, from 0.
+        end: The position of its last alarm.
+        start_label: The time or label of its first alarm.
+        end_label: The time or label of its last alarm.
+        alarms: How many rows in it are out.
+        peak: Its largest distance, as a multiple of the limit.
+        columns: The columns most to blame, with their shares.
+        equations: Under relations, those most often broken, with their shares of the alarms.
+    """
+
+    start: int
+    end: int
+    start_label: str | None
+    end_label: str | None
+    alarms: int
+    peak: float
+    columns: dict[str, float]
+    equations: dict[str, float]
+
+    @property
+    def place(self) -> str:
+        """Its rows and their labels, in words."""
+        if self.start == self.end:
+            return row_name(self.start, self.start_label)
+        rows = f"rows {self.start + first_row()} to {self.end + first_row()}"
+        if self.start_label:
+            return f"{rows} ({self.start_label} to {self.end_label})"
+        return rows
+
+    @property
+    def cause(self) -> str:
+        """The columns to blame and the equations that are broken, in words."""
+        columns = f"blame {blame(self.columns)}"
+        if not self.equations:
+            return columns
+        noun = "equations" if len(self.equations) > 1 else "equation"
+        return f"{columns}; breaks the {noun} for {', '.join(self.equations)}"
+
+    def __str__(self) -> str:
+        size = f"{number(self.peak, 3)} times the limit"
+        if self.alarms > 1:
+            size = f"{counted(self.alarms, 'alarm')}, up to {size}"
+        return f"{self.place}: {size}; {self.cause}"
+
+
+class OpenEpisode:
+    """An episode that is under way.
+
+    It ends as a cumulative sum does (Page, 1954): each alarm adds to a credit, and each quiet row
+    takes 1 from it.
+    """
+
+    def __init__(self, columns: tuple[str, ...], alpha: float, row: int, label: object) -> None:
+        self.alarms = 0
+        self._columns = columns
+        self._credit_per_alarm = min(_QUIET_ROWS, _FALSE_ALARMS_BRIDGED / alpha)
+        self._start = self._end = row
+        self._start_label = self._end_label = label
+        self._credit = 0.0
+        self._peak = 0.0
+        self._blame = np.zeros(len(columns))
+        self._broken = Counter[str]()
+
+    def reaches(self, row: int) -> bool:
+        """Whether an alarm in this row would belong to the episode."""
+        return self._quiet_rows_before(row) <= self._credit
+
+    def _quiet_rows_before(self, row: int) -> int:
+        return max(row - self._end - 1, 0)
+
+    def add(
+        self, row: int, label: object, excess: float, shares: Floats, broken: tuple[str, ...]
+    ) -> None:
+        """Counts an alarm, with each column's share of the blame and the equations it breaks."""
+        left = self._credit - self._quiet_rows_before(row)
+        self._credit = min(left + self._credit_per_alarm, _MOST_QUIET_ROWS)
+        self._end = row
+        self._end_label = label
+        self._peak = max(self._peak, excess)
+        self._blame += shares
+        self._broken.update(broken)
+        self.alarms += 1
+
+    def episode(self) -> Episode:
+        """The episode so far."""
+        most = max(self._broken.values(), default=0)
+        equations = {
+            name: count / self.alarms
+            for name, count in self._broken.most_common(_MOST_EQUATIONS)
+            if _TIMES_LESS * count >= most
+        }
+        return Episode(
+            start=self._start,
+            end=self._end,
+            start_label=_as_text(self._start_label),
+            end_label=_as_text(self._end_label),
+            alarms=self.alarms,
+            peak=self._peak,
+            columns=main_columns(self._columns, self._blame / self.alarms),
+            equations=equations,
+        )
+
+
+def _as_text(label: object) -> str | None:
+    return None if label is None else str(label)
+
+
+def main_columns(columns: Sequence[str], shares: Floats, most: int = 3) -> dict[str, float]:
+    """The column with most blame, and others with a third as much, up to `most` in all.
+
+    Columns that are tied for the first place are all named, since none is likelier than another.
+    """
+    largest = shares.max()
+    if largest > _LEAST_TIED_SHARE:
+        most = max(most, int(np.count_nonzero(shares >= (1 - _TIED) * largest)))
+    leading = np.argsort(-shares, kind="stable")[:most]
+    return {columns[j]: float(shares[j]) for j in leading if _TIMES_LESS * shares[j] >= largest}

@@ -1,49 +1,212 @@
-"""One real face, where no flat holds half of the points: in a room, or on a roof."""
+"""One real face, where no flat holds half of the points: in a room, or on a roof.
+
+The flat of the majority then cuts across several faces. `largest_face` looks for a much thinner
+flat with a small core. Faces that meet at a shallow angle lie within each other's noise, so that
+only their places tell them apart, and `within_one_facet` does that.
+"""
+
+from itertools import product
 
 import numpy as np
+import scipy
 
 from closefit.inference.trimming import best_starts, elemental_subsets, nearest
 from closefit.sources.sampling import sample_of
-from closefit.types import Floats, Indices
+from closefit.types import Floats, Indices, Mask
 from .grids import steps_across
 from .search import Search, Subspace, distances_from_flats
 
+_FEWEST_POINTS = 12
+"""The fewest points whose flat is fitted: four for each parameter of a plane."""
+_NARROWEST = 30
+"""The variance across a face may be so many times less than that across all points."""
+
 _LEAST_SHARE = 1 / 12
+"""The smallest face: half of what each of a room's six faces would have."""
 _TRIALS = 4000
 """Enough that nine in ten searches put three points on so small a face."""
-_POINTS = 400
+_RANKED_ON, _LEADERS = 400, 4
+"""For speed, the flats through subsets are ranked on so many points, and so many are grown."""
+_FEWEST_FOR_FACES, _FEWEST_ON_FACE = 40, 24
+"""Among thousands of flats, some pass close to a dozen points by chance, but not to two dozen."""
 _THINNER = 3.0
+"""A face's RMS is so many times less than that of the majority's flat."""
+
+_FEWEST_FOR_FACETS = 100
+"""Fewer points cannot tell a few flats from a bent surface, which has 21 parameters."""
+_MOST_FACETS = 8
+"""Twice a hip roof's. With no more, one facet always has enough points to be fitted."""
+_SEEDS, _SEED_PARTS = 100, 25
+"""So many patches, each of a 25th of the points, cover the surface four times."""
+_NEIGHBOURS = 8
+"""A point goes to the facet that fits so many around it, as one point's noise would hide that."""
+_RELABELLINGS = 5
+"""Rounds of moving each point to its best facet, after a facet is added."""
+_LEAST_GAIN = 0.9
+"""A further facet must bring the sum of squares below this share of what it was."""
+_DEGREE = 5
+"""The degree of the polynomial that stands for a bent surface."""
+_OF_BENT, _OF_FLAT = 0.85, 0.25
+"""The facets' sum of squares must be below these shares of a bent surface's, and of one flat's."""
+_MOST_CORRELATION = 0.15
+"""On a true facet the residuals are noise, and so are not correlated between neighbours."""
+_CHI_SQUARE_LIMIT = 11
+"""χ² on one degree of freedom exceeds this once in 1,000."""
 
 
 def largest_face(
-    search: Search, sample: Floats, majority: Subspace, steps: Floats
+    search: Search, sample: Floats, core: Indices, blur: Floats, steps: Floats
 ) -> Indices | None:
-    """The most points that lie on a flat several times thinner than the majority's."""
+    """The most points that lie on a flat several times thinner than the majority's, if any do.
+
+    Args:
+        search: For a flat. Faces are sought only for lines and planes, in up to three dimensions.
+        sample: The points.
+        core: The positions of the majority's core.
+        blur: The steps by which that core is blurred.
+        steps: The step of each column's grid.
+    """
+    if not search.dim or sample.shape[1] > 3 or len(sample) < _FEWEST_FOR_FACES:
+        return None
+    majority = search.fit(sample[search.grow(sample, core, blur).accepted])
     if not majority.noise:
         return None
-    count, faces = max(int(_LEAST_SHARE * len(sample)), 12), []
-    for distances in _thinnest_slabs(sample, search.dim):
-        core = nearest(distances, count)
-        across = steps_across(search.fit(sample[core]), steps)
-        face = np.flatnonzero(search.grow(sample, core, across).accepted)
-        if len(face) >= max(count, 24) and _is_face(search.fit(sample[face]), majority):
+    size = _face_core_size(sample)
+    faces = []
+    for residuals in _thinnest_flats(sample, search.dim):
+        start = nearest(residuals, size)
+        across = steps_across(search.fit(sample[start]), steps)
+        face = np.flatnonzero(search.grow(sample, start, across).accepted)
+        if len(face) < max(size, _FEWEST_ON_FACE):
+            continue
+        flat = search.fit(sample[face])
+        if _is_wide(flat, majority) and _THINNER**2 * flat.noise < majority.noise:
             faces.append(face)
     return max(faces, key=len, default=None)
 
 
-def _is_face(face: Subspace, majority: Subspace) -> bool:
-    return is_wide(face, majority) and bool(_THINNER**2 * face.noise < majority.noise)
+def _face_core_size(points: Floats) -> int:
+    return max(int(_LEAST_SHARE * len(points)), _FEWEST_POINTS)
 
 
-def is_wide(face: Subspace, majority: Subspace) -> bool:
-    """False for one line of a scan, which lies on a flat too, but is no wider than the noise."""
-    return len(face.axes) == len(majority.axes) and face.variances[-1] > majority.variances[-1] / 30
-
-
-def _thinnest_slabs(sample: Floats, dim: int) -> Floats:
-    """The squared distances from the few flats, of many, with a small share nearest to them."""
+def _thinnest_flats(sample: Floats, dim: int) -> Floats:
+    """The squared distances from the few flats, of many, with the tightest small cores."""
     corners = sample[elemental_subsets(len(sample), dim + 1, _TRIALS)]
-    few = sample[sample_of(len(sample), _POINTS)]
-    size = max(int(_LEAST_SHARE * len(few)), 12)
-    best = best_starts(distances_from_flats(corners, few), size, 4)
+    few = sample[sample_of(len(sample), _RANKED_ON)]
+    best = best_starts(distances_from_flats(corners, few), _face_core_size(few), _LEADERS)
     return distances_from_flats(corners[best], sample)
+
+
+def _is_wide(face: Subspace, majority: Subspace) -> bool:
+    """False for one line of a scan, which lies on a flat too, but is no wider than the noise."""
+    if len(face.axes) != len(majority.axes):
+        return False
+    return bool(face.variances[-1] > majority.variances[-1] / _NARROWEST)
+
+
+def within_one_facet(search: Search, rows: Floats, picks: Indices, accepted: Mask) -> Mask:
+    """The accepted rows, or only those on their largest facet if they form a creased surface.
+
+    Args:
+        search: For a flat. Only a line in a plane and a plane in space have facets.
+        rows: All points.
+        picks: The positions of a sample of the accepted points.
+        accepted: Which points the search accepted.
+    """
+    if (search.dim, rows.shape[1]) not in [(1, 2), (2, 3)] or len(picks) < _FEWEST_FOR_FACETS:
+        return accepted
+    sample = rows[picks]
+    majority = search.fit(sample)
+    if not majority.noise:
+        return accepted
+    on_facet = _Relief(sample, majority).largest_facet()
+    if on_facet is None:
+        return accepted
+    flat = search.fit(sample[on_facet])
+    if not _is_wide(flat, majority):
+        return accepted
+    _, neighbours = scipy.spatial.KDTree(sample @ majority.axes.T).query(rows @ majority.axes.T)
+    near_flat = flat.residuals(rows) < _CHI_SQUARE_LIMIT * flat.noise
+    within: Mask = accepted & on_facet[neighbours] & near_flat
+    return within
+
+
+class _Relief:
+    """Points as heights above their places in the majority's flat."""
+
+    def __init__(self, points: Floats, majority: Subspace) -> None:
+        moved = points - majority.mean
+        plan = moved @ majority.axes.T
+        self.heights = moved @ scipy.linalg.null_space(majority.axes)[:, 0]
+        self.tree = scipy.spatial.KDTree(plan)
+        self.neighbours = self.tree.query(plan, _NEIGHBOURS)[1]
+        self.plan = plan / np.sqrt(majority.variances)
+        self.linear_terms = np.c_[np.ones(len(plan)), self.plan]
+        self.everything = np.arange(len(plan))
+
+    def largest_facet(self) -> Mask | None:
+        """The points of the largest facet, if a few flats fit far better than a bent surface."""
+        facets = self._facets()
+        if len(facets) < 2:
+            return None
+        creased = sum(np.square(self._residuals(facet)[facet]).sum() for facet in facets)
+        one_flat = self.heights @ self.heights
+        if creased > _OF_FLAT * one_flat or creased > _OF_BENT * self._bent_sum_of_squares():
+            return None
+        largest = max(facets, key=len)
+        if self._neighbour_correlation(largest) > _MOST_CORRELATION:
+            return None
+        return np.isin(self.everything, largest)
+
+    def _facets(self) -> list[Indices]:
+        """Adds the flat of the patch that helps most, for as long as that gains enough."""
+        count = len(self.heights)
+        seeds = self.tree.data[np.linspace(0, count - 1, _SEEDS).astype(int)]
+        _, patches = self.tree.query(seeds, max(count // _SEED_PARTS, _FEWEST_POINTS))
+        offers = self._misfits(patches)
+        facets = [self.everything]
+        misfits = self._misfits(facets)
+        for _ in range(_MOST_FACETS - 1):
+            least = misfits.min(axis=0)
+            best_offer = offers[np.minimum(offers, least).sum(axis=1).argmin()]
+            more, more_misfits = self._relabelled(np.vstack([misfits, best_offer]))
+            if more_misfits.min(axis=0).sum() > _LEAST_GAIN * least.sum():
+                break
+            facets = more
+            misfits = more_misfits
+        return facets
+
+    def _relabelled(self, misfits: Floats) -> tuple[list[Indices], Floats]:
+        """Moves each point to its best facet and refits, as k-means does. Small facets go."""
+        for _ in range(_RELABELLINGS):
+            labels = misfits.argmin(axis=0)
+            large = np.flatnonzero(np.bincount(labels) >= _FEWEST_POINTS)
+            facets = [np.flatnonzero(labels == label) for label in large]
+            misfits = self._misfits(facets)
+        return facets, misfits
+
+    def _misfits(self, facets: list[Indices] | Indices) -> Floats:
+        """(facets, n) Each point's mean squared residual among its neighbours, from each flat."""
+        squares = np.square([self._residuals(facet) for facet in facets])
+        means: Floats = squares[:, self.neighbours].mean(axis=2)
+        return means
+
+    def _residuals(self, facet: Indices) -> Floats:
+        """The heights of all points above the least-squares flat of a facet."""
+        slopes = np.linalg.lstsq(self.linear_terms[facet], self.heights[facet])[0]
+        residuals: Floats = self.heights - self.linear_terms @ slopes
+        return residuals
+
+    def _bent_sum_of_squares(self) -> float:
+        """What a polynomial through all points leaves."""
+        all_powers = product(range(_DEGREE + 1), repeat=self.plan.shape[1])
+        powers = np.array([each for each in all_powers if sum(each) <= _DEGREE])
+        terms = np.prod(self.plan[:, None, :] ** powers, axis=2)
+        fitted = terms @ np.linalg.lstsq(terms, self.heights)[0]
+        return float(np.square(self.heights - fitted).sum())
+
+    def _neighbour_correlation(self, facet: Indices) -> float:
+        """How much the residuals on a facet resemble the median of their neighbours'."""
+        residuals = self._residuals(facet)
+        around = np.median(residuals[self.neighbours[facet, 1:]], axis=1)
+        return float(np.mean(residuals[facet] * around) / np.mean(residuals[facet] ** 2))

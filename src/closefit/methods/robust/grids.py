@@ -1,30 +1,64 @@
-"""Columns whose values lie on a grid: ratings, flags, and coordinates stored to few digits."""
+"""Columns whose values lie on a grid: ratings, flags, and coordinates stored to few digits.
+
+Half of the rows may share one value of such a column. They would form a core with no noise at
+all, unless the search blurs them by the step that is found here.
+"""
 
 import numpy as np
 
 from closefit.types import Floats
 from .search import Subspace
 
+_DISTINCT = 4
+"""Two values are distinct if they differ by more than so many times the rounding of each."""
+_NEARBY_STEPS = 20
+"""Only levels within so many steps are compared, since a far one multiplies the step's rounding."""
+_OFF_GRID = 0.1
+"""The share of a step by which a level may miss the grid."""
+_COARSE = 0.99
+"""A column has few levels if its step is at least its median deviation, rounding aside."""
+_RARE = 0.1
+"""A second value in less than this share of the rows may be a fault."""
+_ONE_STEP = 1.5
+"""Parts the values that are one step from the median from those that are two."""
+_LONGEST_FLAG = 2.01
+"""Flags are coded as 0 and 1, 1 and 2, or −1 and 1, so their step is at most 2."""
+_USUAL_STEPS = 10.5
+"""Levels more than ten steps from the median may be outliers, and do not widen the blur."""
+_CROSSING = 0.01
+"""A column crosses a flat if its squared sine with it is at least this share of the largest."""
+
 
 def grid_steps(sample: Floats, rounding: Floats) -> Floats:
     """The step of each column's grid, and 0 for a column that has none."""
-    gaps = np.diff(np.sort(sample, axis=0), axis=0)
-    distinct = gaps > 4 * rounding
-    steps = np.where(distinct, gaps, np.inf).min(axis=0)
-    # Only neighbouring levels are asked, since a far one would multiply the step's own rounding.
-    multiples = np.where(distinct & (gaps < 20 * steps), gaps / steps, 0.0)
-    even = (np.abs(multiples - multiples.round()) < 0.1).all(axis=0)
-    return np.where(even & (steps < np.inf) & ~distinct.all(axis=0), steps, 0.0)
+    differences = np.diff(np.sort(sample, axis=0), axis=0)
+    distinct = differences > _DISTINCT * rounding
+    steps = np.where(distinct, differences, np.inf).min(axis=0)
+    nearby = distinct & (differences < _NEARBY_STEPS * steps)
+    multiples = np.where(nearby, differences / steps, 0.0)
+    even = (np.abs(multiples - multiples.round()) < _OFF_GRID).all(axis=0)
+    varies = distinct.any(axis=0)
+    repeats = ~distinct.all(axis=0)
+    return np.where(even & varies & repeats, steps, 0.0)
 
 
 def steps_of_levels(sample: Floats, steps: Floats, units: Floats) -> Floats:
-    """The usual move between levels, in the columns of a centred sample that have only a few."""
+    """The usual move between levels in each column that has only a few, and 0 in the others.
+
+    Args:
+        sample: Rows less their medians, and divided by `units`.
+        steps: From `grid_steps`.
+        units: What each column was divided by.
+    """
     sizes = np.abs(sample)
-    coarse = steps >= 0.99 * np.median(sizes, axis=0)
+    coarse = steps >= _COARSE * np.median(sizes, axis=0)
     # A rare second value is a flag if it is near, and otherwise a fault, such as 9999.
-    lone = ((sizes > 0).mean(axis=0) < 0.1) & (sizes.max(axis=0) < 1.5 * steps)
-    usual = 2 * np.sqrt(np.mean(sizes**2 * (sizes < 10.5 * steps), axis=0))
-    return np.where(coarse & ~(lone & (steps * units > 2.01)), np.maximum(steps, usual), 0.0)
+    rare = (sizes > 0).mean(axis=0) < _RARE
+    two_values = sizes.max(axis=0) < _ONE_STEP * steps
+    faulty = rare & two_values & (steps * units > _LONGEST_FLAG)
+    usual_sizes = np.where(sizes < _USUAL_STEPS * steps, sizes, 0.0)
+    usual_move = 2 * np.sqrt(np.mean(usual_sizes**2, axis=0))
+    return np.where(coarse & ~faulty, np.maximum(steps, usual_move), 0.0)
 
 
 def steps_across(flat: Subspace, steps: Floats) -> Floats:
@@ -32,5 +66,6 @@ def steps_across(flat: Subspace, steps: Floats) -> Floats:
 
     A grid along the flat, on which a surface was probed, says nothing of the distances.
     """
-    across = 1 - np.square(flat.axes).sum(axis=0)
-    return np.full(len(steps), steps[across > 0.01 * across.max()].min())
+    squared_sines = 1 - np.square(flat.axes).sum(axis=0)
+    crossing = squared_sines > _CROSSING * squared_sines.max()
+    return np.full(len(steps), steps[crossing].min())

@@ -1,0 +1,173 @@
+"""From a source to the rows that a robust fit keeps."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from closefit.engine import nonzero, triangle_of
+from closefit.errors import ClosefitError, counted, option
+from closefit.runtime.blas import serial_blas
+from closefit.sources import Block, Source
+from closefit.sources.sampling import sample_of
+from closefit.sources.source import Held
+from closefit.transforms import Scaling
+from closefit.types import EPSILON, Floats, Indices, Mask
+from .faces import largest_face, within_one_facet
+from .grids import grid_steps, steps_across, steps_of_levels
+from .search import Search, Subspace
+
+_SAMPLE = 1500
+"""The rows among which the core is sought: the subset of Rousseeuw and Van Driessen (1999)."""
+_ROWS_PER_DIM, _MOST_DIMS = 5, 10
+"""ROBPCA's bounds on the dimension of a robust covariance (Hubert and others, 2005)."""
+_SPARE_ROWS = 3
+"""Beyond the dimension: one row places the flat, one shows the noise, and one can be judged."""
+_ARITHMETIC = 10 * EPSILON
+"""The relative error that centring, scaling and projecting may add to a cell."""
+_LEAST_FLOOR = 1e-28
+"""A squared distance that keeps the limits above zero where all rows are zero."""
+_HIDING_NOISE = 2
+"""Noise hides a grid unless the step is more than so many standard deviations."""
+_FEWEST_STEPS = 10
+"""A step is rounding only if the flat's standard deviation spans so many. Else it parts faces."""
+
+
+class Inliers(NamedTuple):
+    """The rows that a robust fit keeps.
+
+    Attributes:
+        source: All rows, with weight 0 for the outliers. Rows with missing values keep weight 1,
+            so that the fit still counts them.
+        mask: (n,) True for the inliers.
+        excess: How many times too far away the worst row is.
+    """
+
+    source: Source
+    mask: Mask
+    excess: float
+
+
+def robust_rows(
+    source: Source, dim: int | None, *, bounded: bool, standardised: bool = False
+) -> Inliers:
+    """The rows that lie together.
+
+    Args:
+        source: Rows without weights. They are held in memory.
+        dim: The dimension of the flat or of the cloud; None to take as many as the rows allow.
+        bounded: Whether a row may also be an outlier by lying far along the flat.
+        standardised: Whether to search with each column divided by its robust spread.
+    """
+    block = source.gather()
+    refuse_weights(block)
+    complete = block.complete()
+    count, width = complete.values.shape
+    if dim is None:
+        dim = _default_dim(count, width)
+    if count < dim + _SPARE_ROWS:
+        raise ClosefitError(
+            f"{counted(count, 'complete row')} cannot show outliers. "
+            f"Give {dim + _SPARE_ROWS} or more."
+        )
+
+    picks = sample_of(count, _SAMPLE)
+    rows, units, rounding = _scaled(complete, picks, source.schema.epsilon, standardised)
+    floor = max(float(2 * rounding.sum()) ** 2, _LEAST_FLOOR)
+    search = Search(min(dim, width), bounded, floor)
+    with serial_blas():
+        sample = rows[picks]
+        core = search.core(_in_own_span(sample))
+        steps = grid_steps(sample, rounding)
+        if bounded:
+            steps = steps_of_levels(sample, steps, units)
+        else:
+            core, steps = _core_of_flat(search, sample, core, steps)
+        if not steps.any():
+            rows = _in_own_span(rows)
+        grown = search.grow(rows, picks[core], steps)
+        accepted = grown.accepted
+        if not bounded:
+            accepted = within_one_facet(search, rows, picks[accepted[picks]], accepted)
+
+    mask = np.zeros(len(block), bool)
+    mask[complete.index] = accepted
+    weights = np.ones(len(block))
+    weights[complete.index] = accepted
+    return Inliers(Held(source, replace(block, weights=weights)), mask, grown.excess.max() ** 0.5)
+
+
+def refuse_weights(block: Block) -> None:
+    """Raises if the rows have weights, which the robust search cannot use."""
+    if block.weights is not None:
+        raise ClosefitError(
+            f"{option('robust')} takes no weights and no sigma. Leave out one of the two."
+        )
+
+
+def inliers_among(source: Source, inliers: Mask | None) -> Mask | None:
+    """A robust fit's mask, if the source has as many rows as that fit had, and otherwise None."""
+    if inliers is None or source.count_rows(up_to=len(inliers) + 1) != len(inliers):
+        return None
+    return inliers
+
+
+def _default_dim(count: int, width: int) -> int:
+    if count >= _ROWS_PER_DIM * width:
+        return width
+    return min(count // _ROWS_PER_DIM + 1, _MOST_DIMS, width)
+
+
+def _scaled(
+    block: Block, picks: Indices, epsilon: Floats, standardised: bool
+) -> tuple[Floats, Floats, Floats]:
+    """The rows less their medians and of about unit size, their units, and each column's rounding.
+
+    The medians and the units are taken from the rows at `picks`.
+    """
+    sample = block.take(picks)
+    medians = np.median(sample.floats(), axis=0)
+    sizes = np.abs(sample.minus(medians))
+    median_sizes = np.median(sizes, axis=0)
+    spreads = np.where(median_sizes > 0, median_sizes, sizes.mean(axis=0))
+    storage = epsilon * np.abs(medians)
+    if standardised:
+        # Scaling would blow up a column that varies by rounding alone.
+        rounding_only = (spreads > 0) & (spreads <= 2 * storage)
+        spreads[rounding_only] = 0
+        units = nonzero(spreads)
+    else:
+        rounding_only = np.zeros(len(spreads), bool)
+        units = nonzero(np.full_like(spreads, spreads.max()))
+    rows = Scaling(medians, units=units)(block)
+    rows[:, rounding_only] = 0
+    rounding = np.maximum(epsilon, _ARITHMETIC) * spreads + storage
+    return rows, units, rounding / units
+
+
+def _core_of_flat(
+    search: Search, sample: Floats, core: Indices, steps: Floats
+) -> tuple[Indices, Floats]:
+    """The core, or one face if the core spans several, and the steps by which to blur it."""
+    blur = _blur_for(search.fit(sample[core]), steps)
+    face = largest_face(search, sample, core, blur, steps)
+    if face is None:
+        return core, blur
+    return face, _blur_for(search.fit(sample[face]), steps)
+
+
+def _blur_for(flat: Subspace, steps: Floats) -> Floats:
+    """The steps across a flat, unless noise hides them or they are too long to be rounding."""
+    across = steps_across(flat, steps)
+    shortest = _HIDING_NOISE**2 * flat.noise
+    longest = flat.variances.max(initial=0.0) / _FEWEST_STEPS**2
+    if shortest < across[0] ** 2 < longest:
+        return across
+    return np.zeros_like(across)
+
+
+def _in_own_span(rows: Floats) -> Floats:
+    """The rows in no more columns than there are rows, with every distance as it was."""
+    if rows.shape[1] <= len(rows):
+        return rows
+    return triangle_of(rows.T).T

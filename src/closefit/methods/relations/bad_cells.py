@@ -1,119 +1,188 @@
 """Rows that break an equation by far more than its noise, and the cell that is to blame."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
 
 from closefit.engine import Factor, Request, Spectrum, decompose_factor, nonzero
+from closefit.inference.trimming import settle
 from closefit.sources import Block, host, label_texts
+from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
 from .monitor import monitor_of
 from .result import BadCell, Relations
 
-MOST_NAMED = 100
+_MOST_NAMED = 100
+"""Bad rows beyond so many are only counted, which bounds the size of the result."""
 _FAR = 5.0
-"""In robust standard deviations."""
-
-
-def _robust_sd(values: Floats) -> Floats:
-    """Of each column about zero. A high quantile copes with values that are mostly zero."""
-    deviations: Floats = np.quantile(np.abs(values), 0.8, axis=0) / 1.28
-    return deviations
+"""In robust standard deviations. Normal noise goes so far less than once in a million."""
+_SOUND_SHARE = 0.8
+"""At least this share of the rows is taken to be sound. A median would not do as a scale, since
+the residuals of rounded values are mostly zero."""
+_NORMAL_QUANTILE = 1.28
+"""That share of normal noise lies within so many standard deviations of zero."""
+_TRIMMINGS = 4
+"""The most refits of a sample, for the sake of time. It is only a start."""
+_LEAST_SINGULAR = 1e-6
+"""Keeps an exact equation's weight finite, in standardised columns."""
+_FALSE_ALARMS = 0.01
+"""The chance that a table with normal noise has any row called bad."""
+_ROWS_PER_DOF = 3
+"""A quantile wastes rows, so the scale counts as having a degree of freedom for every three."""
+_LEAST_RELATIVE = 1e-12
+"""The relative residual that arithmetic alone may leave in an exact equation."""
+_RIVAL = 3
+"""A column is named beside the likeliest unless that one is over so many times as suspect."""
+_ANY_ALPHA = 0.01
+"""The monitor asks for a rate of false alarms, on which the blame does not depend."""
 
 
 def trimmed(sample: Block) -> Spectrum:
     """The spectrum of a sample, less the rows in which a cell is far from what the others say."""
-    kept = np.ones(len(sample), bool)
-    for _ in range(5):
-        spectrum = decompose_factor(Factor.of(sample.take(kept)), Request(standardised=True))
-        rows = sample.minus(spectrum.centroid.high) / spectrum.units * (spectrum.norms > 0)
-        vectors = spectrum.vectors
-        residuals = (
-            rows @ vectors.T / np.maximum(spectrum.singular[: len(vectors)], 1e-6) ** 2 @ vectors
-        )
-        residuals -= np.median(residuals, axis=0)
-        worst = (np.abs(residuals) / nonzero(_robust_sd(residuals))).max(axis=1)
-        now = worst <= max(_FAR, np.quantile(worst, 0.8))
-        if (now == kept).all():
-            break
-        kept = now
+
+    def fit(kept: Mask) -> Spectrum:
+        return decompose_factor(Factor.of(sample.take(kept)), Request(standardised=True))
+
+    everything = np.ones(len(sample), bool)
+    spectrum, _ = settle(
+        fit(everything),
+        judge=partial(_consistent_rows, sample),
+        refit=lambda _, kept: fit(kept),
+        last=everything,
+        most=_TRIMMINGS,
+    )
     return spectrum
 
 
+def _consistent_rows(sample: Block, spectrum: Spectrum) -> Mask:
+    """The rows in which each cell is near its regression on the others.
+
+    A row times the inverse of the covariance gives the residuals of all those regressions, each
+    in units of its own.
+    """
+    rows = Scaling(spectrum.centroid.high, units=spectrum.units)(sample)
+    rows[:, spectrum.norms == 0] = 0
+    vectors = spectrum.vectors
+    singular = np.maximum(spectrum.singular[: len(vectors)], _LEAST_SINGULAR)
+    residuals = rows @ vectors.T / singular**2 @ vectors
+    residuals -= np.median(residuals, axis=0)
+    worst = (np.abs(residuals) / nonzero(_robust_sd(residuals))).max(axis=1)
+    consistent: Mask = worst <= max(_FAR, np.quantile(worst, _SOUND_SHARE))
+    return consistent
+
+
+def _robust_sd(values: Floats) -> Floats:
+    """The standard deviation of each column about zero, from a quantile of its sizes."""
+    deviations: Floats = np.quantile(np.abs(values), _SOUND_SHARE, axis=0) / _NORMAL_QUANTILE
+    return deviations
+
+
 class Found(NamedTuple):
-    """How many rows are bad, and the first of them."""
+    """How many rows are bad, and the cells to blame in the first of them."""
 
     rows: int
     cells: tuple[BadCell, ...]
 
     def plus(self, other: "Found") -> "Found":
-        return Found(self.rows + other.rows, (self.cells + other.cells)[:MOST_NAMED])
+        """The bad rows of this block and of a later one."""
+        return Found(self.rows + other.rows, (self.cells + other.cells)[:_MOST_NAMED])
 
 
 @dataclass(frozen=True)
 class Screen:
-    """Limits for residuals, of which a row has to keep the absolute or the relative one."""
+    """Limits for the residuals of some equations. A row is bad if it breaks both of one equation's.
+
+    Attributes:
+        found: The equations.
+        centres: The median of each equation's sum of terms.
+        absolute: How far a sum may be from its centre.
+        relative: That distance as a share of the terms' size, for errors that grow with the values.
+        medians: Each column's median.
+        spreads: Each column's robust standard deviation.
+    """
 
     found: Relations
     centres: Floats
     absolute: Floats
     relative: Floats
-    typical: tuple[Floats, Floats]
-    """Each column's median and robust standard deviation."""
+    medians: Floats
+    spreads: Floats
 
     @classmethod
-    def of(cls, found: Relations, sample: Block, rows: float) -> "Screen":
+    def of(cls, found: Relations, sample: Block, rows: float) -> Self:
+        """The limits that a sample gives, for screening so many rows."""
         values = sample.floats()
         residuals = found._residuals_of(values)
-        residuals -= (centres := np.median(residuals, axis=0))
-        sizes = nonzero(found._sizes_of(values))
-        spare = max(len(sample) / 3, 2)
-        times = max(_FAR, -scipy.special.stdtrit(spare, 0.005 / (rows * len(found))))
-        rounding = np.where([r.exact for r in found], np.linalg.norm(found._root, axis=0), 0.0)
+        offsets = np.median(residuals, axis=0)
+        residuals -= offsets
+
+        # Bonferroni's correction, for both tails of each equation in each row.
+        tail = _FALSE_ALARMS / 2 / (rows * len(found))
+        dof = max(len(sample) / _ROWS_PER_DOF, 2)
+        times = max(_FAR, -scipy.special.stdtrit(dof, tail))
+
+        exact = [relation.exact for relation in found]
+        rounding = np.where(exact, np.linalg.norm(found._root, axis=0), 0.0)
         absolute = times * np.maximum(_robust_sd(residuals), rounding)
         absolute[[relation.constant for relation in found]] = np.inf  # a rare value is no bad one
-        relative = times * np.maximum(_robust_sd(residuals / sizes), 1e-12)
+        sizes = nonzero(found._sizes_of(values))
+        relative = times * np.maximum(_robust_sd(residuals / sizes), _LEAST_RELATIVE)
         medians = np.median(values, axis=0)
         return cls(
-            found,
-            centres + found._intercepts,
-            absolute,
-            relative,
-            (medians, _robust_sd(values - medians)),
+            found=found,
+            centres=offsets + found._intercepts,
+            absolute=absolute,
+            relative=relative,
+            medians=medians,
+            spreads=_robust_sd(values - medians),
         )
 
     def bad(self, block: Block) -> Mask:
-        matrix = self.found._matrix
-        residuals = np.abs(host(block.floats() @ block.put(matrix.T)) - self.centres)
+        """Which rows are bad. A row of weight 0 never is."""
+        sums = host(block.floats() @ block.put(self.found._matrix.T))
+        residuals = np.abs(sums - self.centres)
         bad: Mask = (residuals > self.absolute).any(axis=1)
-        if len(at := np.flatnonzero(bad)):
-            sizes = self.found._sizes_of(block.take(at).dense().floats())
-            bad[at] = (residuals[at] > np.maximum(self.absolute, self.relative * sizes)).any(axis=1)
-        return bad if block.weights is None else bad & (block.weights > 0)
+        suspects = np.flatnonzero(bad)
+        if len(suspects):
+            sizes = self.found._sizes_of(block.take(suspects).dense().floats())
+            limits = np.maximum(self.absolute, self.relative * sizes)
+            bad[suspects] = (residuals[suspects] > limits).any(axis=1)
+        if block.weights is None:
+            return bad
+        return bad & (block.weights > 0)
 
     def without_bad(self, block: Block) -> Block:
-        if not (bad := self.bad(block)).any():
+        """The block, with weight 0 for its bad rows."""
+        bad = self.bad(block)
+        if not bad.any():
             return block
-        return replace(
-            block, weights=np.where(bad, 0.0, 1.0 if block.weights is None else block.weights)
-        )
+        weights = 1.0 if block.weights is None else block.weights
+        return replace(block, weights=np.where(bad, 0.0, weights))
 
     def named(self, block: Block) -> Found:
+        """The bad rows of a block, with the likely columns."""
         return self.blamed(block.take(self.bad(block)))
 
     def blamed(self, bad: Block) -> Found:
-        """The likely column in each of these bad rows."""
-        odd = bad.take(slice(MOST_NAMED)).dense()
-        if not len(odd):
+        """The likely columns in rows that are all bad."""
+        first = bad.take(slice(_MOST_NAMED)).dense()
+        if not len(first):
             return Found(0, ())
-        shares = monitor_of(self.found, 0.01)(odd).blame
-        likely = 3 * shares >= shares.max(axis=1, keepdims=True)
+        names = self.found.columns
+        columns = [tuple(names[j] for j in np.flatnonzero(row)) for row in self._suspects(first)]
+        cells = map(BadCell, first.positions.tolist(), label_texts(first), columns)
+        return Found(len(bad), tuple(cells))
+
+    def _suspects(self, bad: Block) -> Mask:
+        """(n, m) The cells that may be to blame."""
+        blame = monitor_of(self.found, _ANY_ALPHA)(bad).blame
+        likely = _RIVAL * blame >= blame.max(axis=1, keepdims=True)
         # Of columns that the equations cannot tell apart, one may have a wild value.
-        wildness = np.abs(odd.floats() - self.typical[0]) / nonzero(self.typical[1]) * likely
-        wild = (wildness > _FAR) & (3 * wildness > wildness.max(axis=1, keepdims=True))
-        likely = np.where(wild.any(axis=1, keepdims=True), wild, likely)
-        columns = [tuple(self.found.columns[j] for j in np.flatnonzero(row)) for row in likely]
-        labels = label_texts(odd)
-        return Found(len(bad), tuple(map(BadCell, odd.positions.tolist(), labels, columns)))
+        z_scores = np.abs(bad.floats() - self.medians) / nonzero(self.spreads)
+        z_scores = np.where(likely, z_scores, 0.0)
+        wild = (z_scores > _FAR) & (_RIVAL * z_scores > z_scores.max(axis=1, keepdims=True))
+        suspects: Mask = np.where(wild.any(axis=1, keepdims=True), wild, likely)
+        return suspects

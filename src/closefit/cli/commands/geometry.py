@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 from cyclopts import Group, Parameter
@@ -16,6 +16,7 @@ from closefit.files.options import split_lists
 from closefit.files.paths import check_point_paths
 from closefit.inputs import open_rows, open_source
 from closefit.methods.geometry.blunders import blunder
+from closefit.methods.geometry.planes.result import Feature
 from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.views.summary import form_sentences
 from closefit.sources import Source, choose
@@ -247,7 +248,8 @@ def normals(
     with reading.table(files) as table:
         chosen = choice.of(table)
         local = cf.local_planes(table, k, radius, viewpoint=eye, missing=missing, **chosen)
-        note(local.write(table, out, features and split_lists(features, ())))
+        wanted = cast("list[Feature] | None", features and split_lists(features, ()))
+        note(local.write(table, out, wanted))
     if invalid := int(np.count_nonzero(~local.valid)):
         note(f"No plane is defined at {counted(invalid, 'point')}; see the column valid.")
 

@@ -5,7 +5,6 @@ sampled again, more finely, which shows the smaller ones.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -14,24 +13,63 @@ from numpy.typing import ArrayLike
 from closefit.inputs import open_source, with_missing_rule
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.threads import in_parallel
-from closefit.sources import even_slices
+from closefit.sources import Block, even_slices
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Columns, Data, Floats, Indices, Missing
 from ..compass import chosen_compass
 from ..fit import closest_flat, oriented
 from .fit import coordinates
-from .growing import BAND, FEWEST, Face, Neighbourhoods
+from .growing import BAND, FEWEST, Face, Neighbourhoods, Patch
 from .segmentation import Segmentation
 
 _SAMPLE = 25_000
+"""The points in which faces are grown."""
 _THINNING = 1, 1, 1, 6, 6, 30
-"""In each round. Coarser samples bridge the gaps between scan lines, and between repeated shots."""
+"""How many times fewer points each round samples. Coarser samples bridge the spaces between scan
+lines, and between repeated shots."""
 _ROUGHEST = 8
 """In a coarser sample, a face so many times rougher than the others is a row of lamps or beams."""
 _COPLANAR, _APART = 1.8, 5.5
 """In units of a face's noise: another within the first is part of it, and one within the second
 may be no more than the points that it left."""
+_JOINT_NOISE = 1.3
+"""Two faces of the first round are one if their joint plane is not so many times rougher."""
+_BEYOND_REACH = 1.2
+"""A face takes in points up to so many times as far from its own as their neighbours are."""
+_ROUGH_SEARCH = 0.5
+"""A neighbour may be this share farther than the nearest, which makes the search quicker."""
+_JOB = 2**14
+"""The points in one thread's job."""
+
+_FOR_MEDIAN, _FOR_EXTENT = 1000, 5000
+"""The points that give the cloud's middle, and its extent."""
+_STRAYS = 0.005
+"""The share of the points at each end that do not count in the extent."""
+_LEAST_NOISE = 1e-12
+"""The noise of exact points, as a share of the extent."""
+_SAME_VALUE = 1e-9
+"""Coordinates that differ by less than this share of a neighbourhood's radius are equal."""
+_STEPS_IN_REACH = 6
+"""With fewer steps in a neighbourhood's radius, a grid is one of points, and not of rounding."""
+_STEP_IN_NOISE = 3
+"""Rounding to a step adds noise of about a third of it: 1/√12."""
+
+_CANDIDATES = 12 * _SAMPLE
+"""The points from which an even sample is drawn."""
+_ALL_UP_TO, _MOST_SHARE = _SAMPLE / 10, 0.7
+"""Beyond so many candidates, at most this share is wanted, so that the grid has some to drop."""
+_FIRST_CELLS = 200
+"""The cells along the cloud's extent, in the first grid that is tried."""
+_GRID_TRIALS, _TOO_FEW, _TOO_MANY = 9, 0.7, 1.4
+"""So many grids are tried, until the sample is between these multiples of the size wanted."""
+_MOST_RESIZING, _OVERSHOOT = 4, 1.2
+"""On a surface, the cells in use go with the inverse square of their size. The change of size that
+this gives is bounded, and raised to a power since sparse points fill cells more slowly."""
+_FARTHEST_CELL = 1e15
+"""Keeps a stray point's cell within the range of an integer."""
+_CELL_HASH = 2**42 + 15, 2**21 + 17, 1
+"""Turns a cell's three indices into one number."""
 
 
 def find_planes(
@@ -61,133 +99,170 @@ def find_planes(
     source = with_missing_rule(coordinates(open_source(points), columns, exclude), missing)
     chosen_compass(source.schema, axes)
     block = source.gather()
-    complete, labels = block.complete(), np.full(len(block), -1)
+    complete = block.complete()
+    labels = np.full(len(block), -1)
     if len(complete) >= FEWEST:
-        middle = np.median(complete.take(evenly_spaced(len(complete), 1000)).floats(), axis=0)
-        storage = max(source.schema.epsilon.max(), 2 * EPSILON) * np.abs(middle).max()
         with serial_blas():
-            labels[complete.index] = _labelled(
-                complete.minus(middle), storage, source.schema.epsilon.max()
-            )
+            labels[complete.index] = _Segmenter(complete, source.schema.epsilon.max()).labelled()
+    labels = _numbered_by_size(labels)
+    planes = []
+    for label in range(labels.max(initial=-1) + 1):
+        flat = closest_flat(Held(source, block.take(labels == label)), 2)
+        planes.append(oriented(replace(flat, notes=()), source.schema, axes, toward))
+    return Segmentation(source.columns, tuple(planes), labels, source.schema.notes())
+
+
+def _numbered_by_size(labels: Indices) -> Indices:
+    """New labels, from 0 for the largest plane. Planes with too few points get −1."""
     sizes = np.bincount(labels + 1)[1:]
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= FEWEST)]
-    ranks = np.full(len(sizes) + 1, -1)
+    ranks = np.full(len(sizes) + 1, -1)  # the last is for the label −1
     ranks[order] = np.arange(len(order))
-    labels = ranks[labels]
-    flats = (closest_flat(Held(source, block.take(labels == i)), 2) for i in range(len(order)))
-    planes = tuple(oriented(replace(flat, notes=()), source.schema, axes, toward) for flat in flats)
-    return Segmentation(source.columns, planes, labels, source.schema.notes())
+    return ranks[labels]
 
 
-class _Patch(NamedTuple):
-    face: Face
-    reaches: Floats
-    """How far each of its points is from its neighbours."""
+class _Segmenter:
+    """The search for planes in one cloud.
 
+    Attributes:
+        points: The cloud, less its median.
+        extent: The diagonal of its bounding box.
+        floor: The noise that rounding alone gives.
+        patches: The sampled points of each plane so far.
+        labels: Each point's patch, or −1.
+        distances: Each labelled point's distance from its plane.
+    """
 
-def _labelled(points: Floats, storage: float, epsilon: float) -> Indices:
-    labels, patches = np.full(len(points), -1), list[_Patch]()
-    scene = float(
-        np.linalg.norm(
-            np.ptp(
-                np.quantile(points[evenly_spaced(len(points), 5000)], [0.005, 0.995], axis=0),
-                axis=0,
+    def __init__(self, block: Block, epsilon: float) -> None:
+        count = len(block)
+        middle = np.median(block.take(evenly_spaced(count, _FOR_MEDIAN)).floats(), axis=0)
+        self.points: Floats = block.minus(middle)
+        some = self.points[evenly_spaced(count, _FOR_EXTENT)]
+        low, high = np.quantile(some, [_STRAYS, 1 - _STRAYS], axis=0)
+        self.extent = float(np.linalg.norm(high - low))
+        storage = max(epsilon, 2 * EPSILON) * np.abs(middle).max()
+        self.floor: float = storage + max(epsilon, _LEAST_NOISE) * self.extent
+        self.patches: list[Patch] = []
+        self.labels = np.full(count, -1)
+        self.distances = np.full(count, np.inf)
+
+    def labelled(self) -> Indices:
+        """Each point's label, after all rounds."""
+        fruitless_thinning = None
+        for turn, thinning in enumerate(_THINNING):
+            if thinning == fruitless_thinning:
+                continue
+            unlabelled = np.flatnonzero(self.labels < 0)
+            sample = _even_sample(self.points, unlabelled, self.extent, thinning)
+            if len(sample) < FEWEST:
+                break
+            neighbourhoods = Neighbourhoods(sample)
+            if turn == 0:
+                step = _stored_step(sample, np.median(neighbourhoods.reaches))
+                self.floor = max(self.floor, step / _STEP_IN_NOISE)
+            fresh = list(neighbourhoods.patches(self.floor))
+            if thinning > 1:
+                fresh = self._without_rough(fresh)
+            changed = self._add(fresh)
+            for label in changed:
+                self._claim_points(label)
+            if not changed:
+                fruitless_thinning = thinning
+        return self.labels
+
+    def _without_rough(self, fresh: list[Patch]) -> list[Patch]:
+        if not self.patches:
+            return fresh
+        usual = max(float(np.median([patch.face.noise for patch in self.patches])), self.floor)
+        return [patch for patch in fresh if patch.face.noise < _ROUGHEST * usual]
+
+    def _add(self, fresh: list[Patch]) -> list[int]:
+        """Adds one round's patches, the largest first. Gives the labels of the planes that grew."""
+        late = bool(self.patches)
+        largest_first = sorted(fresh, key=lambda patch: -len(patch.reaches))
+        labels = [self._place(patch, late) for patch in largest_first]
+        return sorted({label for label in labels if label is not None})
+
+    def _place(self, patch: Patch, late: bool) -> int | None:
+        """Joins a patch to the plane that it lies in, or adds it as a new one. Gives its label.
+
+        A patch is `late` if an earlier round found planes. It may then be no more than the points
+        that one of them left, and gets no label.
+        """
+        face = patch.face
+        offsets = [known.face.rms(face.points) / self._noise(known.face) for known in self.patches]
+        least = min(offsets, default=np.inf)
+        if least < _APART:
+            label = offsets.index(least)
+            known = self.patches[label]
+            joint = Face.of(np.vstack([known.face.points, face.points]))
+            roughening = max(
+                joint.rms(each.points) / self._noise(each) for each in (known.face, face)
             )
+            if least < _COPLANAR or (not late and roughening < _JOINT_NOISE):
+                self.patches[label] = Patch(joint, np.append(known.reaches, patch.reaches))
+                return label
+            if late:
+                return None
+        self.patches.append(patch)
+        return len(self.patches) - 1
+
+    def _claim_points(self, label: int) -> None:
+        """Labels the points on a patch, unless they are nearer to the plane that they have."""
+        patch = self.patches[label]
+        distances = np.abs(patch.face.heights(self.points))
+        rows = np.flatnonzero(distances < BAND * self._noise(patch.face))
+        rows = _within_reach(patch, self.points, rows)
+        nearer = distances[rows] < self.distances[rows]
+        rows = rows[nearer | (self.labels[rows] == label)]
+        self.labels[rows] = label
+        self.distances[rows] = distances[rows]
+
+    def _noise(self, face: Face) -> float:
+        return max(face.noise, self.floor)
+
+
+def _within_reach(patch: Patch, points: Floats, rows: Indices) -> Indices:
+    """The rows whose points lie among the patch's own, and not elsewhere in its plane."""
+    tree = scipy.spatial.KDTree(patch.face.points, balanced_tree=False)
+    # The tree answers with the index after the last for a point that has no neighbour.
+    reaches = _BEYOND_REACH * np.append(patch.reaches, 0.0)
+    farthest = reaches.max()
+
+    def job(part: slice) -> Indices:
+        some = rows[part]
+        distances, nearest = tree.query(
+            points[some], eps=_ROUGH_SEARCH, distance_upper_bound=farthest
         )
-    )
-    floor, excess = storage + max(epsilon, 1e-12) * scene, np.full(len(points), np.inf)
-    exhausted = 0
-    for turn, thinning in enumerate(_THINNING):
-        if thinning == exhausted:
-            continue
-        left = np.flatnonzero(labels < 0)
-        if len(sample := _even_sample(points, left, scene, thinning)) < FEWEST:
-            break
-        neighbourhoods, known = Neighbourhoods(sample), sum(len(each.reaches) for each in patches)
-        if not turn:
-            floor = max(floor, _stored_step(sample, np.median(neighbourhoods.reaches)) / 3)
-        fresh = [_Patch(*found) for found in neighbourhoods.faces(floor)]
-        if thinning > 1 and patches:
-            usual = max(float(np.median([each.face.noise for each in patches])), floor)
-            fresh = [each for each in fresh if each.face.noise < _ROUGHEST * usual]
-        touched = {
-            _placed(patch, patches, floor, bool(known))
-            for patch in sorted(fresh, key=lambda each: -len(each.reaches))
-        }
-        for label in sorted(touched - {-1}):
-            rows, sizes = _near(patches[label], points, floor)
-            nearer = (sizes < excess[rows]) | (labels[rows] == label)
-            labels[rows[nearer]], excess[rows[nearer]] = label, sizes[nearer]
-        if sum(len(each.reaches) for each in patches) == known:
-            exhausted = thinning
-    return labels
+        within: Indices = some[distances < reaches[nearest]]
+        return within
+
+    parts = in_parallel(job, even_slices(len(rows), _JOB))
+    return np.concatenate([np.empty(0, np.intp), *parts])
 
 
-def _even_sample(points: Floats, rows: Indices, scene: float, thinning: int) -> Floats:
-    """One of these points from each cell of a grid, which evens out density and duplicates."""
-    rows = np.random.default_rng(0).choice(rows, min(len(rows), 12 * _SAMPLE), replace=False)
-    some, size = points[rows], (scene or 1.0) / 200
-    for _ in range(9):
-        cells = np.floor(np.clip(some / size, -1e15, 1e15) + 0.5).astype(np.int64) @ [
-            2**42 + 15,
-            2**21 + 17,
-            1,
-        ]
-        kept = np.unique(cells, return_index=True)[1]
-        wanted = min(_SAMPLE, 0.7 * len(rows)) if len(rows) > _SAMPLE / 10 else len(rows)
-        wanted /= thinning
-        if 0.7 * wanted <= len(kept) <= 1.4 * wanted:
+def _even_sample(points: Floats, rows: Indices, extent: float, thinning: int) -> Floats:
+    """One point of these rows from each cell of a grid, which evens out density and duplicates."""
+    # In random order, so that the first point in a cell is not always at the same side of it.
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), _CANDIDATES), replace=False)
+    candidates = points[rows]
+    wanted: float = len(rows)
+    if wanted > _ALL_UP_TO:
+        wanted = min(_SAMPLE, _MOST_SHARE * wanted)
+    wanted /= thinning
+    cell_size = (extent or 1.0) / _FIRST_CELLS
+    for _ in range(_GRID_TRIALS):
+        cells = np.floor(np.clip(candidates / cell_size, -_FARTHEST_CELL, _FARTHEST_CELL) + 0.5)
+        _, kept = np.unique(cells.astype(np.int64) @ _CELL_HASH, return_index=True)
+        if _TOO_FEW * wanted <= len(kept) <= _TOO_MANY * wanted:
             break
-        size *= np.clip(np.sqrt(len(kept) / max(wanted, 1)), 0.25, 4) ** 1.2
-    return some[kept]
+        resizing = np.sqrt(len(kept) / max(wanted, 1))
+        cell_size *= np.clip(resizing, 1 / _MOST_RESIZING, _MOST_RESIZING) ** _OVERSHOOT
+    return candidates[kept]
 
 
 def _stored_step(sample: Floats, reach: float) -> float:
-    """The step to which coordinates were rounded, unless it is that of a grid of points."""
-    gaps = np.diff(np.sort(sample, axis=0), axis=0)
-    step = float(gaps[gaps > 1e-9 * reach].min(initial=np.inf))
-    return step if step < reach / 6 else 0.0
-
-
-def _placed(patch: _Patch, patches: list[_Patch], floor: float, late: bool) -> int:
-    """Adds a patch to the plane that it lies in, or as a new one. Gives its label, or −1."""
-    own = patch.face
-    distances = [
-        np.sqrt(np.mean(known.heights(own.points) ** 2)) / max(known.noise, floor)
-        for known, _ in patches
-    ]
-    if distances and (least := min(distances)) < _APART:
-        known, reaches = patches[label := distances.index(least)]
-        both = Face.of(np.vstack([known.points, own.points]))
-        parts = (
-            np.sqrt(np.mean(both.heights(each.points) ** 2)) / max(each.noise, floor)
-            for each in (known, own)
-        )
-        if least < _COPLANAR or (not late and max(parts) < 1.3):
-            patches[label] = _Patch(both, np.append(reaches, patch.reaches))
-            return label
-        if late:
-            return -1
-    patches.append(patch)
-    return len(patches) - 1
-
-
-def _near(patch: _Patch, points: Floats, floor: float) -> tuple[Indices, Floats]:
-    """The points within a patch's noise and among its own, and their distances."""
-    face, noise = patch.face, max(patch.face.noise, floor)
-    sizes = np.abs(face.heights(points))
-    rows = np.flatnonzero(sizes < BAND * noise)
-    tree, reaches = (
-        scipy.spatial.KDTree(face.points, balanced_tree=False),
-        np.append(patch.reaches, 0.0),
-    )
-
-    def within(part: slice) -> Indices:
-        distances, nearest = tree.query(
-            points[rows[part]], eps=0.5, distance_upper_bound=1.2 * reaches.max()
-        )
-        kept: Indices = rows[part][distances < 1.2 * reaches[nearest]]
-        return kept
-
-    rows = np.concatenate([rows[:0], *in_parallel(within, even_slices(len(rows), 2**14))])
-    return rows, sizes[rows]
+    """The step to which coordinates were rounded, or 0. `reach` is a neighbourhood's radius."""
+    differences = np.diff(np.sort(sample, axis=0), axis=0)
+    step = float(differences[differences > _SAME_VALUE * reach].min(initial=np.inf))
+    return step if step < reach / _STEPS_IN_REACH else 0.0

@@ -1,9 +1,8 @@
-"""`fit_planes` and `local_planes`. A row of the results is as `kernels.fit_plane` writes it."""
+"""Many small plane fits at once: one for each set of points, or for each neighbourhood."""
 
 import re
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +12,7 @@ from closefit.errors import ClosefitError, listing, option, too_large_to_square
 from closefit.inputs import open_source, with_missing_rule
 from closefit.runtime.compiling import Kernel
 from closefit.runtime.threads import run_all
+from closefit.sources import Block
 from closefit.sources.arrays import ArraySource, as_numbers
 from closefit.sources.columns import choose, names_in
 from closefit.sources.pairing import labels_in, with_labels
@@ -24,9 +24,21 @@ from .kd_tree import fit_neighbourhoods, split_nodes
 from .kernels import fit_runs
 from .result import Planes
 
+# The columns of the matrix of results, in which `kernels.fit_plane` writes a row for each plane.
+_MEAN = slice(0, 3)
+_NORMAL = slice(3, 6)
+_VARIANCES = slice(6, 9)
+_COUNT = 9
+_RESULT_WIDTH = 10
+
+_LARGEST = 1e150
+"""Beyond this, squared distances between points overflow."""
 _LEAF = 24
+"""The most points in a leaf of the k-d tree: about one neighbourhood."""
 _JOB = 2**14
+"""The planes in one thread's job."""
 _SHARED_LEVELS = 4
+"""The levels of the tree that are split one by one. Below them, each job takes a whole subtree."""
 _HANDFUL = 2000
 """Up to so many points in all planes, Python is done long before Numba would have loaded."""
 
@@ -62,23 +74,23 @@ def fit_planes(
     if groups is None:
         table, starts = _stacked(points)
         source = with_missing_rule(coordinates(table, columns, exclude), missing)
-        rows, names = source.gather().values, None
+        rows = source.gather().values
+        names = None
     else:
         table = open_source(points)
-        own = [groups] if isinstance(groups, str) and groups in table.columns else []
-        source = with_missing_rule(
-            coordinates(table, columns, names_in(table, exclude) + own), missing
-        )
+        excluded = names_in(table, exclude)
+        if isinstance(groups, str) and groups in table.columns:
+            excluded = [*excluded, groups]
+        source = with_missing_rule(coordinates(table, columns, excluded), missing)
         block = with_labels(source, groups).gather().finite()
         order, starts, names = grouped(labels_in(block))
         rows = block.values[order]
     results = _planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
+    normals = results[:, _NORMAL]
     # Infinity shows only as an invalid plane, so sound data is not searched for it.
-    if np.isnan(results[:, 3]).any() and (infinite := np.isinf(rows).any(axis=1)).any():
-        plane = np.searchsorted(starts, infinite.argmax(), "right") - 1
-        raise ClosefitError(f"set {plane} (counting from 0) has an infinite value. Correct it.")
-    rises = results[:, 3 + _up(source)]
-    results[rises < -WALL, 3:6] *= -1
+    if np.isnan(normals[:, 0]).any():
+        _refuse_infinity(rows, starts)
+    normals[normals[:, _up(source)] < -WALL] *= -1
     return _planes(source, results, names)
 
 
@@ -95,7 +107,8 @@ def local_planes(
     """Fits a plane to each point of a cloud and its neighbours (Hoppe and others, 1992).
 
     Args:
-        points: n points in three dimensions. One with a gap is no neighbour, and has no plane.
+        points: n points in three dimensions. One with a missing value is no neighbour, and has
+            no plane.
         k: The size of each neighbourhood.
         radius: Instead of `k`: take all points within this distance.
         viewpoint: Turn the normals toward this point, or toward one per point. By default they
@@ -117,41 +130,60 @@ def local_planes(
     """
     k = arguments.whole_number("k", k, 3)
     radius = 0.0 if radius is None else arguments.positive("radius", radius)
-    source = with_missing_rule(coordinates(table := open_source(points), columns, exclude), missing)
-    block = source.carrying(own := _own_normals(table) if viewpoint is None else []).gather()
-    eye = None if viewpoint is None else as_numbers(viewpoint, "the viewpoint")
-    if eye is not None and (eye.shape not in [(3,), (len(block), 3)] or not np.isfinite(eye).all()):
-        raise ClosefitError("a viewpoint is three finite numbers. Give one, or one for each point.")
+    table = open_source(points)
+    source = with_missing_rule(coordinates(table, columns, exclude), missing)
+    given_normals = _normal_columns(table) if viewpoint is None else []
+    block = source.carrying(given_normals).gather()
+    eye = _checked_viewpoint(viewpoint, len(block))
 
-    results = np.full((len(block), 10), np.nan)
-    results[:, 9] = 0
-    if len(complete := block.complete()):
-        cloud, rows = np.array(complete.values, np.float64, order="C"), complete.positions.copy()
-        if np.abs(cloud).max() > 1e150:
-            raise too_large_to_square()
-        _planes_of_neighbours(cloud, rows, min(k, len(cloud)), radius, _epsilon(source), results)
-    normals = results[:, 3:6]
-    if eye is not None:
-        normals[np.vecdot(normals, eye - block.floats()) < 0] *= -1
-    else:
+    results = _planes_of_neighbours(block, k, radius, _epsilon(source))
+    normals = results[:, _NORMAL]
+    if eye is None:
         normals *= signs_without_a_viewpoint(normals, _up(source))[:, None]
-    if own:
-        given = np.column_stack([as_numbers(cells, "the normals") for cells in block.labels])
-        normals[np.vecdot(normals, given) < 0] *= -1
+    else:
+        _turn_toward(normals, eye - block.floats())
+    if given_normals:
+        given = [as_numbers(cells, "the normals") for cells in block.labels]
+        _turn_toward(normals, np.column_stack(given))
     return _planes(source, results, None)
 
 
+def _refuse_infinity(rows: Array, starts: Indices) -> None:
+    infinite = np.isinf(rows).any(axis=1)
+    if infinite.any():
+        plane = np.searchsorted(starts, infinite.argmax(), "right") - 1
+        raise ClosefitError(f"set {plane} (counting from 0) has an infinite value. Correct it.")
+
+
+def _checked_viewpoint(viewpoint: ArrayLike | None, points: int) -> Array | None:
+    if viewpoint is None:
+        return None
+    eye = as_numbers(viewpoint, "the viewpoint")
+    if eye.shape not in [(3,), (points, 3)] or not np.isfinite(eye).all():
+        raise ClosefitError("a viewpoint is three finite numbers. Give one, or one for each point.")
+    return eye
+
+
+def _turn_toward(normals: Floats, directions: Floats) -> None:
+    """Reverses, in place, each normal that points away from its direction."""
+    normals[np.vecdot(normals, directions) < 0] *= -1
+
+
 def _up(source: Source) -> int:
-    return source.columns.index(compass_of(source.columns)[0][2])
+    """The position of the vertical coordinate among the columns."""
+    (_, _, up), _ = compass_of(source.columns)
+    return source.columns.index(up)
 
 
-def _own_normals(table: Source) -> list[str]:
-    """The columns of the normals that a table already has."""
-    names = {
-        re.sub(r"[\W_]", "", name).lower(): name for name in (*table.columns, *table.schema.labels)
-    }
-    spellings = ([prefix + letter for letter in "xyz"] for prefix in ("n", "normal"))
-    return next(([names[key] for key in keys] for keys in spellings if set(keys) <= set(names)), [])
+def _normal_columns(table: Source) -> list[str]:
+    """The names of the normals that a table already has, such as nx or Normal_X, or none."""
+    names = (*table.columns, *table.schema.labels)
+    by_key = {re.sub(r"[\W_]", "", name).lower(): name for name in names}
+    for prefix in "n", "normal":
+        keys = [prefix + letter for letter in "xyz"]
+        if all(key in by_key for key in keys):
+            return [by_key[key] for key in keys]
+    return []
 
 
 def _stacked(sets: Data) -> tuple[Source, Indices]:
@@ -174,19 +206,23 @@ def grouped(labels: list[object]) -> tuple[Indices, Indices, tuple[object, ...]]
     """The order that brings each group together, where each starts then, and their labels."""
     if not labels:
         raise no_rows()
-    number: dict[object, int] = {}
-    members = np.array([number.setdefault(label, len(number)) for label in labels])
-    return np.argsort(members, kind="stable"), np.cumsum([0, *np.bincount(members)]), tuple(number)
+    numbers: dict[object, int] = {}
+    members = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+    order = np.argsort(members, kind="stable")
+    starts = np.cumsum([0, *np.bincount(members)])
+    return order, starts, tuple(numbers)
 
 
 def coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
     """Three columns: those chosen, or else those named as coordinates."""
     source = choose(table, columns, exclude, least=3)
-    by_letter = {name.lower(): name for name in source.columns}
-    if columns is None and set("xyz") <= set(by_letter):
-        return choose(source, [by_letter[letter] for letter in "xyz"])
-    if columns is None and (named := by_coordinate_names(source)):
-        return named
+    if columns is None:
+        by_letter = {name.lower(): name for name in source.columns}
+        if set("xyz") <= set(by_letter):
+            return choose(source, [by_letter[letter] for letter in "xyz"])
+        named = by_coordinate_names(source)
+        if named:
+            return named
     if len(source.columns) != 3:
         raise ClosefitError(
             f"these planes need 3 coordinates, not {listing(source.columns)}. "
@@ -196,73 +232,88 @@ def coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
 
 
 def _epsilon(source: Source) -> float:
+    """The relative rounding of the coordinates."""
     return max(float(source.schema.epsilon.max()), 2 * EPSILON)
 
 
 def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) -> Planes:
-    counts = results[:, 9].astype(np.intp)
     return Planes(
-        source.columns,
-        results[:, :3],
-        results[:, 3:6],
-        results[:, 6:9],
-        counts,
-        groups,
-        source.schema.notes(),
+        columns=source.columns,
+        points=results[:, _MEAN],
+        normals=results[:, _NORMAL],
+        variances=results[:, _VARIANCES],
+        counts=results[:, _COUNT].astype(np.intp),
+        groups=groups,
+        notes=source.schema.notes(),
     )
 
 
-def _run(kernel: Kernel, points: int, *arguments: Any) -> None:
+def _run(kernel: Kernel, points: int, *arguments: object) -> None:
+    """Runs a kernel that will visit so many points, compiled only if that is worth the wait."""
+    function = kernel.interpreted if points <= _HANDFUL else kernel
     with np.errstate(all="ignore"):
-        (kernel.interpreted if points <= _HANDFUL else kernel)(*arguments)
+        function(*arguments)
 
 
 def _planes_of_runs(points: Array, starts: Indices, epsilon: float) -> Floats:
-    """The plane of the points from each start to the next."""
-    results = np.empty((len(starts) - 1, 10))
+    """The results for the points from each start to the next."""
+    results = np.empty((len(starts) - 1, _RESULT_WIDTH))
 
     def job(first: int) -> None:
         edges = starts[first : first + _JOB + 1]
         rows = points[edges[0] : edges[-1]].astype(np.float64, copy=False)
-        room = np.empty((np.diff(edges).max(), 3))
-        _run(
-            fit_runs,
-            len(points),
-            rows,
-            edges - edges[0],
-            epsilon,
-            room,
-            results[first : first + _JOB],
-        )
+        scratch = np.empty((np.diff(edges).max(), 3))
+        out = results[first : first + _JOB]
+        _run(fit_runs, len(points), rows, edges - edges[0], epsilon, scratch, out)
 
     run_all(job, range(0, len(results), _JOB))
     return results
 
 
-def _planes_of_neighbours(
-    points: Floats, rows: Indices, k: int, radius: float, epsilon: float, results: Floats
-) -> None:
-    """Writes each point's plane to its row of `results`. `points` and `rows` get reordered."""
-    visits = len(points) * (len(points) if radius else k)
-    levels = (len(points) // _LEAF).bit_length() + 1
-    spans, boxes = np.zeros((2**levels - 1, 2), np.int64), np.empty((2**levels - 1, 6))
-    spans[0, 1] = len(points)
-    tree = points, rows, spans, boxes
-    # Level by level at the top, and below that a whole subtree for each job.
-    shared = min(_SHARED_LEVELS, levels - 1)
-    for level in range(shared + 1):
-        depth = 1 if level < shared else levels - shared
-        run_all(
-            partial(_run, split_nodes, visits, *tree, depth),
-            range(2**level - 1, 2 ** (level + 1) - 1),
-        )
+def _planes_of_neighbours(block: Block, k: int, radius: float, epsilon: float) -> Floats:
+    """The results for each point's k nearest, or for those within a radius if that is not 0."""
+    results = np.full((len(block), _RESULT_WIDTH), np.nan)
+    results[:, _COUNT] = 0
+    complete = block.complete()
+    count = len(complete)
+    if not count:
+        return results
+    k = min(k, count)
+    visits = count * (count if radius else k)
+    levels = (count // _LEAF).bit_length() + 1
+    tree = _kd_tree(complete, levels, visits)
 
     def job(queries: tuple[int, int]) -> None:
         # Candidates are thinned once there are 2k, which a leaf may overshoot. Within a radius
         # every point may be one, and untouched memory costs nothing.
-        most = len(points) + 1 if radius else 2 * k + 4 * _LEAF
-        squares, found, moved = np.empty(most), np.empty(most, np.intp), np.empty((most, 3))
-        room = squares, found, moved, np.empty(2 * levels, np.intp)  # a node waits per level
-        _run(fit_neighbourhoods, visits, *tree, *queries, k, radius, epsilon, *room, results)
+        most = count + 1 if radius else 2 * k + 4 * _LEAF
+        squares = np.empty(most)
+        found = np.empty(most, np.intp)
+        moved = np.empty((most, 3))
+        waiting = np.empty(2 * levels, np.intp)  # a node waits per level
+        scratch = squares, found, moved, waiting
+        _run(fit_neighbourhoods, visits, *tree, *queries, k, radius, epsilon, *scratch, results)
 
-    run_all(job, pairwise([*range(0, len(points), _JOB), len(points)]))
+    run_all(job, pairwise([*range(0, count, _JOB), count]))
+    return results
+
+
+def _kd_tree(block: Block, levels: int, visits: int) -> tuple[Floats, Indices, Indices, Floats]:
+    """The points in the tree's order, their rows, and each node's span of points and its box."""
+    points = np.array(block.values, np.float64, order="C")
+    if np.abs(points).max() > _LARGEST:
+        raise too_large_to_square()
+    nodes = 2**levels - 1
+    spans = np.zeros((nodes, 2), np.int64)
+    spans[0, 1] = len(points)
+    tree = points, block.positions.copy(), spans, np.empty((nodes, 6))
+
+    def split(level: int, depth: int) -> None:
+        level_nodes = range(2**level - 1, 2 ** (level + 1) - 1)
+        run_all(partial(_run, split_nodes, visits, *tree, depth), level_nodes)
+
+    shared = min(_SHARED_LEVELS, levels - 1)
+    for level in range(shared):
+        split(level, depth=1)
+    split(shared, depth=levels - shared)
+    return tree

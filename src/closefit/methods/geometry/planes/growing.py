@@ -12,13 +12,42 @@ from closefit.runtime.threads import in_parallel
 from closefit.sources import even_slices
 from closefit.types import Floats, Indices, Mask
 
-NEIGHBOURS, FEWEST = 16, 30
+FEWEST = 30
+"""The fewest points of a plane."""
 BAND = 3.5
 """A face takes in the points within so many times its noise."""
-_AGREEING = math.cos(math.radians(25))
-_BOWED = 0.025
+
+_NEIGHBOURS = 16
+"""The points in a neighbourhood, its own among them."""
+_JOB = 4096
+"""The neighbourhoods in one thread's job."""
 _THIN, _WIDE = 0.3, 0.25
-"""A seed's least spread is below the first share of its next, and that above the second."""
+"""A seed's least spread is below the first share of its middle one, and its middle spread is above
+the second share of its greatest."""
+_TINY = 1e-300
+"""Stands for a spread of zero in a divisor."""
+
+_AGREEING = math.cos(math.radians(25))
+"""A point joins a face only if its own normal is within 25° of the face's."""
+_REGROWTHS, _LEAST_GROWTH = 12, 1.02
+"""A face is refitted and grown again at most so often, while it grows by this factor."""
+_FIRST_GROWTH, _LATER_GROWTH = 4, 6
+"""How many times a face may grow before it is refitted."""
+_SMOOTHEST, _ROUGHEST = 0.7, 2.5
+"""Bounds on a face's noise, as multiples of its neighbourhoods'. A seed is the flattest partly by
+chance, and a face may be rougher than its parts."""
+_THIN_FACE, _LEAST_SEEDS = 0.15, 0.3
+"""A face's noise is below the first share of its width, and the second share of it are seeds."""
+
+_BOWED = 0.025
+"""A face that bends by more than this share of its width is curved."""
+_FOR_BEND, _BEND_DEGREE = 2000, 3
+"""The bend is that of a polynomial of this degree, through at most so many points."""
+_SLIGHT_BEND, _CHANCE_BEND = 0.05, 25
+"""No bend counts that explains less than this share of the variance, and so many points' worth."""
+_WIDER_BAND, _WIDER_POINTS, _LEAST_WIDENING = 30, 20, 1.5
+"""To see whether a bend goes on, a face grows in so many times its band, to at most so many times
+its points. It has to grow by the last factor."""
 
 
 class Face(NamedTuple):
@@ -31,100 +60,153 @@ class Face(NamedTuple):
 
     @classmethod
     def of(cls, points: Floats) -> Self:
-        moved = points - (origin := points.mean(axis=0))
-        axes = np.linalg.eigh(moved.T @ moved)[1].T[::-1]
-        return cls(
-            points,
-            origin,
-            axes,
-            np.sqrt(np.square(moved @ axes.T).sum(axis=0) / max(len(points) - 3, 1)),
-        )
+        origin = points.mean(axis=0)
+        moved = points - origin
+        axes = np.linalg.eigh(moved.T @ moved).eigenvectors.T[::-1]
+        squares = np.square(moved @ axes.T).sum(axis=0)
+        return cls(points, origin, axes, np.sqrt(squares / max(len(points) - 3, 1)))
+
+    @property
+    def normal(self) -> Floats:
+        normal: Floats = self.axes[2]
+        return normal
+
+    @property
+    def width(self) -> float:
+        """The standard deviation along the shorter axis in the plane."""
+        return float(self.spreads[1])
 
     @property
     def noise(self) -> float:
+        """The standard deviation along the normal."""
         return float(self.spreads[2])
 
     def heights(self, points: Floats) -> Floats:
-        heights: Floats = points @ self.axes[2] - self.origin @ self.axes[2]
+        """The signed distances of any points from the plane."""
+        heights: Floats = points @ self.normal - self.origin @ self.normal
         return heights
 
-    @property
+    def rms(self, points: Floats) -> float:
+        """The root mean square distance of any points from the plane."""
+        return math.sqrt(np.mean(self.heights(points) ** 2))
+
     def bend(self) -> float:
         """The RMS of a cubic through the points over their width, or 0 if that explains little."""
-        points = self.points[:: len(self.points) // 2000 + 1]
-        u, v, heights = ((points - self.origin) @ self.axes.T).T
-        u, v = u / self.spreads[0], v / self.spreads[1]
-        terms = np.column_stack([u**i * v**j for i, j in product(range(4), repeat=2) if i + j < 4])
-        bend = np.mean((terms @ np.linalg.lstsq(terms, heights)[0]) ** 2)
-        plain = bend <= (0.05 + 25 / len(points)) * np.mean(heights**2)
-        return 0.0 if plain else math.sqrt(bend) / self.spreads[1]
+        points = self.points[:: len(self.points) // _FOR_BEND + 1]
+        along, across, heights = ((points - self.origin) @ self.axes.T).T
+        u = along / self.spreads[0]
+        v = across / self.width
+        powers = product(range(_BEND_DEGREE + 1), repeat=2)
+        terms = np.column_stack([u**i * v**j for i, j in powers if i + j <= _BEND_DEGREE])
+        explained = np.mean((terms @ np.linalg.lstsq(terms, heights)[0]) ** 2)
+        if explained <= (_SLIGHT_BEND + _CHANCE_BEND / len(points)) * np.mean(heights**2):
+            return 0.0
+        return math.sqrt(explained) / self.width
+
+
+class Patch(NamedTuple):
+    """A face, and the radius of the neighbourhood of each of its points."""
+
+    face: Face
+    reaches: Floats
 
 
 class Neighbourhoods:
-    """The nearest points to each of some distinct points, and their plane."""
+    """The nearest points to each of n distinct points, and their plane.
+
+    Attributes:
+        points: (n, 3)
+        near: (n, 16) The positions of each point's neighbours.
+        reaches: (n,) The distance to the farthest of them.
+        normals: (n, 3) The normal of their plane.
+        noise: (n,) Their standard deviation along that normal.
+        is_seed: (n,) Whether they are thin and wide enough to start a face.
+    """
 
     def __init__(self, points: Floats) -> None:
-        self.points, tree = points, scipy.spatial.KDTree(points, balanced_tree=False)
+        tree = scipy.spatial.KDTree(points, balanced_tree=False)
 
         def measure(rows: slice) -> tuple[Indices, Floats, Floats, Floats]:
-            distances, near = tree.query(points[rows], NEIGHBOURS)
+            distances, near = tree.query(points[rows], _NEIGHBOURS)
             moved = points[near]
             moved -= moved.mean(axis=1, keepdims=True)
-            variances, axes = np.linalg.eigh(moved.mT @ moved / (NEIGHBOURS - 3))
+            variances, axes = np.linalg.eigh(moved.mT @ moved / (_NEIGHBOURS - 3))
             return near, distances[:, -1], np.sqrt(np.abs(variances)), axes[:, :, 0]
 
-        parts = zip(*in_parallel(measure, even_slices(len(points), 4096)), strict=True)
+        parts = zip(*in_parallel(measure, even_slices(len(points), _JOB)), strict=True)
+        self.points = points
         self.near, self.reaches, spreads, self.normals = map(np.concatenate, parts)
         self.noise, middle, longest = spreads.T
         self.is_seed = (self.noise < _THIN * middle) & (middle > _WIDE * longest)
-        self._order = np.argsort(self.noise / np.maximum(middle, 1e-300), kind="stable")
+        flattest_first = np.argsort(self.noise / np.maximum(middle, _TINY), kind="stable")
+        self._seeds = flattest_first[self.is_seed[flattest_first]]
 
-    def faces(self, floor: float) -> Iterator[tuple[Face, Floats]]:
-        """Each, with the reach of its points. `floor` is the noise of rounding."""
-        free, untried = np.ones(len(self.points), bool), self.is_seed.copy()
-        for seed in self._order[self.is_seed[self._order]].tolist():
+    def patches(self, floor: float) -> Iterator[Patch]:
+        """The flat faces, which share no point. `floor` is the noise of rounding."""
+        free = np.ones(len(self.points), bool)
+        untried = self.is_seed.copy()
+        for seed in self._seeds.tolist():
             if not untried[seed]:
                 continue
             members = self._grown(seed, free, floor)
-            untried[members] = untried[self.near[seed]] = False
+            untried[members] = False
+            untried[self.near[seed]] = False
             if len(members) < FEWEST:
                 continue
             face = Face.of(self.points[members])
-            thin = face.noise < 0.15 * face.spreads[1] and self.is_seed[members].mean() > 0.3
-            if thin and (face.noise <= floor or not self._is_curved(face, members, free)):
-                free[members] = False
-                yield face, self.reaches[members]
+            if not self._is_thin(face, members):
+                continue
+            if face.noise > floor and self._is_curved(face, members, free):
+                continue
+            free[members] = False
+            yield Patch(face, self.reaches[members])
+
+    def _is_thin(self, face: Face, members: Indices) -> bool:
+        return face.noise < _THIN_FACE * face.width and self.is_seed[members].mean() > _LEAST_SEEDS
 
     def _is_curved(self, face: Face, members: Indices, free: Mask) -> bool:
         """A real wall bows a little, but a patch of a hill goes on bending beyond its edge."""
-        if not 0 < (bend := face.bend) < _BOWED:
-            return bend > 0
-        wider = self._flooded(members, free, face, 30 * BAND * face.noise, 20 * len(members))
-        return len(wider) > 1.5 * len(members) and Face.of(self.points[wider]).bend > _BOWED
+        bend = face.bend()
+        if bend == 0:
+            return False
+        if bend >= _BOWED:
+            return True
+        band = _WIDER_BAND * BAND * face.noise
+        wider = self._flooded(members, free, face, band, most=_WIDER_POINTS * len(members))
+        if len(wider) <= _LEAST_WIDENING * len(members):
+            return False
+        return Face.of(self.points[wider]).bend() > _BOWED
 
     def _grown(self, seed: int, free: Mask, floor: float) -> Indices:
         """Grows from neighbour to neighbour, and starts again whenever the plane has improved."""
-        members: Indices = self.near[seed][free[self.near[seed]]]
-        if len(members) < NEIGHBOURS / 2:
+        neighbours = self.near[seed]
+        members: Indices = neighbours[free[neighbours]]
+        if len(members) < _NEIGHBOURS / 2:
             return members[:0]
-        most = 4 * NEIGHBOURS
-        for _ in range(12):
+        most = _FIRST_GROWTH * _NEIGHBOURS
+        for _ in range(_REGROWTHS):
             face = Face.of(self.points[members])
-            # The seed is the flattest by chance too, and a face may be rougher than its parts.
             typical = np.median(self.noise[members])
-            band = BAND * max(np.clip(face.noise, 0.7 * typical, 2.5 * typical), floor)
-            before, members = len(members), self._flooded(members, free, face, band, most)
-            if len(members) < NEIGHBOURS / 2 or len(members) <= 1.02 * before:
+            noise = np.clip(face.noise, _SMOOTHEST * typical, _ROUGHEST * typical)
+            before = len(members)
+            members = self._flooded(members, free, face, BAND * max(noise, floor), most)
+            if len(members) < _NEIGHBOURS / 2 or len(members) <= _LEAST_GROWTH * before:
                 break
-            most = 6 * len(members)
+            most = _LATER_GROWTH * len(members)
         return members
 
     def _flooded(self, front: Indices, free: Mask, face: Face, band: float, most: int) -> Indices:
-        unseen, found, count = free.copy(), [], 0
+        """The free points on a face that neighbours link to `front`, until there are `most`."""
+        unseen = free.copy()
+        found = []
+        count = 0
         while len(front) and count < most:
             unseen[front] = False
-            agree = np.abs(self.normals[front] @ face.axes[2]) > _AGREEING
-            found.append(front := front[agree & (np.abs(face.heights(self.points[front])) < band)])
-            count, further = count + len(front), self.near[front].ravel()
+            agree = np.abs(self.normals[front] @ face.normal) > _AGREEING
+            in_band = np.abs(face.heights(self.points[front])) < band
+            joined = front[agree & in_band]
+            found.append(joined)
+            count += len(joined)
+            further = self.near[joined].ravel()
             front = np.unique(further[unseen[further]])
         return np.concatenate(found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -13,7 +14,14 @@ from closefit.types import Array, Data, FilePath, Floats, Indices, Mask
 from ...result import Result
 from .views.summary import planes_summary
 
-_FEATURES = ("linearity", "planarity", "sphericity", "surface_variation")
+Feature = Literal[
+    "nx", "ny", "nz", "variance_1", "variance_2", "variance_3", "linearity", "planarity",
+    "sphericity", "surface_variation", "count", "valid", "normals",
+]  # fmt: skip
+"""A column that `Planes.write` can add to a cloud. "normals" asks for the normals alone."""
+
+_NORMALS = ("nx", "ny", "nz")
+_SHAPE_FEATURES = ("linearity", "planarity", "sphericity", "surface_variation")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,7 +32,7 @@ class Planes(Result, kind="Planes"):
         columns: The names of the three coordinates.
         points: (p, 3) The mean of each plane's points.
         normals: (p, 3) Unit normals; NaN where the points define no plane.
-        variances: (p, 3) Over n − 1.
+        variances: (p, 3) λ1, λ2 and λ3, as sums of squares over n − 1.
         counts: (p,) The number of points in each fit.
         groups: Each plane's label, where there were labels.
         notes: What was guessed or left out in reading the data.
@@ -38,7 +46,7 @@ class Planes(Result, kind="Planes"):
     groups: tuple[object, ...] | None = None
     notes: tuple[str, ...] = ()
 
-    derived = ("valid", "rms", *_FEATURES)
+    derived = ("valid", "rms", *_SHAPE_FEATURES)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -55,25 +63,27 @@ class Planes(Result, kind="Planes"):
 
     @property
     def linearity(self) -> Floats:
-        """(p,) (λ1 − λ2) / λ1"""
+        """(p,) (λ1 − λ2) / λ1, which is near 1 where the points lie along a line."""
         return (self.variances[:, 0] - self.variances[:, 1]) / nonzero(self.variances[:, 0])
 
     @property
     def planarity(self) -> Floats:
-        """(p,) (λ2 − λ3) / λ1"""
+        """(p,) (λ2 − λ3) / λ1, which is near 1 where the points spread evenly in a plane."""
         return (self.variances[:, 1] - self.variances[:, 2]) / nonzero(self.variances[:, 0])
 
     @property
     def sphericity(self) -> Floats:
-        """(p,) λ3 / λ1"""
+        """(p,) λ3 / λ1, which is near 1 where the points spread alike in all directions."""
         return self.variances[:, 2] / nonzero(self.variances[:, 0])
 
     @property
     def surface_variation(self) -> Floats:
-        """(p,) λ3 / (λ1 + λ2 + λ3)"""
+        """(p,) λ3 / (λ1 + λ2 + λ3), from 0 on a plane to 1/3. It grows with curvature."""
         return self.variances[:, 2] / nonzero(self.variances.sum(axis=1))
 
-    def write(self, files: Data, out: FilePath, features: str | Sequence[str] | None = None) -> str:
+    def write(
+        self, files: Data, out: FilePath, features: Feature | Sequence[Feature] | None = None
+    ) -> str:
         """Writes the cloud of `local_planes` with each point's plane, and says what it wrote.
 
         Args:
@@ -84,21 +94,18 @@ class Planes(Result, kind="Planes"):
         from closefit.files.export import write_points
 
         added: dict[str, Array] = {
-            **dict(zip(["nx", "ny", "nz"], self.normals.T, strict=True)),
+            **dict(zip(_NORMALS, self.normals.T, strict=True)),
             **{f"variance_{j}": values for j, values in enumerate(self.variances.T, 1)},
-            **{name: getattr(self, name) for name in _FEATURES},
+            **{name: getattr(self, name) for name in _SHAPE_FEATURES},
             "count": self.counts.astype(np.uint32),
             "valid": self.valid.astype(np.uint8),
         }
         if features is not None:
             wanted = [features] if isinstance(features, str) else list(features)
             for name in wanted:
-                arguments.one_of("features", name, [*added, "normals"])
-            added = {
-                name: values
-                for name, values in added.items()
-                if name in ["nx", "ny", "nz", *wanted]
-            }
+                arguments.one_of("features", name, get_args(Feature))
+            kept = {*_NORMALS, *wanted}
+            added = {name: values for name, values in added.items() if name in kept}
         return write_points(open_file_source(files), self.columns, added, out)
 
     def _summary(self) -> Document:

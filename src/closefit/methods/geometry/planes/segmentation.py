@@ -23,8 +23,8 @@ class Segmentation(Reporting, kind="Segmentation"):
 
     Attributes:
         columns: The names of the three coordinates.
-        planes: The closest plane to each one's points, the largest first.
-        labels: (n,) The position of each point's plane, or −1 for none.
+        planes: A `Flat` fitted to the points of each plane, the largest first.
+        labels: (n,) The index in `planes` of each point's plane, or −1 for none.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -50,4 +50,5 @@ class Segmentation(Reporting, kind="Segmentation"):
         return segmentation_summary(self)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        return self._summary().report([self.plot(rows)] if rows else [], *attitudes(self))
+        charts = [self.plot(rows)] if rows else []
+        return self._summary().report(charts, *attitudes(self))

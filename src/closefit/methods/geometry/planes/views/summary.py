@@ -13,23 +13,28 @@ if TYPE_CHECKING:
     from ..segmentation import Segmentation
 
 _LEVEL = 3
+"""A plane that dips by fewer degrees is called level."""
+_UNNAMED_SHOWN = 5
+"""Sets without labels may be millions of neighbourhoods, of which a few show the form."""
+_SURE_SLOPE = 3
+"""A slope has a bearing if it is more than so many standard errors."""
 
 
 def planes_summary(planes: "Planes") -> Document:
-    valid, rms = planes.valid, planes.rms
-    names = planes.groups[:MOST_ROWS] if planes.groups else range(min(len(planes), 5))
-    rows = [
-        [
-            str(name),
-            f"{planes.counts[i]:,}",
-            *(fixed(c, 8) if valid[i] else "-" for c in planes.normals[i]),
-            number(rms[i], 4) if valid[i] else "-",
-        ]
-        for i, name in enumerate(names)
-    ]
+    """A table of the first planes' normals and RMS distances."""
+    valid = planes.valid
+    rms = planes.rms
+    names = planes.groups or range(min(len(planes), _UNNAMED_SHOWN))
+    rows = []
+    for i, name in enumerate(names[:MOST_ROWS]):
+        figures = ["-"] * 4
+        if valid[i]:
+            figures = [*(fixed(c, 8) for c in planes.normals[i]), number(rms[i], 4)]
+        rows.append([str(name), f"{planes.counts[i]:,}", *figures])
     header = ["", "points", *(f"normal {name}" for name in planes.columns), "RMS distance"]
     parts: list[Part] = [Grid(header, rows, first_of("Planes", len(rows), len(planes)))]
-    if invalid := int(np.count_nonzero(~valid)):
+    invalid = int(np.count_nonzero(~valid))
+    if invalid:
         parts.append(
             f"{counted(invalid, 'defines', 'define')} no plane: too few, collinear or tied."
         )
@@ -37,54 +42,53 @@ def planes_summary(planes: "Planes") -> Document:
 
 
 def segmentation_summary(found: "Segmentation") -> Document:
-    rows = [
-        [
-            str(i),
-            f"{plane.n:,}",
-            fixed(plane.dip, 2),
-            fixed(plane.dip_direction, 1) if _has_bearing(plane) else "-",
-            "-" if np.isnan(plane.lean) else fixed(plane.lean, 1),
-            number(plane.rms, 3),
-            *(number(c, 9) for c in plane.point),
-        ]
-        for i, plane in enumerate(found.planes[:MOST_ROWS])
-    ]
-    header = [
-        "label",
-        "points",
-        "dip, °",
-        "toward, °",
-        "lean, mm/m",
-        "RMS",
-        *(f"mean {name}" for name in found.columns),
-    ]
-    parts: list[Part] = [
-        Grid(header, rows, first_of("Planes", len(rows), len(found.planes)))
-    ] * bool(rows)
-    parts.append(f"On no plane: {counted(int((found.labels < 0).sum()), 'point')}.")
-    if found.planes and not found.planes[0].has_north:
+    """A table of each plane's size, attitude and place."""
+    points = counted(len(found.labels), "point")
+    unlabelled = f"On no plane: {counted(int((found.labels < 0).sum()), 'point')}."
+    if not found.planes:
+        return Document(f"No plane among {points}", [unlabelled])
+    header = ["label", "points", "dip, °", "toward, °", "lean, mm/m", "RMS"]
+    header += [f"mean {name}" for name in found.columns]
+    rows = [[str(i), *_cells(plane)] for i, plane in enumerate(found.planes[:MOST_ROWS])]
+    table = Grid(header, rows, first_of("Planes", len(rows), len(found.planes)))
+    parts: list[Part] = [table, unlabelled]
+    if not found.planes[0].has_north:
         parts.append(f"For bearings, say which column is north, as with {option('axes', 'NEU')}.")
-    count = counted(len(found.planes), "plane") if found.planes else "No plane"
-    return Document(f"{count} among {counted(len(found.labels), 'point')}", parts)
+    return Document(f"{counted(len(found.planes), 'plane')} among {points}", parts)
 
 
-def attitudes(found: "Segmentation") -> list[str]:
-    """Which planes are level, upright and sloping, and the wall that is most out of plumb."""
-    leans = {i: p.lean for i, p in enumerate(found.planes) if not np.isnan(p.lean)}
-    level = [i for i, plane in enumerate(found.planes) if plane.dip < _LEVEL]
-    sloping = [i for i in range(len(found.planes)) if i not in leans and i not in level]
-    kinds = {f"Level, to within {_LEVEL}°": level, "Walls": list(leans), "Sloping": sloping}
-    sentences = [
-        f"{kind}: {'planes' if own[1:] else 'plane'} {', '.join(map(str, own[:MOST_ROWS]))}."
-        for kind, own in kinds.items()
-        if own
+def _cells(plane: Flat) -> list[str]:
+    return [
+        f"{plane.n:,}",
+        fixed(plane.dip, 2),
+        fixed(plane.dip_direction, 1) if _has_bearing(plane) else "-",
+        "-" if np.isnan(plane.lean) else fixed(plane.lean, 1),
+        number(plane.rms, 3),
+        *(number(c, 9) for c in plane.point),
     ]
-    if leans:
-        most = max(leans, key=lambda i: leans[i])
-        sentences.append(f"Of the walls, plane {most} leans most: {fixed(leans[most], 1)} mm/m.")
-    return [" ".join(sentences)] * bool(sentences)
 
 
 def _has_bearing(plane: Flat) -> bool:
-    """A floor that is level within its errors has none."""
-    return not np.isnan(plane.dip_direction) and plane.slope > 3 * plane.angle_error
+    """False for a floor that is level within its errors."""
+    return not np.isnan(plane.dip_direction) and plane.slope > _SURE_SLOPE * plane.angle_error
+
+
+def attitudes(found: "Segmentation") -> list[str]:
+    """A paragraph on which planes are level, upright and sloping, and which wall leans most."""
+    if not found.planes:
+        return []
+    leans = {i: plane.lean for i, plane in enumerate(found.planes) if not np.isnan(plane.lean)}
+    level = [i for i, plane in enumerate(found.planes) if plane.dip < _LEVEL]
+    sloping = [i for i in range(len(found.planes)) if i not in leans and i not in level]
+    kinds = {f"Level, to within {_LEVEL}°": level, "Walls": list(leans), "Sloping": sloping}
+    sentences = [f"{kind}: {_listed(labels)}." for kind, labels in kinds.items() if labels]
+    if leans:
+        most = max(leans, key=lambda i: leans[i])
+        sentences.append(f"Of the walls, plane {most} leans most: {fixed(leans[most], 1)} mm/m.")
+    return [" ".join(sentences)]
+
+
+def _listed(labels: list[int]) -> str:
+    if len(labels) == 1:
+        return f"plane {labels[0]}"
+    return f"planes {', '.join(map(str, labels[:MOST_ROWS]))}"

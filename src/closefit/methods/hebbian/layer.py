@@ -4,7 +4,8 @@ The layer finds the span of the leading components long before each neuron finds
 has a few spare neurons, and its components are read from the covariance within that span.
 """
 
-from dataclasses import dataclass, fields, replace
+import math
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
@@ -19,9 +20,24 @@ from closefit.types import Floats
 Rule = Literal["oja", "gha", "apex", "ccipca"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 
+_LARGEST_VALUE = 1e140
+"""Its square leaves a factor of 1e28 for sums over rows and columns before float64 overflows."""
+_NOISE = 1e-9
+"""Fills the directions that the first rows do not span. Relative to the rows, it is far above
+rounding and far below anything that a neuron could learn."""
+_DIVERGED = 1e12
+"""Every rule keeps the weights near unit length, unless a constant rate is too large."""
+
 
 class Schedule(NamedTuple):
-    """How a layer learns. `memory` may be infinite, and a `rate` of 0 sets itself."""
+    """How a layer learns.
+
+    Attributes:
+        rule: The Hebbian rule.
+        memory: About how many rows it remembers, which may be infinity.
+        rate: A constant gain, or 0 if the gain sets itself.
+        scaled: Whether each column is divided by its running standard deviation.
+    """
 
     rule: str
     memory: float
@@ -31,16 +47,16 @@ class Schedule(NamedTuple):
 
 @dataclass
 class Layer(Saved, kind="Layer"):
-    """p neurons on m inputs.
+    """A layer of p neurons on m inputs.
 
     Attributes:
         seen: The rows shown so far.
         moments: (4, m) An origin, the mean from there, the variance, and the recent mean square
             of each input.
-        weights: (p, m)
+        weights: (p, m) A row for each neuron.
         lateral: (p, p) APEX's inhibition of each neuron by the earlier ones.
         power: (p,) Each neuron's recent sum of squared outputs, whose inverse is its gain.
-        frame: (p, m) An orthonormal basis for the weights as they were a moment ago.
+        frame: (p, m) An orthonormal basis for the weights as they were at the last checkpoint.
         outputs: (p, p) The recent covariance in that frame.
     """
 
@@ -55,39 +71,51 @@ class Layer(Saved, kind="Layer"):
     @classmethod
     def started_on(cls, rows: Floats, neurons: int, scaled: bool, seed: int) -> Self:
         """A layer whose weights are the components of the first few rows."""
-        if np.abs(rows).max() > 1e140:
+        if np.abs(rows).max() > _LARGEST_VALUE:
             raise too_large_to_square()
-        centred = rows - rows[0]
+        origin = rows[0]
+        centred = rows - origin
         mean = centred.mean(axis=0)
         centred -= mean
         variance = np.square(centred).mean(axis=0)
         if scaled:
             centred /= nonzero(np.sqrt(variance))
-        singular, mixtures = symmetric_svd(centred @ centred.T)
-        # A trace of noise fills the directions that these rows do not span.
-        start = np.random.default_rng(seed).normal(0, 1e-9 * singular[0] or 1, (neurons, len(mean)))
-        start[: len(rows)] += mixtures[:neurons] @ centred
-        frame = orthonormal(start)
+        mean_square = np.square(centred).mean(axis=0)
+
+        frame = _leading_components(centred, neurons, seed)
         scores = centred @ frame.T
-        moments = np.array([rows[0], mean, variance, np.square(centred).mean(axis=0)])
-        outputs = scores.T @ scores
+        gram = scores.T @ scores
         return cls(
             seen=len(rows),
-            moments=moments,
+            moments=np.array([origin, mean, variance, mean_square]),
             weights=frame.copy(),
             lateral=np.zeros((neurons, neurons)),
-            power=outputs.diagonal() / 2,
+            power=gram.diagonal() / 2,  # row s of t keeps the weight s / t, which averages a half
             frame=frame,
-            outputs=outputs / len(rows),
+            outputs=gram / len(rows),
         )
+
+    @property
+    def total_variance(self) -> float:
+        """The recent variance of all inputs together."""
+        *_, mean_square = self.moments
+        return float(mean_square.sum())
 
     def copy(self) -> Self:
         """A layer that can learn on without changing this one."""
-        return replace(self, **{f.name: getattr(self, f.name).copy() for f in fields(self)[1:]})
+        return type(self)(
+            seen=self.seen,
+            moments=self.moments.copy(),
+            weights=self.weights.copy(),
+            lateral=self.lateral.copy(),
+            power=self.power.copy(),
+            frame=self.frame,  # replaced at a checkpoint, and never changed in place
+            outputs=self.outputs.copy(),
+        )
 
     def learn(self, rows: Floats, schedule: Schedule) -> bool:
-        """Shows the layer some rows. False if its weights blew up."""
-        from . import kernels
+        """Shows the layer some rows. Returns False if it diverged or overflowed."""
+        from . import kernels  # which loads LLVM
 
         (rule, memory, rate, scaled), (neurons, width) = schedule, self.weights.shape
         weights, frame, outputs = map(kernels.padded, [self.weights, self.frame, self.outputs])
@@ -98,18 +126,28 @@ class Layer(Saved, kind="Layer"):
         self.weights[:], self.outputs[:] = weights[:, :width], outputs[:, :neurons]
         self.seen += len(rows)
         sums = self.power.sum() + self.moments.sum()
-        return bool(np.abs(self.weights).max() < 1e12 and np.isfinite(sums))
+        return bool(np.abs(self.weights).max() < _DIVERGED and math.isfinite(sums))
 
     def reframe(self) -> None:
         """Moves the frame to the present weights, and the covariance with it."""
         filters = self.weights
-        if self.lateral.any():
+        if self.lateral.any():  # APEX's outputs are y = (I + A)⁻¹ W x
             filters = solve_triangular(self.lateral, filters, lower=True, unit_diagonal=True)
         frame = orthonormal(filters)
         turn = frame @ self.frame.T
-        self.frame, self.outputs = frame, turn @ self.outputs @ turn.T
+        self.frame = frame
+        self.outputs = turn @ self.outputs @ turn.T
 
     def components(self) -> tuple[Floats, Floats]:
         """The p standard deviations, descending, and their orthonormal directions."""
         deviations, rotation = symmetric_svd(self.outputs)
         return deviations, rotation @ self.frame
+
+
+def _leading_components(centred: Floats, count: int, seed: int) -> Floats:
+    """So many orthonormal rows: the components of a few rows, and then random directions."""
+    singular, mixtures = symmetric_svd(centred @ centred.T)
+    noise = _NOISE * singular[0] or 1.0
+    start = np.random.default_rng(seed).normal(0, noise, (count, centred.shape[1]))
+    start[: len(centred)] += mixtures[:count] @ centred
+    return orthonormal(start)

@@ -1,4 +1,4 @@
-"""A layer in training: its schedule of checkpoints, its learning curve and its error."""
+"""A layer in training: its checkpoints, its learning curve and its estimated error."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,20 +15,32 @@ from closefit.types import Floats
 from .layer import Layer, Schedule
 from .sketch import Sketch
 
+_CHECKPOINTS = 8
+"""The frame moves so many times within the rows that the layer remembers, to keep up with it."""
+_LEAST_INTERVAL = 8
+"""The least rows between checkpoints, since moving the frame costs as much as learning several."""
+_SNAPSHOT_INTERVAL = 0.4
+"""The share of the remembered rows between snapshots. The older of two is then 1.4 to 1.4² times
+earlier than the present, so it dates from about halfway through the training."""
 _LONGEST_CURVE = 1000
+"""Past so many points, every other one is dropped, so that memory stays bounded."""
+_ZERO_EIGENVALUE = 1e-14
+"""Below this share of the largest, an eigenvalue of a Gram matrix is rounding: some 50 ε."""
 
 
 @dataclass
 class Progress(Saved, kind="Progress"):
-    """Checkpoints fall on fixed row counts, so how the stream is cut changes nothing.
+    """A layer and the record of its training.
+
+    Checkpoints fall on fixed row counts, so how the stream is cut into blocks changes nothing.
 
     Attributes:
         layer: The neurons.
         checkpoint: The row count at which the frame moves next.
-        snapshots: (2, k, m) The components at two earlier times, which the error is told from.
+        snapshots: (2, k, m) The components at two earlier times, for estimating the error.
         snapshot_due: The row count at which the older of them is replaced.
-        curve: Rows seen, share of the variance captured and estimated error, per checkpoint.
-        sketch: Of all rows, for a learner that is not meant to forget.
+        curve: Rows seen, share of the variance captured and estimated error, at each snapshot.
+        sketch: A sketch of all rows, unless the learner is meant to forget.
     """
 
     layer: Layer
@@ -40,20 +52,30 @@ class Progress(Saved, kind="Progress"):
 
     @classmethod
     def of(cls, layer: Layer, k: int, sketch: Sketch | None) -> Self:
-        snapshots = np.zeros((2, k, layer.weights.shape[1]))
-        return cls(layer, layer.seen + 8, snapshots, 0, np.empty((0, 3)), sketch)
+        """The start of training for k components."""
+        return cls(
+            layer=layer,
+            checkpoint=layer.seen + _LEAST_INTERVAL,
+            snapshots=np.zeros((2, k, layer.weights.shape[1])),
+            snapshot_due=0,
+            curve=np.empty((0, 3)),
+            sketch=sketch,
+        )
 
     def copy(self) -> Self:
         """Progress that can go on without changing this one."""
         return replace(self, layer=self.layer.copy())
 
     def error(self, components: Floats) -> float:
-        """How far the components have turned over the later half or so of their training."""
+        """The angle that the components have turned over about the later half of their training."""
         return largest_angle(components, self.snapshots[0])
 
     def learn(self, rows: Floats, schedule: Schedule, sketch: Sketch | None) -> None:
         """Shows the layer the rows, stopping at each checkpoint, and adds their sketch."""
-        self.sketch = self.sketch and sketch and self.sketch + sketch
+        if self.sketch is None or sketch is None:
+            self.sketch = None
+        else:
+            self.sketch += sketch
         layer = self.layer
         while len(rows):
             count = self.checkpoint - layer.seen
@@ -61,24 +83,29 @@ class Progress(Saved, kind="Progress"):
                 raise _diverged(schedule.rate)
             rows = rows[count:]
             if layer.seen == self.checkpoint:
-                self._take_stock(min(layer.seen, schedule.memory))
+                self._pass_checkpoint(remembered=min(layer.seen, schedule.memory))
 
-    def _take_stock(self, horizon: float) -> None:
-        layer, k = self.layer, self.snapshots.shape[1]
-        layer.reframe()
-        self.checkpoint += max(int(horizon) // 8, 8)
-        if layer.seen < self.snapshot_due:
-            return
-        deviations, components = layer.components()
-        captured = min(np.square(deviations[:k]).sum() / (layer.moments[3].sum() or 1.0), 1.0)
-        curve = np.vstack([self.curve, [layer.seen, captured, self.error(components[:k])]])
-        self.curve = curve[::2] if len(curve) > _LONGEST_CURVE else curve
+    def _pass_checkpoint(self, remembered: float) -> None:
+        self.layer.reframe()
+        self.checkpoint += max(int(remembered) // _CHECKPOINTS, _LEAST_INTERVAL)
+        if self.layer.seen >= self.snapshot_due:
+            self._take_snapshot()
+            self.snapshot_due = self.layer.seen + math.ceil(remembered * _SNAPSHOT_INTERVAL)
+
+    def _take_snapshot(self) -> None:
+        """Adds a point to the learning curve, and replaces the older snapshot."""
+        k = self.snapshots.shape[1]
+        deviations, components = self.layer.components()
+        captured = np.square(deviations[:k]).sum() / (self.layer.total_variance or 1.0)
+        point = [self.layer.seen, min(captured, 1.0), self.error(components[:k])]
+        self.curve = np.vstack([self.curve, point])
+        if len(self.curve) > _LONGEST_CURVE:
+            self.curve = self.curve[::2]
         self.snapshots = np.array([self.snapshots[1], components[:k]])
-        self.snapshot_due = layer.seen + math.ceil(horizon * 0.4)
 
 
 def _diverged(rate: float) -> ClosefitError:
-    if not rate:
+    if not rate:  # a gain that sets itself cannot diverge, so the values overflowed
         return too_large_to_square()
     return ClosefitError(
         f"the weights diverged under {option('rate', rate)}, so these rows were not learned. "
@@ -87,14 +114,23 @@ def _diverged(rate: float) -> ClosefitError:
 
 
 def surveyed(operator: GramOperator, frame: Floats, k: int) -> tuple[Spectrum, float]:
-    """The Ritz vectors within a frame, from one pass, and their likely angle from the truth."""
+    """The best k components within a frame (Rayleigh–Ritz), from one pass over all rows.
+
+    Returns:
+        Their spectrum, and their likely angle from the exact components: each residual over its
+        eigenvalue gap.
+    """
     products = operator.times(frame)[0]
     singular, rotation = symmetric_svd(products @ frame.T)
-    vectors, values = rotation @ frame, singular**2
+    values = singular**2
+    vectors = rotation @ frame
     residuals = (rotation @ products - values[:, None] * vectors)[:k]
+
     # What the frame lacks lies along components no larger than its own smallest.
-    gaps = values[:k] - (values[-1] if len(values) > k else 0.0)
-    live = values[:k] > 1e-14 * values[0]
-    tangent = np.linalg.norm(residuals * (live / nonzero(gaps))[:, None], 2)
-    spectrum = operator.spectrum(np.where(live, values[:k], 0.0), vectors[:k], "learned")
+    smallest = values[-1] if len(values) > k else 0.0
+    gaps = values[:k] - smallest
+    positive = values[:k] > _ZERO_EIGENVALUE * values[0]
+    inverse_gaps = 1 / np.where(positive, nonzero(gaps), np.inf)
+    tangent = np.linalg.norm(residuals * inverse_gaps[:, None], 2)
+    spectrum = operator.spectrum(np.where(positive, values[:k], 0.0), vectors[:k], "learned")
     return spectrum, float(np.arctan(tangent))

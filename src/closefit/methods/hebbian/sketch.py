@@ -5,8 +5,8 @@ Random vectors meet every direction, also one that the layer has forgotten. It i
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,10 +16,25 @@ from closefit.saving.records import Saved
 from closefit.types import Floats
 
 _SPARE_PROBES = 12
+"""The probes beyond one for each neuron. They are the degrees of freedom of the error estimate."""
+_TILE_VALUES, _LEAST_TILE_ROWS = 2**15, 64
+"""Rows are summed in tiles that stay in cache, but that are long enough for BLAS to be quick."""
+_ZERO_VARIANCE = 1e-12
+"""Below this share of the largest, a variance is rounding, and its direction is not judged."""
+_NOISE_FLOOR = 2
+"""Many small variances spread the sketch's squared singular values to about twice their median."""
+_FORGOTTEN = 1.2
+"""A direction counts as forgotten if it has so many times the variance of the last component.
+The margin allows for the sketch's own error."""
 
 
 class Audit(NamedTuple):
-    """The angle of some components from those of all rows, and the variances along them."""
+    """How some learned components compare with the components of all rows.
+
+    Attributes:
+        angle: The estimated angle between their spans, in radians.
+        variances: The variance of all rows along each learned component.
+    """
 
     angle: float
     variances: Floats
@@ -31,11 +46,11 @@ class Sketch(Saved, kind="Sketch"):
 
     Attributes:
         seen: The rows summed.
-        origin: (m,)
+        origin: (m,) What is subtracted from each row, so that the sums do not cancel.
         probes: (s, m) Fixed random vectors.
-        sums: (m,) Of the rows.
-        squares: (m,) Of their squares.
-        products: (s, m) Of the rows times their scores on each probe.
+        sums: (m,) The sum of the rows.
+        squares: (m,) The sum of their squares.
+        products: (s, m) The sum of the rows times their scores on each probe.
     """
 
     seen: int
@@ -47,60 +62,90 @@ class Sketch(Saved, kind="Sketch"):
 
     @classmethod
     def started_on(cls, rows: Floats, neurons: int, scaled: bool) -> Self:
+        """The sketch of the first rows, which also fix the origin and the units of the probes."""
         width = rows.shape[1]
-        probes = np.random.default_rng(0).normal(size=(min(neurons + _SPARE_PROBES, width), width))
-        probes /= nonzero(np.std(rows - rows[0], axis=0)) if scaled else 1.0
-        nothing = np.zeros(width)
-        return cls(0, np.median(rows, axis=0), probes, nothing, nothing, 0 * probes).of(rows)
+        count = min(neurons + _SPARE_PROBES, width)
+        probes = np.random.default_rng(0).normal(size=(count, width))
+        if scaled:
+            probes /= nonzero(np.std(rows - rows[0], axis=0))
+        return cls._summed(rows, np.median(rows, axis=0), probes)
 
     def of(self, rows: Floats) -> Self:
         """The sketch of other rows, with the same origin and probes."""
-        sums, squares = np.zeros((2, len(self.origin)))
-        products, step = np.zeros(self.probes.shape), max(2**15 // len(sums), 64)
+        return self._summed(rows, self.origin, self.probes)
+
+    @classmethod
+    def _summed(cls, rows: Floats, origin: Floats, probes: Floats) -> Self:
+        step = max(_TILE_VALUES // len(origin), _LEAST_TILE_ROWS)
         with np.errstate(over="ignore", invalid="ignore"):  # the layer refuses such rows
-            for start in range(0, len(rows), step):
-                moved = rows[start : start + step] - self.origin
-                sums += np.ones(len(moved)) @ moved
-                squares += np.einsum("ij,ij->j", moved, moved)
-                products += self.probes @ moved.T @ moved
-        return replace(self, seen=len(rows), sums=sums, squares=squares, products=products)
+            totals = _sums(rows[:step] - origin, probes)
+            for start in range(step, len(rows), step):
+                parts = _sums(rows[start : start + step] - origin, probes)
+                for total, part in zip(totals, parts, strict=True):
+                    total += part
+        return cls(len(rows), origin, probes, *totals)
 
     def __add__(self, other: Self) -> Self:
-        names = "seen", "sums", "squares", "products"
-        return replace(self, **{n: getattr(self, n) + getattr(other, n) for n in names})
+        return type(self)(
+            seen=self.seen + other.seen,
+            origin=self.origin,
+            probes=self.probes,
+            sums=self.sums + other.sums,
+            squares=self.squares + other.squares,
+            products=self.products + other.products,
+        )
 
     def audit(self, axes: Floats, k: int, scaled: bool) -> Audit:
-        """Judges the first k of a layer's orthonormal axes."""
+        """Compares the first k of a layer's p orthonormal axes with the components of all rows."""
         (p, m), s = axes.shape, len(self.probes)
-        probes, images, columns = self._covariance(scaled)
-        # The images are (probes · axes) H, for H the covariance in the axes, plus their residuals.
-        seen, along = probes @ axes.T, images @ axes.T
-        within: Any = np.linalg.lstsq(seen, along)[0]
-        residuals = (along - seen @ within) * math.sqrt((m - p) / max(s - p, 1))
+        probes, images, column_variances = self._covariance(scaled)
+
+        # Along the axes, the images are (probes · axes) H plus the effect of what the axes miss,
+        # for H the covariance within the axes. So a regression gives H and that residual.
+        design = probes @ axes.T
+        along = images @ axes.T
+        within: Floats = np.linalg.lstsq(design, along)[0].astype(float, copy=False)
+        # Of the m − p directions outside the axes, the probes sample s − p.
+        residuals = (along - design @ within) * math.sqrt((m - p) / max(s - p, 1))
+        variances = within.diagonal()[:k]
+
         values, mixtures = np.linalg.eigh(within)  # which reads the better known, leading columns
         values, mixtures = values[::-1], mixtures.T[::-1]
-        live = int(np.count_nonzero(values[:k] > 1e-12 * values[0]))
-        if not live:
+        zero = _ZERO_VARIANCE * values[0]
+        rank = int(np.count_nonzero(values[:k] > zero))
+        if not rank:
             return Audit(0.0, np.zeros(k))
 
-        # The largest variance outside the axes: a column's, or what stands out of the rest.
-        outside = np.linalg.svd(images - along @ axes, compute_uv=False) ** 2 * m / s
-        forgotten = max(
-            math.sqrt(max(outside[0] - 2 * np.median(outside), 0.0)) * (m > p),
-            float((columns - np.sum(axes * (within @ axes), axis=0)).max()),
-        )
-        if forgotten > 1.2 * values[live - 1]:
-            return Audit(math.pi / 2, within.diagonal()[:k])
-        gaps = np.maximum(values[:live] - (values[-1] if p > k else 0.0), 1e-12 * values[0])
-        leaning = math.atan(np.linalg.norm(residuals @ mixtures[:live].T / gaps, 2))
-        turned = largest_angle(mixtures[:live], np.eye(p)[:live])
-        return Audit(min(math.hypot(leaning, turned), math.pi / 2), within.diagonal()[:k])
+        # The largest variance outside the axes is at least that of any one column.
+        outside = float((column_variances - np.sum(axes * (within @ axes), axis=0)).max())
+        if m > p:
+            outside = max(outside, _outstanding_variance(images - along @ axes))
+        if outside > _FORGOTTEN * values[rank - 1]:
+            return Audit(math.pi / 2, variances)
+
+        smallest = values[-1] if p > k else 0.0
+        gaps = np.maximum(values[:rank] - smallest, zero)
+        out_of_span = math.atan(np.linalg.norm(residuals @ mixtures[:rank].T / gaps, 2))
+        within_span = largest_angle(mixtures[:rank], np.eye(p)[:rank])
+        return Audit(min(math.hypot(out_of_span, within_span), math.pi / 2), variances)
 
     def _covariance(self, scaled: bool) -> tuple[Floats, Floats, Floats]:
-        """Orthonormal probes, their products with the analysed covariance, and its diagonal."""
+        """Orthonormal probes, their images under the analysed covariance, and its diagonal."""
         mean = self.sums / self.seen
         variances = np.maximum(self.squares / self.seen - mean**2, 0.0)
         images = self.products / self.seen - np.outer(self.probes @ mean, mean)
         units = nonzero(np.sqrt(variances)) if scaled else np.ones(len(mean))
         basis, triangle = np.linalg.qr((self.probes * units).T)
         return basis.T, np.linalg.solve(triangle.T, images / units), variances / units**2
+
+
+def _sums(rows: Floats, probes: Floats) -> tuple[Floats, Floats, Floats]:
+    """The `sums`, `squares` and `products` of a sketch."""
+    return np.ones(len(rows)) @ rows, np.einsum("ij,ij->j", rows, rows), probes @ rows.T @ rows
+
+
+def _outstanding_variance(images: Floats) -> float:
+    """A covariance's largest eigenvalue, if it stands out of the rest, from s probes' images."""
+    s, m = images.shape
+    squares = np.linalg.svd(images, compute_uv=False) ** 2 * m / s
+    return math.sqrt(max(squares[0] - _NOISE_FLOOR * np.median(squares), 0.0))

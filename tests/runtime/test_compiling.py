@@ -25,6 +25,7 @@ def test_an_upgrade_compiles_the_kernels_again(tmp_path):
         return int(subprocess.check_output(job, env=environment))
 
     assert [was_cached(), was_cached()] == [0, 1]
-    with (tmp_path / "closefit" / "runtime" / "lanes.py").open("a") as lanes:
-        lanes.write("\n")
-    assert not was_cached()
+    for changed in "closefit/runtime/compiling.py", "beside_the_kernel.py":
+        with (tmp_path / changed).open("a") as file:
+            file.write("\n")
+        assert not was_cached()

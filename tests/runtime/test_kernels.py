@@ -13,6 +13,7 @@ import closefit as cf
 from closefit.engine import select
 from closefit.engine.gram.kernels import tiled_gram
 from closefit.engine.gram.preconditioner import Preconditioner
+from closefit.methods.hebbian.layer import RULES, Layer, Schedule
 from closefit.sources import Affine, ArraySource, affine
 
 LAYOUTS = [np.ascontiguousarray, np.asfortranarray, lambda a: a[::-1].copy()[::-1]]
@@ -68,6 +69,55 @@ def test_the_iteration_kernel(rng, monkeypatch, dtype):
     assert_allclose(model.variances, exact.variances, rtol=1e-9)
 
 
+def show_in_numpy(row, layer, schedule):
+    """One step of a Hebbian rule, from its equations."""
+    rule, memory, rate, scaled = schedule
+    origin, mean, variance, squares = layer.moments
+    w, lateral, power = layer.weights, layer.lateral, layer.power
+    layer.seen = t = layer.seen + 1
+
+    share, step = 1 / min(t, memory), row - origin - mean
+    mean += share * step
+    variance[:] = (1 - share) * (variance + share * step**2)
+    x = np.sqrt(1 - share) * step / (np.sqrt(variance) if scaled else 1)
+    share, z = max(3 / (t + 2), 2 / (memory + 1)), layer.frame @ x
+    layer.outputs += share * (np.outer(z, z) - layer.outputs)
+    squares += share * (x**2 - squares)
+
+    power *= 1 - 1 / min(t, memory / 2)
+    if rule == "ccipca":
+        for j in range(len(w)):
+            v = (1 / rate if rate else power[j]) * w[j] + (w[j] @ x) * x
+            power[j] = np.linalg.norm(v)
+            w[j] = v / power[j]
+            x = x - (w[j] @ x) * w[j]
+        return
+    y = np.linalg.solve(np.eye(len(w)) + lateral, w @ x)
+    power += y**2
+    unexplained = x @ x - np.cumsum(y**2) + y**2
+    steps = y * (rate or 1 / (power + abs(y) * np.sqrt(abs(unexplained))))
+    if rule == "apex":
+        w += steps[:, None] * (x - y[:, None] * w)
+        lateral += np.tril(steps[:, None] * (y - y[:, None] * lateral), -1)
+    else:
+        w += steps[:, None] * (x - np.cumsum(y[:, None] * w, axis=0))
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("options", [(np.inf, 0, False), (40, 0, True), (np.inf, 1e-3, False)])
+def test_the_hebbian_kernel(rng, rule, options):
+    schedule = Schedule(rule, *options)
+    for width, neurons in (1, 1), (3, 3), (8, 4), (17, 8), (32, 9), (33, 16), (70, 19):
+        rows = rng.normal(7, 1, (60, width))
+        layer = Layer.started_on(rows[:30], neurons, schedule.scaled, seed=0)
+        expected = layer.copy()
+        for row in rows[30:]:
+            show_in_numpy(row, expected, schedule)
+        assert layer.learn(rows[30:], schedule)
+        for name, value in vars(expected).items():
+            assert_allclose(getattr(layer, name), value, rtol=1e-9, atol=1e-9, err_msg=name)
+
+
 def test_with_short_vectors():
     """Kernels have other shapes on a processor without AVX-512."""
     script = (
@@ -87,7 +137,7 @@ def test_what_needs_no_numba():
         "import sys, numpy as np, closefit as cf; X = np.random.rand(100_000, 3);"
         "cf.pca(X[:999]); cf.fit_planes(X[:200].reshape(10, 20, 3)); cf.local_planes(X[:50]);"
         "assert 'llvmlite' not in sys.modules;"
-        "cf.pca(X).transform(X); assert 'numba' not in sys.modules"
+        "cf.pca(X).transform(X); cf.NeuralPCA(1).update(X[:99]); assert 'numba' not in sys.modules"
     )
     assert not subprocess.run([sys.executable, "-c", script], check=False).returncode
 

@@ -1,14 +1,14 @@
-"""Numba compiles kernels for the user's processor, and is loaded when the first is called.
+"""Compiles kernels that branch, with Numba, which is loaded only when the first is called.
 
-Kernels are handed the arrays that they work in, and use no array expression: both would take
-Numba several times as long to compile as the loops do.
+Kernels are handed the arrays that they work in, and use no array expression. Allocating and such
+expressions would each take Numba several times as long to compile as the loops do.
 """
 
-import pathlib
 import threading
 import zlib
 from collections.abc import Callable
 from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from closefit.version import __version__
@@ -17,13 +17,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-
 _inner: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 """The functions that kernels may call, until Numba has been told of them."""
 _compiling = threading.Lock()
 
 
 class ArrayType(NamedTuple):
+    """Numba's type of an array, in a form that needs no import of Numba."""
+
     dtype: str
     dimensions: int
     layout: str
@@ -32,27 +33,32 @@ class ArrayType(NamedTuple):
 
 def given(dimensions: int, dtype: str = "float64") -> ArrayType:
     """The type of an array of any layout that is only read, so that one build serves all."""
-    return ArrayType(dtype, dimensions, "A", True)
+    return ArrayType(dtype, dimensions, layout="A", readonly=True)
 
 
-def held(dimensions: int, *, readonly: bool = False) -> ArrayType:
+def held(dimensions: int) -> ArrayType:
     """The type of a float64 array whose rows are contiguous."""
-    return ArrayType("float64", dimensions, "C", readonly)
+    return ArrayType("float64", dimensions, layout="C", readonly=False)
 
 
 @cache
-def _edition(module: str) -> str:
-    """Names a kernel's cache, since Numba goes only by the date and size of the kernel's file."""
-    sources = pathlib.Path(module), *sorted(pathlib.Path(__file__).parent.glob("*.py"))
+def _checksum(folder: Path) -> str:
+    """A checksum of what shapes the kernels in a folder: its files, this file and the version."""
+    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
     contents = b"".join(path.read_bytes() for path in sources if path.is_file())
     return f"{zlib.crc32(__version__.encode() + contents):08x}"
 
 
 class Kernel:
-    """A function that releases the GIL, compiled once per machine if there is a cache folder."""
+    """A function that releases the GIL, compiled once per machine if there is a cache folder.
+
+    Attributes:
+        interpreted: The plain Python function, which is done sooner if there is little to do.
+    """
 
     def __init__(self, function: Callable[..., Any], types: tuple[ArrayType | str, ...]) -> None:
-        self.interpreted, self.types = function, types
+        self.interpreted = function
+        self.types = types
 
     def __call__(self, *arguments: Any) -> Any:
         with _compiling:
@@ -64,25 +70,28 @@ class Kernel:
         import numba
         from numba.extending import register_jitable
 
-        def known(kind: ArrayType | str) -> Any:
+        def numba_type(kind: ArrayType | str) -> Any:
             if isinstance(kind, str):
                 return getattr(numba, kind)
-            return numba.types.Array(known(kind.dtype), kind.dimensions, kind.layout, kind.readonly)
+            dtype = numba_type(kind.dtype)
+            return numba.types.Array(dtype, kind.dimensions, kind.layout, kind.readonly)
 
         while _inner:
             function, options = _inner.pop()
             register_jitable(**_OPTIONS, **options)(function)
         function = self.interpreted
-        function.__qualname__ += f"_{_edition(function.__code__.co_filename)}"
-        signatures = [[tuple(map(known, self.types))]] if self.types else []
+        # The name keys Numba's cache, which itself goes only by the date and size of one file.
+        function.__qualname__ += "_" + _checksum(Path(function.__code__.co_filename).parent)
+        signatures = [tuple(map(numba_type, self.types))] if self.types else None
+        njit = partial(numba.njit, signatures, nogil=True, **_OPTIONS)
         try:
-            return numba.njit(*signatures, cache=True, nogil=True, **_OPTIONS)(function)
+            return njit(cache=True)(function)
         except RuntimeError:  # no folder can be written to
-            return numba.njit(*signatures, nogil=True, **_OPTIONS)(function)
+            return njit(cache=False)(function)
 
 
 def kernel(*types: ArrayType | str) -> Callable[[Callable[..., Any]], Kernel]:
-    """Makes a function a `Kernel`, for arguments of these types or of any."""
+    """Makes a function a `Kernel`, for arguments of these types, or of any if none is given."""
     return partial(Kernel, types=types)
 
 

@@ -69,15 +69,11 @@ def require_room_for_summary(rows: int, width: int) -> None:
     require_memory(_COPIES_IN_A_MERGE * rows * width, f"a summary of {width:,} columns")
 
 
-def aligned(rows: int, columns: int, dtype: DTypeLike = np.float64, multiple: int = 1) -> Array:
-    """A matrix of zeros whose rows start on cache lines.
-
-    Its columns are rounded up to whole cache lines, and to a multiple of `multiple`.
-    """
+def aligned(rows: int, columns: int, dtype: DTypeLike = np.float64) -> Array:
+    """A matrix of zeros whose rows start on cache lines, and so are padded to whole ones."""
     itemsize = np.dtype(dtype).itemsize
     line = LINE_BYTES // itemsize
-    multiple = math.lcm(multiple, line)
-    columns += -columns % multiple
+    columns += -columns % line
     room = np.zeros(rows * columns + line, dtype)
     skip = -room.ctypes.data // itemsize % line
     return room[skip : skip + rows * columns].reshape(rows, columns)

@@ -4,6 +4,7 @@ None of these holds data. Each operation on one writes an LLVM instruction into 
 being traced, and returns a stand-in for that instruction's result.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeAlias
@@ -104,7 +105,9 @@ class Value(_StandIn):
     __ne__ = _comparison("!=")  # type: ignore[assignment]
 
     def __neg__(self) -> "Value":
-        return self * -1
+        if self.is_real:
+            return Value(emitting.get().fneg(self.ir))
+        return 0 - self
 
     def __invert__(self) -> "Value":
         return Value(emitting.get().not_(self.ir))
@@ -140,6 +143,10 @@ class Value(_StandIn):
         if self.lanes and not other.lanes:
             return other.filled(self.lanes)
         return other
+
+    def lane(self, position: int) -> "Value":
+        """One number of this vector."""
+        return Value(emitting.get().extract_element(self.ir, _INT32(position)))
 
     def filled(self, lanes: int) -> "Value":
         """This number in every lane of a vector."""
@@ -308,11 +315,32 @@ class Matrix(_StandIn):
         """self[i, j], self[i, j + 1], …, which must be neighbours. By default, a whole vector."""
         return self._load(i, j, _type(self.dtype, lanes or self.lanes))
 
+    def along_until(self, i: Index, j: Index, stop: Value) -> Value:
+        """A whole vector from self[i, j] on. From column `stop` on, it reads nothing and has 0."""
+        lanes = Value(ir.VectorType(INDEX, self.lanes)(list(range(self.lanes))))
+        wanted = lanes < stop - j
+        zeros = self.full(0.0).ir
+        name = f"llvm.masked.load.{_suffix(zeros.type)}.p0"
+        alignment = _INT32(1)
+        return _intrinsic(name, zeros.type, [self._address(i, j), alignment, wanted.ir, zeros])
+
     def down(self, i: Value, j: Index, lanes: int) -> Value:
         """self[i, j], self[i + 1, j], …"""
         if self.contiguous[0]:
             return self.along(i, j, lanes)
         return vector([self[i + lane, j] for lane in range(lanes)])
+
+    def split(self, *heights: Index) -> list["Matrix"]:
+        """Views of consecutive groups of rows, of these heights."""
+        parts = []
+        top = as_index(0)
+        for height in heights:
+            part = copy.copy(self)
+            part._start = self._address(top, 0)
+            part.shape = (as_index(height), self.shape[1])
+            parts.append(part)
+            top += height
+        return parts
 
     def prefetch(self, i: Value, further: Value) -> None:
         """Asks the L2 cache for what lies so many bytes after row i. It need not exist."""

@@ -1,190 +1,282 @@
-"""Hebbian rules. Each shows one centred row x to a layer of linear neurons with weights w.
+"""The Hebbian rules, compiled. Each shows one centred row x to a layer of linear neurons.
 
-Vectors are matrices of one row, and all rows are padded with zeros to whole strips of lanes.
+Neuron j has the weights wⱼ and the output yⱼ, and learns with the gain η. Rows are padded with
+zeros to whole vectors, so that no loop has a remainder.
 """
 
-import math
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING
 
-from closefit.runtime.compiling import fusing, held, inner, kernel
-from closefit.runtime.lanes import LANES, STRIP, Lanes, Two, filled, load, mul_add, store, total
-from closefit.runtime.memory import aligned
+import numpy as np
+
+from closefit.runtime.memory import LINE, aligned
+from closefit.runtime.processor import host
+from closefit.runtime.tracing import span, traced, when
+from closefit.runtime.values import (
+    Index,
+    Matrix,
+    Number,
+    Value,
+    Variable,
+    greatest,
+    least,
+    mul_add,
+    sqrt,
+    totals,
+)
 from closefit.types import Floats
 
-SANGER, APEX, CCIPCA = range(3)
-RULES = {"oja": SANGER, "gha": SANGER, "apex": APEX, "ccipca": CCIPCA}
+if TYPE_CHECKING:
+    from .layer import Layer, Schedule
 
-_ORIGIN, _MEAN, _VARIANCE, _SQUARE = range(4)
-"""The rows of `moments`."""
+_LANES = host().lanes()
+_PAIR = 2 * _LANES
+_CHAINS = 4
+"""The sums that a loop has under way together, since each step of one sum waits for the last."""
+_STRIP = _CHAINS * _LANES
 
+_MOMENTS = 4
+_ORIGIN, _MEAN, _VARIANCE, _MEAN_SQUARE = range(_MOMENTS)
+"""The rows of `Layer.moments`."""
 
-@fusing
-def _gain(power: Floats, j: int, y: float, square: float, decay: float, rate: float) -> float:
-    """One over the neuron's recent output power, capped so that no step outgrows the weights."""
-    power[j] = decay * power[j] + y * y
-    if rate or not power[j]:
-        return rate
-    return float(1 / (power[j] + abs(y) * math.sqrt(abs(square))))
-
-
-@inner
-def _sanger(x: Floats, w: Floats, y: Floats, power: Floats, decay: float, rate: float) -> None:
-    """Δwⱼ = η yⱼ (x − Σᵢ≤ⱼ yᵢ wᵢ). With one neuron this is Oja's rule."""
-    _respond(w, x, y)
-    square = _dot(x, 0, x)
-    for j in range(len(w)):  # y's second row takes each step, η yⱼ
-        y[1, j] = _gain(power, j, y[0, j], square, decay, rate) * y[0, j]
-        square -= y[0, j] ** 2
-    for i in range(0, x.shape[1], STRIP):
-        i1, i2, i3 = i + LANES, i + 2 * LANES, i + 3 * LANES
-        a, b, c, d = load(x, 0, i), load(x, 0, i1), load(x, 0, i2), load(x, 0, i3)
-        for j in range(len(w)):
-            less, step = filled(-y[0, j]), filled(y[1, j])
-            a, b = _deflate(w, j, i, a, less, step), _deflate(w, j, i1, b, less, step)
-            c, d = _deflate(w, j, i2, c, less, step), _deflate(w, j, i3, d, less, step)
+_RECENCY = 3
+"""Row t has the share 3 / (t + 2) in the recent covariance, so that row s weighs about s² in it:
+early rows, seen through a poor frame, fade."""
+_GAIN_MEMORY = 0.5
+"""The share of `memory` over which a neuron's power is summed."""
 
 
-@inner
-def _deflate(w: Floats, j: int, i: int, x: Lanes, less: Lanes, step: Lanes) -> Lanes:
-    """What is left of x after the neuron's share, toward which the neuron takes a step."""
-    weights = load(w, j, i)
-    rest = mul_add(less, weights, x)
-    store(w, j, i, mul_add(step, rest, weights))
-    return rest
+@dataclass
+class _Row:
+    """One row of a matrix. Indexing it gives the vector that starts at a column."""
+
+    matrix: Matrix
+    index: Index = 0
+
+    def __getitem__(self, i: Index) -> Value:
+        return self.matrix.along(self.index, i)
+
+    def __setitem__(self, i: Index, vector: Value) -> None:
+        self.matrix[self.index, i] = vector
+
+    def places(self) -> Iterator[Value]:
+        """A loop over the column at which each vector starts, unrolled to take two at a time."""
+        for i in span(0, self.matrix.shape[1], _PAIR):
+            yield i
+            yield i + _LANES
+
+    def blend(self, keep: Number, add: Number, other: "_Row") -> None:
+        """self ← keep·self + add·other"""
+        for i in self.places():
+            self[i] = mul_add(add, other[i], keep * self[i])
 
 
-@fusing
-def _apex(
-    x: Floats, w: Floats, lateral: Floats, y: Floats, power: Floats, decay: float, rate: float
-) -> None:
+@dataclass
+class _Neurons:
+    """The layer as a rule sees it. The vectors are matrices of one row.
+
+    Attributes:
+        w: The weights, with a row for each neuron.
+        lateral: APEX's inhibition of each neuron by the earlier ones.
+        power: Each neuron's recent sum of squared outputs.
+        y: Room for the outputs.
+        steps: Room for each neuron's η yⱼ.
+        decay: The share of its power that a neuron keeps at this row.
+        rate: A constant gain, or None if the gain sets itself.
+    """
+
+    w: Matrix
+    lateral: Matrix
+    power: Matrix
+    y: Matrix
+    steps: Matrix
+    decay: Value
+    rate: Value | None
+
+    def each(self) -> Iterator[Value]:
+        return span(0, self.w.shape[0])
+
+
+def _sanger(x: _Row, neurons: _Neurons) -> None:
+    """y = W x;  Δwⱼ = η yⱼ (x − Σᵢ≤ⱼ yᵢ wᵢ). With one neuron this is Oja's rule."""
+    w, y, steps = neurons.w, neurons.y, neurons.steps
+    _multiply(w, x, out=y)
+    for j, step in _steps(x, neurons):
+        steps[0, j] = step
+    for start in span(0, w.shape[1], _STRIP):
+        places = [start + i for i in range(0, _STRIP, _LANES)]
+        residuals = [Variable(x[i]) for i in places]
+        for j in neurons.each():
+            output, step = y[0, j], steps[0, j]
+            for i, residual in zip(places, residuals, strict=True):
+                weights = w.along(j, i)
+                residual.add_product(-output, weights)
+                w[j, i] = mul_add(step, residual.get(), weights)
+
+
+def _apex(x: _Row, neurons: _Neurons) -> None:
     """yⱼ = wⱼ·x − Σᵢ<ⱼ aⱼᵢ yᵢ;  Δwⱼ = η yⱼ (x − yⱼ wⱼ);  Δaⱼᵢ = η yⱼ (yᵢ − yⱼ aⱼᵢ)."""
-    _respond(w, x, y)
-    square = _dot(x, 0, x)
-    for j in range(len(w)):
-        output = y[0, j]
-        for i in range(j):
-            output -= lateral[j, i] * y[0, i]
-        step = _gain(power, j, output, square, decay, rate) * output
-        _blend(w, j, 1 - step * output, x, 0, step)
-        for i in range(j):
-            lateral[j, i] += step * (y[0, i] - output * lateral[j, i])
-        y[0, j], square = output, square - output * output
+    w, a, y = neurons.w, neurons.lateral, neurons.y
+    _multiply(w, x, out=y)
+    for j in neurons.each():
+        output = Variable(y[0, j])
+        for i in span(0, j):
+            output.add_product(-a[j, i], y[0, i])
+        y[0, j] = output.get()
+
+    for j, step in _steps(x, neurons):
+        keep = 1 - step * y[0, j]
+        _Row(w, j).blend(keep, step, x)
+        for i in span(0, j, _LANES):
+            a[j, i] = mul_add(step, y.along_until(0, i, stop=j), keep * a.along(j, i))
 
 
-@fusing
-def _ccipca(x: Floats, w: Floats, power: Floats, decay: float, rate: float) -> None:
-    """vⱼ ← decay·vⱼ + yⱼ x, for vⱼ = powerⱼ·wⱼ; then x loses its part along wⱼ."""
-    for j in range(len(w)):
-        y, square = _dot(w, j, x), _dot(x, 0, x)
-        old = 1 / rate if rate else decay * power[j]
-        length = math.sqrt(old * old + y * y * (2 * old + square))
-        if length:
-            _blend(w, j, old / length, x, 0, y / length)
-            _blend(x, 0, 1.0, w, j, -y * (old + square) / length)
-            power[j] = length
+def _ccipca(x: _Row, neurons: _Neurons) -> None:
+    """vⱼ ← decay·vⱼ + yⱼ x, for vⱼ = powerⱼ·wⱼ and |wⱼ| = 1; then x ← x − (wⱼ·x) wⱼ."""
+    for j in neurons.each():
+        w = _Row(neurons.w, j)
+        dots = _dots([w, x], x)
+        y, square = dots.lane(0), dots.lane(1)
+        kept = neurons.decay * neurons.power[0, j]
+        if neurons.rate is not None:
+            kept = 1 / neurons.rate
+        power = sqrt(kept * kept + y * y * (2 * kept + square))  # |kept·w + y x|
+        with when(power != 0):
+            neurons.power[0, j] = power
+            keep, add = kept / power, y / power
+            new_y = y * (kept + square) / power
+            for i in w.places():
+                weights = mul_add(add, x[i], keep * w[i])
+                w[i] = weights
+                x[i] = mul_add(-new_y, weights, x[i])
 
 
-@inner
-def _dot(w: Floats, j: int, x: Floats) -> float:
-    """wⱼ·x"""
-    sums = filled(0.0), filled(0.0)
-    for i in range(0, x.shape[1], 2 * LANES):
-        sums = _accumulate(sums, w, j, x, i)
-    return float(total(sums[0] + sums[1]))
+_RULES = {"oja": _sanger, "gha": _sanger, "apex": _apex, "ccipca": _ccipca}
 
 
-@inner
-def _respond(w: Floats, x: Floats, y: Floats) -> None:
-    """y = W x, four neurons at a time so that they share the loads of x."""
-    last = len(w) - 1
-    for j in range(0, len(w), 4):
-        j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        a = b = c = d = filled(0.0), filled(0.0)
-        for i in range(0, x.shape[1], 2 * LANES):
-            a, b = _accumulate(a, w, j, x, i), _accumulate(b, w, j1, x, i)
-            c, d = _accumulate(c, w, j2, x, i), _accumulate(d, w, j3, x, i)
-        y[0, j3], y[0, j2] = total(d[0] + d[1]), total(c[0] + c[1])
-        y[0, j1], y[0, j] = total(b[0] + b[1]), total(a[0] + a[1])
+def _steps(x: _Row, neurons: _Neurons) -> Iterator[tuple[Value, Value]]:
+    """A loop over each j and its η yⱼ, which also updates the neuron's power.
 
-
-@inner
-def _accumulate(sums: Two, w: Floats, j: int, x: Floats, i: int) -> Two:
-    """Two sums, since each step of one would wait for the last."""
-    first = mul_add(load(w, j, i), load(x, 0, i), sums[0])
-    return first, mul_add(load(w, j, i + LANES), load(x, 0, i + LANES), sums[1])
-
-
-@inner
-def _blend(a: Floats, j: int, keep: float, b: Floats, k: int, add: float) -> None:
-    """aⱼ ← keep·aⱼ + add·bₖ"""
-    kept, added = filled(keep), filled(add)
-    for i in range(0, a.shape[1], LANES):
-        store(a, j, i, mul_add(added, load(b, k, i), kept * load(a, j, i)))
-
-
-@fusing
-def _standardise(
-    rows: Floats, at: int, moments: Floats, share: float, scaled: bool, x: Floats
-) -> None:
-    """Welford's update of the running mean and variance, and the row in their terms."""
-    width, shrink = rows.shape[1], math.sqrt(1 - share)
-    for i in range(width):
-        step = (rows[at, i] - moments[_ORIGIN, i]) - moments[_MEAN, i]
-        moments[_MEAN, i] += share * step
-        moments[_VARIANCE, i] = (1 - share) * (moments[_VARIANCE, i] + share * step * step)
-        x[0, i] = shrink * step
-    if scaled:
-        for i in range(width):
-            x[0, i] = x[0, i] / math.sqrt(moments[_VARIANCE, i]) if moments[_VARIANCE, i] else 0.0
-
-
-@fusing
-def _watch(
-    x: Floats, frame: Floats, fade: float, z: Floats, outputs: Floats, moments: Floats
-) -> None:
-    """Running averages of the products of x's coordinates in `frame`, and of its squares."""
-    _respond(frame, x, z)
-    for j in range(len(frame)):
-        _blend(outputs, j, 1 - fade, z, 0, fade * z[0, j])
-    for i in range(moments.shape[1]):
-        moments[_SQUARE, i] += fade * (x[0, i] * x[0, i] - moments[_SQUARE, i])
-
-
-_SCHEDULE = "int64", "int64", "float64", "float64", "boolean"
-
-
-@kernel(held(2, readonly=True), *_SCHEDULE, held(1), *(held(2),) * 7)
-def show(
-    rows: Floats,
-    rule: int,
-    seen: int,
-    memory: float,
-    rate: float,
-    scaled: bool,
-    power: Floats,
-    moments: Floats,
-    lateral: Floats,
-    w: Floats,
-    frame: Floats,
-    outputs: Floats,
-    x: Floats,
-    y: Floats,
-) -> None:
-    """Shows the rows in turn to a layer that has seen some. x and y are room to work in."""
-    for at in range(len(rows)):
-        t = seen + at + 1.0
-        _standardise(rows, at, moments, 1 / min(t, memory), scaled, x)
-        _watch(x, frame, max(3 / (t + 2), 2 / (memory + 1)), y, outputs, moments)
-        decay = 1 - 1 / min(t, memory / 2)
-        if rule == SANGER:
-            _sanger(x, w, y, power, decay, rate)
-        elif rule == APEX:
-            _apex(x, w, lateral, y, power, decay, rate)
+    The gain η is one over that power, as in recursive least squares. Adding |yⱼ| times the length
+    of what the earlier neurons leave of x keeps every step shorter than the weights.
+    """
+    unexplained = Variable(_dots([x], x).lane(0))
+    for j in neurons.each():
+        y = neurons.y[0, j]
+        power = mul_add(neurons.decay, neurons.power[0, j], y * y)
+        neurons.power[0, j] = power
+        if neurons.rate is None:
+            step = y / (power + abs(y) * sqrt(abs(unexplained.get())))
+            yield j, (power != 0).choose(step, 0.0)
         else:
-            _ccipca(x, w, power, decay, rate)
+            yield j, neurons.rate * y
+        unexplained.add_product(-y, y)
 
 
-def padded(matrix: Floats) -> Floats:
-    """A copy in the form that `show` needs for w, frame, outputs, x and y."""
-    copy: Floats = aligned(len(matrix), matrix.shape[1], multiple=STRIP)
-    copy[:, : matrix.shape[1]] = matrix
-    return copy
+def _dots(rows: Sequence[_Row], x: _Row) -> Value:
+    """A vector of the dot products of 1, 2 or 4 rows with x, whose loads they share."""
+    step = _STRIP if len(rows) < _CHAINS else _PAIR
+    offsets = range(0, step, _LANES)
+    sums = [[Variable(x.matrix.full(0.0)) for _ in offsets] for _ in rows]
+    for i in span(0, x.matrix.shape[1], step):
+        for row, chains in zip(rows, sums, strict=True):
+            for offset, chain in zip(offsets, chains, strict=True):
+                chain.add_product(row[i + offset], x[i + offset])
+    return totals([reduce(operator.add, map(Variable.get, chains)) for chains in sums])
+
+
+def _multiply(w: Matrix, x: _Row, out: Matrix) -> None:
+    """out ← W x, a few rows at a time. The last is repeated to fill its group."""
+    last = w.shape[0] - 1
+    for j in span(0, w.shape[0], _CHAINS):
+        out[0, j] = _dots([_Row(w, least(j + a, last)) for a in range(_CHAINS)], x)
+
+
+def _standardise(
+    rows: Matrix, at: Value, moments: Matrix, share: Value, x: _Row, scaled: bool
+) -> None:
+    """Welford's update of the running mean and variance. x becomes the row in their terms."""
+    origin, mean, variance = (_Row(moments, i) for i in (_ORIGIN, _MEAN, _VARIANCE))
+    shrink = sqrt(1 - share)  # makes x² what the row adds to the sum of squares
+    for i in span(0, rows.shape[1], _LANES):
+        step = (rows.along_until(at, i, stop=rows.shape[1]) - origin[i]) - mean[i]
+        mean[i] = mul_add(share, step, mean[i])
+        spread = (1 - share) * mul_add(share * step, step, variance[i])
+        variance[i] = spread
+        if scaled:
+            x[i] = (spread != 0).choose(shrink * step / sqrt(spread), 0.0)
+        else:
+            x[i] = shrink * step
+
+
+def _watch(x: _Row, share: Value, frame: Matrix, z: Matrix, outputs: Matrix, squares: _Row) -> None:
+    """Updates the running averages of z zᵀ, for z = frame·x, and of the squares of x."""
+    _multiply(frame, x, out=z)
+    for j in span(0, frame.shape[0]):
+        _Row(outputs, j).blend(1 - share, share * z[0, j], _Row(z))
+    for i in x.places():
+        squares[i] = mul_add(share, mul_add(x[i], x[i], -squares[i]), squares[i])
+
+
+def show(rows: Floats, layer: "Layer", schedule: "Schedule") -> None:
+    """Shows the rows in turn to a layer, and changes its arrays in place."""
+    neurons, width = layer.weights.shape
+    # Matrices of one width travel together, since each argument slows the learning of one row.
+    wide = _stacked([layer.moments, layer.weights, layer.frame], spare_rows=1, multiple=_STRIP)
+    narrow = _stacked([layer.outputs, layer.lateral], spare_rows=2, multiple=_PAIR)
+    _show(
+        np.ascontiguousarray(rows),
+        wide,
+        narrow,
+        layer.power[None],
+        layer.seen,
+        float(schedule.memory),
+        float(schedule.rate) if schedule.rate else None,
+        rule=schedule.rule,
+        scaled=schedule.scaled,
+    )
+    layer.moments[:] = wide[:_MOMENTS, :width]
+    layer.weights[:] = wide[_MOMENTS : _MOMENTS + neurons, :width]
+    layer.outputs[:] = narrow[:neurons, :neurons]
+    layer.lateral[:] = narrow[neurons : 2 * neurons, :neurons]
+
+
+def _stacked(matrices: list[Floats], spare_rows: int, multiple: int) -> Floats:
+    """The matrices one below another and then rows of zeros, aligned and padded to a multiple."""
+    rows = sum(map(len, matrices))
+    width = matrices[0].shape[1]
+    padded = width + -width % multiple
+    # A spare cache line keeps the rows out of each other's cache sets.
+    stack: Floats = aligned(rows + spare_rows, padded + LINE)[:, :padded]
+    np.concatenate(matrices, out=stack[:rows, :width])
+    return stack
+
+
+@traced
+def _show(
+    rows: Matrix,
+    wide: Matrix,
+    narrow: Matrix,
+    power: Matrix,
+    seen: Value,
+    memory: Value,
+    rate: Value | None,
+    *,
+    rule: str,
+    scaled: bool,
+) -> None:
+    neurons = power.shape[1]
+    moments, weights, frame, room = wide.split(_MOMENTS, neurons, neurons, 1)
+    outputs, lateral, y, steps = narrow.split(neurons, neurons, 1, 1)
+    x = _Row(room)
+    for at in span(0, rows.shape[0]):
+        t = (seen + at + 1).astype(np.float64)
+        _standardise(rows, at, moments, 1 / least(t, memory), x, scaled)
+        # The second share is that of an exponential average as steady as `memory` equal rows.
+        share = greatest(_RECENCY / (t + (_RECENCY - 1)), 2 / (memory + 1))
+        _watch(x, share, frame, y, outputs, squares=_Row(moments, _MEAN_SQUARE))
+        decay = 1 - 1 / least(t, _GAIN_MEMORY * memory)
+        _RULES[rule](x, _Neurons(weights, lateral, power, y, steps, decay, rate))

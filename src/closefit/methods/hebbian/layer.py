@@ -117,13 +117,7 @@ class Layer(Saved, kind="Layer"):
         """Shows the layer some rows. Returns False if it diverged or overflowed."""
         from . import kernels  # which loads LLVM
 
-        (rule, memory, rate, scaled), (neurons, width) = schedule, self.weights.shape
-        weights, frame, outputs = map(kernels.padded, [self.weights, self.frame, self.outputs])
-        state = self.power, self.moments, self.lateral, weights, frame, outputs
-        x, y = map(kernels.padded, [np.zeros((1, width)), np.zeros((2, neurons))])
-        rows = np.ascontiguousarray(rows)
-        kernels.show(rows, kernels.RULES[rule], self.seen, memory, rate, scaled, *state, x, y)
-        self.weights[:], self.outputs[:] = weights[:, :width], outputs[:, :neurons]
+        kernels.show(rows, self, schedule)
         self.seen += len(rows)
         sums = self.power.sum() + self.moments.sum()
         return bool(np.abs(self.weights).max() < _DIVERGED and math.isfinite(sums))

@@ -5,6 +5,8 @@ from .files.table import Table, read
 from .inputs import join
 from .methods.geometry.fit import fit_flat, fit_line, fit_plane
 from .methods.geometry.groups import fit_by
+from .methods.geometry.inspection import Inspection
+from .methods.geometry.minimum_zone import minimum_zone
 from .methods.geometry.planes.finding import find_planes
 from .methods.geometry.planes.fit import fit_planes, local_planes
 from .methods.geometry.planes.result import Planes
@@ -12,7 +14,7 @@ from .methods.geometry.planes.segmentation import Segmentation
 from .methods.geometry.result import Flat
 from .methods.geometry.rounds.fit import fit_circle, fit_cone, fit_cylinder, fit_sphere
 from .methods.geometry.rounds.result import Round
-from .methods.geometry.zone import Zone, minimum_zone
+from .methods.geometry.zone import Zone
 from .methods.hebbian.learner import NeuralPCA
 from .methods.monitoring.check import Check
 from .methods.monitoring.diagnosis import Diagnosis
@@ -43,6 +45,7 @@ __all__ = [
     "Diagnosis",
     "Evaluation",
     "Flat",
+    "Inspection",
     "NeuralPCA",
     "Planes",
     "Regression",

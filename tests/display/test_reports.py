@@ -9,8 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.inputs import open_source
-from closefit.methods.geometry.blunders import blunder
 from tests.helpers import PENGUINS
 
 
@@ -173,8 +171,7 @@ def test_a_wall_says_its_side_and_its_blunder(report, rng):
 @pytest.mark.parametrize("count", [8, 15, 60])
 def test_only_blunders_are_named(rng, count):
     def is_named(points):
-        plane = cf.fit_plane(points)
-        return bool(blunder(plane, open_source(points), plane.peak_to_valley(points)))
+        return cf.fit_plane(points).inspect(points).blunder is not None
 
     clouds = rng.normal(size=(200, count, 3)) * [5, 3, 0.001]
     assert sum(map(is_named, clouds)) <= 1

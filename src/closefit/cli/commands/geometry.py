@@ -1,5 +1,6 @@
 """`closefit fit`, `closefit planes` and `closefit normals`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, cast
@@ -9,16 +10,15 @@ from cyclopts import Group, Parameter
 
 import closefit as cf
 from closefit.arguments import not_both
-from closefit.display import Grid, number
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_point_paths
 from closefit.inputs import open_rows, open_source
-from closefit.methods.geometry.blunders import blunder
+from closefit.methods.geometry.inspection import InspectedShape
 from closefit.methods.geometry.planes.result import Feature
 from closefit.methods.geometry.shape import Shape
-from closefit.methods.geometry.views.summary import form_sentences
+from closefit.methods.geometry.views.summary import groups_table, inspection_sentences
 from closefit.sources import Source, choose
 from closefit.types import Data
 from ..flags import Choice, Files, Missing, Names, Out, Output, Sigma, Weights, column_or_number
@@ -27,6 +27,20 @@ from ..terminal import note
 
 Point = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 Axes = Annotated[str | None, Parameter(help="What the columns are, as in NEU: north, east, up.")]
+ShapeName = Literal["point", "line", "plane", "circle", "sphere", "cylinder", "cone"]
+
+_FITS: dict[ShapeName, Callable[..., Shape]] = {
+    "point": partial(cf.fit_flat, dim=0),
+    "line": cf.fit_line,
+    "plane": cf.fit_plane,
+    "circle": cf.fit_circle,
+    "sphere": cf.fit_sphere,
+    "cylinder": cf.fit_cylinder,
+    "cone": cf.fit_cone,
+}
+
+_NEIGHBOURS = 20
+"""The default of `local_planes`. The flag has none, so that it can clash with --radius."""
 
 
 @Parameter(name="*", group=Group("Form", sort_key=-1))
@@ -51,44 +65,20 @@ class Form:
 
     @property
     def datums(self) -> dict[str, str]:
-        return {flag: path for flag, path in vars(self).items() if flag.endswith("_to") and path}
+        """The paths of the saved fits that were given, by their keyword in `inspect`."""
+        paths = {"parallel_to": self.parallel_to, "perpendicular_to": self.perpendicular_to}
+        return {keyword: path for keyword, path in paths.items() if path}
 
-    def of(self, table: Data, shape: Shape, weights: Weights) -> dict[str, Any]:
-        """The figures of a fit to this table."""
-        rows = _columns_of(table, shape, weights)
-        points = open_rows(
-            rows, shape.columns, weights=weights if shape.inliers is None else shape.inliers
+    def inspect(self, shape: Shape, table: Data, weights: Weights, blunder: bool) -> cf.Inspection:
+        points = open_rows(_columns_of(table, shape, weights), shape.columns, weights=weights)
+        datums = {keyword: cf.load(path) for keyword, path in self.datums.items()}
+        return shape.inspect(
+            points, tolerance=self.tolerance, zone=self.zone, blunder=blunder, **datums
         )
-        figures: dict[str, Any] = {"peak_to_valley": shape.peak_to_valley(points), "zone": None}
-        if self.zone or self.datums:
-            datums = {flag: cf.load(path) for flag, path in self.datums.items()}
-            if shape.kind == "point":
-                raise ClosefitError("a point has no minimum zone. Fit a line or a plane.")
-            figures["zone"] = cf.minimum_zone(
-                points, shape=shape.kind, columns=shape.columns, direction=shape._nominal, **datums
-            )
-        figures["minimum_zone"] = figures["zone"] and figures["zone"].width
-        if self.tolerance is not None:
-            weighted = open_rows(rows, shape.columns, weights=weights)
-            beyond = shape._count_beyond(weighted, self.tolerance)
-            passes = not beyond and (figures["minimum_zone"] or 0) <= self.tolerance
-            figures |= {"tolerance": self.tolerance, "out": beyond, "passes": passes}
-        return figures
-
-    def verdict(self, figures: dict[str, Any]) -> list[str]:
-        if self.tolerance is None:
-            return []
-        limit, count = number(self.tolerance), counted(figures["out"], "point is", "points are")
-        reason = f"{count} beyond ±{limit}"
-        if zone := figures["zone"]:
-            side = "above" if zone.width > self.tolerance else "within"
-            form = f"the {zone.name.lower()} of {number(zone.width, 4)}"
-            reason = f"{form} is {side} {limit}, and {reason}"
-        return [f"It {'passes' if figures['passes'] else 'fails'}: {reason}."]
 
 
 def fit(
-    shape: Literal["point", "line", "plane", "circle", "sphere", "cylinder", "cone"],
+    shape: ShapeName,
     files: Files,
     /,
     *,
@@ -114,80 +104,94 @@ def fit(
         toward: A point X,Y,Z on the side of a plane where deviations are positive, and not above.
         direction: The nominal axis X,Y,Z of a cylinder or cone, where several fit a few points.
     """
-    sides: dict[str, Any] = {
-        flag: value
-        for flag, value in {"axes": axes, "toward": _point("toward", toward)}.items()
-        if value
-    }
-    if sides and shape != "plane":
-        raise ClosefitError("--axes and --toward are for `fit plane`. Leave them out.")
-    if direction and shape not in ("cylinder", "cone"):
-        raise ClosefitError("--direction is for a cylinder or a cone. Leave it out.")
-    sides |= {"direction": _point("direction", direction)} if direction else {}
-    plain = shape == "plane" and not (robust or weights or sigma or sides) and form == Form()
-    if by and (output.report or form.deviations or (output.save and not plain)):
+    orientation = _orientation_options(shape, axes, toward, direction)
+    has_options = bool(robust or weights or sigma or orientation) or form != Form()
+    is_plain_plane = shape == "plane" and not has_options
+    if by and (output.report or form.deviations or (output.save and not is_plain_plane)):
         raise ClosefitError("--by prints a table or JSON. For files, fit each group by itself.")
     output.check([*files, *form.datums.values()], form.deviations)
-    method = partial(cf.fit_flat, dim=0) if shape == "point" else getattr(cf, f"fit_{shape}")
+
     with reading.table(files) as table:
-        if by and plain:
+        if by and is_plain_plane:
             output.deliver(cf.fit_planes(table, groups=by, missing=missing, **choice.of(table)))
             return 0
-        options: dict[str, Any] = {
-            "weights": weights,
-            "sigma": column_or_number("sigma", sigma, table),
-            **sides,
-        }
+        fit_shape = partial(
+            _FITS[shape],
+            weights=weights,
+            sigma=column_or_number("sigma", sigma, table),
+            missing=missing,
+            robust=robust,
+            **orientation,
+        )
 
-        def measured(rows: Data, **chosen: Any) -> tuple[Shape, dict[str, Any]]:
-            found = method(rows, missing=missing, robust=robust, **options, **chosen)
-            return found, form.of(rows, found, weights)
+        def fit_and_inspect(points: Data, **chosen: Any) -> cf.Inspection:
+            return form.inspect(fit_shape(points, **chosen), points, weights, blunder=not by)
 
         if by:
-            return _deliver_groups(cf.fit_by(table, by, measured, **choice.of(table)), output.json)
-        found, figures = measured(table, **choice.of(table))
-        rows = _columns_of(table, found, weights)
-        zone, width, verdict = figures["zone"], figures["peak_to_valley"], form.verdict(figures)
-        held = [zone] * bool(form.datums)
-        output.write_report(found, rows, weights=weights, also=[*verdict, *held])
-        doubts = blunder(found, open_rows(rows, found.columns), width)
+            inspections = cf.fit_by(table, by, fit_and_inspect, **choice.of(table))
+            _print_groups(inspections, output)
+            return _exit_status(*inspections.values())
+        inspection = fit_and_inspect(table, **choice.of(table))
+        rows = _columns_of(table, inspection.shape, weights)
+        output.write_report(InspectedShape(inspection), rows, weights=weights)
         if form.deviations:
-            note(found.write(rows, form.deviations, form.tolerance))
-    output.deliver(found, [*doubts, *form_sentences(found, width, zone), *verdict], None, **figures)
-    return int(not figures.get("passes", True))
+            note(inspection.shape.write(rows, form.deviations, form.tolerance))
+    output.deliver(inspection.shape, inspection_sentences(inspection), **_json_keys(inspection))
+    return _exit_status(inspection)
+
+
+def _orientation_options(
+    shape: ShapeName, axes: str | None, toward: str | None, direction: str | None
+) -> dict[str, object]:
+    """The keywords that only some shapes take, as far as they were given."""
+    options: dict[str, object] = {}
+    if axes:
+        options["axes"] = axes
+    if toward is not None:
+        options["toward"] = _point("toward", toward)
+    if options and shape != "plane":
+        raise ClosefitError("--axes and --toward are for `fit plane`. Leave them out.")
+    if direction:
+        if shape not in ("cylinder", "cone"):
+            raise ClosefitError("--direction is for a cylinder or a cone. Leave it out.")
+        options["direction"] = _point("direction", direction)
+    return options
 
 
 def _columns_of(table: Data, shape: Shape, weights: Weights) -> Source:
-    """By name, which a shape that was fitted to x1, x2 and x3 would not go by."""
-    return choose(open_source(table), [*shape.columns, *([weights] if weights else [])])
+    """The shape's columns and the weights, by name: a fit to x1, x2 and x3 goes by position."""
+    names = list(shape.columns)
+    if weights:
+        names.append(weights)
+    return choose(open_source(table), names)
 
 
-def _deliver_groups(fits: dict[object, tuple[Any, dict[str, Any]]], json: bool) -> int:
-    rows = []
-    for shape, figures in fits.values():
-        own = {"points": shape.n, "RMS": shape.rms, "peak to valley": figures["peak_to_valley"]}
-        own |= {"radius": shape.radius} if isinstance(shape, cf.Round) else {}
-        own |= (
-            {"dip, °": shape.dip, "toward, °": shape.dip_direction}
-            if getattr(shape, "axes", None)
-            else {}
-        )
-        own |= {zone.name.lower(): zone.width} if (zone := figures["zone"]) else {}
-        if "out" in figures:
-            own |= {"out": figures["out"], "verdict": "passes" if figures["passes"] else "fails"}
-        rows.append(own)
-    if json:
-        groups = [{"group": name, "fit": shape, **more} for name, (shape, more) in fits.items()]
-        print(as_json({"groups": groups}))
-    else:
-        cells = [
-            [str(name), *(x if isinstance(x, str) else number(x, 7) for x in row.values())]
-            for name, row in zip(fits, rows, strict=True)
-        ]
-        print(
-            Grid(["", *rows[0]], cells).text() + (zone.caveat.replace(" ", "\n", 1) if zone else "")
-        )
-    return int(not all(figures.get("passes", True) for _, figures in fits.values()))
+def _json_keys(inspection: cf.Inspection) -> dict[str, Any]:
+    """What --json prints beside the fields of the fit."""
+    zone = inspection.zone
+    keys: dict[str, Any] = {
+        "peak_to_valley": inspection.peak_to_valley,
+        "zone": zone,
+        "minimum_zone": None if zone is None else zone.width,
+    }
+    if inspection.tolerance is not None:
+        keys.update(tolerance=inspection.tolerance, out=inspection.out, passes=inspection.passes)
+    return keys
+
+
+def _print_groups(inspections: dict[object, cf.Inspection], output: Output) -> None:
+    if not output.json:
+        print(groups_table(inspections))
+        return
+    groups = [
+        {"group": name, "fit": inspection.shape, **_json_keys(inspection)}
+        for name, inspection in inspections.items()
+    ]
+    print(as_json({"groups": groups}))
+
+
+def _exit_status(*inspections: cf.Inspection) -> int:
+    return 0 if all(inspection.passes for inspection in inspections) else 1
 
 
 def planes(
@@ -243,17 +247,22 @@ def normals(
         features: The columns to write beside the normals, or "normals" for none. Without it, all.
     """
     not_both(k=k, radius=radius)
-    k, eye = 20 if k is None else k, _point("viewpoint", viewpoint)
+    if k is None:
+        k = _NEIGHBOURS
+    eye = _point("viewpoint", viewpoint)
     check_point_paths(files, out)
     with reading.table(files) as table:
         chosen = choice.of(table)
         local = cf.local_planes(table, k, radius, viewpoint=eye, missing=missing, **chosen)
-        wanted = cast("list[Feature] | None", features and split_lists(features, ()))
-        note(local.write(table, out, wanted))
-    if invalid := int(np.count_nonzero(~local.valid)):
+        names = split_lists(features, ()) if features else features
+        note(local.write(table, out, cast("list[Feature] | None", names)))
+    invalid = int(np.count_nonzero(~local.valid))
+    if invalid:
         note(f"No plane is defined at {counted(invalid, 'point')}; see the column valid.")
 
 
 def _point(flag: str, text: str | None) -> list[float] | None:
+    if text is None:
+        return None
     with refusing(f"--{flag} {text} is not of the form X,Y,Z.", ValueError):
-        return None if text is None else [float(part) for part in text.split(",")]
+        return [float(part) for part in text.split(",")]

@@ -1,75 +1,102 @@
 """A single point that spoils a fit, by the F test of the fit without it."""
 
 import math
-from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import scipy
 
-from closefit.display import number
-from closefit.errors import ClosefitError, option, row_name
+from closefit.errors import ClosefitError
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import EPSILON
-from .fit import closest_flat
-from .result import Flat
-from .rounds.result import Round
-from .rounds.solving import solve
-from .shape import Shape
 
-_BY_CHANCE = 1e-3
+if TYPE_CHECKING:
+    from .shape import Shape
+
+_FALSE_ALARMS = 1e-3
+"""The share of fits to clean points that name a blunder, by Bonferroni's bound over the points."""
+
+_ROUNDINGS = 100
+"""Deviations of up to so many roundings of the coordinates are arithmetic, and no blunder."""
+
+_SAME_SUM = 1e-3
+"""Sums of squares that agree so closely are of the same points, even if those are float32."""
+
+
+class Blunder(NamedTuple):
+    """A single point that gives most of a fit's sum of squares, and more than chance would.
+
+    Attributes:
+        row: Its position, counting from 0.
+        label: Its name, if the table has a column of names.
+        rms_without: The RMS distance of the fit to the other points.
+    """
+
+    row: int
+    label: str | None
+    rms_without: float
 
 
 class _Farthest(NamedTuple):
+    """The farthest of some points, and the sum of squared distances of them all."""
+
     distance: float
-    position: int
-    name: str
+    row: int
+    label: str | None
     sum_squares: float
-    """Of all points."""
 
-    def plus(self, other: "_Farthest") -> "_Farthest":
-        return max(self, other)._replace(sum_squares=self.sum_squares + other.sum_squares)
+    def merged(self, other: "_Farthest") -> "_Farthest":
+        farther = max(self, other, key=lambda point: (point.distance, point.row))
+        return farther._replace(sum_squares=self.sum_squares + other.sum_squares)
 
 
-def blunder(shape: Shape, points: Source, peak_to_valley: float) -> list[str]:
-    """Names a point that gives most of the sum of squares, and more than chance would."""
-    total, epsilon = shape.sum_squares, max(points.schema.epsilon.max(), EPSILON)
-    rounding = 100 * epsilon * (np.abs(shape.point).max() + _extent(shape))
-    if shape.spare < 2 or peak_to_valley <= max(math.sqrt(total) / 2, rounding):
-        return []
+def find_blunder(shape: "Shape", points: Source, peak_to_valley: float) -> Blunder | None:
+    """The point that spoils an unweighted least-squares fit to these points, if there is one."""
+    if not _may_have_blunder(shape, points, peak_to_valley):
+        return None
     worst = _farthest(shape, points)
-    if not math.isclose(worst.sum_squares, total, rel_tol=1e-3):  # weighted, trimmed or others
-        return []
-    others = Derived(points, lambda block: block.take(block.positions != worst.position))
-    with suppress(ClosefitError):  # the others do not determine the shape
-        rest, own = _refitted(shape, others), shape._dof / shape.spare
-        limit = scipy.special.fdtri(own, rest._dof, 1 - _BY_CHANCE / shape.n) * own / rest._dof
-        if total > rest.sum_squares * (1 + max(limit, 1)):
-            fall = f"from {number(shape.rms, 3)} to {number(rest.rms, 3)}"
-            return [
-                f"One point spoils the fit: without {worst.name}, the RMS would fall {fall}. "
-                f"Check it, or use {option('robust')}."
-            ]
-    return []
+    if not math.isclose(worst.sum_squares, shape.sum_squares, rel_tol=_SAME_SUM):
+        return None  # the fit is weighted, robust or to other points, and the test does not hold
+    others = Derived(points, lambda block: block.take(block.positions != worst.row))
+    try:
+        without = shape._refitted(others)
+    except ClosefitError:  # the others do not determine the shape
+        return None
+
+    point_dof = shape._dof / shape.spare
+    quantile = scipy.special.fdtri(point_dof, without._dof, 1 - _FALSE_ALARMS / shape.n)
+    rise_by_chance = quantile * point_dof / without._dof
+    rise_needed = max(rise_by_chance, 1)  # among many points, a significant one may do no harm
+    if shape.sum_squares > without.sum_squares * (1 + rise_needed):
+        return Blunder(worst.row, worst.label, without.rms)
+    return None
 
 
-def _extent(shape: Shape) -> float:
-    return shape.radius if isinstance(shape, Round) else float(shape._locus().spreads[0])
+def _may_have_blunder(shape: "Shape", points: Source, peak_to_valley: float) -> bool:
+    """A screen that saves reading the points again for most fits."""
+    if shape.spare < 2:  # without the suspect, no point would be left to measure the scatter
+        return False
+    epsilon = max(points.schema.epsilon.max(), EPSILON)
+    rounding = _ROUNDINGS * epsilon * (np.abs(shape.point).max() + shape._size)
+    # A point of leverage up to 1/2 that gives half of the sum has a quarter of it as its residual.
+    least_deviation = math.sqrt(shape.sum_squares) / 2
+    return bool(peak_to_valley > max(least_deviation, rounding))
 
 
-def _farthest(shape: Shape, points: Source) -> _Farthest:
-    def among(block: Block) -> _Farthest:
-        if not len(block := block.dense().complete()):
-            return _Farthest(0.0, 0, "", 0.0)
+def _farthest(shape: "Shape", points: Source) -> _Farthest:
+    def within(block: Block) -> _Farthest:
+        block = block.dense().complete()
+        if len(block) == 0:
+            return _Farthest(0.0, 0, None, 0.0)
         distances = np.abs(shape._signed(block))
-        one = block.take([distances.argmax()])
-        name = row_name(position := int(one.positions[0]), *labels_in(one))
-        return _Farthest(distances.max(), position, name, distances @ distances)
+        farthest = int(distances.argmax())
+        point = block.take(slice(farthest, farthest + 1))
+        (label,) = labels_in(point)
+        return _Farthest(
+            distance=distances.max(),
+            row=int(point.positions[0]),
+            label=None if label is None else str(label),
+            sum_squares=distances @ distances,
+        )
 
-    return with_labels(points, points.schema.row_name).fold(among, _Farthest.plus)
-
-
-def _refitted(shape: Shape, points: Source) -> Shape:
-    if isinstance(shape, Flat):
-        return closest_flat(points, shape.dim)
-    return solve(points, shape.kind, robust=False, direction=shape._nominal).shape
+    return with_labels(points, points.schema.row_name).fold(within, _Farthest.merged)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,41 +14,74 @@ from closefit.sources import Schema, as_numbers, default_names
 from closefit.sources.roles import words_of
 from closefit.types import Floats
 
-_NAMES = {
-    "e": "e|east|easting|eastings|ost|ostwert|rechts|rechtswert|rw|est|este|leste|oost|øst|öst",
-    "n": "n|north|northing|northings|nord|nordwert|hoch|hochwert|hw|norte|noord",
-    "u": "z|u|up|h|el|elev|elevation|height|hgt|alt|altitude|level|rl|höhe|hoehe|quota|cota|hoogte",
-}
+if TYPE_CHECKING:
+    from .result import Flat
+
+Axes: TypeAlias = Literal[
+    "ENU", "EUN", "NEU", "NUE", "UEN", "UNE", "enu", "eun", "neu", "nue", "uen", "une"
+]
+"""What three columns are, in their order: east, north and up."""
+
 WALL = 0.1
-"""A plane whose normal rises by less is a wall, and has no upper side."""
+"""A plane whose normal rises by less is steeper than 84°: a wall, which has no upper side."""
 
+LEVEL = 1e-15
+"""A slope of less is a few roundings of a unit normal, and so has no bearing."""
 
-def _among(columns: Sequence[str], pattern: str) -> list[str]:
-    """The names that have such a word, apart from any unit in brackets."""
-    words = (re.findall(r"[^\W_]+", words_of(re.split(r"[(\[]", name)[0])) for name in columns)
-    found = (any(re.fullmatch(pattern, word) for word in own) for own in words)
-    return [name for name, has in zip(columns, found, strict=True) if has]
+_EAST = "e|east|easting|eastings|ost|ostwert|rechts|rechtswert|rw|est|este|leste|oost|øst|öst"
+_NORTH = "n|north|northing|northings|nord|nordwert|hoch|hochwert|hw|norte|noord"
+_UP = "z|u|up|h|el|elev|elevation|height|hgt|alt|altitude|level|rl|höhe|hoehe|quota|cota|hoogte"
+
+# Where `signs_without_a_viewpoint` looks for a place at which few normals lie.
+_RISE_RANGE = (1e-6, 0.6)  # from just off a wall to a slope of 53°, below which up is plain
+_RISE_BINS = 12
+_BEARING_BINS = 36  # of 5° each, since a normal and its opposite are one wall
+_FIRST_BEARING_BIN = 27  # ties go to 135°, where the largest entry of a normal changes its sign
+_SMOOTHING = {-2: 1, -1: 2, 0: 3, 1: 2, 2: 1}  # so that the cut is not beside a crowded bin
+_RARE_FACTOR = 1.2  # a bin is as rare as the rarest if within so many times its count,
+_RARE_DEVIATIONS = 6  # and so many of that count's standard deviations
 
 
 @lru_cache
 def compass_of(columns: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
-    """East, north and up by their names, and whether the first two are more than a guess."""
-    east, north, up = (_among(columns, pattern) for pattern in _NAMES.values())
-    x, y = _among(columns, "x"), _among(columns, "y")
+    """The columns that are east, north and up by their names, and whether north is known."""
+    east = _with_word(columns, _EAST)
+    north = _with_word(columns, _NORTH)
     if len(east) == len(north) == 1 and east != north:
-        return (*east, *north, *(name for name in columns if name not in east + north)), True
-    level = [name for name in columns if [name] != up] if len(up) == 1 else list(columns[:2])
+        return _with_first(east + north, columns), True
+    up = _with_word(columns, _UP)
+    if len(up) != 1:
+        up = list(columns[2:])
+    horizontal = [name for name in columns if name not in up]
     # Where y comes first, x is north in some countries and east in others.
-    known = x + y == level or columns == default_names(3)
-    return (*level, *(name for name in columns if name not in level)), known
+    x_then_y = _with_word(columns, "x") + _with_word(columns, "y")
+    has_north = horizontal == x_then_y or columns == default_names(3)
+    return _with_first(horizontal, columns), has_north
+
+
+def _with_word(columns: Sequence[str], pattern: str) -> list[str]:
+    """The names that have a word of this pattern, apart from any unit in brackets."""
+
+    def has_word(name: str) -> bool:
+        without_unit = re.split(r"[(\[]", name)[0]
+        words = re.findall(r"[^\W_]+", words_of(without_unit))
+        return any(re.fullmatch(pattern, word) for word in words)
+
+    return [name for name in columns if has_word(name)]
+
+
+def _with_first(first: list[str], columns: Sequence[str]) -> tuple[str, ...]:
+    return (*first, *(name for name in columns if name not in first))
 
 
 def chosen_compass(schema: Schema, axes: str | None) -> tuple[tuple[str, ...], bool]:
-    """The same, with the user's `axes`. A file without names does not say which is north."""
+    """`compass_of` a table, unless the user's `axes` say what its columns are."""
     if axes is None:
-        compass, known = compass_of(schema.columns)
-        return compass, known and (schema.named or schema.reading is tuple)
-    if len(schema.columns) != 3 or sorted(letters := str(axes).lower()) != list("enu"):
+        compass, has_north = compass_of(schema.columns)
+        is_unnamed_file = not schema.named and schema.reading is not tuple
+        return compass, has_north and not is_unnamed_file
+    letters = str(axes).lower()
+    if len(schema.columns) != 3 or sorted(letters) != list("enu"):
         raise ClosefitError(
             f"{option('axes', axes)} does not fit {listing(schema.columns)}. For three columns, "
             'give E, N and U in their order, as in "NEU".'
@@ -55,22 +90,57 @@ def chosen_compass(schema: Schema, axes: str | None) -> tuple[tuple[str, ...], b
 
 
 def position(given: ArrayLike, width: int, name: str) -> Floats:
-    """A point that the user gave."""
+    """The point that the user gave as the option `name`."""
     point: Floats = as_numbers(given, name).astype(np.float64)
     if point.shape != (width,) or not np.isfinite(point).all():
         raise ClosefitError(f"{option(name, '…')} is a point. Give {width} finite numbers.")
     return point
 
 
-def signs_without_a_viewpoint(normals: Floats, up: int) -> Floats:
-    """Up for most normals, and one side for each wall.
+def oriented(flat: "Flat", schema: Schema, axes: str | None, toward: ArrayLike | None) -> "Flat":
+    """A plane with its compass, and with its normal up or toward a point. Other flats pass."""
+    is_reversed = False
+    if flat._is_plane_in_space or axes is not None:
+        compass, has_north = chosen_compass(schema, axes)
+        flat = replace(flat, axes=compass, has_north=has_north)
+        rise = flat.normal[flat.columns.index(compass[2])]
+        is_reversed = rise < -WALL
+    if toward is not None:
+        height = float(flat.normal @ (position(toward, len(flat.columns), "toward") - flat.point))
+        if abs(height) <= flat.rms:
+            raise ClosefitError(f"{option('toward', '…')} is in the plane. Give a point off it.")
+        is_reversed = height < 0
+    if is_reversed:
+        return replace(flat, normals=0.0 - flat.normals)  # a bare minus would give -0.0
+    return flat
 
-    Any rule flips somewhere. These flip at the rise and at the bearing that fewest normals have.
+
+def signs_without_a_viewpoint(normals: Floats, up: int) -> Floats:
+    """(n,) The signs that turn most of a cloud's normals up, and each wall's to one side.
+
+    Any such rule flips somewhere, and would tear a face that lay there. This one flips at the rise
+    and at the bearing that fewest normals have. `up` is the position of the vertical column.
     """
-    rises, (a, b) = normals[:, up], np.delete(normals, up, axis=1).T
-    counts, edges = np.histogram(np.abs(rises), 12, (1e-6, 0.6))
-    walls = np.abs(rises) < edges[np.argmax(counts <= 1.2 * counts.min() + 6 * counts.min() ** 0.5)]
-    counts, edges = np.histogram(np.arctan2(b[walls], a[walls]) % np.pi, 36, (0, np.pi))
-    crowding = sum(np.roll(counts, step) * (3 - abs(step)) for step in range(-2, 3))
-    cut = edges[(27 + np.argmin(np.roll(crowding, -27))) % 36] + np.pi / 72
-    return np.where(np.where(walls, a * np.sin(cut) - b * np.cos(cut), rises) < 0, -1.0, 1.0)
+    rises = normals[:, up]
+    x, y = np.delete(normals, up, axis=1).T
+    is_wall = np.abs(rises) < _rare_rise(np.abs(rises))
+    cut = _rarest_bearing(np.arctan2(y[is_wall], x[is_wall]))
+    sides = np.where(is_wall, x * np.sin(cut) - y * np.cos(cut), rises)
+    return np.where(sides < 0, -1.0, 1.0)
+
+
+def _rare_rise(rises: Floats) -> float:
+    """The least rise that is about as rare as any."""
+    counts, edges = np.histogram(rises, _RISE_BINS, _RISE_RANGE)
+    fewest = counts.min()
+    is_rare = counts <= _RARE_FACTOR * fewest + _RARE_DEVIATIONS * fewest**0.5
+    return float(edges[np.argmax(is_rare)])
+
+
+def _rarest_bearing(bearings: Floats) -> float:
+    """The angle from 0 to π near which fewest of these angles and their opposites lie."""
+    counts, edges = np.histogram(bearings % np.pi, _BEARING_BINS, (0, np.pi))
+    crowding = sum(weight * np.roll(counts, shift) for shift, weight in _SMOOTHING.items())
+    after_first = np.argmin(np.roll(crowding, -_FIRST_BEARING_BIN))
+    rarest = (_FIRST_BEARING_BIN + after_first) % _BEARING_BINS
+    return float(edges[rarest] + np.pi / (2 * _BEARING_BINS))

@@ -39,12 +39,14 @@ def fit_by(points: Data, groups: Data, fit: Callable[..., T], **options: Any) ->
         options["exclude"] = [*names_in(table, options.get("exclude")), groups]
     block = with_labels(table, groups).gather()
     order, starts, names = grouped(labels_in(block))
-    schema, found = replace(table.schema, labels=(), index=None), {}
+    schema = replace(table.schema, labels=(), index=None)
+    fits = {}
     for name, rows in zip(names, np.split(order, starts[1:-1]), strict=True):
-        own = Held(table, replace(block.take(rows), numbers=range(len(rows)), labels=()))
-        own.schema = schema
+        renumbered = replace(block.take(rows), numbers=range(len(rows)), labels=())
+        group = Held(table, renumbered)
+        group.schema = schema
         try:
-            found[name] = fit(own, **options)
+            fits[name] = fit(group, **options)
         except ClosefitError as error:
             raise ClosefitError(f'in the group "{name}": {error}') from None
-    return found
+    return fits

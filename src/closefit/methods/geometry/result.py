@@ -7,20 +7,19 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from closefit.display import Document
 from closefit.errors import ClosefitError, listing
-from closefit.sources import Affine, Block, RowOutput, default_names
+from closefit.sources import Affine, Block, RowOutput, Source, default_names
 from closefit.sources.source import RowFunction
 from closefit.types import Array, Floats, Mask
-from .compass import WALL, compass_of
-from .shape import Shape
-from .views.summary import summary
+from . import pearson
+from .compass import LEVEL, WALL, compass_of, oriented
+from .degeneracy import name_of_flat
+from .shape import Orientation, Output, Shape
+from .views.summary import flat_summary
+from .zone import Datum, Zone, flat_zone
 
-
-def name_of_flat(dim: int, width: int) -> str:
-    """What a flat of this dimension is called, in a space of `width` dimensions."""
-    if dim < 3:
-        return ("point", "line", "plane")[dim]
-    return "hyperplane" if dim == width - 1 else f"flat of dimension {dim}"
+_MM_PER_M = 1000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,7 +29,7 @@ class Flat(Shape, kind="Flat"):
     Attributes:
         columns: The names of the m coordinates.
         n: The number of points fitted, with those that a weight counts again.
-        dropped: The points left out for a gap.
+        dropped: The points left out for a missing value.
         point: (m,) The mean, through which the flat passes.
         point_low: (m,) What float64 could not hold of the point.
         basis: (d, m) Orthonormal directions in the flat, the longest first.
@@ -38,10 +37,10 @@ class Flat(Shape, kind="Flat"):
         spreads: (m,) The points' RMS extent along `basis` and then `normals`.
         unique: False if other flats fit just as well.
         inliers: With `robust=True`, a mask of the given points that were fitted.
-        farthest: The distance of the farthest point that it set aside.
-        sigma: Where errors were stated, that of a point of mean weight.
+        farthest: With `robust=True`, the distance of the farthest point that was set aside.
+        sigma: Where errors were stated, the standard deviation of a point of mean weight.
         axes: For a plane in space, the columns that are east, north and up.
-        has_north: False where that is a guess, so that there is no `dip_direction`.
+        has_north: False where north is a guess, so that there is no `dip_direction`.
         notes: What was guessed or left out in reading the data.
     """
 
@@ -108,7 +107,7 @@ class Flat(Shape, kind="Flat"):
     @property
     def normal(self) -> Floats:
         """(m,) A hyperplane's unit normal."""
-        if len(self.normals) != 1:
+        if not self._has_sides:
             raise ClosefitError(
                 f"a {self.kind} in {len(self.columns)} dimensions has no single normal or side. "
                 "Use `normals`, `offsets` and `distance`."
@@ -125,19 +124,14 @@ class Flat(Shape, kind="Flat"):
         return self.n - self.dim - 1
 
     @property
-    def _dof(self) -> float:
-        return self.spare * len(self.normals)
-
-    @property
-    def _has_sides(self) -> bool:
-        return len(self.normals) == 1
-
-    @property
     def position_errors(self) -> Floats:
         """(m − d,) The standard error of the flat's position at `point`, along each normal."""
-        if self.sigma and (found := self._dispersion):
-            return np.full(len(self.normals), self.sigma * found.widening / math.sqrt(self.n))
-        return self.spreads[self.dim :] / math.sqrt(self.spare if self.spare > 0 else math.nan)
+        dispersion = self._dispersion
+        if self.sigma and dispersion:
+            return np.full(len(self.normals), self.sigma * dispersion.widening / math.sqrt(self.n))
+        if self.spare <= 0:
+            return np.full(len(self.normals), math.nan)
+        return self.spreads[self.dim :] / math.sqrt(self.spare)
 
     @property
     def tilt_errors(self) -> Floats:
@@ -150,7 +144,9 @@ class Flat(Shape, kind="Flat"):
     @property
     def angle_error(self) -> float:
         """The standard error of the orientation in its worst direction, in radians."""
-        return float(self.tilt_errors.max(initial=0.0)) if self.unique else math.inf
+        if not self.unique:
+            return math.inf
+        return float(self.tilt_errors.max(initial=0.0))
 
     @property
     def orientation_covariance(self) -> Floats:
@@ -164,16 +160,13 @@ class Flat(Shape, kind="Flat"):
         """(m, m) The covariance of the flat's position at `point`, which is across it only."""
         return self.normals.T * self.position_errors**2 @ self.normals
 
-    def _orientation(self) -> tuple[Floats, Floats, Floats]:
-        if len(self.normals) == 1:
-            return self.normal, self.basis, self.tilt_errors[0]
-        return self.direction, self.normals, self.tilt_errors[:, 0]
-
     @property
     def slope(self) -> float:
         """A plane's steepest rise over run, with its axes as `compass` has them."""
         east, north, up = self._upward_normal()
-        return math.hypot(east, north) / up if up else math.inf
+        if up == 0:
+            return math.inf
+        return math.hypot(east, north) / up
 
     @property
     def dip(self) -> float:
@@ -187,93 +180,168 @@ class Flat(Shape, kind="Flat"):
         NaN if the plane is level, or if it is not known which column is north.
         """
         east, north, _ = self._upward_normal()
-        known = compass_of(self.columns)[1] if self.has_north is None else self.has_north
-        return (
-            math.degrees(math.atan2(east, north)) % 360
-            if known and self.slope > 1e-15
-            else math.nan
-        )
+        has_north = self.has_north
+        if has_north is None:  # older files do not say
+            _, has_north = compass_of(self.columns)
+        if not has_north or self.slope <= LEVEL:
+            return math.nan
+        return math.degrees(math.atan2(east, north)) % 360
 
     @property
     def lean(self) -> float:
         """How far a wall is out of plumb, in mm per m of height; NaN for any other plane."""
-        return 1000 / self.slope if self._upward_normal()[2] < WALL else math.nan
+        _, _, up = self._upward_normal()
+        if up >= WALL:
+            return math.nan
+        return _MM_PER_M / self.slope
 
     @property
     def compass(self) -> tuple[str, ...]:
         """The columns taken as east, north and up."""
-        if (self.dim, len(self.columns)) != (2, 3):
+        if not self._is_plane_in_space:
             raise ClosefitError("only a plane in three dimensions has a slope and a dip.")
         return self.axes or compass_of(self.columns)[0]
 
-    def _upward_normal(self) -> list[float]:
-        positions = list(map(self.columns.index, self.compass))
+    @property
+    def _is_plane_in_space(self) -> bool:
+        return self.dim == 2 and len(self.columns) == 3
+
+    def _upward_normal(self) -> tuple[float, float, float]:
+        positions = [self.columns.index(name) for name in self.compass]
         east, north, up = self.normal[positions].tolist()
-        return [east, north, up] if up >= 0 else [-east, -north, -up]
+        if up < 0:
+            return -east, -north, -up
+        return east, north, up
 
-    def _locus(self, angular: bool = False) -> "Flat":
-        return self
-
-    def _variants(self) -> Iterator["Flat"]:
-        for sign in 1, -1:
-            for i, normal in enumerate(self.normals):
-                yield replace(
-                    self, point_low=self.point_low + sign * self.position_errors[i] * normal
-                )
-                for j, tilt in enumerate(np.arctan(sign * self.tilt_errors[i])):
-                    basis, normals = self.basis.copy(), self.normals.copy()
-                    basis[j] = math.cos(tilt) * self.basis[j] + math.sin(tilt) * normal
-                    normals[i] = math.cos(tilt) * normal - math.sin(tilt) * self.basis[j]
-                    yield replace(self, basis=basis, normals=normals)
-
-    def _across_to(self, other: "Flat") -> Floats:
+    def _offset_of(self, other: "Flat") -> Floats:
+        """(m − d,) How far another flat's `point` lies along each normal of this one."""
         return self.normals @ ((other.point - self.point) + (other.point_low - self.point_low))
 
-    def _beside(self, other: "Flat") -> "Flat":
-        named = default_names(len(self.columns)) not in (self.columns, other.columns)
-        if len(other.columns) != len(self.columns) or (named and other.columns != self.columns):
+    def _require_same_columns(self, other: "Flat") -> None:
+        """Refuses a flat in another space. Columns without names go by their position."""
+        width = len(self.columns)
+        both_named = default_names(width) not in (self.columns, other.columns)
+        if len(other.columns) != width or (both_named and other.columns != self.columns):
             raise ClosefitError(
                 f"one flat is in {listing(self.columns)}, the other in {listing(other.columns)}. "
                 "Fit both in the same columns."
             )
-        return other
+
+    # What `Shape` asks of each kind of shape.
+
+    @property
+    def _dof(self) -> float:
+        return self.spare * len(self.normals)
+
+    @property
+    def _has_sides(self) -> bool:
+        return len(self.normals) == 1
+
+    @property
+    def _size(self) -> float:
+        return float(self.spreads[0])
+
+    def _orientation(self) -> Orientation:
+        if self._has_sides:
+            return Orientation(self.normal, self.basis, self.tilt_errors[0])
+        return Orientation(self.direction, self.normals, self.tilt_errors[:, 0])
+
+    def _locus(self, angular: bool = False) -> "Flat":
+        return self
+
+    def _perturbed(self) -> Iterator["Flat"]:
+        for sign in 1, -1:
+            shifts = sign * self.position_errors
+            tilts = np.arctan(sign * self.tilt_errors)
+            for i, normal in enumerate(self.normals):
+                yield replace(self, point_low=self.point_low + shifts[i] * normal)
+                for j, angle in enumerate(tilts[i]):
+                    yield self._tilted(j, i, angle)
+
+    def _tilted(self, axis: int, normal: int, angle: float) -> "Flat":
+        """The flat with one axis of its basis turned toward one of its normals."""
+        basis = self.basis.copy()
+        normals = self.normals.copy()
+        cosine, sine = math.cos(angle), math.sin(angle)
+        basis[axis] = cosine * self.basis[axis] + sine * self.normals[normal]
+        normals[normal] = cosine * self.normals[normal] - sine * self.basis[axis]
+        return replace(self, basis=basis, normals=normals)
+
+    def _refitted(self, points: Source) -> "Flat":
+        return oriented(closest_flat(points, self.dim), points.schema, axes=None, toward=None)
+
+    def _zone_of_held(self, points: Source, datum: Datum | None) -> Zone:
+        return flat_zone(points, self._refitted(points), datum)
 
     def _signed(self, block: Block) -> Array:
-        return self._deviations(block) if self._has_sides else self._distances(block)
+        if self._has_sides:
+            return self._deviations(block)
+        return self._distances(block)
 
-    def _output(self, name: str) -> RowOutput:
+    def _distances(self, block: Block) -> Array:
+        return self._lengths(self._across, block)
+
+    def _output(self, name: Output) -> RowOutput:
         if name == "deviation":
             return RowOutput.of(self.columns, self._deviations, name)
         if name == "distance":
-            return RowOutput(
-                self.columns, self._distances, name, single=partial(self._distances, single=True)
-            )
+            single = partial(self._lengths, self._across.single or self._across)
+            return RowOutput(self.columns, self._distances, name, single=single)
         point = self.point, self.point_low
         back = Affine(self.basis, offset=point, detail=self.rms or self.spreads[0])
         return RowOutput.there_and_back(self.columns, Affine(self.basis.T, point), back)
 
     def _measurements(self) -> RowOutput:
-        if len(self.normals) != 1:
+        if not self._has_sides:
             return self._output("distance")
 
-        def both(across: RowFunction, block: Block) -> Floats:
-            return np.column_stack([np.abs(deviations := across(block)), deviations])
+        def both(deviations_of: RowFunction, block: Block) -> Floats:
+            deviations = deviations_of(block)
+            return np.column_stack([np.abs(deviations), deviations])
 
-        double, single = self._deviations, self._deviations.single or self._deviations
-        names = "distance", "deviation"
-        return RowOutput(self.columns, partial(both, double), names, single=partial(both, single))
+        double = partial(both, self._deviations)
+        single = partial(both, self._deviations.single or self._deviations)
+        return RowOutput(self.columns, double, ("distance", "deviation"), single=single)
 
-    def _distances(self, block: Block, single: bool = False) -> Array:
-        across = (self._across.single or self._across if single else self._across)(block)
-        return block.xp.sqrt(block.xp.sum(across * across, axis=1)) * float(self.spreads[0] or 1.0)
+    def _lengths(self, offsets_of: RowFunction, block: Block) -> Array:
+        offsets = offsets_of(block)
+        return block.xp.sqrt(block.xp.sum(offsets * offsets, axis=1)) * self._unit
+
+    @property
+    def _unit(self) -> float:
+        """The unit of `_across`, which keeps its squares in range."""
+        return self._size or 1.0
 
     @cached_property
     def _across(self) -> Affine:
-        """In units of the largest spread, which keeps the squares in range."""
-        return Affine(self.normals.T / (self.spreads[0] or 1.0), (self.point, self.point_low))
+        return Affine(self.normals.T / self._unit, (self.point, self.point_low))
 
     @cached_property
     def _deviations(self) -> Affine:
         return Affine(self.normal, (self.point, self.point_low))
 
-    _summary = summary
+    def _summary(self) -> Document:
+        return flat_summary(self)
+
+
+def closest_flat(source: Source, dim: int, stated: bool = False) -> Flat:
+    """Pearson's solution as a result. If errors were `stated`, the source's weights are 1/σ²."""
+    solution = pearson.solve(source, dim)
+    centroid = solution.centroid
+    sigma = None
+    if stated:
+        centroid = replace(centroid, relative=True)
+        sigma = centroid.mean_weight**-0.5
+    return Flat(
+        columns=source.columns,
+        n=centroid.n,
+        dropped=centroid.dropped,
+        point=centroid.high,
+        point_low=centroid.low,
+        basis=solution.basis,
+        normals=solution.normals,
+        spreads=solution.spreads,
+        unique=solution.unique,
+        sigma=sigma,
+        notes=source.schema.notes(),
+    )

@@ -3,7 +3,8 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, overload
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias, overload
 
 import numpy as np
 import scipy
@@ -13,16 +14,41 @@ from closefit import arguments
 from closefit.display import Report
 from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion
-from closefit.inputs import apply_to_rows, open_file_source, rows_for
+from closefit.inputs import apply_to_rows, open_file_source, rows_for, with_weights
 from closefit.sources import Block, RowOutput, Source
 from closefit.types import Array, Container, ContainerT, Data, FilePath, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
 from ..checks import unit_vectors
 from ..reporting import Reporting
+from ..robust import inliers_among
+from .inspection import Inspection, inspect_points, is_beyond
+from .zone import Datum, Zone
 
 if TYPE_CHECKING:
     from .result import Flat
     from .views.charts import ShapeCharts
+
+Output: TypeAlias = Literal["distance", "deviation", "project"]
+
+_ENDLESS_DOF = 1e9
+"""Stands for the infinite degrees of freedom of stated errors, for which SciPy's F gives NaN."""
+
+_PARALLEL_SINE = 1e-12
+"""Directions at a smaller angle count as parallel, since the engine promises only 11 digits."""
+
+
+class Orientation(NamedTuple):
+    """The unit vector that orients a shape, and how well it is known.
+
+    Attributes:
+        vector: (m,) The normal, or the direction.
+        across: (t, m) The axes toward which it may tilt independently.
+        errors: (t,) The standard error of each tilt, in radians.
+    """
+
+    vector: Floats
+    across: Floats
+    errors: Floats
 
 
 class Shape(Applying, Reporting):
@@ -51,7 +77,7 @@ class Shape(Applying, Reporting):
 
     _switches = ("reconstruct",)
 
-    if TYPE_CHECKING:  # a field of one, and a property of the other
+    if TYPE_CHECKING:  # fields of a `Round`, and properties of a `Flat`
 
         @property
         def kind(self) -> str: ...
@@ -64,97 +90,45 @@ class Shape(Applying, Reporting):
         """The points beyond those that fix the shape. With none, only `sigma` gives errors."""
 
     @property
-    @abstractmethod
-    def _dof(self) -> float:
-        """The degrees of freedom of the distances."""
-
-    @property
-    @abstractmethod
-    def _has_sides(self) -> bool: ...
-
-    @abstractmethod
-    def _signed(self, block: Block) -> Array:
-        """The deviations, or the distances where there are no sides."""
-
-    @abstractmethod
-    def _output(self, name: str) -> RowOutput:
-        """That of "distance", "deviation" or "project"."""
-
-    @abstractmethod
-    def _measurements(self) -> RowOutput:
-        """Each point's distance, and its deviation too where the shape has two sides."""
-
-    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
-        if wanted.reconstruct:
-            return self._output("project")
-        return self._measurements()
-
-    @abstractmethod
-    def _orientation(self) -> tuple[Floats, Floats, Floats]:
-        """The vector that orients the shape, the axes that it may tilt toward, and by how much."""
-
-    @abstractmethod
-    def _locus(self, angular: bool = False) -> "Flat":
-        """The flat that stands for the shape in a distance, or in an angle."""
-
-    @abstractmethod
-    def _variants(self) -> Iterator["Shape"]:
-        """The shape moved by one standard error each way, in each independent direction."""
-
-    @property
-    def _nominal(self) -> Floats | None:
-        """The `direction` with which a new fit finds this shape again."""
-        return self._locus().direction if self.kind in ("cylinder", "cone") else None
-
-    @property
     def sum_squares(self) -> float:
         """The sum of the points' squared distances."""
         return self.rms * self.n * self.rms
 
-    @property
-    def _dispersion(self) -> Dispersion | None:
-        if self.sigma is None:
-            return None
-        return Dispersion(
-            (self.rms / self.sigma) ** 2 * self.n / (self._dof or math.nan), self._dof
-        )
-
     def allows(self, vector: ArrayLike, level: float = 0.95) -> bool:
         """Whether a vector is in the confidence region of the normal, or of the direction."""
         own, across, errors = self._orientation()
-        vector, level = unit_vectors(vector, self.columns), arguments.share("level", level)
+        vector = unit_vectors(vector, self.columns)
+        level = arguments.share("level", level)
         if vector.ndim > 1:
             raise ClosefitError("`allows` judges one vector. Give them one at a time.")
-        if self._dof <= 0 and not self.sigma:
+        if not self._has_errors:
             raise ClosefitError("the uncertainty is unknown, as no point is spare. Add points.")
         with np.errstate(divide="ignore", invalid="ignore"):
             tilts = np.nan_to_num(across @ vector / (own @ vector) / errors)
-        # The F distribution is not defined for the infinite degrees of a stated error.
-        dof = min(self._dispersion.dof, 1e9) if self._dispersion else self._dof
+        dof = min(self._dispersion.dof, _ENDLESS_DOF) if self._dispersion else self._dof
         limit = math.sqrt(len(tilts) * scipy.special.fdtri(len(tilts), dof, level))
         return bool(np.hypot.reduce(tilts) <= limit)
 
     def angle_to(self, other: "Shape") -> float:
         """The largest principal angle, from 0 to π/2. A circle has its plane, a cone its axis."""
-        own = self._locus(angular=True)
-        small, large = sorted(
-            [own, own._beside(other._locus(angular=True))], key=lambda flat: flat.dim
-        )
-        if not small.dim:
+        small, large = sorted(self._loci_with(other, angular=True), key=lambda flat: flat.dim)
+        if small.dim == 0:
             raise ClosefitError("a point has no direction, and so makes no angle.")
         sine = np.linalg.norm(small.basis @ large.normals.T, 2)
-        return math.atan2(sine, np.linalg.svd(small.basis @ large.basis.T, compute_uv=False)[-1])
+        cosine = np.linalg.svd(small.basis @ large.basis.T, compute_uv=False)[-1]
+        return math.atan2(sine, cosine)
 
     def separation(self, other: "Shape") -> float:
         """The distance of the other's `point` from this flat, axis or centre."""
-        own = self._locus()
-        return math.hypot(*own._across_to(own._beside(other._locus())))
+        ours, theirs = self._loci_with(other)
+        return math.hypot(*ours._offset_of(theirs))
 
     def distance_to(self, other: "Shape") -> float:
         """The least distance between two flats, axes or centres: 0 if they meet anywhere."""
-        own = self._locus()
-        turns, sines, _ = np.linalg.svd(own.normals @ (flat := own._beside(other._locus())).basis.T)
-        return math.hypot(*own._across_to(flat) @ turns[:, np.count_nonzero(sines > 1e-12) :])
+        ours, theirs = self._loci_with(other)
+        directions, sines, _ = np.linalg.svd(ours.normals @ theirs.basis.T)
+        common_normals = directions[:, np.count_nonzero(sines > _PARALLEL_SINE) :]
+        return math.hypot(*ours._offset_of(theirs) @ common_normals)
 
     def angle_to_error(self, other: "Shape") -> float:
         """The standard error of `angle_to`, for fits to different points."""
@@ -163,29 +137,6 @@ class Shape(Applying, Reporting):
     def separation_error(self, other: "Shape") -> float:
         """The standard error of `separation`, for fits to different points."""
         return self._error_of(Shape.separation, other)
-
-    def _error_of(self, measure: Callable[["Shape", "Shape"], float], other: "Shape") -> float:
-        """By steps and not by derivatives, which an angle or a distance of zero does not have."""
-        value = measure(self, other)
-        if any(shape._dof <= 0 and not shape.sigma for shape in (self, other)):
-            return math.nan
-        moved = [measure(own, other) for own in self._variants()]
-        moved += [measure(self, own) for own in other._variants()]
-        return math.hypot(*np.subtract(moved, value)) / math.sqrt(2)
-
-    def peak_to_valley(self, points: Data, weights: Data = None) -> float:
-        """The width of the zone about this shape that holds the points of weight above 0.
-
-        That is the range of the deviations, or twice the largest distance from a line in space.
-        """
-
-        def extremes(block: Block) -> Array:
-            signed = self._signed(block.without_zero_weights().dense())
-            return np.fmax.reduce(
-                signed[:, None] * [1, -1 if self._has_sides else 1], initial=-np.inf
-            )
-
-        return float(rows_for(points, self.columns, weights).fold(extremes, np.maximum).sum())
 
     @overload
     def distance(self, points: Container, *, dtype: DTypeLike | None = None) -> Data: ...
@@ -200,7 +151,10 @@ class Shape(Applying, Reporting):
     @overload
     def deviation(self, points: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def deviation(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
-        """(n,) The same with a sign: positive on the side of `normal`, or outside a round shape."""
+        """(n,) Each point's signed distance.
+
+        It is positive on the side of `normal`, or outside a round shape.
+        """
         return apply_to_rows(self._output("deviation"), points, dtype)
 
     @overload
@@ -211,17 +165,54 @@ class Shape(Applying, Reporting):
         """(n, m) The nearest point of the shape to each point."""
         return apply_to_rows(self._output("project"), points, dtype)
 
+    def peak_to_valley(self, points: Data, weights: Data = None) -> float:
+        """The width of the zone about this shape that holds the points of weight above 0.
+
+        It is the range of the deviations, or twice the largest distance from a line in space.
+        """
+        signs = [1, -1] if self._has_sides else [1, 1]
+
+        def extremes(block: Block) -> Array:
+            signed = self._signed(block.without_zero_weights().dense())
+            return np.fmax.reduce(signed[:, None] * signs, initial=-np.inf)
+
+        return float(rows_for(points, self.columns, weights).fold(extremes, np.maximum).sum())
+
     def beyond(self, points: Data, tolerance: float) -> Mask:
         """(n,) Which points deviate by more than ± the tolerance."""
-        return _beyond(self._listed(points), tolerance)
+        return is_beyond(self._signed_in_float64(points), tolerance)
 
-    def _count_beyond(self, points: Source, tolerance: float) -> int:
-        """Of those whose weight is above 0."""
+    def inspect(
+        self,
+        points: Data,
+        *,
+        tolerance: float | None = None,
+        zone: bool = False,
+        parallel_to: "Shape | None" = None,
+        perpendicular_to: "Shape | None" = None,
+        weights: Data = None,
+        blunder: bool = True,
+    ) -> Inspection:
+        """Judges the form of the points: their peak to valley, their zone, and pass or fail.
 
-        def count(block: Block) -> int:
-            return int(_beyond(self._signed(block.without_zero_weights().dense()), tolerance).sum())
-
-        return points.fold(count, int.__add__)
+        Args:
+            points: The points that were fitted, or others. The outliers of a robust fit count
+                against the tolerance, but are in neither the peak to valley nor the zone.
+            tolerance: Fail if a point deviates by more than ± this, or if the zone is wider.
+            zone: Also find the `minimum_zone`, which holds the points in memory.
+            parallel_to: Find the zone of a face that is held parallel to this fitted datum.
+            perpendicular_to: Find the zone of a face that is held square to this fitted datum.
+            weights: The weights of the fit. Points of weight 0 are not judged.
+            blunder: Look for a single point that spoils the fit, which may take a second fit.
+        """
+        return inspect_points(
+            self,
+            rows_for(points, self.columns, weights),
+            tolerance=tolerance,
+            zone=zone,
+            datum=datum_of(parallel_to, perpendicular_to),
+            blunder=blunder,
+        )
 
     def write(self, files: Data, out: FilePath, tolerance: float | None = None) -> str:
         """Writes the points with their deviations, and says what it wrote.
@@ -234,14 +225,12 @@ class Shape(Applying, Reporting):
         from closefit.files.export import write_points
 
         table = open_file_source(files)
-        listed = self._listed(table)
-        added: dict[str, Array] = {"deviation" if self._has_sides else "distance": listed}
+        signed = self._signed_in_float64(table)
+        name = "deviation" if self._has_sides else "distance"
+        added: dict[str, Array] = {name: signed}
         if tolerance is not None:
-            added["out"] = _beyond(listed, tolerance).astype(np.uint8)
+            added["out"] = is_beyond(signed, tolerance).astype(np.uint8)
         return write_points(table, self.columns, added, out)
-
-    def _listed(self, points: Data) -> Floats:
-        return np.asarray(apply_to_rows(RowOutput(self.columns, self._signed, "deviation"), points))
 
     @property
     def plot(self) -> "ShapeCharts":
@@ -250,11 +239,115 @@ class Shape(Applying, Reporting):
 
         return ShapeCharts(self)
 
+    @property
+    def _has_errors(self) -> bool:
+        """Whether the uncertainty is known, from spare points or from stated errors."""
+        return self._dof > 0 or bool(self.sigma)
+
+    @property
+    def _dispersion(self) -> Dispersion | None:
+        """The scatter against the stated errors, if there are any."""
+        if self.sigma is None:
+            return None
+        chi_squared = (self.rms / self.sigma) ** 2 * self.n
+        return Dispersion(chi_squared / (self._dof or math.nan), self._dof)
+
+    def _loci_with(self, other: "Shape", angular: bool = False) -> tuple["Flat", "Flat"]:
+        ours, theirs = self._locus(angular), other._locus(angular)
+        ours._require_same_columns(theirs)
+        return ours, theirs
+
+    def _error_of(self, measure: Callable[["Shape", "Shape"], float], other: "Shape") -> float:
+        """The standard error of an angle or a distance, by steps, as at 0 it has no derivative."""
+        value = measure(self, other)
+        if not (self._has_errors and other._has_errors):
+            return math.nan
+        moved = [measure(shape, other) for shape in self._perturbed()]
+        moved += [measure(self, shape) for shape in other._perturbed()]
+        return math.hypot(*np.subtract(moved, value)) / math.sqrt(2)  # each step is taken both ways
+
+    def _signed_in_float64(self, points: Data) -> Floats:
+        return np.asarray(apply_to_rows(RowOutput(self.columns, self._signed, "deviation"), points))
+
+    def _with_inliers(self, inliers: Mask, points: Block) -> Self:
+        """The shape as a robust fit to those of the points that the mask marks."""
+        farthest = np.fmax.reduce(self._distances(points.take(~inliers)), initial=0.0)
+        return replace(self, inliers=inliers, farthest=float(farthest))
+
+    def _without_outliers(self, points: Source) -> Source:
+        """The points with a weight of 0 for each that a robust fit to them set aside."""
+        return with_weights(points, inliers_among(points, self.inliers))
+
+    def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
+        if wanted.reconstruct:
+            return self._output("project")
+        return self._measurements()
+
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from .views.report import report
 
-        return report(self, rows and rows_for(rows, self.columns, weights))
+        return report(self, rows, weights)
+
+    # What each kind of shape supplies.
+
+    @property
+    @abstractmethod
+    def _dof(self) -> float:
+        """The degrees of freedom of the distances."""
+
+    @property
+    @abstractmethod
+    def _has_sides(self) -> bool:
+        """Whether the shape divides its space in two, so that distances have a sign."""
+
+    @property
+    @abstractmethod
+    def _size(self) -> float:
+        """The radius, or the largest spread of a flat's points."""
+
+    @abstractmethod
+    def _orientation(self) -> Orientation:
+        """The normal or the direction, with its errors."""
+
+    @abstractmethod
+    def _locus(self, angular: bool = False) -> "Flat":
+        """The flat that stands for the shape in a distance, or if `angular` in an angle."""
+
+    @abstractmethod
+    def _perturbed(self) -> Iterator["Shape"]:
+        """The shape moved by one standard error each way, in each independent direction."""
+
+    @abstractmethod
+    def _refitted(self, points: Source) -> "Shape":
+        """The least-squares shape of this kind for other points."""
+
+    @abstractmethod
+    def _zone_of_held(self, points: Source, datum: Datum | None) -> Zone:
+        """The minimum zone of this kind of shape, for points that are held in memory."""
+
+    @abstractmethod
+    def _signed(self, block: Block) -> Array:
+        """Each point's deviation, or its distance where the shape has no sides."""
+
+    @abstractmethod
+    def _distances(self, block: Block) -> Array:
+        """Each point's distance."""
+
+    @abstractmethod
+    def _output(self, name: Output) -> RowOutput:
+        """What the public method of this name gives for each row."""
+
+    @abstractmethod
+    def _measurements(self) -> RowOutput:
+        """Each point's distance, and its deviation too where the shape has two sides."""
 
 
-def _beyond(deviations: Floats, tolerance: float) -> Mask:
-    return np.abs(deviations) > arguments.positive("tolerance", tolerance)
+def datum_of(parallel_to: Shape | None, perpendicular_to: Shape | None) -> Datum | None:
+    """The datum that the user gave in one of these two options, if any."""
+    if parallel_to is None and perpendicular_to is None:
+        return None
+    if isinstance(parallel_to, Shape) and perpendicular_to is None:
+        return Datum(parallel_to._locus(angular=True), "parallel")
+    if isinstance(perpendicular_to, Shape) and parallel_to is None:
+        return Datum(perpendicular_to._locus(angular=True), "perpendicular")
+    raise ClosefitError("a zone is held to one datum: a fitted plane, line or axis.")

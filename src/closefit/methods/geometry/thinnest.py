@@ -1,102 +1,203 @@
 """The thinnest slab and the thinnest cylinder that hold some points.
 
-The points are given along their own components, with these `spreads`, the longest first.
+The points are given along their own principal axes, with their `spreads`, the longest first.
 """
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from closefit.engine import complete
-from closefit.types import Array, Floats
+from closefit.types import Array, Floats, Indices
 from .rounds.starts import hemisphere
 
+_NO_EXTENT = 1e-14
+"""A spread of less than this share of the largest is rounding, and has no convex hull."""
 
-def thinnest_direction(points: Floats, spreads: Floats) -> Array:
-    """The direction of least width, which is the nearest face of the body of all differences.
+_ROUNDING = 1e-12
+"""A face that is nearer than the best width by only this share is that width, rounded."""
 
-    That is grown from inside, where a face is nearer than the best width (van den Bergen, 2001).
+_SLENDER = 20
+"""Points longer than so many times their radius lie along their closest line, in any cylinder."""
+
+_DIRECTIONS = 60
+"""The starts for a thick cloud, which leave no axis more than some 15° from one."""
+
+# These steer only the speed of the search for a slab, which is exact from any first body.
+_FIRST_DIRECTIONS = 20
+_FIRST_CORNERS = 50
+_MOST_HEIGHTS = 2**24  # held in memory at once
+
+# These steer only the speed of the search for a cylinder, which ends when no point sticks out.
+_FIRST_ACTIVE = 12
+_MORE_ACTIVE = 4
+_MOST_ROUNDS = 100
+_SLSQP = {"ftol": 1e-14, "maxiter": 200}
+
+
+class Envelope(NamedTuple):
+    """A slab or a cylinder.
+
+    Attributes:
+        width: The slab's thickness, or the cylinder's diameter.
+        middle: A point of the middle plane, or of the axis.
+        vector: The slab's unit normal, or the cylinder's unit direction.
     """
+
+    width: float
+    middle: Floats
+    vector: Floats
+
+
+def thinnest_slab(points: Floats, spreads: Floats, allowed: Floats | None) -> Envelope:
+    """The thinnest slab, with its normal in the span of the `allowed` rows if there are any."""
+    if allowed is None:
+        normal = _thinnest_direction(points, spreads)
+    else:
+        normal = _thinnest_direction_among(points, allowed)
+    heights = points @ normal
+    return Envelope(np.ptp(heights), normal * (heights.max() + heights.min()) / 2, normal)
+
+
+def _thinnest_direction_among(points: Floats, allowed: Floats) -> Array:
+    """The direction of least width in the span of one or two orthonormal rows."""
+    _, spreads, rotation = np.linalg.svd(points @ allowed.T, full_matrices=False)
+    axes = rotation @ allowed
+    if len(axes) == 1 or spreads[1] < _NO_EXTENT * spreads[0]:
+        return axes[-1]
+    return _thinnest_direction(points @ axes.T, spreads) @ axes
+
+
+def _thinnest_direction(points: Floats, spreads: Floats) -> Array:
     # Hulls are taken with the spreads made equal, where a thin plate is no trouble.
     corners = points[scipy.spatial.ConvexHull(points / spreads).vertices]
     if len(spreads) == 2:
-        return _across_thinnest(corners, spreads)
+        return _by_rotating_calipers(corners, spreads)
+    return _by_expanding_polytope(corners, spreads)
 
-    def spans(directions: Floats) -> Array:
-        heights = corners @ directions.T
-        return corners[heights.argmax(axis=0)] - corners[heights.argmin(axis=0)]
 
-    at_random = np.random.default_rng(0).normal(size=(20, len(spreads)))
-    directions = np.vstack([np.eye(len(spreads)), at_random]) / spreads
-    differences = np.vstack([spans(directions), corners[:50] - corners.mean(axis=0)])
-    best, least = np.eye(len(spreads))[-1], np.ptp(corners[:, -1])
+def _by_rotating_calipers(corners: Floats, spreads: Floats) -> Array:
+    """The direction of least width of a polygon, from its corners in order (Toussaint, 1983)."""
+    edges = np.roll(corners, -1, axis=0) - corners
+    x, y = (edges / spreads).T
+    headings = np.unwrap(np.arctan2(y, x))
+    twice_round = np.append(headings, headings + 2 * np.pi)
+    opposite = np.searchsorted(twice_round, headings + np.pi) % len(corners)
+    normals = edges[:, ::-1] * [-1, 1] / np.hypot(*edges.T)[:, None]
+    widths = np.abs(np.vecdot(corners[opposite] - corners, normals))
+    return normals[widths.argmin()]
+
+
+def _by_expanding_polytope(corners: Floats, spreads: Floats) -> Array:
+    """The direction of least width of a polyhedron (van den Bergen, 2001).
+
+    It is the normal of the face nearest the origin, in the body of all differences between two
+    points. That body is grown from inside, wherever a face is nearer than the best width so far.
+    """
+    axes = np.eye(len(spreads))
+    at_random = np.random.default_rng(0).normal(size=(_FIRST_DIRECTIONS, len(spreads)))
+    spans = _spans_along(np.vstack([axes, at_random]) / spreads, corners)
+    differences = np.vstack([spans, corners[:_FIRST_CORNERS] - corners.mean(axis=0)])
+    best_direction = axes[-1]
+    best_width = np.ptp(corners[:, -1])
     while True:
-        hull = scipy.spatial.ConvexHull(np.vstack([differences, -differences]) / spreads)
-        normals = hull.equations[:, :-1] / spreads
-        norms = np.linalg.norm(normals, axis=1)
-        depths = -hull.equations[:, -1] / norms
-        count = min(int(np.count_nonzero(depths < least * (1 - 1e-12))), 2**24 // len(corners))
-        near = np.argsort(depths)[:count]
-        directions = normals[near] / norms[near, None]
-        fresh = spans(directions)
-        widths = np.sum(fresh * directions, axis=1)
-        if len(near) and widths.min() < least:
-            best, least = directions[widths.argmin()], widths.min()
-        grown = np.unique(np.vstack([differences, fresh]), axis=0)
+        directions = _normals_nearer_than(best_width, differences, spreads)
+        directions = directions[: _MOST_HEIGHTS // len(corners)]
+        spans = _spans_along(directions, corners)
+        widths = np.sum(spans * directions, axis=1)
+        if len(widths) and widths.min() < best_width:
+            best_direction = directions[widths.argmin()]
+            best_width = widths.min()
+        grown = np.unique(np.vstack([differences, spans]), axis=0)
         if len(grown) <= len(np.unique(differences, axis=0)):
-            return best
+            return best_direction
         differences = grown
 
 
-def _across_thinnest(corners: Floats, spreads: Floats) -> Array:
-    """By rotating calipers (Toussaint, 1983), for a polygon's corners in order."""
-    edges = np.roll(corners, -1, axis=0) - corners
-    turns = np.unwrap(np.arctan2(*(edges / spreads).T[::-1]))
-    opposite = np.searchsorted(np.append(turns, turns + 2 * np.pi), turns + np.pi) % len(corners)
-    normals = edges[:, ::-1] * [-1, 1] / np.hypot(*edges.T)[:, None]
-    return normals[np.abs(np.vecdot(corners[opposite] - corners, normals)).argmin()]
+def _spans_along(directions: Floats, corners: Floats) -> Array:
+    """For each direction, the vector from the lowest corner to the highest."""
+    heights = corners @ directions.T
+    return corners[heights.argmax(axis=0)] - corners[heights.argmin(axis=0)]
 
 
-def thinnest_cylinder(points: Floats, spreads: Floats) -> tuple[float, Floats, Floats]:
-    """Its diameter, a point on its axis and its direction. A thick cloud gets many starts."""
+def _normals_nearer_than(width: float, differences: Floats, spreads: Floats) -> Array:
+    """The unit normals of the hull of ± `differences` at faces within `width`, nearest first."""
+    hull = scipy.spatial.ConvexHull(np.vstack([differences, -differences]) / spreads)
+    normals = hull.equations[:, :-1] / spreads
+    norms = np.linalg.norm(normals, axis=1)
+    depths = -hull.equations[:, -1] / norms
+    near = np.argsort(depths)[: np.count_nonzero(depths < width * (1 - _ROUNDING))]
+    return normals[near] / norms[near, None]
+
+
+def thinnest_cylinder(points: Floats, spreads: Floats) -> Envelope:
+    """The thinnest cylinder by local search, from many directions if the cloud is thick."""
     starts = [np.array([1.0, 0.0, 0.0])]
-    if np.ptp(points[:, 0]) < 20 * np.linalg.norm(points[:, 1:], axis=1).max():
-        starts += list(hemisphere(60))
+    radius = np.linalg.norm(points[:, 1:], axis=1).max()
+    if np.ptp(points[:, 0]) < _SLENDER * radius:
+        starts.extend(hemisphere(_DIRECTIONS))
     cylinders = (_cylinder_near(points, start, spreads[0]) for start in starts)
-    return min(cylinders, key=lambda cylinder: cylinder[0])
+    return min(cylinders, key=lambda cylinder: cylinder.width)
 
 
-def _cylinder_near(points: Floats, start: Floats, length: float) -> tuple[float, Floats, Floats]:
-    """Minimises the radius over the few points that matter, and adds any that stick out."""
-    across = complete(start[None], 3)
+@dataclass(frozen=True)
+class _AxesNear:
+    """The lines near one through the origin, each given by a move of two shifts and two tilts.
 
-    def axis(p: Floats) -> tuple[Floats, Floats]:
-        direction = start + p[2:4] @ across / length
-        return p[:2] @ across, direction / np.linalg.norm(direction)
+    Attributes:
+        start: The direction of that line.
+        across: Two unit vectors across it.
+        length: The lever at which tilts are measured, which makes them comparable with shifts.
+    """
 
-    def squares(p: Floats, rows: Floats) -> Array:
-        through, direction = axis(p)
-        moved = rows - through
-        return np.square(moved - np.outer(moved @ direction, direction)).sum(axis=1)
+    start: Floats
+    across: Floats
+    length: float
 
-    def room(p: Floats) -> Array:
-        return p[4] - squares(p, points[active])
+    def axis(self, move: Floats) -> tuple[Floats, Floats]:
+        """A point of the moved line, and its unit direction."""
+        direction = self.start + move[2:] @ self.across / self.length
+        return move[:2] @ self.across, direction / np.linalg.norm(direction)
 
-    p = np.zeros(5)
-    found = squares(p, points)
-    best = found.max(), p
-    active = np.unique([*np.argsort(found)[-12:], *np.argsort(points @ start)[[0, -1]]])
-    for _ in range(100):
-        p = scipy.optimize.minimize(
-            lambda p: p[4],
-            [*p[:4], found.max()],
+    def squared_distances(self, move: Floats, points: Floats) -> Array:
+        through, direction = self.axis(move)
+        offsets = points - through
+        return np.square(offsets - np.outer(offsets @ direction, direction)).sum(axis=1)
+
+    def minimax(self, move: Floats, bound: float, points: Floats) -> Array:
+        """The move of least largest squared distance, sought from one where that is `bound`."""
+
+        def slack(unknowns: Floats) -> Array:
+            return unknowns[-1] - self.squared_distances(unknowns[:-1], points)
+
+        found = scipy.optimize.minimize(
+            lambda unknowns: unknowns[-1],
+            [*move, bound],
             method="SLSQP",
             jac="3-point",
-            constraints={"type": "ineq", "fun": room},
-            options={"ftol": 1e-14, "maxiter": 200},
-        ).x
-        found = squares(p, points)
-        best = min(best, (found.max(), p), key=lambda pair: pair[0])
-        if found.argmax() in active:
+            constraints={"type": "ineq", "fun": slack},
+            options=_SLSQP,
+        )
+        return found.x[:-1]
+
+
+def _cylinder_near(points: Floats, start: Floats, length: float) -> Envelope:
+    """Minimises the radius over the few points that matter, and adds any that stick out."""
+    lines = _AxesNear(start, complete(start[None], 3), length)
+    move = best_move = np.zeros(4)
+    squares = lines.squared_distances(move, points)
+    best_square = squares.max()
+    ends = np.argsort(points @ start)[[0, -1]]
+    active: Indices = np.union1d(np.argsort(squares)[-_FIRST_ACTIVE:], ends)
+    for _ in range(_MOST_ROUNDS):
+        move = lines.minimax(move, squares.max(), points[active])
+        squares = lines.squared_distances(move, points)
+        if squares.max() < best_square:
+            best_move = move
+            best_square = squares.max()
+        if squares.argmax() in active:
             break
-        active = np.union1d(active, np.argsort(found)[-4:])
-    return 2 * float(np.sqrt(best[0])), *axis(best[1])
+        active = np.union1d(active, np.argsort(squares)[-_MORE_ACTIVE:])
+    return Envelope(2 * float(np.sqrt(best_square)), *lines.axis(best_move))

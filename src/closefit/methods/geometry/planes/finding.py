@@ -17,8 +17,8 @@ from closefit.sources import Block, even_slices
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Columns, Data, Floats, Indices, Missing
-from ..compass import chosen_compass
-from ..fit import closest_flat, oriented
+from ..compass import chosen_compass, oriented
+from ..result import closest_flat
 from .fit import coordinates
 from .growing import BAND, FEWEST, Face, Neighbourhoods, Patch
 from .segmentation import Segmentation

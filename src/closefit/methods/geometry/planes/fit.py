@@ -19,7 +19,7 @@ from closefit.sources.pairing import labels_in, with_labels
 from closefit.sources.source import Source, no_rows
 from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices, Missing
 from ..compass import WALL, compass_of, signs_without_a_viewpoint
-from ..fit import by_coordinate_names
+from ..coordinates import by_coordinate_names
 from .kd_tree import fit_neighbourhoods, split_nodes
 from .kernels import fit_runs
 from .result import Planes

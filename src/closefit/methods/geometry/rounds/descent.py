@@ -1,6 +1,6 @@
-"""Levenberg and Marquardt's descent, over a factor of the derivatives."""
+"""Levenberg and Marquardt's descent, over a triangular factor of the derivatives."""
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,59 +9,110 @@ from closefit.engine.factor import root_of
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, even_slices
 from closefit.types import Floats
-from .surfaces import Surface
+from .surfaces import TINY, Surface
 
 _TILE = 2**14
+"""The points in one task, whose derivatives then stay in the cache."""
+
+FULL_PRECISION = 1e-11
+"""A descent ends when a step would gain only this share of the misfit: the engine's 11 digits."""
+
+_MOST_STEPS = 2000
+"""A guard against a descent that never ends, as toward an infinite radius."""
+
+# Marquardt's (1963) rule, for derivatives that are scaled to unit length.
+_DAMPING_FACTOR = 10
+_LEAST_DAMPING = 1e-16  # less is lost in rounding beside 1
+_MOST_DAMPING = 1e6  # a step a millionth as long as the gradient that still fails marks a minimum
+
+# What float64's 2.2e-16 grows to in each figure.
+_ROUNDING_OF_DEVIATION = 1e-15  # a few operations on numbers as large as 1 + radius
+_ROUNDING_OF_SINGULAR_VALUE = 1e-14
+_ROUNDING_OF_NORM = 1e-13  # a sum over a whole tile
+_STALL = 100  # a gain within so many roundings that does not fall is itself rounding
+
+
+class Minimum(NamedTuple):
+    """Where a descent ended, and `factor_at` that surface."""
+
+    surface: Surface
+    factor: Floats
+
+    @property
+    def misfit(self) -> float:
+        return misfit_of(self.factor)
 
 
 def factor_at(surface: Surface, points: Floats, roots: Floats | None) -> Floats:
-    """A square root of the Gram matrix of the derivatives and the deviations, all weighted."""
+    """(p + 1, p + 1) R in the QR factorisation of the derivatives and the deviations.
+
+    `roots` are the square roots of the points' weights, if they have any.
+    """
 
     def of_tile(tile: slice) -> Floats:
         rows = surface.linearised(points[:, tile])
-        rows = (rows if roots is None else rows * roots[tile]).T
-        return root_of(rows, Block(rows, (), range(len(rows))))
+        if roots is not None:
+            rows = rows * roots[tile]
+        table = rows.T
+        return root_of(table, Block(table, (), range(len(table))))
 
     count = points.shape[1]
-    stacked = (
-        of_tile(slice(None))
-        if count <= _TILE
-        else np.vstack([*in_parallel(of_tile, even_slices(count, _TILE))])
-    )
-    return triangle_of(np.vstack([stacked, np.zeros((stacked.shape[1],) * 2)]))
+    if count <= _TILE:
+        stacked = of_tile(slice(None))
+    else:
+        stacked = np.vstack(list(in_parallel(of_tile, even_slices(count, _TILE))))
+    width = stacked.shape[1]
+    padding = np.zeros((width, width))  # keeps the factor square where the points are few
+    return triangle_of(np.vstack([stacked, padding]))
+
+
+def misfit_of(factor: Floats) -> float:
+    """The square root of the sum of squared deviations, from `factor_at` a surface."""
+    return float(np.linalg.norm(factor[:, -1]))
 
 
 def descend(
     start: Surface,
     points: Floats,
     roots: Floats | None = None,
-    precision: float = 1e-11,
-    steps: int = 2000,
-) -> tuple[Surface, Floats]:
-    """The minimum nearest a start, and the factor there. `roots` are those of the weights."""
-    measure = partial(factor_at, points=points, roots=roots)
-    surface, factor, damping, last = start, measure(start), 0.0, np.inf
+    precision: float = FULL_PRECISION,
+    steps: int = _MOST_STEPS,
+) -> Minimum:
+    """The least-squares surface nearest a start.
+
+    Args:
+        start: The first surface.
+        points: (m, n) The points, as columns.
+        roots: (n,) The square roots of their weights.
+        precision: The share of the misfit below which a step is not worth taking.
+        steps: The most steps to take.
+    """
+    surface = start
+    factor = factor_at(surface, points, roots)
+    damping = 0.0
+    last_gain = np.inf
     for _ in range(steps):
         norms = column_norms(factor)
-        left, singular, right = np.linalg.svd(factor[:-1, :-1] / nonzero(norms[:-1]))
-        pulls = factor[:-1, -1] @ left * (singular > 1e-14)
-        gain, rounding = (
-            float(np.linalg.norm(pulls)),
-            1e-15 * norms[:-1].max() * (1 + abs(surface.radius)),
-        )
-        if gain <= precision * norms[-1] or last <= gain < 100 * rounding:
+        misfit = norms[-1]
+        units = nonzero(norms[:-1])
+        left, singular, right = np.linalg.svd(factor[:-1, :-1] / units)
+        # The part of the deviations that a step along each singular vector could remove.
+        removable = np.where(singular > _ROUNDING_OF_SINGULAR_VALUE, factor[:-1, -1] @ left, 0.0)
+        gain = float(np.linalg.norm(removable))
+        rounding = _ROUNDING_OF_DEVIATION * norms[:-1].max() * (1 + abs(surface.radius))
+        if gain <= precision * misfit or last_gain <= gain < _STALL * rounding:
             break
-        while damping < 1e6:
-            step = pulls * singular / (singular**2 + damping + 1e-300) @ right / nonzero(norms[:-1])
-            trial = measure(moved := surface.moved(step))
-            if np.linalg.norm(trial[:, -1]) <= norms[-1] * (1 + 1e-13) + rounding:
+
+        while damping < _MOST_DAMPING:
+            step = removable * singular / (singular**2 + damping + TINY) @ right / units
+            trial = surface.moved(step)
+            trial_factor = factor_at(trial, points, roots)
+            if misfit_of(trial_factor) <= misfit * (1 + _ROUNDING_OF_NORM) + rounding:
                 break
-            damping = max(10 * damping, singular[-1] ** 2, 1e-16)
+            damping = max(_DAMPING_FACTOR * damping, singular[-1] ** 2, _LEAST_DAMPING)
         else:
             break
-        surface, factor, damping, last = moved, trial, damping / 10, gain
-    return surface, factor
-
-
-def misfit(found: tuple[Surface, Floats]) -> float:
-    return float(np.linalg.norm(found[1][:, -1]))
+        surface, factor = trial, trial_factor
+        damping /= _DAMPING_FACTOR
+        last_gain = gain
+    return Minimum(surface, factor)

@@ -3,9 +3,9 @@
 from numpy.typing import ArrayLike
 
 from closefit.types import Columns, Data, Missing
-from ..fit import open_points
-from .result import Round
-from .solving import solve
+from ..coordinates import in_memory, open_points
+from .result import Round, closest_round
+from .surfaces import RoundKind, dimensions_of
 
 
 def fit_circle(
@@ -32,8 +32,7 @@ def fit_circle(
         >>> round(cf.fit_circle([[5, 0], [3, 4], [0, 5], [-4, 3]]).radius, 6)
         5.0
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma, least=2)
-    return solve(source, "circle", robust, sigma is not None).shape
+    return _fit("circle", points, weights, sigma, columns, exclude, missing, robust)
 
 
 def fit_sphere(
@@ -59,8 +58,7 @@ def fit_sphere(
         >>> round(cf.fit_sphere(points).radius, 6)
         3.0
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
-    return solve(source, "sphere", robust, sigma is not None).shape
+    return _fit("sphere", points, weights, sigma, columns, exclude, missing, robust)
 
 
 def fit_cylinder(
@@ -89,8 +87,7 @@ def fit_cylinder(
         >>> round(cf.fit_cylinder(bore).radius, 6)
         2.0
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
-    return solve(source, "cylinder", robust, sigma is not None, direction).shape
+    return _fit("cylinder", points, weights, sigma, columns, exclude, missing, robust, direction)
 
 
 def fit_cone(
@@ -119,5 +116,24 @@ def fit_cone(
         >>> abs(cf.fit_cone(taper).direction).round(6)
         array([0., 0., 1.])
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma, least=3)
-    return solve(source, "cone", robust, sigma is not None, direction).shape
+    return _fit("cone", points, weights, sigma, columns, exclude, missing, robust, direction)
+
+
+def _fit(
+    kind: RoundKind,
+    points: Data,
+    weights: Data,
+    sigma: Data,
+    columns: Columns,
+    exclude: Columns,
+    missing: Missing,
+    robust: bool,
+    direction: ArrayLike | None = None,
+) -> Round:
+    """What the four calls share. It takes their arguments in their order."""
+    least = dimensions_of(kind)
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=least)
+    shape, _ = closest_round(
+        in_memory(source), kind, robust=robust, stated=sigma is not None, direction=direction
+    )
+    return shape

@@ -4,65 +4,101 @@ import numpy as np
 import scipy
 
 from closefit.types import Floats
-from .descent import factor_at
+from .descent import FULL_PRECISION, factor_at
 from .surfaces import Surface
+
+_EXACT = 1e-14
+"""A narrower zone about points of unit size is rounding, and no search can improve on it."""
 
 _PLAINLY_ROUND = 0.002
 """Where the form is a larger share of the points' spread, there may be several minima."""
 
+_MORE_STARTS = 12
+_START_SCATTER = 1 / 4
+"""In each parameter, the further starts move the points by about this share of the width."""
+
+# A trust region, in widths of the zone. It shrinks fourfold after a failed step, as is usual
+# (Nocedal and Wright, 2006, chapter 4), until it is as small as the linear programs can resolve.
+_FIRST_TRUST = 10.0
+_SHRINKAGE = 4
+_RESOLUTION = 1e-10  # the least tolerance that HiGHS accepts
+_MOST_STEPS = 60
+
+# These steer only the speed of a linear program, which ends when no point sticks out.
+_FIRST_ACTIVE = 40
+_MORE_ACTIVE = 20
+
 
 def narrowest(start: Surface, points: Floats) -> Surface:
-    """The middle of the zone. No such search is proven to find the global minimum."""
-    width = float(np.ptp(start.deviations(points)))
-    if width < 1e-14:
+    """The middle of the minimum zone, sought from the least-squares surface.
+
+    No such search is proven to find the global minimum.
+    """
+    width = _width(start, points)
+    if width < _EXACT:
         return start
-    starts, factor = [start], factor_at(start, points, None)[:-1, :-1]
+    starts = [start]
     if width > _PLAINLY_ROUND:
-        draws = np.random.default_rng(0).normal(size=(12, len(factor)))
-        starts += map(
-            start.moved, draws @ np.linalg.pinv(factor).T * width * len(points.T) ** 0.5 / 4
-        )
-    return min(
-        (_nearest_minimum(each, points) for each in starts),
-        key=lambda s: np.ptp(s.deviations(points)),
-    )
+        factor = factor_at(start, points, None)[:-1, :-1]
+        draws = np.random.default_rng(0).normal(size=(_MORE_STARTS, len(factor)))
+        steps = draws @ np.linalg.pinv(factor).T * width * points.shape[1] ** 0.5 * _START_SCATTER
+        starts += [start.moved(step) for step in steps]
+    minima = [_nearest_minimum(each, points) for each in starts]
+    return min(minima, key=lambda surface: _width(surface, points))
+
+
+def _width(surface: Surface, points: Floats) -> float:
+    return float(np.ptp(surface.deviations(points)))
 
 
 def _nearest_minimum(surface: Surface, points: Floats) -> Surface:
-    deviations, trust = surface.deviations(points), 10.0
-    for _ in range(60):
-        width, rows = np.ptp(deviations), surface.linearised(points)[:-1]
-        # In steps that each move the deviations by their range, whatever the parameters' sizes.
-        axes = np.linalg.pinv(np.linalg.qr(rows.T, mode="r")).T * np.sqrt(len(deviations))
-        step, promised = _chebyshev(axes @ rows, deviations / width, trust)
-        found = (moved := surface.moved(step @ axes * width)).deviations(points)
-        if np.ptp(found) < width:
-            surface, deviations = moved, found
+    deviations = surface.deviations(points)
+    trust = _FIRST_TRUST
+    for _ in range(_MOST_STEPS):
+        width = np.ptp(deviations)
+        derivatives = surface.linearised(points)[:-1]
+        # Steps along these axes move the deviations alike, whatever the parameters' sizes.
+        axes = np.linalg.pinv(np.linalg.qr(derivatives.T, mode="r")).T * np.sqrt(len(deviations))
+        step, promised_share = _chebyshev(axes @ derivatives, deviations / width, trust)
+        trial = surface.moved(step @ axes * width)
+        trial_deviations = trial.deviations(points)
+        if np.ptp(trial_deviations) < width:
+            surface, deviations = trial, trial_deviations
         else:
-            trust = min(trust, np.abs(step).max()) / 4
-        if promised > 1 - 1e-11 or trust < 1e-10:
+            trust = min(trust, np.abs(step).max()) / _SHRINKAGE
+        if promised_share > 1 - FULL_PRECISION or trust < _RESOLUTION:
             break
-    along_radius = np.eye(len(rows))[min(len(rows) - 1, 4)]
-    return surface.moved(along_radius * (deviations.max() + deviations.min()) / 2)
+    return surface.grown((deviations.max() + deviations.min()) / 2)
 
 
-def _chebyshev(rows: Floats, targets: Floats, trust: float) -> tuple[Floats, float]:
-    """The step of least largest error, and twice that. Points join as they stick out."""
-    count, errors = len(rows), targets
-    active = np.arange(0, len(targets), len(targets) // 40 + 1)
+def _chebyshev(terms: Floats, targets: Floats, trust: float) -> tuple[Floats, float]:
+    """The step within ± `trust` for which `targets - step @ terms` is least at its largest.
+
+    Returns:
+        The step, and the range of the errors that it leaves.
+    """
+    count = len(terms)
+    errors = targets
+    active = np.arange(0, len(targets), len(targets) // _FIRST_ACTIVE + 1)
     while True:
-        worst = np.argpartition(-np.abs(errors), min(20, len(errors) - 1))[:20]
+        worst = np.argpartition(-np.abs(errors), min(_MORE_ACTIVE, len(errors) - 1))[:_MORE_ACTIVE]
         active = np.union1d(active, worst)
-        terms, ones = rows[:, active].T, np.ones((len(active), 1))
-        found = scipy.optimize.linprog(
-            np.eye(count + 1)[-1],
-            np.block([[terms, -ones], [-terms, -ones]]),
-            np.concatenate([targets[active], -targets[active]]),
+        design = terms[:, active].T
+        ones = np.ones((len(active), 1))
+        # The unknowns are the step and a bound on the errors, which is minimised.
+        unknowns = scipy.optimize.linprog(
+            c=np.eye(count + 1)[-1],
+            A_ub=np.block([[design, -ones], [-design, -ones]]),
+            b_ub=np.concatenate([targets[active], -targets[active]]),
             bounds=[(-trust, trust)] * count + [(0, None)],
-            options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
+            options={
+                "primal_feasibility_tolerance": _RESOLUTION,
+                "dual_feasibility_tolerance": _RESOLUTION,
+            },
         ).x
-        if found is None:
+        if unknowns is None:
             return np.zeros(count), 1.0
-        errors = targets - found[:-1] @ rows
+        step = unknowns[:-1]
+        errors = targets - step @ terms
         if np.abs(errors).argmax() in active:
-            return found[:-1], float(np.ptp(errors))
+            return step, float(np.ptp(errors))

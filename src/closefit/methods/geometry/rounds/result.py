@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from closefit.display import Document
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
-from closefit.sources import Block, RowOutput
+from closefit.sources import Block, RowOutput, Source
 from closefit.types import Array, Floats, Mask
+from ..coordinates import in_memory
 from ..result import Flat
-from ..shape import Shape
+from ..shape import Orientation, Output, Shape
 from ..views.summary import round_summary
-from .surfaces import frame_about
-
-PARAMETERS = {"circle": 3, "sphere": 4, "cylinder": 5, "cone": 6}
+from ..zone import Datum, Zone, round_zone
+from .estimate import HALF_ANGLE, RADIUS, direction_columns, principal_tilts, standard_error
+from .solving import Solution, solve
+from .surfaces import PARAMETERS, RoundKind, frame_about, has_axis
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,22 +32,22 @@ class Round(Shape, kind="Round"):
         kind: "circle", "sphere", "cylinder" or "cone".
         columns: The names of the m coordinates.
         n: The number of points fitted, with those that a weight counts again.
-        dropped: The points left out for a gap.
+        dropped: The points left out for a missing value.
         point: (m,) The centre, or the point of the axis nearest the points' mean.
-        point_low: (m,) What float64 could not hold of it.
-        radius: At `point`.
+        point_low: (m,) What float64 could not hold of the point.
+        radius: The radius, which for a cone is at `point`.
         direction: (m,) The axis, toward a cone's wide end, or the normal of a circle in space.
-        half_angle: A cone's, in radians.
+        half_angle: The angle between a cone's side and its axis, in radians; 0 for other shapes.
         rms: The root mean square of the deviations.
         error_root: (e, 2m + 2) Independent standard errors, as rows that each move the point, the
             direction, the radius and the half angle.
         inliers: With `robust=True`, a mask of the given points that were fitted.
-        farthest: The distance of the farthest point that it set aside.
-        sigma: Where errors were stated, that of a point of mean weight.
+        farthest: With `robust=True`, the distance of the farthest point that was set aside.
+        sigma: Where errors were stated, the standard deviation of a point of mean weight.
         notes: What was guessed or left out in reading the data.
     """
 
-    kind: str = field()
+    kind: RoundKind = field()
     columns: tuple[str, ...]
     n: float
     dropped: int
@@ -76,7 +79,7 @@ class Round(Shape, kind="Round"):
 
     @property
     def apex(self) -> Floats:
-        """(m,) A cone's."""
+        """(m,) The tip of a cone."""
         if not self.half_angle:
             raise ClosefitError(f"this {self.kind} has no apex.")
         return self.point - self._axis * (self.radius / math.tan(self.half_angle))
@@ -87,13 +90,14 @@ class Round(Shape, kind="Round"):
 
     @property
     def covariance(self) -> Floats:
-        """(2m + 2, 2m + 2) That of the point, the direction, the radius and the half angle."""
+        """(2m + 2, 2m + 2) The covariance of `point`, `direction`, `radius` and `half_angle`."""
         return self.error_root.T @ self.error_root
 
     @property
     def position_covariance(self) -> Floats:
-        """(m, m) That of `point`, which on an axis is across it only."""
-        return self.covariance[: len(self.point), : len(self.point)]
+        """(m, m) The covariance of `point`, which on an axis is across it only."""
+        width = len(self.point)
+        return self.covariance[:width, :width]
 
     @property
     def position_errors(self) -> Floats:
@@ -102,23 +106,68 @@ class Round(Shape, kind="Round"):
 
     @property
     def orientation_covariance(self) -> Floats:
-        """(m, m) That of `direction`."""
-        return self.covariance[len(self.point) : -2, len(self.point) : -2]
+        """(m, m) The covariance of `direction`."""
+        direction = direction_columns(len(self.point))
+        return self.covariance[direction, direction]
 
     @property
     def angle_error(self) -> float:
         """The standard error of `direction` in its worst direction, in radians."""
-        return float(self._orientation()[2].max())
+        return float(self._orientation().errors.max())
 
     @property
     def radius_error(self) -> float:
         """The standard error of the radius."""
-        return math.hypot(*self.error_root[:, -2])
+        return standard_error(self.error_root, RADIUS)
 
     @property
     def half_angle_error(self) -> float:
-        """That of the half angle."""
-        return math.hypot(*self.error_root[:, -1])
+        """The standard error of the half angle."""
+        return standard_error(self.error_root, HALF_ANGLE)
+
+    @property
+    def _axis(self) -> Floats:
+        if self.direction is None:
+            raise ClosefitError(f"this {self.kind} has no direction.")
+        return self.direction
+
+    def _cylindrical(self, block: Block) -> tuple[Floats, Floats, Floats]:
+        """Each point's offset from the axis or the centre, that offset's length, and its height."""
+        offsets = block.dense().finite().minus(self.point, self.point_low)
+        if self.direction is None:
+            heights = np.zeros(len(offsets))
+        else:
+            heights = offsets @ self.direction
+            offsets = offsets - np.outer(heights, self.direction)
+        return offsets, np.hypot.reduce(offsets, axis=1), heights
+
+    def _nearest(self, radii: Floats, heights: Floats) -> tuple[Floats, Floats]:
+        """The radius and the height of the point of the shape that is nearest to each point."""
+        if not has_axis(self.kind):
+            return np.full_like(radii, self.radius), np.zeros_like(heights)
+        cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
+        along_side = (radii - self.radius) * sine + heights * cosine
+        if sine:
+            along_side = np.maximum(along_side, -self.radius / sine)  # the side ends at the apex
+        return self.radius + along_side * sine, along_side * cosine
+
+    def _projections(self, block: Block) -> Array:
+        offsets, radii, heights = self._cylindrical(block)
+        near_radii, near_heights = self._nearest(radii, heights)
+        outward = offsets / nonzero(radii)[:, None]
+        # From the axis or the centre, any way out will do that stays in a circle's plane.
+        outward[radii == 0] = self._locus().normals[0 if self.kind == "circle" else -1]
+        nearest = outward * near_radii[:, None]
+        if self.direction is not None:
+            nearest += np.outer(near_heights, self.direction)
+        return nearest + self.point_low + self.point
+
+    def _fit_like(self, points: Source) -> tuple["Round", Solution]:
+        """A new fit to points in memory, near this axis, since several may fit a few points."""
+        direction = self.direction if has_axis(self.kind) else None
+        return closest_round(points, self.kind, direction=direction)
+
+    # What `Shape` asks of each kind of shape.
 
     @property
     def _dof(self) -> float:
@@ -129,82 +178,71 @@ class Round(Shape, kind="Round"):
         return True
 
     @property
-    def _axis(self) -> Floats:
-        if self.direction is None:
-            raise ClosefitError(f"this {self.kind} has no direction.")
-        return self.direction
+    def _size(self) -> float:
+        return self.radius
 
-    def _orientation(self) -> tuple[Floats, Floats, Floats]:
-        axis, tilts = self._axis, self.error_root[:, len(self.point) : -2]
-        _, errors, across = np.linalg.svd(np.nan_to_num(tilts))
-        return axis, across[:2], errors[:2] + 0 * tilts.sum()
+    def _orientation(self) -> Orientation:
+        return Orientation(self._axis, *principal_tilts(self.error_root))
 
     def _locus(self, angular: bool = False) -> Flat:
         width = len(self.point)
         frame = np.eye(width) if self.direction is None else frame_about(self.direction)
-        if self.kind in ("cylinder", "cone"):
-            frame, dim = frame[::-1], 1
+        if has_axis(self.kind):
+            dim = 1
+            frame = frame[::-1]
+        elif angular and self.direction is not None:
+            dim = 2
         else:
-            dim = 2 if angular and self.direction is not None else 0
-        place = self.point, self.point_low, frame[:dim], frame[dim:]
+            dim = 0
+        spreads = np.zeros(width)
+        spreads[:dim] = 1.0
         return Flat(
-            self.columns,
-            self.n,
-            self.dropped,
-            *place,
-            np.less(range(width), dim).astype(float),
-            True,
+            columns=self.columns,
+            n=self.n,
+            dropped=self.dropped,
+            point=self.point,
+            point_low=self.point_low,
+            basis=frame[:dim],
+            normals=frame[dim:],
+            spreads=spreads,
+            unique=True,
         )
 
-    def _variants(self) -> Iterator["Round"]:
+    def _perturbed(self) -> Iterator["Round"]:
         width = len(self.point)
         for step in np.vstack([self.error_root, -self.error_root]):
-            axis = None if self.direction is None else self.direction + step[width:-2]
-            direction = None if axis is None else axis / np.linalg.norm(axis)
+            direction = self.direction
+            if direction is not None:
+                tilted = direction + step[direction_columns(width)]
+                direction = tilted / np.linalg.norm(tilted)
             yield replace(self, point_low=self.point_low + step[:width], direction=direction)
 
-    def _profile(self, block: Block) -> tuple[Floats, Floats, Floats]:
-        """Each point's offset across the axis or from the centre, its length, and the height."""
-        moved = block.dense().finite().minus(self.point, self.point_low)
-        heights = np.zeros(len(moved)) if self.direction is None else moved @ self.direction
-        across = moved if self.direction is None else moved - np.outer(heights, self.direction)
-        return across, np.hypot.reduce(across, axis=1), heights
+    def _refitted(self, points: Source) -> "Round":
+        shape, _ = self._fit_like(in_memory(points))
+        return shape
 
-    def _feet(self, radii: Floats, heights: Floats) -> tuple[Floats, Floats]:
-        """The radius and the height of the nearest point of the shape."""
-        if self.kind in ("circle", "sphere"):
-            return self.radius + 0 * radii, 0 * heights
-        cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
-        along = (radii - self.radius) * sine + heights * cosine
-        along = np.maximum(along, -self.radius / sine) if sine else along  # behind the apex
-        return self.radius + along * sine, along * cosine
+    def _zone_of_held(self, points: Source, datum: Datum | None) -> Zone:
+        return round_zone(points, *self._fit_like(points))
 
     def _signed(self, block: Block) -> Array:
-        _, radii, heights = self._profile(block)
-        outward = (radii - self.radius) * math.cos(self.half_angle) - heights * math.sin(
-            self.half_angle
-        )
-        return np.copysign(self._distances(block), outward) if self.half_angle else outward
+        _, radii, heights = self._cylindrical(block)
+        cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
+        outward = (radii - self.radius) * cosine - heights * sine
+        if not self.half_angle:
+            return outward
+        return np.copysign(self._distances(block), outward)  # which differs behind the apex
 
     def _distances(self, block: Block) -> Array:
-        _, radii, heights = self._profile(block)
-        foot_radii, foot_heights = self._feet(radii, heights)
-        return np.hypot(radii - foot_radii, heights - foot_heights)
+        _, radii, heights = self._cylindrical(block)
+        near_radii, near_heights = self._nearest(radii, heights)
+        return np.hypot(radii - near_radii, heights - near_heights)
 
-    def _projections(self, block: Block) -> Array:
-        across, radii, heights = self._profile(block)
-        foot_radii, foot_heights = self._feet(radii, heights)
-        outward = across / nonzero(radii)[:, None]
-        outward[radii == 0] = self._locus().normals[-1 if self.kind != "circle" else 0]
-        along = 0.0 if self.direction is None else np.outer(foot_heights, self.direction)
-        return outward * foot_radii[:, None] + along + self.point_low + self.point
-
-    def _output(self, name: str) -> RowOutput:
+    def _output(self, name: Output) -> RowOutput:
         if name == "project":
             return RowOutput(self.columns, self._projections, self.columns)
-        return RowOutput(
-            self.columns, self._signed if name == "deviation" else self._distances, name
-        )
+        if name == "deviation":
+            return RowOutput(self.columns, self._signed, name)
+        return RowOutput(self.columns, self._distances, name)
 
     def _measurements(self) -> RowOutput:
         def both(block: Block) -> Floats:
@@ -214,3 +252,31 @@ class Round(Shape, kind="Round"):
 
     def _summary(self) -> Document:
         return round_summary(self)
+
+
+def closest_round(
+    points: Source,
+    kind: RoundKind,
+    *,
+    robust: bool = False,
+    stated: bool = False,
+    direction: ArrayLike | None = None,
+) -> tuple[Round, Solution]:
+    """The closest round shape to points in memory, and the solution that it was made from.
+
+    If errors were `stated`, the points' weights are 1/σ².
+    """
+    solution = solve(points, kind, robust=robust, stated=stated, direction=direction)
+    flat = solution.local.flat
+    shape = Round(
+        kind=kind,
+        columns=flat.columns,
+        n=flat.n,
+        dropped=flat.dropped,
+        **solution.estimate._asdict(),
+        sigma=flat.sigma,
+        notes=(*flat.notes, *solution.doubts),
+    )
+    if solution.inliers is not None:
+        shape = shape._with_inliers(solution.inliers, points.gather())
+    return shape, solution

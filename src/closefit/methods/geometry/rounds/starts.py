@@ -6,101 +6,139 @@ import numpy as np
 
 from closefit.engine import nonzero
 from closefit.types import Floats
-from .descent import descend, misfit
-from .surfaces import Cone, Sphere, Surface, frame_about
+from .surfaces import Cone, RoundKind, Sphere, Surface, frame_about, has_axis
 
-_APART = np.cos(np.radians(8))
+_DIRECTIONS = 1500
+"""The axes that are tried, in three grids. One is even, and leaves no axis 5° from its nearest."""
+
+_SAME_VALLEY = np.cos(np.radians(8))
+"""Axes at a smaller angle are neighbours in the even grid, and would descend to one minimum."""
+
+_LEAST_SPREAD = 1e-3
+"""As a share of the largest. It keeps the grid that is divided by the spreads finite."""
+
+_LEAST_CURVATURE = 1e-7
+"""Gives straight points a finite radius, at which float64 still has half of its digits left."""
+
+# A ridge of a few thousand roundings, which keeps the normal equations of a cone solvable.
+_RIDGE = 1e-12
+_RIDGE_FOR_ZERO = 1e-30
 
 
 def starts(
-    kind: str, points: Floats, count: int, directions: int = 1500, nominal: Floats | None = None
+    kind: RoundKind,
+    points: Floats,
+    count: int,
+    directions: int = _DIRECTIONS,
+    nominal: Floats | None = None,
 ) -> list[Surface]:
-    """Up to about so many, the likeliest first; or the one along a nominal axis."""
+    """Surfaces from which to descend, the likeliest first.
+
+    Args:
+        kind: The kind of shape.
+        points: (m, n) The points, as columns.
+        count: The most starts to choose. If more than one, the principal axes are added.
+        directions: How many axes to try for a cylinder or a cone.
+        nominal: The only axis to try, if the user gave one.
+    """
     mean = points.mean(axis=1)
-    moved = points - mean[:, None]
-    if kind in ("circle", "sphere"):
-        (centre,), (radius,) = _taubin(moved[None])
+    centred = points - mean[:, None]
+    if not has_axis(kind):
+        (centre,), (radius,) = _taubin(centred[None])
         # With much noise on a short arc, the centre may be on either side.
-        return [Sphere(mean + side * centre, radius) for side in (1, -1)[:count]]
-    own = np.linalg.svd(moved, full_matrices=False)
-    # A thin tube or a shallow patch needs its axis finely, so the grid is also taken in its shape.
-    grid = hemisphere(directions // 3)
-    shaped = [grid * own.S @ own.U.T, grid / np.maximum(own.S, 1e-3 * own.S[0]) @ own.U.T]
-    axes = np.vstack([own.U.T, grid, *shaped] if nominal is None else [nominal])
+        spheres: list[Surface] = [Sphere(mean + centre, radius), Sphere(mean - centre, radius)]
+        return spheres[:count]
+
+    tapers = kind == "cone"
+    axes = _trial_axes(centred, directions) if nominal is None else np.array([nominal])
     axes /= nonzero(np.linalg.norm(axes, axis=1, keepdims=True))
     frames = frame_about(axes)
-    local = frames @ moved
-    centres = _cone_centres(local) if kind == "cone" else _taubin(local[:, :2])[0]
-    radii, heights = np.hypot(*(local[:, :2] - centres[:, :, None]).swapaxes(0, 1)), local[:, 2]
-    rises = radii - radii.mean(axis=1, keepdims=True)
-    spread = np.vecdot(heights, heights) - np.vecdot(rises, rises)
-    angles = np.arctan2(2 * np.vecdot(rises, heights), spread) / 2 * (kind == "cone")
-    deviations = rises * np.cos(angles)[:, None] - heights * np.sin(angles)[:, None]
-    costs, chosen = np.vecdot(deviations, deviations), list[int]()
-    while len(chosen) < count and np.isfinite(costs).any():
-        chosen.append(best := int(np.argmin(costs)))
-        costs[np.abs(axes @ axes[best]) > _APART] = np.inf
-    reaches = radii.mean(axis=1) * np.cos(angles)
+    centres, reaches, half_angles, costs = _fits_in_frames(frames @ centred, tapers)
+    chosen = _best_apart(axes, costs, count)
+    if count > 1 and nominal is None:
+        chosen += [0, 1, 2]  # the principal axes
     return [
-        Cone.about(
-            mean + centres[i] @ frames[i, :2], axes[i], reaches[i], angles[i], kind == "cone"
-        )
-        for i in dict.fromkeys(chosen + [0, 1, 2] * (count > 1 and nominal is None))
-    ]
-
-
-def closest(
-    kind: str, points: Floats, roots: Floats | None, nominal: Floats | None
-) -> list[tuple[Surface, Floats]]:
-    """The best of many descents on a few points, of which the leaders go on to more.
-
-    Where those are all the points, the other minima follow it.
-    """
-    order, size = np.random.default_rng(0), points.shape[1]
-
-    def some(count: int) -> tuple[Floats, Floats | None]:
-        picks = order.choice(size, count, replace=False) if count < size else slice(None)
-        return points[:, picks], None if roots is None else roots[picks]
-
-    few = some(200)
-    tried = starts(kind, few[0], 16 if size < 40 or kind == "cone" else 6, nominal=nominal)
-    found = sorted((descend(start, *few, 1e-3, 40) for start in tried), key=misfit)
-    distinct = [
-        each
-        for i, each in enumerate(found)
-        if not i or misfit(each) > 1.0001 * misfit(found[i - 1])
-    ]
-    more = some(10_000)
-    leaders = [each[0] for each in distinct[:4] if misfit(each) <= 2 * misfit(found[0])]
-    best = min((descend(start, *more, 1e-4, 300) for start in leaders), key=misfit)
-    return [
-        descend(best[0], points, roots, 1e-11 if size < 10_000 else 1e-9),
-        *found * (size <= 200),
+        Cone.about(mean + centres[i] @ frames[i, :2], axes[i], reaches[i], half_angles[i], tapers)
+        for i in dict.fromkeys(chosen)
     ]
 
 
 @cache
 def hemisphere(count: int) -> Floats:
-    heights, turns = (np.arange(count) + 0.5) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
+    """(count, 3) Unit vectors spread evenly over the side of positive x, on a Fibonacci spiral."""
+    heights = (np.arange(count) + 0.5) / count
+    turns = np.arange(count) * np.pi * (3 - np.sqrt(5))  # by the golden angle
     radii = np.sqrt(1 - heights**2)
     return np.column_stack([heights, radii * np.cos(turns), radii * np.sin(turns)])
 
 
+def _trial_axes(centred: Floats, count: int) -> Floats:
+    """The three principal axes, and about `count` other directions, of any length.
+
+    A thin tube or a shallow patch needs its axis finely, so beside an even grid there is one
+    that is stretched as the points are, and one that is squeezed.
+    """
+    principal, spreads, _ = np.linalg.svd(centred, full_matrices=False)
+    even = hemisphere(count // 3)
+    stretched = even * spreads @ principal.T
+    squeezed = even / np.maximum(spreads, _LEAST_SPREAD * spreads[0]) @ principal.T
+    return np.vstack([principal.T, even, stretched, squeezed])
+
+
+def _fits_in_frames(local: Floats, tapers: bool) -> tuple[Floats, Floats, Floats, Floats]:
+    """Fits a cylinder or a cone along the last axis of each of several frames.
+
+    Args:
+        local: (f, 3, n) The centred points in each frame.
+        tapers: Whether to fit cones.
+
+    Returns:
+        For each frame: where the axis is, the reach, the half angle and the sum of squares.
+    """
+    centres = _cone_centres(local) if tapers else _taubin(local[:, :2])[0]
+    offsets = local[:, :2] - centres[:, :, None]
+    radii = np.hypot(offsets[:, 0], offsets[:, 1])
+    heights = local[:, 2]
+    widenings = radii - radii.mean(axis=1, keepdims=True)
+    half_angles = np.zeros(len(local))
+    if tapers:  # the side is the closest line to the pairs of height and radius
+        excess = np.vecdot(heights, heights) - np.vecdot(widenings, widenings)
+        half_angles = np.arctan2(2 * np.vecdot(widenings, heights), excess) / 2
+    deviations = widenings * np.cos(half_angles)[:, None] - heights * np.sin(half_angles)[:, None]
+    reaches = radii.mean(axis=1) * np.cos(half_angles)
+    return centres, reaches, half_angles, np.vecdot(deviations, deviations)
+
+
+def _best_apart(axes: Floats, costs: Floats, count: int) -> list[int]:
+    """The positions of up to `count` axes of least cost, of which no two are neighbours."""
+    chosen: list[int] = []
+    while len(chosen) < count and np.isfinite(costs).any():
+        best = int(np.argmin(costs))
+        chosen.append(best)
+        costs = np.where(np.abs(axes @ axes[best]) > _SAME_VALLEY, np.inf, costs)
+    return chosen
+
+
 def _taubin(stack: Floats) -> tuple[Floats, Floats]:
-    """The centres and radii for sets of centred points, with little bias on arcs (Taubin, 1991)."""
+    """The centre and the radius of each set of centred points, with little bias on arcs.
+
+    It is the algebraic fit of Taubin (1991). `stack` is (sets, m, n).
+    """
     squares = np.square(stack).sum(axis=1, keepdims=True)
     sizes = np.sqrt(nonzero(squares.mean(axis=2)))
-    terms = np.concatenate([(squares - sizes[:, None] ** 2) / (2 * sizes[:, None]), stack], axis=1)
-    weights = np.linalg.eigh(terms @ terms.mT)[1][:, :, 0]
-    curvatures = np.copysign(np.maximum(np.abs(weights[:, :1]), 1e-7), weights[:, :1]) / sizes
-    return -weights[:, 1:] / curvatures, 1 / np.abs(curvatures[:, 0])
+    quadratic = (squares - sizes[:, None] ** 2) / (2 * sizes[:, None])
+    terms = np.concatenate([quadratic, stack], axis=1)
+    coefficients = np.linalg.eigh(terms @ terms.mT).eigenvectors[:, :, 0]
+    bends = coefficients[:, :1]
+    curvatures = np.copysign(np.maximum(np.abs(bends), _LEAST_CURVATURE), bends) / sizes
+    return -coefficients[:, 1:] / curvatures, 1 / np.abs(curvatures[:, 0])
 
 
 def _cone_centres(local: Floats) -> Floats:
-    """About a cone's axis, the squared radius is a quadratic in the height."""
+    """Where a cone's axis is in each frame: about it, the squared radius is quadratic in height."""
     x, y, heights = local.swapaxes(0, 1)
     terms = np.stack([2 * x, 2 * y, np.ones(x.shape), heights, heights**2], axis=1)
     gram = terms @ terms.mT
-    gram += np.eye(5) * (1e-12 * gram + 1e-30)
+    gram += np.eye(terms.shape[1]) * (_RIDGE * gram + _RIDGE_FOR_ZERO)
     centres: Floats = np.linalg.solve(gram, terms @ (x * x + y * y)[:, :, None])[:, :2, 0]
     return centres

@@ -5,46 +5,80 @@ Points are columns here, near the origin and of about unit size.
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self, TypeAlias, TypeGuard
 
 import numpy as np
 
 from closefit.engine import nonzero, orient
 from closefit.types import Floats
 
+RoundKind: TypeAlias = Literal["circle", "sphere", "cylinder", "cone"]
+
+PARAMETERS: dict[RoundKind, int] = {"circle": 3, "sphere": 4, "cylinder": 5, "cone": 6}
+"""How many numbers, and so how many points, fix each kind of shape."""
+
+TINY = 1e-300
+"""Keeps a divisor from 0, and is too small to change any other."""
+
+# The places of a cone's parameters. A cylinder lacks the last.
+SHIFTS = slice(0, 2)
+TILTS = slice(2, 4)
+REACH = 4
+TAPER = 5
+
+
+def is_round_kind(kind: object) -> TypeGuard[RoundKind]:
+    return kind in PARAMETERS
+
+
+def has_axis(kind: RoundKind) -> bool:
+    return kind in ("cylinder", "cone")
+
+
+def dimensions_of(kind: RoundKind) -> int:
+    """The dimensions that the points of such a shape span."""
+    return 2 if kind == "circle" else 3
+
 
 @dataclass(frozen=True)
 class Sphere:
-    """Or a circle, in two dimensions. Its parameters are the centre and the radius."""
+    """A sphere, or in two dimensions a circle. Its parameters are the centre and the radius."""
 
     point: Floats
     radius: float
 
     def deviations(self, points: Floats) -> Floats:
-        moved = points - self.point[:, None]
-        deviations: Floats = np.sqrt(np.einsum("ij,ij->j", moved, moved)) - self.radius
-        return deviations
+        """(n,) Each point's distance outside the surface."""
+        return _lengths(points - self.point[:, None]) - self.radius
 
     def linearised(self, points: Floats) -> Floats:
-        """Rows of how far each parameter moves the surface out, and then the deviations."""
-        moved = points - self.point[:, None]
-        lengths = np.sqrt(np.einsum("ij,ij->j", moved, moved))
-        return np.vstack([moved / nonzero(lengths), np.ones(len(lengths)), lengths - self.radius])
+        """(p + 1, n) How far each parameter moves the surface out, and then the deviations."""
+        offsets = points - self.point[:, None]
+        lengths = _lengths(offsets)
+        return np.vstack([offsets / nonzero(lengths), np.ones(len(lengths)), lengths - self.radius])
 
     def moved(self, step: Floats) -> Self:
+        """The surface after a step in its parameters."""
         return type(self)(self.point + step[:-1], self.radius + step[-1])
+
+    def grown(self, distance: float) -> Self:
+        """The surface moved outward everywhere."""
+        return type(self)(self.point, self.radius + distance)
 
 
 @dataclass(frozen=True)
 class Cone:
-    """Or a cylinder, if it may not taper.
+    """A cone, or a cylinder if it may not taper.
 
-    Its parameters are two shifts and two tilts of the axis, `reach`, and the half angle.
+    Its parameters are two shifts and two tilts of the axis, `reach`, and the half angle. Unlike
+    the apex, these stay finite as a cone becomes a cylinder.
 
     Attributes:
         point: The point of the axis nearest the origin.
         frame: Two directions across the axis, and the axis.
         reach: The distance of the surface from `point`.
+        half_angle: The angle between the side and the axis.
+        tapers: Whether the half angle is a parameter.
     """
 
     point: Floats
@@ -57,64 +91,94 @@ class Cone:
     def about(
         cls, point: Floats, axis: Floats, reach: float, half_angle: float, tapers: bool
     ) -> Self:
+        """The cone about an axis of any length, with its `reach` from any point of that axis."""
         axis = axis / math.hypot(*axis)
-        along = float(point @ axis)
-        frame = frame_about(axis)
+        height = float(point @ axis)
         return cls(
-            point - along * axis, frame, reach - along * math.sin(half_angle), half_angle, tapers
+            point=point - height * axis,
+            frame=frame_about(axis),
+            reach=reach - height * math.sin(half_angle),
+            half_angle=half_angle,
+            tapers=tapers,
         )
 
     @property
+    def axis(self) -> Floats:
+        return self.frame[2, :]
+
+    @property
     def radius(self) -> float:
+        """The radius at `point`."""
         return self.reach / math.cos(self.half_angle)
 
     def deviations(self, points: Floats) -> Floats:
-        x, y, height = self.frame @ points - (self.frame @ self.point)[:, None]
-        return self._deviations(np.sqrt(x * x + y * y), height)
+        """(n,) Each point's distance outside the surface."""
+        x, y, heights = self._in_frame(points)
+        return self._deviations(np.sqrt(x * x + y * y), heights)
+
+    def linearised(self, points: Floats) -> Floats:
+        """(p + 1, n) How far each parameter moves the surface out, and then the deviations."""
+        local = self._in_frame(points)
+        x, y, heights = local
+        radii = np.sqrt(x * x + y * y)
+        cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
+        rows = np.empty((self._parameters + 1, len(radii)))
+        np.multiply(local[:2], cosine / np.maximum(radii, TINY), out=rows[SHIFTS])
+        np.multiply(rows[SHIFTS], heights, out=rows[TILTS])
+        rows[REACH] = 1.0
+        if self.tapers:
+            rows[TILTS] += sine * local[:2]
+            rows[TAPER] = radii * sine + heights * cosine
+        rows[-1] = self._deviations(radii, heights)
+        return rows
+
+    def moved(self, step: Floats) -> Self:
+        """The surface after a step in its parameters."""
+        across = self.frame[:2]
+        half_angle = self.half_angle
+        if self.tapers:
+            half_angle += step[TAPER]
+        return self.about(
+            point=self.point + step[SHIFTS] @ across,
+            axis=self.axis + step[TILTS] @ across,
+            reach=self.reach + step[REACH],
+            half_angle=half_angle,
+            tapers=self.tapers,
+        )
+
+    def grown(self, distance: float) -> Self:
+        """The surface moved outward everywhere."""
+        return self.about(
+            self.point, self.axis, self.reach + distance, self.half_angle, self.tapers
+        )
+
+    def canonical(self) -> Self:
+        """This surface with a half angle from 0 to π/2, and its axis toward the wide end."""
+        cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
+        side = math.copysign(1.0, cosine)
+        if sine:
+            axis = self.axis * math.copysign(1.0, sine * side)
+        else:
+            axis = orient(self.frame[2:].copy())[0]
+        half_angle = math.atan2(abs(sine), abs(cosine))
+        return self.about(self.point, axis, side * self.reach, half_angle, self.tapers)
+
+    @property
+    def _parameters(self) -> int:
+        return PARAMETERS["cone" if self.tapers else "cylinder"]
+
+    def _in_frame(self, points: Floats) -> Floats:
+        return self.frame @ points - (self.frame @ self.point)[:, None]
 
     def _deviations(self, radii: Floats, heights: Floats) -> Floats:
         return radii * math.cos(self.half_angle) - heights * math.sin(self.half_angle) - self.reach
 
-    def linearised(self, points: Floats) -> Floats:
-        """As in `Sphere`."""
-        local = self.frame @ points - (self.frame @ self.point)[:, None]
-        (x, y, heights), cosine, sine = local, math.cos(self.half_angle), math.sin(self.half_angle)
-        radii, rows = np.sqrt(x * x + y * y), np.empty((6 + self.tapers, len(x)))
-        np.multiply(local[:2], cosine / np.maximum(radii, 1e-300), out=rows[:2])
-        np.multiply(rows[:2], heights, out=rows[2:4])
-        if self.tapers:
-            rows[2:4] += sine * local[:2]
-            rows[5] = radii * sine + heights * cosine
-        rows[4], rows[-1] = 1.0, self._deviations(radii, heights)
-        return rows
 
-    def moved(self, step: Floats) -> Self:
-        point, axis = (
-            self.point + step[:2] @ self.frame[:2],
-            self.frame[2] + step[2:4] @ self.frame[:2],
-        )
-        half_angle = self.half_angle + (step[5] if self.tapers else 0.0)
-        return self.about(point, axis, self.reach + step[4], half_angle, self.tapers)
-
-    def upright(self) -> Self:
-        """The same, with a half angle from 0 to π/2."""
-        cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
-        side = math.copysign(1.0, cosine)
-        axis = (
-            self.frame[2] * math.copysign(1.0, sine * side)
-            if sine
-            else orient(self.frame[2:].copy())[0]
-        )
-        return self.about(
-            self.point, axis, side * self.reach, math.atan2(abs(sine), abs(cosine)), self.tapers
-        )
-
-
-Surface = Sphere | Cone
+Surface: TypeAlias = Sphere | Cone
 
 
 def frame_about(axes: Floats) -> Floats:
-    """Two directions across each unit axis, and the axis (Duff and others, 2017)."""
+    """(…, 3, 3) Two directions across each unit axis, and the axis (Duff and others, 2017)."""
     x, y, z = axes.T
     sign = np.copysign(1.0, z)
     a = -1 / (sign + z)
@@ -124,3 +188,8 @@ def frame_about(axes: Floats) -> Floats:
         [x, y, z],
     ]
     return np.array(rows).T.mT
+
+
+def _lengths(columns: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+    return lengths

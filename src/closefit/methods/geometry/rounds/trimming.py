@@ -18,7 +18,7 @@ from closefit.sources.sampling import sample_of
 from closefit.types import Floats, Mask
 from .descent import descend
 from .starts import starts
-from .surfaces import Surface
+from .surfaces import RoundKind, Surface
 
 _SEARCHED, _GROWN = 400, 20_000
 """The sizes of the samples for the search and for growth. The latter gives the noise to 1%."""
@@ -77,7 +77,7 @@ class _Band:
         return self.model.residuals(rows) / self.limit**2
 
 
-def inliers_of(kind: str, points: Floats, parameters: int, floor: float) -> Mask:
+def inliers_of(kind: RoundKind, points: Floats, parameters: int, floor: float) -> Mask:
     """Which points lie on the surface that at least half of them lie on.
 
     Args:
@@ -98,7 +98,9 @@ def inliers_of(kind: str, points: Floats, parameters: int, floor: float) -> Mask
     return grown.model.residuals(rows) <= 1
 
 
-def _leading_starts(kind: str, sample: Floats, parameters: int, size: int) -> list[_RoundModel]:
+def _leading_starts(
+    kind: RoundKind, sample: Floats, parameters: int, size: int
+) -> list[_RoundModel]:
     """The best surfaces through a few points, and those through all, for when few are outliers."""
     subsets = sample[elemental_subsets(len(sample), parameters + 1, _SUBSETS)]
     elemental = [_RoundModel(starts(kind, subset.T, 1, _DIRECTIONS)[0]) for subset in subsets]

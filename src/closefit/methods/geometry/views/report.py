@@ -1,61 +1,99 @@
 """The report on a shape: its form, and how far the points are from it."""
 
-from contextlib import suppress
+import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from closefit.display import Report, number
 from closefit.display.numbers import digits_for
 from closefit.errors import ClosefitError
-from closefit.inputs import with_weights
+from closefit.inputs import rows_for
 from closefit.sources import Source
-from ...robust import inliers_among
-from ..blunders import blunder
-from ..result import Flat
-from ..rounds.result import Round
-from ..shape import Shape
-from ..zone import minimum_zone
+from closefit.types import Data
+from ..zone import Zone, zone_like
 from .drawing import Drawing
-from .summary import form_sentences
+from .summary import blunder_sentences, form_sentences, is_round, verdict_sentences
+
+if TYPE_CHECKING:
+    from ..inspection import Inspection
+    from ..shape import Shape
 
 _ZONE_ROWS = 10**6
-"""A minimum zone holds its points in memory."""
+"""A minimum zone holds its points in memory, so a report on more rows goes without one."""
 
 
-def report(shape: Shape, rows: Source | None) -> Report:
-    summary, rms = shape._summary(), number(shape.rms, 4)
-    scatter = f"The points lie {rms} from the closest {shape.kind}, as a root mean square."
+def report(
+    shape: "Shape", rows: Source | None, weights: Data, inspection: "Inspection | None" = None
+) -> Report:
+    """The report on a shape. It inspects the rows, unless their `inspection` is given."""
     if rows is None:
-        return summary.report([], scatter)
-    fitted, zone = with_weights(rows, inliers_among(rows, shape.inliers)), None
-    if rows.count_rows(_ZONE_ROWS) < _ZONE_ROWS:
-        with suppress(ClosefitError):  # it has no zone, or these points are too few
-            zone = minimum_zone(
-                fitted, shape=shape.kind, columns=fitted.columns, direction=shape._nominal
-            )
-    width, drawing = shape.peak_to_valley(fitted), Drawing.of(shape, rows)
+        page = shape._summary().report([], _scatter_sentence(shape))
+    else:
+        points = rows_for(rows, shape.columns, weights)
+        page = _report_with_points(points, inspection or shape.inspect(points))
+    if inspection is not None:
+        page.findings[:0] = verdict_sentences(inspection)
+        if inspection.zone is not None and inspection.zone.held:
+            page.extend(inspection.zone._summary().addendum())
+    return page
+
+
+def _report_with_points(points: Source, inspection: "Inspection") -> Report:
+    shape = inspection.shape
+    fitted = shape._without_outliers(points)
+    zone = _zone_without_datum(fitted, inspection)
+    drawing = Drawing.of(shape, points)
     charts = drawing.all()
-    has_two_bounds = shape._has_sides and shape.kind in ("line", "circle")
-    if zone and has_two_bounds:
+    is_between_two_curves = shape._has_sides and shape.kind in ("line", "circle")
+    if zone is not None and is_between_two_curves:
         charts.insert(0, zone.plot(fitted))
-    findings = [*blunder(shape, rows, width), *_size(shape), *form_sentences(shape, width, zone)]
-    return summary.report(charts, *findings, scatter, _positive_side(shape) + drawing.extremes())
+    return shape._summary().report(
+        charts,
+        *blunder_sentences(inspection),
+        *_diameter_sentences(shape),
+        *form_sentences(shape, inspection.peak_to_valley, zone),
+        _scatter_sentence(shape),
+        _positive_side(shape) + drawing.extremes(),
+    )
 
 
-def _size(shape: Shape) -> list[str]:
-    if not isinstance(shape, Round):
+def _zone_without_datum(points: Source, inspection: "Inspection") -> Zone | None:
+    """The points' flatness, roundness or the like, which the inspection may have found."""
+    if points.count_rows(_ZONE_ROWS) >= _ZONE_ROWS:
+        return None
+    if inspection.zone is not None and not inspection.zone.held:
+        return inspection.zone
+    try:
+        return zone_like(inspection.shape, points)
+    except ClosefitError:  # the shape has no zone, or these points are too few
+        return None
+
+
+def _scatter_sentence(shape: "Shape") -> str:
+    rms = number(shape.rms, 4)
+    return f"The points lie {rms} from the closest {shape.kind}, as a root mean square."
+
+
+def _diameter_sentences(shape: "Shape") -> list[str]:
+    if not is_round(shape):
         return []
+    subject = "The diameter"
+    if shape.kind == "cone":
+        subject += " at the middle of the points"
     diameter = number(shape.diameter, digits_for(shape.diameter, shape.rms / 100, least=3))
-    where = " at the middle of the points" * (shape.kind == "cone")
-    error = f", with a standard error of {number(2 * shape.radius_error, 2)}"
-    return [f"The diameter{where} is {diameter}{'' if np.isnan(shape.radius_error) else error}."]
+    if math.isnan(shape.radius_error):
+        return [f"{subject} is {diameter}."]
+    error = number(2 * shape.radius_error, 2)
+    return [f"{subject} is {diameter}, with a standard error of {error}."]
 
 
-def _positive_side(shape: Shape) -> str:
-    if not isinstance(shape, Flat):
+def _positive_side(shape: "Shape") -> str:
+    if is_round(shape):
         return f"Deviations are positive outside the {shape.kind}. "
     if not shape._has_sides:
         return ""
-    j = int(np.abs(shape.normal).argmax())
-    side = "greater" if shape.normal[j] > 0 else "smaller"
-    return f"Deviations are positive on the side of {side} {shape.columns[j]}. "
+    normal = shape._locus().normal
+    steepest = int(np.abs(normal).argmax())
+    side = "greater" if normal[steepest] > 0 else "smaller"
+    return f"Deviations are positive on the side of {side} {shape.columns[steepest]}. "

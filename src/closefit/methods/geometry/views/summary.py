@@ -1,170 +1,282 @@
-"""The summary of a `Flat`."""
+"""The printouts of flats, round shapes, zones and inspections."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
 from closefit.display.document import Document, Equations, Grid, Part
 from closefit.display.numbers import digits_for, fixed, number, signed_sum, with_error
 from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_out, set_aside, size
-from closefit.errors import counted, option
+from closefit.errors import counted, option, row_name
 from closefit.types import Floats
+from ..compass import LEVEL
+from ..rounds.surfaces import has_axis, is_round_kind
 
 if TYPE_CHECKING:
+    from ..inspection import Inspection
     from ..result import Flat
     from ..rounds.result import Round
     from ..shape import Shape
     from ..zone import Zone
 
+_PARTS_OF_RMS = 1000
+"""Positions are printed with the digits to give each distance to one such part of the RMS."""
 
-def summary(flat: "Flat") -> Document:
-    parts: list[Part] = [*treatment(flat)]
+_ROUNDING = 1e-15
+"""An offset of less than this share of the coordinates is rounding, and is not printed."""
+
+
+def is_round(shape: "Shape") -> TypeGuard["Round"]:
+    """Whether the shape is a circle, a sphere, a cylinder or a cone."""
+    return is_round_kind(shape.kind)
+
+
+def flat_summary(flat: "Flat") -> Document:
+    parts: list[Part] = [*_points_left_out(flat)]
     if flat.dim and len(flat.columns) <= MOST_ROWS and len(flat.normals) <= MOST_COMPONENTS:
-        parts.append(Equations(equations(flat)))
-    parts += [residual_table(flat), geometry_table(flat), *remarks(flat)]
-    return Document(f"Closest {flat.kind} to {size(flat.n, len(flat.columns), 'point')}", parts)
-
-
-def treatment(flat: "Shape") -> list[str]:
-    """What was done about gaps and outliers."""
-    how_far = f"{number(flat.farthest, 4)} from the {flat.kind}" if flat.farthest else ""
-    aside = set_aside(flat.inliers, flat.dropped, "point", how_far)
-    return left_out(flat.dropped, "point") + aside
-
-
-def residual_table(shape: "Shape") -> Grid:
-    figures = {"RMS distance": shape.rms, "sum of squares": shape.sum_squares}
-    return Grid(["", ""], [[name, number(x, 10)] for name, x in figures.items()], "Residual")
-
-
-def equations(flat: "Flat") -> list[str]:
-    """One per normal, with the digits to give each distance to a thousandth of the RMS."""
-    decimals = digits_for(float(np.abs(flat.point).max()), flat.rms / 1000, least=10)
-    rounding = 1e-15 * float(np.abs(flat.point).max())
-
-    def equation(normal: Floats, offset: float) -> str:
-        terms = zip(normal, flat.columns, strict=True)
-        shown = [f"{fixed(c, decimals)} {name}" for c, name in terms if round(c, decimals)]
-        if abs(offset) > rounding:
-            shown.append(number(offset, decimals + 1))
-        return f"{signed_sum(shown)} = 0"
-
-    return list(map(equation, flat.normals, flat.offsets))
-
-
-def geometry_table(flat: "Flat") -> Grid:
-    """The point, and the direction or normal where there is one."""
-    vectors = {}
-    if flat.dim == 1:
-        vectors["direction"] = flat.direction
-    if len(flat.normals) == 1 and flat.dim:
-        vectors["normal"] = flat.normal
-    if not vectors:
-        vectors = {f"axis {j}": axis for j, axis in enumerate(flat.basis[:MOST_COMPONENTS], 1)}
-    rows = [
-        [
-            name,
-            number(flat.point[j], digits_for(flat.point[j], flat.rms / 1000, least=10)),
-            *(fixed(vector[j], 10) for vector in vectors.values()),
-        ]
-        for j, name in enumerate(flat.columns[:MOST_ROWS])
-    ]
-    return Grid(["", "point", *vectors], rows, first_of("Geometry", len(rows), len(flat.columns)))
-
-
-def remarks(flat: "Flat") -> list[str]:
-    """How well the flat is known, and how it lies."""
-    if not flat.unique:
-        notes = [f"This {flat.kind} is not unique: two spreads are tied, so others fit as well."]
-    elif flat.spare <= 0 and not flat.sigma:
-        notes = [f"The uncertainty is unknown: no point is spare to test the {flat.kind} with."]
-    else:
-        errors = f"{number(math.hypot(*flat.position_errors), 2)} in position"
-        if flat.dim:
-            errors += f", and {number(np.degrees(flat.angle_error), 2)}° in orientation"
-        notes = [f"Standard errors: {errors}."]
-    notes += [flat._dispersion.verdict()] if flat._dispersion else []
-    return notes + (attitude(flat) if (flat.dim, len(flat.columns)) == (2, 3) else [])
-
-
-def attitude(plane: "Flat") -> list[str]:
-    (_, north, up), bearing = plane.compass, plane.dip_direction
-    lie = f"slope {number(plane.slope)}, dip {number(plane.dip)}°"
-    if np.isnan(bearing):
-        advice = f" For a bearing, say which column is north, as with {option('axes', 'NEU')}."
-        notes = [f"With {up} up: {lie}." + advice * (plane.slope > 1e-15)]
-    else:
-        notes = [f"With {up} up and {north} north: {lie} toward {fixed(bearing, 2)}°."]
-    if not np.isnan(plane.lean):
-        tilts = plane.orientation_covariance.diagonal()[plane.columns.index(up)]
-        toward = "" if np.isnan(bearing) else f", its top toward {fixed((bearing + 180) % 360, 1)}°"
-        notes.append(
-            f"As a wall, it leans {with_error(plane.lean, 1000 * tilts**0.5)} mm/m{toward}."
-        )
-    return notes
-
-
-def form_sentences(shape: "Shape", width: float, zone: "Zone | None") -> list[str]:
-    """The figures of form, which need the points."""
-    if shape.kind == "point":
-        return []
-    narrowest = f" {zone.name} by minimum zone: {number(zone.width)}.{zone.caveat}" if zone else ""
-    kept = "" if shape.inliers is None else ", without the outliers"
-    return [f"Peak to valley about this {shape.kind}{kept}: {number(width)}.{narrowest}"]
+        parts.append(_equations(flat))
+    parts += [_residual_table(flat), _flat_table(flat), _uncertainty(flat), *_stated_errors(flat)]
+    if flat._is_plane_in_space:
+        parts.append(_attitude(flat))
+        if not math.isnan(flat.lean):
+            parts.append(_lean(flat))
+    return Document(_headline(flat), parts)
 
 
 def round_summary(shape: "Round") -> Document:
-    parts: list[Part] = [*treatment(shape), round_table(shape)]
-    parts.append(residual_table(shape))
-    if shape.spare <= 0 and not shape.sigma:
-        parts.append(
-            f"The uncertainty is unknown: no point is spare to test the {shape.kind} with."
-        )
+    parts: list[Part] = [*_points_left_out(shape), _round_table(shape), _residual_table(shape)]
+    if not shape._has_errors:
+        parts.append(_unknown_uncertainty(shape))
     elif shape.direction is not None:
         error = number(math.degrees(shape.angle_error), 2)
         parts.append(f"The direction has a standard error of {error}°.")
-    parts += [shape._dispersion.verdict()] if shape._dispersion else []
-    return Document(f"Closest {shape.kind} to {size(shape.n, len(shape.columns), 'point')}", parts)
-
-
-def round_table(shape: "Round", errors: bool = True) -> Grid:
-    def row(name: str, value: float, error: float) -> list[str]:
-        return [
-            name,
-            number(value, digits_for(value, shape.rms / 1000, least=8)),
-            number(error, 2),
-        ]
-
-    place = "centre" if shape.kind in ("circle", "sphere") else "axis at"
-    rows = [
-        row("radius", shape.radius, shape.radius_error),
-        row("diameter", shape.diameter, 2 * shape.radius_error),
-    ]
-    if shape.kind == "cone":
-        rows.append(row("half angle, °", *np.degrees([shape.half_angle, shape.half_angle_error])))
-    rows += map(
-        row, (f"{place} {name}" for name in shape.columns), shape.point, shape.position_errors
-    )
-    if shape.direction is not None:
-        rows += [
-            [f"direction {name}", fixed(c, 10), ""]
-            for name, c in zip(shape.columns, shape.direction, strict=True)
-        ]
-    kept = slice(2 + errors)
-    return Grid(["", "estimate", "std error"][kept], [own[kept] for own in rows], "Geometry")
+    return Document(_headline(shape), [*parts, *_stated_errors(shape)])
 
 
 def zone_summary(zone: "Zone") -> Document:
-    shape, width, upper = zone.shape, number(zone.width, 8), number(zone.least_squares_width, 8)
-    return Document(
-        f"{zone.name} of {counted(shape.n, 'point')} by minimum zone: {width}",
-        [
-            *treatment(shape),
-            f"About the least-squares {shape.kind}, the zone is {upper} wide.{zone.caveat}",
-            "The middle of the minimum zone:",
-            round_table(zone.round, errors=False)
-            if zone.round
-            else Equations(equations(zone.flat)),
-        ],
-    )
+    shape = zone.shape
+    least_squares = number(zone.least_squares_width, 8)
+    parts: list[Part] = [
+        *_points_left_out(shape),
+        f"About the least-squares {shape.kind}, the zone is {least_squares} wide.{zone.caveat}",
+        "The middle of the minimum zone:",
+    ]
+    if zone.round is None:
+        parts.append(_equations(zone.flat))
+    else:
+        table = _round_table(zone.round)
+        without_errors = [row[:-1] for row in table.rows]
+        parts.append(Grid(table.header[:-1], without_errors, table.caption))
+    points = counted(shape.n, "point")
+    return Document(f"{zone.name} of {points} by minimum zone: {number(zone.width, 8)}", parts)
+
+
+def inspection_summary(inspection: "Inspection") -> Document:
+    headline = f"Inspection against the closest {inspection.shape.kind}"
+    return Document(headline, inspection_sentences(inspection))
+
+
+def inspection_sentences(inspection: "Inspection") -> list[str]:
+    """The blunder, the figures of form and the verdict, as far as there are any."""
+    return [
+        *blunder_sentences(inspection),
+        *form_sentences(inspection.shape, inspection.peak_to_valley, inspection.zone),
+        *verdict_sentences(inspection),
+    ]
+
+
+def blunder_sentences(inspection: "Inspection") -> list[str]:
+    blunder = inspection.blunder
+    if blunder is None:
+        return []
+    point = row_name(blunder.row, blunder.label)
+    fall = f"from {number(inspection.shape.rms, 3)} to {number(blunder.rms_without, 3)}"
+    return [
+        f"One point spoils the fit: without {point}, the RMS would fall {fall}. "
+        f"Check it, or use {option('robust')}."
+    ]
+
+
+def form_sentences(shape: "Shape", peak_to_valley: float, zone: "Zone | None") -> list[str]:
+    """The peak to valley and the width of any zone. A point has neither."""
+    if shape.kind == "point":
+        return []
+    subject = f"Peak to valley about this {shape.kind}"
+    if shape.inliers is not None:
+        subject += ", without the outliers"
+    text = f"{subject}: {number(peak_to_valley)}."
+    if zone is not None:
+        text += f" {zone.name} by minimum zone: {number(zone.width)}.{zone.caveat}"
+    return [text]
+
+
+def verdict_sentences(inspection: "Inspection") -> list[str]:
+    """Whether the points pass and why, if there is a tolerance."""
+    if inspection.tolerance is None:
+        return []
+    limit = number(inspection.tolerance)
+    reason = f"{counted(inspection.out, 'point is', 'points are')} beyond ±{limit}"
+    zone = inspection.zone
+    if zone is not None:
+        side = "above" if zone.width > inspection.tolerance else "within"
+        form = f"the {zone.name.lower()} of {number(zone.width, 4)}"
+        reason = f"{form} is {side} {limit}, and {reason}"
+    return [f"It {_outcome(inspection)}: {reason}."]
+
+
+def groups_table(inspections: Mapping[object, "Inspection"]) -> str:
+    """One row of figures for each group's inspection, and under them any caveat about zones."""
+    first = next(iter(inspections.values()))
+    rows = [[str(group), *_cells(each).values()] for group, each in inspections.items()]
+    lines = [Grid(["", *_cells(first)], rows).text()]
+    if first.zone is not None and not first.zone.proven:
+        lines.append(first.zone.caveat.strip())
+    return "\n".join(lines)
+
+
+def _cells(inspection: "Inspection") -> dict[str, str]:
+    """A group's row of the table, by heading."""
+    shape = inspection.shape
+    figures = {"points": shape.n, "RMS": shape.rms, "peak to valley": inspection.peak_to_valley}
+    flat = shape._locus()
+    if is_round(shape):
+        figures["radius"] = shape.radius
+    elif flat._is_plane_in_space:
+        figures["dip, °"] = flat.dip
+        figures["toward, °"] = flat.dip_direction
+    if inspection.zone is not None:
+        figures[inspection.zone.name.lower()] = inspection.zone.width
+    cells = {heading: number(figure, 7) for heading, figure in figures.items()}
+    if inspection.tolerance is not None:
+        cells["out"] = number(inspection.out, 7)
+        cells["verdict"] = _outcome(inspection)
+    return cells
+
+
+def _outcome(inspection: "Inspection") -> str:
+    return "passes" if inspection.passes else "fails"
+
+
+def _headline(shape: "Shape") -> str:
+    return f"Closest {shape.kind} to {size(shape.n, len(shape.columns), 'point')}"
+
+
+def _points_left_out(shape: "Shape") -> list[str]:
+    """What was done about missing values and outliers."""
+    how_far = ""
+    if shape.farthest:
+        how_far = f"{number(shape.farthest, 4)} from the {shape.kind}"
+    outliers = set_aside(shape.inliers, shape.dropped, "point", how_far)
+    return left_out(shape.dropped, "point") + outliers
+
+
+def _digits(shape: "Shape", value: float, least: int) -> int:
+    return digits_for(value, shape.rms / _PARTS_OF_RMS, least=least)
+
+
+def _residual_table(shape: "Shape") -> Grid:
+    rows = [
+        ["RMS distance", number(shape.rms, 10)],
+        ["sum of squares", number(shape.sum_squares, 10)],
+    ]
+    return Grid(["", ""], rows, "Residual")
+
+
+def _equations(flat: "Flat") -> Equations:
+    """One equation for each normal."""
+    largest = float(np.abs(flat.point).max())
+    decimals = _digits(flat, largest, least=10)
+
+    def equation(normal: Floats, offset: float) -> str:
+        terms = [
+            f"{fixed(coefficient, decimals)} {name}"
+            for coefficient, name in zip(normal, flat.columns, strict=True)
+            if round(coefficient, decimals)
+        ]
+        if abs(offset) > _ROUNDING * largest:
+            terms.append(number(offset, decimals + 1))
+        return f"{signed_sum(terms)} = 0"
+
+    return Equations(list(map(equation, flat.normals, flat.offsets)))
+
+
+def _flat_table(flat: "Flat") -> Grid:
+    """The point, with the direction or the normal where there is one, or else the basis."""
+    vectors = {}
+    if flat.dim == 1:
+        vectors["direction"] = flat.direction
+    if flat.dim and flat._has_sides:
+        vectors["normal"] = flat.normal
+    if not vectors:
+        vectors = {f"axis {j}": axis for j, axis in enumerate(flat.basis[:MOST_COMPONENTS], 1)}
+    rows = []
+    for j, name in enumerate(flat.columns[:MOST_ROWS]):
+        coordinate = number(flat.point[j], _digits(flat, flat.point[j], least=10))
+        rows.append([name, coordinate, *(fixed(vector[j], 10) for vector in vectors.values())])
+    return Grid(["", "point", *vectors], rows, first_of("Geometry", len(rows), len(flat.columns)))
+
+
+def _round_table(shape: "Round") -> Grid:
+    figures = [
+        ("radius", shape.radius, shape.radius_error),
+        ("diameter", shape.diameter, 2 * shape.radius_error),
+    ]
+    if shape.kind == "cone":
+        half_angle, error = np.degrees([shape.half_angle, shape.half_angle_error])
+        figures.append(("half angle, °", half_angle, error))
+    place = "axis at" if has_axis(shape.kind) else "centre"
+    for name, value, error in zip(shape.columns, shape.point, shape.position_errors, strict=True):
+        figures.append((f"{place} {name}", value, error))
+    rows = [
+        [name, number(value, _digits(shape, value, least=8)), number(error, 2)]
+        for name, value, error in figures
+    ]
+    if shape.direction is not None:
+        for name, cosine in zip(shape.columns, shape.direction, strict=True):
+            rows.append([f"direction {name}", fixed(cosine, 10), ""])
+    return Grid(["", "estimate", "std error"], rows, "Geometry")
+
+
+def _uncertainty(flat: "Flat") -> str:
+    if not flat.unique:
+        return f"This {flat.kind} is not unique: two spreads are tied, so others fit as well."
+    if not flat._has_errors:
+        return _unknown_uncertainty(flat)
+    errors = f"{number(math.hypot(*flat.position_errors), 2)} in position"
+    if flat.dim:
+        errors += f", and {number(np.degrees(flat.angle_error), 2)}° in orientation"
+    return f"Standard errors: {errors}."
+
+
+def _unknown_uncertainty(shape: "Shape") -> str:
+    return f"The uncertainty is unknown: no point is spare to test the {shape.kind} with."
+
+
+def _stated_errors(shape: "Shape") -> list[str]:
+    """Whether the scatter agrees with the stated errors, if there are any."""
+    if shape._dispersion is None:
+        return []
+    return [shape._dispersion.verdict()]
+
+
+def _attitude(plane: "Flat") -> str:
+    _, north, up = plane.compass
+    steepness = f"slope {number(plane.slope)}, dip {number(plane.dip)}°"
+    bearing = plane.dip_direction
+    if not math.isnan(bearing):
+        return f"With {up} up and {north} north: {steepness} toward {fixed(bearing, 2)}°."
+    text = f"With {up} up: {steepness}."
+    if plane.slope > LEVEL:
+        text += f" For a bearing, say which column is north, as with {option('axes', 'NEU')}."
+    return text
+
+
+def _lean(wall: "Flat") -> str:
+    up = wall.columns.index(wall.compass[2])
+    error = 1000 * wall.orientation_covariance[up, up] ** 0.5  # in mm/m
+    text = f"As a wall, it leans {with_error(wall.lean, error)} mm/m"
+    if not math.isnan(wall.dip_direction):
+        text += f", its top toward {fixed((wall.dip_direction + 180) % 360, 1)}°"
+    return f"{text}."

@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import closefit as cf
+from closefit.methods.geometry import zone as zones
+
+X, Y = np.mgrid[:5, :5].reshape(2, -1)
+PLATE = np.column_stack([X, Y, 0.007 * (-1.0) ** (X + Y)])
+
+
+def floor(rng, count=60):
+    return rng.normal(size=(count, 3)) * [5, 3, 0.001]
+
+
+def test_a_part_fails_by_its_points_or_by_its_zone():
+    plane = cf.fit_plane(PLATE)
+    plain = plane.inspect(PLATE)
+    assert (plain.passes, plain.out, plain.zone, plain.blunder) == (True, 0, None, None)
+    assert_allclose(plain.peak_to_valley, 0.014)
+    assert plane.inspect(PLATE, tolerance=0.01).passes
+    tight = plane.inspect(PLATE, tolerance=0.007)
+    assert (tight.passes, tight.out) == (False, 12)
+    zoned = plane.inspect(PLATE, tolerance=0.01, zone=True)
+    assert (zoned.passes, zoned.out) == (False, 0)
+    assert "It fails: the flatness of 0.014 is above 0.01, and 0 points" in repr(zoned)
+    assert "It fails" in zoned._repr_html_()
+
+
+def test_other_points_and_streams_are_judged_too(rng):
+    plane, other = cf.fit_plane(floor(rng)), floor(rng) + [0, 0, 1]
+    for points in other, iter([other[:20], other[20:]]):
+        found = plane.inspect(points, tolerance=0.1, zone=True)
+        assert (found.out, found.blunder) == (60, None)
+        assert found.zone.width == cf.minimum_zone(other, 2).width
+
+
+def test_a_zone_is_held_to_a_datum(rng):
+    top, datum = floor(rng) + [0, 0, 1], cf.fit_plane(PLATE)
+    found = cf.fit_plane(top).inspect(top, parallel_to=datum)
+    assert (found.zone.name, found.zone.width) == ("Parallelism", pytest.approx(np.ptp(top[:, 2])))
+
+
+def test_outliers_are_out_and_points_of_no_weight_are_not(rng):
+    points = floor(rng)
+    points[:5, 2] += 1
+    clean = cf.minimum_zone(points[5:], 2).width
+    robust = cf.fit_plane(points, robust=True).inspect(points, tolerance=0.1, zone=True)
+    weights = np.arange(60) >= 5
+    fit = cf.fit_plane(points, weights=weights)
+    weighted = fit.inspect(points, tolerance=0.1, zone=True, weights=weights)
+    assert (robust.out, weighted.out) == (5, 0)
+    assert_allclose([robust.zone.width, weighted.zone.width], clean)
+    assert max(robust.peak_to_valley, weighted.peak_to_valley) < 0.01
+
+
+def test_a_blunder_has_its_row_its_label_and_its_cost(rng):
+    frame = pd.DataFrame(floor(rng), columns=list("xyz")).assign(id=[f"P{i}" for i in range(60)])
+    frame.loc[11, "z"] = 0.1
+    plane = cf.fit_plane(frame)
+    found = plane.inspect(frame)
+    assert found.blunder == (11, "P11", pytest.approx(cf.fit_plane(frame.drop(11)).rms))
+    assert "without row 11 (P11, counting from 0)" in repr(found)
+    assert plane.inspect(frame, blunder=False).blunder is None
+
+
+def test_what_cannot_be_judged_is_refused():
+    plane = cf.fit_plane(PLATE)
+    for shape, options, message in [
+        (cf.fit_flat(PLATE, 0), {"zone": True}, "a point has no minimum zone"),
+        (cf.fit_line(PLATE * [2, 1, 1]), {"parallel_to": plane}, "only the zone of a face"),
+        (plane, {"parallel_to": plane, "perpendicular_to": plane}, "one datum"),
+        (plane, {"parallel_to": [0, 0, 1]}, "one datum"),
+        (plane, {"tolerance": 0}, "tolerance=0 is impossible"),
+    ]:
+        with pytest.raises(cf.ClosefitError, match=message):
+            shape.inspect(PLATE, **options)
+
+
+def test_the_report_leads_with_the_verdict_and_searches_no_zone_again(tmp_path, monkeypatch):
+    found = cf.fit_plane(PLATE).inspect(PLATE, tolerance=0.01, zone=True)
+    monkeypatch.delattr(zones, "thinnest_slab")
+    found.report(tmp_path / "plate.html", PLATE)
+    page = (tmp_path / "plate.html").read_text("utf-8")
+    assert page.index("It fails") < page.index("Flatness by minimum zone: 0.014")

@@ -7,13 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
-from itertools import takewhile
 from traceback import walk_stack
 
 speaking_to_shell: ContextVar[bool] = ContextVar("speaking_to_shell", default=False)
+"""True while the command runs, so that messages spell options as flags."""
 writing_page: ContextVar[bool] = ContextVar("writing_page", default=False)
+"""True while a report is written, in which rows count from 1."""
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NEEDS_NO_QUOTES = re.compile(r"(?:-(?=\d))?[\w.:,]+")
+
+_MOST_NAMES_SEARCHED = 5000
+"""The search for a misspelt name is slow, and should not delay the error."""
+
+_MOST_COLUMNS_LISTED = 12
 
 
 class ClosefitError(ValueError):
@@ -29,63 +36,92 @@ class ClosefitWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Warns at the user's own line."""
-    frames = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
-    own = takewhile(lambda module: module.partition(".")[0] == "closefit", frames)
-    warnings.warn(printable(message), ClosefitWarning, stacklevel=len(list(own)) + 1)
+    """Issues a `ClosefitWarning` at the user's own line, the first one outside closefit."""
+    level = 1
+    for frame, _ in walk_stack(sys._getframe()):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package != "closefit":
+            break
+        level += 1
+    warnings.warn(printable(message), ClosefitWarning, stacklevel=level)
 
 
 def option(name: str, value: object = True) -> str:
     """An option as the reader would type it: `--exclude batch` or `exclude="batch"`."""
-    if not speaking_to_shell.get():
-        return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
-    flag = "-k" if name == "k" else "--" + name.replace("_", "-")
-    if isinstance(value, bool):
-        return flag if value else "--no-" + flag[2:]
-    plain = re.fullmatch(r"(?:-(?=\d))?[\w.:,]+", str(value))
-    return f"{flag} {value}" if plain else f"{flag} '{value}'"
+    if speaking_to_shell.get():
+        return _flag(name, value)
+    if isinstance(value, str):
+        return f'{name}="{value}"'
+    return f"{name}={value}"
+
+
+def _flag(name: str, value: object) -> str:
+    words = name.replace("_", "-")
+    if value is False:
+        return f"--no-{words}"
+    flag = "-k" if name == "k" else f"--{words}"
+    if value is True:
+        return flag
+    if _NEEDS_NO_QUOTES.fullmatch(str(value)):
+        return f"{flag} {value}"
+    return f"{flag} '{value}'"
 
 
 def first_row() -> int:
-    """Rows count from 0 in Python, and from 1 in a shell or on a page."""
+    """The number of the first row: 0 in Python, and 1 in a shell or on a page."""
     return int(speaking_to_shell.get() or writing_page.get())
 
 
 def row_name(position: int, label: object = None) -> str:
-    """A row as its owner counts."""
-    asides = ([] if label is None else [str(label)]) + ["counting from 0"] * (not first_row())
-    return f"row {position + first_row()}" + (f" ({', '.join(asides)})" if asides else "")
+    """A row as the reader counts: "row 8 (Ohio)", or "row 7 (Ohio, counting from 0)"."""
+    name = f"row {position + first_row()}"
+    asides = []
+    if label is not None:
+        asides.append(str(label))
+    if first_row() == 0:
+        asides.append("counting from 0")
+    if not asides:
+        return name
+    return f"{name} ({', '.join(asides)})"
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:
     """Quoted names, cut short where there are many."""
     shown = ", ".join(f'"{name}"' for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most:,} more"
 
 
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """A number with its noun: "1 row", "2,000 rows"."""
-    return f"{count:,.12g} {noun if count == 1 else plural or noun + 's'}"
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,.12g} {noun}"
 
 
 def no_such_column(
     wanted: Sequence[str], known: Sequence[str], kind: str = "columns"
 ) -> ClosefitError:
-    near = get_close_matches(str(wanted[0]), known[:5000], n=1)
-    hint = f' Did you mean "{near[0]}"?' if near else ""
-    return ClosefitError(
-        f"there is no column {listing(wanted)}.{hint} "
-        f"The {kind} are {listing(known, 12) or 'none'}."
-    )
+    """The error for unknown columns, which suggests the nearest name and lists the known ones."""
+    sentences = [f"there is no column {listing(wanted)}."]
+    near = get_close_matches(str(wanted[0]), known[:_MOST_NAMES_SEARCHED], n=1)
+    if near:
+        sentences.append(f'Did you mean "{near[0]}"?')
+    sentences.append(f"The {kind} are {listing(known, _MOST_COLUMNS_LISTED) or 'none'}.")
+    return ClosefitError(" ".join(sentences))
 
 
 def check_columns(wanted: Iterable[str], known: Sequence[str]) -> None:
+    """Refuses names that are not among the known columns."""
     names = set(known)
-    if unknown := [name for name in wanted if name not in names]:
+    unknown = [name for name in wanted if name not in names]
+    if unknown:
         raise no_such_column(unknown, known)
 
 
 def too_large_to_square() -> ClosefitError:
+    """The error for values whose squares overflow."""
     return ClosefitError("the values are too large to square. Change their units.")
 
 
@@ -93,23 +129,24 @@ def printable(text: str) -> str:
     """Text with its control characters spelled out, so that a terminal cannot obey them."""
     if text.isprintable():
         return text
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROLS.sub(lambda found: ascii(found[0]).strip("'"), text)
 
 
 @contextmanager
 def refusing(message: str, *faults: type[BaseException]) -> Iterator[None]:
-    """Turns these errors of a library into ours. `{}` in the message stands for their text."""
+    """Raises `ClosefitError` for these faults, with their text in place of `{}` in the message."""
     try:
         yield
     except ClosefitError:
         raise
     except faults as error:
-        raise ClosefitError(message.replace("{}", str(error).partition("\n")[0])) from None
+        first_line = str(error).partition("\n")[0]
+        raise ClosefitError(message.replace("{}", first_line)) from None
 
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turns a failed import into advice on installing it."""
+    """Turns a failed import into advice on installing the extra that provides it."""
     try:
         yield
     except ModuleNotFoundError as error:

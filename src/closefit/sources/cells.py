@@ -1,4 +1,4 @@
-"""What one cell holds: a number, a gap or text."""
+"""What one cell of a table holds: a number, a missing value or text."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -22,33 +22,55 @@ class Record(NamedTuple):
     cells: list[Cell]
 
 
-_GAP_MARKS = r"""
+_MISSING_MARKS = r"""
     na n/a n.a. n.a nan -nan null none missing <na> \n ? . .. ... - -- --- – — * ** *** **** *****
     #n/a #na #nv #null! #div/0! #value! #num! #ref! #name?
 """
-GAPS = frozenset(["", *_GAP_MARKS.split()])
+GAPS = frozenset(["", *_MISSING_MARKS.split()])
+"""The usual marks for a missing value, in lower case."""
 GROUPING = " '’\u00a0\u202f\u2009"
+"""The thousands separators that are never a decimal mark."""
 
-_SIGNS = str.maketrans("−–dD０１２３４５６７８９．－＋", "--ee0123456789.-+")
-_DRESSED = re.compile(r"(\(?)([-+−–]?)[$€£¥]?\s?([-+−–]?[\d.,].*?)\s?[$€£¥]?(%?)(\)?)")
+QUOTED_CHARACTERS = 40
+"""A message quotes at most so much of a cell."""
+
+_LONGEST_FORMATTED = 63
+"""Longer cells are text. The pattern for formatted numbers would be slow to refuse them."""
+
+_VOTING_COLUMNS = 300
+"""So many columns show a file's decimal mark, and more would only take longer."""
+
+_SMALLEST_WITH_EXPONENT = 1e16
+"""Python prints a float with an exponent from here on."""
+
+_INFINITIES = frozenset(["inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"])
+_TO_ASCII = str.maketrans("−–dD０１２３４５６７８９．－＋", "--ee0123456789.-+")
+_FORMATTED = re.compile(
+    r"(?P<open>\(?)(?P<sign>[-+−–]?)[$€£¥]?\s?(?P<digits>[-+−–]?[\d.,].*?)\s?[$€£¥]?"
+    r"(?P<percent>%?)(?P<close>\)?)"
+)
+_SURE_EXPONENT = re.compile(r"[.,].*e|e[-+]")
+"""An exponent with a sign or after a decimal mark. Without either, 3D12 is a code."""
 _ALMOST_A_NUMBER = re.compile(r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?\d+[.,]\d+\s?[^\d.,:/-]{0,8}")
 _BELOW_LIMIT = re.compile(
-    r"[<≤]=?\s*([\d.,][-+\d.,e]*)|<\s*(?:LO[DQR]|M?DL|RL)|n\.?d\.?|b\.?d\.?l\.?|BLO?Q|not detected",
+    r"[<≤]=?\s*(?P<limit>[\d.,][-+\d.,e]*)|<\s*(?:LO[DQR]|M?DL|RL)|n\.?d\.?|b\.?d\.?l\.?|BLO?Q|"
+    r"not detected",
     re.IGNORECASE,
 )
 _UNCERTAINTY = re.compile(r"(?<=\d)\s*(?:(?:±|\+/-)\s*[\d.,]+(?:[eE][-+]?\d+)?%?$|\([\d.,]+\))")
+"""What follows the value in 0.61 ± 0.02 or 1050(8)."""
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
 class Syntax:
-    """How a file writes numbers and gaps."""
+    """How a file writes numbers and missing values."""
 
     decimal: str = "."
     marks: Sequence[str] = ()
-    """The user's own marks for a gap."""
+    """The user's own marks for a missing value."""
     below_limit: str | None = None
-    """What a cell such as <0.05 becomes."""
+    """What a value below the detection limit, such as <0.05, becomes: "half", "limit" or "gap"."""
 
     @property
     def other_mark(self) -> str:
@@ -57,16 +79,17 @@ class Syntax:
 
     @cached_property
     def plain(self) -> re.Pattern[str]:
-        """A number with no grouping, currency or other dress."""
+        """The pattern of a number with no grouping, currency or other formatting."""
         mark = re.escape(self.decimal)
         return re.compile(rf"[-+]?(?:[0-9]+{mark}?[0-9]*|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
     @cached_property
     def grouped(self) -> re.Pattern[str]:
-        """A number in groups of three digits, or in the Indian manner."""
-        group, mark = f"[{self.other_mark}{GROUPING}]", re.escape(self.decimal)
-        whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-        return re.compile(rf"[-+]?(?:{whole})(?:{mark}[0-9]*)?")
+        """The pattern of a number in groups of three digits, or in the Indian manner: 12,34,567."""
+        separator = f"[{self.other_mark}{GROUPING}]"
+        western = rf"[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+"
+        indian = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+        return re.compile(rf"[-+]?(?:{western}|{indian})(?:{re.escape(self.decimal)}[0-9]*)?")
 
     def with_gaps(self, values: Array) -> Array:
         """The values with NaN for the marks that are numbers: -200 also stands for -200.0."""
@@ -74,11 +97,11 @@ class Syntax:
         marks = [float(text) for text in texts if Syntax().plain.fullmatch(text)]
         if not marks:
             return values
-        stored = np.array(marks, values.dtype if values.dtype.kind == "f" else float)
-        return np.where(np.isin(values, stored), nan, values)
+        dtype = values.dtype if values.dtype.kind == "f" else float
+        return np.where(np.isin(values, np.array(marks, dtype)), nan, values)
 
     def number(self, cell: Cell) -> float | None:
-        """The cell's value, NaN for a gap, or None for text."""
+        """The cell's value, NaN for a missing value, or None for text."""
         if not isinstance(cell, str):
             return cell
         if self.plain.fullmatch(cell):
@@ -86,46 +109,51 @@ class Syntax:
         lowered = cell.lower()
         if lowered in GAPS or cell in self.marks:
             return nan
-        if lowered in ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"):
+        if lowered in _INFINITIES:
             return float(cell)
-        if self.below_limit and (below := _BELOW_LIMIT.fullmatch(cell)):
-            if self.below_limit == "gap":
-                return nan
-            limit = self.number(below[1]) if below[1] else None
-            return limit and (limit / 2 if self.below_limit == "half" else limit)
-        if (bare := _UNCERTAINTY.sub("", cell, 1)) != cell:  # 0.61 ± 0.02, or 1050(8)
-            return self.number(bare)
-        return self._dressed_number(cell)
-
-    def remedy(self, cell: str, column: str) -> str:
-        """What to do about a cell that is not a number."""
-        gap = f"make it a gap with {option('na', cell[:40])}"
-        if not is_below_limit(cell):
-            return f"Correct it, {gap}, or make the column a label with {option('labels', column)}."
         if self.below_limit:
-            return f"It states no limit. Type one, as in <0.05, or {gap}."
-        rules = ["half", "limit", "gap"] if any(map(str.isdigit, cell)) else ["gap"]
-        choices = " or ".join(option("below_limit", rule) for rule in rules)
-        return f"Say what a value below the limit becomes, with {choices}."
+            censored = _BELOW_LIMIT.fullmatch(cell)
+            if censored:
+                return self._substitute_for(censored["limit"])
+        bare = _UNCERTAINTY.sub("", cell, 1)
+        if bare != cell:
+            return self.number(bare)
+        return self._formatted_number(cell)
 
-    def _dressed_number(self, cell: str) -> float | None:
-        """A number as a spreadsheet formats it: (1,200.50), −3, $4 or 5%."""
-        parts = _DRESSED.fullmatch(cell) if len(cell) < 64 else None
-        if not parts or bool(parts[1]) != bool(parts[5]):
+    def _substitute_for(self, stated_limit: str | None) -> float | None:
+        """What a value below the detection limit becomes, or None if that takes a limit."""
+        if self.below_limit == "gap":
+            return nan
+        if not stated_limit:
             return None
-        digits = (parts[2] + parts[3]).translate(_SIGNS)
-        if "e" in digits and not re.search(r"[.,].*e|e[-+]", digits):  # a code such as 3D12
+        limit = self.number(stated_limit)
+        if limit is not None and self.below_limit == "half":
+            return limit / 2
+        return limit
+
+    def _formatted_number(self, cell: str) -> float | None:
+        """The value of a number as a spreadsheet formats it: (1,200.50), −3, $4 or 5%."""
+        if len(cell) > _LONGEST_FORMATTED:
+            return None
+        parts = _FORMATTED.fullmatch(cell)
+        if not parts or bool(parts["open"]) != bool(parts["close"]):
+            return None
+        digits = (parts["sign"] + parts["digits"]).translate(_TO_ASCII)
+        if "e" in digits and not _SURE_EXPONENT.search(digits):
             return None
         if self.grouped.fullmatch(digits):
             digits = re.sub(f"[{self.other_mark}{GROUPING}]", "", digits)
         if not self.plain.fullmatch(digits):
             return None
         digits = digits.replace(",", ".")
-        value = float(digits + "e-2" if parts[4] and "e" not in digits.lower() else digits)
-        return -value if parts[1] else value
+        if parts["percent"] and "e" not in digits.lower():
+            digits += "e-2"  # dividing by 100 would round a second time
+        if parts["open"]:  # as accountants write a negative amount
+            return -float(digits)
+        return float(digits)
 
     def kinds(self, cells: Iterable[Cell]) -> str:
-        """A letter per cell: n for a number, g for a gap mark, _ for nothing, t for text."""
+        """A letter per cell: n for a number, g for a mark such as NA, _ for nothing, t for text."""
         return "".join(map(self._kind, cells))
 
     def _kind(self, cell: Cell) -> str:
@@ -136,17 +164,31 @@ class Syntax:
             return "n"
         return "g" if cell else "_"
 
+    def remedy(self, cell: str, column: str) -> str:
+        """A sentence on what to do about a cell that is not a number."""
+        as_missing = f"make it a gap with {option('na', cell[:QUOTED_CHARACTERS])}"
+        if not is_below_limit(cell):
+            as_label = f"make the column a label with {option('labels', column)}"
+            return f"Correct it, {as_missing}, or {as_label}."
+        if self.below_limit:
+            return f"It states no limit. Type one, as in <0.05, or {as_missing}."
+        rules = ["gap"]
+        if any(map(str.isdigit, cell)):
+            rules = ["half", "limit", "gap"]
+        choices = " or ".join(option("below_limit", rule) for rule in rules)
+        return f"Say what a value below the limit becomes, with {choices}."
+
 
 def is_below_limit(cell: Cell) -> bool:
-    """Text such as <0.06, <LOD or ND."""
+    """Whether a cell is below the detection limit, as with <0.06, <LOD or ND."""
     return isinstance(cell, str) and bool(_BELOW_LIMIT.fullmatch(cell))
 
 
 def is_almost_a_number(cell: Cell) -> bool:
-    """Text such as <0.01 or 2.5 kg, which belongs to a numeric column and not to labels."""
-    return is_below_limit(cell) or (
-        isinstance(cell, str) and bool(_ALMOST_A_NUMBER.fullmatch(cell))
-    )
+    """Whether a cell is text that belongs in a numeric column, such as <0.01 or 2.5 kg."""
+    if not isinstance(cell, str):
+        return False
+    return bool(_BELOW_LIMIT.fullmatch(cell) or _ALMOST_A_NUMBER.fullmatch(cell))
 
 
 def reads_either_way(cell: Cell) -> bool:
@@ -158,39 +200,57 @@ def as_text(cell: Cell) -> str:
     """A cell as a name or a label: 400, not 400.0."""
     if isinstance(cell, str):
         return cell
-    whole = isfinite(cell) and cell.is_integer() and abs(cell) < 1e16
-    return str(int(cell)) if whole else repr(cell)
+    if isfinite(cell) and cell.is_integer() and abs(cell) < _SMALLEST_WITH_EXPONENT:
+        return str(int(cell))
+    return repr(cell)
+
+
+class _Ambiguous(NamedTuple):
+    """A cell such as 1,234, and its place."""
+
+    line: int
+    column: int
+    cell: str
 
 
 def find_decimal_mark(records: Sequence[Record], separator: str | None) -> str:
-    """The mark under which more cells are numbers. Stops where both readings are as likely."""
-    point, comma = Syntax("."), Syntax(",")
-    votes, whole = {".": 0, ",": 0}, set()
-    doubtful: list[tuple[int, int, str]] = []
+    """The mark under which more cells are numbers. Raises where both readings are as likely."""
+    point = Syntax(".")
+    comma = Syntax(",")
+    votes = {".": 0, ",": 0}
+    columns_with_integers = set()
+    ambiguous = []
     for line, cells in records:
-        for j, cell in enumerate(cells[:300]):
+        for j, cell in enumerate(cells[:_VOTING_COLUMNS]):
             if not isinstance(cell, str):
                 continue
             if "." not in cell and "," not in cell:
                 if cell.lstrip("-").isdigit():
-                    whole.add(j)
+                    columns_with_integers.add(j)
             elif reads_either_way(cell):
-                doubtful.append((line, j, cell))
+                ambiguous.append(_Ambiguous(line, j, cell))
             elif point.plain.fullmatch(cell) or point.kinds([cell]) == "n":
                 votes["."] += 1
             elif comma.kinds([cell]) == "n":
                 votes[","] += 1
-    if any(votes.values()) or not doubtful:
-        return max(votes, key=votes.__getitem__)
+    if ambiguous and not any(votes.values()):
+        return _customary_mark(ambiguous, separator, columns_with_integers)
+    return max(votes, key=votes.__getitem__)
 
-    line, _, cell = doubtful[0]
-    marks = {cell[-4] for _, _, cell in doubtful}
+
+def _customary_mark(
+    ambiguous: Sequence[_Ambiguous], separator: str | None, columns_with_integers: set[int]
+) -> str:
+    """The decimal mark of a file whose cells do not tell, by the custom of its separator."""
+    marks = {"," if "," in each.cell else "." for each in ambiguous}
     if marks == {","} and separator == ";":
         return ","
     if marks == {"."} and separator != ";":
         return "."
-    if marks == {","} and separator == "," and whole & {j for _, j, _ in doubtful}:
+    among_integers = any(each.column in columns_with_integers for each in ambiguous)
+    if marks == {","} and separator == "," and among_integers:  # as with 950 and "1,234"
         return "."
+    line, _, cell = ambiguous[0]
     raise ClosefitError(
         f'"{cell}" on line {line} may have a decimal mark or a thousands separator, and no other '
         f"cell tells which. Say which with {option('decimal', '.')} or {option('decimal', ',')}."

@@ -5,40 +5,65 @@ from collections.abc import Collection
 import numpy as np
 
 from closefit.errors import ClosefitError, option
-from closefit.types import Array
+from closefit.types import Array, Floats
 from .block import Block
 
 _NINES = [
     round(10.0**digits - short, 3) for digits in range(2, 9) for short in (1, 0.1, 0.01, 0.001)
 ]
-_NEGATIVE = [*_NINES, 999.25, 777, 7777, 888, 8888, 200, 1000, 32767, 32768]
-_CODES = np.array([*_NINES, 32767, 65535, *np.negative(_NEGATIVE)])
-_FAR = 1.5
-"""A code lies beyond the other values by this many times their range."""
+"""99 to 99,999,999, with up to three more nines as decimals."""
+_LIMITS_OF_16_BITS = [32767, 65535, -32767, -32768]
+_OTHER_CUSTOMS = [-999.25, -777, -7777, -888, -8888, -200, -1000]
+_CODES = np.array([*_NINES, *np.negative(_NINES), *_LIMITS_OF_16_BITS, *_OTHER_CUSTOMS])
+
+_SMALLEST_FILL_VALUE = 1e20
+"""Any value this large is a code too: climate data use 1e20, and netCDF's default is 9.97e36."""
+
+_LEAST_REPEATS = 2
+"""A single 999 is left to the search for outliers."""
+
+_LEAST_DISTANCE = 1.5
+"""A code lies beyond the other values by more than this many times their range."""
 
 
 def refuse_codes(block: Block, columns: Collection[str]) -> Block:
     """The block, unless a repeated code holds most of the variance of one of these columns."""
     if not len(block):
         return block
-    ends = np.array([np.fmin.reduce(block.values), np.fmax.reduce(block.values)])
-    for end, j in np.argwhere(_is_code(ends)).tolist():
-        name, code, values = block.columns[j], ends[end, j], block.values[:, j]
-        count = np.count_nonzero(values == code)
-        rest = values[~(_is_code(values) | np.isnan(values))].astype(np.float64)
-        if name not in columns or count < 2 or not len(rest) or not np.ptp(rest):
-            continue
-        gap = float(np.abs(rest - code).min())
-        if gap > _FAR * np.ptp(rest) and gap * np.sqrt(count / len(rest)) > rest.std():
-            mark = np.format_float_positional(code, trim="-") if abs(code) < 1e16 else str(code)
-            raise ClosefitError(
-                f'column "{name}" has {mark} again and again, far from its other values, and that '
-                f"would decide the fit. Read the file with {option('na', mark)} if it marks a gap, "
-                f"or with {option('numeric', name)} if it was measured."
-            )
+    extremes = np.array([np.fmin.reduce(block.values), np.fmax.reduce(block.values)])
+    for end, j in np.argwhere(_is_code(extremes)).tolist():
+        name = block.columns[j]
+        code = extremes[end, j]
+        if name in columns and _decides_variance(code, block.values[:, j]):
+            raise _refusal(name, code)
     return block
 
 
 def _is_code(values: Array) -> Array:
-    codes = _CODES.astype(np.float32) if values.dtype == np.float32 else _CODES
-    return np.isin(values, codes) | ((np.abs(values) >= 1e20) & np.isfinite(values))
+    codes = _CODES
+    if values.dtype == np.float32:  # in which 99.9 is another number
+        codes = _CODES.astype(np.float32)
+    is_fill_value = (np.abs(values) >= _SMALLEST_FILL_VALUE) & np.isfinite(values)
+    return np.isin(values, codes) | is_fill_value
+
+
+def _decides_variance(code: float, column: Array) -> bool:
+    """Whether a code repeats, far from the other values, and adds more variance than they have."""
+    repeats = np.count_nonzero(column == code)
+    others: Floats = column[~(_is_code(column) | np.isnan(column))].astype(np.float64)
+    if repeats < _LEAST_REPEATS or not len(others) or not np.ptp(others):
+        return False
+    distance = float(np.abs(others - code).min())
+    added_deviation = distance * np.sqrt(repeats / len(others))
+    return bool(distance > _LEAST_DISTANCE * np.ptp(others) and added_deviation > others.std())
+
+
+def _refusal(name: str, code: float) -> ClosefitError:
+    mark = str(code)
+    if abs(code) < _SMALLEST_FILL_VALUE:
+        mark = np.format_float_positional(code, trim="-")
+    return ClosefitError(
+        f'column "{name}" has {mark} again and again, far from its other values, and that '
+        f"would decide the fit. Read the file with {option('na', mark)} if it marks a gap, "
+        f"or with {option('numeric', name)} if it was measured."
+    )

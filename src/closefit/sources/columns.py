@@ -15,98 +15,151 @@ from .roles import BESIDE_SPECTRUM, EMPTY, REFERENCE, left_out_columns, spectrum
 from .schema import Schema, default_names
 from .source import Source
 
-_PLAIN_ZEROS = re.compile(r"^(\d+)\.0+$")
+_ZERO_DECIMALS = re.compile(r"^(\d+)\.0+$")
+
+_MOST_INCOMPLETE_LISTED = 5
+
+
+def are_names(y: Data) -> bool:
+    """Whether a response is given as the name of a column, or of several, and not as values."""
+    if isinstance(y, list | tuple) and y:
+        return isinstance(y[0], str)
+    return isinstance(y, str)
 
 
 def names_in(source: Source, wanted: Columns) -> list[str]:
-    """The names of the columns that the user gave by name or by position."""
+    """The names of the columns that the user gave by name, by position or as a range."""
     if wanted is None:
         return []
     keys = [wanted] if isinstance(wanted, str | int | np.integer) else wanted
-    position = {name: j for j, name in enumerate(source.columns)}
-    return [name for key in keys for name in _spelled_out(_name(source, key), source, position)]
+    position = _positions(source)
+    return [name for key in keys for name in _expanded(_name(source, key), source, position)]
 
 
-def _spelled_out(name: str, source: Source, position: dict[str, int]) -> Sequence[str]:
+def _positions(source: Source) -> dict[str, int]:
+    return {name: j for j, name in enumerate(source.columns)}
+
+
+def _name(source: Source, key: str | int) -> str:
+    """The name for a key. A number is a position, unless a column has it as its name."""
+    if isinstance(key, str) or str(key) in source.columns:
+        return str(key)
+    width = len(source.columns)
+    if isinstance(key, int | np.integer) and -width <= key < width:
+        return source.columns[key]
+    raise ClosefitError(
+        f"there is no column {key}: the data has {counted(width, 'numeric column')}. "
+        "Give a name, or a position counting from 0."
+    )
+
+
+def _expanded(name: str, source: Source, position: dict[str, int]) -> Sequence[str]:
     """A name as it is, the entries of a column of vectors, or the columns in first:last."""
     if name in position or name in source.schema.labels:
         return [name]
     if f"{name}[0]" in position:
         return [column for column in source.columns if column.rpartition("[")[0] == name]
     first, _, last = name.partition(":")
-    if first in position and last in position:
-        start, stop = sorted([position[first], position[last]])
-        inner = source.columns[start : stop + 1]
-        return [n for n in inner if n in (first, last) or source.schema.guessed.get(n) != EMPTY]
-    return [name]
-
-
-def _name(source: Source, key: str | int) -> str:
-    if isinstance(key, str) or str(key) in source.columns:
-        return str(key)
-    if isinstance(key, int | np.integer) and -len(source.columns) <= key < len(source.columns):
-        return source.columns[key]
-    raise ClosefitError(
-        f"there is no column {key}: the data has {counted(len(source.columns), 'numeric column')}."
-        " Give a name, or a position counting from 0."
-    )
+    if first not in position or last not in position:
+        return [name]
+    start, stop = sorted([position[first], position[last]])
+    return [
+        column
+        for column in source.columns[start : stop + 1]
+        if column in (first, last) or source.schema.guessed.get(column) != EMPTY
+    ]
 
 
 def choose(
     source: Source, columns: Columns = None, exclude: Columns = None, least: int = 1
 ) -> Source:
-    """The source with the wanted columns, in that order: by default, with its measurements."""
-    schema, unwanted = source.schema, set(names_in(source, exclude))
-    if columns is None and not unwanted and not schema.guessed and source.columns:
+    """The source with the wanted columns, in that order: by default, with its measurements.
+
+    Args:
+        source: The rows.
+        columns: The columns to keep, or None for the measurements.
+        exclude: The columns to leave out.
+        least: How many columns the method needs, as in `measurements`.
+    """
+    schema = source.schema
+    unwanted = set(names_in(source, exclude))
+    if columns is None and not unwanted and not schema.guessed and schema.columns:
         return source
-    if unknown := unwanted.difference(source.columns, schema.labels, schema.guessed):
+    unknown = unwanted.difference(schema.columns, schema.labels, schema.guessed)
+    if unknown:
         raise _not_numeric(source, sorted(unknown))
-    wanted = source.columns if columns is None else names_in(source, columns)
-    if repeated := [name for name, count in Counter(wanted).items() if count > 1]:
-        raise ClosefitError(f"{listing(repeated)} is asked for twice. Name each column once.")
-    names = [name for name in wanted if name not in unwanted]
     if columns is None:
-        names, offered = measurements(schema, names, least), names
-        guessed = {name: schema.guessed.get(name, EMPTY) for name in offered}
-        lost = {name: why for name, why in guessed.items() if why not in (EMPTY, REFERENCE)}
-        if lost := {name: why for name, why in lost.items() if name not in names}:
-            remedy = f"To fit such a column, name it in {option('columns', '…')}."
-            warn(" ".join([*left_out_columns(lost), remedy]))
+        offered = _without(schema.columns, unwanted)
+        names = measurements(schema, offered, least)
+        _warn_of_guesses(schema, offered, names)
+    else:
+        names = _without(names_in(source, columns), unwanted)
     if not names:
-        text = f" ({listing(schema.labels)} hold text)" if schema.labels else ""
-        raise ClosefitError(f"there is no numeric column to work on{text}. Give at least one.")
+        problem = "there is no numeric column to work on"
+        if schema.labels:
+            problem += f" ({listing(schema.labels)} hold text)"
+        raise ClosefitError(f"{problem}. Give at least one.")
     return _by_name(source, names)
+
+
+def _without(wanted: Sequence[str], unwanted: set[str]) -> list[str]:
+    """The wanted names that are not excluded. A name that is wanted twice is refused."""
+    repeated = [name for name, count in Counter(wanted).items() if count > 1]
+    if repeated:
+        raise ClosefitError(f"{listing(repeated)} is asked for twice. Name each column once.")
+    return [name for name in wanted if name not in unwanted]
+
+
+def _warn_of_guesses(schema: Schema, offered: Sequence[str], kept: Sequence[str]) -> None:
+    """Warns of the numeric columns that are left out by a guess, which may be wrong."""
+    roles = {name: schema.guessed[name] for name in offered if name in schema.guessed}
+    doubtful = {
+        name: role
+        for name, role in roles.items()
+        if role not in (EMPTY, REFERENCE) and name not in kept
+    }
+    if doubtful:
+        remedy = f"To fit such a column, name it in {option('columns', '…')}."
+        warn(" ".join([*left_out_columns(doubtful), remedy]))
+
+
+def measurements(schema: Schema, among: Sequence[str], least: int = 1) -> list[str]:
+    """The columns, among some, that take part by default: those not guessed to be labels.
+
+    Where they are fewer than the `least` that a method needs, the last labels are measurements
+    after all, such as a counter that is the x of a line.
+    """
+    guessed = schema.guessed
+    lacking = least - sum(name not in guessed for name in among)
+    restored = []
+    if lacking > 0:
+        labels = [name for name in among if name in guessed and guessed[name] != EMPTY]
+        restored = labels[-lacking:]
+    return [name for name in among if name not in guessed or name in restored]
 
 
 def only_spectrum(source: Source, others: Sequence[str] = ()) -> Source:
     """The source with the measurements beside its spectrum as labels, apart from some `others`."""
     schema = source.schema
     names = [name for name in measurements(schema, schema.columns) if name not in others]
-    spectrum = set(spectrum_among(names) if names else ())
-    rest = {name: BESIDE_SPECTRUM for name in names if name not in spectrum}
-    if not rest:
+    if not names:
+        return source
+    spectrum = set(spectrum_among(names))
+    beside = {name: BESIDE_SPECTRUM for name in names if name not in spectrum}
+    if not beside:
         return source
     marked = copy(source)
-    marked.schema = replace(schema, guessed={**schema.guessed, **rest})
+    marked.schema = replace(schema, guessed={**schema.guessed, **beside})
     return marked
 
 
-def measurements(schema: Schema, among: Sequence[str], least: int = 1) -> list[str]:
-    """Those of some columns that take part by default.
-
-    Where they are fewer than a method needs, a counter is a measurement after all: x = 1…n.
-    """
-    lacking = max(least - sum(name not in schema.guessed for name in among), 0)
-    spare = [name for name in among if schema.guessed.get(name, EMPTY) != EMPTY][::-1][:lacking]
-    return [name for name in among if name not in schema.guessed or name in spare]
-
-
 def gappiest(source: Source) -> str:
-    """A sentence on the columns with most gaps, where the rows can be read again."""
+    """A sentence that names the columns with most missing values, if the rows can be read again."""
     if not source.traits.repeatable:
         return f"Leave out the columns with most gaps with {option('exclude', '…')}."
     counts = source.fold(lambda block: block.dense().gaps().sum(axis=0), np.add)
-    worst = [j for j in np.argsort(-counts, kind="stable")[:5] if counts[j]] or [0]
+    order = np.argsort(-counts, kind="stable")
+    worst = [j for j in order[:_MOST_INCOMPLETE_LISTED] if counts[j]] or [0]
     names = ", ".join(f'"{source.columns[j]}" ({counts[j]:,})' for j in worst)
     remedy = option("exclude", source.columns[worst[0]])
     return f"Most gaps are in {names}. Leave such a column out, as with {remedy}."
@@ -114,62 +167,79 @@ def gappiest(source: Source) -> str:
 
 def match(source: Source, names: Sequence[str]) -> Source:
     """The columns that a model was fitted on: by name, or by position where a side has none."""
-    names, ours = tuple(names), default_names(len(names))
-    if names == source.columns:
-        return _by_name(source, names)
-    if (vector := vector_in(names)) and f"{vector}[{len(names)}]" in source.columns:
+    return _by_name(source, _counterparts(source.schema, tuple(names)))
+
+
+def _counterparts(schema: Schema, names: tuple[str, ...]) -> Sequence[str]:
+    """The names in new data that stand for a model's columns."""
+    if names == schema.columns:
+        return names
+    entries = _entries_for(schema, names)
+    if entries:
+        return entries
+    model_is_named = names != default_names(len(names))
+    if schema.named and model_is_named:
+        return _as_spelled_in(schema, names)
+    either_is_named = schema.named or model_is_named
+    if either_is_named and set(names) <= set(schema.columns):
+        return names
+    if len(schema.columns) == len(names):
+        return schema.columns
+    measured = measurements(schema, schema.columns)
+    if len(measured) == len(names) and (either_is_named or tuple(measured) == names):
+        return measured
+    raise ClosefitError(
+        f"the data has {counted(len(schema.columns), 'numeric column')}, not {len(names)}. "
+        f"Pass the columns {listing(names)}, in that order, or read the others with "
+        f"{option('labels', '…')}."
+    )
+
+
+def _entries_for(schema: Schema, names: tuple[str, ...]) -> list[str] | None:
+    """The entries of a column of vectors under another name, for a model's vector or scores."""
+    vector = vector_in(names)
+    if vector and f"{vector}[{len(names)}]" in schema.columns:
         raise ClosefitError(
             f'the vectors in "{vector}" are longer than the {len(names):,} numbers that were '
             "fitted. Check where they came from, or cut them to that length."
         )
-    if names[0] not in source.columns and (vector_in(names) or names[0] == "PC1"):
-        own = measurements(source.schema, source.columns)
-        if len(own) == len(names) and vector_in(own):  # a vector goes by its length, not its name
-            return _by_name(source, own)
-    if source.schema.named and names != ours:
-        return _by_name(source, _as_spelled_in(source, names))
-    if (source.schema.named or names != ours) and set(names) <= set(source.columns):
-        return _by_name(source, names)
-    if len(source.columns) != len(names):
-        own = measurements(source.schema, source.columns)
-        if len(own) == len(names) and (source.schema.named or names != ours or own == [*names]):
-            return _by_name(source, own)
-        raise ClosefitError(
-            f"the data has {counted(len(source.columns), 'numeric column')}, not {len(names)}. "
-            f"Pass the columns {listing(names)}, in that order, or read the others with "
-            f"{option('labels', '…')}."
-        )
-    return _by_name(source, source.columns)
+    if names[0] not in schema.columns and (vector or names[0] == "PC1"):
+        measured = measurements(schema, schema.columns)
+        if len(measured) == len(names) and vector_in(measured):
+            return measured
+    return None
 
 
-def _as_spelled_in(source: Source, names: Sequence[str]) -> list[str]:
-    """The wavelength 1100 is the same column as 1100.0."""
-    own = set(source.columns)
-    if own.issuperset(names):
-        return list(names)
-    spelling = {_PLAIN_ZEROS.sub(r"\1", name): name for name in source.columns}
-    return [n if n in own else spelling.get(_PLAIN_ZEROS.sub(r"\1", n), n) for n in names]
+def _as_spelled_in(schema: Schema, names: Sequence[str]) -> Sequence[str]:
+    """The names as the data spells them, since the wavelength 1100 is the column 1100.0."""
+    present = set(schema.columns)
+    if present.issuperset(names):
+        return names
+    spelling = {_ZERO_DECIMALS.sub(r"\1", name): name for name in schema.columns}
+
+    def spelled(name: str) -> str:
+        if name in present:
+            return name
+        return spelling.get(_ZERO_DECIMALS.sub(r"\1", name), name)
+
+    return [spelled(name) for name in names]
 
 
 def _by_name(source: Source, names: Sequence[str]) -> Source:
     if tuple(names) == source.columns and not source.schema.guessed:
         return source
-    position = {name: j for j, name in enumerate(source.columns)}
-    if missing := [name for name in names if name not in position]:
-        raise _not_numeric(source, missing)
-    return source.select([position[n] for n in names])
+    position = _positions(source)
+    unknown = [name for name in names if name not in position]
+    if unknown:
+        raise _not_numeric(source, unknown)
+    return source.select([position[name] for name in names])
 
 
-def _not_numeric(source: Source, missing: Sequence[str]) -> ClosefitError:
-    name = missing[0]
+def _not_numeric(source: Source, names: Sequence[str]) -> ClosefitError:
+    name = names[0]
     if name in source.schema.labels:
         return ClosefitError(
             f'column "{name}" holds text or the like, or is taken as a label. '
             f"Choose another, or read it with {option('numeric', name)}."
         )
-    return no_such_column(missing, source.columns, "numeric columns")
-
-
-def are_names(y: Data) -> bool:
-    """Whether a response is given as the name of a column, or of several, and not as values."""
-    return isinstance(y[0] if isinstance(y, list | tuple) and y else y, str)
+    return no_such_column(names, source.columns, "numeric columns")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate, repeat
 from operator import itemgetter, methodcaller
-from typing import Any, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -18,66 +18,89 @@ from .arrays import ArraySource, as_numbers, check_table
 from .block import Block
 from .pairing import Join, count_mismatch, paired
 from .roles import SAMPLE_ROWS
-from .source import Merge, RowFunction, Source, Summarise, Traits, no_rows
+from .source import Merge, RowFunction, Source, Summarise, Traits, no_rows, shape_of_row
+from .values import Precision
 
 with needs_extra("dask"):
     import dask
     import dask.array
 
-_FAN_IN = 8
+if TYPE_CHECKING:
+    from .frames import FrameSource
+
+Delayed: TypeAlias = Any
+"""A `dask.delayed` value."""
+
 Opener = Callable[..., Source]
+"""Makes a source of the computed pieces of one part."""
+
+_FAN_IN = 8
+"""One task merges so many summaries: few enough to hold, and enough to keep the tree low."""
+
+_COMPUTING_COST = 200
+"""Computing a value anew on each pass takes about as long as so many floating point operations."""
+
+_MOST_PARTITIONS_SEARCHED = 8
+"""The first partitions may be small or empty, so the first rows are sought in so many."""
 
 
 class DaskSource(Source):
-    """Each part is some delayed pieces, which `opener` makes a source of on a worker."""
+    """A Dask collection as consecutive parts, each of which becomes a source on a worker.
+
+    Attributes:
+        parts: For each part, the delayed pieces that hold its rows and any values paired with them.
+        opener: Makes a source of a part's computed pieces.
+        lengths: The number of rows in each part, once that is known.
+    """
 
     def __init__(self, data: Data, open_piece: Opener) -> None:
-        self.data, self.open_piece, self.opener = data, open_piece, open_piece
+        self.data = data
+        self.open_piece = open_piece
+        self.opener = open_piece
         self.lengths: list[int] | None = None
+        example: Source
         if isinstance(data, dask.array.Array):
-            check_table(data.shape)
-            if math.isnan(data.shape[1]):
-                data = data.copy().compute_chunk_sizes()
-            data = data.rechunk({1: -1}) if data.numblocks[1] > 1 else data
+            data = _in_whole_rows(data)
             if not math.isnan(data.shape[0]):
                 self.lengths = list(data.chunks[0])
-            example: Source = ArraySource(as_numbers(np.empty((0, data.shape[1]), data.dtype)))
-            self.parts = _parts_of(data)
+            example = ArraySource(as_numbers(np.empty((0, data.shape[1]), data.dtype)))
         else:
             example = _example_of(data)
-            self.opener, self.parts = example.like, _parts_of(data)
+            self.opener = example.like
+        self.parts = _parts_of(data)
         self.schema = replace(example.schema, index=None)
 
     @property
     def traits(self) -> Traits:  # type: ignore[override]
-        """The rows are known once the parts' lengths are."""
-        return Traits(None if self.lengths is None else sum(self.lengths), home="remote", cost=200)
+        rows = None if self.lengths is None else sum(self.lengths)
+        return Traits(rows, home="remote", cost=_COMPUTING_COST)
 
     @cached_property
-    def shuffles(self) -> set[object]:
+    def shuffles(self) -> set[str]:
         """The shuffles that the rows come through, each of which may order them anew."""
         return _shuffles_in(self.parts[0][0])
 
-    def as_array(self) -> Any:
-        """The values, from the same tasks as the parts."""
+    def as_array(self) -> Data:
+        """The values as a Dask array, from the same tasks as the parts."""
         self.count_rows()
-        parts = self._each(lambda part, _: part.gather().floats())
+        parts = self._on_each_part(lambda part, _: part.gather().floats())
         return _concatenated(parts, self.lengths, (len(self.columns),))
 
-    def _each(self, work: Callable[[Source, int], Any]) -> list[Any]:
-        """The delayed work on each part and its first row's position, 0 while that is unknown."""
+    def _on_each_part(self, work: Callable[[Source, int], Any]) -> list[Delayed]:
+        """Delays `work(part, start)`, with the position of its first row, or 0 if unknown."""
         task = dask.delayed(partial(_on_part, work, self.opener), traverse=False)
         starts = repeat(0) if self.lengths is None else accumulate(self.lengths, initial=0)
         return [task(start, *pieces) for start, pieces in zip(starts, self.parts, strict=False)]
 
     def count_rows(self, up_to: int = 0) -> int:
         if self.lengths is None:
-            self.lengths = list(dask.compute(*self._each(lambda part, _: part.traits.rows)))
+            lengths = self._on_each_part(lambda part, _: part.traits.rows)
+            self.lengths = list(dask.compute(*lengths))
         return sum(self.lengths)
 
     def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
-        outcomes = self._each(partial(summarised, summarise=summarise, merge=merge))
-        lengths = [outcome[1] for outcome in outcomes]
+        outcomes = self._on_each_part(partial(summarised, summarise=summarise, merge=merge))
+        lengths = [outcome[1] for outcome in outcomes]  # `Outcome.rows`, learned in the same pass
         total, *self.lengths = dask.compute(merged(outcomes, merge), *lengths)
         if total is None:
             raise no_rows()
@@ -89,8 +112,9 @@ class DaskSource(Source):
                 return None
             return part.pilot(lambda block: summarise(block.numbered_from(start)), rows)
 
-        for task in self._each(look):
-            if (summary := task.compute()) is not None:
+        for task in self._on_each_part(look):
+            summary = task.compute()
+            if summary is not None:
                 return cast(T, summary)
         raise no_rows()
 
@@ -99,102 +123,134 @@ class DaskSource(Source):
         start = 0
         for pieces in self.parts:
             part = self.opener(*dask.compute(*pieces))
-            yield from (block.numbered_from(start) for block in part.blocks())
+            for block in part.blocks():
+                yield block.numbered_from(start)
             start += part.traits.rows or 0
 
     def apply(
-        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Precision = np.float64
     ) -> Data:
         def on_part(part: Source, start: int) -> Data:
             return part.apply(lambda block: function(block.numbered_from(start)), names, dtype)
 
-        results = self._each(on_part)
-        if not isinstance(self.data, dask.array.Array):
-            from dask.dataframe import from_delayed
+        results = self._on_each_part(on_part)
+        if isinstance(self.data, dask.array.Array):
+            return _concatenated(results, self.lengths, shape_of_row(names), dtype)
+        from dask.dataframe import from_delayed
 
-            divisions = self.data.divisions if self.data.known_divisions else None
-            with dask.config.set({"dataframe.convert-string": False}):  # which would spoil vectors
-                return from_delayed(results, on_part(self.opener(self.data._meta), 0), divisions)
-        return _concatenated(
-            results, self.lengths, () if isinstance(names, str) else (len(names),), dtype
-        )
+        divisions = self.data.divisions if self.data.known_divisions else None
+        with dask.config.set({"dataframe.convert-string": False}):  # which would spoil vectors
+            meta = on_part(self.opener(self.data._meta), 0)
+            return from_delayed(results, meta, divisions)
 
     def carrying(self, names: Sequence[str]) -> Self:
         self.count_rows()  # labels name rows, so each part must know where it starts
-        return self._then(lambda part: part.carrying(names))
+        return self._with_parts(lambda part: part.carrying(names))
 
     def select(self, positions: Sequence[int]) -> Self:
-        selected = self._then(lambda part: part.select(positions))
+        selected = self._with_parts(lambda part: part.select(positions))
         selected.schema = self.schema.select(positions)
         return selected
 
-    def _then(self, change: Callable[[Source], Source]) -> Self:
-        changed, opener = copy(self), self.opener
+    def _with_parts(self, change: Callable[[Source], Source]) -> Self:
+        """A copy in which each part is changed on its worker."""
+        opener = self.opener  # a closure over `self` would take the whole graph to the worker
+        changed = copy(self)
         changed.opener = lambda *pieces: change(opener(*pieces))
         return changed
 
 
 @paired.register
-def _(source: DaskSource, partner: Source, what: str, join: Join) -> Source:
-    """Each part's worker gets the same rows of `partner`, and only those."""
+def _paired_on_workers(source: DaskSource, partner: Source, what: str, join: Join) -> Source:
+    """Pairs the rows part by part, so that each worker gets only its own rows of `partner`."""
     if source.shuffles != getattr(partner, "shuffles", set()):
         raise ClosefitError(
             f"the rows come out of a shuffle in no fixed order, so these {what} cannot be paired "
             "with them. Make them a column of the same frame, and give its name."
         )
-    values = partner.as_array() if isinstance(partner, DaskSource) else partner.gather().floats()
-    values = dask.array.asarray(values)
+    if isinstance(partner, DaskSource):
+        values = partner.as_array()
+    else:
+        values = dask.array.asarray(partner.gather().floats())
     if len(values) != source.count_rows():
         raise count_mismatch(len(values), what, source.count_rows())
     values = values.rechunk((tuple(source.lengths or ()), -1))
     shares = values.to_delayed(optimize_graph=not source.shuffles).ravel()
-    both, opener, open_piece = copy(source), source.opener, source.open_piece
-    both.parts = [(*pieces, own) for pieces, own in zip(source.parts, shares, strict=True)]
-    both.opener = lambda *pieces: paired(opener(*pieces[:-1]), open_piece(pieces[-1]), what, join)
+    open_rows = source.opener
+    open_share = source.open_piece
+
+    def open_both(*pieces: Data) -> Source:
+        *rows, share = pieces
+        return paired(open_rows(*rows), open_share(share), what, join)
+
+    both = copy(source)
+    both.parts = [(*pieces, share) for pieces, share in zip(source.parts, shares, strict=True)]
+    both.opener = open_both
     return both
 
 
-def _example_of(frame: Data) -> Any:
+def _in_whole_rows(array: Data) -> Data:
+    """A Dask array of known width, with every row in one chunk."""
+    check_table(array.shape)
+    if math.isnan(array.shape[1]):
+        array = array.copy().compute_chunk_sizes()
+    if array.numblocks[1] > 1:
+        array = array.rechunk({1: -1})
+    return array
+
+
+def _example_of(frame: Data) -> "FrameSource":
     """A source of the first rows, which settles the columns' roles for all parts."""
     from .frames import FrameSource, Hints
 
-    def first(rows: Data) -> Data:
+    def heads(rows: Data) -> Data:
         return rows.map_partitions(methodcaller("head", SAMPLE_ROWS), meta=rows._meta)
 
     def further(position: int) -> Data:
-        return first(frame.iloc[:, [position]].dropna()).compute()
+        return heads(frame.iloc[:, [position]].dropna()).compute()
 
-    for count in 1, 8:  # the first parts may be small, or empty
-        head = first(frame).partitions[:count].compute()
-        if len(head) >= SAMPLE_ROWS or count >= frame.npartitions:
-            break
+    head = heads(frame).partitions[:1].compute()
+    if len(head) < SAMPLE_ROWS and frame.npartitions > 1:
+        head = heads(frame).partitions[:_MOST_PARTITIONS_SEARCHED].compute()
     example = FrameSource(head, Hints(further=further))
     example.hints = Hints()  # so that the frame does not travel to the workers
     return example
 
 
-def _parts_of(data: Data) -> list[tuple[Any, ...]]:
-    """Optimised, two selections from one shuffle would each get a shuffle of their own."""
-    for optimised in True, False:
-        parts = data.to_delayed(optimize_graph=optimised)
-        parts = parts.ravel() if isinstance(parts, np.ndarray) else parts
-        if not _shuffles_in(parts[0]):
-            break
-    return [(part,) for part in parts]
+def _parts_of(data: Data) -> list[tuple[Delayed, ...]]:
+    """A delayed piece for each chunk or partition."""
+    pieces = _pieces_of(data, optimised=True)
+    if _shuffles_in(pieces[0]):
+        # Optimised, two selections from one shuffle would each get a shuffle of their own.
+        pieces = _pieces_of(data, optimised=False)
+    return [(piece,) for piece in pieces]
 
 
-def _shuffles_in(part: Any) -> set[object]:
-    names = {key[0] if isinstance(key, tuple) else key for key in part.dask}
+def _pieces_of(data: Data, optimised: bool) -> list[Delayed]:
+    pieces = data.to_delayed(optimize_graph=optimised)
+    if isinstance(pieces, np.ndarray):  # an array's grid of chunks
+        pieces = pieces.ravel()
+    return list(pieces)
+
+
+def _shuffles_in(piece: Delayed) -> set[str]:
+    """The names of the shuffles in a piece's graph."""
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in piece.dask}
     # The keys with "partition" are made up anew for each graph, and only lead to the others.
-    return {n for n in map(str, names) if "shuffle" in n.lower() and "shuffle-partition" not in n}
+    return {name for name in names if "shuffle" in name.lower() and "shuffle-partition" not in name}
 
 
 def _concatenated(
-    parts: list[Any], lengths: list[int] | None, width: tuple[int, ...], dtype: Any = float
-) -> Any:
-    rows: Sequence[float] = lengths or [math.nan] * len(parts)
+    parts: list[Delayed],
+    lengths: list[int] | None,
+    row_shape: tuple[int, ...],
+    dtype: Precision = np.float64,
+) -> Data:
+    """Delayed arrays as one Dask array."""
+    counts: Sequence[float] = lengths or [math.nan] * len(parts)
     chunks = [
-        dask.array.from_delayed(p, (n, *width), dtype) for p, n in zip(parts, rows, strict=True)
+        dask.array.from_delayed(part, (rows, *row_shape), dtype)
+        for part, rows in zip(parts, counts, strict=True)
     ]
     return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
 
@@ -204,7 +260,7 @@ def _on_part(work: Callable[[Source, int], T], opener: Opener, start: int, *piec
 
 
 class Outcome(NamedTuple):
-    """What a worker learned of one part. The summary is None if it has no row."""
+    """What a worker learned of one part. The summary is None if the part has no row."""
 
     summary: Any
     rows: int
@@ -212,25 +268,25 @@ class Outcome(NamedTuple):
 
 
 def summarised(part: Source, start: int, summarise: Summarise[T], merge: Merge[T]) -> Outcome:
-    """Runs on a worker, whose threads are Dask's to use."""
+    """Folds one part on a worker, in one thread, since the other threads are Dask's to use."""
     sizes = []
 
     def of_block(block: Block) -> T:
         sizes.append(len(block))
         return summarise(block.numbered_from(start))
 
-    return Outcome(merge_all(merge, map(of_block, part.blocks())), sum(sizes), [])
+    summary = merge_all(merge, map(of_block, part.blocks()))
+    return Outcome(summary, rows=sum(sizes), remarks=[])
 
 
-def merged(outcomes: list[Any], merge: Merge[T]) -> Any:
-    """The delayed merge of delayed outcomes, in their order."""
+def merged(outcomes: list[Delayed], merge: Merge[T]) -> Delayed:
+    """Merges the summaries of delayed outcomes, in their order, as a tree of tasks."""
 
     def merge_some(*summaries: T | None) -> T | None:
         return merge_all(merge, (summary for summary in summaries if summary is not None))
 
     level = [dask.delayed(itemgetter(0))(outcome) for outcome in outcomes]
     while len(level) > 1:
-        level = [
-            dask.delayed(merge_some)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)
-        ]
+        groups = [level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN)]
+        level = [dask.delayed(merge_some)(*group) for group in groups]
     return level[0]

@@ -2,66 +2,76 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from closefit.errors import ClosefitError, option
 from closefit.types import Array
 
+_LEAST_AGREEMENT = 0.9
+"""Lists are vectors if over this share have one length. A few others are errors, to be named."""
+
 
 def entries_of(name: str, length: int) -> list[str]:
-    """e[0], e[1], …"""
+    """The names of a vector's entries: e[0], e[1], …"""
     return [f"{name}[{i}]" for i in range(length)]
 
 
 def vector_in(columns: Sequence[str]) -> str | None:
     """The name of the column of vectors, if these are its entries in order."""
-    is_entry = bool(columns) and columns[0].endswith("[0]")
-    return (
-        columns[0][:-3]
-        if is_entry and list(columns) == entries_of(columns[0][:-3], len(columns))
-        else None
-    )
+    if not columns or not columns[0].endswith("[0]"):
+        return None
+    name = columns[0].removesuffix("[0]")
+    if list(columns) != entries_of(name, len(columns)):
+        return None
+    return name
 
 
 class Vectors(NamedTuple):
-    """The form that a column's cells share."""
+    """The name of a column of vectors, and the length and dtype that its cells share."""
 
     name: str
     length: int
-    dtype: Any
+    dtype: np.dtype[Any]
 
     @classmethod
-    def of(cls, name: str, cells: Sequence[Any]) -> "Vectors | None":
-        """The form, if some first cells hold numbers, and nearly all of them as many."""
+    def of(cls, name: str, cells: Sequence[Any]) -> Self | None:
+        """Describes a column by its first cells, or gives None if they are no vectors."""
         if not all(isinstance(cell, list | np.ndarray) for cell in cells):
             return None
         lengths = Counter(len(cell) for cell in cells if len(cell))
-        length, count = (lengths.most_common(1) or [(0, 0)])[0]
-        if count <= 0.9 * lengths.total():
+        if not lengths:
+            return None
+        length, count = lengths.most_common(1)[0]
+        if count <= _LEAST_AGREEMENT * lengths.total():
             return None
         try:
             sample = np.array([cell for cell in cells if len(cell) == length])
-        except ValueError:  # lists of lists
+        except ValueError:  # lists of ragged lists
             return None
-        kinds = "fiu" if length > 2 else "f"  # a pair of whole numbers is a range or a key
-        is_matrix = sample.ndim == 2 and sample.dtype.kind in kinds
-        return cls(name, length, sample.dtype) if is_matrix else None
+        if sample.ndim != 2 or sample.dtype.kind not in "fiu":
+            return None
+        if length <= 2 and sample.dtype.kind != "f":  # a pair of whole numbers is a range or a key
+            return None
+        return cls(name, length, sample.dtype)
 
     def names(self) -> list[str]:
+        """The names of the entries."""
         return entries_of(self.name, self.length)
 
     def values(self, series: Any) -> Array:
-        """The cells as rows, with gaps for an empty cell."""
+        """The cells of a narwhals series as rows, with a row of NaN for a null or empty cell."""
         present = ~series.is_null().to_numpy()
         cells = series.drop_nulls().to_numpy()
         try:
-            if cells.ndim == 1:
+            if cells.ndim == 1:  # an array of lists, and not yet a matrix
                 filled = np.fromiter(map(len, cells), bool, len(cells))
-                present[present], cells = filled, np.array(list(cells[filled]))
+                present[present] = filled
+                cells = np.array(list(cells[filled]))
             rows = cells.reshape(len(cells), self.length)
-            rows = rows if rows.dtype.kind in "fiu" else rows.astype(np.float64)
+            if rows.dtype.kind not in "fiu":
+                rows = rows.astype(np.float64)
         except (TypeError, ValueError):
             raise ClosefitError(
                 f'not every cell of "{self.name}" holds {self.length:,} numbers. '

@@ -1,33 +1,37 @@
 """pandas, Polars and Arrow frames, through narwhals."""
 
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from decimal import Decimal
-from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import narwhals as nw
 import numpy as np
 
-from closefit.errors import ClosefitError, check_columns, speaking_to_shell
+from closefit.errors import ClosefitError, check_columns
 from closefit.runtime.forks import require_polars
 from closefit.types import EPSILON, Array, Data
 from .arrays import epsilon_of
 from .block import Block
-from .cells import Cell, Syntax, is_almost_a_number
+from .cells import Syntax
 from .embeddings import Vectors, vector_in
-from .roles import EMPTY, INDEX, SAMPLE_ROWS, guess_labels, kind_of
+from .roles import BESIDE_VECTORS, EMPTY, INDEX, SAMPLE_ROWS, guess_labels
 from .schema import Schema
+from .series import (
+    epsilon_of_numbers,
+    epsilon_of_unknown,
+    kind_of_text,
+    parsed_numbers,
+    stored_numbers,
+)
 from .source import RowFunction, Sliced, Traits
-from .values import widen
+from .values import Precision
 
-_DIGITS = r"^\s*\d*\s*$"
+Frame: TypeAlias = Any
+"""A narwhals data frame."""
 
 
-def as_frame(data: Data) -> Any:
+def as_frame(data: Data) -> Frame:
     """A narwhals frame. A series becomes a frame of one column."""
     if type(data).__name__ == "RecordBatch":  # Arrow's block of a table
         data = nw.dependencies.get_pyarrow().Table.from_batches([data])
@@ -44,17 +48,14 @@ def as_frame(data: Data) -> Any:
     return frame
 
 
-_EPSILONS = {"Float16": 2.0**-10, "Float32": 2.0**-23}
-
-
 class Place(NamedTuple):
     """Where a column is in a frame, and how it is stored."""
 
     position: int
     epsilon: float | None
-    """None for a label."""
+    """The storage epsilon, or None for a label."""
     entry: int | None = None
-    """Which entry it is of the vectors there, if that is what the frame's column holds."""
+    """The column's position within each vector, if the frame's column holds vectors."""
     syntax: Syntax | None = None
     """How its numbers are written, if they are stored as text."""
 
@@ -63,7 +64,9 @@ class Hints(NamedTuple):
     """What is known of a frame from outside it."""
 
     labels: Sequence[str] = ()
+    """The columns that the user calls labels."""
     numeric: Sequence[str] = ()
+    """The columns that the user calls measurements."""
     syntax: Syntax = Syntax()
     indexes: Sequence[object] = ()
     """The columns that were pandas' index."""
@@ -71,134 +74,156 @@ class Hints(NamedTuple):
     """If the frame is only the head of a table: gives a column's first cells that are not null."""
 
 
+_NO_HINTS = Hints()
+
+
 class FrameSource(Sliced):
-    """The numeric columns of a frame, with one for each entry of a column of vectors."""
+    """The numeric columns of a frame, with one for each entry of a column of vectors.
+
+    Attributes:
+        places: Where each column is, labels included, by name.
+        vectors: The columns that hold vectors, by position.
+        carried: The columns that every block has as its `labels`.
+        start: The position of the frame's first row, if it is a part of a longer table.
+    """
 
     carried: Sequence[str] = ()
     start = 0
 
-    def __init__(self, data: Data, hints: Hints = Hints(), guess: bool = True) -> None:  # noqa: B008
-        frame, self.hints = as_frame(data), hints
-        titles, self.dtypes = list(map(str, frame.columns)), frame.schema.dtypes()
-        self._hold(frame, range(len(titles)))
+    def __init__(self, data: Data, hints: Hints = _NO_HINTS, guess: bool = True) -> None:
+        frame = as_frame(data)
+        self.hints = hints
+        self.dtypes = frame.schema.dtypes()
+        self._hold(frame, range(len(self.dtypes)))
+
         self.places: dict[str, Place] = {}
         self.vectors: dict[int, Vectors] = {}
-        for position, title in enumerate(titles):
-            for name, place in self._places(title, position):
-                if self.places.setdefault(name, place) is not place:  # as with 1 and "1"
-                    raise ClosefitError(
-                        f'column names must differ, but two are "{name}". Rename one.'
-                    )
+        for position, title in enumerate(frame.columns):
+            self._add_column(str(title), position)
+
         labels = tuple(name for name, place in self.places.items() if place.epsilon is None)
         columns = tuple(name for name, place in self.places.items() if place.epsilon is not None)
         epsilon = np.array([self.places[name].epsilon for name in columns])
-        self.schema = Schema(columns, epsilon, labels, True, nw.maybe_get_index(frame))
+        self.schema = Schema(columns, epsilon, labels, index=nw.maybe_get_index(frame))
         if guess and columns:
-            guessed = {k: v for k, v in self._guessed().items() if k not in hints.numeric}
+            roles = self._guess_roles()
+            guessed = {name: role for name, role in roles.items() if name not in hints.numeric}
             self.schema = replace(self.schema, guessed=guessed)
 
-    def _hold(self, frame: Any, positions: Sequence[int]) -> None:
+    def _hold(self, frame: Frame, positions: Sequence[int]) -> None:
+        """Takes a frame that holds the table's columns at these positions."""
         if frame.implementation.is_polars():  # which takes a name such as ^a$ for a pattern
             require_polars()
             native = frame.to_native().clone()
             native.columns = list(map(str, positions))
             frame = nw.from_native(native)
-        self.frame, self.at = frame, {position: j for j, position in enumerate(positions)}
-        self.rows, self.traits = len(frame), Traits(len(frame))
+        self.frame = frame
+        self._held_at = {position: j for j, position in enumerate(positions)}
+        self.rows = len(frame)
+        self.traits = Traits(self.rows)
 
-    def _places(self, name: str, position: int) -> list[tuple[str, Place]]:
-        dtype, label = self.dtypes[position], [(name, Place(position, None))]
+    # What each column is
+
+    def _add_column(self, name: str, position: int) -> None:
+        dtype = self.dtypes[position]
         if name in self.hints.labels:
-            return label
-        if dtype.is_numeric() or dtype == nw.Boolean:
-            single = _EPSILONS.get(str(dtype), EPSILON)
-            return [(name, Place(position, 0.0 if _is_integer(dtype) else single))]
-        if dtype == nw.Unknown:  # such as pandas' sparse and big-endian columns
-            own: Any = getattr(self.frame[:0, position].to_native(), "dtype", None)
-            if getattr(own, "kind", "O") in "fiub":
-                return [(name, Place(position, epsilon_of(getattr(own, "subtype", own))))]
-        if dtype not in (nw.Object, nw.List, nw.Array, nw.String):
-            return label
+            self._add(name, Place(position, epsilon=None))
+        elif dtype.is_numeric() or dtype == nw.Boolean:
+            self._add(name, Place(position, epsilon_of_numbers(dtype)))
+        elif dtype == nw.Unknown:
+            self._add(name, Place(position, epsilon_of_unknown(self.frame[:0, position])))
+        elif dtype in (nw.Object, nw.List, nw.Array, nw.String):
+            self._add_by_cells(name, position)
+        else:
+            self._add(name, Place(position, epsilon=None))
+
+    def _add_by_cells(self, name: str, position: int) -> None:
+        """Adds a column whose dtype does not tell whether it holds vectors, numbers or text."""
         first = self._first_cells(position)
-        if not first and dtype == nw.Array and dtype.inner.is_float():  # its type gives its form
-            first = [np.zeros(dtype.size, np.float64 if dtype.inner == nw.Float64 else np.float32)]
-        if vectors := Vectors.of(name, first):
-            self.vectors[position], epsilon = vectors, epsilon_of(vectors.dtype)
-            return [(part, Place(position, epsilon, i)) for i, part in enumerate(vectors.names())]
-        syntax = None if dtype.is_nested() else self._syntax_of(name, position, first)
-        return [(name, Place(position, EPSILON, syntax=syntax))] if syntax else label
+        vectors = Vectors.of(name, first)
+        if vectors:
+            self.vectors[position] = vectors
+            epsilon = epsilon_of(vectors.dtype)
+            for entry, entry_name in enumerate(vectors.names()):
+                self._add(entry_name, Place(position, epsilon, entry))
+            return
+        place = Place(position, epsilon=None)
+        if not self.dtypes[position].is_nested():
+            kind, syntax = kind_of_text(self.frame[:, position], first, self.hints.syntax)
+            may_have_later_numbers = kind == "doubtful" and self.hints.further is not None
+            if kind == "numbers" or may_have_later_numbers or name in self.hints.numeric:
+                place = Place(position, EPSILON, syntax=syntax)
+        self._add(name, place)
+
+    def _add(self, name: str, place: Place) -> None:
+        if name in self.places:  # as with 1 and "1"
+            raise ClosefitError(f'column names must differ, but two are "{name}". Rename one.')
+        self.places[name] = place
 
     def _first_cells(self, position: int) -> list[Any]:
+        """A column's first cells that are not null, however far down they are."""
         series = self.frame[:, position]
         first = series.head(SAMPLE_ROWS).drop_nulls()
         if not len(first):
-            further = self.hints.further
-            first = as_frame(further(position))[:, 0] if further else series.drop_nulls()
-        return list(first.head(SAMPLE_ROWS).to_numpy()) if len(first) else []
+            if self.hints.further:
+                first = as_frame(self.hints.further(position))[:, 0]
+            else:
+                first = series.drop_nulls()
+        if len(first):
+            return list(first.head(SAMPLE_ROWS).to_numpy())
+        dtype = self.dtypes[position]
+        if dtype == nw.Array and dtype.inner.is_float():  # the dtype shows what a cell would be
+            return [np.zeros(dtype.size, np.float64 if dtype.inner == nw.Float64 else np.float32)]
+        return []
 
-    def _syntax_of(self, name: str, position: int, first: list[Any]) -> Syntax | None:
-        """How a column of text or objects writes its numbers, if it is a column of numbers."""
-        cells, series = list(map(_cell, first)), self.frame[:, position]
-        # Digits alone are ids, and ND alone a state, unless later cells show measurements.
-        digits = bool(cells) and all(isinstance(c, str) and c.isdecimal() for c in cells)
-        if digits and series.dtype == nw.String:
-            later = series.drop_nulls()
-            later = later.filter(~later.str.contains(_DIGITS)).head(SAMPLE_ROWS).to_list()
-            digits = not any(map(is_almost_a_number, later))
-        elif kind_of(cells, self.hints.syntax.kinds(cells)) == "_":
-            cells = list(dict.fromkeys(map(_cell, series.drop_nulls().to_list())))[:SAMPLE_ROWS]
-        elif self.rows > SAMPLE_ROWS and len(set(cells)) <= 3:  # the rows may be sorted by it
-            cells += map(
-                _cell, series.gather_every(self.rows // SAMPLE_ROWS).drop_nulls().to_list()
-            )
-        commas = any(isinstance(c, str) and re.fullmatch(r"-?\d+,(\d\d?|\d{4,})", c) for c in cells)
-        syntax = replace(self.hints.syntax, decimal=",") if commas else self.hints.syntax
-        kinds = syntax.kinds(cells)
-        kind = "t" if digits else kind_of(cells, kinds)
-        untold = kind == "_" and ("t" not in kinds or self.hints.further is not None)
-        return syntax if kind == "n" or untold or name in self.hints.numeric else None
+    def _guess_roles(self) -> dict[str, str]:
+        """The numeric columns that are no measurements, and what each seems to be."""
+        if self.vectors:
+            return dict.fromkeys(self._beside_vectors(), BESIDE_VECTORS)
+        columns = self.columns
+        places = [self.places[name] for name in columns]
+        head = self._numbers(slice(SAMPLE_ROWS), range(self.rows)[:SAMPLE_ROWS], strict=False)
+        values = head.floats()
+        integer = np.array([place.epsilon == 0 or place.syntax is not None for place in places])
+        roles = {columns[j]: role for j, role in guess_labels(columns, values, integer).items()}
+        if self.rows > 1:
+            for j in np.flatnonzero(np.isnan(values).all(axis=0)).tolist():
+                if self._is_empty(j):
+                    roles[columns[j]] = EMPTY
+        indexes = self._index_columns()
+        return roles | {name: INDEX for name in columns if name in indexes}
 
-    def _guessed(self) -> dict[str, str]:
-        """The numeric columns that are no measurements."""
-        places = {name: self.places[name] for name in self.columns}
-        if self.vectors:  # of which those of floats, if there are any, beside tokens or masks
-            floats = [j for j, vectors in self.vectors.items() if vectors.dtype.kind == "f"]
-            fitted = floats or list(self.vectors)
-            return {
-                n: "carried beside vectors" for n, p in places.items() if p.position not in fitted
-            }
-        head = self._numbers(
-            slice(SAMPLE_ROWS), range(self.rows)[:SAMPLE_ROWS], strict=False
-        ).floats()
-        integer = np.array([p.epsilon == 0 or p.syntax is not None for p in places.values()])
-        found = {
-            self.columns[j]: why for j, why in guess_labels(self.columns, head, integer).items()
-        }
-        for j in np.flatnonzero(np.isnan(head).all(axis=0) & (self.rows > 1)).tolist():
-            if self._is_empty(self.columns[j]):
-                found[self.columns[j]] = EMPTY
-        stored = getattr(self.frame.to_native(), "schema", None)
-        indexes = (getattr(stored, "pandas_metadata", None) or {}).get("index_columns", [])
-        return found | {name: INDEX for name in places if name in (*indexes, *self.hints.indexes)}
+    def _beside_vectors(self) -> list[str]:
+        """The columns that are not fitted because there are vectors.
 
-    def _is_empty(self, name: str) -> bool:
-        if further := self.hints.further:
-            return not len(further(self.places[name].position))
-        with suppress(ClosefitError):  # a cell that is no number is no gap either
-            return bool(np.isnan(self.select([self.columns.index(name)]).gather().values).all())
-        return False
+        Beside vectors of floats, vectors of whole numbers are tokens or masks, and count too.
+        """
+        floats = [j for j, vectors in self.vectors.items() if vectors.dtype.kind == "f"]
+        fitted = floats or list(self.vectors)
+        return [name for name in self.columns if self.places[name].position not in fitted]
+
+    def _is_empty(self, j: int) -> bool:
+        """Whether a numeric column has only missing values, in the whole table."""
+        if self.hints.further:
+            return not len(self.hints.further(self.places[self.columns[j]].position))
+        try:
+            values = self.select([j]).gather().values
+        except ClosefitError:  # a cell that is no number is not missing either
+            return False
+        return bool(np.isnan(values).all())
+
+    def _index_columns(self) -> tuple[object, ...]:
+        """The columns that were pandas' index, by the hints or by an Arrow table's metadata."""
+        arrow_schema = getattr(self.frame.to_native(), "schema", None)
+        metadata = getattr(arrow_schema, "pandas_metadata", None) or {}
+        return (*metadata.get("index_columns", ()), *self.hints.indexes)
+
+    # Reading
 
     def select(self, positions: Sequence[int]) -> Self:
         selected = copy(self)
         selected.schema = self.schema.select(positions)
         return selected
-
-    def like(self, data: Data, positions: Sequence[int] | None = None, start: int = 0) -> Self:
-        """The same columns in rows of the same table from `start`, which may hold only some."""
-        other, frame = copy(self), as_frame(data)
-        other._hold(frame, range(len(self.dtypes)) if positions is None else positions)
-        other.schema, other.start = replace(self.schema, index=nw.maybe_get_index(frame)), start
-        return other
 
     def carrying(self, names: Sequence[str]) -> Self:
         check_columns(names, list(self.places))
@@ -206,101 +231,98 @@ class FrameSource(Sliced):
         other.carried = names
         return other
 
+    def like(self, data: Data, positions: Sequence[int] | None = None, start: int = 0) -> Self:
+        """A source that reads other rows of the same table in the same way.
+
+        Args:
+            data: A frame of those rows.
+            positions: Which of the table's columns the frame holds. By default, all.
+            start: The position of its first row in the table.
+        """
+        frame = as_frame(data)
+        if positions is None:
+            positions = range(len(self.dtypes))
+        other = copy(self)
+        other._hold(frame, positions)
+        other.schema = replace(self.schema, index=nw.maybe_get_index(frame))
+        other.start = start
+        return other
+
     def block(self, rows: slice) -> Block:
         numbers = range(self.rows)[rows]
-        is_arrow = self.frame.implementation.is_pyarrow()
-        picked = list(numbers) if numbers.step > 1 and is_arrow else rows
-        block, labels = self._numbers(picked, numbers), []
-        for j, _, entry, _ in (self.places[name] for name in self.carried):
-            cells = self.frame[picked, self.at[j]]
-            labels.append(cells if entry is None else self.vectors[j].values(cells)[:, entry])
-        values = self.hints.syntax.with_gaps(block.values)
-        return replace(block, values=values, labels=tuple(labels))
+        picked: slice | list[int] = rows
+        if numbers.step > 1 and self.frame.implementation.is_pyarrow():  # its slices have no step
+            picked = list(numbers)
+        block = self._numbers(picked, numbers)
+        labels = tuple(self._cells(picked, self.places[name]) for name in self.carried)
+        return replace(block, values=self.hints.syntax.with_gaps(block.values), labels=labels)
 
-    def _numbers(self, picked: Any, numbers: range, strict: bool = True) -> Block:
-        kept = [self.places[name] for name in self.columns]
-        positions = list(dict.fromkeys(place.position for place in kept))
+    def _cells(self, picked: slice | list[int], place: Place) -> Array:
+        series = self.frame[picked, self._held_at[place.position]]
+        if place.entry is None:
+            return series
+        return self.vectors[place.position].values(series)[:, place.entry]
+
+    def _numbers(self, picked: slice | list[int], numbers: range, strict: bool = True) -> Block:
+        """The numeric columns of some rows. Unless `strict`, text among them reads as NaN."""
+        places = [self.places[name] for name in self.columns]
+        positions = list(dict.fromkeys(place.position for place in places))
+        # Floats of one dtype, or one column of vectors, convert at once and keep their dtype.
         if {self.dtypes[j] for j in positions} in ({nw.Float64()}, {nw.Float32()}):
-            values = self.frame[picked, [self.at[j] for j in positions]].to_numpy()
+            values = self.frame[picked, [self._held_at[j] for j in positions]].to_numpy()
             if values.dtype.kind == "f":
                 return Block(values, self.columns, numbers)
         part = self.frame[picked, :]
-        stored = {j: part[:, self.at[j]] for j in positions}
+        stored = {j: part[:, self._held_at[j]] for j in positions}
         matrices = {j: self.vectors[j].values(stored[j]) for j in positions if j in self.vectors}
         if len(matrices) == len(positions) == 1:
-            entries = [place.entry for place in kept]
+            entries = [place.entry for place in places]
             return Block.of(matrices[positions[0]].take(entries, axis=1), self.columns, numbers)
-        block = Block(np.empty((len(numbers), len(kept)), order="F"), self.columns, numbers)
-        values, lows = block.values, None
-        for j, (position, _, entry, syntax) in enumerate(kept):
+
+        in_table = None
+        if strict:
+            in_table = range(self.start + numbers.start, self.start + numbers.stop, numbers.step)
+        values = np.empty((len(numbers), len(places)), order="F")
+        lows = None
+        for j, (position, _, entry, syntax) in enumerate(places):
             if entry is not None:
                 values[:, j] = matrices[position][:, entry]
             elif syntax:
-                placed = block.numbered_from(self.start) if strict else None
-                values[:, j] = _parsed(stored[position], syntax, placed, j)
+                values[:, j] = parsed_numbers(stored[position], syntax, self.columns[j], in_table)
             else:
-                values[:, j], low = _column(stored[position])
+                values[:, j], low = stored_numbers(stored[position])
                 if low is not None:
-                    lows = np.zeros(values.shape) if lows is None else lows
+                    if lows is None:
+                        lows = np.zeros(values.shape)
                     lows[:, j] = low
-        return replace(block, low=lows)
+        return Block(values, self.columns, numbers, low=lows)
 
     def apply(
-        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Precision = np.float64
     ) -> Data:
-        results = super().apply(function, names, dtype)
-        backend = self.frame.implementation
-        held: Any
-        if isinstance(names, str):
-            held = nw.new_series(names, results, backend=backend).to_native()
-        elif self.vectors and (name := vector_in(names)):
-            held = _column_of_vectors(name, results, backend)
-        else:
-            held = nw.from_numpy(results, list(names), backend=backend).to_native()
+        results = self._as_native(super().apply(function, names, dtype), names)
         if self.schema.index is not None:
-            held.index = self.schema.index
-        return held
+            results.index = self.schema.index
+        return results
+
+    def _as_native(self, results: Array, names: Sequence[str] | str) -> Data:
+        """Results as a series or a frame of the user's library."""
+        backend = self.frame.implementation
+        if isinstance(names, str):
+            return nw.new_series(names, results, backend=backend).to_native()
+        if self.vectors:
+            name = vector_in(names)
+            if name:
+                return _column_of_vectors(name, results, backend)
+        return nw.from_numpy(results, list(names), backend=backend).to_native()
 
 
-def _column_of_vectors(name: str, rows: Array, backend: Any) -> Data:
+def _column_of_vectors(name: str, rows: Array, backend: nw.Implementation) -> Data:
+    """A frame of one column, with a row of the array in each cell."""
     library = backend.to_native_namespace()
     if backend.is_pyarrow():
-        return library.table(
-            {name: library.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])}
-        )
-    cells = (
-        library.Series(name, rows) if backend.is_polars() else np.fromiter(rows, object, len(rows))
-    )
-    return library.DataFrame({name: cells})
-
-
-def _is_integer(dtype: Any) -> bool:
-    return bool(dtype.is_integer() or dtype == nw.Boolean)
-
-
-def _column(series: Any) -> tuple[Array, Array]:
-    """A column's values with NaN for its gaps, and the part that float64 cannot hold."""
-    if series.dtype.is_integer() and series.dtype not in (nw.Int128, nw.UInt128):
-        high, low = widen(series.fill_null(0).to_numpy())
-        return np.where(series.is_null().to_numpy(), np.nan, high), low
-    if series.dtype == nw.Unknown:
-        return widen(np.asarray(series.to_native()))
-    return series.cast(nw.Float64).to_numpy(), None
-
-
-def _cell(value: Any) -> Cell:
-    return float(value) if isinstance(value, Real | Decimal | np.bool_) else str(value).strip()
-
-
-def _parsed(series: Any, syntax: Syntax, block: Block | None, j: int) -> list[float | None]:
-    """Text or objects as numbers. With a block to name it by, any other cell is refused."""
-    cells = ["" if value is None else _cell(value) for value in series.to_list()]
-    values = list(map(syntax.number, cells))
-    if block is not None and None in values:
-        row, name = values.index(None), block.columns[j]
-        raise ClosefitError(
-            f'{block.place(row)}, column "{name}": "{str(cells[row])[:40]}" is not a number. '
-            + syntax.remedy(str(cells[row]), name)
-            + ("" if speaking_to_shell.get() else " closefit.read takes a frame, and such options.")
-        )
-    return values
+        cells = library.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+        return library.table({name: cells})
+    if backend.is_polars():
+        return library.DataFrame({name: library.Series(name, rows)})
+    return library.DataFrame({name: np.fromiter(rows, object, len(rows))})

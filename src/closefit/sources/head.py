@@ -1,6 +1,6 @@
 """The first rows of a source, which are looked at before the rest is summarised."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -10,57 +10,78 @@ from .block import Block, stack
 from .source import Source, no_rows
 
 _HELD_ROWS = 5000
+"""So many rows are cheap to hold at any width."""
+
+_HELD_ROWS_PER_COLUMN = 3
+"""Wide rows up to this shape take no more room than the summaries of folds would."""
+
+_ALL_ROWS = 2**62
+"""A pilot of so many rows is a whole block, with no row skipped."""
 
 
 class Head(NamedTuple):
+    """The first rows of a source, and a way to read on."""
+
     rows: Block
-    """Those of them that have no gap and no weight of 0."""
+    """The first rows that have no missing value and no weight of 0."""
     dropped: int
+    """How many rows were passed over for a missing value."""
     rest: Source | None
-    """The source from its start, if it has more rows."""
+    """The source from its start, or None if `rows` are all that it has."""
+
+
+def head_of(source: Source) -> Head:
+    """Reads all rows if they are few enough to hold, and otherwise the first so many."""
+    width = len(source.columns)
+    most = max(_HELD_ROWS, _HELD_ROWS_PER_COLUMN * width)
+    traits = source.traits
+    require_room_for_summary(min(traits.rows or 0, most), width)
+    if traits.home == "remote":
+        if source.count_rows(most + 1) > most:
+            first = source.pilot(partial(_first_usable, count=most), _ALL_ROWS)
+            return Head(first, dropped=0, rest=source)
+        fetched = source.fold(lambda block: block.dense(), lambda a, b: stack([a, b]))
+        return _read_head(source, iter([fetched]), most)
+    if traits.repeatable and traits.rows and traits.rows <= most:
+        return _read_head(source, iter([source.gather()]), most)
+    return _read_head(source, source.blocks(), most)
+
+
+def _first_usable(block: Block, count: int) -> Block:
+    return block.take(slice(count)).usable()
+
+
+def _read_head(source: Source, blocks: Iterator[Block], most: int) -> Head:
+    """Reads the source's blocks until they end, or have more than `most` usable rows."""
+    taken = []
+    usable = []
+    count = dropped = 0
+    for block in blocks:
+        if not source.traits.repeatable:
+            taken.append(block)
+        for part in block.cut(most + 1):
+            weighted = part.dense().without_zero_weights()
+            complete = weighted.complete()
+            usable.append(complete)
+            count += len(complete)
+            dropped += len(weighted) - len(complete)
+            if count > most:
+                rest = source
+                if taken:
+                    rest = _Resumed(source, chain(taken, blocks))
+                return Head(stack(usable).take(slice(most)), dropped, rest)
+    if not usable:
+        raise no_rows()
+    return Head(stack(usable), dropped, rest=None)
 
 
 class _Resumed(Source):
     """A stream with the blocks that were taken from it put back."""
 
     def __init__(self, stream: Source, blocks: Iterator[Block]) -> None:
-        self.schema, self.traits, self._blocks = stream.schema, stream.traits, blocks
+        self.schema = stream.schema
+        self.traits = stream.traits
+        self._blocks = blocks
 
     def blocks(self) -> Iterator[Block]:
         return self._blocks
-
-
-def head_of(source: Source) -> Head:
-    """All rows, where they are few or take no more room than the summaries of folds would."""
-    width = len(source.columns)
-    most = max(_HELD_ROWS, 3 * width)
-    require_room_for_summary(min(source.traits.rows or 0, most), width)
-    rows = source.traits.rows if source.traits.repeatable else None
-    blocks: Callable[[], Iterator[Block]] = source.blocks
-    if source.traits.home == "remote":
-        if source.count_rows(most + 1) > most:
-            return Head(source.pilot(partial(_first_usable, count=most), 2**62), 0, source)
-        blocks = partial(iter, [source.fold(lambda b: b.dense(), lambda a, b: stack([a, b]))])
-    elif rows and rows <= most:
-        blocks = partial(iter, [source.gather()])
-    taken, usable, count, dropped = [], [], 0, 0
-    for block in (remaining := blocks()):
-        taken += [] if source.traits.repeatable else [block]
-        for part in block.cut(most + 1):
-            counted_rows = part.dense().without_zero_weights()
-            usable.append(counted_rows.complete())
-            count, dropped = count + len(usable[-1]), dropped + len(counted_rows) - len(usable[-1])
-            if count > most:
-                rest = (
-                    source
-                    if source.traits.repeatable
-                    else _Resumed(source, chain(taken, remaining))
-                )
-                return Head(stack(usable).take(slice(most)), dropped, rest)
-    if not usable:
-        raise no_rows()
-    return Head(stack(usable), dropped, None)
-
-
-def _first_usable(block: Block, count: int) -> Block:
-    return block.take(slice(count)).usable()

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,59 +11,78 @@ from .block import Block, as_list, beside
 from .columns import measurements
 from .pairing import labels_in
 from .roles import ID, REFERENCE
+from .schema import Schema
 from .source import Source
+
+_MOST_IDS_IN_ERROR = 3
+_MOST_IDS_IN_NOTE = 50
+
+_NO_PARTNER = -1
+"""The position of the row of missing values, after the rows of the reference table."""
 
 
 class Joined(Source):
-    """A table, with the reference values of each row's id at its right, and gaps for none."""
+    """A left join: a table with the reference values of each row's id at its right, or NaN."""
 
     def __init__(self, base: Source, reference: Source, on: str | None) -> None:
-        self.base, self.on, self.traits = base, on or _shared_id(base, reference), base.traits
-        schema, own, self.carried = base.schema, reference.schema, list[str]()
-        taken = {self.on, *schema.columns, *schema.labels}
-        values = [name for name in measurements(own, own.columns) if name != self.on]
-        if both := taken.intersection(values):
-            raise ClosefitError(f"both tables have {listing(sorted(both))}. Rename or drop one.")
-        if not values:
-            raise ClosefitError("the reference table has no measurement. Give one beside the ids.")
-        self.labels = [name for name in own.all_labels if name not in taken]
-        reference = reference.select(list(map(own.columns.index, values)))
-        held = reference.carrying([self.on, *self.labels]).gather()
+        self.base = base
+        self.on = on or _shared_id(base, reference)
+        self.traits = base.traits
+        self.carried: Sequence[str] = ()
+
+        taken = {self.on, *base.columns, *base.schema.labels}
+        measured = _only_measurements(reference, self.on, taken)
+        self.added_columns = measured.columns
+        self.added_labels = [name for name in reference.schema.all_labels if name not in taken]
+
+        held = measured.carrying([self.on, *self.added_labels]).gather()
         self.row_of = _rows_by_id(held, self.on)
-        self.values = np.vstack([held.floats(), np.full(len(values), np.nan)])
-        self.cells = [np.array([*as_list(cells), None], object) for cells in held.labels[1:]]
-        notes = (*own.reading(), *(unmatched := self._unmatched()))
+        self.values = np.vstack([held.floats(), np.full(len(measured.columns), np.nan)])
+        self.cells = {
+            name: np.array([*as_list(cells), None], object)
+            for name, cells in zip(self.added_labels, held.labels[1:], strict=True)
+        }
+
+        notes = list(reference.schema.reading())
+        unmatched = self._unmatched()
         if unmatched:
             warn(" ".join(unmatched))
-        self.schema = replace(
+        self.schema = self._joined_schema(measured.schema, notes + unmatched)
+
+    def _joined_schema(self, added: Schema, notes: Sequence[str]) -> Schema:
+        schema = self.base.schema
+        guessed = {**schema.guessed, **dict.fromkeys(added.columns, REFERENCE)}
+        if self.on in schema.columns:
+            guessed[self.on] = ID
+        return replace(
             schema,
-            columns=(*schema.columns, *values),
-            epsilon=np.append(schema.epsilon, reference.schema.epsilon),
-            labels=(*schema.labels, *self.labels),
-            guessed={**schema.guessed, **dict.fromkeys(values, REFERENCE)}
-            | ({self.on: ID} if self.on in schema.columns else {}),
-            may_have_codes=schema.may_have_codes | own.may_have_codes,
+            columns=schema.columns + added.columns,
+            epsilon=np.append(schema.epsilon, added.epsilon),
+            labels=(*schema.labels, *self.added_labels),
+            guessed=guessed,
+            may_have_codes=schema.may_have_codes | added.may_have_codes,
             reading=lambda: (*schema.reading(), *notes),
         )
 
     def _unmatched(self) -> list[str]:
-        """A sentence on the ids that only one table has, for each table."""
+        """A sentence for each table, on the ids that only it has."""
         if not self.traits.repeatable:
             raise ClosefitError("a stream cannot be joined. Give a file or a frame.")
-        lone: dict[str, None] = {}
-        used: set[str | None] = set()
+        seen: dict[str | None, None] = {}  # a set that keeps its order
         for block in self.base.carrying([self.on]).blocks():
-            used.update(ids := set(_ids(block)) & self.row_of.keys())
-            lone |= dict.fromkeys(key or "" for key in _ids(block) if key not in ids)
-        spare = [str(key) for key in self.row_of if key not in used]
-        if not used:
+            seen |= dict.fromkeys(_ids(block))
+        only_ours = list(dict.fromkeys(key or "" for key in seen if key not in self.row_of))
+        only_theirs = [str(key) for key in self.row_of if key not in seen]
+        if len(only_theirs) == len(self.row_of):
             raise ClosefitError(
-                f'the tables share no "{self.on}": one has {listing(list(lone), 3)}, and the other '
-                f"{listing(spare, 3)}. Give reference values for those ids, spelled alike."
+                f'the tables share no "{self.on}": one has '
+                f"{listing(only_ours, _MOST_IDS_IN_ERROR)}, and the other "
+                f"{listing(only_theirs, _MOST_IDS_IN_ERROR)}. "
+                "Give reference values for those ids, spelled alike."
             )
-        sides = {"no reference value": list(lone), "only a reference value": spare}
+        sides = {"no reference value": only_ours, "only a reference value": only_theirs}
         return [
-            f"With {words}, {counted(len(ids), 'id')}: {listing(ids, 50)}."
+            f"With {words}, {counted(len(ids), 'id')}: {listing(ids, _MOST_IDS_IN_NOTE)}."
             for words, ids in sides.items()
             if ids
         ]
@@ -75,44 +93,63 @@ class Joined(Source):
         return other
 
     def blocks(self) -> Iterator[Block]:
-        added = self.columns[len(self.base.columns) :]
-        ours = [name for name in self.carried if name not in (*self.labels, *added)]
-        names = list(dict.fromkeys([self.on, *ours]))
-        for block in self.base.carrying(names).blocks():
-            rows = [self.row_of.get(key, -1) for key in _ids(block)]
-            values = self.values[rows]
-            cells = dict(zip([*names, *added], [*block.labels, *values.T], strict=True))
-            cells |= {name: own[rows] for name, own in zip(self.labels, self.cells, strict=True)}
-            both = beside(block, Block(values, added, block.numbers))
+        added = {*self.added_labels, *self.added_columns}
+        from_base = [name for name in dict.fromkeys([self.on, *self.carried]) if name not in added]
+        for block in self.base.carrying(from_base).blocks():
+            partners = [self.row_of.get(key, _NO_PARTNER) for key in _ids(block)]
+            values = self.values[partners]
+            cells = dict(zip(from_base, block.labels, strict=True))
+            cells.update(zip(self.added_columns, values.T, strict=True))
+            cells.update({name: column[partners] for name, column in self.cells.items()})
+            both = beside(block, Block(values, self.added_columns, block.numbers))
             yield replace(both, labels=tuple(cells[name] for name in self.carried))
 
 
 def _shared_id(base: Source, reference: Source) -> str:
+    """The label that both tables have. Of several, the one with most values in the reference."""
     shared = [name for name in base.schema.row_labels if name in reference.schema.row_labels]
-    if len(shared) > 1:  # of which the id is the one that tells the reference's rows apart
+    if len(shared) > 1:
         held = reference.carrying(shared).gather()
         counts = [len(set(labels_in(held, j))) for j in range(len(shared))]
         shared = [name for name, count in zip(shared, counts, strict=True) if count == max(counts)]
-    if len(shared) != 1:
-        found = f"several labels: {listing(shared)}" if shared else "no column of labels"
-        raise ClosefitError(f"the tables share {found}. Name the id with {option('on', '…')}.")
-    return shared[0]
+    if len(shared) == 1:
+        return shared[0]
+    found = f"several labels: {listing(shared)}" if shared else "no column of labels"
+    raise ClosefitError(f"the tables share {found}. Name the id with {option('on', '…')}.")
+
+
+def _only_measurements(reference: Source, on: str, taken: set[str]) -> Source:
+    """The reference table's measurements, none of which may have a name that is taken."""
+    names = [name for name in measurements(reference.schema, reference.columns) if name != on]
+    clashes = taken.intersection(names)
+    if clashes:
+        raise ClosefitError(f"both tables have {listing(sorted(clashes))}. Rename or drop one.")
+    if not names:
+        raise ClosefitError("the reference table has no measurement. Give one beside the ids.")
+    return reference.select([reference.columns.index(name) for name in names])
 
 
 def _ids(block: Block) -> list[str | None]:
-    """As text, so that the 7 of a workbook meets the "7" of a text file."""
+    """A block's first label as text, so that the 7.0 of a workbook meets the "7" of a text file."""
+    return [_id_text(cell) for cell in labels_in(block)]
 
-    def text(cell: Any) -> str:
-        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
-    return [None if cell is None else text(cell) for cell in labels_in(block)]
+def _id_text(cell: object) -> str | None:
+    if cell is None:
+        return None
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).strip()
 
 
 def _rows_by_id(held: Block, on: str) -> dict[str | None, int]:
+    """The first row of each id. An id may repeat only with the same values."""
     rows: dict[str | None, int] = {}
     values = held.floats()
     for row, key in enumerate(_ids(held)):
-        first = row if key is None else rows.setdefault(key, row)
+        if key is None:
+            continue
+        first = rows.setdefault(key, row)
         if not np.array_equal(values[first], values[row], equal_nan=True):
             raise ClosefitError(
                 f'"{on}" {key} has two different reference values, in {held.place(first)} and '

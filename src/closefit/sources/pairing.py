@@ -9,11 +9,26 @@ from typing import Any
 import numpy as np
 
 from closefit.errors import ClosefitError, counted
-from closefit.types import Data
+from closefit.types import Array, Data
 from .block import Block, as_list, beside
 from .source import Derived, Source
 
 Join = Callable[[Block, Block], Block]
+"""Makes one block of a block and its partner's block of the same rows."""
+
+_SIGMA_RANGE = (1e-100, 1e100)
+"""Within this, 1/σ² leaves a hundred orders of magnitude before a sum overflows or vanishes."""
+
+
+@singledispatch
+def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
+    """The source with each block joined to the same rows of `partner`, which holds `what`."""
+    held = partner.gather()
+
+    def join_partner(block: Block) -> Block:
+        return join(block, held.take(block.index))
+
+    return Derived(of_length(source, len(held), what), join_partner)
 
 
 def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Source:
@@ -23,70 +38,13 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
         return beside(left, replace(right, columns=names))
 
     both = paired(source, others, "responses", join)
-    epsilon = np.concatenate([source.schema.epsilon, others.schema.epsilon])
-    codes = source.schema.may_have_codes | others.schema.may_have_codes
     both.schema = replace(
-        source.schema, columns=source.columns + names, epsilon=epsilon, may_have_codes=codes
+        source.schema,
+        columns=source.columns + names,
+        epsilon=np.concatenate([source.schema.epsilon, others.schema.epsilon]),
+        may_have_codes=source.schema.may_have_codes | others.schema.may_have_codes,
     )
     return both
-
-
-def require_one_per_row(source: Source, count: int, noun: str) -> None:
-    """Refuses rows other than those to which so many results belong."""
-    if (rows := source.count_rows(count + 1)) != count:
-        raise count_mismatch(count, noun, rows, more=rows > count)
-
-
-def count_mismatch(count: int, what: str, rows: int, more: bool = False) -> ClosefitError:
-    found = counted(rows, "row") + " or more" * more
-    return ClosefitError(f"there are {count:,} {what} for {found}. Give one per row.")
-
-
-@singledispatch
-def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
-    """The source with each block joined to the same rows of `partner`."""
-    held = partner.gather()
-    return Derived(of_length(source, len(held), what), lambda b: join(b, held.take(b.index)))
-
-
-def of_length(source: Source, count: int, what: str) -> Source:
-    """The source, which is refused unless it has a row for each of so many values."""
-    if source.traits.rows not in (None, count):
-        raise count_mismatch(count, what, source.traits.rows)
-    return _Counted(source, count, what) if source.traits.rows is None else source
-
-
-class _Counted(Source):
-    """A source of unknown length, whose rows are counted as they pass."""
-
-    def __init__(self, base: Source, count: int, what: str) -> None:
-        self.base, self.count, self.what = base, count, what
-        self.schema, self.traits = base.schema, base.traits
-
-    def blocks(self) -> Iterator[Block]:
-        rows = 0
-        for block in self.base.blocks():
-            if (rows := rows + len(block)) > self.count:
-                raise count_mismatch(self.count, self.what, rows, more=True)
-            yield block
-        if rows < self.count:
-            raise count_mismatch(self.count, self.what, rows)
-
-    def carrying(self, names: Sequence[str]) -> Source:
-        return _Counted(self.base.carrying(names), self.count, self.what)
-
-
-def check_same_order(*given: Data) -> None:
-    """Rows go together by position, so pandas indexes that say otherwise are refused."""
-    holders = (data.schema if isinstance(data, Source) else data for data in given)
-    indexes = [each.index for each in holders if hasattr(getattr(each, "index", None), "equals")]
-    for other in indexes[1:]:
-        first = indexes[0]
-        if len(first) == len(other) and not first.equals(other) and first.isin(other).all():
-            raise ClosefitError(
-                "the arguments have the same index in different orders, and rows are paired by "
-                "position. Align them first, as with y.loc[X.index]."
-            )
 
 
 def weigh_by(block: Block, column: Block) -> Block:
@@ -105,7 +63,8 @@ def weigh_by(block: Block, column: Block) -> Block:
 def weigh_by_sigma(block: Block, column: Block) -> Block:
     """The block with weights of 1/σ², for the standard deviations in a column of the same rows."""
     sigma = column.dense().floats()[:, 0]
-    valid = (sigma > 1e-100) & (sigma < 1e100)
+    least, most = _SIGMA_RANGE
+    valid = (sigma > least) & (sigma < most)
     if not valid.all():
         row = int(np.argmin(valid))
         raise ClosefitError(
@@ -114,60 +73,146 @@ def weigh_by_sigma(block: Block, column: Block) -> Block:
     return replace(block, weights=sigma**-2)
 
 
+# Labels
+
+
 def with_labels(source: Source, *labels: Data) -> Source:
-    """The source with these `labels` in every block: a column's name, one per row, or None."""
-    source = source.carrying([label for label in labels if isinstance(label, str)])
+    """The source with these `labels` in every block: each a column's name, one per row, or None."""
+    named = [j for j, label in enumerate(labels) if isinstance(label, str)]
+    source = source.carrying([labels[j] for j in named])
     given = {}
     for j, label in enumerate(labels):
         if not isinstance(label, str | None):
             check_same_order(source, label)
-            given[j] = cells = np.asarray(label)
-            if cells.ndim != 1:
-                raise ClosefitError(f"the labels have the shape {cells.shape}. Give one per row.")
-            source = of_length(source, len(cells), "labels")
-    named = [isinstance(label, str) for label in labels]
+            given[j] = _one_per_row(label)
+            source = of_length(source, len(given[j]), "labels")
+    count = len(labels)
 
-    def step(block: Block) -> Block:
-        carried, nothing = iter(block.labels), np.broadcast_to(np.array(None), len(block))
-        others = (given[j][block.index] if j in given else nothing for j in range(len(named)))
-        cells = (next(carried) if own else other for own, other in zip(named, others, strict=True))
-        return replace(block, labels=tuple(cells))
+    def attach(block: Block) -> Block:
+        attached = [np.broadcast_to(np.array(None), len(block))] * count
+        for j, cells in zip(named, block.labels, strict=False):
+            attached[j] = cells
+        for j, cells in given.items():
+            attached[j] = cells[block.index]
+        return replace(block, labels=tuple(attached))
 
-    return Derived(source, step)
+    return Derived(source, attach)
+
+
+def _one_per_row(labels: Data) -> Array:
+    cells = np.asarray(labels)
+    if cells.ndim != 1:
+        raise ClosefitError(f"the labels have the shape {cells.shape}. Give one per row.")
+    return cells
 
 
 def labels_in(block: Block, position: int = 0) -> list[Any]:
-    """One of a block's labels, in a form that can be compared. None marks a gap."""
-    return list(map(_tidied, as_list(block.labels[position])))
+    """One of a block's labels, as values that can be compared, with None for a missing one."""
+    return [_comparable(cell) for cell in as_list(block.labels[position])]
 
 
 def label_texts(block: Block, position: int = 0) -> tuple[str | None, ...]:
-    """The same as a result keeps them."""
+    """One of a block's labels as a result keeps them: as text, with None for a missing one."""
     return tuple(None if cell is None else str(cell) for cell in labels_in(block, position))
 
 
-def _tidied(cell: Any) -> Any:
+def _comparable(cell: Any) -> Any:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell) or None  # two spellings of é are one group
     if isinstance(cell, list | dict | np.ndarray):  # these cannot be compared or counted
         return str(cell)
     try:
-        return cell if cell == cell else None
+        if cell == cell:  # which NaN and NaT are not
+            return cell
     except TypeError:  # pandas' NA is neither equal to itself nor unequal
-        return None
+        pass
+    return None
+
+
+# Checks that there is one value for each row, in the same order
+
+
+def count_mismatch(count: int, what: str, rows: int, more: bool = False) -> ClosefitError:
+    """The error for so many values that do not fit the rows, of which there may be `more`."""
+    found = counted(rows, "row")
+    if more:
+        found += " or more"
+    return ClosefitError(f"there are {count:,} {what} for {found}. Give one per row.")
+
+
+def require_one_per_row(source: Source, count: int, noun: str) -> None:
+    """Refuses a source unless it has a row for each of so many values. It may read the rows."""
+    rows = source.count_rows(count + 1)
+    if rows != count:
+        raise count_mismatch(count, noun, rows, more=rows > count)
+
+
+def of_length(source: Source, count: int, what: str) -> Source:
+    """The source, checked to have `count` rows: at once, or else while they are read."""
+    if source.traits.rows is None:
+        return _Counted(source, count, what)
+    if source.traits.rows != count:
+        raise count_mismatch(count, what, source.traits.rows)
+    return source
+
+
+class _Counted(Source):
+    """A source of unknown length, whose rows are counted as they pass."""
+
+    def __init__(self, base: Source, count: int, what: str) -> None:
+        self.base = base
+        self.count = count
+        self.what = what
+        self.schema = base.schema
+        self.traits = base.traits
+
+    def blocks(self) -> Iterator[Block]:
+        rows = 0
+        for block in self.base.blocks():
+            rows += len(block)
+            if rows > self.count:
+                raise count_mismatch(self.count, self.what, rows, more=True)
+            yield block
+        if rows < self.count:
+            raise count_mismatch(self.count, self.what, rows)
+
+    def carrying(self, names: Sequence[str]) -> Source:
+        return _Counted(self.base.carrying(names), self.count, self.what)
+
+
+def check_same_order(*given: Data) -> None:
+    """Refuses pandas indexes that list the same rows in different orders."""
+    indexes = []
+    for data in given:
+        holder = data.schema if isinstance(data, Source) else data
+        if hasattr(getattr(holder, "index", None), "equals"):  # a list's `index` is a method
+            indexes.append(holder.index)
+    for other in indexes[1:]:
+        first = indexes[0]
+        if len(first) == len(other) and not first.equals(other) and first.isin(other).all():
+            raise ClosefitError(
+                "the arguments have the same index in different orders, and rows are paired by "
+                "position. Align them first, as with y.loc[X.index]."
+            )
 
 
 def check_same_labels(a: Source, b: Source) -> None:
-    """Rows go together by position, so a shared column of ids that says otherwise is refused."""
+    """Refuses two tables whose first shared label lists the same ids in different orders."""
     if a.traits.rows is None or a.traits.rows != b.traits.rows:
         return
-    for name in [name for name in a.schema.all_labels if name in b.schema.all_labels][:1]:
-        ours, theirs = (
-            [cell for block in each.carrying([name]).blocks() for cell in labels_in(block)]
-            for each in (a, b)
+    shared = [name for name in a.schema.all_labels if name in b.schema.all_labels]
+    if not shared:
+        return
+    name = shared[0]
+    ours = _all_cells(a, name)
+    theirs = _all_cells(b, name)
+    are_ids = len(set(ours)) == len(ours)
+    if are_ids and ours != theirs and set(ours) == set(theirs):
+        raise ClosefitError(
+            f'X and y have the same "{name}" in different orders, and rows are paired by '
+            "position. Sort or merge them on it first."
         )
-        if ours != theirs and len(set(ours)) == len(ours) and set(ours) == set(theirs):
-            raise ClosefitError(
-                f'X and y have the same "{name}" in different orders, and rows are paired by '
-                "position. Sort or merge them on it first."
-            )
+
+
+def _all_cells(source: Source, name: str) -> list[Any]:
+    return [cell for block in source.carrying([name]).blocks() for cell in labels_in(block)]

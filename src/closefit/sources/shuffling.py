@@ -8,28 +8,34 @@ from closefit.runtime.threads import in_parallel
 from .block import Block, rows_per_block, stack
 from .source import Derived, Source
 
-_SHUFFLED_VALUES = 2**23
+_BUFFER_VALUES = 2**23
+"""Rows that are not in one array are shuffled in a buffer of so many values, 64 MB."""
 
 
 def shuffled(source: Source, rng: np.random.Generator) -> Iterator[Block]:
-    """The rows in random order: all of them for an array, and 64 MB at a time otherwise."""
-    if isinstance(source, Derived):  # the step may copy, so it waits for each block
+    """The rows in random order: all of them for an array, and a buffer at a time otherwise."""
+    if isinstance(source, Derived):  # its step may copy, so it is applied to one block at a time
         yield from map(source.step, shuffled(source.base, rng))
-        return
-    step = rows_per_block(len(source.columns)) // 2
+    elif source.traits.home == "array":
+        yield from _in_random_order(source.gather(), rng)
+    else:
+        for buffer in _buffers(source):
+            yield from _in_random_order(buffer, rng)
+            del buffer  # or it would stay in memory while the next is filled
 
-    def in_random_order(block: Block) -> Iterator[Block]:
-        order = rng.permutation(len(block))
-        return in_parallel(block.take, np.array_split(order, len(order) // step + 1))
 
-    if source.traits.home == "array":
-        yield from in_random_order(source.gather())
-        return
+def _buffers(source: Source) -> Iterator[Block]:
     held: list[Block] = []
     for block in source.blocks():
         held.append(block)
-        if sum(map(len, held)) * len(source.columns) >= _SHUFFLED_VALUES:
-            yield from in_random_order(stack(held))
+        if sum(map(len, held)) * len(source.columns) >= _BUFFER_VALUES:
+            yield stack(held)
             held = []
     if held:
-        yield from in_random_order(stack(held))
+        yield stack(held)
+
+
+def _in_random_order(block: Block, rng: np.random.Generator) -> Iterator[Block]:
+    order = rng.permutation(len(block))
+    most = rows_per_block(len(block.columns)) // 2
+    return in_parallel(block.take, np.array_split(order, len(order) // most + 1))

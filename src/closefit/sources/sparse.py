@@ -1,20 +1,28 @@
 """SciPy sparse matrices and arrays, in any format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from closefit.types import Array, Data, Floats
+from closefit.types import Array, Data, Floats, Indices, Mask
 from .arrays import ArraySource, as_numbers
 from .block import Block
+from .sampling import evenly_spaced
 from .schema import Schema
 from .slices import even_slices
 from .source import Traits, require_room
 
 _STORED_PER_BLOCK = 2**21
+"""The stored values in a sparse block: enough to repay handing it to a thread."""
+
+_STORED_PER_COLUMN = 8
+"""A block's summary is as wide as the matrix, so the block must hold several times that."""
+
+_PROBED_ROWS = 4
+"""About so many rows nearly always show a zero in every column, which spares a full count."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,65 +35,79 @@ class SparseBlock(Block):
         block = Block.of(self.values.toarray(), self.columns, self.numbers)
         return replace(block, weights=self.weights, labels=self.labels)
 
-    def complete(self) -> Self:
-        flawed = self._flawed_rows()
-        if not len(flawed):
-            return self
-        self.finite()
-        return self.take(np.setdiff1d(np.arange(len(self)), flawed))
-
-    def finite(self) -> Self:
-        for row in self._flawed_rows(np.isinf)[:1]:
-            self.take([row]).dense().finite()
-        return self
-
-    def refuse_gaps(self) -> Self:
-        for row in self._flawed_rows()[:1]:
-            self.take([row]).dense().refuse_gaps()
-        return self
-
-    def incomplete(self) -> Array:
-        return np.isin(np.arange(len(self)), self.finite()._flawed_rows())
-
     def mapped(self, factors: Floats, shifts: Floats) -> Self:
-        rows = csr_array(self.values, dtype=np.float64, copy=True)  # only full columns are shifted
+        """Maps the stored values only, so a column with zeros must have a shift of 0."""
+        rows = csr_array(self.values, dtype=np.float64, copy=True)
         rows.data = rows.data * factors[rows.indices] + shifts[rows.indices]
         return replace(self, values=rows.asformat(self.values.format))
 
     def project(self, high: Floats, low: Floats, directions: Floats) -> Array:
-        rows, shift = self.finite().values, np.zeros(len(high))
-        # Only a column with no zeros can have a mean that dwarfs its spread.
-        full = np.ones(len(high), bool)
-        for row in np.linspace(0, len(self) - 1, min(len(self), 5)).astype(int):
-            full &= (
-                np.bincount(rows.indices[slice(*rows.indptr[row : row + 2])], minlength=len(high))
-                > 0
-            )
-        if full.any():
-            shift = high * (np.bincount(rows.indices, minlength=len(high)) == len(self))
+        # Centring would fill the matrix, so the point's image is subtracted afterwards. That
+        # cancels where a mean dwarfs its spread, which only a column without zeros allows.
+        rows = self.finite().values
+        shift = np.zeros(len(high))
+        if self._may_have_full_columns():
+            is_full = np.bincount(rows.indices, minlength=len(high)) == len(self)
+            shift = high * is_full
             rows = rows.astype(np.float64)
             rows.data -= shift[rows.indices]
         results = rows @ directions
         results -= np.einsum("j,j...", high - shift + low, directions)
         return results
 
-    def _flawed_rows(self, test: Any = lambda values: ~np.isfinite(values)) -> Array:
+    def _may_have_full_columns(self) -> bool:
+        """Whether some column is stored in each of a few rows."""
+        rows = self.values
+        probed = range(len(self))[evenly_spaced(len(self), _PROBED_ROWS)]
+        counts = np.zeros(rows.shape[1], int)
+        for row in probed:
+            counts[rows.indices[rows.indptr[row] : rows.indptr[row + 1]]] += 1
+        return bool((counts == len(probed)).any())
+
+    def finite(self) -> Self:
+        infinite = self._rows_with(np.isinf)
+        if len(infinite):
+            self.take(infinite[:1]).dense().finite()
+        return self
+
+    def incomplete(self) -> Array:
+        flawed = self.finite()._rows_with(_is_not_finite)
+        return np.isin(np.arange(len(self)), flawed)
+
+    def complete(self) -> Self:
+        flawed = self._rows_with(_is_not_finite)
+        if not len(flawed):
+            return self
+        return self.finite().take(np.setdiff1d(np.arange(len(self)), flawed))
+
+    def refuse_gaps(self) -> Self:
+        flawed = self._rows_with(_is_not_finite)
+        if len(flawed):
+            self.take(flawed[:1]).dense().refuse_gaps()
+        return self
+
+    def _rows_with(self, test: Callable[[Array], Mask]) -> Indices:
+        """The rows in which some stored value passes the test, ascending."""
         if not test(self.values.data).any():
             return np.empty(0, np.intp)
         cells = self.values.tocoo()
         return np.unique(cells.row[test(cells.data)])
 
 
+def _is_not_finite(values: Array) -> Array:
+    return ~np.isfinite(values)
+
+
 class SparseSource(ArraySource):
     """A sparse matrix. Its blocks are dense, unless it is asked to be `compact`."""
 
     def __init__(self, data: Data, schema: Schema | None = None) -> None:
-        as_numbers(np.empty(0, data.dtype))
+        as_numbers(np.empty(0, data.dtype))  # refuses a dtype that is not real
         super().__init__(data)
         self.schema = schema or self.schema
-        self.array = matrix = csr_array(data)
-        if not matrix.has_canonical_format:
-            self.array = matrix.copy()
+        self.array = csr_array(data)
+        if not self.array.has_canonical_format:
+            self.array = self.array.copy()  # the user's matrix stays as it is
             self.array.sum_duplicates()
         self.traits = Traits(self.rows, stored=self.array.nnz)
 
@@ -104,25 +126,26 @@ class SparseSource(ArraySource):
 
 
 class CompactSource(SparseSource):
-    """The same matrix in `SparseBlock`s."""
+    """A sparse matrix in `SparseBlock`s."""
+
+    def block(self, rows: slice) -> Block:
+        numbers = range(self.rows)[rows]
+        whole = self.array
+        if numbers.step > 1:
+            return SparseBlock(whole[rows], self.columns, numbers)
+        # SciPy's slicing would copy the stored values on every pass.
+        starts = whole.indptr[numbers.start : numbers.stop + 1]
+        stored = slice(starts[0], starts[-1])
+        view = csr_array((len(numbers), whole.shape[1]), dtype=whole.dtype)
+        view.data = whole.data[stored]
+        view.indices = whole.indices[stored]
+        view.indptr = starts - starts[0]
+        return SparseBlock(view, self.columns, numbers)
 
     def blocks(self) -> Iterator[Block]:
-        # A block's summary is as wide as the matrix, so it has to hold more than that.
-        stored = max(_STORED_PER_BLOCK, 8 * len(self.columns))
+        stored = max(_STORED_PER_BLOCK, _STORED_PER_COLUMN * len(self.columns))
         rows = stored * self.rows // (self.array.nnz + self.rows) + 1
         return map(self.block, even_slices(self.rows, rows))
 
     def gather(self) -> Block:
         return SparseBlock(self.array.tocsc(), self.columns, range(self.rows))
-
-    def block(self, rows: slice) -> Block:
-        numbers, whole = range(self.rows)[rows], self.array
-        if numbers.step > 1:
-            return SparseBlock(whole[rows], self.columns, numbers)
-        # Slicing would copy the stored values on every pass.
-        starts = whole.indptr[numbers.start : numbers.stop + 1]
-        stored = slice(starts[0], starts[-1])
-        view = csr_array((len(numbers), whole.shape[1]), dtype=whole.dtype)
-        view.data, view.indices = whole.data[stored], whole.indices[stored]
-        view.indptr = starts - starts[0]
-        return SparseBlock(view, self.columns, numbers)

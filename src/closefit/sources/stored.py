@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,12 +12,24 @@ from closefit.types import Data
 from .arrays import check_table
 from .block import Block, rows_per_block
 from .source import RowFunction, Source, Traits
+from .values import Precision
 
-_MOST_VALUES = 2**23
-"""In one read, however the chunks lie."""
+_MOST_READ_VALUES = 2**23
+"""A read grows to whole chunks only up to so many values, so that memory stays flat."""
+
+# The first read is small, and only shows the dtype and how sparse the rows are.
+_FIRST_READ_VALUES = 2**14
+_FIRST_READ_ROWS = 8
+
+_MOST_SPARSITY = 100
+"""At least one value in so many is taken to be stored, as the first rows may be the emptiest."""
+
+_READING_COST = 40
+"""Reading and decoding a value takes about as long as so many floating point operations."""
 
 
 def is_stored(data: Data) -> bool:
+    """Whether the data looks like an array that can be sliced."""
     return all(hasattr(data, name) for name in ("shape", "dtype", "__getitem__"))
 
 
@@ -30,33 +42,41 @@ class StoredSource(Source):
         check_table(array.shape)
         if getattr(array, "format", None) == "csc":
             raise ClosefitError("this matrix is stored by columns. Save it as CSR, by rows.")
-        self.array, self.open_slice = array, open_slice
-        rows, width = map(int, array.shape)
-        first = self._slice(0, few := min(rows, 2**14 // width + 8))
-        density = first.traits.stored and first.traits.stored / few
-        stored = None if density is None else int(density * rows) + 1
-        self.schema, self.traits = first.schema, Traits(rows, stored=stored, cost=40)
-        self.step = rows_per_block(max(int(density), width // 100, 1) if density else width)
-        # A chunk is decoded whole, however few of its rows are wanted.
-        chunk = np.ravel((getattr(array, "chunks", None) or [1])[0])[0]
-        whole_chunks = max(self.step // chunk, 1) * chunk
-        self.step = int(min(whole_chunks, max(_MOST_VALUES // width, self.step)))
+        self.array = array
+        self.open_slice = open_slice
+        self.rows, width = map(int, array.shape)
+        first_rows = min(self.rows, _FIRST_READ_VALUES // width + _FIRST_READ_ROWS)
+        first = self._slice(0, first_rows)
+        self.schema = first.schema
+
+        stored = None
+        values_per_row = width
+        if first.traits.stored is not None:
+            stored_per_row = first.traits.stored / max(first_rows, 1)
+            stored = int(stored_per_row * self.rows) + 1
+            if stored_per_row:
+                values_per_row = max(int(stored_per_row), width // _MOST_SPARSITY, 1)
+        self.traits = Traits(self.rows, stored=stored, cost=_READING_COST)
+        self.step = _in_whole_chunks(array, rows_per_block(values_per_row))
 
     def _slice(self, start: int, stop: int) -> Source:
         part = self.array[start:stop]
-        return self.open_slice(part if hasattr(part, "tocsr") else np.asanyarray(part))
+        if not hasattr(part, "tocsr"):
+            part = np.asanyarray(part)
+        return self.open_slice(part)
 
     def blocks(self) -> Iterator[Block]:
-        rows = self.traits.rows or 0
-        for start in range(0, rows, self.step):
-            part = self._slice(start, min(start + self.step, rows))
-            if self.traits.stored is None:
-                blocks = part.gather().cut(rows_per_block(len(self.columns)))
-            else:
-                blocks = (part.compact() if self.is_compact else part).blocks()
-            yield from (
-                replace(block, columns=self.columns).numbered_from(start) for block in blocks
-            )
+        for start in range(0, self.rows, self.step):
+            part = self._slice(start, min(start + self.step, self.rows))
+            for block in self._blocks_in(part):
+                yield replace(block, columns=self.columns).numbered_from(start)
+
+    def _blocks_in(self, part: Source) -> Iterator[Block]:
+        if self.traits.stored is None:
+            return part.gather().cut(rows_per_block(len(self.columns)))
+        if self.is_compact:
+            return part.compact().blocks()
+        return part.blocks()
 
     def compact(self) -> Self:
         other = copy(self)
@@ -69,20 +89,33 @@ class StoredSource(Source):
         return Source.gather(dense)
 
 
+def _in_whole_chunks(array: Data, rows: int) -> int:
+    """About so many rows to read at once, in whole chunks, since a chunk is decoded whole."""
+    chunks = getattr(array, "chunks", None)
+    if not chunks:
+        return rows
+    chunk_rows = max(int(np.ravel(chunks[0])[0]), 1)  # xarray lists the length of every chunk
+    whole_chunks = max(rows // chunk_rows, 1) * chunk_rows
+    most = max(_MOST_READ_VALUES // int(array.shape[1]), rows)
+    return min(whole_chunks, most)
+
+
 class XarraySource(StoredSource):
-    """Its second coordinate names the columns, and results keep its first."""
+    """A `DataArray`. Its second coordinate names the columns, and results keep its first."""
 
     def __init__(self, array: Data, open_slice: Callable[[Data], Source]) -> None:
         super().__init__(array, open_slice)
-        if array.dims[1] in array.coords:
-            self.schema = self.schema.with_names(array.coords[array.dims[1]].values)
+        across = array.dims[1]
+        if across in array.coords:
+            self.schema = self.schema.with_names(array.coords[across].values)
 
     def apply(
-        self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
+        self, function: RowFunction, names: Sequence[str] | str, dtype: Precision = np.float64
     ) -> Data:
+        results = super().apply(function, names, dtype)
         along = self.array.dims[0]
         coords = {name: own for name, own in self.array.coords.items() if own.dims == (along,)}
-        results, kind = super().apply(function, names, dtype), type(self.array)
+        data_array = type(self.array)
         if isinstance(names, str):
-            return kind(results, coords, [along], names)
-        return kind(results, coords | {"column": list(names)}, [along, "column"])
+            return data_array(results, coords, dims=[along], name=names)
+        return data_array(results, coords | {"column": list(names)}, dims=[along, "column"])

@@ -14,6 +14,9 @@ from .columns import match
 from .roles import EMPTY
 from .source import Source, Traits, no_rows
 
+_MOST_HELD_BLOCKS = 4096
+"""Tiny blocks take far more memory than their values, so only so many wait to be stacked."""
+
 
 class StreamSource(Source):
     """Blocks of any size, regrouped so that one-row blocks cost no accuracy."""
@@ -21,12 +24,15 @@ class StreamSource(Source):
     traits = Traits(repeatable=False)
 
     def __init__(self, pieces: Iterator[Source]) -> None:
-        self._pieces, self._carried = pieces, list[str]()
         first = next(pieces, None)
         if first is None:
             raise no_rows()
-        guessed = {name: why for name, why in first.schema.guessed.items() if why != EMPTY}
-        self._first, self.schema = first, replace(first.schema, index=None, guessed=guessed)
+        self._first = first
+        self._others = pieces
+        self._carried: Sequence[str] = ()
+        # A column that is empty in the first piece may be filled in the next.
+        guessed = {name: role for name, role in first.schema.guessed.items() if role != EMPTY}
+        self.schema = replace(first.schema, index=None, guessed=guessed)
 
     def carrying(self, names: Sequence[str]) -> Self:
         other = copy(self)
@@ -34,24 +40,31 @@ class StreamSource(Source):
         return other
 
     def blocks(self) -> Iterator[Block]:
+        enough = rows_per_block(len(self.columns)) // 2
         held: list[Block] = []
-        start, stop, enough = 0, 0, rows_per_block(len(self.columns)) // 2
-        for number, piece in enumerate(chain([self._first], self._pieces)):
-            for block in self._matched(piece, number).blocks():
-                # A copy, because a producer may fill the same buffer again.
-                numbers = range(stop, stop + len(block))
-                values, labels = np.array(block.values), map(as_list, block.labels)
-                cells = tuple(np.fromiter(label, object) for label in labels)
-                held.append(Block(values, self.columns, numbers, low=block.low, labels=cells))
-                stop = numbers.stop
-                if stop - start >= enough or len(held) == 4096:
-                    yield replace(stack(held), numbers=range(start, stop))
-                    held, start = [], stop
+        start = stop = 0
+        for block in self._given_blocks():
+            held.append(self._copy_of(block, stop))
+            stop += len(block)
+            if stop - start >= enough or len(held) == _MOST_HELD_BLOCKS:
+                yield replace(stack(held), numbers=range(start, stop))
+                held = []
+                start = stop
         if held:
             yield replace(stack(held), numbers=range(start, stop))
 
-    def _matched(self, piece: Source, number: int) -> Source:
-        try:
-            return match(piece, self.columns).carrying(self._carried)
-        except ClosefitError as error:
-            raise ClosefitError(f"block {number} differs from the first block: {error}") from None
+    def _given_blocks(self) -> Iterator[Block]:
+        """The producer's blocks, in the columns of the first."""
+        for number, piece in enumerate(chain([self._first], self._others)):
+            try:
+                matched = match(piece, self.columns).carrying(self._carried)
+            except ClosefitError as error:
+                message = f"block {number} differs from the first block: {error}"
+                raise ClosefitError(message) from None
+            yield from matched.blocks()
+
+    def _copy_of(self, block: Block, start: int) -> Block:
+        """Copies a block, because its producer may fill the same buffer again."""
+        labels = tuple(np.fromiter(as_list(cells), object) for cells in block.labels)
+        numbers = range(start, start + len(block))
+        return Block(np.array(block.values), self.columns, numbers, low=block.low, labels=labels)

@@ -13,12 +13,14 @@ from closefit.types import FilePath
 from .atomic import replacing
 from .records import VERSION, Saved, record, restore
 
+ZIP_SIGNATURE = b"PK\x03\x04"
+
 _DAMAGED_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
 _DAMAGED_HEADER = AttributeError, KeyError, TypeError, ValueError
 
 
 def save(result: Saved, path: FilePath) -> None:
-    """Writes a result to exactly this path."""
+    """Writes a result to this path, without adding a suffix, once it is known to load again."""
     header, arrays = record(result)
     with refusing("cannot save this result, as it would not load: {}.", *_DAMAGED_HEADER):
         restore(header, arrays)
@@ -50,13 +52,15 @@ def load(path: FilePath) -> Any:
             raise ClosefitError(f"cannot read {path}: {error.strerror}.") from None
 
 
-def _read(file: BinaryIO, path: FilePath) -> Any:
+def _read(file: BinaryIO, path: FilePath) -> Saved:
     foreign = f"{path} is not a saved closefit result. Write one with `save` or --save."
-    if file.read(4) != b"PK\x03\x04":
+    if file.read(len(ZIP_SIGNATURE)) != ZIP_SIGNATURE:
         raise ClosefitError(foreign)
     file.seek(0)
     with np.load(file, allow_pickle=False) as arrays:
-        header = json.loads(arrays["header"].tobytes()) if "header" in arrays else {}
+        if "header" not in arrays:
+            raise ClosefitError(foreign)
+        header = json.loads(arrays["header"].tobytes())
         if not isinstance(header, dict) or header.get("format") != "closefit":
             raise ClosefitError(foreign)
         if header["version"] > VERSION:

@@ -1,4 +1,7 @@
-"""The migration for pickles of 0.2.0, which name each class by the module that it had then."""
+"""Opens pickles of 0.2.0, which name each class by the module that it was in then.
+
+Importing this registers a stand-in for each such module, which finds classes by their kind.
+"""
 
 import sys
 from types import ModuleType
@@ -6,27 +9,31 @@ from typing import Any, Self
 
 from .records import CLASSES
 
-_MOVED = """
+_OLD_MODULES = """
     engine.batches engine.layer engine.lens methods.flat methods.flat.model methods.flat.zone
     methods.line methods.line.model methods.neural methods.neural.learner methods.neural.progress
     methods.pca.diagnosis methods.pca.gaps methods.pca.model methods.planes
     methods.planes.model methods.regression.model methods.relations.model
 """
 _RELICS = "Batches", "_Aim", "Lens", "Products", "Filler"
+"""The classes in those pickles that were working state, and not results."""
 
 
 class Relic(tuple[Any, ...]):
-    """Stands in for a class that is no kind of result, and keeps its items or attributes."""
+    """Stands in for a working class of 0.2.0, and keeps its pickled items or attributes."""
 
     def __new__(cls, *items: Any) -> Self:
         return super().__new__(cls, items)
 
 
-class _Moved(ModuleType):
+class _OldModule(ModuleType):
     def __getattr__(self, name: str) -> type:
-        if name not in CLASSES and name not in _RELICS:
-            raise AttributeError(name)
-        return CLASSES.get(name, Relic)
+        if name in CLASSES:
+            return CLASSES[name]
+        if name in _RELICS:
+            return Relic
+        raise AttributeError(name)
 
 
-sys.modules.update({f"closefit.{path}": _Moved(f"closefit.{path}") for path in _MOVED.split()})
+for _path in _OLD_MODULES.split():
+    sys.modules[f"closefit.{_path}"] = _OldModule(f"closefit.{_path}")

@@ -1,13 +1,21 @@
-"""Version 1 of the format. It is frozen: kinds and extras may be added, and none may change.
+"""Version 1 of the saved format. It is frozen: kinds and extras may be added, and none may change.
 
-Each kind maps groups of fields to their type. `float[k,m]` is an array, and `text(m)` a tuple.
-A letter stands for one size throughout a file, as does a count of that name, and `*` for further
-axes that all such fields share. `float{}` is a mapping by name, and `?` also allows null.
-The size `_` is any.
+Each kind of result maps the names of its fields, grouped with spaces, to their type:
+
+    float, count, bool, text    One value. A count is a whole number, at least 0.
+    truth, label                Any value: one that is tested for truth, or that names a group
+    Flat                        A nested result of that kind
+    float[k,m]                  An array of this shape
+    text(m)                     A tuple of this length
+    float{}                     A mapping by name
+    float?                      The same type, or null
+
+A letter stands for one size throughout a file, and so does a count with that letter for its name.
+`*` stands for any further axes, the same in every field that has it, and `_` for any size.
 """
 
 from collections.abc import Callable
-from typing import Any
+from types import SimpleNamespace
 
 _ROWS = {"columns": "text(m)", "n": "float", "dropped": "count"}
 
@@ -173,7 +181,7 @@ KINDS = {
     "Sketch": {"seen": "count", "origin sums squares": "float[m]", "probes products": "float[s,m]"},
 }
 
-# Fields that a file may lack. They stand beside the others, where an older release passes them by.
+# Fields that a file may lack. They are stored apart from the others, so older releases ignore them.
 _STEPS = {"preprocess": "text(t)", "raw_columns": "text(u)"}
 EXTRAS = {
     "PCA": {**_STEPS, "farthest": "float", "floors": "float[m]"},
@@ -202,25 +210,62 @@ EXTRAS = {
 }
 
 CRUCIAL = {"preprocess", "round"}
-"""Passing these by would give wrong results, so they stand among the fields, and are refused."""
+"""Extras without which results would be wrong.
 
-# What must hold between a kind's sizes and fields, beyond what the letters say.
-LAWS: dict[str, Callable[[Any], bool]] = {
-    "PCA": lambda s: (
-        s.k + s.d <= s.m
-        and (s.dropped_components is None or s.o == s.d == s.m - s.k)
-        and (s.noise_limits is None or s.l <= s.k + s.d)
-    ),
-    "Flat": lambda s: s.d + s.c == s.m > s.d,
-    "Regression": lambda s: (
-        (s.coefficients.shape[1:] or (1,)) == (s.q,) and (s.cv_rmse is None or s.k < s.c)
-    ),
-    "Round": lambda s: (
-        s.m in (2, 3)
-        and s.error_root.shape[1] == 2 * s.m + 2
-        and s.kind in ("circle", "sphere", "cylinder", "cone")
-    ),
-    "Relation": lambda s: s.coefficients.keys() == s.std_errors.keys(),
-    "Sketch": lambda s: s.seen > 0 and 0 < s.s <= s.m,
-    "Progress": lambda s: s.k <= s.p <= s.m and 0 < s.layer.seen < s.checkpoint,
+They are stored among the ordinary fields, so a release that does not know them refuses the file.
+"""
+
+
+def _pca_is_consistent(pca: SimpleNamespace) -> bool:
+    variances = pca.k + pca.d  # kept and dropped
+    if variances > pca.m:
+        return False
+    if pca.dropped_components is not None and not pca.o == pca.d == pca.m - pca.k:
+        return False
+    return pca.noise_limits is None or bool(pca.l <= variances)
+
+
+def _flat_is_consistent(flat: SimpleNamespace) -> bool:
+    """The basis and the normals span the space, and there is at least one normal."""
+    return bool(flat.d + flat.c == flat.m and flat.c > 0)
+
+
+def _regression_is_consistent(model: SimpleNamespace) -> bool:
+    responses = model.coefficients.shape[1:] or (1,)
+    if responses != (model.q,):
+        return False
+    return model.cv_rmse is None or bool(model.k < model.c)
+
+
+def _round_is_consistent(shape: SimpleNamespace) -> bool:
+    parameters = 2 * shape.m + 2  # a point, a direction, the radius and the half-angle
+    return (
+        shape.m in (2, 3)
+        and shape.error_root.shape[1] == parameters
+        and shape.kind in ("circle", "sphere", "cylinder", "cone")
+    )
+
+
+def _relation_is_consistent(relation: SimpleNamespace) -> bool:
+    return bool(relation.coefficients.keys() == relation.std_errors.keys())
+
+
+def _sketch_is_consistent(sketch: SimpleNamespace) -> bool:
+    return bool(sketch.seen > 0 and 0 < sketch.s <= sketch.m)
+
+
+def _progress_is_consistent(progress: SimpleNamespace) -> bool:
+    enough_neurons = progress.k <= progress.p <= progress.m
+    return bool(enough_neurons and 0 < progress.layer.seen < progress.checkpoint)
+
+
+LAWS: dict[str, Callable[[SimpleNamespace], bool]] = {
+    "PCA": _pca_is_consistent,
+    "Flat": _flat_is_consistent,
+    "Regression": _regression_is_consistent,
+    "Round": _round_is_consistent,
+    "Relation": _relation_is_consistent,
+    "Sketch": _sketch_is_consistent,
+    "Progress": _progress_is_consistent,
 }
+"""What must hold beyond the shapes. Each test gets the fields, and the size of each letter."""

@@ -1,12 +1,12 @@
-"""Files that the workers of a Dask cluster read, one file to a task."""
+"""Has the workers of a Dask cluster read files, one file to a task."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
 from closefit.sources import choose, no_rows
@@ -17,74 +17,89 @@ from .file_source import FileSource
 from .opening import is_pipe, open_files
 from .options import Options
 from .parts import Part
-from .reader import progress
+from .reader import report_progress
 
 with needs_extra("dask"):
     import dask
     import distributed
 
-
 _PATIENCE = 5
+"""Seconds to wait for a scheduler to answer."""
+_WORKER_PATIENCE = 30
+"""Seconds to wait for its first worker, which may still be starting."""
 
 
 class ClusterSource(FileSource):
-    """The client reads each file's head; every pass that summarises runs on the workers."""
+    """Files on a cluster. The client reads each file's head, and the workers make the passes."""
 
     home = "remote"
     _held = None
 
-    def __init__(self, paths: Sequence[FilePath], options: Options, client: Any) -> None:
+    def __init__(
+        self, paths: Sequence[FilePath], options: Options, client: distributed.Client
+    ) -> None:
         if any(map(is_pipe, paths)):
             raise ClosefitError("workers can read only files, not a pipe. Name files.")
         super().__init__(open_files(paths, options).readers)
-        paths = [path for path in paths if os.fspath(path) in self.paths]  # without empty parts
-        self.absolute = [
-            (Part if isinstance(p, Part) else str)(Path(p).expanduser().absolute()) for p in paths
-        ]
-        self.options, self.client = options, client
-        self.lengths = [reader.rows or 0 for reader in self.readers]
+        self.options = options
+        self.client = client
+        with_rows = set(self.paths)
+        self.worker_paths = [_absolute(path) for path in paths if os.fspath(path) in with_rows]
+        self.row_counts = [reader.rows or 0 for reader in self.readers]
+        """The rows of each file, by which rows are numbered. Text has 0 until the first pass."""
 
     def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         self.check_unchanged()
         work = partial(
-            _of_file,
-            self.options,
-            self.columns,
-            self.carried,
-            summarise,
-            merge,
-            speaking_to_shell.get(),
+            _summarise_file,
+            options=self.options,
+            columns=self.columns,
+            carried=self.carried,
+            summarise=summarise,
+            merge=merge,
+            for_shell=speaking_to_shell.get(),
         )
-        starts = accumulate(self.lengths, initial=0)
-        outcomes = list(map(dask.delayed(work, traverse=False), self.absolute, starts))
-        total, *receipts = self.client.compute(
-            [merged(outcomes, merge), *(o[1:] for o in outcomes)]
-        )
+        starts = accumulate(self.row_counts, initial=0)
+        outcomes = list(map(dask.delayed(work, traverse=False), self.worker_paths, starts))
+        # The summaries are merged on the cluster. Only each file's count and remarks come back.
+        receipts = [outcome[1:] for outcome in outcomes]
+        total, *receipts = self.client.compute([merged(outcomes, merge), *receipts])
         try:
             for done, _ in enumerate(distributed.as_completed(receipts, with_results=True), 1):
-                progress.get()("the cluster", done / len(receipts))
+                report_progress("the cluster", done / len(receipts))
             summary: T | None = total.result()
         except distributed.KilledWorker as error:
             raise ClosefitError(
                 f"workers kept dying on one file. Check their memory. {error}"
             ) from None
-        for i, (rows, remarks) in enumerate(self.client.gather(receipts)):
-            self.lengths[i], self.readers[i].left_out = rows, remarks
+        for i, (rows, left_out) in enumerate(self.client.gather(receipts)):
+            self.row_counts[i] = rows
+            self.readers[i].left_out = left_out
         if summary is None:
             raise no_rows()
         return summary
 
 
-def _of_file(
+def _absolute(path: FilePath) -> str:
+    """The path for a worker, which may run in another folder."""
+    absolute = str(Path(path).expanduser().absolute())
+    if isinstance(path, Part):
+        return Part(absolute)
+    return absolute
+
+
+def _summarise_file(
+    path: str,
+    start: int,
+    *,
     options: Options,
     columns: tuple[str, ...],
     carried: tuple[str, ...],
     summarise: Summarise[T],
     merge: Merge[T],
     for_shell: bool,
-    path: str,
-    start: int,
 ) -> Outcome:
+    """Runs on a worker. `for_shell` makes its errors spell options as the client's would."""
     token = speaking_to_shell.set(for_shell)
     try:
         table = open_files([path], options)
@@ -95,24 +110,23 @@ def _of_file(
 
 
 @contextmanager
-def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
-    """A client of the cluster at an address, or of a new one that listens on loopback."""
+def connected(scheduler: str | None, workers: int | None) -> Iterator[distributed.Client]:
+    """A client of the cluster at an address, or else of a new one that listens on loopback."""
     with ExitStack() as stack:
-        if scheduler is None:
+        address = scheduler
+        if address is None:
             local = distributed.LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
-                silence_logs=50,
+                silence_logs=logging.CRITICAL,
             )
             address = stack.enter_context(local).scheduler_address
-        else:
-            address = scheduler
         try:
             client = stack.enter_context(distributed.Client(address, timeout=_PATIENCE))
-            client.wait_for_workers(1, timeout=6 * _PATIENCE)
+            client.wait_for_workers(1, timeout=_WORKER_PATIENCE)
         except (OSError, ValueError, RuntimeError) as error:
             raise ClosefitError(
                 f"no scheduler with workers answers at {address} ({error}). "

@@ -1,8 +1,7 @@
-"""Parquet and Arrow files, which say themselves what their columns hold."""
+"""Reads and writes Parquet and Arrow files, which state the type of each column."""
 
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,110 +17,122 @@ from closefit.sources.roles import SAMPLE_ROWS
 from .layout.finding import distinct_names
 from .options import Options
 from .parts import Part
-from .reader import Reader, progress
+from .reader import Reader, report_progress, scratch_folder
 
 # Arrow allows an offset such as +05:30 for a time zone, at which Polars would panic.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 _PAGE_ROWS = 2**17
-"""A slice decodes whole pages of about this many rows, however few it wants of them."""
+"""A slice decodes whole pages of about this many rows, however few of them it wants."""
 _SLICE_VALUES = 2**23
-_FAULTS = pl.exceptions.PolarsError, pl.exceptions.PanicException
-_damage = partial(refusing, "the file is damaged or cut short ({}).", *_FAULTS)
+"""Bounds the memory that a slice of a wide table takes: 64 MB in float64."""
+
+_refusing_damage = partial(
+    refusing,
+    "the file is damaged or cut short ({}).",
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
 
 
 def open_columnar(name: str, path: Path, head: bytes, options: Options) -> Reader:
+    """The reader of a Parquet file, an Arrow file or an Arrow stream, as its first bytes say."""
     require_polars()
-    keys = name.keys if isinstance(name, Part) else {}
-    with _damage():
+    with _refusing_damage():
         if head.startswith(b"PAR1"):
-            pandas = json.loads(pl.read_parquet_metadata(path).get("pandas", "{}"))
-            scan, indexes = (
-                pl.scan_parquet(path, glob=False, hive_partitioning=False),
-                pandas.get("index_columns", ()),
-            )
-            absent = {key: value for key, value in keys.items() if key not in scan.collect_schema()}
-            scan = scan.with_columns(
-                pl.lit(value, pl.String).alias(key) for key, value in absent.items()
-            )
-            return ColumnarReader(name, "Parquet", scan, options, indexes, list(keys))
+            return _open_parquet(name, path, options)
         if head.startswith(b"ARROW"):
-            return ColumnarReader(name, "Arrow", pl.scan_ipc(path, glob=False), options)
-        return ColumnarReader(name, "an Arrow stream", pl.read_ipc_stream(path).lazy(), options)
+            return ColumnarReader(name, "Arrow", options, pl.scan_ipc(path, glob=False))
+        return ColumnarReader(name, "an Arrow stream", options, pl.read_ipc_stream(path).lazy())
+
+
+def _open_parquet(name: str, path: Path, options: Options) -> Reader:
+    pandas_metadata = json.loads(pl.read_parquet_metadata(path).get("pandas", "{}"))
+    indexes = pandas_metadata.get("index_columns", ())
+    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    keys = name.keys if isinstance(name, Part) else {}
+    scan = scan.with_columns(
+        pl.lit(value, pl.String).alias(key)
+        for key, value in keys.items()
+        if key not in scan.collect_schema()
+    )
+    return ColumnarReader(name, "Parquet", options, scan, indexes=indexes, keys=list(keys))
 
 
 class ColumnarReader(Reader):
-    rows: int
+    """A Polars scan, read a slice at a time. Its first rows decide the roles of its columns.
 
+    Args:
+        indexes: The columns that were pandas' index.
+        keys: The partition keys, which are labels unless the options call them numeric.
+    """
+
+    rows: int
     may_have_codes = True
 
     def __init__(
         self,
         name: str,
-        kind: str,
-        scan: pl.LazyFrame,
+        format_phrase: str,
         options: Options,
+        scan: pl.LazyFrame,
+        *,
         indexes: Sequence[object] = (),
         keys: Sequence[str] = (),
     ) -> None:
-        self.name, self.kind = name, kind
         self.scan = _transposed(scan.collect()) if options.transpose else scan
         self.rows = self.scan.select(pl.len()).collect().item()
         head = self.scan.head(SAMPLE_ROWS).collect()
-        head = head[list(range(len(head)))]  # a copy, or each file would keep a row group
-        self.options = own = options.among(head.columns)
-        labels = (*own.labels, *(key for key in keys if key not in own.numeric))
-        hints = Hints(labels, own.numeric, own.syntax(), indexes, self._first_cells)
-        self.source = source = FrameSource(head, hints)
-        self.names, self.columns, self.guessed = (
-            tuple(source.places),
-            source.columns,
-            source.schema.guessed,
-        )
-        if texts := set(own.numeric) & set(source.schema.labels):
+        head = head[list(range(len(head)))]  # a copy, or each file would keep a row group alive
+        options = options.for_columns(head.columns)
+        super().__init__(name, format_phrase, options)
+
+        labels = (*options.labels, *(key for key in keys if key not in options.numeric))
+        hints = Hints(labels, options.numeric, options.syntax(), indexes, self._first_cells)
+        self.head = FrameSource(head, hints)
+        texts = set(options.numeric) & set(self.head.schema.labels)
+        if texts:
             raise ClosefitError(f"{listing(sorted(texts))} is not stored as numbers. Convert it.")
-        self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
+        self._take_columns_of(self.head)
+        self.names = tuple(self.head.places)  # with the labels
+        self.guessed = self.head.schema.guessed
 
     def _first_cells(self, position: int) -> pl.DataFrame:
-        return (
-            self.scan.select(pl.nth(position).alias("cells"))
-            .drop_nulls()
-            .head(SAMPLE_ROWS)
-            .collect()
-        )
+        """A column's first cells that are not null, however far down they are."""
+        column = self.scan.select(pl.nth(position).alias("cells"))
+        return column.drop_nulls().head(SAMPLE_ROWS).collect()
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
         require_polars()
-        places, numbers, done = self.source.places, choose(self.source, columns), 0
-        needed = sorted({places[name].position for name in columns + labels})
+        places = self.head.places
+        positions = sorted({places[name].position for name in columns + labels})
+        numbers = choose(self.head, columns)
         assert isinstance(numbers, FrameSource)
+        done = 0
 
         def block_of(frame: pl.DataFrame) -> Block:
             carried = tuple(_cells(frame, places[name]) for name in labels)
-            return replace(numbers.like(frame, needed, done).gather(), labels=carried)
+            return replace(numbers.like(frame, positions, done).gather(), labels=carried)
 
-        # No frame is kept here, or its whole slice would stay while the next is read.
-        for block in map(block_of, self._frames(needed, len(columns + labels))):
+        # No variable holds a frame, or its whole slice would stay while the next is read.
+        for block in map(block_of, self._frames(positions, len(columns + labels))):
             done += len(block)
-            progress.get()(self.name, done / max(self.rows, 1))
+            report_progress(self.name, done / max(self.rows, 1))
             yield block
 
     def _frames(self, positions: list[int], width: int) -> Iterator[pl.DataFrame]:
-        # Slices, because a streaming query reads ahead without bound when we are the slower.
-        scan, step = (
-            self.scan.select(pl.nth(j).alias(str(j)) for j in positions),
-            rows_per_block(width),
-        )
-        stride = max(2 * step, min(_PAGE_ROWS, _SLICE_VALUES // width))
-        for start in range(0, self.rows, stride):
-            with _damage():
-                yield from scan.slice(start, stride).collect().iter_slices(step)
-
-    def account(self) -> list[str]:
-        return [self.kind, *self.options.account()]
+        """The columns at `positions`, named by position, in blocks for rows of `width` values."""
+        scan = self.scan.select(pl.nth(j).alias(str(j)) for j in positions)
+        block_rows = rows_per_block(width)
+        slice_rows = max(2 * block_rows, min(_PAGE_ROWS, _SLICE_VALUES // width))
+        # A streaming query would read ahead without bound whenever the fit is slower than it.
+        for start in range(0, self.rows, slice_rows):
+            with _refusing_damage():
+                yield from scan.slice(start, slice_rows).collect().iter_slices(block_rows)
 
 
 def _cells(frame: pl.DataFrame, place: Place) -> pl.Series:
+    """A column of a frame from `_frames`, or one entry of each vector in it."""
     cells = frame[str(place.position)]
     if place.entry is None:
         return cells
@@ -129,21 +140,26 @@ def _cells(frame: pl.DataFrame, place: Place) -> pl.Series:
 
 
 def _transposed(frame: pl.DataFrame) -> pl.LazyFrame:
-    """A frame's numbers turned over, named by its first text column."""
-    numbers, texts = frame.select(pl.selectors.numeric()), frame.select(pl.selectors.string())
+    """The transpose of a frame's numbers. Its first text column gives the new column names."""
+    numbers = frame.select(pl.selectors.numeric())
+    texts = frame.select(pl.selectors.string())
     given = texts[:, 0].fill_null("").to_list() if texts.width else default_names(frame.height)
     sample, *names = distinct_names(["sample", *given])
-    turned = pl.from_numpy(numbers.cast(pl.Float64).to_numpy().T, schema=names, orient="row")
-    return turned.insert_column(0, pl.Series(sample, numbers.columns)).lazy()
+    transposed = pl.from_numpy(numbers.cast(pl.Float64).to_numpy().T, schema=names, orient="row")
+    return transposed.insert_column(0, pl.Series(sample, numbers.columns)).lazy()
 
 
 def write_columnar(frames: Iterator[pl.DataFrame], sink: Callable[[pl.LazyFrame], None]) -> None:
-    """Polars cannot append to such a file, but it can stream many small ones into it."""
-    with tempfile.TemporaryDirectory(prefix="closefit-") as folder:
+    """Streams frames into one Parquet or Arrow file, which `sink` writes.
+
+    Polars cannot append to such a file, so the frames first go to small temporary files.
+    """
+    with scratch_folder() as folder:
         paths = []
         for i, frame in enumerate(frames):
-            paths.append(Path(folder, f"{i}.arrow"))
-            frame.write_ipc(paths[-1])
+            path = Path(folder, f"{i}.arrow")
+            frame.write_ipc(path)
+            paths.append(path)
         try:
             sink(pl.scan_ipc(paths, glob=False))
         except pl.exceptions.PolarsError as error:

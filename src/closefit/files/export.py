@@ -1,12 +1,11 @@
-"""One row of output for each row of input, streamed to CSV, Parquet or `.npy`."""
+"""Writes one row of output for each row of input, streamed to CSV, Parquet, Arrow or `.npy`."""
 
 import gzip
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import starmap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,134 +23,195 @@ from .columnar import write_columnar
 from .file_source import FileSource
 from .layout.finding import distinct_names
 from .npy import write_npy
-from .parts import PARQUET
-from .paths import check_paths, is_cloud
+from .paths import ARROW_SUFFIXES, PARQUET_SUFFIXES, check_paths, is_cloud
 from .text.writer import write_text
 
-_COLUMNAR = *PARQUET, ".arrow", ".feather"
+# Polars holds a whole row group while it writes one.
 _ROW_GROUP_VALUES = 2**22
+_MOST_ROW_GROUP_ROWS = 2**16
+_GZIP_LEVEL = 3
+"""Higher levels take several times as long, and gain little on digits."""
 
-_Part = tuple[dict[str, Array], Floats]
-"""Some rows' labels and their numbers."""
+
+class _Batch(NamedTuple):
+    """The output for one block of rows."""
+
+    numbers: Floats
+    labels: dict[str, Array]
+    """The input's other columns, which are passed on."""
+    incomplete: int
+    """How many of the rows had a missing value."""
+
+
+@dataclass
+class _Counts:
+    """What has been written so far."""
+
+    rows: int = 0
+    incomplete: int = 0
+    flagged: int = 0
+
+    def counting(self, batches: Iterator[_Batch], has_flag: bool) -> Iterator[_Batch]:
+        """Passes the batches on and counts them. Refuses an input without rows."""
+        for batch in batches:
+            self.rows += len(batch.numbers)
+            self.incomplete += batch.incomplete
+            if has_flag:
+                self.flagged += int(np.nansum(batch.numbers[:, -1]))
+            yield batch
+        if not self.rows:
+            raise no_rows()
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """How an output's numbers and the input's other columns are laid out in a frame."""
+
+    names: Sequence[str]
+    types: Mapping[str, type[pl.DataType]]
+    """The types of the columns that are not written as floats."""
+    vector: str | None
+    """A name, if all the numbers go into one column of vectors."""
+    labels_last: bool
+
+    def frame(self, batch: _Batch) -> pl.DataFrame:
+        if not self.names:
+            raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
+        own = self._series_of(batch.numbers)
+        label_names = distinct_names([*(series.name for series in own), *batch.labels])[len(own) :]
+        labels = list(map(pl.Series, label_names, batch.labels.values()))
+        if self.labels_last:
+            return pl.DataFrame(own + labels)
+        return pl.DataFrame(labels + own)
+
+    def _series_of(self, numbers: Floats) -> list[pl.Series]:
+        numbers = numbers.reshape(len(numbers), len(self.names))
+        if self.vector:
+            return [pl.Series(self.vector, np.ascontiguousarray(numbers))]
+        frame = pl.from_numpy(numbers, orient="row").fill_nan(None)
+        return [
+            series.alias(name).cast(self.types.get(name, series.dtype))
+            for series, name in zip(frame, self.names, strict=True)
+        ]
 
 
 def write_rows(
     output: RowOutput, table: Source, path: FilePath, labels_last: bool, dtype: Any = None
 ) -> str:
-    """Writes an output beside the columns that it does not read, and says what was written."""
+    """Writes an output for each row, beside the table's columns that it does not read.
+
+    Returns:
+        A sentence that says what was written.
+    """
     require_polars()
-    paths, known = [], (*table.schema.labels, *table.columns)
-    if isinstance(table, FileSource):
-        paths, known = table.paths, table.names
-    check_paths(paths, path := os.fspath(path))
-    matched, rows, gaps, flagged = match(table, output.columns), 0, 0, 0
-    used = set(matched.columns if table.traits.stored is None else known)
-    source = matched.carrying(others := [name for name in known if name not in used])
+    path = os.fspath(path)
+    check_paths(table.paths if isinstance(table, FileSource) else [], path)
+    matched = match(table, output.columns)
+    others = _unread_columns(table, matched.columns)
+    columns = _columns_for(output, matched.columns, path, labels_last)
 
-    function, dtype = output.at(matched.schema, dtype)
+    counts = _Counts()
+    batches = _batches(output, matched, others, dtype)
+    _write(path, counts.counting(batches, has_flag=bool(output.flag)), columns)
 
-    def work(block: Block) -> tuple[_Part, int]:
-        labels = dict(zip(others, map(_for_polars, block.labels), strict=True))
-        return (labels, function(block).astype(dtype, copy=False)), int(block.incomplete().sum())
-
-    def parts() -> Iterator[_Part]:
-        nonlocal rows, gaps, flagged
-        blocks = (source.compact() if output.compact else source).blocks()
-        # Threads would hold back a live stream's answers until more rows came.
-        for part, incomplete in (in_parallel if table.traits.repeatable else map)(work, blocks):
-            rows, gaps = rows + len(part[1]), gaps + incomplete
-            flagged += int(np.nansum(part[1][:, -1])) if output.flag else 0
-            yield part
-        if not rows:
-            raise no_rows()
-
-    is_columnar = path.lower().endswith(_COLUMNAR)
-    given = output.names_for(matched.columns) if is_columnar else output.names
-    names = [given] if isinstance(given, str) else given
-    vector = vector_in(names) if is_columnar else None
-    types = dict.fromkeys(output.whole, pl.Int64) | {
-        name: pl.Boolean for name in names[-1:] if output.flag
-    }
-    _write(
-        path,
-        parts(),
-        names,
-        partial(_frame, names=names, labels_last=labels_last, vector=vector, types=types),
-    )
-    remarks = f", {gaps:,} of them from rows with gaps" if gaps else ""
-    if others and path.lower().endswith(".npy"):
-        remarks += " (.npy has no room for labels)"
-    flags = f" {counted(flagged, 'row is', 'rows are')} {output.flag}." * bool(flagged)
     place = "standard output" if path == "-" else path
-    return f"Wrote {counted(rows, 'row')} to {place}{remarks}.{flags}"
-
-
-def _for_polars(cells: Array) -> Array:
-    if isinstance(cells, pl.Series) or (isinstance(cells, np.ndarray) and cells.dtype != object):
-        return cells
-    return pl.Series(as_list(cells), strict=False)
+    message = f"Wrote {counted(counts.rows, 'row')} to {place}"
+    if counts.incomplete:
+        message += f", {counts.incomplete:,} of them from rows with gaps"
+    if others and path.lower().endswith(".npy"):
+        message += " (.npy has no room for labels)"
+    message += "."
+    if counts.flagged:
+        message += f" {counted(counts.flagged, 'row is', 'rows are')} {output.flag}."
+    return message
 
 
 def write_points(
     table: FileSource, coordinates: tuple[str, ...], added: Mapping[str, Array], path: FilePath
 ) -> str:
-    """Writes a cloud with more attributes, each with a value for every point."""
-    count, path = len(next(iter(added.values()))), os.fspath(path)
+    """Writes a table's points with more attributes, as a point cloud or as rows.
+
+    Returns:
+        A sentence that says what was written.
+    """
+    path = os.fspath(path)
+    count = len(next(iter(added.values())))
     matched = match(table, coordinates)
     require_one_per_row(matched, count, "planes")
     if is_cloud(path):
-        from .clouds import write_cloud
+        from .cloud_writer import write_cloud
 
         write_cloud(path, table, matched.columns, added)
         return f"Wrote {counted(count, 'point')} to {path}."
 
     def with_added(block: Block) -> Floats:
-        return np.column_stack(
-            [block.floats(), *(values[block.index] for values in added.values())]
-        )
+        attributes = [values[block.index] for values in added.values()]
+        return np.column_stack([block.floats(), *attributes])
 
     whole = [name for name, values in added.items() if values.dtype.kind in "iu"]
     output = RowOutput(coordinates, with_added, [*coordinates, *added], whole=whole)
     return write_rows(output, table, path, labels_last=True)
 
 
-def _write(
-    path: str, parts: Iterator[_Part], names: Sequence[str], frame: Callable[..., pl.DataFrame]
-) -> None:
-    """In the format that the name ends in, and otherwise as CSV."""
-    *inner, suffix = [suffix.lower() for suffix in Path(path).suffixes[-2:]] or [""]
-    frames = starmap(frame, parts)
+def _unread_columns(table: Source, read: Sequence[str]) -> list[str]:
+    if table.traits.stored is not None:  # a sparse matrix's would have to be made dense
+        return []
+    names = table.names if isinstance(table, FileSource) else (*table.schema.labels, *table.columns)
+    used = set(read)
+    return [name for name in names if name not in used]
+
+
+def _columns_for(output: RowOutput, read: Sequence[str], path: str, labels_last: bool) -> _Columns:
+    holds_vectors = path.lower().endswith(PARQUET_SUFFIXES + ARROW_SUFFIXES)
+    names = output.names_for(read) if holds_vectors else output.names
+    if isinstance(names, str):
+        names = [names]
+    types: dict[str, type[pl.DataType]] = dict.fromkeys(output.whole, pl.Int64)
+    if output.flag:
+        types[names[-1]] = pl.Boolean
+    vector = vector_in(names) if holds_vectors else None
+    return _Columns(names, types, vector, labels_last)
+
+
+def _batches(output: RowOutput, matched: Source, others: list[str], dtype: Any) -> Iterator[_Batch]:
+    source = matched.carrying(others)
+    function, dtype = output.at(matched.schema, dtype)
+
+    def work(block: Block) -> _Batch:
+        labels = dict(zip(others, map(_for_polars, block.labels), strict=True))
+        numbers = function(block).astype(dtype, copy=False)
+        return _Batch(numbers, labels, incomplete=int(block.incomplete().sum()))
+
+    if output.compact:
+        source = source.compact()
+    if matched.traits.repeatable:
+        yield from in_parallel(work, source.blocks())
+    else:  # threads would hold back a live stream's answers until more rows came
+        yield from map(work, source.blocks())
+
+
+def _for_polars(cells: Array) -> Array:
+    """A column of labels in a form from which Polars builds a series."""
+    if isinstance(cells, pl.Series) or (isinstance(cells, np.ndarray) and cells.dtype != object):
+        return cells
+    return pl.Series(as_list(cells), strict=False)
+
+
+def _write(path: str, batches: Iterator[_Batch], columns: _Columns) -> None:
+    """Writes in the format that the path's suffix names, and otherwise as CSV."""
+    name = Path(path.lower())
+    width = len(columns.names)
+    frames = map(columns.frame, batches)
     with replacing(path) as file:
-        if suffix == ".npy":
-            write_npy(file, (numbers for _, numbers in parts), len(names))
-        elif suffix in PARQUET:
-            group = min(_ROW_GROUP_VALUES // len(names) + 1, 2**16) if names else 1
+        if name.suffix == ".npy":
+            write_npy(file, (batch.numbers for batch in batches), width)
+        elif name.suffix in PARQUET_SUFFIXES:
+            group = min(_ROW_GROUP_VALUES // max(width, 1) + 1, _MOST_ROW_GROUP_ROWS)
             write_columnar(frames, lambda rows: rows.sink_parquet(file, row_group_size=group))
-        elif suffix in (".arrow", ".feather"):
+        elif name.suffix in ARROW_SUFFIXES:
             write_columnar(frames, lambda rows: rows.sink_ipc(file))
-        elif suffix == ".gz":
-            with gzip.GzipFile("", "wb", 3, file) as packed:
-                write_text(packed, frames, "".join(inner))
+        elif name.suffix == ".gz":
+            with gzip.GzipFile("", "wb", _GZIP_LEVEL, file) as packed:
+                write_text(packed, frames, Path(name.stem).suffix)
         else:
-            write_text(file, frames, suffix)
-
-
-def _frame(
-    labels: dict[str, Array],
-    numbers: Floats,
-    names: Sequence[str],
-    labels_last: bool,
-    vector: str | None,
-    types: Mapping[str, Any],
-) -> pl.DataFrame:
-    if not names:
-        raise ClosefitError("no component was kept, so there is nothing to write. Give -k.")
-    numbers = numbers.reshape(len(numbers), len(names))
-    if vector:
-        own, names = [pl.Series(vector, np.ascontiguousarray(numbers))], [vector]
-    else:
-        frame = pl.from_numpy(numbers, orient="row").fill_nan(None)
-        own = [series.alias(name) for series, name in zip(frame, names, strict=True)]
-    own = [series.cast(types.get(series.name, series.dtype)) for series in own]
-    carried = list(map(pl.Series, distinct_names([*names, *labels])[len(names) :], labels.values()))
-    return pl.DataFrame([*own, *carried] if labels_last else [*carried, *own])
+            write_text(file, frames, name.suffix)

@@ -1,4 +1,4 @@
-"""One or several files, as one source."""
+"""One or several files with the same columns, as one source."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import PurePath
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -15,13 +15,18 @@ from closefit.sources import Block, Schema, Source, Traits
 from closefit.sources.columns import measurements
 from closefit.sources.roles import EMPTY
 from .options import split_lists
-from .paths import stamp
+from .paths import Stamp
 from .reader import Reader
+
+_MOST_HELD_FILES = 16
+"""The numbers of so many small files are kept in memory. More could add up to a large table."""
+_GUESSES_DESCRIBED = 3
+"""The description is one line, so it explains only the first columns that were set aside."""
 
 
 @contextmanager
-def about(name: str) -> Iterator[None]:
-    """Puts a file's name before whatever goes wrong with it."""
+def naming_errors(name: str) -> Iterator[None]:
+    """Puts a file's name at the start of the message of any error in reading it."""
     try:
         yield
     except ClosefitError as error:
@@ -31,144 +36,187 @@ def about(name: str) -> Iterator[None]:
 
 
 class FileSource(Source):
-    """Rows that stay on disk, and are read on every pass."""
+    """Rows that stay on disk, and are read on every pass.
+
+    Attributes:
+        names: All columns that every file has, in the first file's order.
+        labels: The columns among `names` that are not numeric.
+        carried: The columns whose cells travel with each block, as its labels.
+    """
 
     home: Literal["local", "remote"] = "local"
 
     def __init__(self, readers: Sequence[Reader], repeatable: bool = True) -> None:
         # A part with no rows cannot show what its columns hold.
-        readers = [each for each in readers if getattr(each, "rows", None) != 0] or readers
-        self.readers, self.repeatable, first = readers, repeatable, readers[0]
-        for reader in readers[1:]:
-            if odd := sorted(set(first.columns) ^ set(reader.columns)):
-                raise ClosefitError(
-                    f"{first.name} and {reader.name} are not one table: only one of them has "
-                    f"numbers in {listing(odd)}. Give files with the same columns."
-                )
-        shared = set(first.names).intersection(*(reader.names for reader in readers))
-        self.names = tuple(name for name in first.names if name in shared)
+        self.readers = [reader for reader in readers if reader.rows != 0] or list(readers)
+        self.repeatable = repeatable
+        _check_same_columns(self.readers)
+
+        first = self.readers[0]
+        shared = set(first.names).intersection(*(reader.names for reader in self.readers))
         numeric = set(first.columns)
+        self.names = tuple(name for name in first.names if name in shared)
         self.labels = tuple(name for name in self.names if name not in numeric)
-        epsilon = np.array([max(r.epsilon[name] for r in readers) for name in first.columns])
-        guessed = {
-            name: why
-            for reader in readers
-            for name, why in reader.guessed.items()
-            if why != EMPTY or all(other.guessed.get(name) == EMPTY for other in readers)
-        }
-        vouched = split_lists(first.options.numeric, self.names)
-        codes = frozenset(first.columns if first.may_have_codes else ()).difference(vouched)
-        reading = partial(_notes, readers)
-        self.schema = Schema(
-            first.columns, epsilon, self.labels, first.named, None, guessed, codes, reading
-        )
-        self.whole = self.schema
-        self.stored = first.stored if len(readers) == 1 else None
         self.carried: tuple[str, ...] = ()
+        self.schema = self._full_schema = self._schema_of_all()
+        self._stored = first.stored if len(self.readers) == 1 else None
         self._warned: set[str] = set()
 
-    @cached_property
-    def _held(self) -> list[Block] | None:
-        """The rows of small files, which are parsed once."""
-        small = len(self.readers) <= 16 and all(reader.small for reader in self.readers)
-        return list(self._read()) if small else None
-
-    @property
-    def traits(self) -> Traits:  # type: ignore[override]
-        """The rows are known where that takes no pass over a large file."""
-        held = self._held
-        counts = [r.rows for r in self.readers] if held is None else [len(b) for b in held]
-        rows = None if None in counts else sum(filter(None, counts))
-        cost = max(reader.cost for reader in self.readers)
-        return Traits(rows, self.repeatable, self.home, self.stored, cost)
-
-    def blocks(self) -> Iterator[Block]:
-        self.check_unchanged()
-        return self._read() if self._held is None else iter(self._held)
-
-    def _read(self) -> Iterator[Block]:
-        start = 0
-        for reader in self.readers:
-            with about(reader.name):
-                for block in reader.blocks(self.columns, self.carried):
-                    if len(block):
-                        yield replace(block, numbers=range(start, start + len(block)))
-                        start += len(block)
-            # Prose and withheld points are left out too, but those are no guesses about data.
-            guessed = [
-                phrase for phrase in reader.left_out if phrase.startswith(("totals", "limits"))
-            ]
-            if guessed and reader.name not in self._warned:
-                self._warned.add(reader.name)
-                warn(
-                    f"{reader.name}: {', '.join(guessed)}. {option('keep_totals')} would keep them."
-                )
-        self.check_unchanged()
-
-    def check_unchanged(self) -> None:
-        """Refuses files whose rows may not go with the names and the layout that were read."""
-        for reader in self.readers:
-            if (
-                reader.stamped
-                and (path := reader.stamped[0]).exists()
-                and stamp(path) != reader.stamped[1]
-            ):
-                raise ClosefitError(
-                    f"{reader.name} has changed since it was opened. Read it again."
-                )
+    def _schema_of_all(self) -> Schema:
+        readers = self.readers
+        first = readers[0]
+        epsilon = [max(reader.epsilon[name] for reader in readers) for name in first.columns]
+        may_have_codes: frozenset[str] = frozenset()
+        if first.may_have_codes:
+            vouched_for = split_lists(first.options.numeric, self.names)
+            may_have_codes = frozenset(first.columns).difference(vouched_for)
+        return Schema(
+            columns=first.columns,
+            epsilon=np.array(epsilon),
+            labels=self.labels,
+            named=first.named,
+            guessed=_guessed_in_any(readers),
+            may_have_codes=may_have_codes,
+            reading=partial(_notes, readers),
+        )
 
     @property
     def paths(self) -> list[str]:
         """The files, as the user named them."""
         return [reader.name for reader in self.readers]
 
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        cost = max(reader.cost for reader in self.readers)
+        return Traits(self._known_rows(), self.repeatable, self.home, self._stored, cost)
+
+    def _known_rows(self) -> int | None:
+        """The number of rows, unless finding it would take a pass over a large file."""
+        if self._held is not None:
+            return sum(map(len, self._held))
+        total = 0
+        for reader in self.readers:
+            if reader.rows is None:
+                return None
+            total += reader.rows
+        return total
+
+    @cached_property
+    def _held(self) -> list[Block] | None:
+        """The rows of a few small files, which are parsed only once. None for other files."""
+        if len(self.readers) <= _MOST_HELD_FILES and all(reader.small for reader in self.readers):
+            return list(self._read())
+        return None
+
+    def blocks(self) -> Iterator[Block]:
+        self.check_unchanged()
+        if self._held is not None:
+            return iter(self._held)
+        return self._read()
+
+    def _read(self) -> Iterator[Block]:
+        start = 0
+        for reader in self.readers:
+            with naming_errors(reader.name):
+                for block in reader.blocks(self.columns, self.carried):
+                    if len(block):
+                        yield replace(block, numbers=range(start, start + len(block)))
+                        start += len(block)
+            self._warn_of_rows_left_out(reader)
+        self.check_unchanged()
+
+    def _warn_of_rows_left_out(self, reader: Reader) -> None:
+        """Warns once a file, and not of notes or withheld points, which are surely no data."""
+        guesses = [phrase for phrase in reader.left_out if phrase.startswith(("totals", "limits"))]
+        if guesses and reader.name not in self._warned:
+            self._warned.add(reader.name)
+            warn(f"{reader.name}: {', '.join(guesses)}. {option('keep_totals')} would keep them.")
+
+    def check_unchanged(self) -> None:
+        """Refuses a file that has changed, whose rows may not fit the layout that was found."""
+        for reader in self.readers:
+            if reader.path and reader.path.exists() and Stamp.of(reader.path) != reader.stamp:
+                raise ClosefitError(
+                    f"{reader.name} has changed since it was opened. Read it again."
+                )
+
     def compact(self) -> Source:
         self.check_unchanged()
-        return (self.stored is not None and self.readers[0].compact(self.columns)) or self
-
-    def _with(self, **changes: Any) -> Self:
-        table = copy(self)
-        vars(table).pop("_held", None)
-        vars(table).update(changes)
-        return table
+        if self._stored is None:
+            return self
+        return self.readers[0].compact(self.columns) or self
 
     def select(self, positions: Sequence[int]) -> Self:
-        return self._with(schema=self.schema.select(positions))
+        selected = self._unread_copy()
+        selected.schema = self.schema.select(positions)
+        return selected
 
     def carrying(self, names: Sequence[str]) -> Self:
         check_columns(names, self.names)
-        return self._with(carried=tuple(names))
+        carrier = self._unread_copy()
+        carrier.carried = tuple(names)
+        return carrier
+
+    def _unread_copy(self) -> Self:
+        """A copy without the held rows, so that it can read other columns."""
+        other = copy(self)
+        vars(other).pop("_held", None)
+        return other
 
     @property
     def description(self) -> str:
         """How the files were read, and what was left out, in one line."""
-        names: dict[str, list[str]] = {}
+        files_by_account: dict[str, list[str]] = {}
         for reader in self.readers:
-            names.setdefault(", ".join(reader.account()), []).append(reader.name)
-        parts = [
-            f"{same[0] if len(same) == 1 else counted(len(same), 'file')} as {account}"
-            for account, same in names.items()
-        ]
-        parts.append(counted(len(measurements(self.whole, self.whole.columns)), "numeric column"))
+            files_by_account.setdefault(", ".join(reader.account()), []).append(reader.name)
+        parts = []
+        for account, files in files_by_account.items():
+            subject = files[0] if len(files) == 1 else counted(len(files), "file")
+            parts.append(f"{subject} as {account}")
+
+        schema = self._full_schema
+        parts.append(counted(len(measurements(schema, schema.columns)), "numeric column"))
         if self.labels:
             parts.append(f"labels {listing(self.labels)}")
-        for name in self.whole.all_labels[len(self.labels) :][:3]:
-            why = self.whole.guessed[name]
-            parts.append(f'"{name}" as {why}, unless given {option("numeric", name)}')
+        set_aside = [(name, role) for name, role in schema.guessed.items() if role != EMPTY]
+        for name, role in set_aside[:_GUESSES_DESCRIBED]:
+            parts.append(f'"{name}" as {role}, unless given {option("numeric", name)}')
         return "; ".join(parts)
 
     @property
     def origin(self) -> str:
-        """The same for a report, which gets passed on, so the folders stay out of it."""
+        """The description for a report. Reports get passed on, so it names no folders."""
         description = self.description
         for reader in self.readers:
             description = description.replace(reader.name, PurePath(reader.name).name)
         return f"Read {description}."
 
 
+def _check_same_columns(readers: Sequence[Reader]) -> None:
+    first, *others = readers
+    for other in others:
+        unshared = sorted(set(first.columns) ^ set(other.columns))
+        if unshared:
+            raise ClosefitError(
+                f"{first.name} and {other.name} are not one table: only one of them has "
+                f"numbers in {listing(unshared)}. Give files with the same columns."
+            )
+
+
+def _guessed_in_any(readers: Sequence[Reader]) -> dict[str, str]:
+    """The columns that any file sets aside. A column is empty only if it is so in every file."""
+    return {
+        name: role
+        for reader in readers
+        for name, role in reader.guessed.items()
+        if role != EMPTY or all(other.guessed.get(name) == EMPTY for other in readers)
+    }
+
+
 def _notes(readers: Sequence[Reader]) -> list[str]:
-    """A sentence for each file that is not plain. Its folder stays out, as results travel."""
+    """Sentences on what was guessed or left out. Results get passed on, so they have no folders."""
     notes = {reader.name: ", ".join(reader.notes()) for reader in readers}
-    if len(set(notes.values())) == 1:
-        return [f"As read: {note}." for note in set(notes.values()) if note]
+    distinct = set(notes.values())
+    if len(distinct) == 1:
+        return [f"As read: {note}." for note in distinct if note]
     return [f"As read from {PurePath(name).name}: {note}." for name, note in notes.items() if note]

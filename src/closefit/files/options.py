@@ -1,21 +1,28 @@
-"""What the user may say about a file, where the reader would otherwise guess."""
+"""The options for reading files, declared once for `read` and for the command."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from closefit.arguments import one_of
 from closefit.errors import ClosefitError, check_columns, option
 from closefit.sources.cells import Syntax
 
-MOST_COLUMNS = 1_000_000
-LONGEST_LINE = 32 * 2**20
-LARGEST_WORKBOOK = 2**30
-MOST_WORKBOOK_CELLS = 100_000_000
+BelowLimit = Literal["half", "limit", "gap"]
+
+# Python callers may write na=-200 or sheet=2. The command reads the annotations at run time, and
+# must pass its arguments on as text.
+if TYPE_CHECKING:
+    Values = str | float | Sequence[str | float] | Set[str | float]
+    NameOrNumber = str | int
+else:
+    Values = Sequence[str]
+    NameOrNumber = str
+
 _END = 2**62
+"""A line number beyond any file, for a span with an open end."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,84 +53,123 @@ class Options:
     header: int | None = None
     skip: int = 0
     lines: Sequence[str] = ()
-    na: Sequence[str] = ()
+    na: Values = ()
     labels: Sequence[str] = ()
     numeric: Sequence[str] = ()
-    below_limit: Literal["half", "limit", "gap"] | None = None
-    sheet: str | None = None
+    below_limit: BelowLimit | None = None
+    sheet: NameOrNumber | None = None
     transpose: bool = False
     keep_totals: bool = False
     keep_empty: bool = False
-    classes: Sequence[str] = ()
+    classes: Values = ()
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self) if field.default == ()):
-            given = getattr(self, name)  # one value or several, and numbers as well as text
-            several = given if isinstance(given, list | tuple | set) else [given]
-            object.__setattr__(self, name, tuple(map(str, several)))
-        object.__setattr__(self, "classes", split_lists(self.classes, ()))
-        if not all(map(str.isdecimal, self.classes)):
-            wrong = option("classes", ",".join(self.classes))
+        for name in "na", "labels", "numeric":
+            object.__setattr__(self, name, _as_texts(getattr(self, name)))
+        for name in "classes", "lines":
+            object.__setattr__(self, name, split_lists(_as_texts(getattr(self, name)), ()))
+        self._check()
+
+    def _check(self) -> None:
+        classes = _as_texts(self.classes)
+        if not all(map(str.isdecimal, classes)):
+            wrong = option("classes", ",".join(classes))
             raise ClosefitError(f"{wrong} is not a list of whole numbers, as in 2,9.")
-        object.__setattr__(self, "lines", split_lists(self.lines, ()))
         if not all(re.fullmatch(r"\d+|\d*:\d*", span) for span in self.lines):
             wrong = option("lines", ",".join(self.lines))
             raise ClosefitError(f"{wrong} is not of the form 5:40, or 1:9,11: for several runs.")
         if self.decimal not in (None, ".", ","):
             raise ClosefitError(f'{option("decimal", self.decimal)} is not known. Give "." or ",".')
         if self.below_limit is not None:
-            one_of("below_limit", self.below_limit, ("half", "limit", "gap"))
+            one_of("below_limit", self.below_limit, get_args(BelowLimit))
         if self.skip < 0 or (self.header or 0) < 0:
             raise ClosefitError("lines count from 1. Give no negative line number.")
 
-    def among(self, names: Sequence[str]) -> Self:
-        """The options for a file with these columns, which `labels` and `numeric` must name."""
-        labels, numeric = split_lists(self.labels, names), split_lists(self.numeric, names)
+    def for_columns(self, names: Sequence[str]) -> Self:
+        """The options with `labels` and `numeric` split into names, and checked against these."""
+        labels = split_lists(self.labels, names)
+        numeric = split_lists(self.numeric, names)
         check_columns(labels + numeric, names)
         return replace(self, labels=labels, numeric=numeric)
 
-    @cached_property
-    def spans(self) -> list[range]:
-        """The lines that are read, in order."""
-        ends = [(span.split(":") * 2)[:2] for span in self.lines or [":"]]
-        if self.header and self.lines:
-            ends.append([str(self.header)] * 2)
-        spans: list[range] = []
-        for start, stop in sorted((int(first or 1), int(last or _END) + 1) for first, last in ends):
-            spans.append(range(max(start, spans[-1].stop if spans else 1), stop))
-            spans = spans if spans[-1] else spans[:-1]
-        return spans or [range(0)]
-
-    def has(self, line: int) -> bool:
-        return any(line in span for span in self.spans)
-
-    def without(self, first: int, last: int = _END) -> str:
-        """The option, as it would be typed, that also leaves out these lines."""
-        parts = [range(s.start, min(s.stop, first)) for s in self.spans]
-        parts += [range(max(s.start, last + 1), s.stop) for s in self.spans]
-        typed = (f"{p.start}:{p[-1] if p[-1] < _END else ''}" for p in parts if p)
-        return option("lines", ",".join(typed))
-
-    def doubt(self, line: int, reason: str, last: int | None = None) -> ClosefitError:
-        """The refusal of a line, or of those up to `last`, that may or may not be data."""
-        return ClosefitError(
-            f"line {line} {reason}. Keep it as data with {option('keep_totals')}, "
-            f"or leave it out with {self.without(line, last or line)}."
-        )
-
     def syntax(self, decimal: str = ".") -> Syntax:
-        """How cells are read, with this mark unless one was given."""
-        return Syntax(self.decimal or decimal, self.na, self.below_limit)
+        """How cells are read. `decimal` is the mark to use unless the user gave one."""
+        return Syntax(self.decimal or decimal, _as_texts(self.na), self.below_limit)
+
+    def class_codes(self) -> list[int]:
+        """The classes of a point cloud that are to be read. An empty list stands for all."""
+        return list(map(int, _as_texts(self.classes)))
 
     def account(self) -> list[str]:
-        """Phrases on the options that change which rows a file has."""
+        """Phrases for the options that change which rows a file has."""
         if self.classes:
-            return [f"only class {' and '.join(self.classes)}"]
-        return ["transposed"] if self.transpose else []
+            return [f"only class {' and '.join(_as_texts(self.classes))}"]
+        if self.transpose:
+            return ["transposed"]
+        return []
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """The numbers of the lines to read, as ascending ranges that do not overlap."""
+        if not self.lines:
+            return [_parse_span(":")]
+        wanted = list(map(_parse_span, self.lines))
+        if self.header:
+            wanted.append(_parse_span(str(self.header)))
+        spans = []
+        covered = 1
+        for span in sorted(wanted, key=lambda span: (span.start, span.stop)):
+            new = range(max(span.start, covered), span.stop)
+            if new:
+                spans.append(new)
+                covered = new.stop
+        return spans or [range(0)]
+
+    def reads_line(self, line: int) -> bool:
+        return any(line in span for span in self.spans)
+
+    def without_lines(self, first: int, last: int = _END) -> str:
+        """The `lines` option, as it would be typed, that also leaves out `first` to `last`."""
+        before = [range(span.start, min(span.stop, first)) for span in self.spans]
+        after = [range(max(span.start, last + 1), span.stop) for span in self.spans]
+        return option("lines", ",".join(_format_span(span) for span in before + after if span))
+
+    def doubt(self, line: int, reason: str, last: int | None = None) -> ClosefitError:
+        """The error for a line, or the lines up to `last`, that may or may not be data."""
+        return ClosefitError(
+            f"line {line} {reason}. Keep it as data with {option('keep_totals')}, "
+            f"or leave it out with {self.without_lines(line, last or line)}."
+        )
 
 
 def split_lists(arguments: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
-    """The arguments with each a,b,c taken apart, unless that is a column's own name."""
+    """The arguments with each list such as a,b,c split, unless it is one of the column `names`."""
     known = set(names)
-    lists = ([text] if text in known else map(str.strip, text.split(",")) for text in arguments)
-    return tuple(chain.from_iterable(lists))
+    items = []
+    for argument in arguments:
+        if argument in known:
+            items.append(argument)
+        else:
+            items.extend(item.strip() for item in argument.split(","))
+    return tuple(items)
+
+
+def _as_texts(given: object) -> tuple[str, ...]:
+    """One value or several, of any type, as a tuple of strings."""
+    if isinstance(given, list | tuple | set):
+        return tuple(map(str, given))
+    return (str(given),)
+
+
+def _parse_span(text: str) -> range:
+    """The lines that 7, 5:40, 11: or :9 stands for. Both ends are included."""
+    first, colon, last = text.partition(":")
+    if not colon:
+        last = first
+    return range(int(first or 1), int(last or _END) + 1)
+
+
+def _format_span(span: range) -> str:
+    if span[-1] >= _END:
+        return f"{span.start}:"
+    return f"{span.start}:{span[-1]}"

@@ -1,4 +1,4 @@
-"""A folder or a pattern as the files that it stands for."""
+"""Expands a folder or a pattern such as data/*.csv into the files that it stands for."""
 
 import glob
 import os
@@ -9,39 +9,53 @@ from urllib.parse import unquote
 
 from closefit.errors import ClosefitError
 from closefit.types import FilePath
+from .paths import PARQUET_SUFFIXES
 
-PARQUET = ".parquet", ".pq", ".parq"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_SORTED_DIGITS = 20
+"""Numbers in names are padded to the length of the largest 64-bit integer, and sorted as text."""
 
 
 class Part(str):
-    """The path of one of them."""
+    """The path of a file that was found in a folder or by a pattern."""
 
     __slots__ = ()
 
     @property
     def keys(self) -> dict[str, str | None]:
-        """Those of its partition, from folders such as year=2024."""
-        pairs = (folder.split("=", 1) for folder in Path(self).parts[:-1] if "=" in folder[1:])
-        return {
-            unquote(k): None if v == "__HIVE_DEFAULT_PARTITION__" else unquote(v) for k, v in pairs
-        }
+        """The values of its Hive partition, from folders such as year=2024."""
+        keys: dict[str, str | None] = {}
+        for folder in Path(self).parts[:-1]:
+            if "=" in folder[1:]:
+                name, value = folder.split("=", 1)
+                keys[unquote(name)] = None if value == _HIVE_NULL else unquote(value)
+        return keys
 
 
 def expanded(paths: Sequence[FilePath]) -> Iterator[FilePath]:
+    """The paths, with each folder and pattern replaced by its files."""
     for path in paths:
         place = Path(path).expanduser()
         if place.is_dir():
-            yield from _in_order(_parts_in(place), f"the folder {path} has no Parquet file")
+            yield from _in_order(_parquet_in(place), f"the folder {path} has no Parquet file")
         elif not place.exists() and re.search(r"[*?]", os.fspath(path)):
-            matches = glob.glob(os.fspath(place), recursive=True)  # noqa: PTH207  It may be absolute.
-            files = [p for m in map(Path, matches) for p in (_parts_in(m) if m.is_dir() else [m])]
-            yield from _in_order(files, f"no file matches {path}")
+            yield from _in_order(_matching(place), f"no file matches {path}")
         else:
             yield path
 
 
-def _parts_in(folder: Path) -> list[Path]:
-    """Writers hide their own files and their unfinished ones behind _ or a dot."""
+def _matching(pattern: Path) -> list[Path]:
+    names = glob.glob(os.fspath(pattern), recursive=True)  # noqa: PTH207  It may be absolute.
+    files = []
+    for match in map(Path, names):
+        if match.is_dir():
+            files.extend(_parquet_in(match))
+        else:
+            files.append(match)
+    return files
+
+
+def _parquet_in(folder: Path) -> list[Path]:
     if any((folder / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
         raise ClosefitError(
             f'{folder} is a Zarr store. In Python, pass zarr.open("{folder}", mode="r").'
@@ -50,24 +64,29 @@ def _parts_in(folder: Path) -> list[Path]:
         raise ClosefitError(
             f'{folder} is a Delta table. In Python, pass polars.scan_delta("{folder}").'
         )
-    found = (
-        path for path in folder.rglob("*") if path.suffix.lower() in PARQUET and path.is_file()
-    )
     return [
         path
-        for path in found
-        if not any(name[0] in "_." for name in path.relative_to(folder).parts)
+        for path in folder.rglob("*")
+        if path.suffix.lower() in PARQUET_SUFFIXES
+        and path.is_file()
+        and not _is_hidden(path.relative_to(folder))
     ]
 
 
-def _in_order(files: list[Path], none: str) -> list[Part]:
-    """With part.2 before part.10."""
+def _is_hidden(path: Path) -> bool:
+    """Spark and other writers start their metadata and unfinished files with _ or a dot."""
+    return any(name.startswith(("_", ".")) for name in path.parts)
+
+
+def _in_order(files: list[Path], complaint_if_none: str) -> list[Part]:
+    """The files in natural order, with part.2 before part.10."""
     if not files:
-        raise ClosefitError(f"{none}. Name the files, or a pattern such as 'data/*.csv'.")
-    names = set(map(os.fspath, files))
-    return list(
-        map(
-            Part,
-            sorted(names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)),
+        raise ClosefitError(
+            f"{complaint_if_none}. Name the files, or a pattern such as 'data/*.csv'."
         )
-    )
+    return sorted({Part(file) for file in files}, key=_natural_key)
+
+
+def _natural_key(name: str) -> tuple[str, str]:
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(_SORTED_DIGITS), name)
+    return padded, name

@@ -1,77 +1,115 @@
-"""Refuses, before any work, paths that cannot or must not be written."""
+"""Refuses, before any work is done, output paths that cannot or must not be written."""
 
 import os
 import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 from closefit.errors import ClosefitError
 from closefit.types import FilePath
 
-_NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip", ".las", ".laz", ".ply"}
-_tables: set[tuple[int, ...]] = set()
-"""The stamps of the files that this process has read as tables."""
+PARQUET_SUFFIXES = ".parquet", ".pq", ".parq"
+ARROW_SUFFIXES = ".arrow", ".feather"
+CLOUD_SUFFIXES = ".las", ".laz", ".ply"
+_NOT_FOR_ROWS = ".xlsx", ".xls", ".ods", ".json", ".npz", ".html", ".zip", *CLOUD_SUFFIXES
+"""Rows go to CSV under any unknown suffix, but these would promise another format."""
 
 
-def stamp(path: Path) -> tuple[int, ...]:
-    """What tells a file from others, and from itself once it has changed."""
-    found = path.stat()
-    return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns
+class Stamp(NamedTuple):
+    """What tells a file from other files, and from itself once it has changed."""
+
+    device: int
+    inode: int
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        found = path.stat()
+        return cls(found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns)
 
 
-def note_table(path: Path) -> tuple[int, ...]:
-    """The stamp of a file that is opened as a table, which no result or report may replace."""
-    _tables.add(own := stamp(path))
-    return own
+_tables: set[Stamp] = set()
+"""The files that this process has read as tables."""
+
+
+def protect_table(stamp: Stamp) -> None:
+    """Notes that a file was read as a table, so that `refuse_table` refuses it from now on."""
+    _tables.add(stamp)
 
 
 def refuse_table(path: FilePath) -> None:
-    if (target := Path(path).expanduser()).is_file() and stamp(target) in _tables:
-        raise ClosefitError(f"{path} is also an input. Name another file for the output.")
+    """Refuses to replace a file that this process has read as a table."""
+    target = Path(path).expanduser()
+    if target.is_file() and Stamp.of(target) in _tables:
+        raise _also_an_input(path)
+
+
+def is_cloud(path: str) -> bool:
+    return path.lower().endswith(CLOUD_SUFFIXES)
 
 
 def check_paths(inputs: Sequence[str], rows: str | None, *others: str | None) -> None:
-    """Refuses outputs that are inputs too, that are each other, or that have no folder."""
-    if rows and Path(rows).suffix.lower() in _NOT_WRITTEN:
+    """Refuses outputs that are also inputs, that are the same file, or that have no folder.
+
+    Args:
+        inputs: The files that are read, with "-" for standard input.
+        rows: The output with one line for each row, or "-" for standard output.
+        *others: Further outputs, such as a report or a saved model.
+    """
+    if rows and Path(rows).suffix.lower() in _NOT_FOR_ROWS:
         raise ClosefitError(
             f"cannot write rows to {rows}. Name a .csv, .tsv, .parquet, .arrow or .npy file."
         )
     if "-" in others:
         raise ClosefitError("only rows can go to standard output. Name a file.")
-    with suppress(OSError, AttributeError):  # where standard output is no file at all
-        shown = os.fstat(sys.stdout.fileno())
-        if stat.S_ISREG(shown.st_mode) and any(os.path.samestat(shown, s) for s in _stats(inputs)):
-            raise ClosefitError("standard output goes to an input. Send it to another file.")
+    if _stdout_is_among(inputs):
+        raise ClosefitError("standard output goes to an input. Send it to another file.")
+
     outputs = [Path(path).expanduser() for path in (rows, *others) if path and path != "-"]
     for output in outputs:
-        if output.is_dir() or not output.parent.is_dir():
-            problem = "it is a folder" if output.is_dir() else "its folder does not exist"
-            raise ClosefitError(f"cannot write {output}: {problem}.")
-        if output.is_file() and any(os.path.samestat(output.stat(), s) for s in _stats(inputs)):
-            raise ClosefitError(f"{output} is also an input. Name another file for the output.")
+        if output.is_dir():
+            raise ClosefitError(f"cannot write {output}: it is a folder.")
+        if not output.parent.is_dir():
+            raise ClosefitError(f"cannot write {output}: its folder does not exist.")
+        if output.is_file() and _is_among(output.stat(), inputs):
+            raise _also_an_input(output)
     for first, second in combinations(outputs, 2):
         if first.resolve() == second.resolve():
             raise ClosefitError(f"two outputs would go to {first}. Name a file for each.")
 
 
 def check_point_paths(inputs: Sequence[str], points: str | None, *others: str | None) -> None:
-    """The same where the rows are points, which may go to a point cloud too."""
+    """`check_paths` where the rows are points, which may also be written as a point cloud."""
     if points and is_cloud(points):
         check_paths(inputs, None, points, *others)
     else:
         check_paths(inputs, points, *others)
 
 
+def _stdout_is_among(inputs: Sequence[str]) -> bool:
+    try:
+        stdout = os.fstat(sys.stdout.fileno())
+        return stat.S_ISREG(stdout.st_mode) and _is_among(stdout, inputs)
+    except (OSError, AttributeError):  # in a notebook, standard output is no file at all
+        return False
+
+
+def _is_among(file: os.stat_result, inputs: Sequence[str]) -> bool:
+    return any(os.path.samestat(file, other) for other in _stats(inputs))
+
+
 def _stats(inputs: Sequence[str]) -> Iterator[os.stat_result]:
     for name in inputs:
+        path = Path(name).expanduser()
         if name == "-":
             yield os.fstat(sys.stdin.fileno())
-        elif (path := Path(name).expanduser()).exists():
+        elif path.exists():
             yield path.stat()
 
 
-def is_cloud(path: str) -> bool:
-    return path.lower().endswith((".las", ".laz", ".ply"))
+def _also_an_input(path: FilePath) -> ClosefitError:
+    return ClosefitError(f"{path} is also an input. Name another file for the output.")

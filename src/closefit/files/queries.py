@@ -1,11 +1,10 @@
-"""A Polars `LazyFrame` or a pyarrow `Dataset`, read a slice at a time as a file is."""
+"""Reads a Polars `LazyFrame` or a pyarrow `Dataset` a slice at a time, as if it were a file."""
 
 import re
-import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -20,55 +19,96 @@ from closefit.types import Data
 from .columnar import ColumnarReader
 from .file_source import FileSource
 from .options import Options
+from .reader import scratch_folder
 
-_UNHURRIED = {"batch_readahead": 1, "fragment_readahead": 1, "use_threads": False}
-_SLICES_CHEAPLY = re.compile(r"\s*((Parquet|Ipc) SCAN|DF |PROJECT|ESTIMATED|simple π|$)")
+if TYPE_CHECKING:
+    from pyarrow import Field, RecordBatch
+    from pyarrow.dataset import Dataset, ParquetFileFragment
+
+_PLAIN_SCAN = re.compile(r"\s*((Parquet|Ipc) SCAN|DF |PROJECT|ESTIMATED|simple π|$)")
+"""The lines of a query plan that only reads columns, and so can be sliced cheaply."""
+_PARTITION_KEY = re.compile(r"[/\\\[]([^/\\=\[\n]+)=[^/\\\n]*(?=[/\\])")
+"""The name in a folder such as year=2024, within a path or a query plan."""
+
+# These keep memory flat.
+_NO_READAHEAD = {"batch_readahead": 1, "fragment_readahead": 1, "use_threads": False}
+_READ_BUFFER = 2**20
+_SPOOLED_ROW_GROUP = 2**14
+_SEARCH_WIDTH = 64
+"""A search down one column goes in batches for rows this wide, since its cells may be vectors."""
+
+
+def open_query(data: Data, options: Options) -> "QuerySource":
+    require_polars()
+    if isinstance(data, pl.LazyFrame):
+        reader = _lazy_frame_reader(data, options)
+    else:
+        reader = DatasetReader(data, options)
+    reader.may_have_codes = False  # as in any frame
+    return QuerySource([reader])
 
 
 class QuerySource(FileSource):
-    """Its results are held in a frame of its own library."""
-
-    is_arrow = False
+    """The rows of a query. Results for each row come in a frame of the query's own library."""
 
     def apply(
         self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
     ) -> Data:
-        results = super().apply(function, names, dtype)
-        if name := names if isinstance(names, str) else vector_in(names):
-            series = pl.Series(name, results)
-            held: Any = series if isinstance(names, str) else series.to_frame()
-        else:
-            held = pl.from_numpy(results, list(names), orient="row")
-        return held.to_arrow() if self.is_arrow else held
+        results = _in_polars(super().apply(function, names, dtype), names)
+        if isinstance(self.readers[0], DatasetReader):
+            return results.to_arrow()
+        return results
+
+
+def _in_polars(results: Data, names: Sequence[str] | str) -> pl.Series | pl.DataFrame:
+    if isinstance(names, str):
+        return pl.Series(names, results)
+    vector = vector_in(names)
+    if vector:
+        return pl.Series(vector, results).to_frame()
+    return pl.from_numpy(results, list(names), orient="row")
+
+
+def _lazy_frame_reader(query: pl.LazyFrame, options: Options) -> ColumnarReader:
+    """A plain scan is sliced. Any other query runs once, into a temporary file.
+
+    Each slice would run such a query again, and need not get the rows in the same order.
+    """
+    name = "the LazyFrame"
+    with refusing("the LazyFrame fails: {}", pl.exceptions.PolarsError):
+        plan = query.explain()
+        keys = _partition_keys(plan, query.collect_schema().names())
+        if all(map(_PLAIN_SCAN.match, plan.splitlines())):
+            return ColumnarReader(name, "a scan", options, query, keys=keys)
+        folder = scratch_folder()
+        path = Path(folder.name, "rows.parquet")
+        query.sink_parquet(
+            path, compression="uncompressed", statistics=False, row_group_size=_SPOOLED_ROW_GROUP
+        )
+    reader = ColumnarReader(name, "a query", options, pl.scan_parquet(path), keys=keys)
+    weakref.finalize(reader, folder.cleanup)
+    return reader
 
 
 class DatasetReader(ColumnarReader):
-    def __init__(self, dataset: Any, options: Options) -> None:
+    """A pyarrow `Dataset`. Its first batch decides the roles of its columns."""
+
+    def __init__(self, dataset: "Dataset", options: Options) -> None:
         self.dataset = dataset
         first = next(filter(len, self._batches(dataset.schema.names, SAMPLE_ROWS)), None)
-        head = pl.DataFrame(dataset.schema.empty_table() if first is None else first)
-        keys = _keys_in("\n".join(getattr(dataset, "files", [])[:1]), head.columns)
-        super().__init__("the dataset", "Arrow", head.lazy(), options, keys=keys)
+        if first is None:
+            first = dataset.schema.empty_table()
+        head = pl.DataFrame(first)
+        first_file = next(iter(getattr(dataset, "files", [])), "")
+        keys = _partition_keys(first_file, head.columns)
+        super().__init__("the dataset", "Arrow", options, head.lazy(), keys=keys)
         self.rows = dataset.count_rows()
-
-    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
-        """A fragment at a time, since a scan of them all would outrun us without bound."""
-        dataset, options = self.dataset, {"columns": names, "batch_size": rows, **_UNHURRIED}
-        try:
-            fragments = dataset.get_fragments()
-        except ValueError:  # it is filtered
-            yield from dataset.to_batches(**options)
-            return
-        for fragment in fragments:
-            if hasattr(fragment, "row_groups"):
-                yield from _by_page(fragment, list(map(dataset.schema.field, names)), rows)
-            else:
-                yield from fragment.to_batches(schema=dataset.schema, **options)
 
     def _first_cells(self, position: int) -> pl.DataFrame:
         cells = pl.DataFrame({"cells": []})
-        for frame in self._frames([position], 64):
-            if len(cells := frame.drop_nulls()):
+        for frame in self._frames([position], _SEARCH_WIDTH):
+            cells = frame.drop_nulls()
+            if len(cells):
                 break
         return cells.head(SAMPLE_ROWS)
 
@@ -77,58 +117,45 @@ class DatasetReader(ColumnarReader):
         for batch in self._batches(names, rows_per_block(width)):
             yield pl.DataFrame(batch.rename_columns(list(map(str, positions))))
 
+    def _batches(self, names: list[str], rows: int) -> Iterator["RecordBatch"]:
+        """Reads a fragment at a time, since a scan of them all would read ahead without bound."""
+        schema = self.dataset.schema
+        scan = {"columns": names, "batch_size": rows, **_NO_READAHEAD}
+        try:
+            fragments = self.dataset.get_fragments()
+        except ValueError:  # a filtered dataset does not give its fragments
+            yield from self.dataset.to_batches(**scan)
+            return
+        for fragment in fragments:
+            if hasattr(fragment, "row_groups"):
+                yield from _parquet_batches(fragment, list(map(schema.field, names)), rows)
+            else:
+                yield from fragment.to_batches(schema=schema, **scan)
 
-def _by_page(fragment: Any, fields: list[Any], rows: int) -> Iterator[Any]:
-    """A Parquet fragment's batches. Arrow's own scan would hold several whole row groups."""
+
+def _parquet_batches(
+    fragment: "ParquetFileFragment", fields: list["Field"], rows: int
+) -> Iterator["RecordBatch"]:
+    """Reads a page at a time, where Arrow's own scan would hold several whole row groups."""
     import pyarrow as pa
     from pyarrow import dataset, parquet
 
     keys = dataset.get_partition_keys(fragment.partition_expression)
-    stored = [field.name for field in fields if field.name in fragment.physical_schema.names]
+    names = [field.name for field in fields]
+    stored = [name for name in names if name in fragment.physical_schema.names]
     groups = [group.id for group in fragment.row_groups]
-    with parquet.ParquetFile(fragment.open(), buffer_size=2**20, pre_buffer=False) as file:
+
+    def column(batch: "RecordBatch", name: str) -> Data:
+        if name in stored:
+            return batch[name]
+        return pa.repeat(keys.get(name), len(batch))
+
+    with parquet.ParquetFile(fragment.open(), buffer_size=_READ_BUFFER, pre_buffer=False) as file:
         for batch in file.iter_batches(rows, groups, stored, use_threads=False):
-            columns = [
-                batch[field.name].cast(field.type)
-                if field.name in stored
-                else pa.repeat(keys.get(field.name), len(batch)).cast(field.type)
-                for field in fields
-            ]
-            yield pa.record_batch(columns, [field.name for field in fields])
+            columns = [column(batch, field.name).cast(field.type) for field in fields]
+            yield pa.record_batch(columns, names)
 
 
-def open_query(data: Data, options: Options) -> QuerySource:
-    require_polars()
-    is_lazy = isinstance(data, pl.LazyFrame)
-    reader = _lazy_reader(data, options) if is_lazy else DatasetReader(data, options)
-    reader.may_have_codes = False  # as in any frame
-    source = QuerySource([reader])
-    source.is_arrow = not is_lazy
-    return source
-
-
-def _lazy_reader(query: pl.LazyFrame, options: Options) -> ColumnarReader:
-    """A query that does more than scan runs once, into a temporary file.
-
-    Each slice would run it again, and need not get the rows in the same order.
-    """
-    with refusing("the LazyFrame fails: {}", pl.exceptions.PolarsError):
-        plan = query.explain()
-        keys = _keys_in(plan, query.collect_schema().names())
-        if all(map(_SLICES_CHEAPLY.match, plan.splitlines())):
-            return ColumnarReader("the LazyFrame", "a scan", query, options, keys=keys)
-        spool = tempfile.TemporaryDirectory(prefix="closefit-")
-        path = Path(spool.name, "rows.parquet")
-        query.sink_parquet(path, compression="uncompressed", statistics=False, row_group_size=2**14)
-    reader = ColumnarReader("the LazyFrame", "a query", pl.scan_parquet(path), options, keys=keys)
-    weakref.finalize(reader, spool.cleanup)
-    return reader
-
-
-def _keys_in(paths: str, names: Sequence[str]) -> list[str]:
-    """The columns that are partition keys in some paths."""
-    return [
-        name
-        for name in re.findall(r"[/\\\[]([^/\\=\[\n]+)=[^/\\\n]*(?=[/\\])", paths)
-        if name in names
-    ]
+def _partition_keys(text: str, names: Sequence[str]) -> list[str]:
+    """The columns among `names` that appear as partition keys in the paths in some text."""
+    return [name for name in _PARTITION_KEY.findall(text) if name in names]

@@ -1,57 +1,91 @@
-"""What a table needs from the reader of one file."""
+"""The interface of a reader of one file, and the plumbing that readers share."""
 
+import gzip
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from io import BufferedReader
 from pathlib import Path
 
 from closefit.sources import Block, Source
 from .options import Options
+from .paths import Stamp
 
 progress: ContextVar[Callable[[str, float], None]] = ContextVar(
     "progress", default=lambda _name, _share: None
 )
-"""Hears how far a pass over a file has come."""
+"""The callback that is told a file's name, and what share of a pass over it is done."""
 
 
 class Reader(ABC):
-    """One file. Its blocks count their rows from 0; the table numbers them."""
+    """Reads one file. Its blocks number their rows from 0, and `FileSource` renumbers them."""
 
-    name: str
-    options: Options
     names: tuple[str, ...]
     """All columns that hold anything, in the file's order."""
     columns: tuple[str, ...]
-    """The numeric ones."""
-    guessed: Mapping[str, str] = {}
-    """Those of them that seem to be no measurements."""
-    may_have_codes = False
-    """Whether it is a table in which people type 999 for a gap."""
-    stamped: tuple[Path, tuple[int, ...]] | None = None
-    """The file, and its stamp when it was opened."""
-    named = True
-    rows: int | None = None
-    stored: int | None = None
-    cost = 100
-    left_out: Sequence[str] = ()
-    """Phrases on what the last pass left out."""
-    small = False
-    """Whether the file is held in memory already."""
+    """The numeric columns."""
     epsilon: dict[str, float]
-    """The relative spacing of each numeric column's values."""
+    """The relative spacing of each numeric column's stored values, 0 for whole numbers."""
+    guessed: Mapping[str, str] = {}
+    """The numeric columns that seem not to be measurements, and what each seems to be."""
+    named = True
+    """False where the file has no column names, and they are x1, x2, …"""
+    may_have_codes = False
+    """Whether this is a format in which people type a code such as 999 for a missing value."""
+    rows: int | None = None
+    """The number of rows, where that is known without reading them."""
+    stored: int | None = None
+    """The number of stored values, if the file is sparse."""
+    cost = 100
+    """The time that reading one value takes, in floating point operations."""
+    small = False
+    """Whether the file's cells are in memory, so that its numbers can be kept there too."""
+    left_out: Sequence[str] = ()
+    """Phrases that say what the last pass left out."""
+    path: Path | None = None
+    """The file on disk. None for a query, or for a pipe that is read as it flows."""
+    stamp: Stamp | None = None
+    """The file's stamp when it was opened."""
+
+    def __init__(self, name: str, format_phrase: str, options: Options) -> None:
+        """`name` is the file as the user named it, and `format_phrase` is such as "LAS 1.4"."""
+        self.name = name
+        self.format_phrase = format_phrase
+        self.options = options
 
     @abstractmethod
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        """The numbers in `columns`, and the cells of `labels` as they stand."""
+        """One pass: the numbers in `columns`, and the cells of `labels` as the file has them."""
 
-    @abstractmethod
     def account(self) -> list[str]:
         """Phrases that say how the file is read, and what the last pass left out."""
+        return [self.format_phrase, *self.options.account(), *self.left_out]
 
     def notes(self) -> list[str]:
-        """Those of the phrases that a result keeps: all that is not plain."""
+        """The phrases of `account` that a result keeps: guesses, and what was left out."""
         return list(self.left_out)
 
     def compact(self, columns: tuple[str, ...]) -> Source | None:
-        """The file in sparse blocks, if it is sparse."""
+        """The file as a source of sparse blocks, or None if it is dense."""
         return None
+
+    def _take_columns_of(self, source: Source) -> None:
+        """Describes the file's columns as those of a source over some or all of its rows."""
+        self.names = self.columns = source.columns
+        self.epsilon = dict(zip(source.columns, source.schema.epsilon, strict=True))
+
+
+def report_progress(name: str, share: float) -> None:
+    progress.get()(name, share)
+
+
+def decompressed(file: BufferedReader) -> BufferedReader | gzip.GzipFile:
+    """The file's content, unpacked as it is read if it is gzipped."""
+    if file.peek(2).startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=file)
+    return file
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="closefit-")

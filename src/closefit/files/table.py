@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ParamSpec, Protocol, cast
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from closefit.types import Data, Floats
 from .opening import open_files
 from .options import Options
 from .parts import expanded
+
+P = ParamSpec("P")
 
 
 class Table:
@@ -35,8 +38,9 @@ class Table:
     """
 
     def __init__(self, source: Source) -> None:
-        schema, self._source = source.schema, source
-        self.repeatable = getattr(source, "repeatable", True)
+        self._source = source
+        schema = source.schema
+        self.repeatable: bool = getattr(source, "repeatable", True)
         self.columns = tuple(measurements(schema, schema.columns))
         self.labels = tuple(name for name in schema.row_labels if name not in self.columns)
 
@@ -46,12 +50,12 @@ class Table:
         return getattr(self._source, "description", "a frame")
 
     def to_numpy(self) -> Floats:
-        """(n, m) The measurements, with NaN for a gap."""
-        empty = np.empty((0, len(self.columns)))
-        blocks = choose(self._source).blocks() if self.columns else ()
-        return np.concatenate(
-            [empty, *(block.minus(np.zeros(len(self.columns))) for block in blocks)]
-        )
+        """(n, m) The measurements, with NaN for a missing value."""
+        origin = np.zeros(len(self.columns))
+        parts = [np.empty((0, len(self.columns)))]
+        if self.columns:
+            parts.extend(block.minus(origin) for block in choose(self._source).blocks())
+        return np.concatenate(parts)
 
     def label(self, name: str) -> list[object]:
         """(n,) The cells of one column, as the file has them."""
@@ -62,11 +66,28 @@ class Table:
         return f"Table: {printable(self.description)}"
 
 
-def is_query(data: Data) -> bool:
-    """Whether it is a Polars `LazyFrame` or a pyarrow `Dataset`."""
-    return hasattr(type(data), "sink_parquet") or hasattr(type(data), "scanner")
+class _Read(Protocol[P]):
+    """The type of `read`: its own arguments, and then those of `Options`."""
+
+    def __call__(
+        self, path: Data, once: bool = False, client: Any = None, *args: P.args, **options: P.kwargs
+    ) -> Table: ...
 
 
+def _with_keywords_of(options: Callable[P, Options]) -> Callable[[Callable[..., Table]], _Read[P]]:
+    """Spells out a function's `**options`, for type checkers, for `help` and for completion."""
+
+    def decorate(function: Callable[..., Table]) -> _Read[P]:
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        keywords = inspect.signature(options).parameters.values()
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+        return cast(_Read[P], function)
+
+    return decorate
+
+
+@_with_keywords_of(Options)
 def read(path: Data, *, once: bool = False, client: Any = None, **options: Any) -> Table:
     """Opens text, a workbook, Parquet, Arrow, `.npy`, a sparse matrix or a point cloud.
 
@@ -75,7 +96,7 @@ def read(path: Data, *, once: bool = False, client: Any = None, **options: Any) 
             for standard input. Or a frame, to which the options on columns and cells then apply.
         once: Read a pipe as it flows, and keep no copy for a second pass.
         client: A Dask client, whose workers are to read the files.
-        **options: Any of the `Options`, such as `header=False` where there is none.
+        **options: Any of the `Options`, such as `header=False` for a file without column names.
 
     Returns:
         A table that every fit takes, and that reads its rows when they are needed.
@@ -87,24 +108,31 @@ def read(path: Data, *, once: bool = False, client: Any = None, **options: Any) 
         >>> cf.read("examples/penguins.csv").labels
         ('species', 'island', 'sex')
     """
-    if is_query(path):
+    return Table(_open(path, Options(**options), once, client))
+
+
+def is_query(data: Data) -> bool:
+    """Whether the data is a Polars `LazyFrame` or a pyarrow `Dataset`."""
+    return hasattr(type(data), "sink_parquet") or hasattr(type(data), "scanner")
+
+
+def _open(data: Data, options: Options, once: bool, client: Any) -> Source:
+    """The source behind `read`. Polars, narwhals and Dask are imported only where they are used."""
+    if is_query(data):
         from .queries import open_query
 
-        return Table(open_query(path, Options(**options)))
-    if hasattr(path, "columns"):
+        return open_query(data, options)
+    if hasattr(data, "columns"):
         from closefit.sources.frames import FrameSource, Hints, as_frame
 
-        own = Options(**options).among(list(map(str, as_frame(path).columns)))
-        return Table(FrameSource(path, Hints(own.labels, own.numeric, own.syntax())))
-    paths = list(expanded([path] if isinstance(path, str | os.PathLike) else path))
+        options = options.for_columns(list(map(str, as_frame(data).columns)))
+        return FrameSource(data, Hints(options.labels, options.numeric, options.syntax()))
+
+    if isinstance(data, str | os.PathLike):
+        data = [data]
+    paths = list(expanded(data))
     if client is None:
-        return Table(open_files(paths, Options(**options), once=once))
+        return open_files(paths, options, once=once)
     from .cluster import ClusterSource
 
-    return Table(ClusterSource(paths, Options(**options), client))
-
-
-# So that `help` and completion show the options by name.
-*_own, _ = inspect.signature(read).parameters.values()
-_parameters = [*_own, *inspect.signature(Options).parameters.values()]
-vars(read)["__signature__"] = inspect.Signature(_parameters, return_annotation=Table)
+    return ClusterSource(paths, options, client)

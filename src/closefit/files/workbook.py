@@ -1,58 +1,77 @@
-"""Excel and OpenDocument workbooks."""
+"""Reads Excel and OpenDocument workbooks."""
 
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from closefit.errors import ClosefitError, listing, option, refusing
 from closefit.sources.cells import Cell, Record, Syntax
 from .layout import GridReader
-from .options import LARGEST_WORKBOOK, MOST_WORKBOOK_CELLS, Options
+from .options import Options
 
+LARGEST_WORKBOOK = 2**30
+"""Bytes once unpacked. A workbook is read whole, and a small archive can unpack to any size."""
+_MOST_CELLS = 100_000_000
+"""calamine's own limit for a sheet, which its error does not state."""
 _ADVICE = "Save the table as CSV or Parquet, which have no such limit."
+
+_LEAST_ROWS_OF_NUMBERS = 3
+"""A cover sheet may hold a year and a version, but a table has row upon row of numbers."""
+_ROWS_SEARCHED = 200
+"""How far down a sheet to look for them."""
 
 
 def open_workbook(name: str, path: Path, options: Options) -> GridReader:
-    """The reader of the sheet that was asked for, or of the first that has a table."""
+    """The reader of the sheet that was asked for, or else of the first that holds a table."""
     advice = "not a workbook that can be opened ({}). Unpack, unlock or save it again."
     with refusing(advice, CalamineError, zipfile.BadZipFile, NotImplementedError):
         if zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheet, records = _chosen_sheet(workbook, options.sheet)
-            others = len(workbook.sheet_names) - 1
-    account = f'sheet "{sheet}"' + (f" of {others + 1}" if others else "")
-    return GridReader(name, records, options, [account], None)
+            sheets = workbook.sheet_names
+            if options.sheet is None:
+                sheet, records = _first_with_a_table(workbook)
+            else:
+                sheet = _sheet_named(options.sheet, sheets)
+                records = _records(workbook, sheet)
+    phrase = f'sheet "{sheet}"'
+    if len(sheets) > 1:
+        phrase += f" of {len(sheets)}"
+    return GridReader(name, phrase, options, records, separator=None)
 
 
 def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
-        if size > LARGEST_WORKBOOK:
-            raise ClosefitError(
-                f"the workbook unpacks to {size >> 20:,} MB, "
-                f"over the limit of {LARGEST_WORKBOOK >> 20:,} MB. {_ADVICE}"
-            )
+    if size > LARGEST_WORKBOOK:
+        raise ClosefitError(
+            f"the workbook unpacks to {size // 2**20:,} MB, "
+            f"over the limit of {LARGEST_WORKBOOK // 2**20:,} MB. {_ADVICE}"
+        )
 
 
-def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> tuple[str, list[Record]]:
-    names = workbook.sheet_names
-    if wanted is not None:
-        numbered = {str(number): name for number, name in enumerate(names, 1)}
-        name = str(wanted) if str(wanted) in names else numbered.get(str(wanted))
-        if name is None:
-            raise ClosefitError(f"{option('sheet', wanted)} is not among {listing(names)}.")
-        return name, _records(workbook, name)
+def _sheet_named(wanted: str | int, sheets: list[str]) -> str:
+    """The sheet with this name or, failing that, with this number counting from 1."""
+    if str(wanted) in sheets:
+        return str(wanted)
+    for number, sheet in enumerate(sheets, 1):
+        if str(number) == str(wanted):
+            return sheet
+    raise ClosefitError(f"{option('sheet', wanted)} is not among {listing(sheets)}.")
+
+
+def _first_with_a_table(workbook: CalamineWorkbook) -> tuple[str, list[Record]]:
+    """The first visible sheet with rows of numbers, or else the very first, and its records."""
     syntax = Syntax()
     for sheet in workbook.sheets_metadata:
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
             records = _records(workbook, sheet.name)
-            # A cover sheet may hold a year or a version, but not row upon row of numbers.
-            if sum("n" in syntax.kinds(record.cells) for record in records[:200]) > 2:
+            top = records[:_ROWS_SEARCHED]
+            if sum("n" in syntax.kinds(record.cells) for record in top) >= _LEAST_ROWS_OF_NUMBERS:
                 return sheet.name, records
-    return names[0], _records(workbook, names[0])
+    first = workbook.sheet_names[0]
+    return first, _records(workbook, first)
 
 
 def _records(workbook: CalamineWorkbook, name: str) -> list[Record]:
@@ -62,12 +81,14 @@ def _records(workbook: CalamineWorkbook, name: str) -> list[Record]:
         if "limit exceeded" not in str(error):
             raise
         raise ClosefitError(
-            f'the values in "{name}" span more than the limit of {MOST_WORKBOOK_CELLS:,} cells. '
-            + _ADVICE
+            f'the values in "{name}" span more than the limit of {_MOST_CELLS:,} cells. {_ADVICE}'
         ) from None
     rows = sheet.to_python(skip_empty_area=False)
     return [Record(line, list(map(_cell, row))) for line, row in enumerate(rows, 1)]
 
 
-def _cell(value: Any) -> Cell:
-    return float(value) if type(value) in (float, int) else str(value).strip()
+def _cell(value: object) -> Cell:
+    """A number as a float, and all else, with TRUE and FALSE, as text."""
+    if type(value) is float or type(value) is int:
+        return float(value)
+    return str(value).strip()

@@ -1,4 +1,16 @@
-"""Grids of cells, from text or from a workbook, with a table somewhere in them."""
+"""Finds and reads the table in a grid of cells, which comes from text or from a workbook.
+
+    lines           What one line looks like, and what the table's rows look like
+    header          Which line names the columns
+    numeric_names   Whether a first row of numbers, such as wavelengths, is a header
+    finding         The `Layout`: the header, and what each column holds
+    parser          Turns the records below the header into numbers
+    closing         Leaves out closing notes and limits of detection
+    summaries       Leaves out totals, means and the like, with the arithmetic in `tally`
+
+A line's `kinds` has a letter for each cell: n for a number, t for text, g for a mark such as NA,
+and _ for nothing. A column's role is n for numbers, t for labels, or _ while nothing tells.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,110 +24,131 @@ from closefit.sources.roles import EMPTY, kind_of
 from closefit.types import EPSILON
 from ..options import Options
 from ..reader import Reader
-from .finding import Layout, find_layout, is_blank, is_comment
+from .finding import Layout, find_layout
+from .lines import is_blank, is_comment
 from .parser import RowParser
 
-SAMPLE_CELLS = 15_000
-
-
-def sample_of(records: Sequence[Record]) -> Sequence[Record]:
-    """Enough of the first records to tell the layout from."""
-    width = max((len(record.cells) for record in records[:1000]), default=1)
-    return records[: max(SAMPLE_CELLS // max(width, 1), 12 if width > 1000 else 200)]
+_CELLS_SEARCHED = 500
+"""Enough of a line to show that it is more than a title. Lines to transpose can be very long."""
 
 
 class LaidOutReader(Reader):
+    """A reader of a grid, whose columns are those of a `Layout`."""
+
     may_have_codes = True
 
-    def __init__(self, name: str, layout: Layout, options: Options, phrases: list[str]) -> None:
-        self.name, self.layout, self.options, self.phrases = name, layout, options, phrases
+    def __init__(self, name: str, format_phrase: str, options: Options, layout: Layout) -> None:
+        super().__init__(name, format_phrase, options)
         self.named = layout.header.line is not None
-        whole = layout.long_integers
-        self.epsilon = {name: 0.0 if j in whole else EPSILON for j, name in enumerate(layout.names)}
-        self._take_roles(layout)
+        self.epsilon = dict.fromkeys(layout.names, EPSILON)
+        for j in layout.long_integers:
+            self.epsilon[layout.names[j]] = 0.0
+        self._take_layout(layout)
 
-    def _take_roles(self, layout: Layout) -> None:
-        """An empty column with a name is there for a model that needs it, after all others."""
-        titles = layout.header.names or [""] * len(layout.names)
+    def _take_layout(self, layout: Layout) -> None:
+        """An empty column with a name comes last, and is there for a model that needs it."""
         empty = [
-            n for n, t, r in zip(layout.names, titles, layout.roles, strict=True) if t and r == "_"
+            layout.names[j]
+            for j, title in enumerate(layout.header.names)
+            if title and layout.roles[j] == "_"
         ]
-        self.layout, self.guessed = layout, layout.guessed | dict.fromkeys(empty, EMPTY)
-        self.names, self.columns = (*layout.having("nt"), *empty), (*layout.having("n"), *empty)
-
-    def notes(self) -> list[str]:
-        guesses = [p for p in self.layout.account() if p != "header on line 1"]
-        unusual = [p for p in self.phrases if not p.endswith("-separated text")]
-        return [*unusual, *guesses, *self.left_out]
+        self.layout = layout
+        self.names = (*layout.names_with("nt"), *empty)
+        self.columns = (*layout.names_with("n"), *empty)
+        self.guessed = layout.guessed | dict.fromkeys(empty, EMPTY)
 
     def account(self) -> list[str]:
-        return [*self.phrases, *self.options.account(), *self.layout.account(), *self.left_out]
+        layout = self.layout.account()
+        return [self.format_phrase, *self.options.account(), *layout, *self.left_out]
+
+    def notes(self) -> list[str]:
+        phrases = [self.format_phrase, *self.layout.account(), *self.left_out]
+        return [phrase for phrase in phrases if not _goes_without_saying(phrase)]
 
     def settle_empty_columns(self, records: Iterator[Record]) -> None:
-        """Looks further down for the named columns that the sample showed nothing of."""
-        layout, roles = self.layout, list(self.layout.roles)
-        empty = [j for j, role in enumerate(roles) if role == "_"]
-        empty = [j for j in empty if not layout.header.names or layout.header.names[j]]
-        while empty and (record := next(records, None)):
-            if record.line >= layout.header.first_data and len(record.cells) >= len(roles):
-                for j in list(empty):
-                    cell = record.cells[j]
-                    if cell != "" and cell != layout.names[j]:
-                        kind = kind_of([cell], own := layout.syntax.kinds([cell]))
-                        roles[j] = kind if kind != "_" else "t" if own == "t" else roles[j]
-                        if kind != "_":
-                            empty.remove(j)
-        self._take_roles(replace(layout, roles="".join(roles)))
+        """Reads on until each column that was empty at the top shows what it holds."""
+        layout = self.layout
+        roles = list(layout.roles)
+        titles = layout.header.names
+        # Under a header, an empty column without a name is only a spacer.
+        unsettled = [j for j in layout.positions_with("_") if not titles or titles[j]]
+        while unsettled and (record := next(records, None)):
+            if record.line < layout.header.first_data or len(record.cells) < len(roles):
+                continue
+            for j in list(unsettled):
+                cell = record.cells[j]
+                if cell in ("", layout.names[j]):  # the header may be repeated
+                    continue
+                kind = layout.syntax.kinds([cell])
+                role = kind_of([cell], kind)
+                if role != "_":
+                    roles[j] = role
+                    unsettled.remove(j)
+                elif kind == "t":  # such as ND, which is a label unless numbers follow
+                    roles[j] = "t"
+        self._take_layout(replace(layout, roles="".join(roles)))
+
+
+def _goes_without_saying(phrase: str) -> bool:
+    return phrase == "header on line 1" or phrase.endswith("-separated text")
 
 
 class GridReader(LaidOutReader):
-    """A grid that is held in memory."""
+    """A grid that is held in memory. `separator` is that of text, and None for a workbook."""
 
     small = True
 
     def __init__(
         self,
         name: str,
-        records: list[Record],
+        format_phrase: str,
         options: Options,
-        phrases: list[str],
+        records: list[Record],
         separator: str | None,
     ) -> None:
-        records = (
-            [record for record in records if options.has(record.line)] if options.lines else records
-        )
+        if options.lines:
+            records = [record for record in records if options.reads_line(record.line)]
         if options.transpose:
-            records, options = _transposed(records, options), replace(options, skip=0, lines=())
-        self.records, layout = records, find_layout(sample_of(records), options, separator)
-        super().__init__(name, layout, options, phrases)
+            records = _transposed(records, options)
+            options = replace(options, skip=0, lines=())
+        super().__init__(name, format_phrase, options, find_layout(records, options, separator))
+        self.records = records
         self.settle_empty_columns(iter(records))
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        parser = RowParser(self.layout, self.options, columns, labels, whole=True)
+        parser = RowParser(self.layout, self.options, columns, labels, in_one_piece=True)
         block = parser.parse(self.records, last=True)
-        self.left_out = parser.closing.account()
+        self.left_out = parser.left_out()
         yield block
 
 
-def _transposed(records: list[Record], options: Options) -> list[Record]:
-    """The grid turned over, without its titles and notes."""
+def _transposed(records: Sequence[Record], options: Options) -> list[Record]:
+    """The transpose of the grid, without the titles above it and the notes below it."""
     records = [
-        r
-        for r in records
-        if r.line > options.skip and not (is_blank(r.cells) or is_comment(r.cells))
+        record
+        for record in records
+        if record.line > options.skip
+        and not is_blank(record.cells)
+        and not is_comment(record.cells)
     ]
-    wide = [i for i, r in enumerate(records) if sum(cell != "" for cell in r.cells[:500]) > 1]
+    wide = [i for i, record in enumerate(records) if _has_several_cells(record)]
     if not wide:
         return []
     records = records[wide[0] : wide[-1] + 1]
-    width = Counter(len(record.cells) for record in reversed(records)).most_common(1)[0][0]
+
+    widths = Counter(len(record.cells) for record in reversed(records))  # a tie goes to the last
+    ((width, _),) = widths.most_common(1)
     if len(records[0].cells) == width - 1:  # R leaves out the name of its row labels
         records[0] = Record(records[0].line, ["", *records[0].cells])
     for line, cells in records:
         if len(cells) < width or any(cell != "" for cell in cells[width:]):
             raise ClosefitError(
                 f"line {line} has {len(cells)} cells, but others have {width}. "
-                f"Correct it, or pass over it with {options.without(line, line)}."
+                f"Correct it, or pass over it with {options.without_lines(line, line)}."
             )
-    turned = zip_longest(*(record.cells for record in records), fillvalue="")
-    return [Record(number, list(cells)) for number, cells in enumerate(turned, 1)]
+    columns = zip_longest(*(record.cells for record in records), fillvalue="")
+    return [Record(number, list(cells)) for number, cells in enumerate(columns, 1)]
+
+
+def _has_several_cells(record: Record) -> bool:
+    return sum(cell != "" for cell in record.cells[:_CELLS_SEARCHED]) > 1

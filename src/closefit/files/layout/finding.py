@@ -5,23 +5,40 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from closefit.errors import ClosefitError, option
-from closefit.sources.cells import (
-    Cell,
-    Record,
-    Syntax,
-    as_text,
-    find_decimal_mark,
-)
+from closefit.errors import ClosefitError
+from closefit.sources.cells import Cell, Record, Syntax, as_text, find_decimal_mark
 from closefit.sources.roles import SAMPLE_ROWS, guess_labels, kind_of
-from ..options import MOST_COLUMNS, Options
-from .header import UNIT, Header, Line, Shape, find_header, first_row, given_header
+from ..options import Options
+from .header import UNIT, Header, find_header, given_header, no_header
+from .lines import Line, Shape, find_shape, is_blank, is_comment
+
+MOST_COLUMNS = 1_000_000
+"""Bounds the memory that the names and cells of a damaged file can take."""
+
+# The layout is found in Python, a cell at a time, so only the top of the grid is looked at.
+_TOP_CELLS = 15_000
+_WIDTH_FROM_RECORDS = 1000
+_VERY_WIDE = 1000
+LEAST_RECORDS = 12
+"""Room for a header and a few rows, however wide they are."""
+_CELLS_FOR_STYLE = 50
+"""How many of a column's cells are searched for decimals and for long integers."""
+_CELLS_FOR_INTEGERS = 3
+"""A column counts as typed in integers if so many first cells have no decimal mark."""
 
 _MOST_GROUPS = 8
-_RULE = re.compile(r"[-=_~+|:` ]*(?:[-=_~]{3}|```\w*)[-=_~+|: ]*")
+"""Up to so many round values with a unit, such as 5 mg and 10 mg, are groups and not readings."""
+_CODE_SUFFIX = re.compile(r"\d\d|^/\d")
+"""What follows the first number of a date such as 01/03/2024, and is no unit."""
+_FLOAT_DIGITS = np.finfo(np.float64).precision
+
+_LEAST_SERIAL_DATE = 1e4
+"""`guess_labels` takes a fraction for a label only above this, where it can be a date."""
+_SMALL_FRACTION = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,184 +49,215 @@ class Layout:
     header: Header
     names: tuple[str, ...]
     roles: str
-    """A letter per column: n for numbers, t for labels, _ for nothing."""
+    """A letter for each column: n for numbers, t for labels, _ for nothing."""
     fractional: frozenset[int]
     """Columns with decimals, in which a lone 1,234 is more likely a slip than a grouping."""
     long_integers: frozenset[int]
     """Columns of whole numbers with more digits than float64 has."""
     units: dict[int, str]
-    """The unit that is typed after each number of a column, where one is."""
-    solid: int
-    """The first line that is plainly a row."""
+    """The unit that is typed after each number, for the columns that have one."""
+    first_sure_row: int
+    """The number of the first line that is plainly a row, or 0 if none is."""
     guessed: dict[str, str]
-    """The columns of numbers that seem to be no measurements."""
+    """The numeric columns that seem not to be measurements, and what each seems to be."""
 
-    def having(self, roles: str) -> tuple[str, ...]:
-        """The names of the columns with any of these roles."""
-        return tuple(
-            name for name, role in zip(self.names, self.roles, strict=True) if role in roles
-        )
+    def positions_with(self, roles: str) -> list[int]:
+        """The positions of the columns that have any of these roles."""
+        return [j for j, role in enumerate(self.roles) if role in roles]
 
-    def positions(self, names: Sequence[str]) -> list[int]:
+    def names_with(self, roles: str) -> tuple[str, ...]:
+        """The names of the columns that have any of these roles."""
+        return tuple(self.names[j] for j in self.positions_with(roles))
+
+    def positions_of(self, names: Sequence[str]) -> list[int]:
         position = {name: j for j, name in enumerate(self.names)}
         return [position[name] for name in names]
 
+    def caption_positions(self) -> list[int]:
+        """Where a row can say what it is, as with Total: in its first cell, or in any label."""
+        return sorted({0, *self.positions_with("t")})
+
     def number(self, cells: Sequence[Cell], j: int) -> float | None:
-        """What `Syntax.number` makes of a row's cell, less the column's unit."""
+        """A row's value in a column, without the unit: NaN if it is missing, and None for text."""
         cell = cells[j]
         if j in self.units and isinstance(cell, str):
             cell = cell.removesuffix(self.units[j]).rstrip() or cell
         return self.syntax.number(cell)
 
     def account(self) -> list[str]:
-        line, first = self.header.line, self.header.first_data
-        phrases = ["decimal commas"] if self.syntax.decimal == "," else []
-        phrases.append(f"header on line {line}" if line else "no header")
-        if first > (line or 0) + 1:
-            phrases.append(f"data from line {first}")
+        """Phrases that say how the table is laid out."""
+        phrases = []
+        if self.syntax.decimal == ",":
+            phrases.append("decimal commas")
+        header = self.header
+        phrases.append(f"header on line {header.line}" if header.line else "no header")
+        if header.first_data > (header.line or 0) + 1:
+            phrases.append(f"data from line {header.first_data}")
         return phrases
 
 
-def is_blank(cells: Sequence[Cell]) -> bool:
-    """Whether a record holds nothing, or only a ruled line."""
-    first = next((cell for cell in cells if cell != ""), None)
-    if first is None:
-        return True
-    ruled = isinstance(first, str) and first[0] in "-=_~+|:`"
-    return ruled and all(not c or (isinstance(c, str) and _RULE.fullmatch(c)) for c in cells)
+class _Column(NamedTuple):
+    """A column's cells in the rows at the top of the table, and their kinds."""
 
-
-def is_comment(cells: Sequence[Cell]) -> bool:
-    """Whether a record starts as a comment does. A label such as #12 is not one."""
-    first = cells[0]
-    return isinstance(first, str) and bool(
-        re.match(r"//|%(?!\w)|#(?!\d|N/A|N[AV]$|.*[!?]$)", first)
-    )
+    cells: list[Cell]
+    kinds: str
 
 
 def distinct_names(given: Sequence[str]) -> tuple[str, ...]:
-    """Names with x1, x2, … for the missing and _2, _3, … after the repeated."""
+    """Names with x1, x2, … in place of the missing ones, and _2, _3, … after the repeated ones."""
     tidy = [unicodedata.normalize("NFC", " ".join(name.split())) for name in given]
-    taken, names, uses = set(tidy), dict[str, None](), Counter[str]()
-    for j, name in enumerate(tidy, 1):
-        stem = name or f"x{j}"
-        candidate = stem
-        while candidate in names or (candidate != name and candidate in taken):
-            uses[stem] += 1
-            candidate = f"{stem}_{uses[stem] + 1}"
+    reserved = set(tidy)
+    names: dict[str, None] = {}  # a set that keeps its order
+    repeats: Counter[str] = Counter()
+    for number, name in enumerate(tidy, 1):
+        candidate = stem = name or f"x{number}"
+        while candidate in names or (candidate != name and candidate in reserved):
+            repeats[stem] += 1
+            candidate = f"{stem}_{repeats[stem] + 1}"
         names[candidate] = None
     return tuple(names)
 
 
 def find_layout(records: Sequence[Record], options: Options, separator: str | None) -> Layout:
-    records = [r for r in records if r.line > options.skip and not is_blank(r.cells)]
-    if not records:
-        raise ClosefitError("there is nothing in it. Check the export that wrote it.")
-    if (widest := max(len(record.cells) for record in records)) > MOST_COLUMNS:
-        raise ClosefitError(f"a row has {widest:,} columns, over the limit of {MOST_COLUMNS:,}.")
-    syntax = options.syntax("." if options.decimal else find_decimal_mark(records, separator))
-    lines = [Line(n, cells, syntax.kinds(cells), is_comment(cells)) for n, cells in records]
-    given = 0 if isinstance(options.header, bool | None) else options.header
-
-    shape = _shape([line for line in lines if line.number > given], separator in (" ", "  "))
-    if options.header is True:
-        given = next((line for line in lines if shape.names_in(line)), lines[0]).number
-    if given:
-        header = given_header(lines, shape, given)
-    elif options.header is None:
-        header = find_header(lines, shape, syntax)
-    else:
-        header = Header(None, [], lines[first_row(lines, shape)].number)
-
-    body = [x for x in lines if x.number >= header.first_data and shape.fits(x) and _is_row(x)]
+    """The layout that the first of these records show. `separator` is None for a workbook."""
+    records = _filled_top(records, options)
+    syntax = options.syntax(options.decimal or find_decimal_mark(records, separator))
+    lines = [Line(line, cells, syntax.kinds(cells), is_comment(cells)) for line, cells in records]
+    spaced = separator in (" ", "  ")
+    shape, header = _shape_and_header(lines, options.header, syntax, spaced)
     names = distinct_names(header.names or [""] * shape.width)
-    options = options.among(names)
-    columns = [[line.cells[j] for line in body] for j in range(shape.width)]
-    kinds = ["".join(line.kinds[j] for line in body) for j in range(shape.width)]
-    roles = list(map(kind_of, columns, kinds))
-    texts = (j for j, role in enumerate(roles) if role == "t" or "n" not in kinds[j])
-    units = {j: unit for j in texts if (unit := _unit_of(columns[j], syntax))}
-    roles = ["n" if j in units else role for j, role in enumerate(roles)]
-    forced = dict.fromkeys(options.numeric, "n") | dict.fromkeys(options.labels, "t")
-    roles = [forced.get(name, role) for name, role in zip(names, roles, strict=True)]
+
+    rows = [
+        line
+        for line in lines
+        if line.number >= header.first_data and shape.fits(line) and line.is_evidence()
+    ]
+    columns = [
+        _Column([row.cells[j] for row in rows], "".join(row.kinds[j] for row in rows))
+        for j in range(shape.width)
+    ]
+    roles, units = _roles_and_units(columns, syntax)
+
+    options = options.for_columns(names)
+    given_roles = dict.fromkeys(options.numeric, "n") | dict.fromkeys(options.labels, "t")
+    roles = [given_roles.get(name, role) for name, role in zip(names, roles, strict=True)]
     numeric = [j for j, role in enumerate(roles) if role == "n"]
-    titles = [header.names[j] if header.names else None for j in numeric]
-    guessed = _guessed(titles, [columns[j][:SAMPLE_ROWS] for j in numeric], syntax)
+    guessed = _guess_labels(columns, numeric, header, syntax)
+
+    fractional = []
+    if not options.decimal:
+        fractional = [j for j, column in enumerate(columns) if _is_fractional(column, syntax)]
     return Layout(
         syntax=syntax,
         header=header,
         names=names,
         roles="".join(roles),
-        fractional=frozenset() if options.decimal else _fractional(columns, syntax),
-        long_integers=frozenset(j for j, cells in enumerate(columns) if _has_long_integers(cells)),
+        fractional=frozenset(fractional),
+        long_integers=frozenset(j for j, each in enumerate(columns) if _has_long_integers(each)),
         units=units,
-        solid=next((line.number for line in body if shape.is_solid(line)), 0),
-        guessed={n: why for i, why in guessed.items() if (n := names[numeric[i]]) not in forced},
+        first_sure_row=next((row.number for row in rows if shape.is_sure_row(row)), 0),
+        guessed={names[j]: role for j, role in guessed.items() if names[j] not in given_roles},
     )
 
 
-def _is_row(line: Line) -> bool:
-    """Whether a line below the header counts as evidence of what the columns hold."""
-    return "n" in line.kinds and not (line.comment and 2 * line.kinds.count("n") < len(line.kinds))
+def _filled_top(records: Sequence[Record], options: Options) -> list[Record]:
+    """Enough of the first records to tell the layout from, less the blank and skipped ones."""
+    width = max([1, *(len(record.cells) for record in records[:_WIDTH_FROM_RECORDS])])
+    least = LEAST_RECORDS if width > _VERY_WIDE else SAMPLE_ROWS
+    top = records[: max(_TOP_CELLS // width, least)]
+    filled = [record for record in top if record.line > options.skip and not is_blank(record.cells)]
+    if not filled:
+        raise ClosefitError("there is nothing in it. Check the export that wrote it.")
+    widest = max(len(record.cells) for record in filled)
+    if widest > MOST_COLUMNS:
+        raise ClosefitError(f"a row has {widest:,} columns, over the limit of {MOST_COLUMNS:,}.")
+    return filled
 
 
-def _shape(lines: Sequence[Line], spaced: bool) -> Shape:
-    """The width that most numbers are found in, and the columns that mostly hold them."""
-    rows = [line for line in lines if _is_row(line)]
-    if not rows:
-        raise ClosefitError(
-            "there is no row of numbers in it. If there should be, "
-            f"set {option('sep', '…')}, {option('decimal', '…')} or {option('skip', '…')}."
-        )
-    votes: Counter[int] = Counter()
-    for line in rows:
-        votes[len(line.kinds)] += line.kinds.count("n")
-    width = votes.most_common(1)[0][0]
-    rows = [line for line in rows if len(line.kinds) == width]
-    used = max(len(line.kinds.rstrip("_")) for line in lines if len(line.kinds) <= width)
-    if any(len(line.kinds) == used and line.kinds.count("t") > 1 for line in lines[:50]):
-        width = used  # only the rows end in a separator
-    elif all(line.kinds[used:].strip("_") == "" for line in lines):
-        width = used
-    rows = rows[len(rows) // 2 :] if len(rows) > 3 else rows  # clear of titles that hold numbers
-    columns = zip(*(line.kinds[:width] for line in rows), strict=True)
-    numeric = [j for j, k in enumerate(columns) if k.count("n") >= max(k.count("t"), 1)]
-    return Shape(width, numeric, spaced)
+def _shape_and_header(
+    lines: list[Line], given: int | None, syntax: Syntax, spaced: bool
+) -> tuple[Shape, Header]:
+    """`given` is the header's line, True for the first that fits, False for none, None to guess."""
+    if given and given is not True:
+        shape = find_shape([line for line in lines if line.number > given], spaced)
+        return shape, given_header(lines, shape, given)
+    shape = find_shape(lines, spaced)
+    if given is None:
+        return shape, find_header(lines, shape, syntax)
+    if given:
+        first = next((line for line in lines if shape.names_in(line)), lines[0])
+        return shape, given_header(lines, shape, first.number)
+    return shape, no_header(lines, shape)
 
 
-def _guessed(titles: list[str | None], columns: list[list[Cell]], syntax: Syntax) -> dict[int, str]:
-    """`guess_labels` for cells. A column that starts with a small fraction need not be read."""
-    head, integer = np.full((len(columns[0]) if columns else 0, len(columns)), 0.5), []
-    for j, cells in enumerate(columns):
-        first = syntax.number(cells[0]) if cells else None
-        if not (first and first % 1 > 0 and first < 1e4):
-            head[:, j] = np.array(list(map(syntax.number, cells)), float)
-        integer.append(not any(isinstance(c, str) and syntax.decimal in c for c in cells[:3]))
-    return guess_labels(titles, head, np.array(integer))
+def _roles_and_units(columns: list[_Column], syntax: Syntax) -> tuple[list[str], dict[int, str]]:
+    """Each column's role, and the units of the columns whose text is a number with a unit."""
+    roles = [kind_of(column.cells, column.kinds) for column in columns]
+    units = {}
+    for j, column in enumerate(columns):
+        if roles[j] == "t" or "n" not in column.kinds:
+            unit = _unit_of(column, syntax)
+            if unit:
+                units[j] = unit
+                roles[j] = "n"
+    return roles, units
 
 
-def _unit_of(cells: list[Cell], syntax: Syntax) -> str | None:
-    """The one unit in cells such as 39.1 mm. A few round values, as of doses, are groups."""
-    texts = {as_text(cell) for cell in cells if syntax.kinds([cell]) == "t"}
-    measured = 2 * len(texts) > len(cells) and all(syntax.decimal in text for text in texts)
-    if not texts or (len(texts) <= _MOST_GROUPS and not measured):
+def _unit_of(column: _Column, syntax: Syntax) -> str | None:
+    """The one unit that follows every number in a column of cells such as 39.1 mm."""
+    cells = zip(column.cells, column.kinds, strict=True)
+    texts = {as_text(cell) for cell, kind in cells if kind == "t"}
+    if not texts:
         return None
+    mostly_distinct = len(texts) > len(column.cells) / 2
+    are_readings = mostly_distinct and all(syntax.decimal in text for text in texts)
+    if len(texts) <= _MOST_GROUPS and not are_readings:
+        return None
+
     unit = min(texts).lstrip("+-0123456789., ")
-    numbers = [text.removesuffix(unit).rstrip() for text in texts]
-    is_plain = all(map(syntax.plain.fullmatch, numbers))
-    # Such as the seat 12A, or the date 01/03/2024.
-    is_code = all(text.isalnum() for text in texts) or re.search(r"\d\d|^/\d", unit)
-    return unit if is_plain and not is_code and UNIT.fullmatch(unit) else None
+    are_codes = all(text.isalnum() for text in texts)  # such as the seat 12A
+    if are_codes or _CODE_SUFFIX.search(unit) or not UNIT.fullmatch(unit):
+        return None
+    if all(syntax.plain.fullmatch(text.removesuffix(unit).rstrip()) for text in texts):
+        return unit
+    return None
 
 
-def _fractional(columns: list[list[Cell]], syntax: Syntax) -> frozenset[int]:
-    return frozenset(
-        j
-        for j, cells in enumerate(columns)
-        if any(isinstance(c, str) and syntax.decimal in c for c in cells[:50])
-        and not any(syntax.other_mark in str(c) and syntax.decimal in str(c) for c in cells)
+def _guess_labels(
+    columns: list[_Column], numeric: list[int], header: Header, syntax: Syntax
+) -> dict[int, str]:
+    """The numeric columns that seem to be ids, counters or times, by position, and which."""
+    titles = [header.names[j] if header.names else None for j in numeric]
+    height = min(len(columns[0].cells), SAMPLE_ROWS)
+    head = np.full((height, len(numeric)), _SMALL_FRACTION)
+    integer = np.empty(len(numeric), bool)
+    for i, j in enumerate(numeric):
+        cells = columns[j].cells[:height]
+        # A column that starts with a small fraction is a measurement, and need not be parsed.
+        if cells and not _is_small_fraction(syntax.number(cells[0])):
+            head[:, i] = np.array(list(map(syntax.number, cells)), float)
+        integer[i] = not _has_decimal_mark(cells[:_CELLS_FOR_INTEGERS], syntax)
+    return {numeric[i]: role for i, role in guess_labels(titles, head, integer).items()}
+
+
+def _is_small_fraction(value: float | None) -> bool:
+    return value is not None and value % 1 > 0 and value < _LEAST_SERIAL_DATE
+
+
+def _has_decimal_mark(cells: list[Cell], syntax: Syntax) -> bool:
+    return any(isinstance(cell, str) and syntax.decimal in cell for cell in cells)
+
+
+def _is_fractional(column: _Column, syntax: Syntax) -> bool:
+    """Whether a column has decimals, and no cell such as 1,234.5 shows that it groups digits."""
+    if not _has_decimal_mark(column.cells[:_CELLS_FOR_STYLE], syntax):
+        return False
+    texts = map(str, column.cells)
+    return not any(syntax.other_mark in text and syntax.decimal in text for text in texts)
+
+
+def _has_long_integers(column: _Column) -> bool:
+    return any(
+        isinstance(cell, str) and len(cell) > _FLOAT_DIGITS and cell.lstrip("-").isdecimal()
+        for cell in column.cells[:_CELLS_FOR_STYLE]
     )
-
-
-def _has_long_integers(cells: list[Cell]) -> bool:
-    return any(isinstance(c, str) and len(c) > 15 and c.lstrip("-").isdecimal() for c in cells[:50])

@@ -1,14 +1,14 @@
-"""Tells the column names from titles above them, units below them and data."""
+"""Tells the column names from the titles above them, the units below them, and the data."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-import numpy as np
-
 from closefit.errors import ClosefitError, option
 from closefit.sources.cells import Cell, Syntax, as_text, is_below_limit
+from .lines import Line, Shape, is_mostly_filled
+from .numeric_names import are_names
 
 UNIT = re.compile(
     r"[\[(].*[\])]|.{0,10}[/%‰°µμ^²³·].{0,10}|-|units?|"
@@ -16,247 +16,203 @@ UNIT = re.compile(
     r"pp[mbt]|min|h|hr|sec|days?|years?|deg ?[CF]?|rad|K|C|F|ft|in|lb|psi|rpm|counts?|cps|"
     r"a\.u\.|.*\^.*|deg\w+|(?i:volts?|amps?|watts?|met(?:er|re)s?|kelvin|celsius|percent|unitless)"
 )
-_KIND = re.compile(
+_VALUE_TYPE = re.compile(
     r"(?i)\d+[sdn]|avg|smp|min|max|tot|std|mean|(int|float)(eger|\d*)|double|numeric|string|TS|RN"
 )
 """How a logger got a column's values, or what type they have."""
-_ABOUT = re.compile(r"(?i)method|technique|instrument|description|mode|type")
+_DESCRIPTION = re.compile(r"(?i)method|technique|instrument|description|mode|type")
 """The caption of a line that says something about each column, and does not name it."""
+_STARTS_AS_A_NUMBER = re.compile(r"[<>≤≥~]?[-+]?\.?\d|$")
 
-
-class Line(NamedTuple):
-    """A record with its cells' kinds, and how it sits in the table's columns."""
-
-    number: int
-    cells: list[Cell]
-    kinds: str
-    comment: bool
+_MOST_HEADER_LINES = 5
+"""Room for groups, names, descriptions, units and types."""
 
 
 class Header(NamedTuple):
-    """The names, if there are any, and where the data starts."""
+    """The column names and their line, if there are any, and the line where the data starts."""
 
     line: int | None
     names: list[str]
     first_data: int
 
 
-class Shape(NamedTuple):
-    """What the rows of the table look like."""
+class _Candidate(NamedTuple):
+    """A line that could name the columns."""
 
-    width: int
-    numeric: list[int]
-    spaced: bool
-    """Whether spaces separate the cells, so that any prose has several."""
-
-    def fits(self, line: Line) -> bool:
-        return len(line.kinds.rstrip("_")) <= self.width <= len(line.kinds)
-
-    def numbers_in(self, line: Line) -> str:
-        """The kinds of a line's cells in the numeric columns."""
-        kinds = line.kinds.ljust(self.width, "_")
-        return "".join(kinds[j] for j in self.numeric)
-
-    def is_solid(self, line: Line) -> bool:
-        """Whether a line is mostly numbers, with no text where numbers belong."""
-        kinds = self.numbers_in(line)
-        filled = len(kinds) - kinds.count("_")
-        if line.comment or not self.fits(line) or "t" in kinds:
-            return False
-        return "n" in kinds and 2 * filled > len(kinds)
-
-    def names_in(self, line: Line) -> list[str] | None:
-        """A line's cells as the names of the columns, if it has enough of them."""
-        names = list(map(as_text, line.cells))
-        if line.comment:
-            names[0] = names[0].lstrip("#% ")
-        if self.spaced and (not names[0] or (len(names) == self.width + 1 and names[0][-1] == ":")):
-            names = names[1:]
-        if len(names) == self.width - 1 and 0 not in self.numeric:
-            names.insert(0, "")  # R leaves out the name of its row labels
-        if len(names) < self.width or any(names[self.width :]):
-            return None
-        named, needed = sum(bool(names[j]) for j in self.numeric), len(self.numeric)
-        enough = named >= (needed if names[0] else needed - 1) or 3 * named > 2 * needed
-        return names[: self.width] if named and enough else None
+    line: Line
+    names: list[str]
 
 
 def find_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
-    """Walks up from the first solid row to the nearest line of words."""
-    solid = next((i for i, line in enumerate(lines) if shape.is_solid(line)), None)
-    if solid is None:
-        solid = next(i for i, line in reversed(list(enumerate(lines))) if "n" in line.kinds)
-    top = solid
+    """Walks up from the first sure row to the nearest line of words."""
+    sure = _first_sure_row(lines, shape)
+    if sure is None:
+        sure = max(i for i, line in enumerate(lines) if line.numbers)
+    top = sure
     while top and (lines[top - 1].comment or not _is_words(lines[top - 1], shape)):
         top -= 1
+
+    if top > 1 and _is_mistyped_row(lines[top - 1], shape):
+        names = shape.names_in(lines[top - 2])
+        if names:
+            return Header(lines[top - 2].number, names, lines[top - 1].number)
     if top:
-        above = lines[top - 1]
-        names = shape.names_in(lines[top - 2]) if top > 1 else None
-        if names and _is_mistyped(above, shape):
-            return Header(lines[top - 2].number, names, above.number)
-        after_units = top + (top < solid and _is_units(lines[top]))
-        if header := _among(lines[:top], shape, lines[after_units].number):
+        header = _header_ending(lines[:top], shape, _data_from(lines, top, sure))
+        if header:
             return header
-    return _without_words(lines, solid, shape, syntax)
+    return _header_without_words(lines, sure, shape, syntax)
 
 
 def given_header(lines: Sequence[Line], shape: Shape, number: int) -> Header:
+    """The header on the line that the user named. Lines of words below it are skipped."""
     at = next((i for i, line in enumerate(lines) if line.number == number), None)
     if at is None:
         raise ClosefitError(f"{option('header', number)} names an empty line. Lines count from 1.")
     names = shape.names_in(lines[at]) or list(map(as_text, lines[at].cells))
     if any(names[shape.width :]):
         raise _miscounted(lines[at], shape)
-    below = at + 1
-    while (
-        below < len(lines)
-        and _is_words(lines[below], shape)
-        and not _is_mistyped(lines[below], shape)
-    ):
-        below += 1
-    first_data = lines[below].number if below < len(lines) else lines[-1].number + 1
-    return Header(number, (names + [""] * shape.width)[: shape.width], first_data)
+    names = (names + [""] * shape.width)[: shape.width]
+    for line in lines[at + 1 :]:
+        if not _is_words(line, shape) or _is_mistyped_row(line, shape):
+            return Header(number, names, line.number)
+    return Header(number, names, lines[-1].number + 1)
 
 
-def first_row(lines: Sequence[Line], shape: Shape) -> int:
-    """The index of the first row of data in a table without a header."""
-    top = next((i for i, line in enumerate(lines) if shape.is_solid(line)), 0)
+def no_header(lines: Sequence[Line], shape: Shape) -> Header:
+    """Where the data starts in a table that has no column names."""
+    return Header(None, [], lines[_first_row(lines, shape)].number)
+
+
+def _first_sure_row(lines: Sequence[Line], shape: Shape) -> int | None:
+    return next((i for i, line in enumerate(lines) if shape.is_sure_row(line)), None)
+
+
+def _first_row(lines: Sequence[Line], shape: Shape) -> int:
+    """The index of the first line that may be data, in a table without a header."""
+    top = _first_sure_row(lines, shape) or 0
     while top and _may_be_data(lines[top - 1], shape):
         top -= 1
     return top
 
 
-def _among(lines: Sequence[Line], shape: Shape, first_data: int) -> Header | None:
-    """The names in a header that ends these lines. They win over groups, units and kinds."""
+def _data_from(lines: Sequence[Line], at: int, sure: int) -> int:
+    """The number of the line at an index, or of the next if it holds units above the sure row."""
+    if at < sure and _is_units(lines[at]):
+        at += 1
+    return lines[at].number
 
-    def belongs(line: Line) -> bool:
-        full = shape.names_in(line) is not None or (shape.fits(line) and not line.comment)
-        return full and line.comment == lines[-1].comment and "n" not in shape.numbers_in(line)
 
-    def are_distinct(names: list[str]) -> bool:
-        own = [names[j] for j in shape.numeric if names[j]]
-        return len(set(own)) == len(own)
-
-    run = [lines[-1], *takewhile(belongs, lines[-2:-6:-1])]
-    named = [(line, names) for line in run if (names := shape.names_in(line))]
-    if not named or not (named[0][0] is run[0] or _is_units(run[0])):
+def _header_ending(lines: Sequence[Line], shape: Shape, first_data: int) -> Header | None:
+    """The header that ends with the last of these lines, if they end in one."""
+    upwards = _header_lines(lines, shape)
+    candidates = [_Candidate(line, names) for line in upwards if (names := shape.names_in(line))]
+    lowest = upwards[0]
+    if not candidates or not (candidates[0].line is lowest or _is_units(lowest)):
         return None
-    named = [pair for pair in named if not _ABOUT.fullmatch(pair[1][0])] or named
-    worded = [(line, names) for line, names in named if not _is_units(line)] or [named[:2][-1]]
-    full = (pair for pair in worded if pair is worded[0] or all(pair[1][j] for j in shape.numeric))
-    line, names = next((pair for pair in full if are_distinct(pair[1])), worded[0])
-    above = run[run.index(line) + 1 :]
-    if above and not are_distinct(names):  # a merged cell names the group of the columns below it
-        cells = list(map(as_text, above[0].cells))
-        groups: Iterator[str] = accumulate(cells, lambda last, cell: cell or last)
-        names = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=False)]
+    line, names = _best_names(candidates, shape)
+    above = upwards[upwards.index(line) + 1 :]
+    if above and not _are_distinct(names, shape):
+        names = _with_groups(names, above[0])
     return Header(line.number, names, first_data)
 
 
+def _header_lines(lines: Sequence[Line], shape: Shape) -> list[Line]:
+    """The last line, and those above it that may belong to the same header, from the bottom up."""
+    lowest, *above = reversed(lines[-_MOST_HEADER_LINES:])
+
+    def belongs(line: Line) -> bool:
+        if line.comment != lowest.comment or "n" in shape.numeric_kinds(line):
+            return False
+        return shape.names_in(line) is not None or (shape.fits(line) and not line.comment)
+
+    return [lowest, *takewhile(belongs, above)]
+
+
+def _best_names(upwards: list[_Candidate], shape: Shape) -> _Candidate:
+    """The lowest line of distinct names that holds neither descriptions nor units."""
+    upwards = [each for each in upwards if not _DESCRIPTION.fullmatch(each.names[0])] or upwards
+    worded = [each for each in upwards if not _is_units(each.line)]
+    if not worded:  # names such as m and s look like units too, and stand above the real ones
+        return upwards[min(1, len(upwards) - 1)]
+    lowest, *higher = worded
+    complete = [each for each in higher if all(each.names[j] for j in shape.numeric)]
+    return next((each for each in [lowest, *complete] if _are_distinct(each.names, shape)), lowest)
+
+
+def _are_distinct(names: list[str], shape: Shape) -> bool:
+    given = [names[j] for j in shape.numeric if names[j]]
+    return len(set(given)) == len(given)
+
+
+def _with_groups(names: list[str], above: Line) -> list[str]:
+    """Each name after its group. A merged cell is empty but for its first column."""
+    cells = list(map(as_text, above.cells))
+    groups: Iterator[str] = accumulate(cells, lambda last, cell: cell or last)
+    return [f"{group} {name}".strip() for group, name in zip(groups, names, strict=False)]
+
+
+def _header_without_words(lines: Sequence[Line], sure: int, shape: Shape, syntax: Syntax) -> Header:
+    """The header where no line of words fits: it is made of numbers, in a comment, or absent."""
+    top = min(_first_row(lines, shape), sure)
+    for at in range(top, sure + 1):
+        line = lines[at]
+        names = shape.names_in(line)
+        if names and shape.fits(line) and are_names(line, lines[at + 1 :], shape, syntax):
+            return Header(line.number, names, _data_from(lines, at + 1, sure))
+
+    first_data = lines[top].number
+    if top:
+        above = lines[top - 1]
+        if above.comment and not above.numbers:
+            header = _header_ending(lines[:top], shape, first_data)
+            if header:
+                return header
+        if above.words > 1 and not (above.comment or shape.spaced or shape.fits(above)):
+            raise _miscounted(above, shape)
+    return Header(None, [], first_data)
+
+
 def _is_words(line: Line, shape: Shape) -> bool:
-    """Whether the numeric columns hold more words than numbers, as names and titles do."""
+    """Whether a line is text where the table has numbers, as names and titles are."""
     if not shape.fits(line):
-        return line.kinds.count("t") > 2 * line.kinds.count("n")
-    kinds = shape.numbers_in(line)
+        return line.words > 2 * line.numbers
+    kinds = shape.numeric_kinds(line)
     return "t" in kinds and "n" not in kinds
 
 
-def _is_mistyped(line: Line, shape: Shape) -> bool:
-    """Whether a line that holds no number is a row all the same, such as <0.1,<0.2."""
+def _is_mistyped_row(line: Line, shape: Shape) -> bool:
+    """Whether a line that holds no number was meant as a row, such as <0.1,<0.2 or 1.5m,2kg."""
     cells = [line.cells[j] for j in shape.numeric] if shape.fits(line) else line.cells
-    numeric = (re.match(r"[<>≤≥~]?[-+]?\.?\d|$", as_text(c)) or is_below_limit(c) for c in cells)
-    return all(numeric) and not _is_units(line)
+    return all(map(_is_meant_as_a_number, cells)) and not _is_units(line)
+
+
+def _is_meant_as_a_number(cell: Cell) -> bool:
+    return bool(_STARTS_AS_A_NUMBER.match(as_text(cell))) or is_below_limit(cell)
 
 
 def _is_units(line: Line) -> bool:
-    """Whether most of a line's cells are units, or kinds of value."""
-    cells = [text for cell in line.cells if (text := as_text(cell).lstrip("# "))]
-    units = sum(bool(UNIT.fullmatch(cell) or _KIND.fullmatch(cell)) for cell in cells)
-    return "n" not in line.kinds and 2 * units > len(cells)
+    """Whether a line has no number, and most of its cells are units or types of value."""
+    if line.numbers:
+        return False
+    texts = [as_text(cell).lstrip("# ") for cell in line.cells]
+    filled = [text for text in texts if text]
+    units = [text for text in filled if UNIT.fullmatch(text) or _VALUE_TYPE.fullmatch(text)]
+    return len(units) > len(filled) / 2
 
 
 def _may_be_data(line: Line, shape: Shape) -> bool:
-    """Such a line is read as data and, if it is faulty, refused: it is never skipped."""
+    """Whether a line is too like a row to skip. If it is faulty, the parser will refuse it."""
     if line.comment:
         return False
     if shape.fits(line):
-        kinds = shape.numbers_in(line)
-        return "t" not in kinds or ("n" in kinds and 2 * kinds.count("_") < len(kinds))
-    numbers = line.kinds.count("n")
-    return numbers > max(line.kinds.count("t"), 1)  # a lone number is a count of the rows
-
-
-def _without_words(lines: Sequence[Line], solid: int, shape: Shape, syntax: Syntax) -> Header:
-    """The header where no line of words fits: in a comment, made of numbers, or absent."""
-    top = min(first_row(lines, shape), solid)
-    for at in range(top, solid + 1):
-        line, names = lines[at], shape.names_in(lines[at])
-        if names and shape.fits(line) and _names_by_number(line, lines[at + 1 :], shape, syntax):
-            below = at + 1 + (at + 1 < solid and _is_units(lines[at + 1]))
-            return Header(line.number, names, lines[below].number)
-    if top:
-        above = lines[top - 1]
-        worded = above.comment and "n" not in above.kinds
-        if worded and (header := _among(lines[:top], shape, lines[top].number)):
-            return header
-        if not (above.comment or shape.spaced or shape.fits(above)) and above.kinds.count("t") > 1:
-            raise _miscounted(above, shape)
-    return Header(None, [], lines[top].number)
-
-
-def _names_by_number(line: Line, below: Sequence[Line], shape: Shape, syntax: Syntax) -> bool:
-    """Whether a first row with numbers in it names the columns, as wavelengths and years do."""
-    below = [row for row in below[:200] if shape.is_solid(row)]
-    kinds = shape.numbers_in(line)
-    at = [j for j, kind in zip(shape.numeric, kinds, strict=True) if kind == "n"]
-    if not below or not at:
-        return False
-    if kinds.count("t") > kinds.count("n"):
-        return True
-    values = np.array([syntax.number(line.cells[j]) for j in at], dtype=float)
-    rows = np.array([[syntax.number(row.cells[j]) for j in at] for row in below], dtype=float)
-    steps = np.diff(values)
-    if not ((steps > 0).all() or (steps < 0).all()):
-        return False
-    # Each number against the range of its column below, widened by that range on both sides.
-    low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
-    apart = np.mean((values < 2 * low - high) | (values > 2 * high - low)) > 0.5
-    even = len(at) > 2 and np.abs(steps).max() <= 1.2 * np.abs(steps).min()
-    corner_is_free = line.kinds[0] == "_" and all(row.kinds[0] != "_" for row in below)
-    counting = len(at) > 1 and (steps == 1).all()  # years, or the numbers that pandas gives
-    # A first point may lie apart too, but it has the size of the others, and any digits.
-    sizes = np.abs(values) / np.maximum(np.abs(low + high) / 2, 1e-300)
-    alike = ((sizes > 0.5) & (sizes < 2)).all() and (
-        not even or np.ptp(values) > 0.3 * np.abs(values).max()
-    )
-    if not counting and (alike or (len(at) < 5 and not even and (values % 1).any())):
-        return False
-    if corner_is_free or "t" in kinds:
-        return bool(apart or even or counting)
-    if counting and apart and len(below) > 1 and 1800 < values[0] < 2200:
-        return True
-
-    row_steps = np.diff(rows) * np.sign(steps[:1])
-    if len(at) < 3 or np.all(np.ptp(row_steps, axis=1) <= 0.2 * np.abs(row_steps).min(axis=1)):
-        return False
-    whole = (values % 1 == 0).all() and np.mean(rows % 1 > 0) > 0.5
-    # A round first point, such as 100, 200, 300, is neither a narrow band nor far above the rest.
-    band = np.ptp(values) < 0.3 * np.abs(values).max() or (sizes > 20).all()
-    if apart and len(below) > 2 and (len(at) > 4 or (even and whole and band)):
-        return True
-    if even and whole and values[0] == 0 and steps[0] == 1:  # pandas numbers its columns so
-        return True
-    if (even and len(at) > 4) or (apart and len(below) > 4 and (even or whole)):
-        raise ClosefitError(
-            f"line {line.number} may be data, or a header made of numbers. "
-            f"Say which with {option('header', line.number)} or {option('header', False)}."
-        )
-    return False
+        kinds = shape.numeric_kinds(line)
+        return "t" not in kinds or ("n" in kinds and is_mostly_filled(kinds))
+    return line.numbers > max(line.words, 1)  # a lone number is a count of the rows
 
 
 def _miscounted(line: Line, shape: Shape) -> ClosefitError:
     return ClosefitError(
-        f"line {line.number} has {len(line.kinds.rstrip('_'))} names, but the rows have "
+        f"line {line.number} has {line.used_width} names, but the rows have "
         f"{shape.width} cells. Quote cells that hold the separator, set it with "
         f"{option('sep', '…')}, or pass over a title with {option('skip', line.number)}."
     )

@@ -1,4 +1,4 @@
-"""Turns the records below a header into numbers, and refuses whatever is not one."""
+"""Turns the records below a header into numbers, and refuses any that is not a row."""
 
 import re
 from collections.abc import Iterable
@@ -12,12 +12,33 @@ from closefit.sources.cells import Cell, Record, as_text, is_almost_a_number, re
 from closefit.types import Array, Floats
 from ..options import Options
 from .closing import Closing, has_words
-from .finding import Layout, is_blank, is_comment
+from .finding import Layout
+from .lines import is_blank, is_comment
 from .summaries import Summaries
+
+_MOST_NOTES = 10
+"""More closing notes than this, and than there are rows, are a table that was not understood."""
+_LEAST_GROUPED = 1000
+"""A smaller number has no thousands separator."""
+_EXACT_INTEGERS = 2**53
+"""Below this, float64 holds every integer."""
+_EXACT_IN_TWO_PARTS = 2.0**100
+"""Below this, a float64 and its rounding error hold every integer, with 6 bits to spare."""
+
+# What a message has room for.
+_LONGEST_CELL_SHOWN = 40
+_MOST_LINES_SHOWN = 5
 
 
 class RowParser:
-    """One pass over a table's records."""
+    """One pass over a table's records, which may come in several pieces.
+
+    Args:
+        columns: The numeric columns to read.
+        labels: The columns to read as text.
+        in_one_piece: Whether all records come at once. Totals are then judged in all measurements,
+            so that the same rows go whichever columns are read.
+    """
 
     def __init__(
         self,
@@ -25,165 +46,227 @@ class RowParser:
         options: Options,
         columns: tuple[str, ...],
         labels: tuple[str, ...],
-        whole: bool = False,
+        *,
+        in_one_piece: bool = False,
     ) -> None:
-        """A `whole` table is judged in all its measurements, whichever are read."""
-        self.layout, self.options, self.columns = layout, options, columns
-        self.positions, self.label_positions = layout.positions(columns), layout.positions(labels)
-        self.empty = [
-            j for j, role in enumerate(layout.roles) if role == "_" and j not in self.positions
-        ]
-        measured = layout.positions([n for n in layout.having("n") if n not in layout.guessed])
-        self.summaries = Summaries(
-            layout, measured if whole and measured else self.positions, options
-        )
-        self.closing, self.rows = Closing(layout, self.summaries), 0
-        self.unless_last: ClosefitError | None = None
-        """What is wrong with a line of prose, should more data follow it."""
+        self.layout = layout
+        self.options = options
+        self.columns = columns
+        self.positions = layout.positions_of(columns)
+        self.label_positions = layout.positions_of(labels)
+        self.empty_positions = [j for j in layout.positions_with("_") if j not in self.positions]
+
+        measured = [j for j in layout.positions_with("n") if layout.names[j] not in layout.guessed]
+        judged = measured if in_one_piece and measured else self.positions
+        self.summaries = Summaries(layout, options, judged)
+        self.closing = Closing(layout, options)
+        self._rows = 0
+        self._error_if_data_follows: ClosefitError | None = None
+        """Set at a line of prose, which may close a table but not interrupt it."""
 
     def parse(self, records: Iterable[Record], last: bool) -> Block:
-        """The rows among these records, which are the table's `last` or not."""
-        kept: list[Record] = []
-        rows: list[list[float]] = []
-        records = [r for r in records if r.line >= self.layout.header.first_data]
-        closing, summaries = self.closing, self.summaries
-        records = self._without_blanks(records, last)
-        if not self.rows:
-            closing.refuse_properties(records := closing.without_limits(records, 0))
-        for record in summaries.without(closing.without_footer(records) if last else records, last):
-            if (numbers := self._numbers(record)) is not None:
-                self.count(1)
+        """The rows among the next records. `last` says that no more records follow."""
+        kept = []
+        rows = []
+        for record in self._possible_rows(records, last):
+            numbers = self._numbers(record)
+            if numbers is not None:
+                self._count_rows(1)
+                self.summaries.pending.append(record)
                 kept.append(record)
                 rows.append(numbers)
-                summaries.pending.append(record)
         values = np.array(rows, dtype=float).reshape(len(rows), len(self.columns))
         values = self.layout.syntax.with_gaps(values)
-        summaries.refuse_unlabelled(kept, values)
-        if not last:
-            summaries.tally(values[len(values) - len(summaries.pending) :])
-        if last and len(closing.notes) > max(self.rows, 10):
-            raise ClosefitError(
-                f"most lines from line {min(closing.notes)} on do not fit the table. "
-                f"Set {option('sep', '…')}, or end the table with "
-                f"{self.options.without(min(closing.notes))}."
-            )
-        low, labels = self._low(kept, values), self._labels(kept)
-        return Block(values, self.columns, range(len(kept)), low=low, labels=labels)
+
+        self.summaries.refuse_unlabelled(kept, values)
+        if last:
+            self._refuse_mostly_notes()
+        else:
+            self.summaries.tally(values[len(values) - len(self.summaries.pending) :])
+        low = self._low_parts(kept, values)
+        return Block(values, self.columns, range(len(kept)), low=low, labels=self._labels(kept))
+
+    def accept(self, block: Block) -> None:
+        """Takes note of the next rows, which were plain enough for another parser."""
+        self._count_rows(len(block))
+        self.summaries.tally(block.values)
+
+    def left_out(self) -> list[str]:
+        """Phrases that say which lines have been left out."""
+        by_kind = {
+            "totals": self.summaries.lines,
+            "notes": self.closing.notes,
+            "limits": self.closing.limits,
+        }
+        return [f"{kind} on {_listed(lines)} left out" for kind, lines in by_kind.items() if lines]
+
+    def _possible_rows(self, records: Iterable[Record], last: bool) -> Iterable[Record]:
+        """The records less the header, blank lines, limits, closing notes and totals."""
+        body = [record for record in records if record.line >= self.layout.header.first_data]
+        body = self._without_blanks(body, last)
+        if not self._rows:
+            body = self.closing.without_preamble(body)
+        if last:
+            body = self.closing.without_footer(body)
+        return self.summaries.without(body, last)
 
     def _without_blanks(self, records: list[Record], last: bool) -> list[Record]:
         """Separators alone are a spreadsheet's blank line, or a logger's row without a reading."""
-        filled = [r for r in records if not is_blank(r.cells)]
+        filled = [record for record in records if not is_blank(record.cells)]
         if not self.options.keep_empty:
             return filled
-        end = max((r.line for r in filled), default=0) if last else np.inf
-        empty = [""] * max(len(self.layout.names), 2)
-        rows = [r for r in records if r.line < end and list(r.cells) == empty]
-        return sorted(filled + rows, key=lambda record: record.line)
+        separators_alone = [""] * max(len(self.layout.names), 2)
+        empty = [record for record in records if record.cells == separators_alone]
+        if last:
+            end = max((record.line for record in filled), default=0)
+            empty = [record for record in empty if record.line < end]
+        return sorted(filled + empty, key=lambda record: record.line)
 
-    def count(self, rows: int) -> None:
-        """Called on meeting data: prose may close a table, but not interrupt it."""
-        self.rows += rows
-        if self.unless_last:
-            raise self.unless_last
+    def _count_rows(self, rows: int) -> None:
+        self._rows += rows
+        if self._error_if_data_follows:
+            raise self._error_if_data_follows
+
+    def _refuse_mostly_notes(self) -> None:
+        notes = self.closing.notes
+        if len(notes) > max(self._rows, _MOST_NOTES):
+            raise ClosefitError(
+                f"most lines from line {min(notes)} on do not fit the table. "
+                f"Set {option('sep', '…')}, or end the table with "
+                f"{self.options.without_lines(min(notes))}."
+            )
 
     def _numbers(self, record: Record) -> list[float] | None:
-        """A row's numbers, or None for a record that is not data."""
-        cells, width, number = record.cells, len(self.layout.names), self.layout.number
+        """A row's numbers, or None for a comment, a repeated header or a line of prose."""
+        cells = record.cells
+        width = len(self.layout.names)
         fits = len(cells) == width or (len(cells) > width and not any(map(as_text, cells[width:])))
         if is_comment(cells) and not (fits and self._is_labelled_row(record)):
             return None
-        numbers = [number(cells, j) for j in self.positions] if fits else []
-        if problem := self._problem(record, numbers, fits):
+        if not fits:
+            self._refuse(record, self._wrong_width(record))
+            return None
+        number = self.layout.number
+        numbers = [number(cells, j) for j in self.positions]
+        problem = self._problem_in_cells(record, numbers)
+        if problem:
             self._refuse(record, problem)
             return None
         return cast(list[float], numbers)
 
     def _is_labelled_row(self, record: Record) -> bool:
-        """Whether what starts like a comment is a label, such as #ref, with its numbers."""
+        """Whether a line that starts like a comment is a label, such as #ref, with its numbers."""
         if self.layout.roles[0] != "t" or not self.closing.has_numbers(record.cells):
             return False
         if as_text(record.cells[0]).startswith("# ") and not self.options.keep_totals:
-            reason = "starts as a comment does, but is a full row"
-            raise self.options.doubt(record.line, reason)
+            raise self.options.doubt(record.line, "starts as a comment does, but is a full row")
         return True
 
-    def _problem(self, record: Record, numbers: list[float | None], fits: bool) -> str | None:
-        """What keeps a record from being a row, if anything does."""
-        cells, layout = record.cells, self.layout
-        if not fits:
-            return (
-                f"line {record.line} has {counted(len(cells), 'cell')}, "
-                f"but the table has {len(layout.names)} columns. {self._ways_round(record.line)}"
-            )
-        for j in self.empty:
-            if layout.syntax.kinds([cells[j]]) in "nt":
-                advice = f"Include it with {option('numeric', layout.names[j])}."
+    def _problem_in_cells(self, record: Record, numbers: list[float | None]) -> str | None:
+        """A message on the first cell that keeps a record from being a row, if there is one."""
+        cells = record.cells
+        for j in self.empty_positions:
+            if self.layout.syntax.kinds([cells[j]]) in ("n", "t"):
+                advice = f"Include it with {option('numeric', self.layout.names[j])}."
                 return f"{self._place(record, j)} is in a column that was empty. {advice}"
         for j, value in zip(self.positions, numbers, strict=True):
-            if value is None or (abs(value) >= 1000 and self._is_doubtful(cells[j], j)):
-                return self._complaint(record, j)
+            if value is None or (abs(value) >= _LEAST_GROUPED and self._is_ambiguous(cells[j], j)):
+                return self._not_a_number(record, j)
         return None
 
-    def _is_doubtful(self, cell: Cell, j: int) -> bool:
+    def _is_ambiguous(self, cell: Cell, j: int) -> bool:
+        """Whether a cell such as 1,234 in a column of decimals may have the wrong decimal mark."""
         grouped = isinstance(cell, str) and self.layout.syntax.other_mark in cell
         return grouped and j in self.layout.fractional and reads_either_way(cell)
 
     def _refuse(self, record: Record, problem: str) -> None:
-        """Raises, unless the record repeats the header or may be a closing note."""
-        texts, names = list(map(as_text, record.cells)), self.layout.header.names
-        if names and [text for text in texts if text] == [name for name in names if name]:
+        """Raises the problem, unless the record repeats the header or may be a closing note."""
+        if self._repeats_header(record):
             return
         if not self._is_prose(record.cells):
-            raise self.unless_last or ClosefitError(problem)
+            raise self._error_if_data_follows or ClosefitError(problem)
         self.closing.notes.append(record.line)
-        words = f"line {record.line} has words among the rows. {self._ways_round(record.line)}"
-        self.unless_last = self.unless_last or ClosefitError(words)
+        if not self._error_if_data_follows:
+            self._error_if_data_follows = ClosefitError(
+                f"line {record.line} has words among the rows. {self._remedies(record.line)}"
+            )
 
-    def _ways_round(self, line: int) -> str:
-        """The options that get a file read in spite of a line that is no row."""
-        without = self.options.without
-        if not self.rows:
-            last = max(self.layout.solid - 1, line)
-            return f"Correct it, or pass over it with {without(line, last)}."
-        skip = without(line, line)
-        return f"Correct it, end the table with {without(line)}, or pass over it with {skip}."
+    def _repeats_header(self, record: Record) -> bool:
+        names = self.layout.header.names
+        texts = map(as_text, record.cells)
+        return bool(names) and list(filter(None, texts)) == list(filter(None, names))
 
     def _is_prose(self, cells: list[Cell]) -> bool:
+        if not has_words(cells):
+            return False
         if len(cells) == len(self.layout.names):
-            wordy = len(cells) > 1 or " " in as_text(cells[0])
-            return wordy and has_words(cells) and not self.closing.has_numbers(cells)
+            is_one_word = len(cells) == 1 and " " not in as_text(cells[0])
+            return not is_one_word and not self.closing.has_numbers(cells)
         kinds = self.layout.syntax.kinds(cells)
-        labels = self.layout.roles.count("t") if "n" in kinds else 0
-        return has_words(cells) and kinds.count("t") > kinds.count("n") + labels
+        words = kinds.count("t")
+        if "n" in kinds:  # a row that lacks a cell has words too, in its labels
+            words -= self.layout.roles.count("t")
+        return words > kinds.count("n")
 
-    def _complaint(self, record: Record, j: int) -> str:
-        cell, name, syntax = as_text(record.cells[j]), self.layout.names[j], self.layout.syntax
+    def _wrong_width(self, record: Record) -> str:
+        return (
+            f"line {record.line} has {counted(len(record.cells), 'cell')}, "
+            f"but the table has {len(self.layout.names)} columns. {self._remedies(record.line)}"
+        )
+
+    def _remedies(self, line: int) -> str:
+        """The options that get a file read in spite of a line that is no row."""
+        without = self.options.without_lines
+        if not self._rows:
+            last = max(self.layout.first_sure_row - 1, line)
+            return f"Correct it, or pass over it with {without(line, last)}."
+        return (
+            f"Correct it, end the table with {without(line)}, "
+            f"or pass over it with {without(line, line)}."
+        )
+
+    def _not_a_number(self, record: Record, j: int) -> str:
+        cell = as_text(record.cells[j])
+        place = self._place(record, j)
+        syntax = self.layout.syntax
         if syntax.other_mark in cell and re.fullmatch(r"[-+\d.,]+", cell):
             return (
-                f'{self._place(record, j)} does not go with the decimal mark "{syntax.decimal}" '
+                f'{place} does not go with the decimal mark "{syntax.decimal}" '
                 f"of other cells. Correct it, or settle the mark with {option('decimal', '…')}."
             )
         header = self.layout.header
-        if record.line == header.first_data and not (header.line or is_almost_a_number(cell)):
-            hint = option("header", record.line)
-            return f"{self._place(record, j)} is not a number. Correct it, or give {hint}."
-        return f"{self._place(record, j)} is not a number. {syntax.remedy(cell, name)}"
+        may_be_header = not header.line and record.line == header.first_data
+        if may_be_header and not is_almost_a_number(cell):
+            return f"{place} is not a number. Correct it, or give {option('header', record.line)}."
+        return f"{place} is not a number. {syntax.remedy(cell, self.layout.names[j])}"
 
     def _place(self, record: Record, j: int) -> str:
         where = "field" if self.options.transpose else "line"
-        cell = as_text(record.cells[j])[:40]
+        cell = as_text(record.cells[j])[:_LONGEST_CELL_SHOWN]
         return f'{where} {record.line}, column "{self.layout.names[j]}": "{cell}"'
 
-    def _low(self, records: list[Record], values: Floats) -> Floats | None:
-        """The digits of long integers that float64 dropped."""
-        long = np.argwhere((np.abs(values) >= 2**53) & (np.abs(values) < 2.0**100))
+    def _low_parts(self, records: list[Record], values: Floats) -> Floats | None:
+        """What float64 rounded off long integers, or None if it rounded off nothing."""
+        sizes = np.abs(values)
         low = np.zeros(values.shape)
-        for i, j in long:
+        for i, j in np.argwhere((sizes >= _EXACT_INTEGERS) & (sizes < _EXACT_IN_TWO_PARTS)):
             cell = records[i].cells[self.positions[j]]
             if isinstance(cell, str) and cell.lstrip("+-").isdecimal():
                 low[i, j] = int(cell) - int(values[i, j])
         return low if low.any() else None
 
     def _labels(self, records: list[Record]) -> tuple[Array, ...]:
-        cells = ([as_text(record.cells[j]) for record in records] for j in self.label_positions)
-        return tuple(np.array(column, object) for column in cells)
+        return tuple(
+            np.array([as_text(record.cells[j]) for record in records], object)
+            for j in self.label_positions
+        )
+
+
+def _listed(lines: list[int]) -> str:
+    """Line numbers in words: "line 4", or "lines 4, 9, …"."""
+    if len(lines) == 1:
+        return f"line {lines[0]}"
+    shown = list(map(str, sorted(lines)[:_MOST_LINES_SHOWN]))
+    if len(lines) > _MOST_LINES_SHOWN:
+        shown.append("…")
+    return f"lines {', '.join(shown)}"

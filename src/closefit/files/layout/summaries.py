@@ -1,4 +1,4 @@
-"""Tells totals, means and the like from rows of data: by their label and by the arithmetic.
+"""Tells totals, means and the like from rows of data, by their label and by the arithmetic.
 
 A row is left out only when both agree. Where one points to a summary and the other does not rule
 it out, the file is refused.
@@ -6,19 +6,20 @@ it out, the file is refused.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from closefit.sources.cells import Record, as_text
-from closefit.types import Array, Floats
+from closefit.types import Floats, Mask
 from ..options import Options
 from .finding import Layout
+from .tally import Tally
 
-TOTAL = r"(?:grand |sub-? ?)?(?:total[es]?|totaal|summe|gesamt|razem|итого|всего|合计|合計|总计)"
+_TOTAL = r"(?:grand |sub-? ?)?(?:total[es]?|totaal|summe|gesamt|razem|итого|всего|合计|合計|总计)"
 _WORDS = {
-    "total": rf"{TOTAL}|sum|somme|suma",
+    "total": rf"{_TOTAL}|sum|somme|suma",
     "mean": r"mean|average|avg|mittelwert|moyenne|promedio|x̄",
     "sd": r"[12]? ?(?:s\.?d|σ)|std|st\w*\.? ?dev\w*|stabw|stdev\.[ps]",
     "s": r"s",
@@ -33,215 +34,288 @@ _WORDS = {
     "se": r"se|sem|st\w*\.? ?err\w*",
     "cv": r"%? ?(?:cv|rsd)",
 }
-_TELLING = "total", "mean", "sd", "median"
-"""The others are ordinary labels too, so without the arithmetic they point to nothing."""
-SUMMARY = "(?:{})\\W*".format("|".join(f"(?P<{kind}>{words})" for kind, words in _WORDS.items()))
-SUBTOTAL = rf"(?:.{{0,30}}\W)?(?:{TOTAL}|mean|average)(?:\W.{{0,30}})?"
-"""Such as North (Total), or else total nitrogen."""
-_SUMMARY, _SUBTOTAL = (re.compile(words, re.IGNORECASE) for words in (SUMMARY, SUBTOTAL))
-_KEPT_VALUES = 2**18
+"""The labels of each kind of summary. The kinds are the keys of `Tally.statistics`."""
+_UNMISTAKABLE = "total", "mean", "sd", "median"
+"""The labels of other kinds are ordinary names too, and suggest nothing without the arithmetic."""
+_ANY_WORD = "|".join(f"(?P<{kind}>{words})" for kind, words in _WORDS.items())
+
+SUMMARY = re.compile(rf"(?:{_ANY_WORD})\W*", re.IGNORECASE)
+"""A label that is the name of a summary. The group that matches is its kind."""
+SUBTOTAL = re.compile(rf"(?:.{{0,30}}\W)?(?:{_TOTAL}|mean|average)(?:\W.{{0,30}})?", re.IGNORECASE)
+"""A label with such a name in it, as in North (Total), but also in total nitrogen."""
+_LONGEST_SYMBOL = 2
+"""A label such as N, S or SE below a summary may as well be a sample's name."""
+_CATEGORY_SHARE = 0.4
+"""A label in more than this share of the rows is a category, as Total beside Dissolved is."""
+_GROUPS_KEPT = 200
+"""A total may span several groups with subtotals. Bounds the search for where it starts."""
+
+# Whether a row agrees with a statistic.
+_ROUNDING = 0.51
+"""Half a unit in the last place shown, and a little for binary rounding."""
+_RELATIVE_SLACK = 2e-3
+"""A summary is often computed before the rows are rounded for display."""
+_ADDITIVE_ONE_IN = 3
+"""A total adds up in at least one of so many columns. Rates and percentages do not add up."""
+
+# Whether a row could be the statistic of slightly other rows, in standard deviations.
+_NEAR_MEAN = 0.3
+_NEAR_SD = 0.1
+
+# Whether a row without a summary's label holds the sums of the rows above it.
+_SUM_TOLERANCE = 1e-4
+_CHANCE_DIGITS = 3.5
+"""Small whole numbers add up by chance. More matching digits than this in all are no chance."""
+_WEIGHT_OF_DECIMALS = 100
+"""A value with decimals counts as matching in two more digits."""
+
+_NUMBER_FORM = re.compile(r"(?:[.,](\d+))?(?:[eE]([-+]?\d+))?(%?)$")
+"""The decimals, the exponent and the percent sign at the end of a number."""
+_SERIAL_PART = re.compile(r"\d+|\b[A-Za-z]\b")
 
 
-class Tally(NamedTuple):
-    """The sums of some rows, and the rows themselves while they are few."""
+class _Label(NamedTuple):
+    """A cell that names a summary."""
 
-    rows: int
-    counts: Floats
-    sums: Floats
-    squares: Floats
-    low: Floats
-    high: Floats
-    parts: tuple[Floats, ...]
-
-    @classmethod
-    def of(cls, values: Floats) -> "Tally":
-        low = np.fmin.reduce(values, initial=np.inf)
-        high = np.fmax.reduce(values, initial=-np.inf)
-        count, plain = np.full(values.shape[1], float(len(values))), values
-        if np.isnan(sums := values.sum(axis=0)).any():
-            count, plain = count - np.isnan(values).sum(axis=0), np.nan_to_num(values)
-            sums = plain.sum(axis=0)
-        return cls(
-            len(values), count, sums, np.einsum("ij,ij->j", plain, plain), low, high, (values,)
-        )
-
-    def plus(self, other: "Tally") -> "Tally":
-        rows = self.rows + other.rows
-        parts = self.parts + other.parts if rows * len(self.sums) <= _KEPT_VALUES else ()
-        ends = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        sums = self.counts + other.counts, self.sums + other.sums, self.squares + other.squares
-        return Tally(rows, *sums, *ends, parts)
-
-    def statistics(self) -> dict[str, list[Floats]]:
-        """What a row of each kind may hold."""
-        n, mean = self.counts, self.sums / self.counts
-        squares, quartiles = self.squares - n * mean**2, np.tile(mean, (3, 1))
-        if self.parts:
-            values = np.vstack(self.parts)
-            squares = np.nansum(np.square(values - mean), axis=0)
-            quartiles[:, n > 0] = np.nanpercentile(values[:, n > 0], [25, 50, 75], axis=0)
-        sd = np.sqrt(squares / (n - 1))
-        return {
-            "total": [self.sums, mean],
-            "all": [self.sums, mean],
-            "mean": [mean],
-            "sd": [sd, 2 * sd, np.sqrt(squares / n)],
-            "s": [sd],
-            "median": [quartiles[1]],
-            "quartile": list(quartiles),
-            "min": [self.low],
-            "max": [self.high],
-            "count": [n],
-            "range": [self.high - self.low],
-            "variance": [sd**2, squares / n],
-            "se": [sd / np.sqrt(n)],
-            "cv": [sd / mean, 100 * sd / mean],
-        }
+    kind: str
+    text: str
 
 
 class Summaries:
-    """Judges the rows of one pass, in the columns at these positions."""
+    """Finds the summaries among the rows of one pass, judging by the columns at `positions`.
 
-    def __init__(self, layout: Layout, positions: list[int], options: Options) -> None:
-        self.layout, self.positions, self.options = layout, positions, options
-        self.captions = sorted({0, *(j for j, role in enumerate(layout.roles) if role == "t")})
-        self.whole = self.group = Tally.of(np.empty((0, len(positions))))
-        self.starts = [self.whole.sums]
-        """The sums before each group, since a total may span several."""
+    Attributes:
+        pending: The rows of data that have not been tallied. The parser adds to it.
+        lines: The lines that were left out.
+    """
+
+    def __init__(self, layout: Layout, options: Options, positions: list[int]) -> None:
+        self.layout = layout
+        self.options = options
+        self.positions = positions
+        self.captions = layout.caption_positions()
         self.pending: list[Record] = []
-        """The rows of data that have not been tallied."""
         self.lines: list[int] = []
-        self.dropped: set[str] = set()
-        self.kept: set[str] = set()
-        self.closed = False
-        """Whether the last row was a summary."""
+        self._whole = Tally.of(np.empty((0, len(positions))))
+        self._group = self._whole
+        """The rows since the last summary, or those before it until another row comes."""
+        self._group_starts = [self._whole.sums]
+        """The sums of all rows before each group."""
+        self._after_summary = False
+        self._summary_labels: set[str] = set()
+        self._data_labels: set[str] = set()
+
+    @property
+    def categories(self) -> set[str]:
+        """The labels such as Total that have proved to be those of rows of data."""
+        return self._data_labels - self._summary_labels
 
     def tally(self, values: Floats) -> None:
-        """Counts rows of data, which are those that were pending if any were."""
-        if len(values):
-            with np.errstate(all="ignore"):
-                more = Tally.of(values)
-                self.group = more if self.closed else self.group.plus(more)
-                self.whole, self.pending, self.closed = self.whole.plus(more), [], False
+        """Counts the next rows of data, which are the pending ones if there are any."""
+        if not len(values):
+            return
+        with np.errstate(all="ignore"):
+            more = Tally.of(values)
+            self._group = more if self._after_summary else self._group.plus(more)
+            self._whole = self._whole.plus(more)
+        self.pending = []
+        self._after_summary = False
 
     def without(self, records: list[Record], last: bool) -> Iterator[Record]:
-        """The records that are no summaries. Those that prove to be rows go into `pending`."""
-        labels = [] if self.options.keep_totals else list(map(self._label, records))
-        uses = Counter(label[1] for label in labels if label)
-        # A word in row after row, or in every other one, is a category: Total and Dissolved.
-        self.kept |= {
-            a[1]
-            for a, b, c in zip(labels, labels[1:], labels[2:], strict=False)
-            if a and a == b == c
-        }
-        self.kept |= {text for text, n in uses.items() if 1 < n > 0.4 * len(records)}
-        categories = self.kept - self.dropped
-        for i, record in enumerate(records):
-            if uses and (label := labels[i]) and label[1] not in categories:
-                below = (
-                    r for r, own in zip(records[i:], labels[i:], strict=True) if last and not own
-                )
-                if self._is_summary(record, *label, uses[label[1]] > 1, below):
+        """The records less the summaries. The caller puts each row in `pending` as it comes."""
+        if self.options.keep_totals:
+            yield from records
+            return
+        labels = list(map(self._label_of, records))
+        uses = Counter(label.text for label in labels if label)
+        self._note_categories(labels, uses)
+        categories = self.categories
+        for i, (record, label) in enumerate(zip(records, labels, strict=True)):
+            if label and label.text not in categories:
+                below = _unlabelled(records[i:], labels[i:]) if last else ()
+                if self._judge(record, label, repeated=uses[label.text] > 1, below=below):
                     continue
             yield record
 
-    def _label(self, record: Record) -> tuple[str, str] | None:
-        """The kind of summary that a record's label names, and the label."""
+    def _label_of(self, record: Record) -> _Label | None:
+        """The first cell that names a summary, in a record that has numbers."""
+        cells = record.cells
         for j in self.captions:
-            if j < len(record.cells) and isinstance(cell := record.cells[j], str):
-                if (found := _SUMMARY.fullmatch(cell)) and self._has_numbers(record):
-                    return str(found.lastgroup), cell
-                if len(cell) > 2 and _SUBTOTAL.fullmatch(cell) and self._has_numbers(record):
-                    return "all", cell
+            if j >= len(cells):
+                break
+            cell = cells[j]
+            if not isinstance(cell, str):
+                continue
+            found = SUMMARY.fullmatch(cell)
+            if found and self._has_numbers(record):
+                return _Label(str(found.lastgroup), cell)
+            if SUBTOTAL.fullmatch(cell) and self._has_numbers(record):
+                return _Label("all", cell)
         return None
 
-    def _is_summary(
-        self, record: Record, kind: str, label: str, repeated: bool, below: Iterator[Record]
+    def _note_categories(self, labels: list[_Label | None], uses: Counter[str]) -> None:
+        """A label in three rows running, or in a large share of all, belongs to rows of data."""
+        for first, second, third in zip(labels, labels[1:], labels[2:], strict=False):
+            if first and first == second == third:
+                self._data_labels.add(first.text)
+        for text, count in uses.items():
+            if count > max(1, _CATEGORY_SHARE * len(labels)):
+                self._data_labels.add(text)
+
+    def _judge(
+        self, record: Record, label: _Label, *, repeated: bool, below: Iterable[Record]
     ) -> bool:
+        """Whether a labelled row is a summary, of the rows above it or, at the top, those `below`.
+
+        Raises:
+            ClosefitError: If the label and the arithmetic leave that in doubt.
+        """
         self.tally(self._values(self.pending))
+        at_top = not self._whole.rows
         with np.errstate(all="ignore"):
-            on_top = not self.whole.rows
-            sets = [Tally.of(self._values(list(below)))] if on_top else [self.group, self.whole]
-            agrees = any(self._agrees(record, kind, rows) for rows in sets if rows.rows)
-            near = any(self._is_near(record, kind, rows) for rows in sets if rows.rows)
-        if agrees and label not in self.kept:
-            self.lines.append(record.line)
-            self.dropped.add(label)
-            self.starts = [*self.starts[-200:], self.whole.sums]
-            self.closed = True
+            tallies = [self._group, self._whole]
+            if at_top:
+                tallies = [Tally.of(self._values(list(below)))]
+            tallies = [tally for tally in tallies if tally.rows]
+            agrees = any(self._agrees(record, label.kind, tally) for tally in tallies)
+            is_near = any(self._is_near(record, label.kind, tally) for tally in tallies)
+        if agrees and label.text not in self._data_labels:
+            self._leave_out(record, label)
             return True
-        pointing = kind in _TELLING and (near or (on_top and kind == "total"))
-        in_footer = self.closed and bool(_SUMMARY.fullmatch(label)) and len(label) > 2
-        if agrees or label in self.dropped or (not repeated and (pointing or in_footer)):
-            reason = f'is labelled "{label}", but the arithmetic leaves it in doubt'
+
+        suggestive = label.kind in _UNMISTAKABLE and (is_near or (at_top and label.kind == "total"))
+        is_word = len(label.text) > _LONGEST_SYMBOL and bool(SUMMARY.fullmatch(label.text))
+        among_summaries = self._after_summary and is_word
+        looks_like_one = not repeated and (suggestive or among_summaries)
+        if agrees or looks_like_one or label.text in self._summary_labels:
+            reason = f'is labelled "{label.text}", but the arithmetic leaves it in doubt'
             raise self.options.doubt(record.line, reason)
-        self.kept |= {label} if repeated else set()
+        if repeated:
+            self._data_labels.add(label.text)
         return False
 
-    def _agrees(self, record: Record, kind: str, rows: Tally) -> bool:
-        """Whether the row holds the statistic to its last digit, in the columns where it can."""
-        shown, statistics = self._values([record])[0], rows.statistics()[kind]
-        slack = 0.51 * self._last_places(record) + 2e-3 * np.abs(shown)
-        telling = ~np.isnan(shown) & ((shown != 0) | (rows.sums != 0))
-        if kind in ("total", "all"):  # where rates and percentages do not add up
-            spans = [rows.sums, *(self.whole.sums - start for start in self.starts[-200:])]
-            added = (telling & (np.abs(shown - spans) <= slack)).sum(axis=1).max()
-            if 3 * added >= telling.sum() > 0 and (
-                kind == "total" or added > 1 or telling.sum() < 3
-            ):
-                return rows.rows > 1 or added == telling.sum()
-        if kind == "quartile" and not self.closed:  # by itself, Q1 is a quarter of the year
-            return False
-        agreeing = (telling & (np.abs(shown - statistics) <= slack).any(axis=0)).sum()
-        least = telling.sum() / 2 if kind in _TELLING else telling.sum() - 1
-        return bool(rows.rows > 1 and agreeing > max(least, 0))
+    def _leave_out(self, record: Record, label: _Label) -> None:
+        self.lines.append(record.line)
+        self._summary_labels.add(label.text)
+        self._group_starts = [*self._group_starts, self._whole.sums][-_GROUPS_KEPT:]
+        self._after_summary = True
 
-    def _is_near(self, record: Record, kind: str, rows: Tally) -> bool:
-        """Whether the row could be that statistic of slightly other rows, as after an edit."""
-        shown, statistics = self._values([record])[0], rows.statistics()
-        (mean,), sd = statistics["mean"], statistics["sd"][0]
-        near = np.abs(shown - sd) < 0.1 * sd if kind == "sd" else np.abs(shown - mean) < 0.3 * sd
+    def _agrees(self, record: Record, kind: str, tally: Tally) -> bool:
+        """Whether a row holds a statistic to its last digit, in enough of the columns."""
+        (shown,) = self._values([record])
+        slack = _ROUNDING * self._last_places(record) + _RELATIVE_SLACK * np.abs(shown)
+        informative: Mask = ~np.isnan(shown) & ((shown != 0) | (tally.sums != 0))
+        columns = int(informative.sum())
+
+        def matches(candidates: list[Floats]) -> Mask:
+            close: Mask = np.abs(shown - candidates) <= slack
+            return informative & close
+
+        if kind in ("total", "all"):
+            spans = [tally.sums, *(self._whole.sums - start for start in self._group_starts)]
+            added = int(matches(spans).sum(axis=1).max())
+            if _adds_up_enough(added, columns, kind):
+                return tally.rows > 1 or added == columns
+        if kind == "quartile" and not self._after_summary:  # alone, Q1 is a quarter of the year
+            return False
+        agreeing = int(matches(tally.statistics()[kind]).any(axis=0).sum())
+        if tally.rows <= 1 or not agreeing:
+            return False
+        if kind in _UNMISTAKABLE:
+            return agreeing > columns / 2
+        return agreeing == columns
+
+    def _is_near(self, record: Record, kind: str, tally: Tally) -> bool:
+        """Whether a row could be the statistic of slightly other rows, as after an edit."""
+        (shown,) = self._values([record])
+        statistics = tally.statistics()
+        sd = statistics["sd"][0]
+        if kind == "sd":
+            near = np.abs(shown - sd) < _NEAR_SD * sd
+        else:
+            near = np.abs(shown - statistics["mean"][0]) < _NEAR_MEAN * sd
         if kind == "total":
-            near |= np.abs(shown) > np.fmax(np.abs(rows.low), np.abs(rows.high))
-        return bool(2 * near.sum() > np.count_nonzero(~np.isnan(shown)))
+            near |= np.abs(shown) > np.fmax(np.abs(tally.low), np.abs(tally.high))
+        return bool(near.sum() > np.count_nonzero(~np.isnan(shown)) / 2)
 
     def refuse_unlabelled(self, records: list[Record], values: Floats) -> None:
-        """Refuses a row that holds the sums above it by more than chance, whatever its label."""
+        """Refuses a row that holds the sums of the rows above it, whatever its label."""
         if self.options.keep_totals or len(values) < 2:
             return
         with np.errstate(all="ignore"):
-            own = np.nan_to_num(values)
-            sums = np.cumsum(own, axis=0) - own
-            if values.shape[1] == len(self.positions):  # rows of earlier chunks count too
-                sums += self.whole.sums - own[: len(own) - len(self.pending)].sum(axis=0)
-            equal = (np.abs(values - sums) <= 1e-4 * np.abs(sums)) & (sums != 0)
-        adds_up = equal.sum(axis=1) >= max(2, values.shape[1] / 3)
+            filled = np.nan_to_num(values)
+            sums = self._sums_above(filled)
+            equal = (np.abs(values - sums) <= _SUM_TOLERANCE * np.abs(sums)) & (sums != 0)
+        adds_up = equal.sum(axis=1) >= max(2, values.shape[1] / _ADDITIVE_ONE_IN)
         # In a doubling series the row before adds up too.
         for i in np.flatnonzero(adds_up[1:] & ~adds_up[:-1]) + 1:
-            row = np.abs(values[i, equal[i]])
-            digits = np.log10(row * np.where(row % 1, 100, 1)).sum()
-            ordinary = (own[i] == own[i - 1]).all() or self._are_alike(records[i], records[i - 1])
-            if digits > 3.5 and i + self.whole.rows > 2 and not ordinary:
+            if i + self._whole.rows <= 2 or _digits_in(values[i, equal[i]]) <= _CHANCE_DIGITS:
+                continue
+            repeats_previous = (filled[i] == filled[i - 1]).all()
+            if not repeats_previous and not self._are_of_one_series(records[i], records[i - 1]):
                 reason = "holds the sums of the rows above, but not the label"
                 raise self.options.doubt(records[i].line, reason)
 
-    def _are_alike(self, a: Record, b: Record) -> bool:
-        """Whether two labels are of one series, as S7 and S8 are."""
-        texts = ["\t".join(as_text(r.cells[j]) for j in self.captions) for r in (a, b)]
-        forms = {re.sub(r"\d+|\b[A-Za-z]\b", "#", text) for text in texts}
-        return "t" in self.layout.roles and len(forms) == 1 and bool(texts[0].strip())
+    def _sums_above(self, values: Floats) -> Floats:
+        """For each of the latest rows, the sums of all rows before it."""
+        sums = np.cumsum(values, axis=0) - values
+        if values.shape[1] == len(self.positions):  # then the tally has earlier pieces' sums
+            tallied = values[: len(values) - len(self.pending)]
+            sums += self._whole.sums - tallied.sum(axis=0)
+        return sums
+
+    def _are_of_one_series(self, first: Record, second: Record) -> bool:
+        """Whether two rows' labels differ only in a number or a letter, as S7 and S8 do."""
+        if "t" not in self.layout.roles:
+            return False
+        one, other = (
+            "\t".join(as_text(record.cells[j]) for j in self.captions) for record in (first, second)
+        )
+        return bool(one.strip()) and _SERIAL_PART.sub("#", one) == _SERIAL_PART.sub("#", other)
 
     def _has_numbers(self, record: Record) -> bool:
         return not np.isnan(self._values([record])).all()
 
-    def _values(self, records: list[Record]) -> Array:
-        number, positions = self.layout.number, self.positions
-        rows = [[number(c, j) if j < len(c) else None for j in positions] for _, c in records]
-        return self.layout.syntax.with_gaps(
-            np.array(rows, float).reshape(len(rows), len(positions))
-        )
+    def _values(self, records: list[Record]) -> Floats:
+        """The records' numbers, with NaN for text and for cells that a short line lacks."""
+        number = self.layout.number
+        rows = [
+            [number(cells, j) if j < len(cells) else None for j in self.positions]
+            for _, cells in records
+        ]
+        values = np.array(rows, float).reshape(len(rows), len(self.positions))
+        missing_as_nan: Floats = self.layout.syntax.with_gaps(values)
+        return missing_as_nan
 
-    def _last_places(self, record: Record) -> Array:
-        cells = (as_text(record.cells[j]) if j < len(record.cells) else "" for j in self.positions)
-        forms = (re.findall(r"(?:[.,](\d+))?(?:[eE]([-+]?\d+))?(%?)$", cell)[0] for cell in cells)
-        return 10.0 ** np.array([int(e or 0) - len(d) - 2 * len(p) for d, e, p in forms])
+    def _last_places(self, record: Record) -> Floats:
+        """The value of the last digit of each number as it is written: 0.01 for 2.50."""
+        cells = record.cells
+        texts = [as_text(cells[j]) if j < len(cells) else "" for j in self.positions]
+        places: Floats = 10.0 ** np.array(list(map(_exponent_of_last_digit, texts)))
+        return places
+
+
+def _unlabelled(records: list[Record], labels: list[_Label | None]) -> Iterator[Record]:
+    return (record for record, label in zip(records, labels, strict=True) if not label)
+
+
+def _adds_up_enough(added: int, columns: int, kind: str) -> bool:
+    """Whether a row is a total, if it has the sums in `added` of its `columns`."""
+    if not columns or added * _ADDITIVE_ONE_IN < columns:
+        return False
+    # Under a vaguer label than Total, one column of several may match by chance.
+    return kind == "total" or added > 1 or columns < _ADDITIVE_ONE_IN
+
+
+def _exponent_of_last_digit(number: str) -> int:
+    decimals, exponent, percent = _NUMBER_FORM.findall(number)[0]
+    power = int(exponent or 0) - len(decimals)
+    if percent:
+        power -= 2
+    return power
+
+
+def _digits_in(values: Floats) -> float:
+    """Roughly how many digits some values have in all."""
+    sizes = np.abs(values)
+    return float(np.log10(sizes * np.where(sizes % 1, _WEIGHT_OF_DECIMALS, 1)).sum())

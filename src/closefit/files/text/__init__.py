@@ -1,96 +1,127 @@
-"""Delimited and space-aligned text of any size."""
+"""Reads delimited and space-aligned text of any size.
+
+chunking   Bytes as UTF-8, in chunks of whole records
+dialect    The separator, and a chunk's cells
+fast       Parses plain chunks with Polars. `layout.parser` takes the others.
+writer     Writes rows as text
+"""
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing
+from functools import partial
 from io import BufferedReader
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from closefit.errors import ClosefitError, option
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, stack
 from closefit.sources.cells import Record
-from ..layout import GridReader, LaidOutReader, sample_of
-from ..layout.finding import find_layout
+from ..layout import GridReader, LaidOutReader
+from ..layout.finding import MOST_COLUMNS, find_layout
 from ..layout.parser import RowParser
-from ..options import MOST_COLUMNS, Options
-from ..reader import Reader, progress
+from ..options import Options
+from ..reader import Reader, report_progress
 from .chunking import Chunk, Decoder, chunks
-from .dialect import NAMES, find_separator, given_separator, records
+from .dialect import NAMES, SAMPLE_LINES, find_separator, given_separator, records
+
+if TYPE_CHECKING:
+    from .fast import FastParser
 
 Opener = Callable[[], AbstractContextManager[BufferedReader]]
+_Attempt = tuple[Chunk, Block | None]
+"""A chunk, and its rows if the fast parser could read them."""
 
 _SMALL_CHUNK = 2**15
+"""A chunk with an odd line is halved down to this size, and only that part is parsed in Python."""
+_LAYOUT_RECORDS = 2000
+"""The most records of a large file that are split into cells to find its layout."""
+_BYTES_PER_NUL = 50
+"""Binary data has a zero in every few bytes. Some loggers write one a line, or pad a little."""
+
+
+def open_text(name: str, opener: Opener, options: Options, size: int | None) -> Reader:
+    """A reader that holds a small file's cells, or one that streams a large file.
+
+    Args:
+        opener: Opens the file for a pass.
+        size: The file's size in bytes, or None for a pipe that is read once, as it flows.
+    """
+    text = Text(name, opener, options, size)
+    if text.heads[-1].last or options.transpose:
+        grid = list(text.records())  # first, since any line may show the encoding
+        return GridReader(name, text.format_phrase(), options, grid, text.separator)
+    return TextReader(text, options)
 
 
 class Text:
-    """A stream of text, with what its first lines show."""
+    """A stream of text, with the separator that its first lines show.
+
+    Attributes:
+        heads: The chunks of the first pass that have been read.
+        rest: The chunks of the first pass that are still to come.
+        skip: How many lines of `heads` the options skip.
+    """
 
     def __init__(self, name: str, opener: Opener, options: Options, size: int | None) -> None:
-        self.name, self.opener, self.size = name, opener, size
-        self.encoding, self.options = options.encoding, options
+        self.name = name
+        self.opener = opener
+        self.options = options
+        self.size = size
+        self.encoding = options.encoding
         self.rest = self.chunks()
         self.heads = [next(self.rest)]
-        while options.lines and not self.heads[-1].last and sum(c.lines for c in self.heads) < 400:
+        # A choice of lines may have cut the first chunk short.
+        while options.lines and not self.heads[-1].last and self._head_lines() < SAMPLE_LINES:
             self.heads.append(next(self.rest))
-        data, lines = b"".join(c.data for c in self.heads), sum(c.lines for c in self.heads)
-        head = Chunk(data, self.heads[0].line, lines, False)
-        if head.data.count(b"\0") > max(len(head.data) // 50, head.lines):
-            raise ClosefitError(
-                "this is not a table in a known format. "
-                f"If it is text, name its encoding: {option('encoding', 'utf-16le')}, say."
-            )
+
+        data = b"".join(chunk.data for chunk in self.heads)
+        head = Chunk(data, self.heads[0].line, self._head_lines(), last=False)
+        _refuse_other_than_a_table(head)
         self.skip = max(options.skip + 1 - head.line, 0)
-        first_line = head.data[: head.data.index(b"\n")]
-        if max(first_line.count(mark.encode()) for mark in ",;\t|") >= MOST_COLUMNS:
-            raise ClosefitError(f"line 1 has more columns than the limit of {MOST_COLUMNS:,}.")
-        self.separator = (
-            given_separator(options.sep) if options.sep else find_separator(head, self.skip)
-        )
+        if options.sep:
+            self.separator = given_separator(options.sep)
+        else:
+            self.separator = find_separator(head, self.skip)
+
+    def _head_lines(self) -> int:
+        return sum(chunk.lines for chunk in self.heads)
 
     def chunks(self) -> Generator[Chunk, None, None]:
-        """One pass. A stream of unknown size is live."""
+        """A new pass over the lines that the options choose."""
         decoder = Decoder(self.encoding)
         with self.opener() as file:
             for chunk in chunks(file, decoder, live=self.size is None):
                 self.encoding = self.encoding or decoder.encoding
                 if self.size:
-                    progress.get()(self.name, file.tell() / self.size)
-                for wanted in (
-                    _runs_in(chunk, self.options.spans) if self.options.lines else [chunk]
-                ):
-                    yield wanted
-                    if wanted.last:
+                    report_progress(self.name, file.tell() / self.size)
+                runs = chunk.within(self.options.spans) if self.options.lines else [chunk]
+                for run in runs:
+                    yield run
+                    if run.last:
                         return
 
     def records(self) -> Iterator[Record]:
+        """The records of the first pass."""
         for chunk in chain(self.heads, self.rest):
             yield from records(chunk, self.separator)
 
-    def account(self) -> str:
-        encoding = "" if self.encoding in (None, "utf-8") else f"{self.encoding} "
-        return f"{NAMES.get(self.separator, repr(self.separator))}-separated {encoding}text"
+    def format_phrase(self) -> str:
+        separator = NAMES.get(self.separator, repr(self.separator))
+        if self.encoding in (None, "utf-8"):
+            return f"{separator}-separated text"
+        return f"{separator}-separated {self.encoding} text"
 
 
-def _runs_in(chunk: Chunk, spans: list[range]) -> Iterator[Chunk]:
-    """The chunk's runs of wanted lines. Once no more can follow, one is marked as the last."""
-    start, stop = chunk.line, chunk.line + chunk.lines
-    runs = [run for s in spans if (run := range(max(s.start, start), min(s.stop, stop)))]
-    ended = chunk.last or stop >= spans[-1].stop
-    for run in runs:
-        data = chunk.data
-        if len(run) < chunk.lines:
-            data = b"\n".join(data.split(b"\n")[run.start - start : run.stop - start]) + b"\n"
-        yield Chunk(data, run.start, len(run), ended and run is runs[-1])
-    if ended and not runs:
-        yield Chunk(b"\n", stop, 1, True)
-
-
-def open_text(name: str, opener: Opener, options: Options, size: int | None) -> Reader:
-    """A reader that holds a small file's cells, or one that streams a large file."""
-    text = Text(name, opener, options, size)
-    if text.heads[-1].last or options.transpose:
-        return GridReader(name, list(text.records()), options, [text.account()], text.separator)
-    return TextReader(text, options)
+def _refuse_other_than_a_table(head: Chunk) -> None:
+    if head.data.count(b"\0") > max(len(head.data) // _BYTES_PER_NUL, head.lines):
+        raise ClosefitError(
+            "this is not a table in a known format. "
+            f"If it is text, name its encoding: {option('encoding', 'utf-16le')}, say."
+        )
+    first_line = head.data[: head.data.index(b"\n")]
+    if max(first_line.count(mark) for mark in b",;\t|") >= MOST_COLUMNS:
+        raise ClosefitError(f"line 1 has more columns than the limit of {MOST_COLUMNS:,}.")
 
 
 class TextReader(LaidOutReader):
@@ -101,44 +132,50 @@ class TextReader(LaidOutReader):
     def __init__(self, text: Text, options: Options) -> None:
         self.text = text
         first = chain.from_iterable(records(chunk, text.separator) for chunk in text.heads)
-        head = list(islice(first, text.skip, text.skip + 2000))
-        layout = find_layout(sample_of(head), options, text.separator)
-        super().__init__(text.name, layout, options, [text.account()])
-        if text.size is not None:
+        top = list(islice(first, text.skip, text.skip + _LAYOUT_RECORDS))
+        layout = find_layout(top, options, text.separator)
+        super().__init__(text.name, text.format_phrase(), options, layout)
+        if text.size is not None:  # a pipe's first pass is its only one, and is left to `blocks`
             self.settle_empty_columns(text.records())
             text.rest.close()
             del text.heads
 
     def blocks(self, columns: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Block]:
-        text, parser = self.text, RowParser(self.layout, self.options, columns, labels)
         from .fast import FastParser
 
-        fast = FastParser(parser, text.separator)
+        parser = RowParser(self.layout, self.options, columns, labels)
+        fast = FastParser(parser, self.text.separator)
+        # Closed at once, or an error would keep the threads for as long as it lives.
+        with closing(self._attempts(fast)) as attempts:
+            for attempt in attempts:
+                yield stack(list(self._finished(attempt, fast)))
+                self.left_out = parser.left_out()
 
-        def attempt(chunk: Chunk) -> tuple[Chunk, Block | None]:
-            plain = not chunk.last and chunk.line >= self.layout.header.first_data
-            return chunk, fast.parse(chunk) if plain else None
+    def _attempts(self, fast: "FastParser") -> Generator[_Attempt, None, None]:
+        attempt = partial(self._attempt, fast=fast)
+        if self.text.size is None:
+            yield from map(attempt, chain(self.text.heads, self.text.rest))
+            return
+        rest = self.text.chunks()
+        # The first chunk goes alone, as it shows which labels are categories.
+        yield from map(attempt, islice(rest, 1))
+        # Polars has its own threads, and two chunks at a time keep them busy.
+        yield from in_parallel(attempt, rest, most=2)
 
-        def settle(chunk: Chunk, block: Block | None) -> Iterator[Block]:
-            if block is not None:
-                parser.count(len(block))
-                parser.summaries.tally(block.values)
-                yield block
-            elif not chunk.last and (halves := chunk.halves(_SMALL_CHUNK)):
-                for half in halves:  # most lines are plain even where some are not
-                    yield from settle(*attempt(half))
-            else:
-                yield parser.parse(records(chunk, text.separator), chunk.last)
+    def _attempt(self, chunk: Chunk, fast: "FastParser") -> _Attempt:
+        if chunk.last or chunk.line < self.layout.header.first_data:  # it has a footer or a header
+            return chunk, None
+        return chunk, fast.parse(chunk)
 
-        def attempts() -> Generator[tuple[Chunk, Block | None], None, None]:
-            if text.size is None:
-                yield from map(attempt, chain(text.heads, text.rest))
-            else:  # Polars has its own threads; two chunks at a time keep them fed
-                rest = text.chunks()
-                yield from map(attempt, islice(rest, 1))
-                yield from in_parallel(attempt, rest, most=2)
-
-        with closing(attempts()) as pairs:  # or a refusal would keep the threads while it lives
-            for pair in pairs:
-                yield stack(list(settle(*pair)))
-                self.left_out = parser.closing.account()
+    def _finished(self, attempt: _Attempt, fast: "FastParser") -> Iterator[Block]:
+        """A chunk's rows. If it is not plain it is tried in halves, since most lines still are."""
+        chunk, block = attempt
+        if block is not None:
+            fast.parser.accept(block)
+            yield block
+            return
+        halves = [] if chunk.last else chunk.halves(_SMALL_CHUNK)
+        for half in halves:
+            yield from self._finished(self._attempt(half, fast), fast)
+        if not halves:
+            yield fast.parser.parse(records(chunk, self.text.separator), chunk.last)

@@ -1,48 +1,80 @@
-"""What separates the cells of a line."""
+"""Finds what separates the cells of a line, and splits lines into cells."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from closefit.errors import ClosefitError, option
 from closefit.sources.cells import Cell, Record, Syntax
-from ..layout.finding import is_blank
+from ..layout.finding import LEAST_RECORDS
+from ..layout.lines import is_blank
 from .chunking import Chunk
 
 SPACES = " "
+"""Any run of spaces or tabs."""
 ALIGNED = "  "
 """Two or more spaces, which lets a label hold single ones."""
 NAMES = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPACES: "space", ALIGNED: "space"}
+"""The separators that are tried. Of two that do equally well, the earlier wins."""
 
+# Every separator is tried in Python, so the sample is small.
+SAMPLE_LINES = 400
 _SAMPLE_BYTES = 2**14
-_WORDS = re.compile(r'"([^"]*)"(?=\s|$)|([^ \t]+(?: (?:±|\+/-) [\d.,]+)?)')
-_POINT, _COMMA = Syntax("."), Syntax(",")
+_LINES_PAST_TITLES = 100
+_CELLS_SCORED = 100
+
+_RARE_IN_CELLS = "\t", ";", "|"
+_RARE_SEPARATOR_LEAD = 4
+"""A tab, semicolon or bar beats spaces unless those put this many times the digits in numbers."""
+_HEADER_LEAD = 3
+"""A separator under which a header fits wins, unless another gives this many times the digits."""
+
+_SPACED_CELL = re.compile(r'"([^"]*)"(?=\s|$)|([^ \t]+(?: (?:±|\+/-) [\d.,]+)?)')
+"""A quoted cell, or a bare one with its uncertainty, as in 0.61 ± 0.02."""
+_WIDE_SPACE = re.compile(r"\s\s+|\t")
+_EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])')
 _WITH_UNIT = re.compile(r"-?\d+\.\d+ [^\W\d]{1,4}")
-_WIDE_GAP = re.compile(r"\s\s+|\t")
+_POINT = Syntax(".")
+_COMMA = Syntax(",")
+
+
+class _Score(NamedTuple):
+    """How well a separator splits some lines. Scores compare field by field."""
+
+    has_header: bool = False
+    """Whether the line above the first row has as many cells as the rows."""
+    digits: int = 0
+    """How many digits the rows have in cells that are numbers."""
 
 
 def records(chunk: Chunk, separator: str) -> Iterator[Record]:
-    """A chunk's cells, without the spaces around them."""
+    """A chunk's records, without the spaces around their cells."""
     lines = chunk.data.decode().replace("\0", "").split("\n")[:-1]
-    if separator in (SPACES, ALIGNED):
+    if separator == ALIGNED:
         for number, line in enumerate(lines, chunk.line):
-            if separator == ALIGNED:
-                yield Record(number, list(_WIDE_GAP.split(line.strip())))
-            else:
-                yield Record(number, [quoted or bare for quoted, bare in _WORDS.findall(line)])
-        return
+            yield Record(number, list(_WIDE_SPACE.split(line.strip())))
+    elif separator == SPACES:
+        for number, line in enumerate(lines, chunk.line):
+            yield Record(number, [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)])
+    else:
+        yield from _delimited_records(lines, chunk.line, separator)
+
+
+def _delimited_records(lines: list[str], first: int, separator: str) -> Iterator[Record]:
     reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    number = chunk.line
+    number = first
     try:
         for cells in reader:
             yield Record(number, [cell.strip() for cell in cells])
-            number = chunk.line + reader.line_num
+            number = first + reader.line_num  # a quoted cell may span lines
     except csv.Error as error:
         raise ClosefitError(f"line {number}: {error}. Check that every quote closes.") from None
 
 
 def given_separator(text: str) -> str:
+    """The separator that the option `sep` stands for."""
     separator = {"\\t": "\t", "tab": "\t", "space": SPACES}.get(text, text)
     if len(separator.encode()) != 1 or separator in '"\r\n':
         raise ClosefitError(f'{option("sep", text)} is not one ASCII character, "tab" or "space".')
@@ -50,46 +82,64 @@ def given_separator(text: str) -> str:
 
 
 def find_separator(head: Chunk, skip: int) -> str:
-    """The separator under which a header fits, and after that, most digits fall in numbers."""
-    if hint := re.match(rb'"?sep=([ -~\t])', head.data):
+    """The separator under which a header fits and, after that, most digits fall in numbers."""
+    hint = _EXCEL_HINT.match(head.data)
+    if hint:
         return hint[1].decode()
-    lines = head.data.split(b"\n", skip + 400)[skip:-1]
-    filling = _SAMPLE_BYTES * len(lines) // max(sum(map(len, lines)), 1)
-    lines = lines[: max(filling, 12 if len(lines) < 100 else 100)]
-    sample = Chunk(b"\n".join(lines) + b"\n", head.line + skip, len(lines), False)
-    candidates = [s for s in NAMES if s == SPACES or s.encode() in sample.data]
-    scores = {separator: _score(sample, separator) for separator in candidates}
-    if any(4 * scores[s][1] > scores[SPACES][1] for s in scores if s in "\t;|"):
-        scores[SPACES] = scores[ALIGNED] = (False, 0)  # then spaces are within cells
-    most = max(digits for _, digits in scores.values())
-    return max((s for s in scores if 3 * scores[s][1] >= most), key=scores.__getitem__)
+    sample = _first_lines(head, skip)
+    scores = {
+        separator: _score(sample, separator)
+        for separator in NAMES
+        if separator == SPACES or separator.encode() in sample.data
+    }
+    rare = max(scores.get(separator, _Score()).digits for separator in _RARE_IN_CELLS)
+    if _RARE_SEPARATOR_LEAD * rare > scores[SPACES].digits:  # then the spaces are within cells
+        scores[SPACES] = scores[ALIGNED] = _Score()
+    most = max(score.digits for score in scores.values())
+    contenders = [each for each, score in scores.items() if _HEADER_LEAD * score.digits >= most]
+    return max(contenders, key=scores.__getitem__)
 
 
-def _score(sample: Chunk, separator: str) -> tuple[bool, int]:
-    """Whether a line of names tops the rows of the commonest width, and the digits in those."""
+def _first_lines(head: Chunk, skip: int) -> Chunk:
+    """About `_SAMPLE_BYTES` of the lines after the skipped ones, or more if they are long."""
+    lines = head.data.split(b"\n", skip + SAMPLE_LINES)[skip:-1]
+    affordable = _SAMPLE_BYTES * len(lines) // max(sum(map(len, lines)), 1)
+    least = LEAST_RECORDS if len(lines) < _LINES_PAST_TITLES else _LINES_PAST_TITLES
+    lines = lines[: max(affordable, least)]
+    return Chunk(b"\n".join(lines) + b"\n", head.line + skip, len(lines), last=False)
+
+
+def _score(sample: Chunk, separator: str) -> _Score:
     try:
         lines = [cells for _, cells in records(sample, separator) if not is_blank(cells)]
     except ClosefitError:
-        return False, 0
-    rows = [(len(cells), _digits(cells)) for cells in lines]
-    # The later lines are the table; titles above it may split in any way.
-    numeric = [width for width, digits in rows if digits]
-    widths = Counter(reversed(numeric[len(numeric) // 2 :]))
-    width, count = (widths.most_common(1) or [(0, 0)])[0]
-    if not count or (width == 1 and separator != SPACES):
-        return False, 0
-    first = next(i for i, (cells, digits) in enumerate(rows) if digits and cells == width)
-    if width == 1 and any(len(cells) == 1 and "," in str(cells[0]) for cells in lines[:first]):
-        return False, 0  # x,y names two columns, and not one with decimal commas
-    return first > 0 and rows[first - 1][0] == width, sum(d for w, d in rows if w == width)
+        return _Score()
+    digits = list(map(_digits_in_numbers, lines))
+    numeric = [i for i in range(len(lines)) if digits[i]]
+    if not numeric:
+        return _Score()
+
+    # The later lines are the table. Titles above it may split in any way.
+    later = numeric[len(numeric) // 2 :]
+    ((width, _),) = Counter(len(lines[i]) for i in reversed(later)).most_common(1)
+    rows = [i for i in numeric if len(lines[i]) == width]
+    above = lines[: rows[0]]
+    if width == 1:
+        # x,y names two columns, and not one with decimal commas.
+        names_two = any(len(cells) == 1 and "," in str(cells[0]) for cells in above)
+        if separator != SPACES or names_two:
+            return _Score()
+    has_header = bool(above) and len(above[-1]) == width
+    return _Score(has_header, sum(digits[i] for i in rows))
 
 
-def _digits(cells: list[Cell]) -> int:
-    """The digits in those of the first cells that are numbers, under either decimal mark."""
-    texts = map(str, cells[:100])
-    numbers = (
-        text
-        for text in texts
-        if "n" in _POINT.kinds([text]) + _COMMA.kinds([text]) or _WITH_UNIT.fullmatch(text)
-    )
+def _digits_in_numbers(cells: list[Cell]) -> int:
+    numbers = filter(_is_number, map(str, cells[:_CELLS_SCORED]))
     return sum(character.isdigit() for text in numbers for character in text)
+
+
+def _is_number(text: str) -> bool:
+    """Whether text is a number under either decimal mark, or a number with a short unit."""
+    if _POINT.kinds([text]) == "n" or _COMMA.kinds([text]) == "n":
+        return True
+    return bool(_WITH_UNIT.fullmatch(text))

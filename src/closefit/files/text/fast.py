@@ -1,5 +1,6 @@
-"""Polars parses the chunks in which every line is a plain row. `RowParser` takes the others."""
+"""Parses, with Polars, the chunks in which every line is a plain row."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,78 +16,104 @@ from ..layout.summaries import SUBTOTAL, SUMMARY
 from .chunking import Chunk, count
 from .dialect import ALIGNED, SPACES
 
-_NO_SAMPLE = rf"(?i)^\s*(?:#\D|%|//|(?:{SUMMARY}|{SUBTOTAL}|{LIMITS.pattern})\s*$)"
-_SPELLINGS = (str, str.upper, str.title)
+_SPECIAL_LABELS = "|".join(labels.pattern for labels in (SUMMARY, SUBTOTAL, LIMITS))
+_NEEDS_JUDGEMENT = rf"(?i)^\s*(?:#\D|%|//|(?:{_SPECIAL_LABELS})\s*$)"
+"""A cell that may start a comment, or label a total or a limit of detection."""
+_MISSING = {spelling for mark in GAPS for spelling in (mark, mark.upper(), mark.title(), "NaN")}
+_LIKE_COMPRESSED = b"x", b"("
+"""The first bytes of zlib and Zstandard, at which Polars may try to unpack text."""
 
 
 class FastParser:
-    """Gives exactly what `RowParser` would, or nothing."""
+    """Gives exactly the rows that its `RowParser` would, or nothing.
+
+    Columns are named by their position. Polars is given every type, and infers none.
+    """
 
     def __init__(self, parser: RowParser, separator: str) -> None:
         require_polars()
-        self.parser, self.separator, self.syntax = parser, separator, parser.layout.syntax
-        self.gaps = sorted(
-            {f(gap) for gap in GAPS for f in _SPELLINGS} | {*self.syntax.marks, "NaN"}
-        )
-        self.types = {
-            str(j): pl.Int64 if j in parser.layout.long_integers else pl.Float64
+        self.parser = parser
+        self.separator = separator
+        self.layout = parser.layout
+        self.syntax = parser.layout.syntax
+        self.missing = sorted(_MISSING.union(self.syntax.marks))
+        self.number_types = {
+            str(j): pl.Int64 if j in self.layout.long_integers else pl.Float64
             for j in parser.positions
         }
-        self.untidy = bool({*parser.positions} & {*parser.label_positions})
-        """Whether numbers are read as text first, as they are once that has been needed."""
+        self.via_text = not set(parser.positions).isdisjoint(parser.label_positions)
+        """Whether numbers are read as text and then tidied. Once needed, that stays on."""
 
     def parse(self, chunk: Chunk) -> Block | None:
-        """The chunk's rows, unless any line needs judgement. Chunks may come in any order."""
+        """The chunk's rows, or None if any line needs judgement. Chunks may come in any order."""
         if self.separator == ALIGNED or b"\0" in chunk.data:
             return None
         data = _single_spaced(chunk.data) if self.separator == SPACES else chunk.data
         # Polars would take a point for a decimal mark even beside decimal commas.
-        direct = not self.untidy and not (self.syntax.decimal == "," and b"." in data)
+        via_text = self.via_text or (self.syntax.decimal == "," and b"." in data)
         try:
-            frame, numbers = self._read(data, direct)
+            cells, numbers = self._read_via_text(data) if via_text else self._read_directly(data)
         except pl.exceptions.PolarsError:
-            self.untidy, retry = True, direct
-            return self.parse(chunk) if retry else None
-        if not self._is_plain(frame, numbers, data, chunk.lines):
+            self.via_text = True
+            if via_text:
+                return None
+            return self.parse(chunk)
+
+        if not self._has_full_lines(cells, data, chunk.lines):
             return None
-        parser = self.parser
+        if self._has_unexpected_text(cells) or _has_row_without_numbers(numbers):
+            return None
         block = FrameSource(numbers, guess=False).gather()
         values = self.syntax.with_gaps(block.values)
-        labels = tuple(frame[:, j].fill_null("").str.strip_chars() for j in parser.label_positions)
-        return replace(block, values=values, columns=parser.columns, labels=labels)
+        labels = [cells[:, j].fill_null("").str.strip_chars() for j in self.parser.label_positions]
+        return replace(block, values=values, columns=self.parser.columns, labels=tuple(labels))
 
-    def _read(self, data: bytes, direct: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """All cells, and the wanted numbers. Types are given, so nothing is inferred."""
-        width = max(len(self.parser.layout.names), self._first_width(data))
-        types = self.types if direct else {}
-        packed = data.startswith((b"x", b"("))  # which Polars may take for a compressed stream
-        frame = pl.read_csv(
-            b"\n" + data if packed else data,
-            skip_lines=int(packed),
+    def _read_directly(self, data: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """All cells, and the wanted numbers, if those are in a form that Polars knows."""
+        cells = self._read(data, self.number_types, decimal_comma=self.syntax.decimal == ",")
+        return cells, cells.select(list(self.number_types))
+
+    def _read_via_text(self, data: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """All cells, and the wanted numbers, which may have units, grouping or marks such as NA."""
+        cells = self._read(data, {}, decimal_comma=False)
+        numbers = [self._tidied(int(name)).cast(kind) for name, kind in self.number_types.items()]
+        return cells, cells.select(numbers)
+
+    def _read(
+        self, data: bytes, types: Mapping[str, type[pl.DataType]], decimal_comma: bool
+    ) -> pl.DataFrame:
+        width = max(len(self.layout.names), self._width_of_first_line(data))
+        skipped = 0
+        if data.startswith(_LIKE_COMPRESSED):
+            data = b"\n" + data
+            skipped = 1
+        return pl.read_csv(
+            data,
+            skip_lines=skipped,
             has_header=False,
             separator=self.separator,
             schema={str(j): types.get(str(j), pl.String) for j in range(width)},
-            decimal_comma=self.syntax.decimal == "," and direct,
+            decimal_comma=decimal_comma,
         )
-        if direct:
-            return frame, frame.select(list(self.types))
-        return frame, frame.select(self._tidied(name).cast(self.types[name]) for name in self.types)
 
-    def _first_width(self, data: bytes) -> int:
-        """The cells of the first line, which may end in separators."""
+    def _width_of_first_line(self, data: bytes) -> int:
+        """Its cells, with any empty ones at its end, or 0 if quotes make them hard to count."""
         line = data[: data.index(b"\n")]
-        return 0 if b'"' in line else line.count(self.separator.encode()) + 1
+        if b'"' in line:
+            return 0
+        return line.count(self.separator.encode()) + 1
 
-    def _tidied(self, name: str) -> pl.Expr:
-        """A column's cells in the form that converts, and "?" for those that need a look."""
-        syntax, cell = self.syntax, pl.col(name).str.strip_chars()
-        if unit := self.parser.layout.units.get(int(name)):
-            cell = cell.str.replace(rf"(\d)\s*{pl.escape_regex(unit)}$", "${1}")
+    def _tidied(self, j: int) -> pl.Expr:
+        """A column as text that casts to numbers. A doubtful cell becomes "?", which fails to."""
+        syntax = self.syntax
+        cell = pl.col(str(j)).str.strip_chars()
+        if j in self.layout.units:
+            cell = cell.str.replace(rf"(\d)\s*{pl.escape_regex(self.layout.units[j])}$", "${1}")
         grouped = cell.str.contains(f"^(?:{syntax.grouped.pattern})$")
-        if int(name) in self.parser.layout.fractional:
+        if j in self.layout.fractional:
             grouped &= cell.str.contains(syntax.decimal, literal=True)
         return (
-            pl.when(cell.is_null() | cell.is_in(self.gaps))
+            pl.when(cell.is_null() | cell.is_in(self.missing))
             .then(None)
             .when(grouped)
             .then(cell.str.replace_all(f"[{syntax.other_mark}{GROUPING}]", ""))
@@ -96,35 +123,42 @@ class FastParser:
             .str.replace(",", ".", literal=True)
         )
 
-    def _is_plain(
-        self, frame: pl.DataFrame, numbers: pl.DataFrame, data: bytes, lines: int
-    ) -> bool:
-        """Whether each line gave one full row, and none is a comment or a total."""
-        parser, width = self.parser, len(self.parser.layout.names)
-        if frame.height != lines:
+    def _has_full_lines(self, cells: pl.DataFrame, data: bytes, lines: int) -> bool:
+        """Whether each line gave one row, and had every cell."""
+        if cells.height != lines:
             return False
-        if frame[:, width - 1].has_nulls():  # Polars fills short and empty lines with nulls
-            texts = frame.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
-            quoted = sum(texts.sum().row(0)) if texts.width else 0
-            if count(data, self.separator) - quoted != lines * (frame.width - 1):
-                return False
-        unexpected = [
-            pl.nth(j).str.strip_chars().is_in(self.gaps).not_()
-            for j in [*parser.empty, *range(width, frame.width)]
-        ]
-        categories = list(parser.summaries.kept - parser.summaries.dropped)
-        for j in parser.summaries.captions:
-            if frame.dtypes[j] == pl.String:
-                unexpected.append(pl.nth(j).str.contains(_NO_SAMPLE) & ~pl.nth(j).is_in(categories))
-        if unexpected and frame.select(pl.any_horizontal(unexpected).any()).item():
-            return False
-        if not all(column.has_nulls() for column in numbers):
+        if not cells[:, len(self.layout.names) - 1].has_nulls():
             return True
-        return not numbers.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+        # Polars pads short and empty lines with nulls, so only the separators tell.
+        in_cells = cells.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
+        quoted = sum(in_cells.sum().row(0)) if in_cells.width else 0
+        return count(data, self.separator) - quoted == lines * (cells.width - 1)
+
+    def _has_unexpected_text(self, cells: pl.DataFrame) -> bool:
+        """Whether a column that should be empty is not, or a row may be a comment or a total."""
+        beyond_the_table = range(len(self.layout.names), cells.width)
+        unexpected = [
+            ~pl.nth(j).str.strip_chars().is_in(self.missing)
+            for j in [*self.parser.empty_positions, *beyond_the_table]
+        ]
+        categories = list(self.parser.summaries.categories)
+        for j in self.parser.summaries.captions:
+            if cells.dtypes[j] == pl.String:
+                caption = pl.nth(j)
+                unexpected.append(
+                    caption.str.contains(_NEEDS_JUDGEMENT) & ~caption.is_in(categories)
+                )
+        return bool(unexpected and cells.select(pl.any_horizontal(unexpected).any()).item())
+
+
+def _has_row_without_numbers(numbers: pl.DataFrame) -> bool:
+    if not all(column.has_nulls() for column in numbers):
+        return False
+    return bool(numbers.select(pl.all_horizontal(pl.all().is_null()).any()).item())
 
 
 def _single_spaced(data: bytes) -> bytes:
-    """The lines with one space between cells and none at either end."""
+    """The lines with one space between cells, and none at either end."""
     text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
     space = text == ord(" ")
     keep = ~space

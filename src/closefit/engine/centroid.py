@@ -1,4 +1,4 @@
-"""The count and the mean of some rows."""
+"""The count and the mean of some rows, and the one way to centre a block."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,6 +12,10 @@ from .summing import SQUARING_ERROR, exact_sums, squaring_error
 
 _SHORT_SUM = 2000
 """A sum of fewer terms rounds little, even if they are equal and round alike."""
+_MANY_REPEATS = 3 * SQUARING_ERROR
+"""Beyond this `squaring_error`, so many values repeat that a long sum is worth making exact."""
+_FEW_INCOMPLETE = 1 / 8
+"""Up to this share of the rows, zeroing the incomplete ones is quicker than copying the others."""
 
 
 def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -23,11 +27,16 @@ def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Centroid:
-    """The mean is `high + low`, which keeps its digits when it dwarfs the spread."""
+    """The count, the weight and the mean of some rows. Two merge with `+`.
+
+    The mean is `high + low`, which keeps its digits when it dwarfs the spread.
+    """
 
     rows: int
+    """The number of rows that have a positive weight and no missing value."""
     weight: float
     dropped: int
+    """The number of rows that were left out for a missing value."""
     high: Floats
     low: Floats
     relative: bool = False
@@ -35,12 +44,12 @@ class Centroid:
 
     @property
     def n(self) -> int:
-        """The number of rows, with those that a weight counts again."""
+        """The number of observations. A weight that is a count repeats its row."""
         return self.rows if self.relative else round(self.weight)
 
     @property
     def mean_weight(self) -> float:
-        """That of one of the n rows."""
+        """The average weight of one of the `n` observations."""
         return self.weight / self.rows if self.relative else 1.0
 
     def step_to(self, other: Self) -> Floats:
@@ -48,7 +57,7 @@ class Centroid:
         return (other.high - self.high) + (other.low - self.low)
 
     def between(self, other: Self) -> Floats:
-        """The row that the gap between two means adds to a Gram matrix (Chan and others, 1979)."""
+        """The row that the step between two means adds to a Gram matrix (Chan and others, 1979)."""
         share = self.weight / (self.weight + other.weight or 1.0)
         return self.step_to(other) * math.sqrt(share * other.weight)
 
@@ -56,17 +65,27 @@ class Centroid:
         # Stepping from the heavier part keeps the step, and so its rounding, small.
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         weight = self.weight + other.weight
-        step = heavy.step_to(light) * (light.weight / weight if weight else 0.0)
+        step = heavy.step_to(light) * (light.weight / (weight or 1.0))
         high, low = two_sum(heavy.high, heavy.low + step)
-        rows, dropped = self.rows + other.rows, self.dropped + other.dropped
-        return Centroid(rows, weight, dropped, high, low, self.relative or other.relative)
+        return Centroid(
+            rows=self.rows + other.rows,
+            weight=weight,
+            dropped=self.dropped + other.dropped,
+            high=high,
+            low=low,
+            relative=self.relative or other.relative,
+        )
 
     def select(self, positions: Indices) -> Self:
+        """The centroid of some of the columns."""
         return replace(self, high=self.high[positions], low=self.low[positions])
 
 
 def storage_spacing(epsilon: Floats) -> Floats:
-    """Values in float64 have often been computed, with a few roundings and not one."""
+    """The relative error of stored values, from the machine epsilon of each column's type.
+
+    It is doubled for float64, whose values have often been computed, with several roundings.
+    """
     return np.where(epsilon == EPSILON, 2 * EPSILON, epsilon)
 
 
@@ -76,9 +95,9 @@ def rounding_norms(centroid: Centroid, epsilon: Floats) -> Floats:
 
 
 def centre(block: Block) -> tuple[Centroid, Array]:
-    """A block's centroid, and its usable rows less the mean, times their root weights.
+    """A block's centroid, and its usable rows less the mean, times the roots of their weights.
 
-    Zeros may stand for rows with a gap.
+    A row with a missing value is either left out or replaced by zeros.
     """
     usable = block.without_zero_weights()
     rows, width = usable.values.shape
@@ -87,44 +106,53 @@ def centre(block: Block) -> tuple[Centroid, Array]:
 
     high, low = _typical_row(usable)
     with np.errstate(invalid="ignore"):
-        centred = usable.minus(high, low)
-        step, weight = _mean(centred, usable)
-    gappy: Indices = np.empty(0, np.intp)
-    if not np.isfinite(step).all() and len(gappy := np.flatnonzero(usable.incomplete())):
-        is_few = 8 * len(gappy) < rows and np.isfinite(high).all()
-        if not (is_few and usable.weights is None and isinstance(centred, np.ndarray)):
+        moved = usable.minus(high, low)
+        step, weight = _mean(moved, usable)
+    # Missing values show in the mean, so only then are they searched for.
+    incomplete = () if np.isfinite(step).all() else np.flatnonzero(usable.incomplete())
+    dropped = len(incomplete)
+    if dropped:
+        is_plain = usable.weights is None and isinstance(moved, np.ndarray)
+        if not (is_plain and dropped < _FEW_INCOMPLETE * rows and np.isfinite(high).all()):
             centroid, centred = centre(usable.complete())
-            return replace(centroid, dropped=len(gappy)), centred
-        centred[gappy] = 0.0  # which is quicker than copying the others
-        step, weight = _mean(centred, usable, len(gappy))
-    centred = usable.weighted(usable.shifted(centred, step))
-    if len(gappy):
-        centred[gappy] = 0.0
-    mean = two_sum(high, step if low is None else step + low)
-    return Centroid(rows - len(gappy), weight, len(gappy), *mean, usable.relative), centred
+            return replace(centroid, dropped=dropped), centred
+        moved[incomplete] = 0.0
+        step, weight = _mean(moved, usable, zeroed=dropped)
+    centred = usable.weighted(usable.shifted(moved, step))
+    if dropped:
+        centred[incomplete] = 0.0
+    high, low = two_sum(high, step if low is None else step + low)
+    return Centroid(rows - dropped, weight, dropped, high, low, usable.relative), centred
 
 
-def _mean(rows: Array, block: Block, absent: int = 0) -> tuple[Floats, float]:
-    """That of a block's rows, and their weight. So many rows are zeros that do not count."""
+def _mean(rows: Array, block: Block, zeroed: int = 0) -> tuple[Floats, float]:
+    """The mean and the total weight of a block's moved rows, of which `zeroed` do not count."""
     weights = block.weights
-    weight = float(len(block) - absent if weights is None else weights.sum())
+    weight = float(len(block) - zeroed if weights is None else weights.sum())
     # A power of two rounds nothing, so whole numbers add up exactly.
     share = math.ldexp(1.0, -math.frexp(weight)[1])
-    shares = (
-        block.xp.full_like(rows[:, 0], share) if weights is None else block.put(weights * share)
-    )
-    alike = len(block) > _SHORT_SUM and squaring_error(rows, block) > 3 * SQUARING_ERROR
-    sums = exact_sums(shares, rows, block) if alike else host(shares @ rows)
+    if weights is None:
+        shares = block.xp.full_like(rows[:, 0], share)
+    else:
+        shares = block.put(weights * share)
+    if len(block) > _SHORT_SUM and squaring_error(rows, block) > _MANY_REPEATS:
+        sums = exact_sums(shares, rows, block)
+    else:
+        sums = host(shares @ rows)
     return sums / (weight * share), weight
 
 
 def _typical_row(block: Block) -> tuple[Floats, Floats | None]:
-    """Stored values near the mean. From there, the mean of a constant column is exact."""
+    """Stored values near the mean, as a high and a low part.
+
+    Measured from a stored value, the mean of a constant column is exact.
+    """
     if block.weights is not None or block.low is not None:
         row = len(block) // 2 if block.weights is None else int(block.weights.argmax())
         typical = block.take(slice(row, row + 1)).dense()
         return typical.floats()[0], None if typical.low is None else typical.low[0]
-    middle = max((len(block) - 1) // 2, 1)
-    three = np.array(host(block.pick(block.values, slice(0, None, middle), 0))[:3], np.float64)
+    # Each column's median over the first, the middle and the last row.
+    half = max((len(block) - 1) // 2, 1)
+    three = np.array(host(block.pick(block.values, slice(0, None, half), 0))[:3], np.float64)
     three.sort(axis=0)
     return three[len(three) // 3], None

@@ -1,5 +1,6 @@
 """Dense decompositions that keep the small singular values of badly scaled matrices."""
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
@@ -10,21 +11,31 @@ from closefit.runtime.blas import serial_blas
 from closefit.types import EPSILON, Floats, Mask
 from . import tuning
 from .gram.accumulator import gram_of
+from .summing import SAFE_SQUARE
 from .vectors import nonzero
 
+SVD = tuple[Floats, Floats]
+"""Singular values, descending, and the right singular vectors as rows."""
+
+# `eigh` finds a singular value that is a share s of the largest with a relative error of ε / s².
 _RESOLVED = 0.01
-"""From this share of the largest singular value up, `eigh` finds a component well enough."""
+"""From this share up that error is 2e-12, so the component can be measured again and deflated."""
+_FINAL = 0.03
+"""From this share up it is 2e-13, so the value can stand as it is."""
 _ROUGH = 1e-5
-"""From this share up, it gives six digits, which will do for a component that is not wanted."""
+"""From this share up it is 2e-6, which will do for a component that is not wanted."""
+_FINAL_OF_COLUMN = 0.1
+"""Equal terms can cost a Gram matrix 100 roundings of its diagonal: 2e-12 at this share of it."""
+
 _GRADING = 1e18
 """The range of the columns' squares up to which deflation is as accurate as the Jacobi SVD."""
 _LEAST_PIVOT = 8 * EPSILON
-"""A smaller one is rounding, and dividing by it would multiply the rounding of later columns."""
+"""A smaller pivot is rounding, and dividing by it would multiply the rounding of later columns."""
+_UNTHREADED_WIDTH = 4
+"""Up to this width SciPy's BLAS starts no threads, so limiting them would only take time."""
 
 
-def svd(
-    matrix: Floats, leading: int | None = None, rough: tuple[Floats, Floats] | None = None
-) -> tuple[Floats, Floats]:
+def svd(matrix: Floats, leading: int | None = None, rough: SVD | None = None) -> SVD:
     """One singular value per column, descending, and the right singular vectors as rows.
 
     Each of the `leading` values is good relative to itself if scaling rows and columns can make
@@ -33,70 +44,95 @@ def svd(
     """
     rows, width = matrix.shape
     if width > tuning.JACOBI_WIDTH or matrix.size > tuning.TINY_VALUES:
-        with np.errstate(over="ignore", invalid="ignore"):
-            gram = None if rough else gram_of(matrix)
-            squares = np.vecdot(matrix.T, matrix.T) if gram is None else gram.diagonal()
-        wanted, most = min(leading or width, width), float(squares.max())
-        if 1e-200 < most < min(_GRADING * float(np.sort(squares)[-wanted]), 1e200):
-            values, vectors = rough or symmetric_svd(cast(Floats, gram))
-            # Equal terms can cost a Gram matrix a hundred roundings of its diagonal.
-            least = max(3 * _RESOLVED * values[0], 0.1 * most**0.5)
-            if values[wanted - 1] > least and values[-1] > _ROUGH * values[0]:
-                return values, vectors
-            return _deflated(matrix, values, vectors)
-    if not (live := cast(Mask, matrix.any(axis=0))).all():
-        return _with_dead_columns(live, svd(matrix[:, live], leading) if live.any() else None)
+        found = _by_squaring(matrix, min(leading or width, width), rough)
+        if found is not None:
+            return found
+    live = cast(Mask, matrix.any(axis=0))
+    if not live.all():
+        return _with_zero_columns(live, svd(matrix[:, live], leading) if live.any() else None)
     return _jacobi_svd(triangle_of(matrix) if rows > 2 * width + 1 else matrix)
 
 
-def _deflated(matrix: Floats, values: Floats, vectors: Floats) -> tuple[Floats, Floats]:
+def _by_squaring(matrix: Floats, wanted: int, rough: SVD | None) -> SVD | None:
+    """The SVD by `eigh` and deflation, or None if the columns' sizes rule that out."""
+    if rough is None:
+        gram = gram_of(matrix)
+        squares = gram.diagonal()
+    else:
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.vecdot(matrix.T, matrix.T)
+    largest = float(squares.max())
+    least_wanted = float(np.sort(squares)[-wanted])
+    if not 1 / SAFE_SQUARE < largest < min(_GRADING * least_wanted, SAFE_SQUARE):
+        return None
+    values, vectors = rough or symmetric_svd(gram)
+    least_final = max(_FINAL * values[0], _FINAL_OF_COLUMN * math.sqrt(largest))
+    if values[wanted - 1] > least_final and values[-1] > _ROUGH * values[0]:
+        return values, vectors
+    return _deflated(matrix, values, vectors)
+
+
+def _deflated(matrix: Floats, values: Floats, vectors: Floats) -> SVD:
     """Measures the components that `eigh` resolves again, and decomposes what they leave."""
-    kept, turned = int(np.count_nonzero(values > _RESOLVED * values[0])), vectors @ matrix.T
-    thick, thin = turned[:kept], turned[kept:]
-    values = np.sqrt(squares := np.vecdot(thick, thick))
+    kept = int(np.count_nonzero(values > _RESOLVED * values[0]))
+    scores = vectors @ matrix.T
+    thick, thin = scores[:kept], scores[kept:]
+    squares = np.vecdot(thick, thick)
+    values = np.sqrt(squares)
     if len(thin):
         leak = thin @ thick.T / squares
-        rest, rotation = svd((thin - leak @ thick).T)
-        values, vectors = np.concatenate([values, rest]), without_leak(vectors, leak, rotation)
+        thin_values, rotation = svd((thin - leak @ thick).T)
+        values = np.concatenate([values, thin_values])
+        vectors = without_leak(vectors, leak, rotation)
     values[len(matrix) :] = 0.0
     return np.minimum.accumulate(values), vectors
 
 
 def without_leak(vectors: Floats, leak: Floats | None, rotation: Floats) -> Floats:
-    """The last vectors less their small shares of the others, and then rotated among themselves."""
+    """Corrects the last t of m singular vectors, which are the thin ones.
+
+    Args:
+        vectors: (m, m) Rough singular vectors, as rows.
+        leak: (t, m − t) Each thin vector's small share of each other one, which is taken out.
+        rotation: (t, t) Then turns the thin vectors among themselves.
+    """
     thick, thin = vectors[: -len(rotation)], vectors[-len(rotation) :]
     if leak is not None:
         thick, thin = thick + leak.T @ thin, thin - leak @ thick
     return np.vstack([thick, rotation @ thin])
 
 
-def _jacobi_svd(matrix: Floats) -> tuple[Floats, Floats]:
-    """That of Drmač and Veselić (2008): slow, but at ease with columns of any size."""
+def _jacobi_svd(matrix: Floats) -> SVD:
+    """The SVD of Drmač and Veselić (2008): slow, but accurate for columns of any size."""
     rows, width = matrix.shape
     if rows < width:
         matrix = np.vstack([matrix, np.zeros((width - rows, width))])
-    # Rows and columns are pivoted, and no small value is set to zero.
+    # The jobs say: pivot rows and columns, leave out U, and set no small value to zero.
     with scipy_alone(width):
-        values, _, vectors, work, _, failed = lapack.dgejsv(matrix, 2, 3, 0, 0, 0, 0)
+        values, _, vectors, work, _, failed = lapack.dgejsv(
+            matrix, joba=2, jobu=3, jobv=0, jobr=0, jobt=0, jobp=0
+        )
     if failed:
         raise np.linalg.LinAlgError("the Jacobi SVD did not converge")
     return values * (work[0] / work[1]), vectors.T
 
 
-def _with_dead_columns(live: Mask, part: tuple[Floats, Floats] | None) -> tuple[Floats, Floats]:
+def _with_zero_columns(live: Mask, of_live: SVD | None) -> SVD:
+    """The SVD of a matrix from that of its `live` columns, when the others are all zeros."""
     count, width = int(live.sum()), len(live)
     values, vectors = np.zeros(width), np.zeros((width, width))
-    if part:
-        values[:count], vectors[:count, live] = part
+    if of_live is not None:
+        values[:count], vectors[:count, live] = of_live
     vectors[range(count, width), ~live] = 1.0
     return values, vectors
 
 
-def symmetric_svd(gram: Floats) -> tuple[Floats, Floats]:
+def symmetric_svd(gram: Floats) -> SVD:
     """What `svd` gives for a root of `gram`: quick, but with errors of ε·λ1 in each λ."""
-    if not (live := gram.diagonal() != 0).all():
-        part = symmetric_svd(gram[np.ix_(live, live)]) if live.any() else None
-        return _with_dead_columns(live, part)
+    live = gram.diagonal() != 0
+    if not live.all():
+        of_live = symmetric_svd(gram[np.ix_(live, live)]) if live.any() else None
+        return _with_zero_columns(live, of_live)
     values, vectors = np.linalg.eigh(gram)
     return np.sqrt(np.maximum(values[::-1], 0.0)), np.ascontiguousarray(vectors.T[::-1])
 
@@ -107,13 +143,24 @@ def gram_root(gram: Floats, norms: Floats | None = None) -> Floats:
     Where terms have cancelled, `norms` are the sizes that each column's errors go with. A column
     of mere rounding is then the last pivot, and cannot spoil the others.
     """
-    norms = np.sqrt(np.maximum(gram.diagonal(), 0.0)) if norms is None else norms
+    if norms is None:
+        norms = np.sqrt(np.maximum(gram.diagonal(), 0.0))
     units = nonzero(norms)
     with scipy_alone(len(gram)):
         factor, pivots, rank, _ = lapack.dpstrf(gram / units / units[:, None], tol=_LEAST_PIVOT)
     root = np.empty((rank, len(gram)))
     root[:, pivots - 1] = np.triu(factor[:rank])
     return root * norms
+
+
+def is_well_conditioned(gram: Floats, least: float) -> bool:
+    """Whether the matrix, scaled to a unit diagonal, has no eigenvalue below `least`."""
+    units = nonzero(np.sqrt(gram.diagonal()))
+    shifted = gram / units / units[:, None]
+    np.fill_diagonal(shifted, 1 - least)
+    with scipy_alone(len(gram)):
+        _, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
+    return not failed
 
 
 def compress(rows: Floats) -> Floats:
@@ -126,25 +173,18 @@ def triangle_of(rows: Floats) -> Floats:
     if not 0 < rows.size <= tuning.TINY_VALUES:
         return cast(Floats, np.linalg.qr(rows, mode="r"))
     triangle: Floats = lapack.dgeqrf(rows)[0][: rows.shape[1]]
-    for i in range(1, len(triangle)):
+    for i in range(1, len(triangle)):  # quicker than `np.triu` at this size
         triangle[i, :i] = 0.0
     return triangle
 
 
 def blas_for(width: int) -> AbstractContextManager[object]:
-    """The BLAS threads for work on width × width matrices."""
+    """A context with the right number of BLAS threads for work on width × width matrices."""
     return serial_blas() if width in tuning.SERIAL_WIDTHS else nullcontext()
 
 
 def scipy_alone(width: int) -> AbstractContextManager[object]:
-    """SciPy has BLAS threads of its own, which would fight NumPy's for the cores."""
-    return serial_blas() if 4 < width <= 2 * tuning.THREADED_WIDTH else nullcontext()
-
-
-def is_well_conditioned(gram: Floats, least: float) -> bool:
-    """Whether the matrix, scaled to a unit diagonal, has no eigenvalue below `least`."""
-    units = nonzero(np.sqrt(gram.diagonal()))
-    shifted = gram / units / units[:, None]
-    np.fill_diagonal(shifted, 1 - least)
-    with scipy_alone(len(gram)):
-        return not lapack.dpotrf(shifted.T, overwrite_a=True)[1]
+    """A context for a call to SciPy, whose own BLAS threads would fight NumPy's for the cores."""
+    if _UNTHREADED_WIDTH < width <= 2 * tuning.THREADED_WIDTH:
+        return serial_blas()
+    return nullcontext()

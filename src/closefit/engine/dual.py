@@ -3,8 +3,9 @@
 It is also called the method of snapshots (Sirovich, 1987).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,49 +28,96 @@ from .refinement import refine
 from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
 from .vectors import column_norms, complete, nonzero
 
+_SAMPLE_COLUMNS = 8
+"""The pilot sample only has to show the size of the values."""
+_ORTHOGONAL_RANGE = 100
+"""A vector is off by ε (σ1 / σ)², so up to this ratio it is orthogonal within 2e-12."""
+
+
+def dual_spectrum(block: Block, request: Request) -> Spectrum:
+    """The spectrum of rows in memory, with as many vectors as are wanted or as there are rows."""
+    complete_rows = block.complete()
+    usable = complete_rows.without_zero_weights()
+    if not len(usable):
+        return Spectrum.unknown(*centre(block.dense()))
+    transposed = _Transposed(usable, request)
+    count = min(request.leading or len(usable), len(usable), len(block.columns))
+    # Centring costs one dimension, which needs no refining to be known as zero.
+    most_rank = len(usable) - 1 if request.centred else len(usable)
+    inner_request = Request(
+        centred=False,
+        leading=min(count, most_rank),
+        slack=COMPUTED_SLACK if request.centred or request.standardised else 1.0,
+    )
+    left = refine(transposed, inner_request, Spectrum.unknown(*centre(transposed.sample())))
+
+    singular = _zero_after(most_rank, left.singular)
+    vectors = _right_vectors(transposed, singular, left.vectors, count)
+    centroid, norms = transposed.moments()
+    return Spectrum(
+        replace(centroid, dropped=len(block) - len(complete_rows)),
+        norms,
+        request.units(norms),
+        singular,
+        vectors,
+        route="dual",
+        later=left.later and partial(_later_zero_after, most_rank, left.later),
+    )
+
+
+def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
+    """The spectrum of a factor with more columns than rows, whose root stands in for the rows."""
+    root = factor.root_for(request.centred)
+    if not len(root):
+        return Spectrum.unknown(factor.centroid, root)
+    rows = Block(root, default_names(root.shape[1]), range(len(root)))
+    spectrum = dual_spectrum(rows, request._replace(centred=False))
+    # A small row of a root is no small measurement, but the rounding of the large ones.
+    singular = np.where(spectrum.singular > ZERO * EPSILON * spectrum.size, spectrum.singular, 0.0)
+    return replace(spectrum, centroid=factor.centroid, singular=singular)
+
 
 class _Transposed(Source):
-    """The centred, scaled and weighted columns of a block, served as rows."""
+    """The centred, scaled and weighted columns of a block, served as rows, a strip at a time."""
 
     def __init__(self, block: Block, request: Request) -> None:
-        self.block, self.request = block, request
-        self.rows, self.schema = len(block.columns), Schema.unnamed(len(block))
+        self.block = block
+        self.request = request
+        self.rows = len(block.columns)
+        self.schema = Schema.unnamed(len(block))
         self.traits = Traits(self.rows)
-        self.moments: dict[tuple[int, int | None], tuple[Centroid, Floats]] = {}
         # Strips stay in cache, unless it takes more columns to repay their n × n summary.
-        step = max(rows_per_block(len(block)) // 4, rows_to_repay(len(block), 8) // 3)
+        step = max(rows_per_block(len(block)) // 4, rows_to_repay(len(block), itemsize=8) // 3)
         self.spans = list(even_slices(self.rows, step))
+        self._moments: dict[tuple[int, int | None], tuple[Centroid, Floats]] = {}
 
     def strip(self, span: slice) -> Array:
-        """Some columns' values. Their centroid and norms are noted on the first visit."""
+        """The values of some columns. Their centroid and norms are noted on the first visit."""
         block = self.block.select(span).dense()
-        if (key := (span.start, span.step)) not in self.moments:
-            centroid, values = centre(block)
-            values = values if self.request.centred else block.weighted(block.floats())
-            self.moments[key] = centroid, column_norms(values)
-        elif self.request.centred:
-            centroid = self.moments[key][0]
-            values = block.weighted(block.minus(centroid.high, centroid.low))
+        key = span.start, span.step
+        if key in self._moments:
+            centroid, norms = self._moments[key]
+            if self.request.centred:
+                values = block.weighted(block.minus(centroid.high, centroid.low))
+            else:
+                values = block.weighted(block.floats())
         else:
-            values = block.weighted(block.floats())
-        if self.request.standardised:
-            return values / nonzero(self.moments[key][1])
-        return values
+            centroid, values = centre(block)
+            if not self.request.centred:
+                values = block.weighted(block.floats())
+            norms = column_norms(values)
+            self._moments[key] = centroid, norms
+        return values / nonzero(norms) if self.request.standardised else values
 
-    def whole_moments(self) -> tuple[Centroid, Floats]:
+    def moments(self) -> tuple[Centroid, Floats]:
         """The centroid and the norms of all columns, once every strip has been visited."""
-        centroids, norms = zip(
-            *(self.moments[span.start, span.step] for span in self.spans), strict=True
-        )
+        strips = [self._moments[span.start, span.step] for span in self.spans]
+        centroids, norms = zip(*strips, strict=True)
         high, low = np.hstack([(centroid.high, centroid.low) for centroid in centroids])
         return replace(centroids[0], high=high, low=low), np.concatenate(norms)
 
-    def _rows(self, span: slice) -> Block:
-        return Block(self.strip(span).T, self.columns, range(self.rows)[span])
-
     def sample(self) -> Block:
-        """A few of the rows, which show their size."""
-        return self._rows(evenly_spaced(self.rows, 8))
+        return self._rows(evenly_spaced(self.rows, _SAMPLE_COLUMNS))
 
     def blocks(self) -> Iterator[Block]:
         return map(self._rows, self.spans)
@@ -80,66 +128,43 @@ class _Transposed(Source):
             iter(self.spans), lambda span: summarise(self._rows(span)), merge, bulky=bulky
         )
 
+    def _rows(self, span: slice) -> Block:
+        return Block(self.strip(span).T, self.columns, range(self.rows)[span])
 
-def dual_spectrum(block: Block, request: Request) -> Spectrum:
-    """The spectrum of rows in memory, with as many vectors as are wanted or as there are rows."""
-    whole_rows = block.complete()
-    usable = whole_rows.without_zero_weights()
-    if not len(usable):
-        return Spectrum.unknown(*centre(block.dense()))
-    transposed = _Transposed(usable, request)
-    count = min(request.leading or len(usable), len(usable), transposed.rows)
-    # Centring costs one dimension, which needs no refining to be known as zero.
-    possible = len(usable) - request.centred
-    inner = Request(
-        centred=False,
-        leading=min(count, possible),
-        slack=COMPUTED_SLACK if request.centred or request.standardised else 1.0,
-    )
-    left = refine(transposed, inner, Spectrum.unknown(*centre(transposed.sample())))
-    singular = _only(possible, left.singular)
-    later = (rest := left.later) and (lambda: _only(possible, rest()))
-    found = min(count, int(np.count_nonzero(singular)))
-    weights = left.vectors[:found] / singular[:found, None]
 
+def _zero_after(rank: int, singular: Floats) -> Floats:
+    return np.where(np.arange(len(singular)) < rank, singular, 0.0)
+
+
+def _later_zero_after(rank: int, later: Callable[[], Floats]) -> Floats:
+    return _zero_after(rank, later())
+
+
+def _right_vectors(transposed: _Transposed, singular: Floats, left: Floats, count: int) -> Floats:
+    """The first `count` right singular vectors, as Vᵀ = Σ⁻¹ Uᵀ X, from the rows of Uᵀ in `left`."""
+    rank = min(count, int(np.count_nonzero(singular)))
+    weights = left[:rank] / singular[:rank, None]
     vectors = np.zeros((count, transposed.rows))
 
     def project(span: slice) -> None:
-        np.matmul(weights, transposed.strip(span), out=vectors[:found, span])
+        np.matmul(weights, transposed.strip(span), out=vectors[:rank, span])
 
     run_all(project, transposed.spans)
-    if (sure := int(np.count_nonzero(100 * singular > singular[0]))) < found:
-        _orthonormalise(vectors[:found], sure, transposed.spans)
-    vectors[found:] = complete(vectors[:found], count)
-    centroid, norms = transposed.whole_moments()
-    centroid = replace(centroid, dropped=len(block) - len(whole_rows))
-    return Spectrum(centroid, norms, request.units(norms), singular, vectors, "dual", later=later)
+    orthogonal = int(np.count_nonzero(_ORTHOGONAL_RANGE * singular > singular[0]))
+    if orthogonal < rank:
+        _orthonormalise(vectors[:rank], orthogonal, transposed.spans)
+    vectors[rank:] = complete(vectors[:rank], count)
+    return vectors
 
 
-def _only(count: int, singular: Floats) -> Floats:
-    return np.where(np.arange(len(singular)) < count, singular, 0.0)
-
-
-def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
-    """The same from a summary, whose root stands in for the rows."""
-    root = factor.root_for(request.centred)
-    rows = Block(root, default_names(root.shape[1]), range(len(root)))
-    if not len(root):
-        return Spectrum.unknown(factor.centroid, root)
-    spectrum = dual_spectrum(rows, request._replace(centred=False))
-    # A small row of a root is no small measurement, but the rounding of the large ones.
-    singular = np.where(spectrum.singular > ZERO * EPSILON * spectrum.size, spectrum.singular, 0.0)
-    return replace(spectrum, centroid=factor.centroid, singular=singular)
-
-
-def _orthonormalise(vectors: Floats, sure: int, spans: list[slice]) -> None:
-    """Takes out of the vectors after the `sure` ones, in place, what rounding let in."""
-    overlaps = vectors[sure:] @ vectors.T
-    leak, own = overlaps[:, :sure], overlaps[:, sure:]
+def _orthonormalise(vectors: Floats, first: int, spans: list[slice]) -> None:
+    """Makes the rows from `first` on orthonormal to all before them, in place, by Cholesky QR."""
+    overlaps = vectors[first:] @ vectors.T
+    leak, own = overlaps[:, :first], overlaps[:, first:]
     inverse = np.linalg.inv(np.linalg.cholesky(own - leak @ leak.T))
     mixing = np.hstack([-inverse @ leak, inverse])
 
     def mix(span: slice) -> None:
-        vectors[sure:, span] = mixing @ vectors[:, span]
+        vectors[first:, span] = mixing @ vectors[:, span]
 
     run_all(mix, spans)

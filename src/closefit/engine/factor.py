@@ -18,29 +18,34 @@ from . import tuning
 from .centroid import Centroid, centre
 from .dense import blas_for, compress, gram_root, is_well_conditioned, symmetric_svd
 from .gram.accumulator import gram_of
-from .summing import squaring_error
+from .summing import SAFE_SQUARE, squaring_error
 from .vectors import nonzero
 
-_CHOLESKY_RANGE = 3e3
-"""The most that 1/λmin of a correlation matrix times its squaring error may be, for 12 digits."""
+_MOST_ROUNDINGS = 3e3
+"""The error that a block's least eigenvalue may have, in roundings: 3e3 ε leaves 12 digits."""
 
 
 @dataclass(frozen=True)
 class Factor:
-    """Rows summarised by their centroid and by `root`, with rootᵀ·root their Gram matrix."""
+    """Rows summarised by their centroid, and a `root` with rootᵀ·root their centred Gram matrix.
+
+    Two merge with `+`.
+    """
 
     centroid: Centroid
     root: Floats
 
     @classmethod
     def of(cls, block: Block) -> Self:
+        """The factor of a block, with no more rows than columns in its root."""
         centroid, centred = centre(block)
         return cls(centroid, root_of(centred, block) if centroid.rows else centred)
 
     @classmethod
     def stacked(cls, parts: Sequence["Factor"]) -> Self:
         """The sum of some factors, with a root that has all their rows."""
-        centroid, rows = parts[0].centroid, [parts[0].root]
+        centroid = parts[0].centroid
+        rows = [parts[0].root]
         for part in parts[1:]:
             rows.append(part.root)
             if centroid.weight and part.centroid.weight:
@@ -61,46 +66,64 @@ class Factor:
 
     def levelled(self, constant: Mask) -> "Factor":
         """The factor with these columns exactly constant."""
-        return Factor(self.centroid, self.root * ~constant) if constant.any() else self
+        if not constant.any():
+            return self
+        return Factor(self.centroid, np.where(constant, 0.0, self.root))
 
     def select(self, positions: Sequence[int]) -> "Factor":
+        """The factor of some of the columns."""
         picked = np.array(positions, dtype=np.intp)
         return Factor(self.centroid.select(picked), compress(self.root[:, picked]))
 
 
 def root_of(rows: Array, block: Block) -> Floats:
-    """A root of rowsᵀ·rows: by Cholesky where that is safe, else by QR, which is slower."""
-    (count, width), xp = rows.shape, block.xp
+    """A root of rowsᵀ·rows: by Cholesky where that is safe, else by QR, which is slower.
 
-    def by_qr(rows: Array) -> Floats:
-        return compress(rows if isinstance(rows, np.ndarray) else host(xp.linalg.qr(rows)[1]))
-
+    `block` only says which library holds the rows.
+    """
+    count, width = rows.shape
     if count * width <= tuning.SMALL_VALUES or count < 2 * width:
-        return by_qr(rows)
+        return _by_qr(rows, block)
     gram = gram_of(rows)
-    squares = gram.diagonal()
-    small = squares < 1e-200
-    if not squares.max() < 1e200 or (small.any() and host(xp.any(rows != 0, axis=0))[small].any()):
-        return by_qr(rows)
-    least = squaring_error(rows, block) / _CHOLESKY_RANGE
+    if not _is_in_range(gram.diagonal(), rows, block):
+        return _by_qr(rows, block)
+    least = squaring_error(rows, block) / _MOST_ROUNDINGS
     if is_well_conditioned(gram, least):
         return gram_root(gram)
+
     # Along its own estimated axes, the cloud's Gram matrix is close to diagonal.
-    norms = np.sqrt(squares)
+    norms = np.sqrt(gram.diagonal())
     units = nonzero(norms)
-    axes = symmetric_svd(gram / units / units[:, None])[1]
+    _, axes = symmetric_svd(gram / units / units[:, None])
     turned = rows @ block.put((axes / units).T)
     gram = gram_of(turned)
-    return (gram_root(gram) if is_well_conditioned(gram, least) else by_qr(turned)) @ (axes * norms)
+    root = gram_root(gram) if is_well_conditioned(gram, least) else _by_qr(turned, block)
+    return root @ (axes * norms)
+
+
+def _by_qr(rows: Array, block: Block) -> Floats:
+    if isinstance(rows, np.ndarray):
+        return compress(rows)
+    _, triangle = block.xp.linalg.qr(rows)
+    return compress(host(triangle))
+
+
+def _is_in_range(squares: Floats, rows: Array, block: Block) -> bool:
+    """Whether no column's sum of squares is close to overflow, or to underflow unless it is 0."""
+    if not squares.max() < SAFE_SQUARE:
+        return False
+    tiny = squares < 1 / SAFE_SQUARE
+    return not (tiny.any() and host(block.xp.any(rows != 0, axis=0))[tiny].any())
 
 
 class Summarised(Source):
-    """Rows of which only the factor is left."""
+    """A source of which only the factor is left, and no row."""
 
     traits = Traits(repeatable=False)
 
     def __init__(self, factor: Factor, schema: Schema) -> None:
-        self.factor, self.schema = factor, replace(schema, may_have_codes=frozenset())
+        self.factor = factor
+        self.schema = replace(schema, may_have_codes=frozenset())
 
     def blocks(self) -> Iterator[Block]:
         raise ClosefitError("a Scatter holds no rows, and this needs them. Pass the data itself.")

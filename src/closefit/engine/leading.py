@@ -5,65 +5,108 @@ from scipy.linalg import eigh_tridiagonal, lapack
 
 from closefit.types import EPSILON, Floats
 from . import tuning
-from .dense import scipy_alone
+from .dense import SVD, scipy_alone
+
+FEW = 4
+"""Components are few if there are at least so many times more, and are then found on their own."""
 
 _BAND = 2
 """One start vector would see only one copy of a tied eigenvalue. Two show that there is a tie."""
+_TIED = 1e3
+"""Eigenvalues within so many tolerances of each other are tied, and may have further copies."""
+
+# When Lanczos gives way to bisection, which only steers speed.
+_COLUMNS_PER_STEP = 3
+"""Beyond one step for so many columns, bisection is the cheaper way."""
+_STEPS_PER_VALUE, _FIRST_STEPS = 3, 20
+"""Convergence is first checked after so many steps for each eigenvalue, and so many more."""
+_WORTH_TRYING = 0.6
+"""The most of the allowed steps that the first check may take."""
+_FLAT_RESIDUAL = 0.003
+"""A larger relative residual after a quarter of the allowed steps shows a flat spectrum."""
+_LAPACK_BLOCK = 64
+"""Workspace of so many columns lets LAPACK run its blocked code."""
 
 
 def is_few(count: int | None, width: int) -> bool:
     """Whether finding only `count` components of so many columns is quicker than finding all."""
-    return width > tuning.FEW_VECTORS_WIDTH and 0 < 4 * (count or 0) <= width
+    return width > tuning.FEW_VECTORS_WIDTH and 0 < FEW * (count or 0) <= width
 
 
-def leading_svd(gram: Floats, count: int, tolerance: float) -> tuple[Floats, Floats]:
-    """The first values and vectors of `symmetric_svd`, each λ to this share of itself."""
-    gram = gram / (unit := gram.diagonal().max() or 1.0)  # both methods square the entries
-    values, vectors = _band_lanczos(gram, count, tolerance) or _by_bisection(gram, count)
+def leading_svd(gram: Floats, count: int, tolerance: float) -> SVD:
+    """The first `count` singular values and vectors of a root of `gram`.
+
+    Each eigenvalue is found to `tolerance` times itself, or else to a rounding of the largest.
+    """
+    unit = gram.diagonal().max() or 1.0
+    gram = gram / unit  # both methods square the entries
+    values, vectors = _by_lanczos(gram, count, tolerance) or _by_bisection(gram, count)
     return np.sqrt(np.maximum(values * unit, 0.0)), vectors
 
 
-def _band_lanczos(gram: Floats, count: int, tolerance: float) -> tuple[Floats, Floats] | None:
-    """Ruhe's variant (1979), for as long as it is the cheaper way, and while no values tie."""
-    width, most, check = len(gram), len(gram) // 3, 3 * count + 20
-    if check > 0.6 * most:
+def all_singular(gram: Floats, leading: Floats, noise: float) -> Floats:
+    """All singular values of a root of `gram`, after the `leading` ones. Up to `noise` is zero."""
+    eigenvalues = np.linalg.eigvalsh(gram)[::-1]
+    rest = np.sqrt(np.maximum(eigenvalues[len(leading) :], 0.0))
+    return np.concatenate([leading, np.where(rest > noise, rest.clip(max=leading[-1]), 0.0)])
+
+
+def _by_lanczos(gram: Floats, count: int, tolerance: float) -> tuple[Floats, Floats] | None:
+    """Eigenvalues and vectors by band Lanczos (Ruhe, 1979), or None if it is slow or values tie."""
+    width = len(gram)
+    most_steps = width // _COLUMNS_PER_STEP
+    next_check = _STEPS_PER_VALUE * count + _FIRST_STEPS
+    if next_check > _WORTH_TRYING * most_steps:
         return None
-    basis, projected = np.empty((most + _BAND, width)), np.zeros((most, most + _BAND))
-    basis[:_BAND] = np.linalg.qr(np.random.default_rng(0).standard_normal((width, _BAND)))[0].T
-    for step in range(most):
-        known, fresh = basis[: step + _BAND], gram @ basis[step]
-        for _ in range(2):
-            projected[step, : len(known)] += (overlaps := known @ fresh)
-            size, fresh = fresh @ fresh, fresh - overlaps @ known
-        if (left := fresh @ fresh) <= size / 4:  # the product held nothing new, not even rounding
+    basis = np.empty((most_steps + _BAND, width))
+    basis[:_BAND] = np.linalg.qr(np.random.default_rng(0).standard_normal((width, _BAND))).Q.T
+    projected = np.zeros((most_steps, most_steps + _BAND))
+    for steps in range(1, most_steps + 1):
+        if not _extend(gram, basis, projected, steps - 1):
             return None
-        projected[step, len(known)] = length = np.sqrt(left)
-        basis[len(known)] = fresh / length
-        if (done := step + 1) in (check, most):
-            values, mixtures = np.linalg.eigh(projected[:done, :done])
-            values, mixtures = values[: -count - 1 : -1], mixtures.T[: -count - 1 : -1]
-            residuals = np.linalg.norm(mixtures @ projected[:done, done : done + _BAND], axis=1)
-            if (residuals <= np.maximum(tolerance * values, EPSILON * values[0])).all():
-                tied = (values[1:] > (1 - 1e3 * tolerance) * values[:-1]).any()
-                return None if tied else (values, mixtures @ basis[:done])
-            if 4 * done > most and (residuals > 0.003 * values).any():  # a flat spectrum
+        if steps not in (next_check, most_steps):
+            continue
+        values, mixtures = np.linalg.eigh(projected[:steps, :steps])
+        values, mixtures = values[::-1][:count], mixtures.T[::-1][:count]
+        residuals = np.linalg.norm(mixtures @ projected[:steps, steps : steps + _BAND], axis=1)
+        if (residuals <= np.maximum(tolerance * values, EPSILON * values[0])).all():
+            if (values[1:] > (1 - _TIED * tolerance) * values[:-1]).any():
                 return None
-            check += check // 3
+            return values, mixtures @ basis[:steps]
+        if 4 * steps > most_steps and (residuals > _FLAT_RESIDUAL * values).any():
+            return None
+        next_check += next_check // 3
     return None
 
 
+def _extend(gram: Floats, basis: Floats, projected: Floats, step: int) -> bool:
+    """Adds one vector to the basis and one row to the projection. False if there is no new one."""
+    size = step + _BAND
+    known = basis[:size]
+    fresh = gram @ basis[step]
+    for _ in range(2):
+        overlaps = known @ fresh
+        projected[step, :size] += overlaps
+        square_before = fresh @ fresh
+        fresh = fresh - overlaps @ known
+    # Twice is enough, unless the second time still halves the vector: then it lay in the span.
+    square = fresh @ fresh
+    if square <= square_before / 4:
+        return False
+    length = np.sqrt(square)
+    projected[step, size] = length
+    basis[size] = fresh / length
+    return True
+
+
 def _by_bisection(gram: Floats, count: int) -> tuple[Floats, Floats]:
+    """Eigenvalues and vectors from the tridiagonal form, by bisection and inverse iteration."""
     width = len(gram)
-    with scipy_alone(len(gram)):
-        packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=1, lwork=64 * width)
+    workspace = _LAPACK_BLOCK * width
+    with scipy_alone(width):
+        packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=1, lwork=workspace)
         wanted = width - count, width - 1
         values, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=wanted)
         # The reflections that made the matrix tridiagonal leave its first row alone.
-        vectors[1:] = lapack.dormqr("L", "N", packed[1:, :-1], scales, vectors[1:], 64 * width)[0]
+        vectors[1:] = lapack.dormqr("L", "N", packed[1:, :-1], scales, vectors[1:], workspace)[0]
     return values[::-1], vectors.T[::-1]
-
-
-def all_singular(gram: Floats, leading: Floats, noise: float) -> Floats:
-    """The singular values after the leading ones too, with those up to `noise` as zeros."""
-    rest = np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1][len(leading) :], 0.0))
-    return np.concatenate([leading, np.where(rest > noise, rest.clip(max=leading[-1]), 0.0)])

@@ -17,10 +17,12 @@ import math
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.memory import memory, require_memory
-from closefit.sources import ArraySource, Derived, Source
+from closefit.sources import ArraySource, Derived, Source, Traits
 from closefit.sources.columns import gappiest
 from closefit.types import EPSILON, Floats, Mask
 from . import tuning
@@ -30,13 +32,30 @@ from .dual import dual_of_factor, dual_spectrum
 from .factor import Factor, Summarised, tsqr
 from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from .krylov.operator import GramOperator
+from .leading import FEW, is_few
 from .refinement import gram_spectrum, refine
 from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
-from .vectors import column_norms
 
 SINGLE_WIDTH, SINGLE_TOLERANCE = 64, 4e-6
 """What is promised for float32 data of more columns, so that its products may run in float32."""
-_MOST_PASSES = 3000
+_MERGED_ZERO = 3 * ZERO
+"""`ZERO` for a summary without its rows: merging adds roundings, and there is no second look."""
+
+# The model of costs, which only steers speed and memory.
+_FLOAT_BYTES = 8
+_SQUARE_ARRAYS = 6
+"""A direct route holds about so many square matrices at once."""
+_EIGH_OPERATIONS = 10
+"""A symmetric eigenproblem of size s takes about so many times s³ operations."""
+_DENSE_OPERATIONS, _SPARSE_OPERATIONS = 4, 8
+"""Per stored value and vector, in a pass: two products, which run at half speed if sparse."""
+_BASIS_OPERATIONS = 8
+"""Per entry of the basis and new vector, in a pass: it is projected out twice."""
+_BASIS_COPIES, _BLOCK_COPIES = 1.5, 8
+"""Iteration holds its basis, half as much again in a restart, and so many blocks of vectors."""
+_BREAK_EVEN_PASSES = 24
+"""A direct route is preferred up to the cost of so many passes plus k: twice what is typical."""
+_LEAST_PASSES, _MOST_PASSES = 100, 3000
 
 Direct = Literal["tsqr", "dense", "gram", "gram32", "dual"]
 
@@ -48,93 +67,143 @@ class Plan(NamedTuple):
     passes: int = 0
 
 
-def select(source: Source, request: Request, allow_single: bool = False) -> Plan:
-    """The table above. A request that cannot fit is refused at once."""
-    m, traits = len(source.columns), source.traits
-    if not traits.repeatable:
-        return Plan("tsqr")
-    remote = traits.home == "remote"
-    single = allow_single and m > SINGLE_WIDTH and (source.schema.epsilon > EPSILON).all()
-    gram: Direct = "gram32" if single and not remote else "gram"
-    if m <= tuning.DUAL_WIDTH:
-        n = traits.rows or math.inf
-        small = n * m <= tuning.SMALL_VALUES if remote else n * m < tuning.COMPILED_VALUES
-        return Plan("dense" if small else gram)
-    n = source.count_rows(up_to=m)
-    direct = gram if n >= m else "tsqr" if remote else "dual"
-    return _by_cost(source, n, request.leading, direct)
-
-
-def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
-    """Weighs a direct route against iteration, by their operations and their memory."""
-    m, traits = len(source.columns), source.traits
-    s, stored = min(n, m), n * m if traits.stored is None else traits.stored
-    working = 6 * s**2 + (stored if n < m and traits.home != "array" else 0)
-    if k is None or 4 * k > s:
-        require_memory(working + (k or s) * m, f"{counted(k or s, 'component')} of {n:,} × {m:,}")
-        return Plan(direct)
-
-    basis = basis_size(k, m)
-    per_value = (4 if traits.stored is None else 8) * BLOCK
-    per_pass = stored * (per_value + traits.cost) + 8 * BLOCK * basis * m + 10 * basis**3
-    operations = n * m * (s + traits.cost) + 10 * s**3
-    fits = 8 * (working + k * m) <= memory()
-    roomy = 8 * working <= max(tuning.MODEST_BYTES, 2 * stored)
-    quick = operations < tuning.TRIVIAL_OPERATIONS or (roomy and operations < (24 + k) * per_pass)
-    if fits and quick and direct != "tsqr":
-        return Plan(direct)
-    require_memory((1.5 * basis + 8 * BLOCK) * m, f"{counted(k, 'component')} of {m:,} columns")
-    if not fits:
-        return Plan(None, _MOST_PASSES)
-    # On a flat spectrum, iteration gives up once it has cost twice what the direct route would.
-    return Plan(direct, min(max(int(2 * operations / per_pass), 100 + 2 * k), _MOST_PASSES))
-
-
 def decompose(source: Source, request: Request, *, allow_single: bool = False) -> Spectrum:
-    """The spectrum of a source, as accurate as the promise says."""
+    """The spectrum of a source, as accurate as docs/mathematics.md promises.
+
+    With `allow_single`, wide float32 data gets the lesser promise and may be multiplied in float32.
+    """
     plan = select(source, request, allow_single)
     rows = Summarised(tsqr(source), source.schema) if plan == Plan("tsqr") else source
     with blas_for(len(source.columns)):
         spectrum = _follow(plan, rows, request)
         if not spectrum.centroid.rows:
             raise nothing_left(source, spectrum.centroid.dropped)
-        if request.standardised and request.centred:  # which would blow rounding up into a variance
+        if request.standardised and request.centred:
+            # Scaling would blow the rounding of a constant column up into a variance.
             rounding = rounding_norms(spectrum.centroid, source.schema.epsilon)
-            if (constant := (spectrum.norms > 0) & (spectrum.norms <= rounding)).any():
-                return _follow(plan, _levelled(rows, constant, spectrum.centroid.high), request)
+            constant = (spectrum.norms > 0) & (spectrum.norms <= rounding)
+            if constant.any():
+                levelled = _with_constant_columns(rows, constant, spectrum.centroid.high)
+                return _follow(plan, levelled, request)
     return spectrum
-
-
-def _levelled(source: Source, constant: Mask, mean: Floats) -> Source:
-    if isinstance(source, Summarised):
-        return Summarised(source.factor.levelled(constant), source.schema)
-    return Derived(source, lambda block: block.mapped((~constant).astype(float), mean * constant))
 
 
 def summarise(source: Source) -> Factor:
     """The factor of a source, which may have no usable row."""
-    request, width = Request(standardised=True), len(source.columns)
+    request = Request(standardised=True)
+    width = len(source.columns)
     plan = select(source, request)
     # Fewer rows than columns are, once centred, their own best root.
-    few = plan.direct == "dual" or (plan.direct == "dense" and source.count_rows(width) < width)
-    if few or plan.direct == "tsqr":
+    is_wide = plan.direct == "dual" or (plan.direct == "dense" and source.count_rows(width) < width)
+    if is_wide or plan.direct == "tsqr":
         return tsqr(source)
     with blas_for(width):
         return _follow(plan, source, request).factor()
+
+
+def decompose_factor(factor: Factor, request: Request, source: Source | None = None) -> Spectrum:
+    """The spectrum of a factor, refined from the rows in `source` if that is given and needed."""
+    rows, width = factor.root.shape
+    if width > max(rows, tuning.DUAL_WIDTH):
+        return dual_of_factor(factor, request)
+    if is_few(request.leading, width):
+        root = ArraySource(factor.root_for(request.centred))  # which has the same Gram matrix
+        found = gram_spectrum(root, request._replace(centred=False, slack=COMPUTED_SLACK))
+        if found.later:  # or else a root's rounding has to be told from its small components
+            return replace(found, centroid=factor.centroid)
+    spectrum = Spectrum.of(factor, request)
+    if source is None:
+        return spectrum.without_noise(spectrum.singular <= _MERGED_ZERO * spectrum.rounding)
+    noise = spectrum.singular <= ZERO * spectrum.rounding
+    if _may_miss_promise(spectrum, ~noise, request):
+        return refine(source, request, spectrum)
+    return spectrum.without_noise(noise)
+
+
+def nothing_left(source: Source, dropped: int) -> ClosefitError:
+    """The error for a source without a usable row, of which `dropped` had a missing value."""
+    if not dropped:
+        return ClosefitError("every weight is zero. Give some rows a positive weight.")
+    return ClosefitError(
+        f"no row is left: {counted(dropped, 'row has', 'rows have')} a gap. "
+        f"{gappiest(source)} In pca, {option('missing', 'impute')} fills gaps."
+    )
+
+
+def select(source: Source, request: Request, allow_single: bool = False) -> Plan:
+    """The route for a request, by this module's table. One that cannot fit is refused at once."""
+    m, traits = len(source.columns), source.traits
+    if not traits.repeatable:
+        return Plan("tsqr")
+    is_remote = traits.home == "remote"
+    is_single = allow_single and m > SINGLE_WIDTH and (source.schema.epsilon > EPSILON).all()
+    gram: Direct = "gram32" if is_single and not is_remote else "gram"
+    if m <= tuning.DUAL_WIDTH:
+        return Plan("dense" if _has_few_values(traits, m) else gram)
+    n = source.count_rows(up_to=m)
+    if n >= m:
+        return _by_cost(source, n, request.leading, gram)
+    return _by_cost(source, n, request.leading, "tsqr" if is_remote else "dual")
+
+
+def _has_few_values(traits: Traits, width: int) -> bool:
+    values = (traits.rows or math.inf) * width
+    if traits.home == "remote":
+        return values <= tuning.SMALL_VALUES
+    return values < tuning.COMPILED_VALUES
+
+
+def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
+    """Weighs a direct route against iteration, by their operations and their memory."""
+    m, traits = len(source.columns), source.traits
+    s = min(n, m)
+    stored = n * m if traits.stored is None else traits.stored
+    working = _SQUARE_ARRAYS * s**2
+    if n < m and traits.home != "array":  # the dual route gathers the rows
+        working += stored
+    if k is None or FEW * k > s:
+        require_memory(working + (k or s) * m, f"{counted(k or s, 'component')} of {n:,} × {m:,}")
+        return Plan(direct)
+
+    basis = basis_size(k, m)
+    per_pass = _operations_per_pass(traits, stored, basis, m)
+    operations = n * m * (s + traits.cost) + _EIGH_OPERATIONS * s**3
+    fits = _FLOAT_BYTES * (working + k * m) <= memory()
+    is_modest = _FLOAT_BYTES * working <= max(tuning.MODEST_BYTES, 2 * stored)
+    is_trivial = operations < tuning.TRIVIAL_OPERATIONS
+    is_quicker = operations < (_BREAK_EVEN_PASSES + k) * per_pass
+    if fits and direct != "tsqr" and (is_trivial or (is_modest and is_quicker)):
+        return Plan(direct)
+
+    vectors = _BASIS_COPIES * basis + _BLOCK_COPIES * BLOCK
+    require_memory(vectors * m, f"{counted(k, 'component')} of {m:,} columns")
+    if not fits:
+        return Plan(None, _MOST_PASSES)
+    # On a flat spectrum, iteration gives up once it has cost twice what the direct route would.
+    passes = max(int(2 * operations / per_pass), _LEAST_PASSES + 2 * k)
+    return Plan(direct, min(passes, _MOST_PASSES))
+
+
+def _operations_per_pass(traits: Traits, stored: int, basis: int, width: int) -> float:
+    """The cost of one step of block Lanczos, on so many stored values."""
+    per_vector = _DENSE_OPERATIONS if traits.stored is None else _SPARSE_OPERATIONS
+    products = stored * (per_vector * BLOCK + traits.cost)
+    return products + _BASIS_OPERATIONS * BLOCK * basis * width + _EIGH_OPERATIONS * basis**3
 
 
 def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:
     if plan.passes and request.leading:
         with serial_blas():
             operator = GramOperator.of(source, request)
-            if spectrum := leading_spectrum(operator, request.leading, plan.passes):
-                return spectrum
+            spectrum = leading_spectrum(operator, request.leading, plan.passes)
+        if spectrum is not None:
+            return spectrum
     match plan.direct:
         case "tsqr":
             return decompose_factor(tsqr(source), request)
         case "dense":
-            remote = source.traits.home == "remote"
-            factor = tsqr(source) if remote else Factor(*centre(source.gather()))
+            is_remote = source.traits.home == "remote"
+            factor = tsqr(source) if is_remote else Factor(*centre(source.gather()))
             return decompose_factor(factor, request, source)
         case "gram":
             return gram_spectrum(source, request)
@@ -148,38 +217,21 @@ def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:
     )
 
 
-def decompose_factor(factor: Factor, request: Request, source: Source | None = None) -> Spectrum:
-    """The spectrum of a summary, refined from its rows where they are at hand and needed."""
-    if max(len(factor.root), tuning.DUAL_WIDTH) < factor.root.shape[1]:
-        return dual_of_factor(factor, request)
-    width = factor.root.shape[1]
-    if width > tuning.FEW_VECTORS_WIDTH and 4 * (request.leading or width) <= width:
-        rows = ArraySource(factor.root_for(request.centred))  # which have the same Gram matrix
-        found = gram_spectrum(rows, request._replace(centred=False, slack=COMPUTED_SLACK))
-        if found.later:  # or else a root's rounding has to be told from its small components
-            return replace(found, centroid=factor.centroid)
-    spectrum = Spectrum.of(factor, request)
-    floor = ZERO * spectrum.rounding
-    # Without the rows there is no second look, and merging adds roundings of its own.
-    noise = spectrum.singular <= (floor if source else 3 * floor)
-    if source and (doubtful := ~noise & (floor > request.tolerance * spectrum.singular)).any():
-        # The roundings of many columns do not all add up.
-        errors = (
-            2
-            * ZERO
-            * EPSILON
-            * column_norms((spectrum.vectors * spectrum.norms / spectrum.units).T)
-        )
-        scales = request.error_scales(spectrum.singular, ~noise)
-        if (doubtful & (errors > request.tolerance * scales)).any():
-            return refine(source, request, spectrum)
-    return spectrum.without_noise(noise)
+def _may_miss_promise(spectrum: Spectrum, real: Mask, request: Request) -> bool:
+    """Whether the rounding of the centred values may have cost a wanted component its digits."""
+    doubtful = real & (ZERO * spectrum.rounding > request.tolerance * spectrum.singular)
+    if not doubtful.any():
+        return False
+    # The roundings of many columns do not all add up. A variance has twice the relative error.
+    errors = 2 * ZERO * EPSILON * spectrum.amplification
+    scales = request.error_scales(spectrum.singular, real)
+    return bool((doubtful & (errors > request.tolerance * scales)).any())
 
 
-def nothing_left(source: Source, dropped: int) -> ClosefitError:
-    if not dropped:
-        return ClosefitError("every weight is zero. Give some rows a positive weight.")
-    return ClosefitError(
-        f"no row is left: {counted(dropped, 'row has', 'rows have')} a gap. "
-        f"{gappiest(source)} In pca, {option('missing', 'impute')} fills gaps."
-    )
+def _with_constant_columns(source: Source, constant: Mask, mean: Floats) -> Source:
+    """The source with each `constant` column exactly at its mean."""
+    if isinstance(source, Summarised):
+        return Summarised(source.factor.levelled(constant), source.schema)
+    factors = np.where(constant, 0.0, 1.0)
+    shifts = np.where(constant, mean, 0.0)
+    return Derived(source, lambda block: block.mapped(factors, shifts))

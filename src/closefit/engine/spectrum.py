@@ -20,7 +20,7 @@ TOLERANCE = 4e-12
 """The relative error in a variance that is accepted: 11 digits, with room for the estimate."""
 
 COMPUTED_SLACK = 1e4
-"""The `slack` of rows that were centred or scaled in float64."""
+"""The `slack` of rows that were centred or scaled in float64, and so are not exact as stored."""
 
 ZERO = 10.0
 """A singular value within this many roundings of the columns that it combines is zero."""
@@ -30,26 +30,31 @@ class Request(NamedTuple):
     """Which matrix to decompose, and how much of it is wanted."""
 
     centred: bool = True
+    """Whether the mean is subtracted."""
     standardised: bool = False
     """Whether each column is divided by its norm."""
     leading: int | None = None
     """How many leading components must keep the promise; None for all."""
     tolerance: float = TOLERANCE
+    """The relative error that each of their variances may have."""
     squaring_error: float = SQUARING_ERROR
+    """The roundings that the rows' Gram matrix is off by. A route sets it from a sample."""
     slack: float = 1.0
     """How many times more the rounding of products may cost, for rows that are rounded already."""
 
     def error_scales(self, singular: Floats, real: Mask) -> Floats:
-        """What errors are measured against: unwanted components need only stay out of the way.
+        """The size that each singular value's error is measured against.
 
-        Those that are not `real` will become zeros, and let later ones move up among the wanted.
+        For a wanted component it is the value itself. The others need only stay out of the way,
+        so for them it is the last wanted value. Components that are not `real` will become zeros,
+        and let later ones move up among the wanted.
         """
         if self.leading is None or self.leading >= len(singular) or self.leading > real.sum():
             return singular
         return singular.clip(min=singular[real][max(self.leading - 1, 0)])
 
     def units(self, norms: Floats) -> Floats:
-        """What columns of these norms are divided by."""
+        """The divisor of each column, from its norm."""
         return nonzero(norms) if self.standardised else np.ones(len(norms))
 
 
@@ -61,16 +66,18 @@ class Spectrum:
     norms: Floats
     """The root of each column's sum of squares, in its own units."""
     units: Floats
+    """The divisor of each column, which gives the *analysed* columns."""
     singular: Floats
     """Descending. Their squares are the eigenvalues of the Gram matrix."""
     vectors: Floats
     """As rows. There may be only as many as were asked for."""
     route: Route = "scatter"
     residual: float | None = None
+    """The largest relative residual, if the components were found by iteration."""
     later: Callable[[], Floats] | None = None
     """Gives all singular values, where only the leading ones have been worked out."""
     gram: Floats | None = None
-    """That of the analysed columns, which is kept for `later`."""
+    """The Gram matrix of the analysed columns, where it is kept for `later`."""
 
     @classmethod
     def of(cls, factor: Factor, request: Request) -> Self:
@@ -78,27 +85,31 @@ class Spectrum:
         root = factor.root_for(request.centred)
         norms = column_norms(root)
         units = request.units(norms)
-        return cls(
-            factor.centroid,
-            norms,
-            units,
-            *svd(root / units if request.standardised else root, request.leading),
-        )
+        if request.standardised:
+            root = root / units
+        singular, vectors = svd(root, request.leading)
+        return cls(factor.centroid, norms, units, singular, vectors)
 
     @classmethod
     def unknown(cls, centroid: Centroid, root: Floats) -> Self:
         """A pilot estimate that knows where the rows lie and nothing of their shape."""
-        norms, width = column_norms(root), root.shape[1]
-        return cls(centroid, norms, np.ones(width), np.empty(0), np.empty((0, width)))
+        width = root.shape[1]
+        return cls(centroid, column_norms(root), np.ones(width), np.empty(0), np.empty((0, width)))
 
     @property
     def rank(self) -> int:
+        """The number of singular values that were found and are not zero."""
         return int(np.count_nonzero(self.singular))
 
     @property
     def size(self) -> float:
         """The root of the sum of all eigenvalues, found or not."""
         return norm(self.norms / self.units)
+
+    @property
+    def amplification(self) -> Floats:
+        """For each component, the norm that its terms would have if they did not cancel."""
+        return column_norms((self.vectors * (self.norms / self.units)).T)
 
     @cached_property
     def rounding(self) -> Floats:
@@ -124,10 +135,10 @@ class Spectrum:
 
     @property
     def is_whole(self) -> bool:
-        """Whether it holds enough for `factor`."""
-        return self.gram is not None or (
-            self.route != "iterative" and not self.later and self.rank <= len(self.vectors)
-        )
+        """Whether the spectrum determines the whole Gram matrix, as `factor` needs."""
+        if self.gram is not None:
+            return True
+        return self.route != "iterative" and not self.later and self.rank <= len(self.vectors)
 
     def without_noise(self, noise: Mask) -> "Spectrum":
         """The spectrum with the marked singular values as exact zeros, moved to the end."""

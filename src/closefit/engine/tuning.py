@@ -6,20 +6,20 @@
 SMALL_VALUES = 2**14
 """Up to so many values, a block's QR is quicker than its Gram matrix and a check of that."""
 TINY_VALUES = 1024
-"""Up to so many, NumPy's QR takes longer to check a matrix than LAPACK takes to decompose it."""
+"""Up to so many values, NumPy's QR spends longer on its checks than in LAPACK."""
 COMPILED_VALUES = 2**18
-"""From so many, the compiled kernel is worth the tenth of a second that it costs a process."""
+"""From so many values, the kernel is worth the tenth of a second that compiling it takes."""
 READING_VALUES, READING_WIDTH = 2**22, 32
 """Beyond so many values in up to so many columns, a second pass costs more than a pilot sample."""
 TILE_VALUES = 2**16
-"""A tile of so many stays in cache between being centred and being multiplied."""
+"""A tile of so many values stays in cache between being centred and being multiplied."""
 
 JACOBI_WIDTH = 24
 """Up to this width a Jacobi SVD is too cheap for `eigh` or the ordinary SVD to be tried first."""
 DUAL_WIDTH = 128
 """Up to this width the m × m problem is cheap, so the rows are not even counted."""
 KERNEL_WIDTH = 256
-"""Beyond it BLAS catches up with the compiled kernel, if it uses vectors as wide."""
+"""Beyond this width, BLAS catches up with the compiled kernel, if it uses vectors as wide."""
 PILOT_WIDTH = 256
 """Beyond this width, solving a pilot sample costs as much as a second pass."""
 FEW_VECTORS_WIDTH = 256
@@ -30,6 +30,6 @@ THREADED_WIDTH = 1024
 """Beyond this width, blocks take turns and BLAS gets the threads."""
 
 TRIVIAL_OPERATIONS = 2e10
-"""A direct route of fewer takes about a second at most, and is exact: iteration is not tried."""
+"""A direct route of fewer operations takes a second at most, so iteration is not tried."""
 MODEST_BYTES = 200e6
 """A direct route may always take so much memory, however small the input."""

@@ -8,49 +8,63 @@ from closefit.types import Floats
 TIED = 1e-6
 """Entries within this of a vector's largest, relatively, are tied for deciding its sign."""
 
+_LEAST_PLAIN_NORM, _MOST_PLAIN_NORM = 1e-140, 1e140
+"""Between these, every square that adds a digit to a norm is inside float64's range of 1e±308."""
+_SPARE_AXES = 4096
+"""`complete` picks among only so many more axes than it needs, which is quicker for wide data."""
+_ORIENTED_VALUES = 2**17
+"""One thread orients about so many values at a time, which stay in its cache."""
+
 
 def column_norms(matrix: Floats) -> Floats:
     """The norm of each column, also where its squares leave the range of float64."""
     norms: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
-    if norms.size and not (norms.min() > 1e-140 and norms.max() < 1e140):
+    if norms.size and not (norms.min() > _LEAST_PLAIN_NORM and norms.max() < _MOST_PLAIN_NORM):
         units = nonzero(np.abs(matrix).max(axis=0, initial=0.0))
         norms = units * np.sqrt(np.square(matrix / units).sum(axis=0))
     return norms
 
 
-def nonzero(divisors: Floats) -> Floats:
-    """Divisors that leave a column of zeros alone."""
-    return np.where(divisors > 0, divisors, 1.0)
-
-
 def norm(vector: Floats) -> float:
-    """`column_norms` for one vector."""
+    """The norm of a vector, also where its squares leave the range of float64."""
     return float(column_norms(vector[:, None])[0])
 
 
+def nonzero(divisors: Floats) -> Floats:
+    """The divisors with 1 in place of 0, so that dividing leaves a column of zeros alone."""
+    return np.where(divisors > 0, divisors, 1.0)
+
+
+def project_out(basis: Floats, rows: Floats) -> Floats:
+    """The rows less their parts along the orthonormal rows of `basis`."""
+    if len(basis):
+        for _ in range(2):  # the second time takes out what the rounding of the first left
+            rows = rows - rows @ basis.T @ basis
+    return rows
+
+
 def complete(vectors: Floats, count: int) -> Floats:
-    """The rows that have to be added to these orthonormal ones to make `count`."""
+    """The rows that have to be added to these orthonormal ones to make `count` of them."""
     known, width = vectors.shape
     if known >= count:
         return vectors[:0]
-    some = vectors[:, : count + 4096]
-    covered = np.einsum("ij,ij->j", some, some)
-    if count == known + 1:  # what centring costs wide data: the axis least in the span, less that
-        rest = np.eye(1, width, int(covered.argmin()))
-        for _ in range(2):
-            rest -= rest @ vectors.T @ vectors
+    if not known:
+        return np.eye(count, width)
+    candidates = vectors[:, : count + _SPARE_AXES]
+    in_span = np.einsum("ij,ij->j", candidates, candidates)
+    if count == known + 1:  # the usual case, since centring costs wide data one dimension
+        rest = project_out(vectors, np.eye(1, width, int(in_span.argmin())))
         return rest / norm(rest[0])
     # Any `count` axes hold `count - known` directions orthogonal to the known rows.
-    axes = np.argsort(covered, kind="stable")[:count]
-    within = np.linalg.qr(vectors[:, axes].T, "complete")[0][:, known:] if known else np.eye(count)
+    axes = np.argsort(in_span, kind="stable")[:count]
     added = np.zeros((count - known, width))
-    added[:, axes] = within.T
+    added[:, axes] = np.linalg.qr(vectors[:, axes].T, "complete").Q[:, known:].T
     return added
 
 
 def orient(vectors: Floats) -> Floats:
     """Makes each row's largest entry positive, in place. The first entry wins a near tie."""
-    step = 2**17 // vectors.shape[1] + 1
+    step = _ORIENTED_VALUES // vectors.shape[1] + 1
     if len(vectors) > step:
         run_all(orient, (vectors[start : start + step] for start in range(0, len(vectors), step)))
         return vectors
@@ -63,9 +77,10 @@ def orient(vectors: Floats) -> Floats:
 
 def orthonormal(rows: Floats) -> Floats:
     """Orthonormal rows, of which the first j span what the first j given ones do."""
-    return np.ascontiguousarray(np.linalg.qr(rows.T)[0].T)
+    return np.ascontiguousarray(np.linalg.qr(rows.T).Q.T)
 
 
 def largest_angle(a: Floats, b: Floats) -> float:
-    """In radians, between the spans of two sets of as many orthonormal rows."""
-    return float(np.arccos(min(np.linalg.svd(a @ b.T, compute_uv=False)[-1], 1.0)))
+    """The largest principal angle between two sets of as many orthonormal rows, in radians."""
+    least_cosine = np.linalg.svd(a @ b.T, compute_uv=False)[-1]
+    return float(np.arccos(min(least_cosine, 1.0)))

@@ -4,101 +4,137 @@ The basis is reorthogonalised in full, and restarts are thick (Wu and Simon, 200
 an eigenvalue far below the largest, so the large ones are locked and the search begins again.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import eigh
 
 from closefit.types import Floats
 from ..spectrum import Spectrum
-from ..vectors import column_norms, complete, nonzero, norm
+from ..vectors import column_norms, complete, nonzero, norm, project_out
 from .operator import GramOperator
 
 RESIDUAL = 1e-6
+"""The promised residual of each component, relative to its eigenvalue."""
 BLOCK = 16
+"""The vectors that are multiplied in one pass over the rows."""
+
+_AIMED_RESIDUAL = 0.9 * RESIDUAL
+"""Leaves room for the rounding of the residual itself."""
 _RANGE = 1e-7
-"""One search resolves the eigenvalues down to this share of its largest."""
+"""One search resolves eigenvalues down to this share of its largest: 450 ε / `RESIDUAL`."""
 _ZERO = 100.0
 """A singular value within this many roundings of the columns that it combines is zero."""
+_TIED = 1e-4
+"""Eigenvalues within this share of each other converge like copies of one."""
+_LEAST_UNIT = 1e-300
+"""Stands in for a largest eigenvalue of zero, as a divisor."""
+
+_AMPLE_BASIS_VALUES = 2**23
+"""A basis may be larger than it must be, which saves restarts, up to these 64 MB."""
+_MOST_PROJECTIONS = 4
+"""Two make any rows orthogonal to the basis, and two more do so for their random replacements."""
+_KEPT_SQUARE = 0.25
+"""Rows that keep half their length in a projection are orthogonal within a few roundings."""
+_LOST_SQUARE = 1e-12
+"""A direction that keeps less of its square lay within the basis."""
+
+
+class _Ritz(NamedTuple):
+    """Approximate eigenvalues, descending, their vectors as rows, and their residuals' norms."""
+
+    values: Floats
+    vectors: Floats
+    residuals: Floats
 
 
 def basis_size(count: int, width: int, block: int = BLOCK) -> int:
     """The most vectors held: ample where they are short, and otherwise twice those wanted."""
-    return min(max(2 * count + 3 * block, min(4 * count + 12 * block, 2**23 // width)), width)
+    least = 2 * count + 3 * block
+    ample = min(4 * count + 12 * block, _AMPLE_BASIS_VALUES // width)
+    return min(max(least, ample), width)
 
 
 def leading_spectrum(operator: GramOperator, count: int, passes: int) -> Spectrum | None:
     """The first `count` components, unless so many passes do not bring their residuals down."""
-    width = len(operator.norms)
-    locked, values, residual = np.empty((0, width)), np.empty(0), 0.0
-    while wanted := count - len(locked):
-        if not (found := _search(operator, locked, wanted, passes)):
+    locked = np.empty((0, len(operator.norms)))
+    values = np.empty(0)
+    residual = 0.0
+    while len(locked) < count:
+        ritz = _search(operator, locked, count - len(locked), passes)
+        if ritz is None:
             return None
-        ritz, vectors, residuals = found
-        resolved = ritz > _RANGE * ritz[0]
+        resolved = ritz.values > _RANGE * ritz.values[0]
         if resolved.all() and not len(locked):
-            return operator.spectrum(ritz, vectors, "iterative", float((residuals / ritz).max()))
+            residual = float((ritz.residuals / ritz.values).max())
+            return operator.spectrum(ritz.values, ritz.vectors, "iterative", residual)
 
-        vectors = _outside(locked, vectors[: max(resolved.sum(), 1)])
-        products, squares = _deflated_times(operator, locked, vectors)
-        zero = np.sqrt(squares) <= _ZERO * operator.rounding(vectors)
+        # Measured against the rows, each candidate for locking is zero, converged, or neither.
+        candidates = project_out(locked, ritz.vectors[: max(resolved.sum(), 1)])
+        products, squares = _deflated_times(operator, locked, candidates)
+        zero = np.sqrt(squares) <= _ZERO * operator.rounding(candidates)
         if zero.all():
             if not operator.is_exhausted_by(values, locked):
                 return None
+            values = np.pad(values, (0, count - len(locked)))
             locked = np.vstack([locked, complete(locked, count)])
-            values = np.pad(values, (0, wanted))
             break
-        errors = column_norms((products - squares[:, None] * vectors).T) / nonzero(squares)
-        if not (sound := np.logical_and.accumulate((errors <= RESIDUAL) & ~zero)).any():
+        errors = column_norms((products - squares[:, None] * candidates).T) / nonzero(squares)
+        converged = np.logical_and.accumulate((errors <= RESIDUAL) & ~zero)
+        if not converged.any():
             return None
         # The product has less of the smaller components in it than the vector had.
-        for product in products[sound]:
-            rest = _outside(locked, product[None])
-            locked = np.vstack([locked, rest / norm(rest[0])])
-        values, residual = np.append(values, squares[sound]), max(residual, errors[sound].max())
+        locked = _extended(locked, products[converged])
+        values = np.append(values, squares[converged])
+        residual = max(residual, float(errors[converged].max()))
     order = np.argsort(-values, kind="stable")
-    return operator.spectrum(values[order], locked[order], "iterative", float(residual))
+    return operator.spectrum(values[order], locked[order], "iterative", residual)
 
 
-def _outside(locked: Floats, rows: Floats) -> Floats:
-    """The rows less their parts along locked ones. Twice leaves a huge column its tiny weight."""
-    for _ in range(2 if len(locked) else 0):
-        rows = rows - rows @ locked.T @ locked
-    return rows
+def _extended(basis: Floats, rows: Floats) -> Floats:
+    """An orthonormal basis with these rows added, by Gram–Schmidt."""
+    for row in rows:
+        rest = project_out(basis, row[None])
+        basis = np.vstack([basis, rest / norm(rest[0])])
+    return basis
 
 
 def _deflated_times(operator: GramOperator, locked: Floats, rows: Floats) -> tuple[Floats, Floats]:
-    products, squares = operator.times(_outside(locked, rows))
-    return _outside(locked, products), squares
+    """`GramOperator.times` in the space that is orthogonal to the locked vectors."""
+    products, squares = operator.times(project_out(locked, rows))
+    return project_out(locked, products), squares
 
 
-def _search(
-    operator: GramOperator, locked: Floats, count: int, passes: int
-) -> tuple[Floats, Floats, Floats] | None:
-    found = _lanczos(operator, locked, count, BLOCK, passes)
+def _search(operator: GramOperator, locked: Floats, count: int, passes: int) -> _Ritz | None:
+    ritz = _lanczos(operator, locked, count, BLOCK, passes)
     # A block of b vectors sees only b copies of a tied eigenvalue, so there may be more.
-    if found and count > BLOCK and _has_block_of_ties(found[0]):
+    if ritz is not None and count > BLOCK and _has_block_of_ties(ritz.values):
         return _lanczos(operator, locked, count, count, passes)
-    return found
+    return ritz
 
 
 def _has_block_of_ties(values: Floats) -> bool:
     first, last = values[:-BLOCK], values[BLOCK - 1 : -1]
-    return bool(((last > (1 - 1e-4) * first) & (last > _RANGE * values[0])).any())
+    return bool(((last > (1 - _TIED) * first) & (last > _RANGE * values[0])).any())
 
 
 def _lanczos(
     operator: GramOperator, locked: Floats, count: int, block: int, passes: int
-) -> tuple[Floats, Floats, Floats] | None:
-    """Ritz values, vectors and residuals, once those that can be resolved have converged."""
-    width, rng = len(operator.norms), np.random.default_rng(0)
-    basis = np.empty((basis_size(count, width, block), width))
-    projected, size = np.zeros((len(basis),) * 2), 0
+) -> _Ritz | None:
+    """The first `count` Ritz pairs, once those that can be resolved have converged."""
+    width = len(operator.norms)
+    capacity = basis_size(count, width, block)
+    basis = np.empty((capacity, width))
+    projected = np.zeros((capacity, capacity))
+    size = 0
+    rng = np.random.default_rng(0)
     fresh = rng.standard_normal((block, width))
-    noise = (_ZERO * operator.rounding(_outside(locked, fresh)).min()) ** 2 / width
+    noise = (_ZERO * operator.rounding(project_out(locked, fresh)).min()) ** 2 / width
     for _ in range(passes):
-        newest = slice(size, min(size + block, len(basis)))
+        newest = slice(size, min(size + block, capacity))
         basis[newest] = _orthonormal_to(basis[:size], fresh[: newest.stop - size], rng)
         size = newest.stop
-        fresh = _deflated_times(operator, locked, basis[newest])[0]
+        fresh, _ = _deflated_times(operator, locked, basis[newest])
         projected[newest, :size] = fresh @ basis[:size].T
         fresh -= projected[newest, :size] @ basis[:size]
         if size < count:
@@ -107,29 +143,35 @@ def _lanczos(
         values, mixtures = eigh(projected[:size, :size], driver="evd")
         values, mixtures = values[::-1], mixtures.T[::-1]
         # Only the newest block has a product outside the basis, so it holds every residual.
-        leaning = mixtures[:count, newest]
-        unit = max(values[0], 1e-300)  # keeps the squares in range
-        overlaps = (fresh / unit) @ (fresh / unit).T
-        residuals = unit * np.sqrt(np.abs(np.sum(leaning @ overlaps * leaning, axis=1)))
-        allowed = 0.9 * RESIDUAL * values[:count].clip(min=_RANGE * values[0])
+        residuals = _norms_of_mixtures(mixtures[:count, newest], fresh, unit=values[0])
+        allowed = _AIMED_RESIDUAL * values[:count].clip(min=_RANGE * values[0])
         if (residuals <= np.maximum(allowed, noise)).all():
-            return values[:count], mixtures[:count] @ basis[:size], residuals
-        if size + block > len(basis) < width:
+            return _Ritz(values[:count], mixtures[:count] @ basis[:size], residuals)
+        if size + block > capacity and capacity < width:  # restart from the best Ritz vectors
             kept = (count + size - block) // 2
             basis[:kept] = mixtures[:kept] @ basis[:size]
-            projected[:kept, :kept], size = np.diag(values[:kept]), kept
+            projected[:kept, :kept] = np.diag(values[:kept])
+            size = kept
     return None
+
+
+def _norms_of_mixtures(mixtures: Floats, rows: Floats, unit: float) -> Floats:
+    """The norm of each row of mixtures · rows. Dividing by `unit` keeps the squares in range."""
+    unit = max(unit, _LEAST_UNIT)
+    overlaps = (rows / unit) @ (rows / unit).T
+    norms: Floats = unit * np.sqrt(np.abs(np.sum(mixtures @ overlaps * mixtures, axis=1)))
+    return norms
 
 
 def _orthonormal_to(basis: Floats, rows: Floats, rng: np.random.Generator) -> Floats:
     """Orthonormal rows outside the basis: the span of `rows`, made up with random ones."""
-    for _ in range(4):
-        rows = np.linalg.qr(rows.T)[0].T
-        overlaps = rows @ basis.T
-        rows = rows - overlaps @ basis
-        values, mixtures = np.linalg.eigh(rows @ rows.T)
-        if values[0] > 0.25:
-            return np.asarray(mixtures.T @ rows / np.sqrt(values)[:, None])
-        rows, lost = mixtures.T @ rows, values < 1e-12
+    for _ in range(_MOST_PROJECTIONS):
+        rows = np.linalg.qr(rows.T).Q.T
+        rows = rows - rows @ basis.T @ basis
+        squares, mixtures = np.linalg.eigh(rows @ rows.T)
+        rows = mixtures.T @ rows
+        if squares[0] > _KEPT_SQUARE:
+            return np.asarray(rows / np.sqrt(squares)[:, None])
+        lost = squares < _LOST_SQUARE
         rows[lost] = rng.standard_normal(rows[lost].shape)
     raise np.linalg.LinAlgError("the Lanczos basis lost its orthogonality")

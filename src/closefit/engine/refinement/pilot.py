@@ -13,7 +13,7 @@ from ..gram.preconditioner import LOCATING_ROWS, Precision, Preconditioner, equi
 from ..gram.splitting import slice_bits
 from ..spectrum import ZERO, Request, Spectrum
 from ..summing import squaring_error
-from ..vectors import column_norms, nonzero
+from ..vectors import nonzero
 from .estimate import PRODUCT_ERROR
 
 # Every result is judged afterwards, so the constants here only decide how many passes it takes.
@@ -93,8 +93,7 @@ def precondition(
 
     rounding = pilot.rounding
     scales = request.error_scales(pilot.singular, pilot.singular > ZERO * rounding)
-    amplification = column_norms((pilot.vectors * (pilot.norms / pilot.units)).T)
-    condition = amplification / np.maximum(scales, nonzero(rounding))
+    condition = pilot.amplification / np.maximum(scales, nonzero(rounding))
     if thin is None:
         thin = _CAUTION * request.squaring_error * EPSILON * condition**2 > request.tolerance
     # Showing that a component is zero takes no extra digits.

@@ -1,43 +1,48 @@
 """scikit-learn's checks of the input, which the usual case skips: they outlast a small fit."""
 
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 import closefit as cf
 from closefit.sources import Block, as_numbers
-from closefit.types import Data, Floats
+from closefit.types import Data
 
 _SPARSE = ["csr", "csc", "coo"]
 
 
-def checked_rows(estimator: Any, X: Data, first: bool) -> Data:
+def checked_rows(estimator: BaseEstimator, X: Data, first: bool) -> Data:
     """X as an array or a sparse matrix. The `first` sets the columns that later ones must have."""
-    own = estimator.__dict__
+    own = vars(estimator)
     if first and _is_plain(X):
         own["n_features_in_"] = X.shape[1]
         own.pop("feature_names_in_", None)
     if "feature_names_in_" not in own and _is_plain(X, own.get("n_features_in_")):
         return X
-    # Gaps and infinities show in closefit's sums, so they need no pass of their own.
+    # Missing and infinite values show in closefit's sums, so they need no pass of their own.
     return validate_data(
         estimator, _unmasked(X), accept_sparse=_SPARSE, ensure_all_finite=False, reset=first
     )
 
 
 def checked_scores(X: Data, count: int) -> Data:
-    X = X if _is_plain(X) else check_array(_unmasked(X), accept_sparse=_SPARSE, input_name="X")
+    """X as an array or a sparse matrix of `count` scores for each row."""
+    if not _is_plain(X):
+        X = check_array(_unmasked(X), accept_sparse=_SPARSE, input_name="X")
     if X.shape[1] != count:
         raise cf.ClosefitError(f"X has {X.shape[1]} scores, not {count}. Pass all of them.")
     return X
 
 
-def refuse_rows(block: Block) -> Floats:
+def refuse_rows(block: Block) -> NoReturn:
+    """Raises the error for rows with a missing value, which names the first."""
     raise cf.ClosefitError(f"X contains NaN in {block.place(0)}. Impute or drop such rows first.")
 
 
-def refuse_gaps(dropped: int) -> None:
+def refuse_dropped_rows(dropped: int) -> None:
+    """Raises an error if a fit left rows out for a missing value, as scikit-learn would."""
     if dropped:
         raise cf.ClosefitError(
             f"X contains NaN in {dropped:,} rows. Impute or drop them first, or use closefit.pca."
@@ -51,6 +56,6 @@ def _is_plain(X: Data, width: int | None = None) -> bool:
 
 
 def _unmasked(X: Data) -> Data:
-    """scikit-learn would take the values under a mask. As NaN, they are refused."""
+    """X with NaN for masked values, which scikit-learn would take as they stand."""
     rows = X if isinstance(X, list | tuple) else [X]
     return as_numbers(X) if any(map(np.ma.is_masked, rows)) else X

@@ -1,4 +1,4 @@
-"""Teaches skl2onnx the drop-ins."""
+"""Export of the PCA estimators to ONNX, through skl2onnx."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def register_onnx() -> None:
 def _set_shape(operator: Any) -> None:
     from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
 
-    (given,), (result,) = operator.inputs, operator.outputs
+    given, result = operator.inputs[0], operator.outputs[0]
     kind = DoubleTensorType if isinstance(given.type, DoubleTensorType) else FloatTensorType
     result.type = kind([given.get_first_dimension(), len(operator.raw_operator.components_)])
 
@@ -28,11 +28,14 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     from skl2onnx.algebra.onnx_ops import OnnxCast, OnnxMatMul, OnnxSub
     from skl2onnx.common.data_types import guess_numpy_type, guess_proto_type
 
-    estimator, kind = operator.raw_operator, operator.outputs[0].type
-    dtype, version = guess_numpy_type(kind), {"op_version": container.target_opset}
+    estimator = operator.raw_operator
+    kind = operator.outputs[0].type
+    dtype = guess_numpy_type(kind)
+    version = container.target_opset
     high, low = estimator._mean()
-    rows = OnnxCast(operator.inputs[0], to=guess_proto_type(kind), **version)
+    rows = OnnxCast(operator.inputs[0], to=guess_proto_type(kind), op_version=version)
     for part in high, high - high.astype(dtype) + low:
-        rows = OnnxSub(rows, part.astype(dtype), **version)
+        rows = OnnxSub(rows, part.astype(dtype), op_version=version)
     matrix = np.ascontiguousarray(estimator._axes().T, dtype)
-    OnnxMatMul(rows, matrix, output_names=operator.outputs, **version).add_to(scope, container)
+    scores = OnnxMatMul(rows, matrix, output_names=operator.outputs, op_version=version)
+    scores.add_to(scope, container)

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from sklearn import decomposition
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 import closefit as cf
@@ -14,8 +15,8 @@ from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
 from closefit.methods.pca.fit import checked_request, model_for, spectrum_for
 from closefit.sources import Affine, default_names
-from closefit.types import Data, Floats
-from .checks import checked_rows, checked_scores, refuse_gaps, refuse_rows
+from closefit.types import Array, Data, Floats, Numbers
+from .checks import checked_rows, checked_scores, refuse_dropped_rows, refuse_rows
 from .summaries import migrated
 
 _FITTED = (
@@ -30,6 +31,12 @@ _FITTED = (
     "n_samples_",
     "noise_variance_",
 )
+"""The attributes that solving sets."""
+
+_CANCELLED = 1e-4
+"""A rest below this share of the total variance has lost four digits to cancellation."""
+_BATCH_ROWS_PER_COLUMN = 5
+"""The default of scikit-learn, which `batch_size_` reports and nothing uses."""
 
 
 class PCA(decomposition.PCA):  # type: ignore[misc]
@@ -48,18 +55,31 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         var_: Each column's variance, over n.
     """
 
+    model_: cf.PCA
+    components_: Numbers
+    explained_variance_: Numbers
+    explained_variance_ratio_: Numbers
+    singular_values_: Numbers
+    mean_: Numbers
+    var_: Floats
+    noise_variance_: np.floating
+    n_components_: int
+    n_features_in_: int
+    n_samples_: float
+    n_samples_seen_: float
+
     def __init__(
         self,
-        n_components: float | str | None = None,
+        n_components: float | Literal["mle"] | None = None,
         *,
         copy: bool = True,
         whiten: bool = False,
-        svd_solver: str = "auto",
+        svd_solver: Literal["auto", "full", "covariance_eigh", "arpack", "randomized"] = "auto",
         tol: float = 0.0,
-        iterated_power: int | str = "auto",
+        iterated_power: int | Literal["auto"] = "auto",
         n_oversamples: int = 10,
-        power_iteration_normalizer: str = "auto",
-        random_state: Any = None,
+        power_iteration_normalizer: Literal["auto", "QR", "LU", "none"] = "auto",
+        random_state: int | np.random.RandomState | None = None,
         batch_size: int | None = None,
     ) -> None:
         super().__init__(
@@ -79,14 +99,14 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         """Fits the components of X. Weights mean what they do in `closefit.pca`."""
         self._check_parameters()
         self._batches: Batches | None = None
-        self._publish(self._checked(X, first=True), sample_weight)
+        self._solve(self._checked(X, first=True), sample_weight)
         self.n_samples_seen_ = self.n_samples_
         return self
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Adds rows. The result is that of one `fit` to all rows so far, whatever the batches."""
         self._check_parameters()
-        before = self._summary()
+        before = self._batches_so_far()
         if before is None and "components_" in vars(self):
             raise cf.ClosefitError(
                 "partial_fit cannot go on from this estimator, which holds only the leading "
@@ -95,167 +115,195 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
             )
         rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
         batches = Batches.of(rows, self._count) if before is None else before.plus(rows)
-        refuse_gaps(batches.dropped)
-        self._batches, self.n_samples_seen_ = batches, batches.n
-        for name in (*_FITTED, "_spectrum"):
-            self.__dict__.pop(name, None)
+        refuse_dropped_rows(batches.dropped)
+        self._batches = batches
+        self.n_samples_seen_ = batches.n
+        self._forget(*_FITTED, "_spectrum")
         return self
 
-    def _summary(self) -> Batches | None:
-        """That of the rows so far. After a fit, it is worked out only if it is needed."""
-        batches, spectrum = vars(self).get("_batches"), vars(self).get("_spectrum")
-        if batches is None and spectrum is not None:
-            return Batches.of(open_source(self._scatter_of(spectrum.factor())), self._count)
-        return cast("Batches | None", batches)
-
-    def __getattr__(self, name: str) -> Any:
-        # Solving waits until a result is read, so a run of batches pays for it once.
-        if name in _FITTED and (batches := vars(self).get("_batches")):
-            self._publish(self._scatter_of(batches.factor()), None)
-            return vars(self)[name]
-        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The batches are pickled as a `Scatter`, whose form is versioned."""
-        state = dict(vars(self))
-        batches, spectrum = state.pop("_batches", None), state.pop("_spectrum", None)
-        if spectrum and len(spectrum.norms) <= tuning.PILOT_WIDTH:
-            batches = self._summary()
-        if batches:
-            state["_scatter"] = self._scatter_of(batches.compact_factor())
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if scatter := self.__dict__.pop("_scatter", None):
-            self._batches = Batches.of(open_source(scatter), self._count)
-        elif state.get("_batches") is not None:
-            self._batches = migrated(state["_batches"])
-
-    def _scatter_of(self, factor: Factor) -> cf.Scatter:
-        width = self.n_features_in_
-        return cf.Scatter._from(factor, default_names(width), np.zeros(width))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.array_api_support, tags.input_tags.sparse = False, True
-        return tags
-
-    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Data:
-        """The same as `fit` and then `transform`."""
+    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Numbers:
+        """(n, k) Fits the components of X, and gives the scores of its rows."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
-    def transform(self, X: Data) -> Data:
-        """The scores of each row."""
+    def transform(self, X: Data) -> Numbers:
+        """(n, k) The scores of each row."""
         self._require_fit()
         X = self._checked(X, first=False)
         if X.shape[1] != len(self.mean_):  # which scikit-learn cannot know of a rebuilt estimator
             raise cf.ClosefitError(f"X has {X.shape[1]} features, not {len(self.mean_)}.")
         return self._mapped(X, Affine(self._axes().T, self._mean(), with_gaps=refuse_rows))
 
-    def _axes(self) -> Floats:
-        axes: Floats = np.asarray(self.components_)
-        if not self.whiten:
-            return axes
-        deviations = np.sqrt(self.explained_variance_[: len(axes)])
-        return axes / np.where(deviations > 0, deviations, np.inf)[:, None]
-
-    def get_covariance(self) -> Floats:
-        """The model's covariance of the data, which whitening the scores does not change."""
-        return cast(Floats, decomposition.PCA.get_covariance(self._unwhitened()))
-
-    def get_precision(self) -> Floats:
-        """Its inverse."""
-        return cast(Floats, decomposition.PCA.get_precision(self._unwhitened()))
-
-    def _unwhitened(self) -> Any:
+    def inverse_transform(self, X: Data) -> Numbers:
+        """(n, m) The rows that have these scores."""
         self._require_fit()
-        plain = decomposition.PCA()
-        for name in "components_", "explained_variance_", "noise_variance_":
-            setattr(plain, name, getattr(self, name))
-        plain.n_components_ = len(plain.components_)
-        return plain
-
-    def inverse_transform(self, X: Data) -> Data:
-        """The rows that have these scores."""
-        self._require_fit()
-        X, axes = checked_scores(X, len(self.components_)), self.components_
+        scores = checked_scores(X, len(self.components_))
+        axes: Array = self.components_
         if self.whiten:
-            axes = axes * np.sqrt(self.explained_variance_[: len(axes)])[:, None]
-        return self._mapped(X, Affine(axes, offset=self._mean(), with_gaps=refuse_rows))
+            axes = axes * self._deviations()[:, None]
+        return self._mapped(scores, Affine(axes, offset=self._mean(), with_gaps=refuse_rows))
 
-    def _require_fit(self) -> None:
-        if not hasattr(self, "components_"):  # which solves, if batches are waiting
-            check_is_fitted(self, "components_")
+    def get_covariance(self) -> Numbers:
+        """(m, m) The model's covariance of the data, which whitening the scores does not change."""
+        return cast(Numbers, self._unwhitened().get_covariance())
 
-    def _mean(self) -> tuple[Floats, Floats]:
-        """With the digits that `mean_` cannot hold, unless it was edited."""
-        mean, model = np.asarray(self.mean_), vars(self).get("model_")
-        if model and model.mean.astype(mean.dtype).tobytes() == mean.tobytes():
-            return model.mean, model.mean_low
-        return mean, np.zeros(len(mean))
+    def get_precision(self) -> Numbers:
+        """(m, m) The inverse of the model's covariance of the data."""
+        return cast(Numbers, self._unwhitened().get_precision())
 
-    def _mapped(self, X: Data, affine: Affine) -> Data:
-        dtype = np.float32 if X.dtype == self.components_.dtype == np.float32 else np.float64
-        names = default_names(affine.matrix.shape[1])
-        return open_source(X).compact().apply(replace(affine, dtype=dtype), names, dtype)
+    def __getattr__(self, name: str) -> Any:
+        # Solving waits until a result is read, so a run of batches pays for it once.
+        batches = vars(self).get("_batches")
+        if name not in _FITTED or batches is None:
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        self._solve(self._scatter_of(batches.factor()), None)
+        return vars(self)[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The batches are pickled as a `Scatter`, whose form is versioned."""
+        state = dict(vars(self))
+        batches = state.pop("_batches", None)
+        spectrum = state.pop("_spectrum", None)
+        # After a fit to many columns, the summary would dwarf the components.
+        if spectrum is not None and len(spectrum.norms) <= tuning.PILOT_WIDTH:
+            batches = self._batches_so_far()
+        if batches is not None:
+            state["_scatter"] = self._scatter_of(batches.compact_factor())
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_scatter" in state:
+            self._batches = Batches.of(open_source(self.__dict__.pop("_scatter")), self._count)
+        elif state.get("_batches") is not None:
+            self._batches = migrated(state["_batches"])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = False
+        tags.input_tags.sparse = True
+        return tags
+
+    # Fitting
+
+    @property
+    def _count(self) -> int | None:
+        """`n_components`, if it is a whole number."""
+        return int(self.n_components) if isinstance(self.n_components, Integral) else None
+
+    @property
+    def _share(self) -> float | None:
+        """`n_components`, if it is a share of the variance."""
+        is_share = isinstance(self.n_components, float | np.floating)
+        return float(self.n_components) if is_share else None
+
+    def _check_parameters(self) -> None:
+        """Has scikit-learn check the parameters, unless they are the usual ones."""
+        count, own = self.n_components, vars(self)
+        is_usual_count = count is None or (type(count) is int and count > 0)
+        has_defaults = all(own[name] is default for name, default in _IGNORED.items())
+        if not (is_usual_count and has_defaults and type(self.whiten) is bool):
+            self._validate_params()
 
     def _checked(self, X: Data, first: bool) -> Data:
+        """X as an array or a sparse matrix. The `first` also sets the type of the attributes."""
         X = checked_rows(self, X, first)
         if first:
             self._dtype = np.float32 if X.dtype == np.float32 else np.float64
         return X
 
-    @property
-    def _count(self) -> int | None:
-        return int(self.n_components) if isinstance(self.n_components, Integral) else None
-
-    def _check_parameters(self) -> None:
-        """By scikit-learn, unless they are the usual ones."""
-        count, own = self.n_components, vars(self)
-        usual = (count is None or (type(count) is int and count > 0)) and type(self.whiten) is bool
-        if not (usual and all(own[name] is value for name, value in _IGNORED.items())):
-            self._validate_params()
-
-    def _publish(self, data: Data, weights: Data) -> None:
-        """Fits, and sets scikit-learn's attributes."""
-        wanted, width, count = self.n_components, self.n_features_in_, self._count
-        single_row = (
-            data.n if isinstance(data, cf.Scatter) else weights is None and data.shape[0]
-        ) == 1
-        share, source = (
-            float(wanted) if isinstance(wanted, float | np.floating) else None,
-            open_rows(data, weights=weights),
-        )
-        request = Request(leading=checked_request(count or None, share, width))
+    def _solve(self, data: Data, weights: Data) -> None:
+        """Fits checked rows or a `Scatter`, and sets scikit-learn's attributes."""
+        count, share = self._count, self._share
+        source = open_rows(data, weights=weights)
+        request = Request(leading=checked_request(count or None, share, self.n_features_in_))
         spectrum = spectrum_for(source, request, share)
-        refuse_gaps(spectrum.centroid.dropped)
-        model = model_for(spectrum, source, request, share, 0 if single_row else 1)
-        self._spectrum = (
-            spectrum if spectrum.is_whole and not isinstance(data, cf.Scatter) else None
-        )
-        if wanted == "mle":
+        refuse_dropped_rows(spectrum.centroid.dropped)
+        ddof = 0 if _is_one_row(data, weights) else 1
+        model = model_for(spectrum, source, request, share, ddof)
+        if self.n_components == "mle":
             count = most_likely_count(model)
         elif share and not model.k:  # the rows do not vary
-            model = model_for(spectrum, source, request._replace(leading=1), None, model.ddof)
-        self.model_ = model = model if count is None or count == model.k else model.first(count)
+            model = model_for(spectrum, source, request._replace(leading=1), None, ddof)
+        if count is not None and count != model.k:
+            model = model.first(count)
+        can_go_on = spectrum.is_whole and not isinstance(data, cf.Scatter)
+        self._spectrum = spectrum if can_go_on else None
+        self._set_attributes(model)
 
-        dropped = min(model.n, len(model.columns)) - model.k
-        left = model.total_variance - model.variances.sum()
-        if left < 1e-4 * model.total_variance and model.residual is None:  # where that cancels
-            left = model.dropped_variances.sum()
-        self.noise_variance_ = self._dtype(max(left, 0.0) / dropped if dropped > 0 else 0.0)
-        self.components_ = model.components.astype(self._dtype)
-        self.explained_variance_ = model.variances.astype(self._dtype)
-        self.explained_variance_ratio_ = model.explained.astype(self._dtype)
-        self.singular_values_ = np.sqrt(model.variances * (model.n - 1)).astype(self._dtype)
-        self.mean_ = model.mean.astype(self._dtype)
+    def _set_attributes(self, model: cf.PCA) -> None:
+        dtype = self._dtype
+        self.model_ = model
+        self.noise_variance_ = dtype(_noise_variance(model))
+        self.components_ = model.components.astype(dtype)
+        self.explained_variance_ = model.variances.astype(dtype)
+        self.explained_variance_ratio_ = model.explained.astype(dtype)
+        self.singular_values_ = np.sqrt(model.variances * (model.n - 1)).astype(dtype)
+        self.mean_ = model.mean.astype(dtype)
         self.var_ = model.column_variances * ((model.n - model.ddof) / model.n)
-        self.n_components_, self.n_samples_ = model.k, model.n
+        self.n_components_ = model.k
+        self.n_samples_ = model.n
+
+    def _forget(self, *names: str) -> None:
+        for name in names:
+            self.__dict__.pop(name, None)
+
+    def _batches_so_far(self) -> Batches | None:
+        """The summary of the rows so far. After `fit`, it is worked out only when it is needed."""
+        batches: Batches | None = vars(self).get("_batches")
+        spectrum = vars(self).get("_spectrum")
+        if batches is None and spectrum is not None:
+            return Batches.of(open_source(self._scatter_of(spectrum.factor())), self._count)
+        return batches
+
+    def _scatter_of(self, factor: Factor) -> cf.Scatter:
+        width = self.n_features_in_
+        return cf.Scatter._from(factor, default_names(width), np.zeros(width))
+
+    # Transforming reads scikit-learn's attributes and not `model_`, since users edit them.
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "components_"):  # which solves, if batches are waiting
+            check_is_fitted(self, "components_")
+
+    def _deviations(self) -> Numbers:
+        """The standard deviation of each score before whitening."""
+        return np.sqrt(self.explained_variance_[: len(self.components_)])
+
+    def _axes(self) -> Array:
+        """(k, m) The rows whose products with a centred row are its scores."""
+        axes = np.asarray(self.components_)
+        if not self.whiten:
+            return axes
+        deviations = self._deviations()
+        return axes / np.where(deviations > 0, deviations, np.inf)[:, None]
+
+    def _mean(self) -> tuple[Array, Floats]:
+        """The mean as a high and a low part. The low part is zero if `mean_` was edited."""
+        mean = np.asarray(self.mean_)
+        model = vars(self).get("model_")
+        if model is not None and model.mean.astype(mean.dtype).tobytes() == mean.tobytes():
+            return model.mean, model.mean_low
+        return mean, np.zeros(len(mean))
+
+    def _mapped(self, X: Data, affine: Affine) -> Numbers:
+        dtype = np.float32 if X.dtype == self.components_.dtype == np.float32 else np.float64
+        names = default_names(affine.matrix.shape[1])
+        mapped: Numbers = open_source(X).compact().apply(replace(affine, dtype=dtype), names, dtype)
+        return mapped
+
+    def _unwhitened(self) -> decomposition.PCA:
+        """scikit-learn's own estimator with these components, and without `whiten`."""
+        self._require_fit()
+        plain = decomposition.PCA()
+        plain.components_ = self.components_
+        plain.explained_variance_ = self.explained_variance_
+        plain.noise_variance_ = self.noise_variance_
+        plain.n_components_ = len(self.components_)
+        return plain
 
 
 class IncrementalPCA(PCA):
-    """A drop-in for scikit-learn's. It is exact, so the batches change nothing.
+    """A drop-in for `sklearn.decomposition.IncrementalPCA` that is exact, whatever the batches.
 
     Its `fit` always keeps the summary from which `partial_fit` goes on. With `n_components=None`
     it has all components of the rows so far.
@@ -273,13 +321,31 @@ class IncrementalPCA(PCA):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Forgets any earlier rows, and adds these."""
-        for name in (*_FITTED, "_batches"):
-            self.__dict__.pop(name, None)
-        self.partial_fit(X, sample_weight=sample_weight)._require_fit()
-        self.batch_size_ = self.batch_size or 5 * self.n_features_in_
+        self._forget(*_FITTED, "_batches")
+        self.partial_fit(X, sample_weight=sample_weight)
+        self._require_fit()
+        self.batch_size_ = self.batch_size or _BATCH_ROWS_PER_COLUMN * self.n_features_in_
         return self
+
+
+def _is_one_row(data: Data, weights: Data) -> bool:
+    if isinstance(data, cf.Scatter):
+        return data.n == 1
+    return weights is None and bool(data.shape[0] == 1)
+
+
+def _noise_variance(model: cf.PCA) -> float:
+    """The mean variance of the components that were left out."""
+    left_out = min(model.n, len(model.columns)) - model.k
+    if left_out <= 0:
+        return 0.0
+    rest = model.total_variance - model.variances.sum()
+    if rest < _CANCELLED * model.total_variance and model.residual is None:
+        rest = model.dropped_variances.sum()
+    return float(max(rest, 0.0) / left_out)
 
 
 _IGNORED = {
     name: value for name, value in vars(PCA()).items() if name not in ("n_components", "whiten")
 }
+"""The parameters that change nothing, with their defaults."""

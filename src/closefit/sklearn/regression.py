@@ -1,7 +1,7 @@
-"""Both regressions on components, as estimators."""
+"""Principal component regression and partial least squares, as estimators."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -11,11 +11,18 @@ import closefit as cf
 from closefit.engine import nonzero
 from closefit.methods.regression.calibration import Count
 from closefit.transforms import Steps
-from closefit.types import Data, Floats
+from closefit.types import Data, Floats, Numbers
 
 
 class _OnComponents(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """What `PCR` and `PLSRegression` share. Each names its `_method`."""
+
     _method: ClassVar[Callable[..., cf.Regression]]
+
+    model_: cf.Regression
+    n_components_: int
+    coef_: Floats
+    intercept_: Floats
 
     def __init__(
         self,
@@ -26,48 +33,62 @@ class _OnComponents(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
         folds: int | None = None,
         max_k: int | None = None,
     ) -> None:
-        self.n_components, self.scale, self.preprocess = n_components, scale, preprocess
-        self.folds, self.max_k = folds, max_k
+        self.n_components = n_components
+        self.scale = scale
+        self.preprocess = preprocess
+        self.folds = folds
+        self.max_k = max_k
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Fits and cross-validates. Weights and groups mean what they do in `closefit.pcr`."""
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=2)
         self._units = self._units_of(y, sample_weight)
-        options = {name: getattr(self, name) for name in ("scale", "preprocess", "folds", "max_k")}
-        self.model_ = model = type(self)._method(
-            X, y / self._units, self.n_components, weights=sample_weight, groups=groups, **options
+        model = type(self)._method(
+            X,
+            y / self._units,
+            self.n_components,
+            scale=self.scale,
+            preprocess=self.preprocess,
+            folds=self.folds,
+            max_k=self.max_k,
+            weights=sample_weight,
+            groups=groups,
         )
+        self.model_ = model
         self.n_components_ = model.k
         self.coef_ = np.atleast_2d((model.coefficients * self._units).T)
         self.intercept_ = np.atleast_1d(model.intercept * self._units)
         return self
 
-    def _units_of(self, y: Floats, weights: Data) -> Any:
+    def _units_of(self, y: Floats, weights: Data) -> Floats | float:
+        """What each response is divided by before the fit."""
         return 1.0
 
-    def predict(self, X: Data) -> Data:
-        """The fitted value for each row."""
+    def predict(self, X: Data) -> Numbers:
+        """(n,) The fitted value for each row, or (n, q) for several responses."""
         check_is_fitted(self)
-        return self.model_.predict(validate_data(self, X, reset=False), dtype=float) * self._units
+        rows: Floats = validate_data(self, X, reset=False)
+        return self.model_.predict(rows, dtype=float) * self._units
 
 
 class PCR(_OnComponents):
-    """`closefit.pcr`, with `n_components` for k.
+    """Principal component regression: `closefit.pcr`, with `n_components` for k.
 
     Attributes:
         model_: The `closefit.Regression`, with intervals, diagnosis and the cross-validation.
-        n_components_: The number used.
-        coef_: (q, m) For the predictors after any preprocessing.
-        intercept_: (q,)
+        n_components_: The number of components that the model uses.
+        coef_: (q, m) The coefficients of the predictors, after any preprocessing.
+        intercept_: (q,) The intercept of each response.
     """
 
     _method = cf.pcr
 
 
 class PLSRegression(_OnComponents):
-    """`closefit.pls` with scikit-learn's defaults, and with the attributes of `PCR`.
+    """Partial least squares: `closefit.pls` with scikit-learn's defaults and `PCR`'s attributes.
 
-    As there, `scale` standardises several responses too. `model_` then predicts them on that scale.
+    As in scikit-learn, `scale` standardises several responses too. `model_` then predicts them on
+    that scale.
     """
 
     _method = cf.pls
@@ -83,7 +104,8 @@ class PLSRegression(_OnComponents):
     ) -> None:
         super().__init__(n_components, scale=scale, preprocess=preprocess, folds=folds, max_k=max_k)
 
-    def _units_of(self, y: Floats, weights: Data) -> Any:
+    def _units_of(self, y: Floats, weights: Data) -> Floats | float:
         if not self.scale or y.size == len(y):
             return 1.0
-        return nonzero(np.sqrt(cf.Scatter.of(y, weights).covariance(ddof=0).diagonal()))
+        variances = cf.Scatter.of(y, weights).covariance(ddof=0).diagonal()
+        return nonzero(np.sqrt(variances))

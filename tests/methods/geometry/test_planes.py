@@ -99,6 +99,7 @@ def test_grids_repeats_and_gaps():
     assert not planes.valid[1600:].any()
     assert planes.counts[-2:].tolist() == [20, 0]
     assert cf.local_planes(grid, radius=1).counts[41] == 5
+    assert_array_equal(cf.local_planes(np.ones((30, 3))).counts, 20)
 
 
 @pytest.mark.parametrize("name", ["autzen_trim.laz", "simple.las", "bunny.ply"])

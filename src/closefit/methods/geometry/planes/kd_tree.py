@@ -1,7 +1,8 @@
 """A k-d tree, and a plane through each point's neighbours, fitted as soon as they are found.
 
-The tree is balanced and implicit: node i has the children 2i + 1 and 2i + 2, and the points of
-every node are consecutive. `spans` has each node's range, and `boxes` its two corners.
+The tree is balanced and implicit: node i has the children 2i + 1 and 2i + 2. The points are
+sorted so that those of every node are consecutive, and `order` has the row that each came from.
+`spans` has each node's range of points, and `boxes` the two corners of its bounding box.
 """
 
 import math
@@ -10,6 +11,11 @@ from closefit.runtime.compiling import fusing, inner, kernel
 from closefit.types import Floats, Indices
 from .kernels import Vector, dot, fit_plane, offset
 
+_SLACK = 1 + 1e-15
+_TINY = math.ulp(0.0)
+"""The search takes squared distances below a bound. Widening the bound by a few roundings, and by
+the least float in case it is zero, takes in the points that lie exactly on it."""
+
 
 @kernel()
 def split_nodes(
@@ -17,22 +23,40 @@ def split_nodes(
 ) -> None:
     """Measures and halves the nodes of `depth` levels, from node `first` down."""
     for level in range(depth):
-        for node in range(((first + 1) << level) - 1, ((first + 2) << level) - 1):
+        leftmost = ((first + 1) << level) - 1
+        for node in range(leftmost, leftmost + (1 << level)):
             start, stop = spans[node, 0], spans[node, 1]
-            low, high = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
-            for i in range(start, stop):
-                x, y, z = points[i, 0], points[i, 1], points[i, 2]
-                low = min(low[0], x), min(low[1], y), min(low[2], z)
-                high = max(high[0], x), max(high[1], y), max(high[2], z)
+            low, high = _corners(points, start, stop)
             for j in range(3):
                 boxes[node, j], boxes[node, 3 + j] = low[j], high[j]
-            if 2 * node + 1 < len(spans):
-                dx, dy, dz = high[0] - low[0], high[1] - low[1], high[2] - low[2]
-                longest = 0 if dx >= max(dy, dz) else 1 if dy >= dz else 2
+            left, right = 2 * node + 1, 2 * node + 2
+            if left < len(spans):
                 middle = (start + stop) // 2
-                _select(points, order, start, stop - 1, middle, longest)
-                spans[2 * node + 1, 0], spans[2 * node + 1, 1] = start, middle
-                spans[2 * node + 2, 0], spans[2 * node + 2, 1] = middle, stop
+                _select(points, order, start, stop - 1, middle, _longest_axis(low, high))
+                spans[left, 0], spans[left, 1] = start, middle
+                spans[right, 0], spans[right, 1] = middle, stop
+
+
+@inner
+def _corners(points: Floats, start: int, stop: int) -> tuple[Vector, Vector]:
+    """The lowest and the highest corner of the box around some points."""
+    low = math.inf, math.inf, math.inf
+    high = -math.inf, -math.inf, -math.inf
+    for i in range(start, stop):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        low = min(low[0], x), min(low[1], y), min(low[2], z)
+        high = max(high[0], x), max(high[1], y), max(high[2], z)
+    return low, high
+
+
+@inner
+def _longest_axis(low: Vector, high: Vector) -> int:
+    dx, dy, dz = high[0] - low[0], high[1] - low[1], high[2] - low[2]
+    if dx >= max(dy, dz):
+        return 0
+    if dy >= dz:
+        return 1
+    return 2
 
 
 @inner
@@ -40,7 +64,8 @@ def _select(points: Floats, order: Indices, left: int, right: int, middle: int, 
     """Hoare's selection: afterwards no point before `middle` is beyond any point after it."""
     while left < right:
         a, b, c = points[left, axis], points[middle, axis], points[right, axis]
-        pivot, i, j = max(min(a, b), min(max(a, b), c)), left, right
+        pivot = max(min(a, b), min(max(a, b), c))  # their median
+        i, j = left, right
         while i <= j:
             while points[i, axis] < pivot:
                 i += 1
@@ -50,13 +75,17 @@ def _select(points: Floats, order: Indices, left: int, right: int, middle: int, 
                 for column in range(3):
                     points[i, column], points[j, column] = points[j, column], points[i, column]
                 order[i], order[j] = order[j], order[i]
-                i, j = i + 1, j - 1
-        left, right = (i if j < middle else left), (j if middle < i else right)
+                i += 1
+                j -= 1
+        if j < middle:
+            left = i
+        if middle < i:
+            right = j
 
 
 @fusing
-def _gap(boxes: Floats, node: int, at: Vector) -> float:
-    """The squared distance from a point to a node's box."""
+def _square_to_box(boxes: Floats, node: int, at: Vector) -> float:
+    """The squared distance from `at` to a node's box."""
     total = 0.0
     for j in range(3):
         outside = max(boxes[node, j] - at[j], at[j] - boxes[node, 3 + j], 0.0)
@@ -65,17 +94,23 @@ def _gap(boxes: Floats, node: int, at: Vector) -> float:
 
 
 @fusing
-def _square(points: Floats, i: int, at: Vector) -> float:
+def _square_to_point(points: Floats, i: int, at: Vector) -> float:
+    """The squared distance from `at` to point i."""
     apart = offset(points, i, at)
     return dot(apart, apart)
 
 
 @inner
 def _keep_nearest(squares: Floats, found: Indices, count: int, k: int) -> float:
-    """Moves the k nearest of `count` candidates to the front, and gives the farthest of them."""
+    """Moves the k nearest of `count` candidates to the front, and returns the k-th's square.
+
+    This is quickselect with Lomuto's partition. It swaps every candidate and counts by adding the
+    comparison, since at this size a branch on the data would cost more than the swap.
+    """
     left, right = 0, count
-    while True:  # a selection without branches on the data, which are the cost at this size
-        pivot, below = squares[(left + right) // 2], left
+    while True:
+        pivot = squares[(left + right) // 2]
+        below = left
         for i in range(left, right):
             square, index = squares[i], found[i]
             squares[i], found[i] = squares[below], found[below]
@@ -85,7 +120,7 @@ def _keep_nearest(squares: Floats, found: Indices, count: int, k: int) -> float:
             right = below
             continue
         left = below
-        for i in range(below, right):
+        for i in range(below, right):  # the ties with the pivot come next
             square, index = squares[i], found[i]
             squares[i], found[i] = squares[left], found[left]
             squares[left], found[left] = square, index
@@ -111,44 +146,56 @@ def fit_neighbourhoods(
     stack: Indices,
     out: Floats,
 ) -> None:
-    """Fits a plane at each point from `start` to `stop`: within `radius`, or else to k points.
+    """Fits a plane to the neighbours of each point from `start` to `stop`.
 
-    `squares`, `found` and `moved` are room for the candidates, and `stack` for the nodes.
+    The neighbours are the points within `radius`, or the k nearest if that is 0. `squares`, `found`
+    and `moved` are room for the candidates, and `stack` for the nodes that wait to be searched.
     """
     first_leaf = len(spans) // 2
-    for i in range(0 if radius else k):
-        found[i] = min(start, len(points) - k) + i
+    if not radius:
+        for i in range(k):
+            found[i] = min(start, len(points) - k) + i
+
     for query in range(start, stop):
         at = points[query, 0], points[query, 1], points[query, 2]
-        if query > start and _square(points, query - 1, at) == 0:  # such as a scanner's no-returns
+        # A scanner can give one point thousands of times, and each search would meet them all.
+        if query > start and _square_to_point(points, query - 1, at) == 0:
             for j in range(out.shape[1]):
                 out[order[query], j] = out[order[query - 1], j]
             continue
+
         bound = radius * radius
         if not radius:  # the last point's neighbours are k candidates that are close already
             for i in range(k):
-                bound = max(bound, _square(points, found[i], at))
-        bound = bound * (1 + 1e-15) + 5e-324
-        count, depth, stack[0] = 0, 1, 0
-        while depth:
-            depth -= 1
-            node = stack[depth]
-            if _gap(boxes, node, at) >= bound:
+                bound = max(bound, _square_to_point(points, found[i], at))
+        bound = bound * _SLACK + _TINY
+
+        count = 0
+        stack[0] = 0  # the root
+        waiting = 1
+        while waiting:
+            waiting -= 1
+            node = stack[waiting]
+            if _square_to_box(boxes, node, at) >= bound:
                 continue
-            if node < first_leaf:
-                right_is_near = query >= spans[2 * node + 2, 0]
-                stack[depth] = 2 * node + 2 - right_is_near
-                stack[depth + 1] = 2 * node + 1 + right_is_near
-                depth += 2
+            if node < first_leaf:  # the child on the query's side goes on top
+                left, right = 2 * node + 1, 2 * node + 2
+                on_the_right = query >= spans[right, 0]
+                stack[waiting] = right - on_the_right
+                stack[waiting + 1] = left + on_the_right
+                waiting += 2
                 continue
             for i in range(spans[node, 0], spans[node, 1]):
-                squares[count], found[count] = _square(points, i, at), i
-                count += squares[count] < bound
+                squares[count] = _square_to_point(points, i, at)
+                found[count] = i
+                count += squares[count] < bound  # no branch, as in `_keep_nearest`
             if not radius and count >= 2 * k:
-                bound, count = _keep_nearest(squares, found, count, k), k
+                bound = _keep_nearest(squares, found, count, k)
+                count = k
         if not radius and count > k:
             _keep_nearest(squares, found, count, k)
             count = k
+
         for i in range(count):
             moved[i, 0], moved[i, 1], moved[i, 2] = offset(points, found[i], at)
         fit_plane(moved, count, at, epsilon, out, order[query])

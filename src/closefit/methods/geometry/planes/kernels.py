@@ -1,17 +1,30 @@
-"""The closest plane to a few points in three dimensions, quickly enough to fit millions."""
+"""The closest plane to a few points in three dimensions, quickly enough to fit millions.
+
+Vectors are tuples, which Numba keeps in registers. The kernels also run as plain Python.
+"""
 
 import math
 
+from closefit.engine.spectrum import TOLERANCE, ZERO
 from closefit.engine.vectors import TIED
 from closefit.runtime.compiling import fusing, given, held, inner, kernel
 from closefit.types import EPSILON, Floats, Indices
 
 Vector = tuple[float, float, float]
 Symmetric = tuple[float, float, float, float, float, float]
+"""The entries xx, yy, zz, xy, xz and yz."""
 Axes = tuple[Vector, Vector, Vector]
 
+_MEAN, _NORMAL, _VARIANCES, _COUNT = 0, 3, 6, 9
+"""The column at which each part of a plane's results starts."""
+
 _THIN = 1e-3
-"""Below this ratio of variances, the points are measured again along the axes found."""
+"""A Gram matrix loses as many digits of its least eigenvalue as the ratio to its largest has
+zeros. Below this ratio, the points are measured again along the axes found."""
+_NEGLIGIBLE = 1e-30
+"""Jacobi's method stops when each squared correlation is below this, which is about (4ε)²."""
+_MOST_SWEEPS = 12
+"""Only ends the loop on NaN. Jacobi's method converges quadratically, in about five sweeps."""
 
 
 @inner
@@ -26,12 +39,17 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @fusing
-def _turn(
+def _rotate(
     pp: float, qq: float, pq: float, rp: float, rq: float, p: Vector, q: Vector
 ) -> tuple[float, float, float, float, Vector, Vector]:
-    """Jacobi's rotation, which makes the entry pq zero."""
+    """Jacobi's rotation of the axes p and q, which makes the entry pq zero. r is the third axis.
+
+    Returns the new pp, qq, rp, rq, p and q.
+    """
     half = (qq - pp) / 2
-    t = pq / (half + math.copysign(math.sqrt(half * half + pq * pq), half)) if pq else 0.0
+    t = 0.0
+    if pq:
+        t = pq / (half + math.copysign(math.sqrt(half * half + pq * pq), half))
     c = 1 / math.sqrt(1 + t * t)
     s = t * c
     turned_p = c * p[0] - s * q[0], c * p[1] - s * q[1], c * p[2] - s * q[2]
@@ -41,15 +59,21 @@ def _turn(
 
 @inner
 def _diagonalised(gram: Symmetric, axes: Axes) -> tuple[Vector, Axes]:
-    """The eigenvalues, descending, and the axes turned to the eigenvectors."""
-    (xx, yy, zz, xy, xz, yz), (u, v, w) = gram, axes
-    for _ in range(12):
-        if xy * xy <= 1e-30 * xx * yy and xz * xz <= 1e-30 * xx * zz and yz * yz <= 1e-30 * yy * zz:
+    """The eigenvalues, descending, and the axes turned to the eigenvectors, by Jacobi's method."""
+    xx, yy, zz, xy, xz, yz = gram
+    u, v, w = axes
+    for _ in range(_MOST_SWEEPS):
+        if (
+            xy * xy <= _NEGLIGIBLE * xx * yy
+            and xz * xz <= _NEGLIGIBLE * xx * zz
+            and yz * yz <= _NEGLIGIBLE * yy * zz
+        ):
             break
-        xx, yy, xz, yz, u, v = _turn(xx, yy, xy, xz, yz, u, v)
-        xx, zz, xy, yz, u, w = _turn(xx, zz, xz, 0.0, yz, u, w)
-        yy, zz, xy, xz, v, w = _turn(yy, zz, yz, xy, 0.0, v, w)
-        xx, yy, zz, yz = abs(xx), abs(yy), abs(zz), 0.0
+        xx, yy, xz, yz, u, v = _rotate(xx, yy, xy, xz, yz, u, v)
+        xx, zz, xy, yz, u, w = _rotate(xx, zz, xz, 0.0, yz, u, w)
+        yy, zz, xy, xz, v, w = _rotate(yy, zz, yz, xy, 0.0, v, w)
+        yz = 0.0
+        xx, yy, zz = abs(xx), abs(yy), abs(zz)  # rounding can take a zero below zero
     if xx < yy:
         xx, yy, u, v = yy, xx, v, u
     if yy < zz:
@@ -60,12 +84,12 @@ def _diagonalised(gram: Symmetric, axes: Axes) -> tuple[Vector, Axes]:
 
 
 @fusing
-def _gram_along(moved: Floats, count: int, mean: Vector, axes: Axes, gain: float) -> Symmetric:
+def _gram_along(points: Floats, count: int, mean: Vector, axes: Axes, gain: float) -> Symmetric:
     """The Gram matrix of the centred points' coordinates along the axes, times gain²."""
     u, v, w = axes
     xx = yy = zz = xy = xz = yz = 0.0
     for i in range(count):
-        at = offset(moved, i, mean)
+        at = offset(points, i, mean)
         at = gain * at[0], gain * at[1], gain * at[2]
         x, y, z = dot(at, u), dot(at, v), dot(at, w)
         xx, yy, zz = xx + x * x, yy + y * y, zz + z * z
@@ -74,55 +98,81 @@ def _gram_along(moved: Floats, count: int, mean: Vector, axes: Axes, gain: float
 
 
 @inner
-def fit_plane(
-    moved: Floats, count: int, origin: Vector, epsilon: float, out: Floats, row: int
-) -> None:
-    """Fits the first `count` points, which are given from `origin`, one of them.
-
-    Writes the mean, the normal (NaN if the points define no plane), the variances and the count.
-    """
-    if count < 1:
-        for j in range(9):
-            out[row, j] = math.nan
-        out[row, 9] = 0
-        return
+def _mean_and_size(points: Floats, count: int) -> tuple[Vector, float]:
+    """The mean of some points, and a unit in which their squares neither overflow nor vanish."""
     x = y = z = size = 0.0
     for i in range(count):
-        x, y, z = x + moved[i, 0], y + moved[i, 1], z + moved[i, 2]
-        size = max(size, abs(moved[i, 0]) + abs(moved[i, 1]) + abs(moved[i, 2]))
-    mean, size = (x / count, y / count, z / count), size or 1.0
+        x, y, z = x + points[i, 0], y + points[i, 1], z + points[i, 2]
+        size = max(size, abs(points[i, 0]) + abs(points[i, 1]) + abs(points[i, 2]))
+    return (x / count, y / count, z / count), size or 1.0
+
+
+@inner
+def _sign(normal: Vector) -> float:
+    """The sign of the largest entry. As in `engine.vectors.orient`, the first wins a near tie."""
+    x, y, z = normal
+    tied = (1 - TIED) * max(abs(x), abs(y), abs(z))
+    if abs(x) >= tied:
+        return math.copysign(1.0, x)
+    if abs(y) >= tied:
+        return math.copysign(1.0, y)
+    return math.copysign(1.0, z)
+
+
+@inner
+def fit_plane(
+    points: Floats, count: int, origin: Vector, epsilon: float, out: Floats, row: int
+) -> None:
+    """Fits a plane to the first `count` points, which are measured from `origin`, one of them.
+
+    A row of `out` gets the mean, the normal (NaN if the points define no plane), the variances and
+    the count. `epsilon` is the relative precision of the coordinates.
+    """
+    out[row, _COUNT] = count
+    if count < 1:
+        for j in range(_COUNT):
+            out[row, j] = math.nan
+        return
+    mean, size = _mean_and_size(points, count)
     axes = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
-    values, axes = _diagonalised(_gram_along(moved, count, mean, axes, 1 / size), axes)
+    values, axes = _diagonalised(_gram_along(points, count, mean, axes, 1 / size), axes)
     if values[2] < _THIN * values[0]:
-        values, axes = _diagonalised(_gram_along(moved, count, mean, axes, 1 / size), axes)
+        values, axes = _diagonalised(_gram_along(points, count, mean, axes, 1 / size), axes)
 
     # As for one plane: the second spread must exceed the third by more than rounding can make.
-    rounding = 10 * EPSILON * math.sqrt(values[0])
+    rounding = ZERO * EPSILON * math.sqrt(values[0])
     noise = 0.0
     for j in range(3):
         noise += abs(axes[1][j]) * epsilon * (abs(origin[j]) / size + 1) * math.sqrt(count)
-    valid = math.sqrt(values[1]) * (1 - 4e-12) - math.sqrt(values[2]) > noise + rounding
-    a, b, c = axes[2]
-    tied = (1 - TIED) * max(abs(a), abs(b), abs(c))
-    deciding = a if abs(a) >= tied else b if abs(b) >= tied else c
-    sign = math.copysign(1.0, deciding) if valid else math.nan
+    gap = math.sqrt(values[1]) * (1 - TOLERANCE) - math.sqrt(values[2])
+    sign = _sign(axes[2]) if gap > noise + rounding else math.nan
+
     for j in range(3):
-        squares = values[j] * size * size if values[j] > rounding * rounding else 0.0
-        out[row, j] = origin[j] + mean[j]
-        out[row, 3 + j] = sign * axes[2][j] + 0.0
-        out[row, 6 + j] = squares / (count - 1) if count > 1 else math.nan
-    out[row, 9] = count
+        out[row, _MEAN + j] = origin[j] + mean[j]
+        out[row, _NORMAL + j] = sign * axes[2][j] + 0.0  # no negative zeros
+        if count == 1:
+            out[row, _VARIANCES + j] = math.nan
+        elif values[j] > rounding * rounding:
+            out[row, _VARIANCES + j] = values[j] * size * size / (count - 1)
+        else:
+            out[row, _VARIANCES + j] = 0.0
 
 
 @kernel(given(2), given(1, "int64"), "float64", held(2), held(2))
 def fit_runs(points: Floats, starts: Indices, epsilon: float, moved: Floats, out: Floats) -> None:
-    """Fits the points from each start to the next, less those with a gap. `moved` is room."""
+    """Fits a plane to the points from each start to the next, less those with a missing value.
+
+    `moved` is room for the points of one plane.
+    """
     for row in range(len(out)):
-        count, origin = 0, (math.nan, math.nan, math.nan)
+        count = 0
+        origin = math.nan, math.nan, math.nan
         for i in range(starts[row], starts[row + 1]):
             x, y, z = points[i, 0], points[i, 1], points[i, 2]
-            if not math.isnan(x + y + z):
-                origin = origin if count else (x, y, z)
-                moved[count, 0], moved[count, 1], moved[count, 2] = offset(points, i, origin)
-                count += 1
+            if math.isnan(x + y + z):
+                continue
+            if count == 0:
+                origin = x, y, z
+            moved[count, 0], moved[count, 1], moved[count, 2] = offset(points, i, origin)
+            count += 1
         fit_plane(moved, count, origin, epsilon, out, row)

@@ -6,6 +6,8 @@ import pytest
 import closefit as cf
 from tests.helpers import angle, planted
 
+TWO_COMPONENTS = [5, 4, *[1] * 58]
+
 
 @pytest.mark.parametrize("first_huge_row", [0, 50])
 def test_values_whose_squares_overflow_are_refused(rng, first_huge_row):
@@ -54,3 +56,19 @@ def test_many_small_variances_are_not_taken_for_a_forgotten_one(rng):
 
 def test_a_forgotten_direction_is_noticed(rng):
     assert audited_angle(rng, [6, 5, 3, *[0.3] * 57], kept=[0, *range(2, 8)]) == np.pi / 2
+
+
+@pytest.mark.parametrize("change", [2000, 2100, 2200, 2300])
+def test_the_model_follows_within_its_memory_whenever_the_change_comes(rng, change):
+    before = planted(rng, change, TWO_COMPONENTS)[0]
+    after, axes = planted(rng, 400, TWO_COMPONENTS)
+    model = cf.NeuralPCA(2, memory=400).update(before).update(after).model()
+    assert angle(model.components, axes[:2]) < 0.5
+
+
+def test_a_learner_that_forgets_does_not_understate_its_error(rng):
+    rows, axes = planted(rng, 3000, TWO_COMPONENTS)
+    learner = cf.NeuralPCA(2, memory=400).update(rows[:1500])
+    models = [learner.update(part).model() for part in np.split(rows[1500:], 30)]
+    estimated = np.mean([model.angle_error for model in models])
+    assert estimated > np.mean([angle(model.components, axes[:2]) for model in models])

@@ -46,7 +46,8 @@ _RECENCY = 3
 """Row t has the share 3 / (t + 2) in the recent covariance, so that row s weighs about s² in it:
 early rows, seen through a poor frame, fade."""
 _GAIN_MEMORY = 0.5
-"""The share of `memory` over which a neuron's power is summed."""
+"""The share of `memory` over which power is summed. Weights that fade over half the memory are as
+steady as an average of `memory` equal rows."""
 
 
 @dataclass

@@ -27,7 +27,7 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")
 """A comma that cannot separate thousands, since three digits do not follow it."""
 
 _MOST_SORTED_VALUES = 3
-"""First cells with so few values suggest that the rows are sorted by the column."""
+"""First cells with so few values suggest sorted rows, with marks such as "trace" first."""
 
 
 def epsilon_of_numbers(dtype: Any) -> float:

@@ -1,0 +1,181 @@
+"""Each number in a guess about columns and cells, with a case on either side of it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import closefit as cf
+from closefit.sources import Affine, ArraySource, Block
+from closefit.sources.cells import Syntax
+from closefit.sources.codes import refuse_codes
+from closefit.sources.embeddings import Vectors
+from closefit.sources.head import head_of
+from closefit.sources.roles import COUNTER, TIME, guess_labels, is_time, kind_of, spectrum_among
+
+SHUFFLED = np.random.default_rng(0).permutation
+CLOCK = 1.7e9 + 60 * np.arange(30)
+
+
+def role_of(values, title="k"):
+    """The role of a first column, beside two of measurements."""
+    values = np.asarray(values)
+    others = np.random.default_rng(0).normal(size=(len(values), 2))
+    titles = [None] * 3 if title is None else [title, "a", "b"]
+    integer = np.array([values.dtype.kind == "i", False, False])
+    return guess_labels(titles, np.column_stack([values, others]), integer).get(0)
+
+
+def with_jumps(jumps):
+    """21 rising whole numbers, of whose 20 steps so many are 2 and the others 1."""
+    return np.cumsum([1] + [2] * jumps + [1] * (20 - jumps))
+
+
+ROLES = {
+    "five in a row": (np.arange(5), "k", COUNTER),
+    "four in a row": (np.arange(4), "k", None),
+    "a quarter deleted": (with_jumps(5), "k", COUNTER),
+    "more deleted": (with_jumps(6), "k", None),
+    "twenty shuffled": (SHUFFLED(20), "k", COUNTER),
+    "nineteen shuffled": (SHUFFLED(19), "k", None),
+    "eight numbered, no header": (10 * np.arange(8), None, COUNTER),
+    "seven numbered, no header": (10 * np.arange(7), None, None),
+    "the first years": (np.arange(1801, 1830), "k", None),
+    "before the years": (np.arange(1800, 1830), "k", COUNTER),
+    "the last years": (np.arange(2070, 2100), "k", None),
+    "after the years": (np.arange(2070, 2101), "k", COUNTER),
+    "a repeat after the first rows": (np.r_[:200, 0], "k", COUNTER),
+    "a repeat within them": (np.r_[:199, 0], "k", None),
+    "seconds": (CLOCK, "k", TIME),
+    "milliseconds": (CLOCK * 1e3, "k", TIME),
+    "microseconds": (CLOCK * 1e6, "k", TIME),
+    "nanoseconds": (CLOCK * 1e9, "k", TIME),
+    "no unit of time": (CLOCK * 10, "k", None),
+    "1999": (CLOCK - 7.8e8, "time", TIME),
+    "1997": (CLOCK - 8.3e8, "time", None),
+    "2038": (CLOCK + 4.6e8, "time", TIME),
+    "2040": (CLOCK + 5.2e8, "time", None),
+    "a clock over six years": (np.linspace(1e9, 1.19e9, 30), "k", TIME),
+    "a sorted measurement": (np.linspace(1e9, 1.21e9, 30), "k", None),
+    "a spreadsheet's dates": (10_500.25 + np.arange(30), "date", TIME),
+    "radiocarbon dates": (9_500.25 + np.arange(30), "date", None),
+}
+
+
+@pytest.mark.parametrize("case", ROLES)
+def test_the_role_of_a_numeric_column(case):
+    values, title, role = ROLES[case]
+    assert role_of(values, title) == role
+
+
+KINDS = {
+    "two unreadable values": (["1.5 ± a", "2.5 ± b"], "n"),
+    "one unreadable value": (["1.5 ± a"], "t"),
+    "unreadable values among as many words": (["1.5 ± a", "2.5 ± b", "x", "y"], "t"),
+    "as many numbers as words": (["1", "2", "x", "y"], "n"),
+    "fewer numbers than words": (["1", "2", "x", "y", "z"], "t"),
+    "three decimals among three marks": (["0.1", "0.2", "0.3", *"xyz" * 5], "n"),
+    "two decimals among three marks": (["0.1", "0.2", *"xyz" * 5], "t"),
+    "three decimals among four words": (["0.1", "0.2", "0.3", *"wxyz" * 5], "t"),
+}
+
+
+@pytest.mark.parametrize("case", KINDS)
+def test_whether_cells_are_numbers_or_text(case):
+    cells, kind = KINDS[case]
+    assert kind_of(cells, Syntax().kinds(cells)) == kind
+
+
+@pytest.mark.parametrize(("marks", "is_numeric"), [("xy0", True), ("xyz0", False)])
+def test_a_frame_that_starts_with_a_few_marks_is_read_further_down(marks, is_numeric):
+    cells = [*marks * 70, *(f"{i}.5" for i in range(2000))]
+    frame = pd.DataFrame({"x": 1.5, "gold": cells})
+    assert ("gold" in cf.read(frame).columns) == is_numeric
+
+
+@pytest.mark.parametrize(
+    ("channels", "others", "found"), [(10, 1, 10), (9, 1, 10), (10, 10, 10), (10, 11, 21)]
+)
+def test_a_spectrum_has_ten_channels_and_half_the_names(channels, others, found):
+    names = [f"nm{900 + j}" for j in range(channels)] + [*"abcdefghijk"[:others]]
+    assert len(spectrum_among(names)) == found
+
+
+@pytest.mark.parametrize(("dates", "expected"), [(9, True), (8, False)])
+def test_the_first_labels_tell_whether_they_are_dates(dates, expected):
+    assert is_time("when", ["2024-03-01"] * dates + ["total"]) == expected
+
+
+@pytest.mark.parametrize(("ragged", "are_vectors"), [(9, True), (10, False)])
+def test_lists_are_vectors_if_nearly_all_have_one_length(ragged, are_vectors):
+    cells = [[0.5]] * ragged + [[0.5, 1.5, 2.5]] * (100 - ragged)
+    assert (Vectors.of("e", cells) is not None) == are_vectors
+
+
+def is_refused(code, repeats=2, others=None):
+    if others is None:
+        others = np.linspace(0, 1, 20)
+    column = np.r_[others, [code] * repeats][:, None]
+    try:
+        refuse_codes(Block(column, ("a",), range(len(column))), ["a"])
+    except cf.ClosefitError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize(
+    "code", [99, 99.9, 999.999, -99_999_999, 32767, -32768, 65535, -7777, -888, 1e20, -9.97e36]
+)
+def test_a_customary_code_is_refused_if_it_repeats(code):
+    assert is_refused(code)
+    assert not is_refused(code, repeats=1)
+
+
+@pytest.mark.parametrize("value", [9, 998, 777, 999_999_999, 9e19])
+def test_another_number_is_not(value):
+    assert not is_refused(value)
+
+
+def test_a_code_is_far_from_the_other_values():
+    assert is_refused(999, others=np.linspace(0, 390, 20))
+    assert not is_refused(999, others=np.linspace(0, 410, 20))
+
+
+def test_a_code_holds_most_of_the_variance():
+    others = np.linspace(0, 300, 1000)
+    assert is_refused(999, repeats=17, others=others)
+    assert not is_refused(999, repeats=14, others=others)
+
+
+@pytest.mark.parametrize("size", [1e-99, 1e99])
+def test_a_sigma_must_leave_room_for_its_square(rng, size):
+    points = rng.normal(size=(20, 3)) * [5, 3, 1]
+    plane = cf.fit_plane(points, sigma=np.full(20, size))
+    np.testing.assert_allclose(plane.normal, cf.fit_plane(points).normal)
+    with pytest.raises(cf.ClosefitError, match="the sigma of row 0"):
+        cf.fit_plane(points, sigma=np.full(20, size ** (101 / 99)))
+
+
+@pytest.mark.parametrize(("weight", "relative"), [(2.0**52 - 1, False), (2.0**52, True)])
+def test_a_weight_that_could_only_be_whole_is_no_count(weight, relative):
+    assert Block(np.ones((1, 1)), ("a",), range(1), np.array([weight])).relative == relative
+
+
+@pytest.mark.parametrize(("offset", "has_single"), [(0.9e5, True), (1.1e5, False)])
+def test_a_map_has_no_float32_form_that_would_round_its_detail(offset, has_single):
+    affine = Affine(np.eye(1), offset=(np.array([offset]), np.zeros(1)), detail=1.0)
+    assert (affine.single is not None) == has_single
+
+
+def test_a_far_offset_is_rounded_once_in_float32(rng):
+    rows = rng.normal(size=(1000, 1)).astype(np.float32)
+    offset = np.array([1500 + 0.4 * np.spacing(np.float32(1500)).item()])
+    affine = Affine(np.eye(1), offset=(offset, np.zeros(1)), detail=1.0).single
+    errors = affine(Block(rows, ("a",), range(1000))) - (rows + offset)
+    assert np.abs(errors).max() < 0.51 * np.spacing(np.float32(1500))
+
+
+@pytest.mark.parametrize(("width", "most"), [(2, 5000), (1700, 5100)])
+def test_the_head_holds_all_rows_that_take_little_room(width, most):
+    rows = np.broadcast_to(np.float32(1), (most + 1, width))
+    assert head_of(ArraySource(rows[:most])).rest is None
+    assert head_of(ArraySource(rows)).rest is not None

@@ -1,21 +1,41 @@
-"""Standard errors rest on the errors that the user states, unless the scatter refutes those."""
+"""From scatter to intervals.
+
+Standard errors rest on the errors that the user states, unless the scatter refutes those.
+"""
 
 import math
 from typing import NamedTuple
 
 import scipy
+from numpy.typing import ArrayLike
 
 from closefit.display import number
+from closefit.types import Array, Floats
 
 _REFUTED_BELOW = 0.05
+"""The customary level of the χ² test: right errors are taken for wrong once in twenty fits."""
+
+
+def coverage_factor(level: float | Floats, dof: ArrayLike) -> Array:
+    """How many standard errors an interval must reach to each side: Student's two-sided quantile.
+
+    Args:
+        level: The share of the values that the interval is to hold.
+        dof: The degrees of freedom of the standard error, which are infinite if it is known.
+    """
+    return scipy.special.stdtrit(dof, (1 + level) / 2)
 
 
 class Dispersion(NamedTuple):
-    """The scatter about a fit, as the mean squared weighted deviation (Wendt and Carl, 1991)."""
+    """The scatter about a fit, against the stated errors (Wendt and Carl, 1991).
+
+    Attributes:
+        mswd: The mean squared weighted deviation, or reduced χ². About 1 if the errors are right.
+        spare: Its degrees of freedom.
+    """
 
     mswd: float
     spare: float
-    """Its degrees of freedom."""
 
     @property
     def p_value(self) -> float:
@@ -26,19 +46,21 @@ class Dispersion(NamedTuple):
 
     @property
     def excessive(self) -> bool:
+        """Whether the scatter refutes the stated errors."""
         return self.p_value < _REFUTED_BELOW
 
     @property
     def widening(self) -> float:
-        """What errors that rest on the stated ones are multiplied by."""
+        """The factor for standard errors that were worked out from the stated errors."""
         return math.sqrt(self.mswd) if self.excessive else 1.0
 
     @property
     def dof(self) -> float:
-        """The degrees of freedom of such errors."""
+        """The degrees of freedom of the standard errors, once they are widened."""
         return self.spare if self.excessive else math.inf
 
     def verdict(self) -> str:
+        """A sentence on what the intervals rest on."""
         if self.spare <= 0:
             return "Errors rest on the stated ones, which no point is spare to test."
         found = f"The MSWD is {number(self.mswd, 4)} (p = {number(self.p_value, 2)})"

@@ -1,281 +1,227 @@
-"""What `pcr` and `pls` share: validate the path, choose a point on it, and describe the model."""
+"""What `pcr` and `pls` share: cross-validate the path, choose a point on it, and describe that."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+import operator
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import (
-    Centroid,
-    Factor,
-    Summarised,
-    column_norms,
-    nonzero,
-    nothing_left,
-    summarise,
-)
-from closefit.engine.centroid import rounding_norms
-from closefit.engine.gram.groups import factors_by
+from closefit.engine import Factor, Summarised, nonzero, nothing_left, summarise
 from closefit.errors import ClosefitError, counted, option
-from closefit.sources import Block, Derived, Source
-from closefit.sources.head import Head, head_of
+from closefit.inference.trimming import settle
+from closefit.sources import Source
+from closefit.sources.head import head_of
 from closefit.types import Data, Floats
+from .assembly import model_of
+from .cross_validation import CrossValidation, Wanted, checked_k
 from .domain import Domain
-from .folds import Folds
 from .partial import importance
 from .path import Path, Recipe
 from .polish import polished
-from .problem import Problem, Solution
-from .result import Regression, model_of
-from .schemes import Scheme, choose_scheme, labelled, serial_correlation
-from .validation import Curve, Errors, OddRow, Validation
+from .problem import Problem
+from .residuals import MOST_NAMED, Residuals
+from .result import Regression
+from .schemes import BLOCKS, choose_scheme, labelled
+from .validation import OddRow, Validation
 
 Count = int | Literal["auto", "all"] | None
-_SERIAL_ROWS = 2000
+"""A number of components, "auto" to choose it by cross-validation, or "all" or None for all."""
+
+_FEWEST_FOLDS = 3
+"""The standard error of the error needs so many, unless the user asks for two."""
 _SWAYING = 0.2
 """The share of the squared errors from which bad fits could decide the number of components."""
+_ROWS_PER_GROSS_ERROR = 10
+"""The search for gross errors ends once one row in so many is left out."""
+_SPARE_SAMPLES = 10
+"""However correlated the errors, rows count as two samples a component and so many more."""
+_NO_LIMIT = 2**62
 
 
 def calibrate(
-    problem: Problem, recipe: Recipe, k: Count, max_k: int | None, groups: Data, folds: Data
+    problem: Problem, recipe: Recipe, k: Count, *, max_k: int | None, groups: Data, folds: Data
 ) -> Regression:
-    """The arguments are those of `pcr`."""
-    k = None if k == "all" else k
-    if isinstance(k, str):
-        arguments.one_of("k", k, ["auto", "all"])
-        recipe = recipe.up_to(None if max_k is None else arguments.whole_number("max_k", max_k, 1))
-    else:
-        recipe = recipe.up_to(None if k is None else max(arguments.whole_number("k", k, 0), 1))
-    if isinstance(problem.source, Summarised) and k != "auto":
-        return _unvalidated(problem, recipe, summarise(problem.source), k)
+    """Fits by a recipe, and cross-validates that if it can. The other arguments are as in `pcr`."""
+    wanted = None if k == "all" else k
+    recipe = recipe.up_to(_most_components(wanted, max_k))
+    if isinstance(problem.source, Summarised) and wanted != "auto":
+        return _unvalidated(problem, recipe, summarise(problem.source), wanted)
 
-    source, names = labelled(problem.source, groups, folds)
+    validation = _cross_validation(problem, recipe, wanted, groups, folds)
+    count = len(validation.folds)
+    if folds is not None:
+        if count < 2:
+            raise _too_few(count, "fold")
+    elif count < _FEWEST_FOLDS:
+        if wanted == "auto":
+            raise _too_few(count, validation.scheme.grouping.noun)
+        return _unvalidated(problem, recipe, validation.whole, wanted)
+    return _validated(_in_blocks_if_errors_drift(validation))
+
+
+def _most_components(wanted: Wanted, max_k: int | None) -> int | None:
+    """How many components need to be found, or None for all."""
+    if isinstance(wanted, str):
+        arguments.one_of("k", wanted, ["auto", "all"])
+        if max_k is not None:
+            return arguments.whole_number("max_k", max_k, 1)
+    elif wanted is not None:
+        return max(arguments.whole_number("k", wanted, 0), 1)
+    return None
+
+
+def _too_few(count: int, noun: str) -> ClosefitError:
+    return ClosefitError(
+        f"cannot cross-validate on {counted(count, noun)}. Give more, or {option('k', 1)}."
+    )
+
+
+def _cross_validation(
+    problem: Problem, recipe: Recipe, wanted: Wanted, groups: Data, folds: Data
+) -> CrossValidation:
+    """Reads the first rows, and chooses the folds by them."""
+    source, label_names = labelled(problem.source, groups, folds)
     head = head_of(source)
     if not len(head.rows):
         raise nothing_left(problem.source, head.dropped)
-    rows = partial(_rows_in, head.rest, len(head.rows)) if head.rest else None
-    scheme = choose_scheme(head.rows, problem.width, names, groups, folds, rows)
-    trial = _Trial(problem, recipe, head, scheme, k)
-    if len(trial.folds) < (3 if folds is None else 2):
-        if k != "auto" and folds is None:
-            return _unvalidated(problem, recipe, trial.whole, k)
-        parts = counted(
-            len(trial.folds),
-            "fold" if folds is not None else "group" if scheme.grouping.keys else "row",
-        )
-        raise ClosefitError(f"cannot cross-validate on {parts}. Give more, or {option('k', 1)}.")
-    in_blocks, can_repeat = scheme.respecting_time(), source.traits.repeatable or not head.rest
-    if (
-        in_blocks.in_blocks > scheme.in_blocks
-        and can_repeat
-        and trial.serial_correlation(trial.count).any()
-    ):
-        trial = replace(trial, scheme=in_blocks)
-    return _validated(trial)
+    count_rows = partial(_count_rows, head.rest, len(head.rows)) if head.rest else None
+    scheme = choose_scheme(
+        head.rows, problem.width, label_names, groups=groups, folds=folds, count_rows=count_rows
+    )
+    return CrossValidation(problem, recipe, head, scheme, wanted)
 
 
-def _rows_in(source: Source, seen: int) -> int:
-    """A stream's length is unknown, so its blocks take turns."""
-    return source.count_rows(2**62) if source.traits.repeatable else 5 * seen
+def _count_rows(source: Source, seen: int) -> int:
+    """A stream's length is unknown, so its folds take turns, each for as many rows as were seen."""
+    if source.traits.repeatable:
+        return source.count_rows(_NO_LIMIT)
+    return BLOCKS * seen
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """One cross-validation, perhaps `without` some rows."""
-
-    problem: Problem
-    recipe: Recipe
-    head: Head
-    scheme: Scheme
-    k: Count
-    without: tuple[OddRow, ...] = ()
-
-    def _kept(self, block: Block) -> Block:
-        return _less_rows(block, [odd.row for odd in self.without])
-
-    @cached_property
-    def rest(self) -> Source | None:
-        rest, rows = self.head.rest, [odd.row for odd in self.without]
-        return Derived(rest, partial(_less_rows, rows=rows)) if rest and rows else rest
-
-    @cached_property
-    def folds(self) -> Folds:
-        assign, centred = self.scheme.assigner(), self.problem.intercept
-        if self.rest:
-            return Folds.of_summaries(factors_by(self.rest, assign, self.head.rows), centred)
-        return Folds.of_rows(self._kept(self.head.rows), assign, centred)
-
-    @cached_property
-    def whole(self) -> Factor:
-        source, whole = self.problem.source, self.folds.whole
-        if self.k != "auto" and self.recipe.method == "pcr" and source.traits.repeatable:
-            return summarise(source)  # which has the digits that `pca` has
-        dropped = whole.centroid.dropped if self.rest else self.head.dropped
-        return Factor(replace(whole.centroid, dropped=dropped), whole.root)
-
-    @cached_property
-    def _longest(self) -> tuple[Path, Curve]:
-        """The path and its errors, for as long as more components may help."""
-        recipe, folds, wanted = self.recipe, self.folds, self.recipe.request.leading
-        training = self.whole.centroid.rows - self.problem.intercept
-        training -= 0 if self.rest or self.k != "auto" else max(map(len, folds.members))
-        tried = wanted or recipe.first_try
-        while True:
-            path, held_out = recipe.up_to(tried).validated(self.whole, folds, max(training, 0))
-            curve = Curve.of(folds, held_out)
-            most = len(curve.rmse) - 1
-            if wanted or most != tried or 3 * curve.chosen <= 2 * most:
-                return path, curve
-            tried = 2 * most
-
-    @property
-    def path(self) -> Path:
-        return self._longest[0]
-
-    @property
-    def curve(self) -> Curve:
-        return self._longest[1]
-
-    @property
-    def count(self) -> int:
-        most = len(self.curve.rmse) - 1
-        return self.curve.chosen if self.k == "auto" else _checked(self.k, most)
-
-    @property
-    def samples(self) -> float:
-        return self.scheme.size * self.whole.centroid.rows / len(self._kept(self.head.rows))
-
-    @cached_property
-    def _found(self) -> dict[int, Errors]:
-        return {}
-
-    def errors(self, k: int) -> Errors:
-        """Those of all rows, or of the most extreme and a sample."""
-        if self.rest and self.rest.traits.repeatable:
-            if k not in self._found:
-                self._found[k] = Errors.surveyed(self.rest, *self._model(k))
-            return self._found[k]
-        return self._of_head(k)
-
-    def _of_head(self, k: int, most: int | None = None) -> Errors:
-        rows = self._kept(self.head.rows)
-        if self.rest:
-            return Errors.fitted(rows.take(slice(most)), *self._model(k))
-        return Errors.held_out(rows, self.curve, k, self.samples)
-
-    def _model(self, k: int) -> tuple[Path, Centroid, bool, float]:
-        return self.path.first(k), self.whole.centroid, self.problem.intercept, self.samples
-
-    @cached_property
-    def floor(self) -> Floats:
-        """Errors below this are rounding."""
-        centroid, own = self.whole.centroid, slice(self.problem.width, None)
-        storage = rounding_norms(centroid, self.problem.source.schema.epsilon)[own]
-        floor: Floats = 1e-9 * self.curve.rmse[0] + 10 * storage / np.sqrt(centroid.weight)
-        return floor
-
-    def bad_fits(self, k: int) -> list[OddRow]:
-        errors = self.errors(k)
-        return errors.named(errors.misfits(self.floor))
-
-    def serial_correlation(self, k: int) -> Floats:
-        residuals = self._of_head(k, _SERIAL_ROWS).residuals
-        found = serial_correlation(residuals, self.scheme.groups[: len(residuals)])
-        return np.where(self.curve.rmse[k] > self.floor, found, 0.0)
-
-    def swaying_rows(self) -> list[OddRow]:
-        """The bad fits, if they hold so much of the error that they could have decided k."""
-        if self.k != "auto" or (self.rest and not self.rest.traits.repeatable):
-            return []
-        odd = self.bad_fits(self.count if self.rest else self.curve.best)
-        return odd if sum(row.size**2 for row in odd) > _SWAYING * self.whole.centroid.rows else []
+def _in_blocks_if_errors_drift(validation: CrossValidation) -> CrossValidation:
+    """Starts again with contiguous folds, if interleaved ones leak from row to row."""
+    scheme = validation.scheme.respecting_time()
+    is_new = scheme.in_blocks and not validation.scheme.in_blocks
+    if is_new and not validation.passes_once and validation.serial_correlation(validation.k).any():
+        return replace(validation, scheme=scheme)
+    return validation
 
 
-def _less_rows(block: Block, rows: list[int]) -> Block:
-    unwanted = np.isin(block.positions, rows)
-    return block.take(~unwanted) if unwanted.any() else block
+def _without_gross_errors(validation: CrossValidation) -> CrossValidation:
+    """Repeats a cross-validation without the bad fits, while those could have decided k."""
+    if validation.wanted != "auto" or validation.passes_once:
+        return validation
+    rows = validation.whole.centroid.rows
+
+    def gross_errors(current: CrossValidation) -> tuple[OddRow, ...]:
+        if len(current.without) >= rows / _ROWS_PER_GROSS_ERROR:
+            return current.without
+        # In tall data each number of components costs a pass, and the chosen one is needed anyway.
+        bad_fits = current.bad_fits(current.k if current.is_tall else current.curve.best)
+        if sum(odd.size**2 for odd in bad_fits) > _SWAYING * current.whole.centroid.rows:
+            return (*current.without, *bad_fits)
+        return current.without
+
+    def refit(current: CrossValidation, without: tuple[OddRow, ...]) -> CrossValidation | None:
+        cleaner = replace(current, without=without)
+        return cleaner if len(cleaner.folds) >= _FEWEST_FOLDS else None
+
+    clean, _ = settle(
+        validation,
+        judge=gross_errors,
+        refit=refit,
+        same=operator.eq,
+        last=validation.without,
+        most=rows,
+    )
+    return clean
 
 
-def _checked(k: Count, rank: int) -> int:
-    why = f" with {counted(rank, 'component')} in the predictors"
-    return rank if k is None else arguments.whole_number("k", k, 0, rank, why)
+def _validated(found: CrossValidation) -> Regression:
+    """All rows are fitted and counted in the error, but gross errors do not choose k."""
+    problem, scheme = found.problem, found.scheme
+    clean = _without_gross_errors(found)
+    k = min(clean.k, found.curve.most)
+    bad_fits = sorted([*clean.without, *clean.bad_fits(k)], key=lambda odd: -odd.size)
 
-
-def _validated(trial: _Trial) -> Regression:
-    """All rows are fitted and counted in the error, but gross ones do not choose k."""
-    problem, clean = trial.problem, trial
-    while len(clean.without) < trial.whole.centroid.rows / 10 and (odd := clean.swaying_rows()):
-        if len((cleaner := replace(clean, without=(*clean.without, *odd))).folds) < 3:
-            break
-        clean = cleaner
-    k = min(clean.count, len(trial.curve.rmse) - 1)
-    bad_fits = sorted([*clean.without, *clean.bad_fits(k)], key=lambda row: -row.size)
-
-    serial, rmse = trial.serial_correlation(k), trial.curve.rmse
-    # Errors that follow each other are worth fewer independent ones.
-    worth = trial.samples * (1 - serial.max()) / (1 + serial.max())
-    samples = min(max(worth, 2 * k + 10), trial.samples)
-    errors = replace(trial.errors(k), samples=samples)
-    sound = errors.typical & ~np.isin(errors.block.positions, [row.row for row in bad_fits])
-    noise = errors.rms(sound)
-    if trial.rest:  # whose rows were not held out
-        fitted = _solution(problem, trial.whole, trial.path.first(k)).residuals
-        noise *= np.maximum(rmse[k] * np.sqrt(trial.whole.centroid.weight) / nonzero(fitted), 1)
-    measured = errors.block.floats()[:, problem.width :]
+    serial = found.serial_correlation(k)
+    samples = _effective_samples(found.samples, serial.max(), k)
+    residuals = found.residuals(k).with_samples(samples)
+    measured = residuals.block.floats()[:, problem.width :]
+    are_independent = not (scheme.grouping.keys or scheme.in_blocks)
     validation = Validation(
-        scheme=trial.scheme.words(len(trial.folds)),
+        scheme=scheme.words(len(found.folds)),
         samples=samples,
-        replicates=len(trial.head.rows) / trial.scheme.size,
-        noise=problem.per_response(noise),
+        replicates=len(found.head.rows) / scheme.size,
+        noise=problem.per_response(_noise(found, residuals, bad_fits)),
         serial_correlation=problem.per_response(serial),
-        rows=errors.block.positions,
-        measured=np.array(measured[:, 0] if problem.single else measured),
-        residuals=errors.residuals[:, 0] if problem.single else errors.residuals,
-        bad_fits=tuple(bad_fits[:100]),
-        high_leverage=tuple(errors.named(errors.leverages(k))),
+        rows=residuals.block.positions,
+        measured=np.array(problem.column_per_response(measured)),
+        residuals=problem.column_per_response(residuals.errors),
+        bad_fits=tuple(bad_fits[:MOST_NAMED]),
+        high_leverage=tuple(residuals.high_leverage()),
         ignored=len(clean.without),
-        chose_k=trial.k == "auto",
-        plain=trial.k in (None, problem.width)
-        and not (trial.scheme.grouping.keys or trial.scheme.in_blocks),
+        chose_k=found.wanted == "auto",
+        plain=_is_least_squares(problem, found.wanted) and are_independent,
     )
-    path, typical = trial.path.first(k), errors.typical
-    model = _model(problem, trial.recipe, trial.whole, path, trial.k)
-    unjudged = (
-        f"Only the first {len(errors.block):,} rows of the stream were searched for bad fits."
-    )
-    passed_once = bool(trial.rest and not trial.rest.traits.repeatable)
-    distances = errors.t2[typical], errors.q[typical]
+
+    path = found.path.first(k)
+    t2, q = residuals.t2[residuals.typical], residuals.q[residuals.typical]
+    model = _model(problem, found.recipe, found.whole, path, found.wanted)
+    notes = model.notes
+    if found.passes_once:
+        searched = len(residuals.block)
+        notes += (f"Only the first {searched:,} rows of the stream were searched for bad fits.",)
     return replace(
         model,
-        notes=model.notes + (unjudged,) * passed_once,
-        cv_rmse=rmse[:, 0] if problem.single else rmse,
-        folds=len(trial.folds),
+        notes=notes,
+        cv_rmse=problem.column_per_response(found.curve.rmse),
+        folds=len(found.folds),
         validation=validation,
-        domain=Domain.observed(path, trial.whole.centroid.weight, *distances, samples),
+        domain=Domain.observed(path, found.whole.centroid.weight, t2, q, samples),
     )
 
 
-def _unvalidated(problem: Problem, recipe: Recipe, whole: Factor, k: Count) -> Regression:
-    predictors, centroid = problem.root(whole)[:, : problem.width], whole.centroid
+def _effective_samples(samples: float, serial: float, k: int) -> float:
+    """How many independent errors these are worth, if they follow a first-order autoregression."""
+    effective = samples * (1 - serial) / (1 + serial)
+    return min(max(effective, 2 * k + _SPARE_SAMPLES), samples)
+
+
+def _noise(found: CrossValidation, residuals: Residuals, bad_fits: list[OddRow]) -> Floats:
+    """(q,) The standard deviation of an ordinary row's error, at no leverage."""
+    is_bad = np.isin(residuals.block.positions, [odd.row for odd in bad_fits])
+    noise = residuals.rms(residuals.typical & ~is_bad)
+    if found.is_tall:  # these rows were fitted, so they err less than rows held out
+        path = residuals.fit.path
+        solution = found.problem.solution(found.whole, path.coefficients, path.directions)
+        held_out_norms = found.curve.rmse[path.k] * np.sqrt(found.whole.centroid.weight)
+        noise *= np.maximum(held_out_norms / nonzero(solution.residual_norms), 1)
+    return noise
+
+
+def _unvalidated(problem: Problem, recipe: Recipe, whole: Factor, wanted: int | None) -> Regression:
+    """The model where no row can be held out, since there are too few or only their summary."""
+    centroid = whole.centroid
+    predictors = problem.root(whole)[:, : problem.width]
     path = recipe.path(whole)
-    path = path.first(_checked(k, min(len(path.amounts), centroid.rows - problem.intercept)))
+    rank = min(path.k, centroid.rows - problem.intercept)
+    path = path.first(checked_k(wanted, rank))
     domain = Domain.in_theory(path, centroid.weight, predictors, centroid.n)
-    return replace(_model(problem, recipe, whole, path, k), domain=domain)
+    return replace(_model(problem, recipe, whole, path, wanted), domain=domain)
 
 
-def _model(problem: Problem, recipe: Recipe, whole: Factor, path: Path, k: Count) -> Regression:
-    solution = _solution(problem, whole, path)
-    if k in (None, problem.width) and recipe.method == "pcr":
+def _model(
+    problem: Problem, recipe: Recipe, whole: Factor, path: Path, wanted: Wanted
+) -> Regression:
+    solution = problem.solution(whole, path.coefficients, path.directions)
+    if _is_least_squares(problem, wanted) and recipe.method == "pcr":
         solution = polished(problem, whole, solution)
     model = model_of(problem, recipe.method, whole, solution, recipe.constant(whole))
     return replace(model, vip=importance(path))
 
 
-def _solution(problem: Problem, whole: Factor, path: Path) -> Solution:
-    root, coefficients = problem.root(whole), path.directions @ path.amounts
-    residuals = column_norms(root[:, problem.width :] - root[:, : problem.width] @ coefficients)
-    return Solution(
-        coefficients, problem.intercepts(whole, coefficients), path.directions, residuals
-    )
+def _is_least_squares(problem: Problem, wanted: Wanted) -> bool:
+    return wanted in (None, problem.width)

@@ -1,4 +1,4 @@
-"""The path of regression on principal components."""
+"""The path of principal component regression."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,31 +8,43 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from closefit.engine import (
+    COMPUTED_SLACK,
+    TOLERANCE,
     Factor,
     blas_for,
     column_norms,
     decompose,
     decompose_factor,
     gram_of,
+    leading_svd,
     tuning,
 )
-from closefit.engine.leading import leading_svd
-from closefit.engine.spectrum import COMPUTED_SLACK, TOLERANCE
 from closefit.runtime.threads import in_parallel
 from closefit.sources import ArraySource
-from closefit.types import EPSILON, Floats
+from closefit.types import Floats
 from .folds import Folds
 from .leave_one_out import without_row
-from .path import HeldOut, Path, Recipe
+from .path import ROUNDING, HeldOut, Path, Recipe
 
+_COLUMNS_PER_COMPONENT = 4
+"""With more columns than this for each component, it is quicker to find only those wanted."""
 _SQUARING_RANGE = 1e-10
 """Down to this share of the largest variance, a Gram matrix gives six digits of a fold's error."""
+_FOLD_TOLERANCE = 1e3 * TOLERANCE
+"""A fold's components only estimate an error, so they may have three digits fewer than a fit's."""
+_SAFE_SQUARE = 1e200
+"""Sums of squares between this and its reciprocal are far from overflow and underflow."""
 
 
 @dataclass(frozen=True)
-class Components(Recipe):
+class PrincipalComponents(Recipe):
+    """Each component has the most variance that the earlier ones leave of the predictors.
+
+    Attributes:
+        basis: (k, m) Given directions in the data's units, to use instead of those components.
+    """
+
     basis: Floats | None = None
-    """Given directions in the data's units, instead of the predictors' own components."""
 
     method = "pcr"
 
@@ -42,73 +54,92 @@ class Components(Recipe):
 
     def path(self, whole: Factor) -> Path:
         with blas_for(self.width):
-            return self._along(self._axes(whole) if self.basis is None else self.basis, whole)
+            axes = self._axes(whole) if self.basis is None else self.basis
+            return self._path_along(axes, whole)
 
     def _axes(self, factor: Factor) -> Floats:
         """The predictors' components, less those that rounding the stored values could make."""
-        own = Factor(factor.centroid.select(np.arange(self.width)), factor.root[:, : self.width])
-        own = own.levelled(self.constant(factor))
-        if self._is_few(len(own.root)):  # as rows, which spares the components that are not wanted
-            rows, request = own.root_for(self.request.centred), self.request
-            found = decompose(
-                ArraySource(rows), request._replace(centred=False, slack=COMPUTED_SLACK)
-            )
-            spectrum = replace(found, centroid=own.centroid)
+        centroid = factor.centroid.select(np.arange(self.width))
+        predictors = Factor(centroid, factor.root[:, : self.width]).levelled(self.constant(factor))
+        if self._wants_few(len(predictors.root)):  # `decompose` spares the others
+            rows = ArraySource(predictors.root_for(self.request.centred))
+            request = self.request._replace(centred=False, slack=COMPUTED_SLACK)
+            spectrum = replace(decompose(rows, request), centroid=predictors.centroid)
         else:
-            spectrum = decompose_factor(own, self.request)
+            spectrum = decompose_factor(predictors, self.request)
         vectors = spectrum.vectors
         noise = np.abs(vectors) @ spectrum.storage_noise(self.epsilon)
         return vectors[spectrum.singular[: len(vectors)] > noise] / spectrum.units
 
-    def _is_few(self, rows: int) -> bool:
-        """Whether only a few components of many columns are wanted."""
-        return (
-            rows >= self.width > max(tuning.FEW_VECTORS_WIDTH, 4 * (self.request.leading or rows))
-        )
+    def _wants_few(self, rows: int) -> bool:
+        """Whether only a few components are wanted, of many columns and even more rows."""
+        wanted = self.request.leading or rows
+        return rows >= self.width > max(tuning.FEW_VECTORS_WIDTH, _COLUMNS_PER_COMPONENT * wanted)
 
-    def _along(self, axes: Floats, factor: Factor) -> Path:
+    def _path_along(self, axes: Floats, factor: Factor) -> Path:
+        """Least squares on the scores along (k, m) axes, by their QR factorisation."""
         root = factor.root_for(self.request.centred)
         predictors, responses = root[:, : self.width], root[:, self.width :]
-        axes, norms = axes[: self.request.leading][: len(root)], column_norms(predictors)
+        norms = column_norms(predictors)
+        axes = axes[: self.request.leading][: len(root)]
         scores, triangle = np.linalg.qr(predictors @ axes.T)
-        # A given basis may hold more directions than these rows span.
-        flat = np.abs(triangle.diagonal()) <= 10 * EPSILON * np.abs(axes) @ norms
-        count = int(np.argmax(flat)) if flat.any() else len(axes)
-        directions = solve_triangular(triangle[:count, :count], axes[:count], trans="T").T
-        scores, units = (
-            scores[:, :count].T,
-            self.units(norms * ~self.constant(factor), factor.centroid.weight),
-        )
-        return Path(directions, scores @ responses, (scores @ predictors / units).T, units)
 
-    def _by_fold(self, folds: Folds) -> Iterable[HeldOut]:
-        most = self.request.leading or self.width
+        # A given basis may hold more directions than these rows span.
+        is_rounding = np.abs(triangle.diagonal()) <= ROUNDING * np.abs(axes) @ norms
+        k = int(np.argmax(is_rounding)) if is_rounding.any() else len(axes)
+        scores = scores[:, :k].T
+        units = self.units(np.where(self.constant(factor), 0.0, norms), factor.centroid.weight)
+        return Path(
+            directions=solve_triangular(triangle[:k, :k], axes[:k], trans="T").T,
+            amounts=scores @ responses,
+            loadings=(scores @ predictors / units).T,
+            units=units,
+        )
+
+    def _held_out_by_fold(self, folds: Folds) -> Iterable[HeldOut]:
         if len(folds) == len(folds.rows) and self._ignores_rotation:
-            path = self.up_to(None).path(folds.whole)
-            quick = [without_row(folds, f, path, most) for f in range(len(folds))]
-            others = [f for f, found in enumerate(quick) if not found]
-            refits = in_parallel(partial(self._refitted, folds, None), others)
-            return [found or next(refits) for found in quick]
-        is_few = self._is_few(len(folds.rows))
-        gram = gram_of(folds.rows) if is_few and self.basis is None else None
+            return self._left_out_in_turn(folds)
+        gram = None
+        if self._wants_few(len(folds.rows)) and self.basis is None:
+            gram = gram_of(folds.rows)
         return in_parallel(partial(self._refitted, folds, gram), range(len(folds)))
 
-    def _refitted(self, folds: Folds, gram: Floats | None, f: int) -> HeldOut:
-        training = folds.training(f)
-        axes = None if gram is None else self._downdated(folds, gram, f, training)
-        path = self.path(training) if axes is None else self._along(axes, training)
-        return path.held_out(folds.held_out(f))
+    def _left_out_in_turn(self, folds: Folds) -> list[HeldOut]:
+        """Updates one decomposition for each row, and refits only where that would lose digits."""
+        most = self.request.leading or self.width
+        path = self.up_to(None).path(folds.whole)
+        updates = [without_row(folds, fold, path, most) for fold in range(len(folds))]
+        failed = [fold for fold, update in enumerate(updates) if update is None]
+        refits = in_parallel(partial(self._refitted, folds, None), failed)
+        return [update or next(refits) for update in updates]
 
-    def _downdated(self, folds: Folds, gram: Floats, f: int, training: Factor) -> Floats | None:
-        """A training set's axes from the Gram matrix of all rows, where that loses nothing."""
-        own, mean = slice(self.width), np.sqrt(folds.training_weights[f]) * folds.means[f]
-        leaving = np.vstack([folds.rows[folds.members[f]], mean])[:, own]
-        scales = ~self.constant(training) / self.request.units(folds.norms[f, own])
-        largest = (gram.diagonal()[own] * scales**2).max()
-        if not 1e-200 < largest < 1e200:
+    def _refitted(self, folds: Folds, gram: Floats | None, fold: int) -> HeldOut:
+        """A fold under the path of its training set. `gram`, of all rows, may shorten the work."""
+        training = folds.training(fold)
+        rows = folds.held_out(fold)
+        if gram is not None:
+            axes = self._downdated_axes(folds, gram, fold, training)
+            if axes is not None:
+                return self._path_along(axes, training).held_out(rows)
+        return self.path(training).held_out(rows)
+
+    def _downdated_axes(
+        self, folds: Folds, gram: Floats, fold: int, training: Factor
+    ) -> Floats | None:
+        """A training set's axes from the Gram matrix of all rows, or None if that loses digits."""
+        width = self.width
+        units = self.request.units(folds.norms[fold, :width])
+        scales = np.where(self.constant(training), 0.0, 1 / units)
+        largest = (gram.diagonal()[:width] * scales**2).max()
+        if not 1 / _SAFE_SQUARE < largest < _SAFE_SQUARE:
             return None
-        rest = gram[own, own] - gram_of(leaving)
-        rest = rest * scales * scales[:, None] if self.request.standardised else rest
-        singular, vectors = leading_svd(rest, self.request.leading or 1, 1e3 * TOLERANCE)
-        resolved = singular[-1] ** 2 > _SQUARING_RANGE * max(singular[0] ** 2, largest)
-        return vectors * scales if resolved else None
+
+        mean_row = np.sqrt(folds.training_weights[fold]) * folds.means[fold]
+        leaving = np.vstack([folds.rows[folds.members[fold]], mean_row])[:, :width]
+        rest = gram[:width, :width] - gram_of(leaving)
+        if self.request.standardised:
+            rest = rest * scales * scales[:, None]
+        singular, vectors = leading_svd(rest, self.request.leading or 1, _FOLD_TOLERANCE)
+        if singular[-1] ** 2 > _SQUARING_RANGE * max(singular[0] ** 2, largest):
+            return vectors * scales
+        return None

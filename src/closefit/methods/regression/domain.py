@@ -1,4 +1,4 @@
-"""Where a calibration holds: near the rows that it was made from."""
+"""The applicability domain: a calibration holds near the rows that it was made from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +20,9 @@ _ROUNDINGS = 100.0
 _NEGLIGIBLE = 1e-12
 """Q in rows held out is a difference of squares, so a smaller share of those is rounding."""
 
+_ESTIMABLE = 1 - 1e-6
+"""A coefficient is determined if the rows span its column's axis: a share of 1, less rounding."""
+
 
 @dataclass(frozen=True, eq=False)
 class Domain(Saved, kind="Domain"):
@@ -29,8 +32,8 @@ class Domain(Saved, kind="Domain"):
         directions: (m, k) Give scores of variance 1.
         loadings: (m, k) Rebuild a row from its scores, as divided by `units`.
         units: (m,)
-        laws: (2, 2) The mean and the degrees of freedom of T², and those of Q.
-        samples: The number of independent rows that those rest on.
+        laws: (2, 2) The mean and the degrees of freedom of T², and then of Q.
+        samples: The number of independent rows that the laws rest on.
     """
 
     directions: Floats
@@ -46,27 +49,34 @@ class Domain(Saved, kind="Domain"):
 
     @classmethod
     def observed(cls, path: Path, weight: float, t2: Floats, q: Floats, samples: float) -> Self:
-        """From the distances of rows that were held out."""
+        """The domain whose laws fit the T² and Q of rows that were held out."""
         laws = [QuadraticForm.observed(t2), QuadraticForm.observed(q)]
         return cls.of(path, weight, np.array([(law.mean, law.dof) for law in laws]), samples)
 
     @classmethod
     def in_theory(cls, path: Path, weight: float, predictors: Floats, n: float) -> Self:
-        """For normal rows, where there is only a root of their Gram matrix to go by."""
+        """The domain of n normal rows, where only a root of their Gram matrix is at hand."""
         k = path.directions.shape[1]
-        rest = predictors / path.units - predictors @ path.directions @ path.loadings.T
-        variances = np.square(np.linalg.svd(rest, compute_uv=False)) / weight
-        shares, growth = variances / (variances.sum() or 1.0), (n + 1) / max(n - k - 2, 1)
-        q = variances.sum() * growth**2, 1 / (shares @ shares or 1.0)
-        return cls.of(path, weight, np.array([(k * growth, k / growth), q]), n)
+        residuals = predictors / path.units - predictors @ path.directions @ path.loadings.T
+        variances = np.square(np.linalg.svd(residuals, compute_uv=False)) / weight
+        shares = variances / (variances.sum() or 1.0)
+        q_dof = 1 / (shares @ shares or 1.0)
+
+        # A new row's mean T² is k (n + 1) / (n − k − 2), from the mean of its F law. Q grows twice
+        # over: the fit shrinks the residuals of its own rows, and its error adds to a new row's.
+        growth = (n + 1) / max(n - k - 2, 1)
+        t2_law = k * growth, k / growth
+        q_law = variances.sum() * growth**2, q_dof
+        return cls.of(path, weight, np.array([t2_law, q_law]), n)
 
     @property
     def estimable(self) -> Mask | None:
         """(m,) Which coefficients the rows determine, or None if real components were left out."""
-        if self.laws[1, 0] > self._negligible_q:
+        mean_q = self.laws[1, 0]
+        if mean_q > self._negligible_q:
             return None
-        estimable: Mask = np.vecdot(self.directions, self.loadings) * self.units > 1 - 1e-6
-        return estimable
+        spanned: Floats = np.vecdot(self.directions, self.loadings) * self.units
+        return spanned > _ESTIMABLE
 
     @cached_property
     def subspace(self) -> Subspace:

@@ -27,15 +27,15 @@ class Evaluation(Result, kind="Evaluation"):
     Attributes:
         responses: The names of the responses.
         n: The number of rows compared.
-        dropped: The rows left out for a gap.
-        outside: Those of the n that are unlike the calibration. They count like the others.
+        dropped: The rows left out for a missing value.
+        outside: How many of the n rows are unlike the calibration. They count like the others.
         rmse: The root mean square of the errors.
         bias: The mean of predicted less measured.
         sep: The standard deviation of the errors about their mean.
-        slope: That of predicted against measured, by least squares.
+        slope: The slope of predicted against measured, by least squares.
         coverage: The share of the measured values within their prediction intervals.
-        level: The share that those are meant to hold.
-        residuals: Measured less predicted for every row, with NaN for one with a gap.
+        level: The share that the intervals are meant to hold.
+        residuals: Measured less predicted for every row, with NaN where a value is missing.
     """
 
     responses: tuple[str, ...]
@@ -55,56 +55,73 @@ class Evaluation(Result, kind="Evaluation"):
 
 
 def with_measured(model: "Regression", X: Data, y: Data, weights: Data = None) -> Source:
-    """The model's predictors and then its responses, which X holds too if y is None."""
-    table, raw = open_source(X), model._steps.inputs
-    y = list(model.responses) if y is None else y
-    own = match(table, raw).columns if table.schema.named or not are_names(y) else None
-    problem = pose(table, y, own, weights=weights, preprocess=model.preprocess)
-    given, width = problem.source.columns[problem.width :], len(model.columns)
-    if problem.width != width:
-        raise ClosefitError(f"X must have the model's columns: {listing(raw)}.")
-    by_name = set(model.responses) <= set(given)
-    if not by_name and len(given) != len(model.responses):
-        raise no_such_column([name for name in model.responses if name not in given], given)
-    at = map(given.index, model.responses) if by_name else range(len(given))
-    return problem.source.select([*range(width), *(width + j for j in at)])
+    """The model's preprocessed predictors and then its responses, which X holds if y is None."""
+    table = open_source(X)
+    raw_columns = model._steps.inputs
+    if y is None:
+        y = list(model.responses)
+    predictors = None  # which in an array that holds y too are all other columns
+    if table.schema.named or not are_names(y):
+        predictors = match(table, raw_columns).columns
+    problem = pose(table, y, columns=predictors, weights=weights, preprocess=model.preprocess)
+    width = problem.width
+    if width != len(model.columns):
+        raise ClosefitError(f"X must have the model's columns: {listing(raw_columns)}.")
+
+    given = problem.source.columns[width:]
+    lacking = [name for name in model.responses if name not in given]
+    if not lacking:
+        order = [given.index(name) for name in model.responses]
+    elif len(given) == len(model.responses):
+        order = list(range(len(given)))
+    else:
+        raise no_such_column(lacking, given)
+    return problem.source.select([*range(width), *(width + j for j in order)])
 
 
 def evaluate(model: "Regression", source: Source, level: float) -> Evaluation:
-    width, count = len(model.columns), len(model.responses)
+    """Compares the predictions with the responses, in a source from `with_measured`."""
+    width = len(model.columns)
+    q = len(model.responses)
 
     def figures(block: Block) -> Floats:
         measured = block.dense().finite().floats()[:, width:]
         return np.hstack([measured, model._flagged(block.select(slice(width)), level)])
 
-    found = np.vstack(
-        [np.empty((0, 4 * count + bool(model.domain))), *in_parallel(figures, source.blocks())]
-    )
-    residuals = found[:, :count] - found[:, count : 2 * count]
-    usable = found[~np.isnan(residuals).any(axis=1)]
-    if not len(usable):
-        raise nothing_left(source, len(found)) if len(found) else no_rows()
-    measured, predicted, bounds, outside = np.split(usable, [count, 2 * count, 4 * count], axis=1)
-    errors, spread = predicted - measured, measured - measured.mean(axis=0)
+    parts = list(in_parallel(figures, source.blocks()))
+    if not any(map(len, parts)):
+        raise no_rows()
+    rows = np.vstack(parts)
+    residuals = rows[:, :q] - rows[:, q : 2 * q]
+    usable = rows[~np.isnan(residuals).any(axis=1)]
+    n = len(usable)
+    if not n:
+        raise nothing_left(source, len(rows))
+
+    measured, predicted, bounds, outside = np.split(usable, np.cumsum([q, q, 2 * q]), axis=1)
+    covered = (bounds[:, ::2] <= measured) & (measured <= bounds[:, 1::2])
+    errors = predicted - measured
+    bias = errors.mean(axis=0)
+    centred = (measured - measured.mean(axis=0)).T
+    with np.errstate(divide="ignore", invalid="ignore"):  # one row has no spread
+        sep = column_norms(errors - bias) / np.sqrt(n - 1)
+        slope = 1 + np.vecdot(errors.T, centred) / np.vecdot(centred, centred)
+
     shape = np.shape(model.intercept)
 
-    def shaped(values: Floats) -> float | Floats:
+    def per_response(values: Floats) -> float | Floats:
         return values if shape else float(values[0])
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        sep = column_norms(errors - errors.mean(axis=0)) / np.sqrt(len(errors) - 1)
-        slope = 1 + np.vecdot(errors.T, spread.T) / np.vecdot(spread.T, spread.T)
-    covered = (bounds[:, ::2] <= measured) & (measured <= bounds[:, 1::2])
     return Evaluation(
         responses=model.responses,
-        n=len(usable),
-        dropped=len(found) - len(usable),
+        n=n,
+        dropped=len(rows) - n,
         outside=int(outside.sum()),
-        rmse=shaped(column_norms(errors) / np.sqrt(len(errors))),
-        bias=shaped(errors.mean(axis=0)),
-        sep=shaped(sep),
-        slope=shaped(slope),
-        coverage=shaped(covered.mean(axis=0)),
+        rmse=per_response(column_norms(errors) / np.sqrt(n)),
+        bias=per_response(bias),
+        sep=per_response(sep),
+        slope=per_response(slope),
+        coverage=per_response(covered.mean(axis=0)),
         level=level,
         residuals=residuals.reshape(-1, *shape),
     )

@@ -1,6 +1,7 @@
 """`pcr` and `pls`: where the design is singular, solve in a few of its directions only."""
 
-from closefit.engine import Request
+from dataclasses import replace
+
 from closefit.errors import ClosefitError, listing, option
 from closefit.inputs import open_source
 from closefit.sources import default_names
@@ -8,8 +9,9 @@ from closefit.transforms import Chain, Steps, parse_steps
 from closefit.types import Columns, Data, Floats, Missing
 from ..pca.result import PCA
 from .calibration import Count, calibrate
-from .components import Components
-from .partial import Partial
+from .components import PrincipalComponents
+from .partial import PartialLeastSquares
+from .path import Recipe
 from .problem import Problem, pose
 from .result import Regression
 
@@ -43,7 +45,7 @@ def pcr(
         intercept: Fit a constant term.
         groups: The rows that are held out together, such as the scans of one sample: a column's
             name, or a label for each row. By default, labels and responses that repeat show them.
-        folds: Their number, or each row's fold, given as `groups` is.
+        folds: The number of folds, or each row's fold, given as `groups` is.
         sigma: Instead of `weights`: the standard deviation of y in each row, as in `fit_flat`.
         basis: Use this model's columns, preprocessing, scale and components instead of new ones.
         max_k: The most components that "auto" tries.
@@ -74,19 +76,19 @@ def pcr(
     problem = pose(
         X,
         y,
-        columns,
-        exclude,
-        weights,
-        missing,
-        bool(intercept),
-        sigma,
-        preprocess,
-        [groups, folds],
+        columns=columns,
+        exclude=exclude,
+        weights=weights,
+        sigma=sigma,
+        missing=missing,
+        intercept=intercept,
+        preprocess=preprocess,
+        labels=[groups, folds],
     )
-    axes = None if basis is None else _axes_of(basis, problem)
-    return calibrate(
-        problem, Components(*_terms(problem, scale and not basis), axes), k, max_k, groups, folds
-    )
+    recipe = PrincipalComponents.of(problem, scale=scale and basis is None)
+    if basis is not None:
+        recipe = replace(recipe, basis=_axes_of(basis, problem))
+    return calibrate(problem, recipe, k, max_k=max_k, groups=groups, folds=folds)
 
 
 def pls(
@@ -106,7 +108,7 @@ def pls(
     exclude: Columns = None,
     missing: Missing = "drop",
 ) -> Regression:
-    """Partial least squares (Wold, Martens and Wold, 1983), whose components go toward y.
+    """Partial least squares (Wold, Martens and Wold, 1983), whose components covary with y.
 
     The arguments are those of `pcr`. Several responses share their components, and are not scaled.
     Without `max_k`, "auto" tries 30 components, and more while they help.
@@ -125,29 +127,28 @@ def pls(
     problem = pose(
         X,
         y,
-        columns,
-        exclude,
-        weights,
-        missing,
-        bool(intercept),
-        sigma,
-        preprocess,
-        [groups, folds],
+        columns=columns,
+        exclude=exclude,
+        weights=weights,
+        sigma=sigma,
+        missing=missing,
+        intercept=intercept,
+        preprocess=preprocess,
+        labels=[groups, folds],
     )
-    kind = Components if k is None or k == "all" else Partial  # both end in least squares
-    return calibrate(problem, kind(*_terms(problem, scale)), k, max_k, groups, folds)
-
-
-def _terms(problem: Problem, scale: bool) -> tuple[int, Request, Floats]:
-    request = Request(problem.intercept, standardised=bool(scale))
-    return problem.width, request, problem.source.schema.epsilon[: problem.width]
+    recipe: Recipe
+    if k is None or k == "all":  # with all components, both methods are least squares
+        recipe = PrincipalComponents.of(problem, scale=scale)
+    else:
+        recipe = PartialLeastSquares.of(problem, scale=scale)
+    return calibrate(problem, recipe, k, max_k=max_k, groups=groups, folds=folds)
 
 
 def _axes_of(basis: PCA, problem: Problem) -> Floats:
-    width, raw = problem.width, basis._steps.inputs
-    by_position = not problem.source.schema.named or raw == default_names(len(raw))
-    if len(basis.columns) != width or not (
-        by_position or problem.source.columns[:width] == basis.columns
-    ):
-        raise ClosefitError(f"X must have the columns of the basis: {listing(raw)}.")
+    """(k, m) The components of a basis in the predictors' own units, if the columns match."""
+    raw_columns = basis._steps.inputs
+    predictors = problem.source.columns[: problem.width]
+    both_named = problem.source.schema.named and raw_columns != default_names(len(raw_columns))
+    if len(predictors) != len(basis.columns) or (both_named and predictors != basis.columns):
+        raise ClosefitError(f"X must have the columns of the basis: {listing(raw_columns)}.")
     return basis.components / basis.scale

@@ -7,23 +7,29 @@ from typing import Self
 
 import numpy as np
 
-from closefit.engine import Factor, column_norms, nonzero, triangle_of
-from closefit.engine.centroid import centre
-from closefit.engine.gram.groups import Assign
+from closefit.engine import Assign, Factor, centre, column_norms, nonzero, triangle_of
 from closefit.sources import Block
-from closefit.types import EPSILON, Array, Floats, Indices, Mask
+from closefit.types import EPSILON, Floats, Indices, Mask
+
+_CANCELLED = 1e-13
+"""A sum of squares that centring cuts to this share is a few hundred roundings of the sum: 0."""
+_RANK_TOLERANCE = 30 * EPSILON
+"""A QR factorisation and an SVD may make a zero singular value this share of the largest."""
 
 
 @dataclass(frozen=True)
 class Folds:
-    """Weighted rows of predictors and responses, or roots that stand in for such rows.
+    """Weighted rows of predictors and responses, or roots of Gram matrices that stand in for them.
+
+    A fold's *training set* is all other folds.
 
     Attributes:
         whole: The summary of all folds.
-        rows: (r, m + q) About the mean of all, if the fit has an intercept.
-        ones: (r,) The intercept's column: the root of a weight, and 0 in a row of a root.
-        fold: (r,) Counting from 0.
-        weights: Each fold's.
+        rows: (r, m + q) Less the mean of all, if the fit has an intercept.
+        ones: (r,) The intercept's column: the root of a row's weight. It is 0 in a row of a root,
+            and everywhere if there is no intercept.
+        fold: (r,) Each row's fold, counting from 0.
+        weights: The sum of the weights in each fold.
     """
 
     whole: Factor
@@ -34,89 +40,106 @@ class Folds:
 
     @classmethod
     def of_rows(cls, block: Block, assign: Assign, centred: bool) -> Self:
-        """For rows that have no gap and no weight of 0."""
-        whole, fold = Factor(*centre(block)), np.unique(assign(block), return_inverse=True)[1]
-        weights = np.ones(len(block)) if block.weights is None else block.weights
-        rows = whole.root if centred else block.weighted(block.floats())
-        return cls(
-            whole, rows, np.sqrt(weights) * centred, fold, np.bincount(fold, weights).astype(float)
-        )
+        """The folds of rows in memory, which have no missing value and no weight of 0."""
+        whole = Factor(*centre(block))
+        _, fold = np.unique(assign(block), return_inverse=True)
+        weights = row_weights(block)
+        if centred:
+            rows = whole.root
+            ones = np.sqrt(weights)
+        else:
+            rows = block.weighted(block.floats())
+            ones = np.zeros(len(block))
+        return cls(whole, rows, ones, fold, np.bincount(fold, weights).astype(float))
 
     @classmethod
     def of_summaries(cls, parts: Sequence[Factor], centred: bool) -> Self:
-        whole, parts = Factor.stacked(parts), [part for part in parts if part.centroid.rows]
-        rows, ones = [whole.root[:0]], [np.empty(0)]
-        for part in parts:
-            size = np.sqrt(part.centroid.weight)
-            mean = whole.centroid.step_to(part.centroid) if centred else part.centroid.high
-            rows.append(np.vstack([part.root, size * mean]))
-            ones.append(np.append(np.zeros(len(part.root)), size * centred))
-        fold = np.repeat(np.arange(len(parts)), [len(own) for own in ones[1:]])
+        """The folds of too many rows to hold. Each fold is its root, and one row for its mean."""
+        whole = Factor.stacked(parts)
+        parts = [part for part in parts if part.centroid.rows]
         weights = np.array([part.centroid.weight for part in parts])
-        return cls(whole, np.vstack(rows), np.concatenate(ones), fold, weights)
+        lengths = np.array([len(part.root) + 1 for part in parts], np.intp)
+
+        rows = [whole.root[:0]]
+        for part, weight in zip(parts, weights, strict=True):
+            mean = whole.centroid.step_to(part.centroid) if centred else part.centroid.high
+            rows.append(np.vstack([part.root, np.sqrt(weight) * mean]))
+        ones = np.zeros(lengths.sum())
+        if centred:
+            ones[lengths.cumsum() - 1] = np.sqrt(weights)
+        return cls(whole, np.vstack(rows), ones, np.repeat(np.arange(len(parts)), lengths), weights)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     @cached_property
+    def centred(self) -> bool:
+        """Whether the fit has an intercept."""
+        return bool(self.ones.any())
+
+    @cached_property
     def members(self) -> list[Indices]:
-        """Each fold's rows."""
-        return np.split(
-            np.argsort(self.fold, kind="stable"), np.cumsum(np.bincount(self.fold))[:-1]
-        )
+        """The positions of each fold's rows."""
+        ends = np.cumsum(np.bincount(self.fold))
+        return np.split(np.argsort(self.fold, kind="stable"), ends[:-1])
 
     @cached_property
     def training_weights(self) -> Floats:
-        weights: Floats = self._of_others(self.weights)
-        return weights
+        """The sum of the weights in each training set."""
+        return _sums_of_others(self.weights)
 
     @cached_property
     def means(self) -> Floats:
-        """Those of each training set."""
-        sums = np.array([self.ones[at] @ self.rows[at] for at in self.members])
-        means: Floats = self._of_others(sums) / self.training_weights[:, None]
-        return means
+        """The mean of `rows` in each training set, or zeros if there is no intercept."""
+        sums = np.array([self.ones[own] @ self.rows[own] for own in self.members])
+        return _sums_of_others(sums) / self.training_weights[:, None]
 
     @cached_property
     def norms(self) -> Floats:
-        """Those of each training set's columns, about its mean. Rounding does not count."""
-        own = np.array([column_norms(self.rows[at]) for at in self.members])
-        units = nonzero(own.max(axis=0))
-        squares = self._of_others(np.square(own / units))
-        centred = squares - self.training_weights[:, None] * np.square(self.means / units)
-        norms: Floats = np.sqrt(np.where(centred > 1e-13 * squares, centred, 0.0)) * units
-        return norms
+        """The norms of each training set's columns about its mean, or 0 for mere rounding."""
+        fold_norms = np.array([column_norms(self.rows[own]) for own in self.members])
+        units = nonzero(fold_norms.max(axis=0))  # which keep the squares in range
+        squares = _sums_of_others(np.square(fold_norms / units))
+        about_mean = squares - self.training_weights[:, None] * np.square(self.means / units)
+        return np.sqrt(np.where(about_mean > _CANCELLED * squares, about_mean, 0.0)) * units
 
-    def _of_others(self, parts: Array) -> Array:
-        """For each fold, the sum over the others."""
-        before, after = np.zeros((2, *parts.shape))
-        before[1:], after[:-1] = parts[:-1].cumsum(axis=0), parts[:0:-1].cumsum(axis=0)[::-1]
-        return before + after
+    def held_out(self, fold: int) -> Floats:
+        """A fold's rows, less the mean of its training set."""
+        return self._less_training_mean(fold, self.members[fold])
 
-    def held_out(self, f: int) -> Floats:
-        """A fold's rows, less the mean of the others."""
-        return self._about_training(f, self.members[f])
+    def training(self, fold: int) -> Factor:
+        """The summary of a fold's training set, whose root is about the origin of the fit."""
+        root = self._less_training_mean(fold, self.fold != fold)
+        root[:, self.norms[fold] == 0] = 0.0
+        centroid = replace(self.whole.centroid, rows=len(root), weight=self.training_weights[fold])
+        if not self.centred:
+            centroid = replace(centroid, high=np.zeros_like(centroid.high))
+        return Factor(centroid, root)
 
-    def _about_training(self, f: int, rows: Indices | Mask) -> Floats:
+    def _less_training_mean(self, fold: int, rows: Indices | Mask) -> Floats:
         moved: Floats = self.rows[rows]
-        moved -= np.outer(self.ones[rows], self.means[f])
+        moved -= np.outer(self.ones[rows], self.means[fold])
         return moved
 
-    def training(self, f: int) -> Factor:
-        """The summary of the rows outside a fold, whose root is about the origin of the fit."""
-        root = self._about_training(f, self.fold != f)
-        root[:, self.norms[f] == 0] = 0.0
-        centroid, count = self.whole.centroid, len(root)
-        origin = centroid.high * self.ones.any()
-        return Factor(
-            replace(centroid, rows=count, weight=self.training_weights[f], high=origin), root
-        )
-
     def in_row_space(self, width: int) -> Self:
-        """Wide predictors in the few coordinates that the rows span, which changes no component."""
-        scores, sizes, _ = np.linalg.svd(triangle_of(self.rows[:, :width].T).T)
-        rank = max(int(np.count_nonzero(sizes > 30 * EPSILON * sizes[0])), 1)
-        rows = np.hstack([(scores * sizes)[:, :rank], self.rows[:, width:]])
+        """These folds with wide predictors rotated into the few dimensions that the rows span."""
+        vectors, singular, _ = np.linalg.svd(triangle_of(self.rows[:, :width].T).T)
+        rank = max(int(np.count_nonzero(singular > _RANK_TOLERANCE * singular[0])), 1)
+        rows = np.hstack([(vectors * singular)[:, :rank], self.rows[:, width:]])
         origin = np.zeros(rows.shape[1])
         centroid = replace(self.whole.centroid, high=origin, low=origin)
         return replace(self, whole=Factor(centroid, rows), rows=rows)
+
+
+def row_weights(block: Block) -> Floats:
+    """The weights of a block's rows, which are 1 unless it has its own."""
+    return np.ones(len(block)) if block.weights is None else block.weights
+
+
+def _sums_of_others(parts: Floats) -> Floats:
+    """For each part, the sum of all others. Taking it from the total instead could cancel."""
+    before = np.zeros(parts.shape)
+    before[1:] = parts[:-1].cumsum(axis=0)
+    after = np.zeros(parts.shape)
+    after[:-1] = parts[:0:-1].cumsum(axis=0)[::-1]
+    return before + after

@@ -1,61 +1,92 @@
-"""Leaves out each row in turn, with no further decomposition.
+"""Leave-one-out validation of principal component regression, with no further decomposition.
 
 Leaving out a row projects one direction q out of the space of rows. In the basis of the
-components, the new eigenvalues μ are the roots of Σ qj² / (λj − μ) = 0, and their vectors are
-qj / (λj − μ) (Golub, 1973). What the components do not span counts as one more, with λ = 0.
+components, the new eigenvalues μ are the roots of the secular equation Σ qj² / (λj − μ) = 0, and
+their vectors are qj / (λj − μ) (Golub, 1973). What the components do not span counts as one more
+component, with λ = 0.
 """
 
 import numpy as np
 from scipy.linalg import lapack
 
 from closefit.engine import column_norms
-from closefit.types import EPSILON
+from closefit.types import EPSILON, Floats
 from .folds import Folds
-from .path import HeldOut, Path, running
+from .path import HeldOut, Path, running_sums
 
 _PROJECTION = 1e30
-"""An update of rank one that is so large projects its direction out, for LAPACK's solver."""
-_LEAST_REST = _LEAST_GAP = 1e-6
+"""LAPACK solves 1/ρ + Σ qj² / (λj − μ) = 0. With this ρ, the first term is below any rounding."""
+_LEAST_SHARE = 1e-40
+"""LAPACK takes no qj of 0. A qj of 1e-20 in a unit vector is less than its rounding."""
+_TIE_BREAK = 1 + 4 * EPSILON
+"""LAPACK takes no tied poles. This factor survives rounding, and changes no digit that counts."""
+_LEAST_REST = 1e-6
+"""1 − leverage is a difference, which at this size has ten digits left."""
+_LEAST_GAP = 1e-6
+"""A vector's error is the rounding over its relative eigenvalue gap, so this leaves ten digits."""
 
 
-def without_row(folds: Folds, f: int, path: Path, most: int) -> HeldOut | None:
-    """A fold of one row under the components of the others, from the path of all components.
+def without_row(folds: Folds, fold: int, path: Path, most: int) -> HeldOut | None:
+    """A fold of one row under up to `most` components of the others.
 
-    None where this way would lose digits.
+    `path` has all components of all rows. The answer is None where this way would lose digits.
     """
-    (row,), centred = folds.members[f], bool(folds.ones.any())
-    growth = np.sqrt(1 + centred * folds.weights[f] / folds.training_weights[f])
-    x, y = np.split(folds.rows[row] * growth, [len(path.units)])
-    if not len(path.amounts):
+    if not path.k:
         return None
+    (row,) = folds.members[fold]
+    growth = 1.0
+    if folds.centred:  # the mean moves away from the row that leaves
+        growth = np.sqrt(1 + folds.weights[fold] / folds.training_weights[fold])
+    x, y = np.split(folds.rows[row] * growth, [len(path.units)])
     q = x @ path.directions
-    spanned = len(q) >= len(folds) - centred  # as it is where rows are fewer than columns
-    rest = 0.0 if spanned else 1 - q @ q
-    if (1 - np.square(q).max() if spanned else rest) < _LEAST_REST:
+
+    # Where rows are fewer than columns, the components span them all and leave no residual.
+    if path.k >= len(folds) - folds.centred:
+        rest = 0.0
+        residual = np.zeros(len(y))
+        remaining = path.k - 1
+        margin = 1 - np.square(q).max()
+    else:
+        rest = 1 - q @ q
+        residual = y - q @ path.amounts
+        remaining = path.k
+        margin = rest
+    if margin < _LEAST_REST or not remaining:
         return None
 
-    # In ascending order, and with no tie and no zero share, as the solver needs them.
+    # From here on, components are in ascending order, after the one with λ = 0.
     singular = 1 / column_norms(path.directions)[::-1]
-    nudges = (1 + 4 * EPSILON) ** np.arange(len(q))
-    poles = np.append(0.0, np.maximum.accumulate(singular / singular[-1]) * nudges)
-    shares = np.maximum(np.append(rest, q[::-1] ** 2), 1e-40)
-    along = np.vstack([(y - q @ path.amounts) * (not spanned), (q[:, None] * path.amounts)[::-1]])
-    direction = np.sqrt(shares)
-    roots = [
-        lapack.dlasd4(len(q) - 1 - j, poles, direction, _PROJECTION)
-        for j in range(min(most + 1, len(q) - spanned))
-    ]
-    if not roots:
+    shares = np.maximum(np.append(rest, q[::-1] ** 2), _LEAST_SHARE)
+    y_parts = np.vstack([residual, (q[:, None] * path.amounts)[::-1]])
+    solved = _largest_roots(singular / singular[-1], shares, min(most + 1, remaining))
+    if solved is None:
         return None
+
+    values, vectors = (part[:most] for part in solved)
+    lengths = vectors**2 @ shares  # one over the squared score, in units of the largest variance
+    predictions = vectors @ y_parts / (values * lengths)[:, None]
+    return HeldOut(
+        errors=growth * (y - running_sums(predictions[None])),
+        leverages=growth**2 * running_sums(1 / (lengths * values**2)[None]),
+        distances=growth**2 * (x @ x - running_sums(singular[-1] ** 2 / lengths[None])),
+    )
+
+
+def _largest_roots(singular: Floats, shares: Floats, count: int) -> tuple[Floats, Floats] | None:
+    """The largest √μ that solve the secular equation, and √μ / (λj − μ) for each.
+
+    None if two nearly tie, as with balanced indicators: their vectors are then not orthogonal.
+
+    Args:
+        singular: (k,) The √λj, ascending to 1.
+        shares: (k + 1,) The qj², starting with that of λ = 0.
+        count: How many roots to find.
+    """
+    k = len(singular)
+    poles = np.append(0.0, np.maximum.accumulate(singular) * _TIE_BREAK ** np.arange(k))
+    direction = np.sqrt(shares)
+    roots = [lapack.dlasd4(k - 1 - j, poles, direction, _PROJECTION) for j in range(count)]
     differences, values, sums, failed = map(np.array, zip(*roots, strict=True))
-    # The vectors of roots that nearly tie are not orthogonal, as with balanced indicators.
     if failed.any() or (values[1:] > (1 - _LEAST_GAP) * values[:-1]).any():
         return None
-    vectors, values = (values[:, None] / (differences * sums))[:most], values[:most]
-    lengths = vectors**2 @ shares  # one over the squared score, in units of the largest variance
-    predictions = vectors @ along / (values * lengths)[:, None]
-    return HeldOut(
-        growth * (y - running(predictions[None])),
-        growth**2 * running(1 / (lengths * values**2)[None]),
-        growth**2 * (x @ x - running(singular[-1] ** 2 / lengths[None])),
-    )
+    return values, values[:, None] / (differences * sums)

@@ -6,137 +6,213 @@ fold, and keeps weights and scores orthogonal explicitly, as Björck and Indahl 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from closefit.engine import Factor, column_norms, nonzero
-from closefit.engine.centroid import rounding_norms
 from closefit.sources import even_slices
-from closefit.types import EPSILON, Floats, Mask
+from closefit.types import Floats, Mask
 from .folds import Folds
-from .path import HeldOut, Path, Recipe
+from .path import ROUNDING, HeldOut, Path, Recipe
 
-_BATCH_VALUES, _FEW_FOLDS = 2**22, 20
+_BATCH_VALUES = 2**22
+"""The folds that are fitted together hold about so many values, which bounds the memory."""
+_FEW_FOLDS = 20
+"""So few folds are one batch, which the fit of all rows can join at next to no cost."""
+_MOST_SHRINKAGE = 100
+"""Updating the covariances cancels. Once that has cost two digits, they are measured again."""
+
+
+class _TrainingSets(NamedTuple):
+    """s subsets of the same r rows, each of which gets a path.
+
+    Attributes:
+        rows: (r, m + q) As in `Folds`.
+        ones: (r,) The intercept's column.
+        kept: (s, r) Which rows each set has.
+        norms: (s, m + q) The norms of each set's columns, about its mean.
+        weights: (s,) The sum of each set's weights.
+    """
+
+    rows: Floats
+    ones: Floats
+    kept: Mask
+    norms: Floats
+    weights: Floats
 
 
 @dataclass(frozen=True)
-class Partial(Recipe):
+class PartialLeastSquares(Recipe):
+    """Each component has the most covariance with what the earlier ones leave of y."""
+
     method = "pls"
     first_try = 30
 
     def path(self, whole: Factor) -> Path:
         rows = whole.root_for(self.request.centred)
-        norms, kept = column_norms(rows)[None], np.ones((1, len(rows)), bool)
-        return next(
-            self._paths(
-                whole, rows, kept, np.zeros(len(rows)), norms, np.array([whole.centroid.weight])
-            )
+        one_set = _TrainingSets(
+            rows=rows,
+            ones=np.zeros(len(rows)),
+            kept=np.ones((1, len(rows)), bool),
+            norms=column_norms(rows)[None],
+            weights=np.array([whole.centroid.weight]),
         )
+        (path,) = self._paths(whole, one_set)
+        return path
 
-    def validated(self, whole: Factor, folds: Folds, most: int) -> tuple[Path, HeldOut]:
-        """Few folds take all rows along as one more set, at next to no cost."""
+    def cross_validate(self, whole: Factor, folds: Folds, most: int) -> tuple[Path, HeldOut]:
         if len(folds.rows) < self.width or len(folds) > _FEW_FOLDS:
-            return super().validated(whole, folds, most)
-        kept = folds.fold != np.arange(len(folds) + 1)[:, None]
-        norms = np.vstack([folds.norms, column_norms(folds.rows)])
-        sizes = np.append(folds.training_weights, whole.centroid.weight)
-        *paths, path = self._paths(whole, folds.rows, kept, folds.ones, norms, sizes)
-        parts = (own.held_out(folds.held_out(f)) for f, own in enumerate(paths))
-        return path, HeldOut.stacked(parts, min(len(path.amounts), most) + 1)
+            return super().cross_validate(whole, folds, most)
+        sets = _TrainingSets(  # of which the last leaves no row out
+            rows=folds.rows,
+            ones=folds.ones,
+            kept=folds.fold != np.arange(len(folds) + 1)[:, None],
+            norms=np.vstack([folds.norms, column_norms(folds.rows)]),
+            weights=np.append(folds.training_weights, whole.centroid.weight),
+        )
+        *fold_paths, path = self._paths(whole, sets)
+        parts = (own.held_out(folds.held_out(fold)) for fold, own in enumerate(fold_paths))
+        return path, HeldOut.stacked(parts, min(path.k, most) + 1)
 
-    def _by_fold(self, folds: Folds) -> Iterator[HeldOut]:
-        each = (self.request.leading or 1) * (len(folds.rows) + 3 * self.width)
-        for batch in even_slices(len(folds), _BATCH_VALUES // each + 2):
+    def _held_out_by_fold(self, folds: Folds) -> Iterator[HeldOut]:
+        # A component has a score for each row, and a weight, direction and loading for each column.
+        values_per_fold = (self.request.leading or 1) * (len(folds.rows) + 3 * self.width)
+        for batch in even_slices(len(folds), _BATCH_VALUES // values_per_fold + 2):
             numbers = np.arange(len(folds))[batch]
-            kept = folds.fold != numbers[:, None]
-            sizes = folds.norms[batch], folds.training_weights[batch]
-            paths = self._paths(folds.whole, folds.rows, kept, folds.ones, *sizes)
-            for f, path in zip(numbers.tolist(), paths, strict=True):
-                yield path.held_out(folds.held_out(f))
-
-    def _paths(
-        self, whole: Factor, rows: Floats, kept: Mask, ones: Floats, norms: Floats, sizes: Floats
-    ) -> Iterator[Path]:
-        """A path for each set of `kept` rows, whose columns have these norms."""
-        width, sets = self.width, len(kept)
-        count = min(self.request.leading or width, width)
-        x, norms = rows[:, :width], norms[:, :width] * ~self.constant(whole)
-        units = np.array(list(map(self.units, norms, sizes)))
-        scales = (norms > 0) / units
-        storage = rounding_norms(whole.centroid.select(np.arange(width)), self.epsilon)
-        noise = (storage + (self.epsilon + 10 * EPSILON) * norms) * scales
-        level = kept * ones / np.sqrt(sizes)[:, None]
-
-        # The intercept is the first score, so that keeping scores orthogonal also centres them.
-        scores = np.zeros((sets, count + 1, len(rows)))
-        scores[:, 0] = level
-        residuals = _less(kept[:, None] * rows[:, width:].T, scores[:, :1])[0]
-        weights, directions, loadings = np.zeros((3, sets, count, width))
-        amounts = np.zeros((sets, count, residuals.shape[1]))
-        covariances, measured = np.zeros((sets, 1, width)), np.full(sets, np.inf)
-        rounding = 10 * EPSILON * (norms * scales)[:, None] * _norms(residuals)
-        for j in range(count):
-            # Updates cancel, so the covariances are measured again once they have shrunk.
-            if (100 * np.abs(covariances).max(axis=(1, 2)) < measured).any():
-                covariances = _times(residuals, x) * scales[:, None]
-                measured = np.abs(covariances).max(axis=(1, 2))
-            covariances *= (np.abs(covariances) > rounding).any(axis=(1, 2), keepdims=True)
-            if not covariances.any():
-                break
-            weight = _less(_strongest(covariances), weights[:, :j])[0]
-            weight /= nonzero(_norms(weight))
-            direction = weight * scales[:, None]
-            score, overlaps = _less(_times(direction, x.T) * kept[:, None], scores[:, : j + 1])
-            size = _norms(score)
-            # Where a set has run out of components, it gets zeros.
-            share = (size > np.abs(weight) @ noise[:, :, None]) / nonzero(size)
-            score *= share
-            direction = (direction - overlaps[:, :, 1:] @ directions[:, :j]) * share
-            amount = residuals @ score.mT
-            residuals -= amount * score
-            loading = _times(score, x) * scales[:, None]
-            covariances -= amount * loading
-            scores[:, j + 1], weights[:, j], directions[:, j] = (
-                score[:, 0],
-                weight[:, 0],
-                direction[:, 0],
+            sets = _TrainingSets(
+                rows=folds.rows,
+                ones=folds.ones,
+                kept=folds.fold != numbers[:, None],
+                norms=folds.norms[batch],
+                weights=folds.training_weights[batch],
             )
-            loadings[:, j], amounts[:, j] = loading[:, 0], amount[:, :, 0]
+            for fold, path in zip(numbers.tolist(), self._paths(folds.whole, sets), strict=True):
+                yield path.held_out(folds.held_out(fold))
+
+    def _paths(self, whole: Factor, sets: _TrainingSets) -> Iterator[Path]:
+        """A path for each set."""
+        norms = np.where(self.constant(whole), 0.0, sets.norms[:, : self.width])
+        units = np.array(list(map(self.units, norms, sets.weights)))
+        scales = np.where(norms > 0, 1 / units, 0.0)
+        noise = self._storage_noise(whole) + (self.epsilon + ROUNDING) * norms
+        count = min(self.request.leading or self.width, self.width)
+        directions, amounts, loadings, weights = _components(
+            sets, count, scales=scales, norms=norms * scales, noise=noise * scales
+        )
         return map(Path, directions.mT, amounts, loadings.mT, units, weights.mT)
+
+
+def _components(
+    sets: _TrainingSets, count: int, *, scales: Floats, norms: Floats, noise: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The first components of all sets. A set that runs out of them gets zeros.
+
+    Args:
+        sets: The rows.
+        count: The number of components.
+        scales: (s, m) What each set multiplies its predictors by.
+        norms: (s, m) The norms of the scaled predictors.
+        noise: (s, m) The norms of their rounding errors.
+
+    Returns:
+        The directions, amounts, loadings and weights, with the axes set and component first.
+    """
+    size, width = scales.shape
+    x, y = sets.rows[:, :width], sets.rows[:, width:]
+    kept = sets.kept[:, None]
+    scales = scales[:, None]
+
+    weights, directions, loadings = np.zeros((3, size, count, width))
+    amounts = np.zeros((size, count, y.shape[1]))
+    # The intercept is the first score, so that keeping scores orthogonal also centres them.
+    scores = np.zeros((size, count + 1, len(x)))
+    scores[:, 0] = sets.kept * sets.ones / np.sqrt(sets.weights)[:, None]
+    residuals, _ = _orthogonalise(kept * y.T, scores[:, :1])
+
+    negligible = ROUNDING * norms[:, None] * _norms(residuals)
+    covariances = np.zeros((size, 1, width))
+    as_measured = np.full(size, np.inf)
+    for j in range(count):
+        # 1. The covariances of the predictors with what is left of y.
+        if (_MOST_SHRINKAGE * _largest(covariances) < as_measured).any():
+            covariances = _times(residuals, x) * scales
+            as_measured = _largest(covariances)
+        covariances *= (np.abs(covariances) > negligible).any(axis=(1, 2), keepdims=True)
+        if not covariances.any():
+            break
+
+        # 2. The weight vector, along which they are greatest.
+        weight, _ = _orthogonalise(_strongest_direction(covariances), weights[:, :j])
+        weight /= nonzero(_norms(weight))
+
+        # 3. Its score, made orthonormal to the earlier ones, and the direction that gives that.
+        direction = weight * scales
+        score, overlaps = _orthogonalise(_times(direction, x.T) * kept, scores[:, : j + 1])
+        length = _norms(score)
+        is_real = length > np.abs(weight) @ noise[:, :, None]
+        to_unit_length = np.where(is_real, 1 / nonzero(length), 0.0)
+        score *= to_unit_length
+        direction = (direction - overlaps[:, :, 1:] @ directions[:, :j]) * to_unit_length
+
+        # 4. The regressions of y and of the predictors on the score.
+        amount = residuals @ score.mT
+        loading = _times(score, x) * scales
+        residuals -= amount * score
+        covariances -= amount * loading
+
+        scores[:, j + 1] = score[:, 0]
+        weights[:, j] = weight[:, 0]
+        directions[:, j] = direction[:, 0]
+        loadings[:, j] = loading[:, 0]
+        amounts[:, j] = amount[:, :, 0]
+    return directions, amounts, loadings, weights
 
 
 def _times(stack: Floats, matrix: Floats) -> Floats:
     """`stack @ matrix` as one product, which reads the matrix once."""
-    return np.ascontiguousarray((matrix.T @ stack.reshape(-1, len(matrix)).T).T).reshape(
-        *stack.shape[:2], -1
-    )
+    vectors = stack.reshape(-1, len(matrix))
+    product = np.ascontiguousarray((matrix.T @ vectors.T).T)
+    return product.reshape(*stack.shape[:2], -1)
 
 
 def _norms(stack: Floats) -> Floats:
+    """The norms along the last axis, which is kept."""
     return column_norms(stack.reshape(-1, stack.shape[2]).T).reshape(*stack.shape[:2], 1)
 
 
-def _less(vectors: Floats, basis: Floats) -> tuple[Floats, Floats]:
-    """Vectors less their parts along orthonormal rows, and those parts. Twice is enough."""
+def _largest(stack: Floats) -> Floats:
+    """(s,) The largest magnitude in each matrix."""
+    largest: Floats = np.abs(stack).max(axis=(1, 2))
+    return largest
+
+
+def _orthogonalise(vectors: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """Vectors less their parts along orthonormal rows, and those parts, by Gram–Schmidt twice."""
     first = vectors @ basis.mT
     rest = vectors - first @ basis
     second = rest @ basis.mT
     return rest - second @ basis, first + second
 
 
-def _strongest(covariances: Floats) -> Floats:
-    """The direction of the predictors that has most covariance with the responses."""
-    covariances = covariances / nonzero(np.abs(covariances).max(axis=(1, 2), keepdims=True))
+def _strongest_direction(covariances: Floats) -> Floats:
+    """(s, 1, m) The leading right singular vectors of (s, q, m) covariances, of any length."""
+    covariances = covariances / nonzero(_largest(covariances))[:, None, None]
     if covariances.shape[1] == 1:
         return covariances
-    mixture: Floats = np.linalg.eigh(covariances @ covariances.mT)[1][:, None, :, -1]
-    return mixture @ covariances
+    _, vectors = np.linalg.eigh(covariances @ covariances.mT)
+    mixture_of_responses: Floats = vectors[:, None, :, -1]
+    return mixture_of_responses @ covariances
 
 
 def importance(path: Path) -> Floats | None:
-    """Each predictor's importance in projection, or VIP (Wold, Johansson and Cocchi, 1993)."""
+    """Each predictor's variable importance in projection (Wold, Johansson and Cocchi, 1993).
+
+    None for a path that is not of partial least squares.
+    """
     if path.weights is None:
         return None
-    explained = np.square(path.amounts / (np.abs(path.amounts).max(initial=0.0) or 1.0)).sum(axis=1)
+    unit = np.abs(path.amounts).max(initial=0.0) or 1.0  # which keeps the squares in range
+    explained = np.square(path.amounts / unit).sum(axis=1)
     shares: Floats = np.square(path.weights) @ explained / (explained.sum() or 1.0)
     return np.sqrt(len(shares) * shares)

@@ -1,4 +1,8 @@
-"""Least squares on the first 1, 2, 3, … components, and what that makes of rows held out."""
+"""Least squares on the first 1, 2, 3, … components, and how well each predicts rows held out.
+
+Shapes are for m predictors, q responses and k components. Figures for r rows held out have
+c = k + 1 columns, since they start with no component.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -7,33 +11,42 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from closefit.engine import Factor, Request, column_norms
-from closefit.engine.centroid import rounding_norms
-from closefit.types import Floats, Mask
+from closefit.engine import Factor, Request, column_norms, rounding_norms
+from closefit.types import EPSILON, Floats, Mask
 from .folds import Folds
+from .problem import Method, Problem
+
+ROUNDING = 10 * EPSILON
+"""The relative error of a product or a QR factorisation: a few roundings, with room to spare."""
 
 
 class HeldOut(NamedTuple):
-    """Weighted rows under 0, 1, 2, … components of other rows."""
+    """How weighted rows fare under 0, 1, 2, … components that were found without them.
+
+    Attributes:
+        errors: (r, c, q) Measured less predicted.
+        leverages: (r, c) The sums of the squared scores.
+        distances: (r, c) The squared distances from what the components rebuild, which are Q.
+    """
 
     errors: Floats
-    """(r, c, q)"""
     leverages: Floats
-    """(r, c)"""
     distances: Floats
-    """(r, c) Squared, from what the components rebuild."""
 
     @classmethod
     def stacked(cls, parts: Iterable[Self], count: int) -> Self:
-        """A part that ran out of components stays as it was with its last."""
-        padded = (
-            [values[:, np.minimum(np.arange(count), values.shape[1] - 1)] for values in part]
-            for part in parts
-        )
+        """The rows of all parts, with `count` columns.
+
+        A part that ran out of components repeats its last column.
+        """
+        padded = []
+        for part in parts:
+            columns = np.minimum(np.arange(count), part.errors.shape[1] - 1)
+            padded.append([figures[:, columns] for figures in part])
         return cls(*map(np.concatenate, zip(*padded, strict=True)))
 
 
-def running(terms: Floats) -> Floats:
+def running_sums(terms: Floats) -> Floats:
     """The sums of the first 0, 1, 2, … terms along the second axis."""
     sums = np.zeros((len(terms), terms.shape[1] + 1, *terms.shape[2:]))
     np.cumsum(terms, axis=1, out=sums[:, 1:])
@@ -41,10 +54,16 @@ def running(terms: Floats) -> Floats:
 
 
 class Path(NamedTuple):
-    """The coefficients with k components are `directions[:, :k] @ amounts[:k]`.
+    """The regressions on the first 0, 1, 2, … components.
 
-    The predictors times `directions` are orthonormal scores, so each step leaves the others alone.
-    Those times `loadings.T` rebuild the predictors, as divided by `units`.
+    The scores are orthonormal, so a further component leaves the earlier terms alone.
+
+    Attributes:
+        directions: (m, k) Turn the predictors into scores.
+        amounts: (k, q) The coefficients of the scores.
+        loadings: (m, k) Rebuild the predictors from the scores, as divided by `units`.
+        units: (m,) What each predictor was divided by.
+        weights: (m, k) The weight vectors, in partial least squares.
     """
 
     directions: Floats
@@ -52,7 +71,15 @@ class Path(NamedTuple):
     loadings: Floats
     units: Floats
     weights: Floats | None = None
-    """Those of partial least squares."""
+
+    @property
+    def k(self) -> int:
+        return len(self.amounts)
+
+    @property
+    def coefficients(self) -> Floats:
+        """(m, q) The coefficients of the predictors, with all k components."""
+        return self.directions @ self.amounts
 
     def first(self, k: int) -> "Path":
         weights = None if self.weights is None else self.weights[:, :k]
@@ -61,53 +88,74 @@ class Path(NamedTuple):
         )
 
     def held_out(self, rows: Floats) -> HeldOut:
-        x, y = rows[:, : len(self.units)], rows[:, len(self.units) :]
-        scores, x = x @ self.directions, x / self.units
+        """Predicts (r, m + q) rows that are centred as the fitted rows were."""
+        width = len(self.units)
+        x, y = rows[:, :width], rows[:, width:]
+        scores = x @ self.directions
+        scaled = x / self.units
+
+        # What each component takes from |x − Σ score · loading|². Loadings need not be orthogonal.
         overlaps = np.triu(self.loadings.T @ self.loadings)
-        gains = 2 * (x @ self.loadings - scores @ overlaps) + scores * overlaps.diagonal()
+        along = 2 * (scaled @ self.loadings - scores @ overlaps) + scores * overlaps.diagonal()
         return HeldOut(
-            y[:, None] - running(scores[:, :, None] * self.amounts),
-            running(np.square(scores)),
-            np.vecdot(x, x)[:, None] - running(scores * gains),
+            errors=y[:, None] - running_sums(scores[:, :, None] * self.amounts),
+            leverages=running_sums(np.square(scores)),
+            distances=np.vecdot(scaled, scaled)[:, None] - running_sums(scores * along),
         )
 
 
 @dataclass(frozen=True)
 class Recipe(ABC):
-    """How components are found and regressed on, the same in every fold."""
+    """How components are found and regressed on. Every fold follows the same recipe.
+
+    Attributes:
+        width: The number of predictors.
+        request: How they are centred and scaled. Its `leading` is the most components wanted.
+        epsilon: (m,) The relative precision in which each was stored.
+    """
 
     width: int
     request: Request
-    """Its `leading` is the most components that are wanted."""
     epsilon: Floats
 
-    method: ClassVar[str]
+    method: ClassVar[Method]
     first_try: ClassVar[int | None] = None
-    """So many components are validated before any more are."""
+    """How many components are validated before any more are. None means all."""
+
+    @classmethod
+    def of(cls, problem: Problem, *, scale: bool) -> Self:
+        request = Request(problem.intercept, standardised=bool(scale))
+        return cls(problem.width, request, problem.source.schema.epsilon[: problem.width])
 
     @abstractmethod
     def path(self, whole: Factor) -> Path:
         """The path for the rows that a factor summarises."""
 
     @abstractmethod
-    def _by_fold(self, folds: Folds) -> Iterable[HeldOut]: ...
+    def _held_out_by_fold(self, folds: Folds) -> Iterable[HeldOut]:
+        """Each fold's rows under the path of the other folds."""
 
-    def validated(self, whole: Factor, folds: Folds, most: int) -> tuple[Path, HeldOut]:
-        """The path, and each row under the other folds' paths, in the order of `folds.members`."""
+    def cross_validate(self, whole: Factor, folds: Folds, most: int) -> tuple[Path, HeldOut]:
+        """The path of all rows, and how each fares when held out, with up to `most` components.
+
+        The rows come in the order of `folds.members`.
+        """
         path = self.path(whole)
-        most = min(len(path.amounts), most)
+        most = min(path.k, most)
         recipe = self.up_to(max(most, 1))
         if len(folds.rows) < self.width and self._ignores_rotation:
             folds = folds.in_row_space(self.width)
             width = folds.rows.shape[1] - path.amounts.shape[1]
             recipe = replace(recipe, width=width, epsilon=np.full(width, self.epsilon.max()))
-        return path, HeldOut.stacked(recipe._by_fold(folds), most + 1)
+        return path, HeldOut.stacked(recipe._held_out_by_fold(folds), most + 1)
 
     @property
     def _ignores_rotation(self) -> bool:
+        """Whether rotating the predictors would leave all predictions as they are."""
         return not self.request.standardised
 
     def up_to(self, most: int | None) -> Self:
+        """This recipe for at most so many components, or for all."""
         return replace(self, request=self.request._replace(leading=most))
 
     def units(self, norms: Floats, weight: float) -> Floats:
@@ -115,11 +163,14 @@ class Recipe(ABC):
         return self.request.units(norms / np.sqrt(weight))
 
     def constant(self, factor: Factor) -> Mask:
-        """The predictors that scaling leaves as zeros."""
-        centred = self.request.centred
+        """(m,) The predictors that have no spread to be scaled by, and so are left as zeros."""
         if not self.request.standardised:
             return np.zeros(self.width, bool)
-        norms = column_norms(factor.root_for(centred)[:, : self.width])
-        rounding = rounding_norms(factor.centroid.select(np.arange(self.width)), self.epsilon)
-        constant: Mask = norms <= rounding * centred
-        return constant
+        norms = column_norms(factor.root_for(self.request.centred)[:, : self.width])
+        if not self.request.centred:
+            return np.equal(norms, 0)
+        return norms <= self._storage_noise(factor)
+
+    def _storage_noise(self, factor: Factor) -> Floats:
+        """(m,) The norm that rounding alone would give each predictor, about its mean."""
+        return rounding_norms(factor.centroid.select(np.arange(self.width)), self.epsilon)

@@ -6,44 +6,73 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from closefit.engine import Factor, Preconditioner, accumulate, column_norms
+from closefit.types import Floats
 from .problem import Problem, Solution
 
 _CHEAP_PRODUCTS = 2**24
-"""So few take no time, so the step is taken whatever the condition."""
+_CHEAP_WIDTH = 256
+"""A pass within both bounds takes no time, so the step is taken whatever the condition."""
+_BLAS_WIDTH = 64
+"""Beyond so many columns, the time of a pass grows with its values and not with its products."""
 _WORTH_A_PASS = 1e3
 """The condition number of the standardised design above which QR may miss eleven digits."""
+_SAFE_NORM = 1e100
+"""Norms between this and its reciprocal have squares far from overflow and underflow."""
+_SLICES_IF_CHEAP = 3
+_SLICES = 2
+"""The parts into which each value is split, so that their products are exact."""
 
 
 def polished(problem: Problem, factor: Factor, first: Solution) -> Solution:
     """The solution after measuring its residuals and scores in extra precision, if that helps."""
-    source, width, centroid = problem.source, problem.width, factor.centroid
+    width = problem.width
     norms = column_norms(problem.root(factor))
-    condition = np.abs(first.sensitivity * norms[:width, None]).max(initial=0.0)
-    small = centroid.rows * width * min(width, 64) <= _CHEAP_PRODUCTS and width <= 256
-    ordinary = np.all((norms < 1e100) & ((norms > 1e-100) | (norms == 0)))
-    if not (source.traits.repeatable and ordinary and (small or condition > _WORTH_A_PASS)):
+    in_range = (norms == 0) | ((norms > 1 / _SAFE_NORM) & (norms < _SAFE_NORM))
+    if not (problem.source.traits.repeatable and in_range.all()):
         return first
 
-    k, count = first.sensitivity.shape[1], len(norms) - width
-    directions = np.block(
-        [[first.sensitivity.T, np.zeros((k, count))], [-first.coefficients.T, np.eye(count)]]
-    )
-    origin, low = centroid.high * problem.intercept, centroid.low * problem.intercept
-    by = Preconditioner(origin, low, directions, slices=3 if small else 2)
-    sums = accumulate(source, by, part="thin", has_missing=centroid.dropped > 0)
+    products = factor.centroid.rows * width * min(width, _BLAS_WIDTH)
+    if products <= _CHEAP_PRODUCTS and width <= _CHEAP_WIDTH:
+        return _refined(problem, factor, first, _SLICES_IF_CHEAP)
+    condition = np.abs(first.sensitivity * norms[:width, None]).max(initial=0.0)
+    if condition > _WORTH_A_PASS:
+        return _refined(problem, factor, first, _SLICES)
+    return first
+
+
+def _refined(problem: Problem, factor: Factor, first: Solution, slices: int) -> Solution:
+    """Regresses the first solution's residuals on its scores, which are all but orthonormal."""
+    k = first.sensitivity.shape[1]
+    responses = first.coefficients.shape[1]
+    to_scores = [first.sensitivity.T, np.zeros((k, responses))]
+    to_residuals = [-first.coefficients.T, np.eye(responses)]
+    directions = np.block([to_scores, to_residuals])
+
+    origin, origin_low = problem.origin(factor.centroid)
+    by = Preconditioner(origin, origin_low, directions, slices=slices)
+    sums = accumulate(problem.source, by, part="thin", has_missing=factor.centroid.dropped > 0)
     gram = sums.gram(centred=problem.intercept)
-    means = sums.means if problem.intercept else np.zeros(len(directions))
 
     triangle = np.linalg.cholesky(gram[:k, :k])
     sensitivity = solve_triangular(triangle, first.sensitivity.T, lower=True).T
     amounts = solve_triangular(triangle, gram[:k, k:], lower=True)
     step = sensitivity @ amounts
-    residuals = np.sqrt(np.maximum(gram.diagonal()[k:] - np.square(amounts).sum(axis=0), 0.0))
+    residual_squares = gram.diagonal()[k:] - np.square(amounts).sum(axis=0)
+
     # The intercept is a small difference of large terms, so those are added exactly.
-    point = [Fraction(a) + Fraction(b) for a, b in zip(origin, low, strict=True)]
-    at_origin = [
-        float(sum(Fraction(c) * x for c, x in zip(row, point, strict=True)))
-        for row in directions[k:]
-    ]
-    intercepts = at_origin + means[k:] - origin[:width] @ step
-    return Solution(first.coefficients + step, intercepts, sensitivity, residuals)
+    intercepts = _exact_product(directions[k:], origin, origin_low)
+    if problem.intercept:
+        intercepts += sums.means[k:]
+    return Solution(
+        coefficients=first.coefficients + step,
+        intercepts=intercepts - origin[: problem.width] @ step,
+        sensitivity=sensitivity,
+        residual_norms=np.sqrt(np.maximum(residual_squares, 0.0)),
+    )
+
+
+def _exact_product(matrix: Floats, high: Floats, low: Floats) -> Floats:
+    """`matrix @ (high + low)`, rounded only once."""
+    point = [Fraction(a) + Fraction(b) for a, b in zip(high, low, strict=True)]
+    sums = (sum(Fraction(c) * x for c, x in zip(row, point, strict=True)) for row in matrix)
+    return np.array([float(exact) for exact in sums])

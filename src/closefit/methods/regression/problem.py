@@ -1,121 +1,163 @@
-"""Predictors and responses as one source."""
+"""A regression's predictors and responses, as one source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from closefit.engine import Factor, nothing_left
+from closefit.engine import Centroid, Factor, column_norms, nothing_left
 from closefit.errors import ClosefitError, check_columns, option
 from closefit.inputs import open_rows, open_source, with_missing_rule
+from closefit.sources import Source, default_names
 from closefit.sources.arrays import as_numbers, is_on_device
 from closefit.sources.columns import are_names, choose, names_in
 from closefit.sources.pairing import check_same_labels, check_same_order, with_columns
-from closefit.sources.schema import default_names
-from closefit.sources.source import Source
 from closefit.transforms import Chain, Steps, parse_steps
 from closefit.types import Columns, Data, Floats, Missing
 from ..preprocessing import default_columns
 
+Method = Literal["pcr", "pls", "tls"]
+
 
 class Solution(NamedTuple):
-    """Coefficients (m, q), intercepts (q,), sensitivity (m, k) and residual norms (q,)."""
+    """The linear map from m predictors to q responses that a method found.
+
+    Attributes:
+        coefficients: (m, q)
+        intercepts: (q,)
+        sensitivity: (m, k) A root of the coefficients' covariance, per unit of residual variance.
+        residual_norms: (q,) The roots of the residual sums of squares.
+    """
 
     coefficients: Floats
     intercepts: Floats
     sensitivity: Floats
-    residuals: Floats
+    residual_norms: Floats
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A source whose first `width` columns are predictors and whose others are responses."""
+    """What is to be regressed on what.
+
+    Attributes:
+        source: The predictors after any preprocessing, and then the responses.
+        width: The number of predictors.
+        single: Whether y was given as one column, and not as a table of columns.
+        intercept: Whether a constant term is fitted.
+        has_sigma: Whether the user stated the errors of y, so that the weights are 1/σ².
+        steps: The preprocessing of the predictors.
+    """
 
     source: Source
     width: int
     single: bool
-    """Whether y was given as one column, and not as a table of columns."""
     intercept: bool
-    stated: bool
-    """Whether the weights are 1/σ²."""
+    has_sigma: bool
     steps: Chain
 
     def per_response(self, values: Floats) -> float | Floats:
+        """(q,) values as the user gets them: one number if y was one column."""
         return float(values[0]) if self.single else values
 
+    def column_per_response(self, values: Floats) -> Floats:
+        """(r, q) values as the user gets them: a vector if y was one column."""
+        return values[:, 0] if self.single else values
+
+    def origin(self, centroid: Centroid) -> tuple[Floats, Floats]:
+        """The point that the fit passes through, as a high and a low part: the mean, or zero."""
+        return centroid.high * self.intercept, centroid.low * self.intercept
+
     def root(self, factor: Factor) -> Floats:
-        """A root of the Gram matrix that the fit works with."""
+        """A root of the rows' Gram matrix about the origin of the fit."""
         if not factor.centroid.rows:
             raise nothing_left(self.source, factor.centroid.dropped)
         return factor.root_for(self.intercept)
 
-    def intercepts(self, factor: Factor, coefficients: Floats) -> Floats:
-        """Those that take the fit through the mean."""
-        mean = factor.centroid.high * self.intercept
-        return mean[self.width :] - mean[: self.width] @ coefficients
+    def solution(self, factor: Factor, coefficients: Floats, sensitivity: Floats) -> Solution:
+        """Completes (m, q) coefficients with their intercepts and residuals."""
+        origin, _ = self.origin(factor.centroid)
+        intercepts = origin[self.width :] - origin[: self.width] @ coefficients
+        root = self.root(factor)
+        residuals = root[:, self.width :] - root[:, : self.width] @ coefficients
+        return Solution(coefficients, intercepts, sensitivity, column_norms(residuals))
 
 
 def pose(
     X: Data,
     y: Data,
+    *,
     columns: Columns = None,
     exclude: Columns = None,
     weights: Data = None,
+    sigma: Data = None,
     missing: Missing = "drop",
     intercept: bool = True,
-    sigma: Data = None,
     preprocess: Steps = None,
     labels: Sequence[Data] = (),
 ) -> Problem:
-    """The problem in the user's arguments, where y holds values or names columns of X.
+    """The problem in the arguments of `pcr`, where y holds values or names columns of X.
 
-    A column that `labels` names is no predictor.
+    `labels` are the user's groups and folds. A column that one of them names is no predictor.
     """
     table = open_source(X)
-    named = names_in(table, y) if are_names(y) else []
-    others = [name for name in (weights, sigma, *labels) if isinstance(name, str)]
-    check_columns(others, (*table.columns, *table.schema.labels))
-    unused = [*names_in(table, exclude), *named, *others]
+    y_columns = names_in(table, y) if are_names(y) else []
+    side_columns = [name for name in (weights, sigma, *labels) if isinstance(name, str)]
+    check_columns(side_columns, (*table.columns, *table.schema.labels))
+    not_predictors = [*names_in(table, exclude), *y_columns, *side_columns]
     transforms = parse_steps(preprocess)
-    table = default_columns(table, transforms, columns, unused)
-    if named:
-        predictors = choose(table, columns, unused).columns
-        source = open_rows(table, [*predictors, *named], None, weights, missing, sigma=sigma)
-        count, single = len(named), len(named) == 1
+    table = default_columns(table, transforms, columns, not_predictors)
+
+    if y_columns:
+        predictors = choose(table, columns, not_predictors).columns
+        source = open_rows(
+            table, [*predictors, *y_columns], weights=weights, missing=missing, sigma=sigma
+        )
+        single = len(y_columns) == 1
     else:
-        source = open_rows(table, columns, unused, weights, sigma=sigma)
+        source = open_rows(table, columns, not_predictors, weights=weights, sigma=sigma)
+        predictors = source.columns
         check_same_order(table, y, weights, sigma)
-        responses, single = _responses(y)
+        responses, single = _open_responses(y)
         source = with_missing_rule(_with_responses(source, responses, single), missing)
-        count = len(responses.columns)
-    steps = Chain(transforms, source.columns[:-count])
+
+    steps = Chain(transforms, predictors)
     return Problem(
-        steps.after(source), len(steps.outputs), single, intercept, sigma is not None, steps
+        source=steps.after(source),
+        width=len(steps.outputs),
+        single=single,
+        intercept=bool(intercept),
+        has_sigma=sigma is not None,
+        steps=steps,
     )
 
 
-def _with_responses(source: Source, responses: Source, single: bool) -> Source:
-    check_same_labels(source, responses)
-    if (
-        source.schema.named
-        and responses.schema.named
-        and (both := {*responses.columns} & {*source.columns})
-    ):
-        name = min(both)
-        raise ClosefitError(
-            f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
-        )
-    unnamed = ("y",) if single else default_names(len(responses.columns), "y")
-    return with_columns(source, responses, responses.columns if responses.schema.named else unnamed)
-
-
-def _responses(y: Data) -> tuple[Source, bool]:
+def _open_responses(y: Data) -> tuple[Source, bool]:
     """y as a source, and whether it was given as one column."""
     if isinstance(y, list | tuple | np.ndarray) or is_on_device(y):
         y = as_numbers(y, "y")
     dimensions = len(getattr(y, "shape", ()))
     is_flat_array = dimensions == 1 and hasattr(y, "reshape") and not hasattr(y, "to_frame")
-    source = choose(open_source(y[:, None] if is_flat_array else y))
-    single = dimensions < 2 and len(source.columns) == 1
-    return source, single
+    if is_flat_array:
+        y = y[:, None]
+    source = choose(open_source(y))
+    return source, dimensions < 2 and len(source.columns) == 1
+
+
+def _with_responses(predictors: Source, responses: Source, single: bool) -> Source:
+    """Both sources side by side."""
+    check_same_labels(predictors, responses)
+    if responses.schema.named:
+        names = responses.columns
+    elif single:
+        names = ("y",)
+    else:
+        names = default_names(len(responses.columns), "y")
+
+    in_both = set(names) & set(predictors.columns)
+    if in_both and predictors.schema.named and responses.schema.named:
+        name = min(in_both)
+        raise ClosefitError(
+            f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
+        )
+    return with_columns(predictors, responses, names)

@@ -1,46 +1,74 @@
 """Which rows are held out together: replicates stay in one fold, and so do runs of time."""
 
 import zlib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from closefit import arguments
+from closefit.engine import Assign
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Block, Source, golden_sequence, labels_in, with_labels
-from closefit.sources.roles import is_time
 from closefit.types import Array, Data, Floats, Indices
-from . import replicates
+from . import replicates, time_order
+from .replicates import Evidence
 
-FOLDS, BLOCKS, LEAVE_ONE_OUT_UP_TO = 10, 5, 200
+FOLDS = 10
+"""The usual number of interleaved folds."""
+BLOCKS = 5
+"""The usual number of contiguous folds."""
+LEAVE_ONE_OUT_UP_TO = 200
+"""With up to so many rows, each group is a fold."""
 MOST_FOLDS = 500
-"""Where the rows are too many to be held, as each fold takes a summary."""
-_GROUPS, _FOLDS, NAME = range(3)
-"""The places among a block's labels. The table's own labels start at the last."""
+"""The most folds of rows that are too many to hold, since each fold takes a summary."""
+_MOST_LABELS = 6
+"""So many of the table's label columns are searched for replicates and times."""
+_WEAK_HASH_BITS = 8
+"""So many low bits of a key's CRC are dropped before it picks a fold."""
 
-Keys = Callable[[Block], list[Any]]
+# The places among a block's labels.
+_GIVEN_GROUPS = 0
+_GIVEN_FOLDS = 1
+FIRST_OWN_LABEL = 2
+
+Keys = Callable[[Block], Sequence[Hashable]]
 """Gives the group of each row, or None for a row by itself."""
+Deal = Callable[[Indices], Indices]
+"""Gives the folds of numbered rows or groups."""
 
 
 def labelled(source: Source, groups: Data, folds: Data) -> tuple[Source, list[str]]:
     """The source with all that a scheme may need as labels, and the names of the table's own."""
     schema, index = source.schema, source.schema.index
     names = sorted(schema.row_labels, key=lambda name: name != schema.row_name)
-    own: dict[str, Data] = {name: name for name in names[:6]}
+    own: dict[str, Data] = {name: name for name in names[:_MOST_LABELS]}
     if index is not None and index.nlevels == 1 and (index.name or index.dtype.kind not in "iu"):
         own = {str(index.name or "the index"): np.asarray(index, object)} | own
-    given = None if isinstance(folds, Real) else folds
-    return with_labels(source, groups, given, *own.values() or [None]), list(own)
+    given_folds = None if isinstance(folds, Real) else folds
+    own_labels = list(own.values()) or [None]
+    return with_labels(source, groups, given_folds, *own_labels), list(own)
 
 
 class Grouping(NamedTuple):
+    """Which rows stay together, if any do, and how a printout calls them."""
+
     keys: Keys | None
     words: str = ""
+
+    @property
+    def noun(self) -> str:
+        """What is held out as one."""
+        return "group" if self.keys else "row"
+
+    def numbers(self, block: Block) -> Indices:
+        """The group of each row, counting from 0."""
+        if self.keys is None:
+            return np.arange(len(block))
+        return replicates.numbered(self.keys(block))
 
 
 @dataclass(frozen=True)
@@ -48,23 +76,23 @@ class Scheme:
     """Gives each row its fold.
 
     Attributes:
-        head: The first usable rows, from which it was chosen.
+        head: The first usable rows, from which the scheme was chosen.
         grouping: Which rows stay together.
-        groups: The group of each of those rows.
-        rows: The number of rows, if there are more than those and it is known or guessed.
-        count: The number of folds that the user asked for.
-        own: Whether the user gave each row's fold.
-        in_blocks: Whether folds are runs of consecutive rows.
-        fixed: Whether the user has left nothing to choose.
+        groups: The group of each row of the head.
+        count_rows: Counts or guesses all rows. None if the head has them all.
+        asked_folds: The number of folds that the user asked for.
+        is_given: Whether the user gave each row's fold.
+        is_fixed: Whether the folds may not be made contiguous.
+        in_blocks: Whether the folds are runs of consecutive rows.
     """
 
     head: Block
     grouping: Grouping
     groups: Indices
-    rows: Callable[[], int] | None
-    count: int | None
-    own: bool
-    fixed: bool
+    count_rows: Callable[[], int] | None
+    asked_folds: int | None
+    is_given: bool
+    is_fixed: bool
     in_blocks: bool = False
 
     @property
@@ -74,157 +102,188 @@ class Scheme:
 
     @property
     def folds(self) -> int:
-        usual = (
-            BLOCKS
-            if self.in_blocks
-            else self.size
-            if len(self.head) <= LEAVE_ONE_OUT_UP_TO
-            else FOLDS
-        )
-        return self.count or (usual if self.rows else min(usual, self.size))
+        if self.asked_folds:
+            return self.asked_folds
+        if self.in_blocks:
+            usual = BLOCKS
+        elif len(self.head) <= LEAVE_ONE_OUT_UP_TO:
+            usual = self.size
+        else:
+            usual = FOLDS
+        if self.count_rows is None:
+            return min(usual, self.size)
+        return usual
 
     def respecting_time(self) -> "Scheme":
-        """The same in blocks, unless that is not ours to choose or would tear groups apart."""
-        scattered = self.rows is not None and (np.diff(self.groups) < 0).any()
-        return self if self.fixed or scattered else replace(self, in_blocks=True)
+        """This scheme with contiguous folds, unless it is fixed or they would tear groups apart."""
+        would_tear = self.count_rows is not None and (np.diff(self.groups) < 0).any()
+        if self.is_fixed or would_tear:
+            return self
+        return replace(self, in_blocks=True)
 
-    def assigner(self) -> Callable[[Block], Array]:
-        """A function of a block alone, which workers can take with them."""
-        if self.own:
+    def assigner(self) -> Assign:
+        """Gives the folds of a block's rows, as a function that workers can take with them."""
+        if self.is_given:
             return _given_folds
-        if self.rows is None:
-            deal = _in_blocks if self.in_blocks else _in_turn if self.count else _interleaved
-            folds = deal(self.groups, self.folds, self.size)
-            return partial(_looked_up, self.head.positions, folds)
-        if self.in_blocks:
-            return partial(_by_position, _in_blocks, self.folds, self.rows())
-        if keys := self.grouping.keys:
+        if self.count_rows is None:
+            deal = self._deal(lambda: self.size)
+            return partial(_looked_up, self.head.positions, deal(self.groups))
+        keys = self.grouping.keys
+        if keys and not self.in_blocks:
             known = dict(zip(keys(self.head), self.groups.tolist(), strict=True))
             return partial(_by_key, keys, known, self.folds)
-        return partial(_by_position, _in_turn if self.count else _interleaved, self.folds, 0)
+        return partial(_by_position, self._deal(self.count_rows))
+
+    def _deal(self, total: Callable[[], int]) -> Deal:
+        """Only contiguous folds ask for the total, which may cost a pass."""
+        if self.in_blocks:
+            return partial(_in_blocks, folds=self.folds, total=total())
+        if self.asked_folds:
+            return partial(_in_turn, folds=self.folds)
+        return partial(_interleaved, folds=self.folds)
 
     def words(self, folds: int) -> str:
-        """Such as "10 folds, keeping together the rows of each sample"."""
-        together = self.grouping.words and f", keeping together {self.grouping.words}"
-        if self.own:
+        """The scheme in words, such as "10 folds, keeping together the rows of each sample"."""
+        if self.is_given:
             return f"{folds:,} given folds"
+        one_group_each = self.count_rows is None and folds == self.size
         if self.in_blocks:
-            return f"{folds:,} contiguous blocks, as the rows seem to be in a time order{together}"
-        if self.rows is None and folds == self.size:
-            return (
-                f"leaving out one of {folds:,} groups{together}" if together else "leaving one out"
-            )
-        return f"{folds:,} folds{together}"
+            words = f"{folds:,} contiguous blocks, as the rows seem to be in a time order"
+        elif not one_group_each:
+            words = f"{folds:,} folds"
+        elif self.grouping.keys:
+            words = f"leaving out one of {folds:,} groups"
+        else:
+            words = "leaving one out"
+        if self.grouping.keys:
+            words += f", keeping together {self.grouping.words}"
+        return words
 
 
 def choose_scheme(
     head: Block,
     width: int,
-    names: Sequence[str],
+    label_names: Sequence[str],
+    *,
     groups: Data,
     folds: Data,
-    rows: Callable[[], int] | None,
+    count_rows: Callable[[], int] | None,
 ) -> Scheme:
-    """The scheme that the user's arguments and the first rows call for."""
+    """The scheme that the user's arguments and the first rows call for.
+
+    Args:
+        head: The first usable rows, with the labels of `labelled`.
+        width: The number of predictors.
+        label_names: The names of the table's own labels.
+        groups: As in `pcr`.
+        folds: As in `pcr`.
+        count_rows: Counts or guesses all rows. None if the head has them all.
+    """
     x, y = np.split(head.floats(), [width], axis=1)
+    is_whole = count_rows is None
     if groups is None:
-        grouping = _replicates(head, x, y, names, whole=rows is None)
+        grouping = _find_replicates(head, x, y, label_names, is_whole=is_whole)
     else:
         words = f'the rows of each "{groups}"' if isinstance(groups, str) else "the given groups"
-        grouping = Grouping(partial(labels_in, position=_GROUPS), words)
-    numbers = replicates.numbered(grouping.keys(head)) if grouping.keys else np.arange(len(head))
-    own, count = not isinstance(folds, Real | None), None
-    if isinstance(folds, Real):
-        most = MOST_FOLDS if rows else int(numbers.max()) + 1
-        why = f" with {counted(most, 'group' if grouping.keys else 'row')}" * (not rows)
-        count = arguments.whole_number("folds", folds, 2, most, why)
-    if own and rows and len(set(_given_folds(head))) > MOST_FOLDS:
+        grouping = Grouping(partial(labels_in, position=_GIVEN_GROUPS), words)
+    numbers = grouping.numbers(head)
+
+    is_given = not isinstance(folds, Real | None)
+    asked_folds = None
+    if is_given:
+        if not is_whole:
+            _check_few_folds(head)
+        if groups is not None:
+            _check_together(head, numbers)
+    elif folds is not None and is_whole:
+        size = int(numbers.max()) + 1
+        why = f" with {counted(size, grouping.noun)}"
+        asked_folds = arguments.whole_number("folds", folds, 2, size, why)
+    elif folds is not None:
+        asked_folds = arguments.whole_number("folds", folds, 2, MOST_FOLDS)
+
+    asked_for_both = asked_folds is not None and groups is not None
+    is_fixed = is_given or asked_for_both or asked_folds == len(head)
+    scheme = Scheme(head, grouping, numbers, count_rows, asked_folds, is_given, is_fixed)
+    if _has_clock(head, label_names):
+        return scheme.respecting_time()
+    if time_order.is_sorted(y):  # contiguous folds would each hold their own range of y
+        return replace(scheme, is_fixed=True)
+    if time_order.drifts(y, numbers):
+        return scheme.respecting_time()
+    return scheme
+
+
+def _has_clock(head: Block, label_names: Sequence[str]) -> bool:
+    return any(
+        time_order.is_clock(name, labels_in(head, position), fewest=BLOCKS)
+        for position, name in enumerate(label_names, FIRST_OWN_LABEL)
+    )
+
+
+def _find_replicates(
+    head: Block, x: Floats, y: Floats, label_names: Sequence[str], *, is_whole: bool
+) -> Grouping:
+    """The rows of each sample, by the surest sign: labels, equal responses or near duplicates."""
+    evidence, by_label = _best_label(head, y, label_names)
+    if evidence == Evidence.STRONG:
+        return by_label
+
+    common = replicates.common_responses(y)
+    rare = ~(y[:, None] == common).all(axis=2).any(axis=1)
+    rare_x = x[rare] if len(common) else x  # which spares a copy
+    if rare.any() and replicates.responses_repeat(rare_x, y[rare]):
+        keys = partial(_responses, width=x.shape[1], common=set(map(tuple, common.tolist())))
+        return Grouping(keys, "rows with the same response")
+
+    if is_whole and evidence == Evidence.NONE:
+        alike = replicates.near_duplicates(x)
+        if alike is not None:
+            return Grouping(lambda _: list(alike), "rows that are nearly the same")
+    return by_label
+
+
+def _best_label(head: Block, y: Floats, label_names: Sequence[str]) -> tuple[Evidence, Grouping]:
+    """The label that most surely names samples. Of equally sure ones, the coarsest wins."""
+    candidates: list[tuple[Evidence, int, Grouping]] = []
+    for position, name in enumerate(label_names, FIRST_OWN_LABEL):
+        words = f'the rows of each "{name}"'
+        by_label = Grouping(partial(labels_in, position=position), words)
+        by_stem = Grouping(partial(_stems, position=position), f"{words} but for its suffix")
+        for grouping, needed in (by_label, Evidence.WEAK), (by_stem, Evidence.STRONG):
+            numbers = grouping.numbers(head)
+            evidence = replicates.label_evidence(numbers, y)
+            if evidence >= needed:
+                candidates.append((evidence, -numbers.max(), grouping))
+                break
+    if not candidates:
+        return Evidence.NONE, Grouping(None)
+    evidence, _, grouping = max(candidates, key=lambda candidate: candidate[:2])
+    return evidence, grouping
+
+
+def _stems(block: Block, position: int) -> list[Hashable]:
+    return list(map(replicates.stem, labels_in(block, position)))
+
+
+def _responses(block: Block, width: int, common: set[tuple[float, ...]]) -> list[Hashable]:
+    """Each row's responses as its key, or None where they are too common to mark a sample."""
+    rows = block.select(slice(width, None)).dense().floats() + 0.0  # which turns −0 into 0
+    return [None if key in common else key for key in map(tuple, rows.tolist())]
+
+
+def _check_few_folds(head: Block) -> None:
+    if len(set(_given_folds(head))) > MOST_FOLDS:
         raise ClosefitError(
             f"there are too many folds for so many rows. Give them as {option('groups', '…')}, "
             "which are dealt into a few."
         )
-    if own and groups is not None:
-        _check_together(head, numbers)
-    fixed = own or (count is not None and groups is not None) or count == len(head)
-    scheme = Scheme(head, grouping, numbers, rows, count, own, fixed or _is_sorted(y))
-    timed = any(_is_clock(name, labels_in(head, NAME + j)) for j, name in enumerate(names))
-    if timed and not fixed:
-        return replace(scheme, fixed=False).respecting_time()
-    return scheme.respecting_time() if _drifts(y, numbers) else scheme
-
-
-def serial_correlation(values: Floats, groups: Indices) -> Floats:
-    """That of each column from one group to the next, or 0 where chance would explain it."""
-    sizes = np.bincount(groups)
-    means = (
-        np.array([np.bincount(groups, column) for column in values.T])[:, sizes > 0]
-        / sizes[sizes > 0]
-    )
-    ranks = (
-        means.argsort(axis=1).argsort(axis=1) - (means.shape[1] - 1) / 2
-    )  # which a slip cannot sway
-    found = np.vecdot(ranks[:, 1:], ranks[:, :-1]) / max(ranks[0] @ ranks[0], 1)
-    real = (found > max(0.2, 3 / np.sqrt(means.shape[1]))) & (np.ptp(means, axis=1) > 0)
-    return np.where(real, found, 0.0)
-
-
-def _replicates(head: Block, x: Floats, y: Floats, names: Sequence[str], whole: bool) -> Grouping:
-    """The surest sign decides, and of several labels the coarsest."""
-    labels: list[tuple[int, int, Grouping]] = []
-    for j, name in enumerate(names):
-        for keys, words in (
-            (labels_in, f'each "{name}"'),
-            (_stems, f'each "{name}" but for its suffix'),
-        ):
-            numbers = replicates.numbered((own := partial(keys, position=NAME + j))(head))
-            if (strength := replicates.label_strength(numbers, y)) > (keys is _stems):
-                labels.append((-strength, numbers.max(), Grouping(own, f"the rows of {words}")))
-                break
-    strength, _, by_label = min(labels, key=lambda each: each[:2], default=(0, 0, Grouping(None)))
-    if strength == -2:
-        return by_label
-    common = replicates.common_responses(y)
-    rare = ~(y[:, None] == common).all(axis=2).any(axis=1)
-    if rare.any() and replicates.responses_repeat(x[rare] if len(common) else x, y[rare]):
-        equal = partial(_responses, width=x.shape[1], common=set(map(tuple, common.tolist())))
-        return Grouping(equal, "rows with the same response")
-    if whole and not labels and (alike := replicates.near_duplicates(x)) is not None:
-        return Grouping(lambda _: list(alike), "rows that are nearly the same")
-    return by_label
-
-
-def _stems(block: Block, position: int) -> list[Any]:
-    return list(map(replicates.stem, labels_in(block, position)))
-
-
-def _responses(block: Block, width: int, common: set[Any]) -> list[Any]:
-    rows = block.select(slice(width, None)).dense().floats() + 0.0
-    return [None if key in common else key for key in map(tuple, rows.tolist())]
-
-
-def _is_sorted(y: Floats) -> bool:
-    return any((steps >= 0).all() or (steps <= 0).all() for steps in np.diff(y, axis=0).T)
-
-
-def _is_clock(name: str, cells: list[Any]) -> bool:
-    cells = [cell for cell in cells if cell is not None]
-    with suppress(TypeError):
-        if len(set(cells)) >= BLOCKS and is_time(name, cells):
-            return sorted(cells) in (cells, cells[::-1])
-    return False
-
-
-def _drifts(y: Floats, groups: Indices) -> bool:
-    """Whether the response wanders. Standards in rising order only climb."""
-    if not (replicates.is_continuous(y) and (serial_correlation(y, groups) > 0.7).any()):
-        return False
-    ranks = y.argsort(axis=0).argsort(axis=0)
-    return bool(np.abs(np.corrcoef(np.arange(len(y)), ranks.T)[0, 1:]).max() < 0.97)
 
 
 def _check_together(head: Block, groups: Indices) -> None:
     folds = _given_folds(head)
-    torn = folds != folds[np.unique(groups, return_index=True)[1]][groups]
+    _, first_rows = np.unique(groups, return_index=True)
+    torn = folds != folds[first_rows][groups]
     if torn.any():
         raise ClosefitError(
             f"{head.place(int(torn.argmax()))} is in another fold than the rest of its group. "
@@ -233,41 +292,50 @@ def _check_together(head: Block, groups: Indices) -> None:
 
 
 def _given_folds(block: Block) -> Array:
-    cells = labels_in(block, _FOLDS)
+    """The user's fold for each row, as text. Only a row that is not fitted may lack one."""
+    cells = labels_in(block, _GIVEN_FOLDS)
     if None in cells:
-        counts = ~block.incomplete() & (True if block.weights is None else block.weights > 0)
-        for row in (row for row, cell in enumerate(cells) if cell is None and counts[row]):
-            raise ClosefitError(f"{block.place(row)} has no fold. Give one for every row.")
+        lacking = np.array([cell is None for cell in cells]) & ~block.incomplete()
+        if block.weights is not None:
+            lacking &= block.weights > 0
+        if lacking.any():
+            place = block.place(int(lacking.argmax()))
+            raise ClosefitError(f"{place} has no fold. Give one for every row.")
     return np.array(list(map(str, cells)))
 
 
-def _in_turn(numbers: Indices, folds: int, size: int) -> Indices:
+def _in_turn(numbers: Indices, folds: int) -> Indices:
     return numbers % folds
 
 
-def _interleaved(numbers: Indices, folds: int, size: int) -> Indices:
-    """Every run of rows serves all folds, each run starting at another, against any period."""
+def _interleaved(numbers: Indices, folds: int) -> Indices:
+    """Each run of rows serves all folds, but starts at another, so that no period lines up."""
     runs, places = np.divmod(numbers, folds)
-    dealt: Indices = (places + (golden_sequence(runs) * folds).astype(np.intp)) % folds
+    starts = (golden_sequence(runs) * folds).astype(np.intp)
+    dealt: Indices = (starts + places) % folds
     return dealt
 
 
-def _in_blocks(numbers: Indices, folds: int, size: int) -> Indices:
-    return numbers * folds // size % folds
+def _in_blocks(numbers: Indices, folds: int, total: int) -> Indices:
+    return numbers * folds // total % folds
 
 
 def _looked_up(positions: Indices, folds: Indices, block: Block) -> Indices:
     return folds[np.searchsorted(positions, block.positions)]
 
 
-def _by_position(deal: Callable[..., Indices], folds: int, size: int, block: Block) -> Indices:
-    return deal(block.positions, folds, size)
+def _by_position(deal: Deal, block: Block) -> Indices:
+    return deal(block.positions)
 
 
-def _by_key(keys: Keys, known: dict[Any, int], folds: int, block: Block) -> Indices:
-    """Groups beyond the head are too many to number, and go by a hash."""
-    numbers = [
-        row if key is None else known[key] if key in known else zlib.crc32(repr(key).encode()) >> 8
-        for row, key in zip(block.positions.tolist(), keys(block), strict=True)
-    ]
-    return np.array(numbers, np.intp) % folds
+def _by_key(keys: Keys, known: dict[Hashable, int], folds: int, block: Block) -> Indices:
+    """Deals groups in turn. Groups beyond the head are too many to number, and go by a hash."""
+    numbers = []
+    for row, key in zip(block.positions.tolist(), keys(block), strict=True):
+        if key is None:
+            numbers.append(row)
+        elif key in known:
+            numbers.append(known[key])
+        else:
+            numbers.append(zlib.crc32(repr(key).encode()) >> _WEAK_HASH_BITS)
+    return _in_turn(np.array(numbers, np.intp), folds)

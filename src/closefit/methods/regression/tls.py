@@ -7,14 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from closefit.engine import column_norms, nonzero, summarise, svd, triangle_of
+from closefit.engine import Factor, column_norms, nonzero, summarise, svd, triangle_of
 from closefit.errors import ClosefitError
-from closefit.types import EPSILON, Columns, Data, Floats, Missing
+from closefit.types import Columns, Data, Floats, Missing
 from ..checks import column_errors
+from .assembly import model_of
 from .domain import Domain
-from .path import Path
-from .problem import Solution, pose
-from .result import Regression, model_of
+from .path import ROUNDING, Path
+from .problem import Problem, pose
+from .result import Regression
+
+_LEAST_SIGNAL = 1e-10
+"""The signal is 1 less a computed share. Below this it has under six digits, and may well be 0."""
 
 
 def tls(
@@ -37,7 +41,7 @@ def tls(
         error_sd: The size of each column's error, up to a common factor; 0 for an exact column.
             Either m + 1 numbers with y's last, or a dict by name, where the rest have 1.
         intercept: Fit a constant term.
-        sigma: Instead of `weights`: that factor for each row, as in `fit_flat`.
+        sigma: Instead of `weights`: the common factor for each row, as in `fit_flat`.
 
     The other arguments mean what they do in `pca`.
 
@@ -51,68 +55,96 @@ def tls(
         >>> cf.tls("examples/pearson.csv", "y").coefficients.round(4)
         array([-0.5456])
     """
-    problem = pose(X, y, columns, exclude, weights, missing, bool(intercept), sigma)
+    problem = pose(
+        X,
+        y,
+        columns=columns,
+        exclude=exclude,
+        weights=weights,
+        sigma=sigma,
+        missing=missing,
+        intercept=intercept,
+    )
     names, width = problem.source.columns, problem.width
     if len(names) > width + 1:
         raise ClosefitError("total least squares takes one response. Fit each by itself.")
     errors = column_errors(error_sd, names, 1.0)
     if not errors.any():
         raise ClosefitError("every column is said to be exact. Give at least one an error above 0.")
+
     whole = summarise(problem.source)
     root = problem.root(whole)
-    root = np.vstack([root, np.zeros((max(len(names) - len(root), 0), len(names)))])
-
-    norms = column_norms(root[:, :width])
-    floor = np.hypot(norms, np.sqrt(whole.centroid.weight) * whole.centroid.high[:width])
-    design = triangle_of(root[:, :width])
-    noise = (10 * EPSILON * norms + 2 * problem.source.schema.epsilon[:width] * floor) / nonzero(
-        norms
-    )
-    singular, vectors = svd(design / nonzero(norms))
-    if singular[-1] <= np.abs(vectors[-1]) @ noise:
-        raise _no_solution("the predictors are collinear or constant")
+    lacking = max(len(names) - len(root), 0)
+    root = np.vstack([root, np.zeros((lacking, len(names)))])
+    design = _design_triangle(problem, whole, root[:, :width])
+    inverse = solve_triangular(design, np.eye(width))
 
     normal, distance = _closest_hyperplane(root, errors)
-    # In coordinates where the predictors are orthonormal, this much of them is not noise.
-    inverse = solve_triangular(design, np.eye(width))
-    noise_part = distance * errors[:width, None] * inverse
-    signal = np.eye(width) - noise_part.T @ noise_part
-    if np.linalg.eigvalsh(signal)[0] <= 1e-10:
-        raise _no_solution("the closest hyperplane is parallel to the y axis, or not unique")
-
+    sensitivity = _sensitivity(inverse, errors, normal, distance)
     coefficients = -normal[:width, None] / normal[width]
-    residuals = column_norms(root[:, width:] - root[:, :width] @ coefficients)
-    # The covariance for an error ratio that is known (Fuller, 1987).
-    lean = noise_part.T @ (errors[:width] * normal[:width]) / np.linalg.norm(errors * normal)
-    middle = np.linalg.cholesky(np.eye(width) - np.outer(lean, lean))
-    sensitivity = inverse @ np.linalg.solve(signal, middle)
-    intercepts = problem.intercepts(whole, coefficients)
-    model = model_of(
-        problem, "tls", whole, Solution(coefficients, intercepts, sensitivity, residuals)
-    )
-    plain = Path(inverse, coefficients, design.T, np.ones(width))
-    model = replace(model, domain=Domain.in_theory(plain, whole.centroid.weight, design, model.n))
-    if model.sigma is None:
-        return model
-    # A residual holds the errors of the predictors too.
-    return replace(
-        model, sigma=model.sigma * float(np.linalg.norm(errors * normal / normal[width]))
-    )
+    model = model_of(problem, "tls", whole, problem.solution(whole, coefficients, sensitivity))
+
+    whitened = Path(inverse, coefficients, loadings=design.T, units=np.ones(width))
+    domain = Domain.in_theory(whitened, whole.centroid.weight, design, model.n)
+    expected_sd = model.sigma
+    if expected_sd is not None:  # a residual holds the errors of the predictors too
+        expected_sd *= float(np.linalg.norm(errors * normal / normal[width]))
+    return replace(model, domain=domain, sigma=expected_sd)
+
+
+def _design_triangle(problem: Problem, whole: Factor, predictors: Floats) -> Floats:
+    """The R of the predictors' QR factorisation, unless rounding could make it singular."""
+    width, centroid = problem.width, whole.centroid
+    norms = column_norms(predictors)
+    norms_about_zero = np.hypot(norms, np.sqrt(centroid.weight) * centroid.high[:width])
+    noise = ROUNDING * norms + 2 * problem.source.schema.epsilon[:width] * norms_about_zero
+
+    design = triangle_of(predictors)
+    singular, vectors = svd(design / nonzero(norms))
+    if singular[-1] <= np.abs(vectors[-1]) @ (noise / nonzero(norms)):
+        raise _no_solution("the predictors are collinear or constant")
+    return design
 
 
 def _closest_hyperplane(root: Floats, errors: Floats) -> tuple[Floats, float]:
-    """Its normal, and the root of its sum of squares. Exact columns are regressed out first."""
-    exact, noisy = np.flatnonzero(errors == 0), np.flatnonzero(errors)
-    count = len(exact)
+    """The hyperplane's normal, and the root of its sum of squared distances.
+
+    The normal is the last singular vector of the noisy columns, in units of their errors, after
+    the exact columns are regressed out.
+    """
+    exact = np.flatnonzero(errors == 0)
+    noisy = np.flatnonzero(errors)
+    split = len(exact)
     triangle = triangle_of(root[:, [*exact, *noisy]])
-    if not triangle.diagonal()[:count].all():
+    if not triangle.diagonal()[:split].all():
         raise _no_solution("the exact columns are collinear or constant")
-    singular, vectors = svd(triangle[count:, count:] / errors[noisy])
+
+    singular, vectors = svd(triangle[split:, split:] / errors[noisy])
     normal = np.empty(len(errors))
     normal[noisy] = vectors[-1] / errors[noisy]
-    pull = triangle[:count, count:] @ normal[noisy]
-    normal[exact] = -solve_triangular(triangle[:count, :count], pull)
+    explained = triangle[:split, split:] @ normal[noisy]
+    normal[exact] = -solve_triangular(triangle[:split, :split], explained)
     return normal, float(singular[-1])
+
+
+def _sensitivity(inverse: Floats, errors: Floats, normal: Floats, distance: float) -> Floats:
+    """A root of the coefficients' covariance, per unit of residual variance (Fuller, 1987).
+
+    In coordinates where the predictors are orthonormal, that covariance is S⁻¹ (I − ccᵀ) S⁻¹.
+    S is the part of their Gram matrix that is not noise, and c their covariance with the
+    standardised residual, which holds their errors. `inverse` leads to those coordinates.
+    """
+    width = len(inverse)
+    noise = distance * errors[:width, None] * inverse
+    signal = np.eye(width) - noise.T @ noise
+    if np.linalg.eigvalsh(signal)[0] <= _LEAST_SIGNAL:
+        raise _no_solution("the closest hyperplane is parallel to the y axis, or not unique")
+
+    residual_parts = errors * normal
+    with_residual = noise.T @ residual_parts[:width] / np.linalg.norm(residual_parts)
+    middle = np.linalg.cholesky(np.eye(width) - np.outer(with_residual, with_residual))
+    sensitivity: Floats = inverse @ np.linalg.solve(signal, middle)
+    return sensitivity
 
 
 def _no_solution(reason: str) -> ClosefitError:

@@ -1,94 +1,133 @@
 """The points that a straight line is fitted to."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from closefit import arguments
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_rows, open_source
-from closefit.sources import Block, are_names, as_numbers, check_same_order, choose, names_in
+from closefit.sources import (
+    Block,
+    Source,
+    are_names,
+    as_numbers,
+    check_same_order,
+    choose,
+    names_in,
+)
 from closefit.types import Columns, Data, Floats, Mask, Missing
 
 
-class Points(NamedTuple):
-    """The complete points among some parallel sequences, one sequence per row of `values`."""
+class Provenance(TypedDict):
+    """The fields in which a `StraightLine` describes its points."""
 
-    values: Floats
-    names: tuple[str, str]
-    block: Block
+    columns: tuple[str]
+    response: str
+    n: int
     dropped: int
     notes: tuple[str, ...]
 
+
+class Points(NamedTuple):
+    """The points that have no missing value.
+
+    Attributes:
+        block: A row for each point: x, y and whatever else describes it.
+        provenance: Their names and counts.
+    """
+
+    block: Block
+    provenance: Provenance
+
     @property
-    def fields(self) -> dict[str, Any]:
-        """What a line keeps of its points."""
-        (x, y), counts = self.names, {"n": len(self.block), "dropped": self.dropped}
-        return {"columns": (x,), "response": y, "notes": self.notes, **counts}
+    def values(self) -> Floats:
+        """x, y and the rest, each as a row."""
+        values: Floats = self.block.values.T
+        return values
 
     def require(self, valid: Mask, rule: str) -> None:
+        """Refuses the first point that is not valid."""
         if not valid.all():
-            raise ClosefitError(
-                f"{self.block.place(int(np.argmin(valid)))} breaks the rule that {rule}."
-            )
+            place = self.block.place(int(np.argmin(valid)))
+            raise ClosefitError(f"{place} breaks the rule that {rule}.")
 
 
-def points(
-    least: int,
-    missing: Missing,
+def read_points(
+    x: Data,
+    y: Data,
+    errors: dict[str, Data] | None = None,
+    *,
+    fewest: int,
     columns: Columns = None,
     exclude: Columns = None,
-    **sequences: Data,
+    missing: Missing = "drop",
 ) -> Points:
-    """x, y and whatever else describes each point. All but x and y may be single numbers."""
-    x, y = (str(getattr(sequences[axis], "name", None) or axis) for axis in "xy")
+    """The points in the arguments of `york`, where x holds values or is a table.
+
+    `errors` has further arguments by name. Each is one number, one per point, or a column's name.
+    """
+    given = {"x": x, "y": y} | (errors or {})
     notes: tuple[str, ...] = ()
-    if are_names(sequences["y"]) and not isinstance(sequences["x"], list | np.ndarray):
-        x, y, sequences, notes = _in_table(sequences, columns, exclude, missing)
-    elif columns is not None or exclude is not None:
+    if are_names(y) and not isinstance(x, list | np.ndarray):
+        table = open_source(x)
+        names = _column_names(table, given, columns, exclude)
+        rows = open_rows(table, list(dict.fromkeys(names.values())), missing=missing)
+        values = dict(zip(rows.columns, rows.gather().floats().T, strict=True))
+        given |= {argument: values[name] for argument, name in names.items()}
+        notes = rows.schema.notes()
+    elif columns is None and exclude is None:
+        names = {axis: str(getattr(given[axis], "name", None) or axis) for axis in ("x", "y")}
+    else:
         raise ClosefitError("columns can be chosen only where x is a table and y a column's name.")
-    check_same_order(*sequences.values())
-    arrays = {name: as_numbers(values, name) for name, values in sequences.items()}
-    count = arrays["x"].size
-    for name, array in arrays.items():
-        if array.shape != (count,) and (array.ndim or name in "xy"):
-            raise ClosefitError(
-                f"{name} has the shape {array.shape}. Give {count} numbers, one per point."
-            )
-    table = np.column_stack([np.broadcast_to(array, count) for array in arrays.values()])
-    block = Block(table.astype(np.float64), tuple(arrays), range(count))
-    block = block.complete() if arguments.missing_rule(missing) == "drop" else block.refuse_gaps()
-    if len(block) < least:
-        raise ClosefitError(
-            f"cannot fit {counted(len(block), 'complete point')}. Give at least {least}."
-        )
+
+    every = _side_by_side(given)
+    block = every.complete() if arguments.missing_rule(missing) == "drop" else every.refuse_gaps()
+    n = len(block)
+    if n < fewest:
+        raise ClosefitError(f"cannot fit {counted(n, 'complete point')}. Give at least {fewest}.")
     if not np.ptp(block.values[:, 0]):
-        raise ClosefitError(f'every "{x}" is the same, so the line is vertical. Use fit_line.')
-    return Points(block.values.T, (x, y), block, count - len(block), notes)
+        raise ClosefitError(
+            f'every "{names["x"]}" is the same, so the line is vertical. Use fit_line.'
+        )
+    provenance = Provenance(
+        columns=(names["x"],), response=names["y"], n=n, dropped=len(every) - n, notes=notes
+    )
+    return Points(block, provenance)
 
 
-def _in_table(
-    given: dict[str, Data], columns: Columns, exclude: Columns, missing: Missing
-) -> tuple[str, str, dict[str, Data], tuple[str, ...]]:
-    """Two names, all values and the notes, where x is a table and others name columns."""
-    table = open_source(given["x"])
+def _column_names(
+    table: Source, given: dict[str, Data], columns: Columns, exclude: Columns
+) -> dict[str, str]:
+    """The table's column for x, for y, and for each other argument that names one."""
     ys = names_in(table, given["y"])
-    errors = {key: v for key, v in given.items() if key not in ("x", "y") and isinstance(v, str)}
+    errors = {
+        argument: name
+        for argument, name in given.items()
+        if argument not in ("x", "y") and isinstance(name, str)
+    }
     xs = choose(table, columns, [*names_in(table, exclude), *ys, *errors.values()]).columns
     if len(xs) != 1 or len(ys) != 1:
         raise ClosefitError(
             f"a straight line has one x and one y, not {len(xs)} and {len(ys)}. "
             f"Name x with {option('columns', '…')}."
         )
-    names = errors | {"x": xs[0], "y": ys[0]}
-    rows = open_rows(table, list(dict.fromkeys(names.values())), missing=missing)
-    values = dict(zip(rows.columns, rows.gather().floats().T, strict=True))
-    return (
-        xs[0],
-        ys[0],
-        given | {key: values[name] for key, name in names.items()},
-        rows.schema.notes(),
-    )
+    return errors | {"x": xs[0], "y": ys[0]}
+
+
+def _side_by_side(given: dict[str, Data]) -> Block:
+    """A column for each argument. All but x and y may be one number for all points."""
+    check_same_order(*given.values())
+    arrays = {argument: as_numbers(values, argument) for argument, values in given.items()}
+    count = arrays["x"].size
+    for argument, array in arrays.items():
+        is_one_for_all = array.ndim == 0 and argument not in ("x", "y")
+        if array.shape != (count,) and not is_one_for_all:
+            raise ClosefitError(
+                f"{argument} has the shape {array.shape}. Give {count} numbers, one per point."
+            )
+    table = np.column_stack([np.broadcast_to(array, count) for array in arrays.values()])
+    return Block(table.astype(np.float64), tuple(arrays), range(count))
 
 
 def no_best_line() -> ClosefitError:

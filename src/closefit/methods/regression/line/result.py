@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, overload
+from typing import TYPE_CHECKING, Literal, NamedTuple, overload
 
 import numpy as np
 import scipy
@@ -12,18 +12,23 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.display.document import Report
 from closefit.errors import ClosefitError, option
-from closefit.inference.dispersion import Dispersion
+from closefit.inference.dispersion import Dispersion, coverage_factor
 from closefit.inputs import is_path, open_source
 from closefit.sources import Block, RowOutput, Source, as_numbers, choose
 from closefit.sources.columns import measurements
 from closefit.types import Container, Data, Floats, Numbers
 from ...applying import Applying, Wanted
 from ...reporting import Reporting
-from .points import points
+from .points import read_points
 from .views.summary import summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
+
+LineMethod = Literal["york", "deming", "weighted deming", "passing-bablok"]
+
+_ROUNDING = 1e-10
+"""A bound that is 1 or 0 for the values as typed may miss that by so much, once they are stored."""
 
 
 class Bias(NamedTuple):
@@ -49,12 +54,12 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         columns: The name of x.
         response: The name of y.
         n: The number of points fitted.
-        dropped: The points left out for a gap.
+        dropped: The points left out for a missing value.
         slope: The change in y per unit of x.
-        slope_error: Its standard error.
+        slope_error: The standard error of the slope.
         pivot: The x at which the line's height and its slope are uncorrelated.
-        height: The line's y there.
-        height_error: Its standard error.
+        height: The line's y at the pivot.
+        height_error: The standard error of the height.
         mswd: The mean squared weighted deviation; about 1 if York's stated errors are right.
             For the others it estimates the variance of y's error, relative if weighted.
         bounds: For Passing and Bablok: rows of a level, the slope's interval and the intercept's.
@@ -72,7 +77,7 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         [3.27]
     """
 
-    method: str
+    method: LineMethod
     columns: tuple[str]
     response: str
     n: int
@@ -120,7 +125,7 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
 
     @property
     def intercept_error_scaled(self) -> float:
-        """The same for `intercept_error`."""
+        """York's `intercept_error` times √mswd. Deming's already reflects the scatter."""
         return self.intercept_error * self._scatter
 
     @property
@@ -134,18 +139,22 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
 
     @property
     def _dispersion(self) -> Dispersion:
-        return Dispersion(self.mswd, self.n - 2 if self.method == "york" else 0)
+        """Only York's line has stated errors, which its scatter can test."""
+        spare = self.n - 2 if self.method == "york" else 0
+        return Dispersion(self.mswd, spare)
 
     def slope_interval(self, level: float = 0.95) -> tuple[float, float]:
-        """The lower and upper bound: by ranks, or normal on stated errors, or else Student's."""
+        """The slope's confidence interval: by ranks, normal on stated errors, or Student's."""
         if self.bounds is not None:
-            return _by_ranks(self.bounds[:, :3], level)
+            levels, lower, upper, _, _ = self.bounds.T
+            return _interpolated(levels, lower, upper, level)
         return self._interval(self.slope, self.slope_error, level)
 
     def intercept_interval(self, level: float = 0.95) -> tuple[float, float]:
-        """The same for the intercept."""
+        """The intercept's confidence interval, found as in `slope_interval`."""
         if self.bounds is not None:
-            return _by_ranks(self.bounds[:, [0, 3, 4]], level)
+            levels, _, _, lower, upper = self.bounds.T
+            return _interpolated(levels, lower, upper, level)
         return self._interval(self.intercept, self.intercept_error, level)
 
     @property
@@ -155,17 +164,18 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
 
     @property
     def _identity(self) -> tuple[bool, bool]:
-        """A bound that is 1 or 0 for the values as typed may miss that by a rounding."""
-        (a, b), (c, d) = self.slope_interval(), self.intercept_interval()
-        rounding = 1e-10 * abs(self.pivot)
-        return a - 1e-10 <= 1 <= b + 1e-10, c - rounding <= 0 <= d + rounding
+        """Whether a slope of 1 is within its interval, and whether an intercept of 0 is."""
+        return (
+            _holds(self.slope_interval(), 1, _ROUNDING),
+            _holds(self.intercept_interval(), 0, _ROUNDING * abs(self.pivot)),
+        )
 
     def bias(self, at: ArrayLike, level: float = 0.95) -> Bias:
         """How much higher y reads than x at a decision level, or several, with its bounds."""
         x = as_numbers(at, "the decision level").astype(np.float64)
         estimate = self._height_at(x) - x
-        half = self._error_at(x) * self._quantile(level)
-        return Bias(estimate, estimate - half, estimate + half)
+        reach = self._error_at(x) * self._coverage_factor(level)
+        return Bias(estimate, estimate - reach, estimate + reach)
 
     @overload
     def predict(self, x: Container) -> Data: ...
@@ -191,27 +201,26 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         """The x at which the line has each y."""
         if not self.slope:
             raise ClosefitError("the line is level, so y tells nothing of x.")
-        return _for_each(y, self.response, self._place_of, self.columns[0])
+        return _for_each(y, self.response, self._x_at, self.columns[0])
 
     def invert_error(self, y: Data, sy: ArrayLike = 0.0) -> Data:
         """The standard error of `invert`, for readings whose own standard error is `sy`."""
-        return np.hypot(self.predict_error(self.invert(y)), as_numbers(sy, "sy")) / abs(self.slope)
+        of_line = self.predict_error(self.invert(y))
+        return np.hypot(of_line, as_numbers(sy, "sy")) / abs(self.slope)
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
-        if wanted.invert:
-            return self._inverse(wanted.sy)
+        def predicted(block: Block) -> Floats:
+            x = block.finite().floats()
+            return np.hstack([self._height_at(x), self._error_at(x)])
 
-        def both(block: Block) -> Floats:
-            return np.hstack([self._height_at(x := block.finite().floats()), self._error_at(x)])
-
-        return RowOutput(self.columns, both, [f"predicted_{self.response}", "std_error"])
-
-    def _inverse(self, sy: float) -> RowOutput:
-        def both(block: Block) -> Floats:
+        def inverted(block: Block) -> Floats:
             y = block.finite().floats()
-            return np.hstack([self.invert(y), self.invert_error(y, sy)])
+            return np.hstack([self.invert(y), self.invert_error(y, wanted.sy)])
 
-        return RowOutput([self.response], both, [f"predicted_{self.columns[0]}", "std_error"])
+        (x_name,) = self.columns
+        if wanted.invert:
+            return RowOutput([self.response], inverted, [f"predicted_{x_name}", "std_error"])
+        return RowOutput([x_name], predicted, [f"predicted_{self.response}", "std_error"])
 
     def _height_at(self, x: Floats) -> Floats:
         return self.height + self.slope * (x - self.pivot)
@@ -220,16 +229,16 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         stated = np.hypot(self.height_error, self.slope_error * (x - self.pivot))
         return stated * self._dispersion.widening
 
-    def _place_of(self, y: Floats) -> Floats:
+    def _x_at(self, y: Floats) -> Floats:
         return self.pivot + (y - self.height) / self.slope
 
     def _interval(self, value: float, error: float, level: float) -> tuple[float, float]:
-        half = error * self._dispersion.widening * self._quantile(level)
-        return value - half, value + half
+        reach = error * self._dispersion.widening * self._coverage_factor(level)
+        return value - reach, value + reach
 
-    def _quantile(self, level: float) -> float:
+    def _coverage_factor(self, level: float) -> float:
         dof = self._dispersion.dof if self.method == "york" else self.n - 2
-        return float(scipy.special.stdtrit(dof, (1 + arguments.share("level", level)) / 2))
+        return float(coverage_factor(arguments.share("level", level), dof))
 
     def plot(
         self, x: ArrayLike, y: ArrayLike, sx: ArrayLike = 0, sy: ArrayLike = 0, r: ArrayLike = 0
@@ -237,7 +246,7 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         """The chart of the points, the line and its band, with ellipses for any errors given."""
         from .views.charts import LineCharts
 
-        given = points(2, "drop", x=x, y=y, sx=sx, sy=sy, r=r)
+        given = read_points(x, y, {"sx": sx, "sy": sy, "r": r}, fewest=2)
         return LineCharts.of(self, list(given.values)).fit()
 
     _summary = summary
@@ -248,20 +257,31 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         return line_report(self, rows)
 
 
-def _by_ranks(bounds: Floats, level: float) -> tuple[float, float]:
-    """Exact at the usual levels, which are stored, and interpolated between them."""
-    levels, lower, upper = bounds.T
+def _holds(interval: tuple[float, float], value: float, slack: float) -> bool:
+    lower, upper = interval
+    return lower - slack <= value <= upper + slack
+
+
+def _interpolated(
+    levels: Floats, lower: Floats, upper: Floats, level: float
+) -> tuple[float, float]:
+    """The interval at any level from those at a few, since bounds follow the normal quantile."""
     if not levels[0] <= arguments.share("level", level) <= levels[-1]:
         raise ClosefitError(f"{option('level', level)} is beyond this line's. Give 0.5 to 0.999.")
-    at, known = (scipy.special.ndtri((1 + each) / 2) for each in (level, levels))
-    return float(np.interp(at, known, lower)), float(np.interp(at, known, upper))
+    wanted = scipy.special.ndtri((1 + level) / 2)
+    known = scipy.special.ndtri((1 + levels) / 2)
+    return float(np.interp(wanted, known, lower)), float(np.interp(wanted, known, upper))
 
 
 def _for_each(given: Data, column: str, function: Callable[[Floats], Floats], name: str) -> Data:
-    """The function of numbers in any shape, or of a series or a table's column, held as that is."""
+    """Applies a function to numbers of any shape, to a series, or to a table's column.
+
+    A table with one measurement may call it anything. The results are held as `given` is.
+    """
     if not (is_path(given) or hasattr(given, "columns") or hasattr(given, "to_frame")):
         return function(as_numbers(given, column).astype(np.float64))
     source = open_source(given)
-    own = measurements(source.schema, source.columns)
-    source = choose(source, own if len(own) == 1 and column not in source.columns else column)
-    return source.apply(lambda block: function(block.floats()[:, 0]), name)
+    measured = measurements(source.schema, source.columns)
+    if column not in source.columns and len(measured) == 1:
+        (column,) = measured
+    return choose(source, column).apply(lambda block: function(block.floats()[:, 0]), name)

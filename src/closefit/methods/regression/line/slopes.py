@@ -9,7 +9,11 @@ from closefit.runtime.threads import in_parallel
 from closefit.types import Floats
 
 _PAIRS_AT_ONCE = 2**17
-_SAMPLE = 10**6
+"""So many slopes stay in cache."""
+_SAMPLED_PAIRS = 10**6
+"""Up to so many slopes are all held. Of more, so many are sampled to find a bracket."""
+_MARGIN = 4 * _SAMPLED_PAIRS**0.5
+"""A quantile's rank in a sample of n has a standard error of at most √n / 2. This is eight."""
 _TIED = 1e-12
 """Values that were equal as typed may differ by this share once they are stored and subtracted."""
 
@@ -21,8 +25,8 @@ class Slopes:
     Attributes:
         values: Ascending, from the bracket's lower end to its upper one. Each end stands once.
         first: The last rank that the lower end holds.
-        count: How many there are. A slope of −1 is none, and nor is that of two equal points.
-        falling: How many are less than −1.
+        count: The number of all slopes. A slope of −1 is none, and nor is that of two equal points.
+        falling: How many of all slopes are less than −1.
     """
 
     values: Floats
@@ -31,16 +35,37 @@ class Slopes:
     falling: int
 
     def at(self, ranks: Floats) -> Floats:
-        """The slopes at these ranks from 1, after the falling ones. Halves bisect an angle."""
+        """The slopes at ranks that count from 1 after the falling ones.
+
+        A rank halfway between two slopes gives the line that bisects their angle.
+        """
         ends = np.array([np.floor(ranks), np.ceil(ranks)], int) + self.falling
-        found = self.values.take(ends - self.first, mode="clip")
-        plain = (found[0] == found[1]) | np.isinf(found).any(axis=0)
-        slopes: Floats = np.where(plain, found.mean(axis=0), np.tan(np.arctan(found).mean(axis=0)))
+        pairs = self.values.take(ends - self.first, mode="clip")
+        bisectors = np.tan(np.arctan(pairs).mean(axis=0))
+        needs_no_angle = (pairs[0] == pairs[1]) | np.isinf(pairs).any(axis=0)
+        slopes: Floats = np.where(needs_no_angle, pairs.mean(axis=0), bisectors)
         return slopes
 
 
+def slopes_around_median(x: Floats, y: Floats, reach: float) -> Slopes:
+    """At least the slopes within `reach` ranks of the shifted median."""
+    n = len(x)
+    pairs = n * (n - 1) / 2
+    if pairs <= _SAMPLED_PAIRS:
+        return _within(x, y, -np.inf, np.inf)
+
+    i, j = np.random.default_rng(0).integers(n, size=(2, _SAMPLED_PAIRS))
+    sample = _between(x[i], y[i], x[j], y[j])
+    sample = np.sort(sample[~np.isnan(sample)])
+    middle = len(sample) / 2 + np.count_nonzero(sample < -1)
+    margin = reach / pairs * _SAMPLED_PAIRS + _MARGIN
+    ranks = np.clip([middle - margin, middle + margin], 0, len(sample) + 1).astype(int)
+    low, high = np.concatenate([[-np.inf], sample, [np.inf]])[ranks]
+    return _within(x, y, low, high)
+
+
 def _between(x: Floats, y: Floats, to_x: Floats, to_y: Floats) -> Floats:
-    """NaN stands for no slope."""
+    """The slopes from some points to others, with NaN where the paper counts none."""
     dx, dy = to_x - x, to_y - y
     dx[np.abs(dx) <= _TIED * np.abs(x)] = 0.0
     dy[np.abs(dy) <= _TIED * np.abs(y)] = 0.0
@@ -50,37 +75,28 @@ def _between(x: Floats, y: Floats, to_x: Floats, to_y: Floats) -> Floats:
     return dy
 
 
-def slopes_around_median(x: Floats, y: Floats, reach: float) -> Slopes:
-    """At least those within `reach` ranks of the shifted median. A sample says where they lie."""
-    n, pairs = len(x), len(x) * (len(x) - 1) / 2
-    if pairs <= _SAMPLE:
-        return _within(x, y, -np.inf, np.inf)
-    i, j = np.random.default_rng(0).integers(n, size=(2, _SAMPLE))
-    sample = _between(x[i], y[i], x[j], y[j])
-    sample = np.sort(sample[~np.isnan(sample)])
-    middle = len(sample) / 2 + np.count_nonzero(sample < -1)
-    margin = reach / pairs * _SAMPLE + 4 * _SAMPLE**0.5  # eight standard errors
-    ends = np.clip([middle - margin, middle + margin], 0, len(sample) + 1).astype(int)
-    return _within(x, y, *np.concatenate([[-np.inf], sample, [np.inf]])[ends])
-
-
 def _within(x: Floats, y: Floats, low: float, high: float) -> Slopes:
-    def strips() -> Iterator[slice]:
-        start = 0
-        while start < len(x) - 1:
-            yield slice(
-                start, start := min(start + _PAIRS_AT_ONCE // (len(x) - start) + 1, len(x) - 1)
-            )
+    """Works out all slopes, keeps those in a bracket, and counts the others."""
 
     def tally(rows: slice) -> tuple[Floats, list[int]]:
-        found = _between(x[rows, None], y[rows, None], x[rows.start + 1 :], y[rows.start + 1 :])
-        found[np.tril_indices(len(found), -1)] = np.nan  # each pair once
-        totals = [
-            int(np.count_nonzero(marks)) for marks in (found <= low, found == found, found < -1)
-        ]
-        return found[(found > low) & (found < high)], totals
+        later = slice(rows.start + 1, None)
+        slopes = _between(x[rows, None], y[rows, None], x[later], y[later])
+        slopes[np.tril_indices(len(slopes), -1)] = np.nan  # so that each pair counts once
+        kinds = slopes <= low, ~np.isnan(slopes), slopes < -1
+        counts = [int(np.count_nonzero(kind)) for kind in kinds]
+        return slopes[(slopes > low) & (slopes < high)], counts
 
-    inside, totals = zip(*in_parallel(tally, strips()), strict=True)
+    inside, counts = zip(*in_parallel(tally, _strips(len(x))), strict=True)
+    first, count, falling = np.sum(counts, axis=0).tolist()
     values = np.concatenate([[low], *inside, [high]])
     values.sort()
-    return Slopes(values, *np.sum(totals, axis=0).tolist())
+    return Slopes(values, first, count, falling)
+
+
+def _strips(n: int) -> Iterator[slice]:
+    """Runs of points, each of which has about `_PAIRS_AT_ONCE` pairs with later points."""
+    start = 0
+    while start < n - 1:
+        stop = min(start + _PAIRS_AT_ONCE // (n - start) + 1, n - 1)
+        yield slice(start, stop)
+        start = stop

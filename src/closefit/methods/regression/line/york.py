@@ -6,34 +6,81 @@ import numpy as np
 import scipy
 
 from closefit.types import EPSILON, Columns, Data, Floats, Missing
-from .points import no_best_line, points
+from .points import no_best_line, read_points
 from .result import StraightLine
 
-# Trial slopes in units of the points' own spread: even in angle, and dense near both axes.
-_POSITIVE = np.unique(
-    [*np.tan(np.linspace(0.02, np.pi / 2 - 0.02, 40)), *np.geomspace(1e-9, 1e9, 36)]
-)
-_SLOPES = np.concatenate([-_POSITIVE[::-1], _POSITIVE])
+# The slopes between which minima of χ² are sought, in units of the points' own spread. Those that
+# are even in angle are 2° apart. The others, a factor of 3 apart, crowd toward both axes, where
+# points with one tiny error make narrow valleys.
+_EVEN_IN_ANGLE = np.tan(np.linspace(0.02, np.pi / 2 - 0.02, 40))
+_EVEN_IN_LOG = np.geomspace(1e-9, 1e9, 36)
+_RISING = np.union1d(_EVEN_IN_ANGLE, _EVEN_IN_LOG)
+_SLOPES = np.concatenate([-_RISING[::-1], _RISING])
+
+_VERTICAL = 1e12
+"""This slope stands for a vertical line: it is a thousand times the steepest that is tried."""
+_LEAST_VARIANCE = 1e-200
+"""A misfit may have no error, as with an exact y and a level line. Its weight stays finite."""
+_FULL_PRECISION = {"xtol": 1e-18, "rtol": 4 * EPSILON}
+"""The least relative tolerance that Brent's method takes, and an absolute one for a slope of 0."""
 
 
 class _Trial(NamedTuple):
-    """York's quantities at one slope."""
+    """The best line of one slope, in the terms of York and others (2004).
+
+    Attributes:
+        slope: Their b.
+        weights: (n,) Their W: one over the variance of each misfit.
+        centre: The weighted mean, which the line passes through.
+        misfits: (n,) Each point's height above the line.
+        adjusted: (n,) Their β: each point's most likely true x, less the centre's.
+    """
 
     slope: float
     weights: Floats
     centre: tuple[float, float]
     misfits: Floats
     adjusted: Floats
-    """Each point's most likely true x, less the centre's."""
 
     @property
     def chi_square(self) -> float:
         return float(self.weights @ self.misfits**2)
 
-    @property
-    def gradient(self) -> float:
+
+class _NoisyPoints(NamedTuple):
+    """Points, with the variances and the covariance of each one's errors."""
+
+    x: Floats
+    y: Floats
+    xx: Floats
+    yy: Floats
+    xy: Floats
+
+    def trial(self, slope: float) -> _Trial:
+        x, y, xx, yy, xy = self
+        weights = 1 / np.maximum(yy + slope**2 * xx - 2 * slope * xy, _LEAST_VARIANCE)
+        centre = weights @ x / weights.sum(), weights @ y / weights.sum()
+        misfits = (y - centre[1]) - slope * (x - centre[0])
+        adjusted = x - centre[0] + weights * misfits * (slope * xx - xy)
+        return _Trial(slope, weights, centre, misfits, adjusted)
+
+    def gradient(self, slope: float) -> float:
         """Half the derivative of χ² by the slope."""
-        return -float(self.weights @ (self.adjusted * self.misfits))
+        trial = self.trial(slope)
+        return -float(trial.weights @ (trial.adjusted * trial.misfits))
+
+    def best(self) -> _Trial:
+        """The least of all minima of χ². York's own iteration finds any one of them, or none."""
+        gradients = np.array([self.gradient(slope) for slope in _SLOPES])
+        valleys = np.flatnonzero((gradients[:-1] < 0) & (gradients[1:] >= 0))
+        minima = [
+            scipy.optimize.brentq(self.gradient, _SLOPES[i], _SLOPES[i + 1], **_FULL_PRECISION)
+            for i in valleys
+        ]
+        best = min(map(self.trial, minima), key=lambda trial: trial.chi_square, default=None)
+        if best is None or best.chi_square >= self.trial(_VERTICAL).chi_square:
+            raise no_best_line()
+        return best
 
 
 def york(
@@ -53,7 +100,7 @@ def york(
         x: (n,), or a table.
         y: (n,), or the name of the table's column.
         sx: The standard errors of x: one per point, one for all, or a column. They are absolute.
-        sy: Those of y.
+        sy: The standard errors of y, likewise.
         r: The correlation of each point's two errors.
         columns: The table's column for x, where it has others.
 
@@ -69,49 +116,44 @@ def york(
         >>> round(cf.york("examples/pearson.csv", "y", sx=0.1, sy=0.2).slope, 4)
         -0.5414
     """
-    given = points(2, missing, columns, exclude, x=x, y=y, sx=sx, sy=sy, r=r)
+    errors = {"sx": sx, "sy": sy, "r": r}
+    given = read_points(x, y, errors, fewest=2, columns=columns, exclude=exclude, missing=missing)
     xs, ys, x_errors, y_errors, correlations = given.values
     valid = (np.minimum(x_errors, y_errors) >= 0) & (x_errors + y_errors > 0)
     given.require(valid, "errors are not negative, and not both 0")
     given.require(np.abs(correlations) < 1, "the errors' correlation is between -1 and 1")
-    x0, y0, x_unit = xs.mean(), ys.mean(), np.ptp(xs)
+
+    # The search is about the mean, in units of each coordinate's range.
+    x_unit = np.ptp(xs)
     y_unit = np.ptp(ys) or y_errors.max() or 1.0
-    u, v, su, sv = (xs - x0) / x_unit, (ys - y0) / y_unit, x_errors / x_unit, y_errors / y_unit
-    uu, vv, uv = su**2, sv**2, correlations * su * sv
+    x_sd, y_sd = x_errors / x_unit, y_errors / y_unit
+    best = _NoisyPoints(
+        x=(xs - xs.mean()) / x_unit,
+        y=(ys - ys.mean()) / y_unit,
+        xx=x_sd**2,
+        yy=y_sd**2,
+        xy=correlations * x_sd * y_sd,
+    ).best()
 
-    def trial(slope: float) -> _Trial:
-        weights = 1 / np.maximum(vv + slope**2 * uu - 2 * slope * uv, 1e-200)
-        centre = weights @ u / weights.sum(), weights @ v / weights.sum()
-        misfits = (v - centre[1]) - slope * (u - centre[0])
-        adjusted = u - centre[0] + weights * misfits * (slope * uu - uv)
-        return _Trial(slope, weights, centre, misfits, adjusted)
-
-    def gradient(slope: float) -> float:
-        return trial(slope).gradient
-
-    # χ² can have several minima, and York's own iteration finds any one of them, or none.
-    gradients = np.array(list(map(gradient, _SLOPES)))
-    valleys = np.flatnonzero((gradients[:-1] < 0) & (gradients[1:] >= 0))
-    minima = [
-        scipy.optimize.brentq(gradient, *_SLOPES[i : i + 2], xtol=1e-18, rtol=4 * EPSILON)
-        for i in valleys
-    ]
-    best = min(map(trial, minima), key=lambda found: found.chi_square, default=None)
-    if best is None or best.chi_square >= trial(_SLOPES[-1] * 1e3).chi_square:
-        raise no_best_line()
-
-    total = best.weights.sum()
-    pivot = best.weights @ best.adjusted / total
+    total_weight = best.weights.sum()
+    pivot = best.weights @ best.adjusted / total_weight
+    slope_error = (best.weights @ (best.adjusted - pivot) ** 2) ** -0.5
     spare = len(xs) - 2
-    stated = tuple(e if isinstance(e, str) else float(e) for e in (sx, sy, r) if np.isscalar(e))  # type: ignore[arg-type]
     return StraightLine(
         method="york",
-        **given.fields,
+        **given.provenance,
         slope=float(best.slope * y_unit / x_unit),
-        slope_error=float((best.weights @ (best.adjusted - pivot) ** 2) ** -0.5 * y_unit / x_unit),
-        pivot=float(x0 + (best.centre[0] + pivot) * x_unit),
-        height=float(y0 + (best.centre[1] + best.slope * pivot) * y_unit),
-        height_error=float(total**-0.5 * y_unit),
+        slope_error=float(slope_error * y_unit / x_unit),
+        pivot=float(xs.mean() + (best.centre[0] + pivot) * x_unit),
+        height=float(ys.mean() + (best.centre[1] + best.slope * pivot) * y_unit),
+        height_error=float(total_weight**-0.5 * y_unit),
         mswd=best.chi_square / spare if spare else np.nan,
-        stated=stated if len(stated) == 3 else None,
+        stated=_as_stated(sx, sy, r),
     )
+
+
+def _as_stated(*errors: Data) -> tuple[str | float, ...] | None:
+    """The errors for a report to find again, if each is a column's name or one number."""
+    if not all(map(np.isscalar, errors)):
+        return None
+    return tuple(error if isinstance(error, str) else float(error) for error in errors)

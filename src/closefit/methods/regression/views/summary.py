@@ -1,6 +1,6 @@
-"""The summary of a `Regression`."""
+"""The printouts of a `Regression` and of an `Evaluation`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -12,117 +12,119 @@ from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_
 from closefit.engine import nonzero
 from closefit.errors import counted, listing, option, row_name
 from closefit.sources.roles import spectrum_among
-from closefit.types import Mask
+from closefit.types import Floats, Indices, Mask
 from ...preprocessing import account_of
-from ..validation import OddRow
+from ..validation import OddRow, Validation
 
 if TYPE_CHECKING:
     from ..evaluation import Evaluation
     from ..result import Regression
 
+_NAMES_IN_HEADLINE = 3
+_NAMES_IN_SENTENCE = 4
+_MOST_SENTENCES = 4
+"""So many responses get a sentence each in a report."""
+_MOST_COEFFICIENTS = MOST_ROWS // 2
+
 
 def summary(model: "Regression") -> Document:
-    parts: list[Part] = [*account_of(model._steps), *left_out(model.dropped), choice(model)]
-    parts += [quality_table(model), *warnings(model), *_about_coefficients(model)]
-    parts += [found.verdict() for found in model._dispersions[:MOST_COMPONENTS]]
-    parts += [coefficient_table(model, i) for i, _ in enumerate(model.responses[:MOST_COMPONENTS])]
-    headline = f"Regression of {listing(model.responses, 3)} on {size(model.n, len(model.columns))}"
-    return Document(headline, parts)
+    shown = range(min(len(model.responses), MOST_COMPONENTS))
+    parts: list[Part] = [
+        *account_of(model._steps),
+        *left_out(model.dropped),
+        _how_fitted(model),
+        _quality_table(model),
+        *_warnings(model),
+        *_about_coefficients(model),
+        *(dispersion.verdict() for dispersion in model._dispersions[:MOST_COMPONENTS]),
+        *(_coefficient_table(model, response) for response in shown),
+    ]
+    responses = listing(model.responses, _NAMES_IN_HEADLINE)
+    return Document(f"Regression of {responses} on {size(model.n, len(model.columns))}", parts)
 
 
-def choice(model: "Regression") -> str:
+def _how_fitted(model: "Regression") -> str:
     if model.method == "tls":
         return "Fitted by total least squares, which allows for noise in the predictors."
     kind = "PLS component" if model.method == "pls" else "principal component"
-    used, found = f"Fitted on {counted(model.k, kind)}", model.validation
+    fitted = f"Fitted on {counted(model.k, kind)}"
     if model.k == len(model.columns):
-        used += ", which is ordinary least squares"
+        fitted += ", which is ordinary least squares"
     if model.cv_rmse is None:
-        return f"{used}. It was not cross-validated, so its intervals rest on the fitted rows."
-    if found is None or found.chose_k:
-        used += (
-            f": the fewest within one standard error of the best, of 0 to {len(model.cv_rmse) - 1}"
-        )
-    scheme = found.scheme if found else counted(model.folds or 0, "fold")
-    return f"{used}. Cross-validated by {scheme}."
+        return f"{fitted}. It was not cross-validated, so its intervals rest on the fitted rows."
+
+    validation = model.validation  # which a model of 0.2.0 lacks
+    if validation is None or validation.chose_k:
+        most = len(model.cv_rmse) - 1
+        fitted += f": the fewest within one standard error of the best, of 0 to {most}"
+    scheme = validation.scheme if validation else counted(model.folds or 0, "fold")
+    return f"{fitted}. Cross-validated by {scheme}."
 
 
-def warnings(model: "Regression") -> list[str]:
+def _warnings(model: "Regression") -> Iterator[str]:
     """What may be amiss."""
-    spectrum, sentences = set(spectrum_among(model.columns)), []
-    if others := [name for name in model.columns if name not in spectrum]:
-        sentences.append(
-            f"Beside the series of columns, these are predictors too: {listing(others)}."
-        )
-    if not (found := model.validation):
-        return sentences
-    if serial := np.max(found.serial_correlation):
-        sentences.append(
+    spectrum = set(spectrum_among(model.columns))
+    others = [name for name in model.columns if name not in spectrum]
+    if others:
+        yield f"Beside the series of columns, these are predictors too: {listing(others)}."
+
+    validation = model.validation
+    if validation is None:
+        return
+    serial = np.max(validation.serial_correlation)
+    if serial:
+        yield (
             f"The errors are serially correlated ({serial:.2f} from one row to the next), so the "
             "standard errors are too small, and a drift may take later rows beyond their intervals."
         )
-
-    def misfit(odd: OddRow) -> str:
-        names = [model.responses[j] for j in found._bad_responses(odd)]
-        where = f" in {listing(names)}" if names and len(model.responses) > 1 else ""
-        return f"{odd.size:.3g} SD off{where}"
-
-    if found.bad_fits:
-        chosen = f" k was chosen without {counted(found.ignored, 'of them', 'of them')}." * bool(
-            found.ignored
-        )
-        sentences.append(
-            f"Fitting badly: {_named(found.bad_fits, misfit)}. Check such reference "
-            f"values, since the fit includes them.{chosen}"
-        )
-    if found.high_leverage:
-        named = _named(found.high_leverage, lambda odd: f"{odd.size:.3g} times the mean")
-        sentences.append(f"High leverage: {named}.")
-    return sentences
+    if validation.bad_fits:
+        yield _bad_fits(validation, model.responses)
+    if validation.high_leverage:
+        named = _named(validation.high_leverage, lambda odd: f"{odd.size:.3g} times the mean")
+        yield f"High leverage: {named}."
 
 
-def _named(rows: Sequence[OddRow], how: Callable[[OddRow], str]) -> str:
-    shown = [f"{row_name(odd.row, odd.label)}, {how(odd)}" for odd in rows[:MOST_COMPONENTS]]
-    more = f"; and {len(rows) - len(shown)} more" * (len(rows) > len(shown))
-    return "; ".join(shown) + more
+def _bad_fits(validation: Validation, responses: Sequence[str]) -> str:
+    def how_far(odd: OddRow) -> str:
+        words = f"{odd.size:.3g} SD off"
+        names = [responses[j] for j in validation._bad_responses(odd)]
+        if names and len(responses) > 1:
+            words += f" in {listing(names)}"
+        return words
+
+    named = _named(validation.bad_fits, how_far)
+    sentence = f"Fitting badly: {named}. Check such reference values, since the fit includes them."
+    if validation.ignored:
+        sentence += f" k was chosen without {counted(validation.ignored, 'of them', 'of them')}."
+    return sentence
+
+
+def _named(rows: Sequence[OddRow], describe: Callable[[OddRow], str]) -> str:
+    shown = [f"{row_name(odd.row, odd.label)}, {describe(odd)}" for odd in rows[:MOST_COMPONENTS]]
+    if len(rows) > len(shown):
+        shown.append(f"and {len(rows) - len(shown)} more")
+    return "; ".join(shown)
 
 
 def quality_sentences(model: "Regression") -> list[str]:
-    """The same as `quality_table`, in words."""
-    errors, shares, how = model.residual_sd, model.r_squared, "In the fitted rows"
-    if model.cv_rmse is not None:
-        errors, how = model.cv_rmse[model.k], "In rows held out"
+    """How well each response is predicted, for the top of a report."""
+    if model.cv_rmse is None:
+        where = "In the fitted rows"
+        errors = model.residual_sd
+        shares = model.r_squared
+    else:
+        where = "In rows held out"
+        errors = model.cv_rmse[model.k]
         shares = np.maximum(1 - np.square(errors / nonzero(model.cv_rmse[0])), 0)
+    names = model.responses[:_MOST_SENTENCES]
     return [
-        f"{how}, the model predicts {name} with an error of {number(error, 3)}, "
+        f"{where}, the model predicts {name} with an error of {number(error, 3)}, "
         f"and explains {percent(share)} of its variation."
-        for name, share, error in zip(
-            model.responses[:4], np.ravel(shares), np.ravel(errors), strict=False
-        )
+        for name, share, error in zip(names, np.ravel(shares), np.ravel(errors), strict=False)
     ]
 
 
-def _estimable(model: "Regression") -> Mask | None:
-    """A component that is left out may bias any coefficient, and no error covers that."""
-    if model.k == len(model.columns):
-        return np.ones(model.k, bool)
-    return None if model.domain is None else model.domain.estimable
-
-
-def _about_coefficients(model: "Regression") -> list[str]:
-    if model.method != "pcr":
-        return []
-    if (estimable := _estimable(model)) is None:
-        advice = f" For each column's own effect and its error, use {option('k', 'all')}."
-        return [
-            "With components left out, the coefficients serve to predict, and may be far from "
-            "the columns' effects." + advice * (model.n > len(model.columns) + 1)
-        ]
-    names = listing(list(compress(model.columns, ~estimable)), 4)
-    return [f"The rows cannot tell the effect of {names}: constant or collinear."] * bool(names)
-
-
-def quality_table(model: "Regression") -> Grid:
+def _quality_table(model: "Regression") -> Grid:
     figures = {"residual SD": model.residual_sd, "R²": model.r_squared}
     if model.cv_rmse is not None:
         figures["cross-validated RMSE"] = model.cv_rmse[model.k]
@@ -133,47 +135,85 @@ def quality_table(model: "Regression") -> Grid:
     return Grid(["", *figures], rows, "Fit")
 
 
-def coefficient_table(model: "Regression", response: int) -> Grid:
-    """In `pls`, of the most important predictors, with their VIP in place of a standard error."""
-    width, vip = len(model.columns), model.vip
-    values = model.coefficients.reshape(width, -1)[:, response]
-    beside = model.std_errors.reshape(width, -1)[:, response] if vip is None else vip
-    order = np.arange(width) if vip is None else np.argsort(-vip, kind="stable")
-    shown = np.sort(order[: MOST_ROWS // 2])
-    estimable = _estimable(model) if vip is None else np.ones(width, bool)
-    known = np.zeros(width, bool) if estimable is None else estimable
-    rows = [
-        [model.columns[j], number(values[j], 8), number(beside[j] if known[j] else np.nan, 3)]
-        for j in shown
-    ]
-    caption = first_of(f"Coefficients for {model.responses[response]}", len(rows), width)
-    caption = caption if vip is None else caption.replace("(the first", "(the most important")
-    if model.has_intercept:
-        intercept, error = (np.ravel(v)[response] for v in (model.intercept, model.intercept_error))
-        shown_error = (
-            number(error if known[model.mean != 0].all() else np.nan, 3) if vip is None else ""
+def _estimable(model: "Regression") -> Mask | None:
+    """Which coefficients the rows determine. None if a component left out may bias any of them."""
+    if model.k == len(model.columns):
+        return np.ones(model.k, bool)
+    if model.domain is None:
+        return None
+    return model.domain.estimable
+
+
+def _about_coefficients(model: "Regression") -> list[str]:
+    if model.method != "pcr":
+        return []
+    estimable = _estimable(model)
+    if estimable is None:
+        sentence = (
+            "With components left out, the coefficients serve to predict, and may be far from "
+            "the columns' effects."
         )
-        rows.insert(0, ["(intercept)", number(intercept, 8), shown_error])
-    header = ["", "estimate", "std error" if vip is None else "VIP"][: 2 + (estimable is not None)]
-    return Grid(header, [row[: len(header)] for row in rows], caption)
+        if model.n > len(model.columns) + 1:
+            sentence += f" For each column's own effect and its error, use {option('k', 'all')}."
+        return [sentence]
+    if estimable.all():
+        return []
+    names = listing(list(compress(model.columns, ~estimable)), _NAMES_IN_SENTENCE)
+    return [f"The rows cannot tell the effect of {names}: constant or collinear."]
+
+
+def _coefficient_table(model: "Regression", response: int) -> Grid:
+    """The first coefficients with any standard errors, or the most important with their VIP."""
+    width = len(model.columns)
+    shown = np.arange(min(width, _MOST_COEFFICIENTS))
+    caption = first_of(f"Coefficients for {model.responses[response]}", len(shown), width)
+    if model.vip is not None:
+        shown = np.sort(np.argsort(-model.vip, kind="stable")[: len(shown)])
+        caption = caption.replace("(the first", "(the most important")
+
+    # Each column of the table starts with its cell for the intercept.
+    estimates = _with_intercept(model.intercept, model.coefficients, response, shown)
+    columns = {
+        "": ["(intercept)", *(model.columns[j] for j in shown)],
+        "estimate": [number(estimate, 8) for estimate in estimates],
+    }
+    estimable = _estimable(model)
+    if model.vip is not None:
+        columns["VIP"] = ["", *(number(vip, 3) for vip in model.vip[shown])]
+    elif estimable is not None:
+        errors = _with_intercept(model.intercept_error, model.std_errors, response, shown)
+        is_known = np.append(estimable[model.mean != 0].all(), estimable[shown])
+        columns["std error"] = [number(error, 3) for error in np.where(is_known, errors, np.nan)]
+
+    rows = list(zip(*columns.values(), strict=True))
+    if not model.has_intercept:
+        del rows[0]
+    return Grid(list(columns), rows, caption)
+
+
+def _with_intercept(
+    of_intercept: float | Floats, of_predictors: Floats, response: int, shown: Indices
+) -> Floats:
+    """One response's figure for the intercept, and then for the predictors that are shown."""
+    by_response = of_predictors.reshape(len(of_predictors), -1)
+    return np.append(np.ravel(of_intercept)[response], by_response[shown, response])
 
 
 def evaluation_summary(test: "Evaluation") -> Document:
-    figures = np.array([test.rmse, test.bias, test.sep, test.slope, test.coverage]).reshape(5, -1)
+    figures = np.column_stack([test.rmse, test.bias, test.sep, test.slope, test.coverage])
     rows = [
-        [name, *(number(value, 4) for value in own[:-1]), percent(own[-1])]
-        for name, own in zip(test.responses[:MOST_ROWS], figures.T, strict=False)
+        [name, *(number(value, 4) for value in values), percent(coverage)]
+        for name, (*values, coverage) in zip(test.responses[:MOST_ROWS], figures, strict=False)
     ]
     header = ["", "RMSE", "bias", "SEP", "slope", f"within {100 * test.level:g}% intervals"]
     parts: list[Part] = [*left_out(test.dropped), Grid(header, rows, "Test set")]
     if test.outside:
         count = counted(test.outside, "test row is", "test rows are")
         parts.append(f"{count} unlike the calibration, and included. `check` names them.")
-    errors = zip(test.responses[:4], np.ravel(test.rmse), np.ravel(test.bias), strict=False)
     gist = [
         f"In a test set of {counted(test.n, 'row')}, the error in {name} is {number(rmse, 3)}, "
         f"and the bias {number(bias, 2)}."
-        for name, rmse, bias in errors
+        for name, (rmse, bias, *_) in zip(test.responses[:_MOST_SENTENCES], figures, strict=False)
     ]
-    headline = f"Test of {listing(test.responses, 3)} on {counted(test.n, 'row')}"
+    headline = f"Test of {listing(test.responses, _NAMES_IN_HEADLINE)} on {counted(test.n, 'row')}"
     return Document(headline, parts, gist)

@@ -1,6 +1,8 @@
 """The report on a straight line."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from closefit.display.document import Report
 from closefit.sources import Source, choose, labels_in, with_labels
@@ -10,21 +12,30 @@ from .summary import summary
 if TYPE_CHECKING:
     from ..result import StraightLine
 
+_NO_ERRORS = (0.0, 0.0, 0.0)
+
 
 def line_report(line: "StraightLine", rows: Source | None) -> Report:
     if rows is None:
         return summary(line).report([])
-    errors = line.stated or ()
-    at_hand = errors and all(isinstance(e, float) or e in rows.columns for e in errors)
-    wanted = [*line.columns, line.response, *(errors if at_hand else [0.0] * 3)]
-    names = list(dict.fromkeys(each for each in wanted if isinstance(each, str)))
-    label = rows.schema.row_name
-    block = with_labels(choose(rows, names), label).gather()
-    values = dict[Any, Any](zip(names, block.floats().T, strict=True))
-    columns = [values.get(each, each) for each in wanted]
-    charts = LineCharts.of(line, columns, label and labels_in(block))
+    charts = _charts_of(line, rows)
     report = summary(line).report(charts.all())
-    if line.method != "york":  # its reader came for the verdict
+    if line.method != "york":  # its reader came for the verdict, which the printout has last
         report.findings.insert(0, report.findings.pop())
     report.findings.append(charts.farthest())
     return report
+
+
+def _charts_of(line: "StraightLine", rows: Source) -> LineCharts:
+    """The charts of a table's points, with the stated errors if it has their columns."""
+    errors = line.stated or _NO_ERRORS
+    if any(isinstance(error, str) and error not in rows.columns for error in errors):
+        errors = _NO_ERRORS
+    wanted = [*line.columns, line.response, *errors]
+    names = list(dict.fromkeys(each for each in wanted if isinstance(each, str)))
+
+    label = rows.schema.row_name
+    block = with_labels(choose(rows, names), label).gather()
+    by_name = dict(zip(names, block.floats().T, strict=True))
+    columns = [by_name[each] if isinstance(each, str) else np.array(each) for each in wanted]
+    return LineCharts.of(line, columns, labels_in(block) if label else None)

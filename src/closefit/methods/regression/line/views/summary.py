@@ -11,6 +11,13 @@ from closefit.errors import counted
 if TYPE_CHECKING:
     from ..result import StraightLine
 
+_WIDEST_TELLING = 0.5
+"""A slope's interval that is wider than this allows a difference of a quarter."""
+_NO_WIDTH = 1e-9
+"""An interval of slopes that is narrower than this has both ends on one tied slope."""
+_COMPARABLE = 5
+"""York's line with a slope further than this factor from 1 is no comparison of two methods."""
+
 
 def summary(line: "StraightLine") -> Document:
     parts: list[Part] = [*left_out(line.dropped, "point"), Equations([_equation(line)])]
@@ -36,26 +43,27 @@ def bias_table(line: "StraightLine", at: Sequence[float], level: float = 0.95) -
 
 
 def _agreement(line: "StraightLine") -> str:
-    slope, intercept = ("within" if held else "outside" for held in line._identity)
-    kinds = [
-        kind
-        for kind, held in zip(["proportional", "constant"], line._identity, strict=True)
-        if not held
-    ]
-    verdict = (
-        f"there is a {' and a '.join(kinds)} difference" if kinds else "no difference is shown"
-    )
-    low, high = line.slope_interval()
-    if not kinds and high - low > 0.5:
-        verdict = "the intervals are too wide to tell them apart"
-    elif line.bounds is not None and high - low < 1e-9 < line.slope_error:
-        verdict = "the values are too coarse for ranks to judge by. Use Deming's line"
+    slope, intercept = ("within" if holds else "outside" for holds in line._identity)
     facts = (
         f"A slope of 1 is {slope} its 95% interval, and an intercept of 0 is {intercept} its own"
     )
-    if line.method == "york" and not 0.2 < line.slope < 5:  # such as an isochron
+    if line.method == "york" and not 1 / _COMPARABLE < line.slope < _COMPARABLE:
         return f"{facts}."
-    return f"{facts}: if these are two methods, {verdict}."
+    return f"{facts}: if these are two methods, {_verdict(line)}."
+
+
+def _verdict(line: "StraightLine") -> str:
+    """What the intervals say about two methods of measurement."""
+    lower, upper = line.slope_interval()
+    if line.bounds is not None and upper - lower < _NO_WIDTH < line.slope_error:
+        return "the values are too coarse for ranks to judge by. Use Deming's line"
+    kinds = zip(["proportional", "constant"], line._identity, strict=True)
+    differences = [kind for kind, holds in kinds if not holds]
+    if differences:
+        return f"there is a {' and a '.join(differences)} difference"
+    if upper - lower > _WIDEST_TELLING:
+        return "the intervals are too wide to tell them apart"
+    return "no difference is shown"
 
 
 def _equation(line: "StraightLine") -> str:
@@ -73,7 +81,7 @@ def _table(line: "StraightLine") -> Grid:
     slope = row("slope", line.slope, line.slope_error, line.slope_interval())
     intercept = row("intercept", line.intercept, line.intercept_error, line.intercept_interval())
     if line.method == "york":
-        header[2:] = ["std error as stated", header[3], "std error × √MSWD"]
+        header = ["", "estimate", "std error as stated", "95% interval", "std error × √MSWD"]
         slope.append(number(line.slope_error_scaled, 4))
         intercept.append(number(line.intercept_error_scaled, 4))
     return Grid(header, [slope, intercept])

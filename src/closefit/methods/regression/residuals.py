@@ -1,0 +1,179 @@
+"""The errors and distances of a calibration's own rows, and which of those rows are odd."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from closefit.engine import Centroid, column_norms, nonzero
+from closefit.inference.dispersion import coverage_factor
+from closefit.inference.limits import t2_limit
+from closefit.sources import Affine, Block, Source, golden_sequence, host, label_texts, stack
+from closefit.types import Floats, Mask
+from .folds import Folds, row_weights
+from .path import HeldOut, Path
+from .schemes import FIRST_OWN_LABEL
+from .validation import OddRow
+
+MOST_NAMED = 100
+"""A calibration lists so many odd rows of each kind, which keeps the result small."""
+_TYPICAL_ROWS = 2500
+"""A sample of so many rows gives a standard deviation to 1/√5000, or 1.4%."""
+_FALSE_ALARMS = 0.05
+"""How often a clean calibration has a row named. Bonferroni's rule shares it among the rows."""
+_UPPER_QUARTILE = 0.75
+_UPPER_QUARTILE_SDS = 1.15
+"""Three quarters of normal errors are within so many standard deviations."""
+_CORE_SDS = 3.5
+"""Errors beyond so many rough standard deviations do not count toward the robust one."""
+_HIGH_LEVERAGE = 3
+"""The customary multiple of the mean leverage, above which a row is worth a look."""
+
+
+class Fit(NamedTuple):
+    """A regression on all components of a path.
+
+    Attributes:
+        path: The components.
+        centroid: The mean and the count of all rows.
+        origin: The point that the fit passes through, as a high and a low part.
+        samples: The number of independent rows among all.
+    """
+
+    path: Path
+    centroid: Centroid
+    origin: tuple[Floats, Floats]
+    samples: float
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """How r of a calibration's rows fare under a fit.
+
+    Attributes:
+        fit: What they are judged by.
+        block: The rows, for their positions, weights and labels.
+        errors: (r, q) Measured less predicted.
+        t2: (r,) Hotelling's T², the squared distance within the components.
+        q: (r,) The squared distance from the components.
+        typical: (r,) Which rows stand for all, and were not picked for being extreme.
+    """
+
+    fit: Fit
+    block: Block
+    errors: Floats
+    t2: Floats
+    q: Floats
+    typical: Mask
+
+    @classmethod
+    def held_out(cls, fit: Fit, block: Block, folds: Folds, held_out: HeldOut) -> Self:
+        """The residuals from cross-validation, where the folds hold these very rows."""
+        in_order = np.argsort(np.concatenate(folds.members))
+        errors, leverages, distances = (figures[in_order, fit.path.k] for figures in held_out)
+        weights = row_weights(block)
+        return cls(
+            fit,
+            block,
+            errors=errors / np.sqrt(weights)[:, None],
+            t2=leverages / weights * folds.training_weights[folds.fold],
+            q=distances / weights,
+            typical=np.ones(len(block), bool),
+        )
+
+    @classmethod
+    def fitted(cls, fit: Fit, block: Block) -> Self:
+        """The residuals of a few among so many rows that holding one out would change nothing."""
+        path = fit.path
+        x, y = np.split(block.minus(*fit.origin), [len(path.units)], axis=1)
+        scores = x @ path.directions
+        rest = x / path.units - scores @ path.loadings.T
+        t2 = np.vecdot(scores, scores) * fit.centroid.weight
+        q = np.vecdot(rest, rest)
+        errors = y - scores @ path.amounts
+        return cls(fit, block, errors, t2, q, typical=np.ones(len(block), bool))
+
+    @classmethod
+    def surveyed(cls, fit: Fit, source: Source) -> Self:
+        """The fitted residuals of the most extreme rows and a sample of all, from one pass."""
+        share = _TYPICAL_ROWS / fit.centroid.rows
+        picked = partial(_picked, affine=_scores_and_errors(fit), k=fit.path.k, share=share)
+
+        def merged(a: Block, b: Block) -> Block:
+            both = stack([a, b])
+            return picked(both) if len(both) > 2 * _TYPICAL_ROWS else both
+
+        block = source.fold(picked, merged)
+        typical = golden_sequence(block.positions) < share
+        found = cls.fitted(fit, block)
+        return replace(found, typical=typical) if typical.any() else found
+
+    def with_samples(self, samples: float) -> Self:
+        """These residuals, if all rows are worth so many independent ones."""
+        return replace(self, fit=self.fit._replace(samples=samples))
+
+    def rms(self, rows: Mask) -> Floats:
+        """(q,) The root mean square of some rows' errors, at mean weight and no leverage."""
+        counts = rows.astype(float)
+        if not self.fit.centroid.relative:
+            counts *= row_weights(self.block)
+        return column_norms(self._levelled_errors() * np.sqrt(counts / counts.sum())[:, None])
+
+    def bad_fits(self, floor: Floats) -> list[OddRow]:
+        """The rows whose error chance does not explain, sized in robust standard deviations.
+
+        `floor` is the least standard deviation of each response, below which errors are rounding.
+        """
+        sizes = np.abs(self._levelled_errors())
+        rough_sd = np.quantile(sizes[self.typical], _UPPER_QUARTILE, axis=0) / _UPPER_QUARTILE_SDS
+        core = (sizes <= _CORE_SDS * rough_sd) & self.typical[:, None]
+        robust_sd = column_norms(sizes * core) / np.sqrt(core.sum(axis=0))
+        worst = (sizes / nonzero(np.maximum(robust_sd, floor))).max(axis=1)
+
+        tests = self.fit.samples * sizes.shape[1]
+        dof = max(self.fit.samples / 2, 2)  # as a robust standard deviation is less precise
+        return self._named(worst > coverage_factor(1 - _FALSE_ALARMS / tests, dof), worst)
+
+    def high_leverage(self) -> list[OddRow]:
+        """The rows whose leverage chance does not explain, sized in multiples of the mean."""
+        k, samples = self.fit.path.k, self.fit.samples
+        limit = t2_limit(k, samples, _FALSE_ALARMS / samples, training=False)
+        multiples = (1 + self.t2) / (1 + k)
+        return self._named((self.t2 > limit) & (multiples > _HIGH_LEVERAGE), multiples)
+
+    def _levelled_errors(self) -> Floats:
+        """(r, q) The errors as they would be at mean weight and at no leverage."""
+        own_variances = np.ones(len(self.block))
+        if self.fit.centroid.relative and self.block.weights is not None:
+            own_variances /= self.block.weights / self.fit.centroid.mean_weight
+        spreads: Floats = np.sqrt(own_variances + (1 + self.t2) / self.fit.samples)
+        return self.errors / spreads[:, None]
+
+    def _named(self, is_odd: Mask, sizes: Floats) -> list[OddRow]:
+        """The marked rows, the largest first."""
+        odd = np.flatnonzero(is_odd)
+        odd = odd[np.argsort(-sizes[odd], kind="stable")[:MOST_NAMED]]
+        rows = self.block.take(odd)
+        labels = label_texts(rows, FIRST_OWN_LABEL)
+        return list(map(OddRow, rows.positions.tolist(), labels, sizes[odd].tolist()))
+
+
+def _scores_and_errors(fit: Fit) -> Affine:
+    """The map from a row of predictors and responses to its k scores and q errors."""
+    path = fit.path
+    k, responses = path.amounts.shape
+    from_x = [path.directions, -path.coefficients]
+    from_y = [np.zeros((responses, k)), np.eye(responses)]
+    return Affine(np.block([from_x, from_y]), fit.origin)
+
+
+def _picked(block: Block, affine: Affine, k: int, share: float) -> Block:
+    """The rows with most leverage, those with the largest errors, and this share of all."""
+    figures = host(affine(block))
+    extremes = np.column_stack([np.vecdot(figures[:, :k], figures[:, :k]), np.abs(figures[:, k:])])
+    extremes[:, 1:] *= 1.0 if block.weights is None else np.sqrt(block.weights)[:, None]
+    picks = golden_sequence(block.positions) < share
+    for sizes in np.nan_to_num(extremes).T:
+        picks[np.argpartition(-sizes, min(MOST_NAMED, len(sizes) - 1))[:MOST_NAMED]] = True
+    return block.take(picks).usable()

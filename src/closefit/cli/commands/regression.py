@@ -186,7 +186,7 @@ def regress(
             with reading.table([test]) as new:
                 lacks = reference and not set(model.responses) <= set(new.columns)
                 extra["test"] = model.evaluate(rows := cf.join(new, values, on) if lacks else new)
-                shown.charts += model.plot._tested(rows) if output.report else []
+                shown.charts += model.plot.tested(rows) if output.report else []
         output.write_report(model, table, weights=weights, also=[*extra.values(), shown])
     more = [*map(repr, extra.values()), *(grid.text() for grid in biases)]
     if levels:

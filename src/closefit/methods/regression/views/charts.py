@@ -61,8 +61,12 @@ class RegressionCharts:
         """Predicted against measured. Without `y`, X has the response too."""
         return self._predicted(with_measured(self.model, X, y), response)
 
-    def _tested(self, rows: Data) -> list[Chart]:
-        source = with_measured(self.model, rows, None)
+    def tested(self, data: Data) -> list[Chart]:
+        """Predicted against measured in a test set: a chart for each of the first four responses.
+
+        `data` has the responses as well as the predictors.
+        """
+        source = with_measured(self.model, data, None)
         return [self._predicted(source, name, "Test set") for name in self.model.responses[:4]]
 
     def _predicted(

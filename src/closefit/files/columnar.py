@@ -80,7 +80,9 @@ class ColumnarReader(Reader):
         indexes: Sequence[object] = (),
         keys: Sequence[str] = (),
     ) -> None:
-        self.scan = _transposed(scan.collect()) if options.transpose else scan
+        if options.transpose:
+            scan = _transposed(scan.collect())
+        self.scan = scan
         self.rows = self.scan.select(pl.len()).collect().item()
         head = self.scan.head(SAMPLE_ROWS).collect()
         head = head[list(range(len(head)))]  # a copy, or each file would keep a row group alive

@@ -105,9 +105,17 @@ def write_rows(
     """
     require_polars()
     path = os.fspath(path)
-    check_paths(table.paths if isinstance(table, FileSource) else [], path)
+    inputs = []
+    names = (*table.schema.labels, *table.columns)
+    if isinstance(table, FileSource):
+        inputs = table.paths
+        names = table.names
+    check_paths(inputs, path)
     matched = match(table, output.columns)
-    others = _unread_columns(table, matched.columns)
+    others = []
+    if table.traits.stored is None:  # a sparse matrix's other columns would have to be made dense
+        read = set(matched.columns)
+        others = [name for name in names if name not in read]
     columns = _columns_for(output, matched.columns, path, labels_last)
 
     counts = _Counts()
@@ -153,23 +161,17 @@ def write_points(
     return write_rows(output, table, path, labels_last=True)
 
 
-def _unread_columns(table: Source, read: Sequence[str]) -> list[str]:
-    if table.traits.stored is not None:  # a sparse matrix's would have to be made dense
-        return []
-    names = table.names if isinstance(table, FileSource) else (*table.schema.labels, *table.columns)
-    used = set(read)
-    return [name for name in names if name not in used]
-
-
 def _columns_for(output: RowOutput, read: Sequence[str], path: str, labels_last: bool) -> _Columns:
-    holds_vectors = path.lower().endswith(PARQUET_SUFFIXES + ARROW_SUFFIXES)
-    names = output.names_for(read) if holds_vectors else output.names
+    names = output.names
+    vector = None
     if isinstance(names, str):
         names = [names]
+    elif path.lower().endswith(PARQUET_SUFFIXES + ARROW_SUFFIXES):  # only these hold vectors
+        names = output.names_for(read)
+        vector = vector_in(names)
     types: dict[str, type[pl.DataType]] = dict.fromkeys(output.whole, pl.Int64)
     if output.flag:
         types[names[-1]] = pl.Boolean
-    vector = vector_in(names) if holds_vectors else None
     return _Columns(names, types, vector, labels_last)
 
 

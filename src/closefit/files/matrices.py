@@ -30,7 +30,9 @@ class SparseReader(Reader):
             if hasattr(matrix, "check_format"):  # before a conversion trusts its indices
                 matrix.check_format()
             matrix = csr_array(matrix)
-        self.source = SparseSource(matrix.T if options.transpose else matrix)
+        if options.transpose:
+            matrix = matrix.T
+        self.source = SparseSource(matrix)
         self.rows = self.source.rows
         self.stored = self.source.array.nnz
         super().__init__(name, f"a sparse matrix of {self.stored:,} values", options)

@@ -17,7 +17,7 @@ _NOTE = re.compile(r"[*©]|\S+( \w+)?(:| =) |(\S+ ){5}")
 _WORD = re.compile(r"(?<![\w.,])[^\W\d]{2}")
 
 _MOST_PROPERTY_ROWS = 9
-"""Room for a row with each label in `_PROPERTY` that one file would have."""
+"""Room for every property that one file would have. A longer run is rows of data."""
 _LONGEST_FOOTER = 20
 """How many lines of notes are searched for the empty line above them."""
 

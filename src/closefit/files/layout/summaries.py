@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.sources.cells import Record, as_text
+from closefit.sources.cells import Cell, Record, as_text
 from closefit.types import Floats, Mask
 from ..options import Options
 from .finding import Layout
@@ -116,7 +116,10 @@ class Summaries:
             return
         with np.errstate(all="ignore"):
             more = Tally.of(values)
-            self._group = more if self._after_summary else self._group.plus(more)
+            if self._after_summary:
+                self._group = more
+            else:
+                self._group = self._group.plus(more)
             self._whole = self._whole.plus(more)
         self.pending = []
         self._after_summary = False
@@ -277,22 +280,23 @@ class Summaries:
         return not np.isnan(self._values([record])).all()
 
     def _values(self, records: list[Record]) -> Floats:
-        """The records' numbers, with NaN for text and for cells that a short line lacks."""
+        """The records' numbers, with NaN for text and for missing values."""
         number = self.layout.number
-        rows = [
-            [number(cells, j) if j < len(cells) else None for j in self.positions]
-            for _, cells in records
-        ]
+        rows = [[number(cells, j) for j in self.positions] for cells in map(self._padded, records)]
         values = np.array(rows, float).reshape(len(rows), len(self.positions))
         missing_as_nan: Floats = self.layout.syntax.with_gaps(values)
         return missing_as_nan
 
     def _last_places(self, record: Record) -> Floats:
         """The value of the last digit of each number as it is written: 0.01 for 2.50."""
-        cells = record.cells
-        texts = [as_text(cells[j]) if j < len(cells) else "" for j in self.positions]
+        cells = self._padded(record)
+        texts = [as_text(cells[j]) for j in self.positions]
         places: Floats = 10.0 ** np.array(list(map(_exponent_of_last_digit, texts)))
         return places
+
+    def _padded(self, record: Record) -> list[Cell]:
+        """A record's cells, with empty ones for any that a short line lacks."""
+        return record.cells + [""] * (len(self.layout.names) - len(record.cells))
 
 
 def _unlabelled(records: list[Record], labels: list[_Label | None]) -> Iterator[Record]:

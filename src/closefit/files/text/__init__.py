@@ -157,7 +157,7 @@ class TextReader(LaidOutReader):
             yield from map(attempt, chain(self.text.heads, self.text.rest))
             return
         rest = self.text.chunks()
-        # The first chunk goes alone, as it shows which labels are categories.
+        # The first chunk goes alone, so that a look at the first rows reads no further.
         yield from map(attempt, islice(rest, 1))
         # Polars has its own threads, and two chunks at a time keep them busy.
         yield from in_parallel(attempt, rest, most=2)
@@ -174,7 +174,7 @@ class TextReader(LaidOutReader):
             fast.parser.accept(block)
             yield block
             return
-        halves = [] if chunk.last else chunk.halves(_SMALL_CHUNK)
+        halves = chunk.halves(_SMALL_CHUNK)
         for half in halves:
             yield from self._finished(self._attempt(half, fast), fast)
         if not halves:

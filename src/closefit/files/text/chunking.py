@@ -52,7 +52,7 @@ class Chunk(NamedTuple):
 
     def halves(self, least: int) -> list["Chunk"]:
         """The chunk in two, or nothing if it has at most `least` bytes or cannot be cut."""
-        if len(self.data) <= least:
+        if self.last or len(self.data) <= least:  # a table's closing lines stay together
             return []
         end = _record_end(self.data, len(self.data) // 2)
         if not end:
@@ -60,7 +60,7 @@ class Chunk(NamedTuple):
         lines = self.data.count(b"\n", 0, end)
         return [
             Chunk(self.data[:end], self.line, lines, last=False),
-            Chunk(self.data[end:], self.line + lines, self.lines - lines, self.last),
+            Chunk(self.data[end:], self.line + lines, self.lines - lines, last=False),
         ]
 
     def within(self, spans: list[range]) -> Iterator["Chunk"]:

@@ -48,11 +48,16 @@ class FastParser:
         """The chunk's rows, or None if any line needs judgement. Chunks may come in any order."""
         if self.separator == ALIGNED or b"\0" in chunk.data:
             return None
-        data = _single_spaced(chunk.data) if self.separator == SPACES else chunk.data
+        data = chunk.data
+        if self.separator == SPACES:
+            data = _single_spaced(data)
         # Polars would take a point for a decimal mark even beside decimal commas.
         via_text = self.via_text or (self.syntax.decimal == "," and b"." in data)
         try:
-            cells, numbers = self._read_via_text(data) if via_text else self._read_directly(data)
+            if via_text:
+                cells, numbers = self._read_via_text(data)
+            else:
+                cells, numbers = self._read_directly(data)
         except pl.exceptions.PolarsError:
             self.via_text = True
             if via_text:
@@ -131,7 +136,7 @@ class FastParser:
             return True
         # Polars pads short and empty lines with nulls, so only the separators tell.
         in_cells = cells.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
-        quoted = sum(in_cells.sum().row(0)) if in_cells.width else 0
+        quoted = sum(column.sum() for column in in_cells)
         return count(data, self.separator) - quoted == lines * (cells.width - 1)
 
     def _has_unexpected_text(self, cells: pl.DataFrame) -> bool:

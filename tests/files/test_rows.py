@@ -183,3 +183,13 @@ def test_a_round_first_point_is_not_taken_for_names(tmp_path):
     with pytest.raises(cf.ClosefitError, match="header=False"):
         cf.fit_plane(path)
     assert cf.fit_plane(cf.read(path, header=False)).n == 13
+
+
+def test_lines_go_with_a_header_whose_line_is_not_given(write):
+    table = cf.read(write("name,a,b,c\n" + lines(ROWS)), header=True, lines="1:6")
+    assert (table.columns, len(table.to_numpy())) == (("a", "b", "c"), 5)
+
+
+def test_a_short_title_is_no_line_of_groups(write):
+    table = cf.read(write("Run 5,March,\nname,a,b,a\n" + lines(ROWS)))
+    assert table.columns == ("a", "b", "a_2")

@@ -114,7 +114,7 @@ class Options:
         if not self.lines:
             return [_parse_span(":")]
         wanted = list(map(_parse_span, self.lines))
-        if self.header:
+        if self.header and self.header is not True:  # True names no line
             wanted.append(_parse_span(str(self.header)))
         spans = []
         covered = 1

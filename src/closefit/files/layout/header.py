@@ -111,7 +111,7 @@ def _header_ending(lines: Sequence[Line], shape: Shape, first_data: int) -> Head
         return None
     line, names = _best_names(candidates, shape)
     above = upwards[upwards.index(line) + 1 :]
-    if above and not _are_distinct(names, shape):
+    if above and len(above[0].cells) >= shape.width and not _are_distinct(names, shape):
         names = _with_groups(names, above[0])
     return Header(line.number, names, first_data)
 

@@ -8,6 +8,13 @@ import numpy as np
 from closefit.engine import nonzero
 from closefit.types import Array, Floats, Indices
 
+ROWS_PER_COLUMN = 5
+"""The rows that a covariance matrix needs for its small variances to be taken at their word.
+
+Sampling alone spreads equal variances over (1 ± √(m/n))² times their size (Marchenko and Pastur,
+1967). With these rows that is already from 0.3 to 2.1, and with fewer the least soon nears zero.
+"""
+
 _BATCH_VALUES = 2**21
 """Rows are filled together while their small systems take about so many values."""
 

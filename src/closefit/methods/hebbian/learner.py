@@ -1,4 +1,4 @@
-"""`NeuralPCA`: the one mutable object."""
+"""`NeuralPCA`, which learns components one row at a time. It is the only mutable result."""
 
 import math
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ from ..applying import Applying, Wanted
 from ..pca.fit import model_of
 from ..pca.result import PCA
 from ..reporting import Reporting
-from .layer import RULES, Layer, Schedule
+from .layer import RULES, Layer, Rule, Schedule
 from .progress import Progress, surveyed
 from .sketch import Sketch
 
@@ -32,7 +32,25 @@ if TYPE_CHECKING:
     from closefit.display.style import Chart
 
 _SPARE_NEURONS = 5
+"""The layer finds the leading k sooner within a larger span, as a randomised SVD does with the same
+oversampling (Halko, Martinsson and Tropp, 2011)."""
+
 _SPARE_ROWS = 8
+"""The layer starts from so many more rows than it has neurons, so that each has some variance."""
+
+_SHORTEST_MEMORY = 10
+"""The least `memory` that is accepted. A covariance of fewer rows would be mostly chance."""
+
+_ZERO_DEVIATION = 1e-7
+"""The layer holds squares, whose rounding hides a deviation below about √ε of the largest."""
+
+_ZERO_ANGLE = 1e-9
+"""In radians. A smaller angle in the audit is rounding error."""
+
+_AUDIT_SHARE = 0.2
+_AUDIT_FLOOR = 1e-9
+"""A converged learner's variances are within this share of those of all rows, or else are below
+this floor, as a share of the largest."""
 
 
 @dataclass
@@ -41,7 +59,7 @@ class Experience(Saved, kind="Experience"):
 
     Attributes:
         first_rows: The rows that wait until there are enough to start the weights from.
-        dropped: The rows left out for a gap.
+        dropped: The rows left out for a missing value.
         epochs: The epochs that `fit` has run.
         progress: The layer, once it has started.
         checked: The model that `fit` measured on all rows, until more rows arrive.
@@ -55,6 +73,11 @@ class Experience(Saved, kind="Experience"):
     progress: Progress | None = None
     checked: PCA | None = None
     notes: tuple[str, ...] = ()
+
+    def resumed(self) -> Self:
+        """A copy that can learn more rows without changing this one."""
+        progress = None if self.progress is None else self.progress.copy()
+        return replace(self, progress=progress, checked=None)
 
 
 @dataclass(repr=False, eq=False)
@@ -70,7 +93,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         scale: Standardise the columns on the way.
         rate: A constant learning rate, for teaching. Without one, the gain sets itself.
         tolerance: The estimated error, in radians, below which it has converged.
-        missing: For a row with a gap: "drop" it, or raise an "error".
+        missing: For a row with a missing value: "drop" it, or raise an "error".
         experience: What has been learned; None at first.
 
     Raises:
@@ -84,7 +107,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
     """
 
     k: int
-    rule: str = "gha"
+    rule: Rule = "gha"
     _: KW_ONLY
     memory: int | None = None
     seed: int = 0
@@ -107,7 +130,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
                 f"Oja's rule has one neuron. For more, use {option('rule', 'gha')}."
             )
         if self.memory is not None:
-            self.memory = arguments.whole_number("memory", self.memory, 10)
+            self.memory = arguments.whole_number("memory", self.memory, _SHORTEST_MEMORY)
         if self.rate is not None:
             arguments.positive("rate", self.rate)
 
@@ -117,7 +140,9 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         known = self.experience
         if known is None:
             return 0
-        return known.progress.layer.seen if known.progress else len(known.first_rows)
+        if known.progress is None:
+            return len(known.first_rows)
+        return known.progress.layer.seen
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -127,8 +152,9 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
     @property
     def curve(self) -> Floats:
         """The learning curve: rows seen, share of the variance captured, and estimated error."""
-        progress = self.experience and self.experience.progress
-        return progress.curve.copy() if progress else np.empty((0, 3))
+        if self.experience is None or self.experience.progress is None:
+            return np.empty((0, 3))
+        return self.experience.progress.curve.copy()
 
     def update(self, rows: Data, *, columns: Columns = None, exclude: Columns = None) -> Self:
         """Learns from one row or many, in order. If any is refused, none is learned.
@@ -137,10 +163,11 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         `columns` and `exclude` mean what they do in `pca`. Returns the learner.
         """
         source = self._open(open_row_or_rows(rows), columns, exclude)
-        for blocks in (
-            [source.blocks()] if source.traits.repeatable else ([b] for b in source.blocks())
-        ):
-            self.experience = self._after(blocks, source.schema)
+        if source.traits.repeatable:
+            self.experience = self._after(source.blocks(), source.schema)
+        else:
+            for block in source.blocks():
+                self.experience = self._after([block], source.schema)
         return self
 
     def fit(
@@ -158,22 +185,11 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
                     "a stream can be read only once. Pass an array or a file, or one epoch."
                 )
             return self.update(source, columns=source.columns)
-        request = Request(standardised=self.scale)
-        operator = GramOperator.of(source, request)
+        operator = GramOperator.of(source, Request(standardised=self.scale))
         if not operator.centroid.rows:
             raise nothing_left(source, operator.centroid.dropped)
         for _ in range(epochs):
-            done = self.experience.epochs if self.experience else 0
-            rng = np.random.default_rng([self.seed, done])
-            known = self._after(shuffled(source, rng), source.schema)
-            progress = self._started(known)
-            spectrum, error = surveyed(operator, progress.layer.frame, self.k)
-            no_spare_neuron = self.k == len(progress.layer.frame) < len(source.columns)
-            if no_spare_neuron:  # to judge the gap below the last component by
-                error = max(error, progress.error(spectrum.vectors))
-            checked = self._model(spectrum, known, error)
-            self.experience = replace(known, epochs=done + 1, checked=checked)
-            if error < self.tolerance:
+            if self._run_epoch(source, operator).converged:
                 break
         return self
 
@@ -187,29 +203,15 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         if known.checked:
             return known.checked
         progress = self._started(known)
-        origin, mean, variance, squares = progress.layer.moments
         deviations, axes = progress.layer.components()
-        deviations, components = deviations[: self.k], axes[: self.k]
-        weight = float(min(self.n, self.memory or self.n))
-        deviations = np.where(deviations > 1e-7 * deviations[0], deviations, 0.0)
-        norms = np.sqrt(weight * (variance if self.scale else squares))
-        # Standardised inputs have unit variance only on average, so shares are kept and not sizes.
-        gain = np.count_nonzero(variance) / (squares.sum() or 1.0) if self.scale else weight
-        centroid = Centroid(self.n, weight, known.dropped, *two_sum(origin, mean))
-        spectrum = Spectrum(
-            centroid, norms, nonzero(norms), deviations * math.sqrt(gain), components, "learned"
-        )
-        model = self._model(spectrum, known, turn := progress.error(components))
-        if weight < self.n:
+        spectrum = self._spectrum(progress.layer, deviations, axes, known.dropped)
+        model = self._model(spectrum, known, progress.error(spectrum.vectors))
+        if self.memory and self.memory < self.n:
             recent = f"These stand for about the last {self.memory:,} of {self.n:,} rows."
             model = replace(model, notes=(*model.notes, recent))
         if progress.sketch is None:
             return model
-        angle, variances = progress.sketch.audit(axes, self.k, self.scale)
-        # Rounded, so that it does not depend on how the stream was cut into blocks.
-        error = max(turn, float(f"{angle:.2g}") * (angle > 1e-9))
-        alike = np.allclose(model.variances, variances, rtol=0.2, atol=1e-9 * variances.max())
-        return replace(model, angle_error=error, converged=error < self.tolerance and alike)
+        return self._audited(model, progress.sketch, axes)
 
     def plot(self) -> "Chart":
         """The chart of the learning curve."""
@@ -218,12 +220,10 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         return learning_curve(self)
 
     def _summary(self) -> Document:
-        memory = f", with a memory of {self.memory:,} rows" if self.memory else ""
-        return Document(
-            f'A learner of {counted(self.k, "component")} by the rule "{self.rule}"{memory}, '
-            f"after {counted(self.n, 'row')}",
-            [],
-        )
+        headline = f'A learner of {counted(self.k, "component")} by the rule "{self.rule}"'
+        if self.memory:
+            headline += f", with a memory of {self.memory:,} rows"
+        return Document(f"{headline}, after {counted(self.n, 'row')}", [])
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from .views.report import learner_report
@@ -233,24 +233,76 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         return self.model()._applied(wanted, rows)
 
-    def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
-        model = model_of(spectrum, known.columns, Request(standardised=self.scale), self.k, 1)
-        return replace(
-            model, angle_error=error, converged=error < self.tolerance, notes=known.notes
-        )
-
     def _open(self, source: Source, columns: Columns, exclude: Columns) -> Source:
-        if not self.experience or columns is not None or exclude is not None:
+        """The columns to learn from: those asked for at first, and the same ones ever after."""
+        if self.experience is None or columns is not None or exclude is not None:
             source = choose(source, columns, exclude)
-        source = match(source, self.experience.columns) if self.experience else source
+        if self.experience is not None:
+            source = match(source, self.experience.columns)
         width = len(source.columns)
         arguments.whole_number("k", self.k, 1, width, f" with {counted(width, 'column')}")
         return with_missing_rule(source, self.missing)
 
+    def _run_epoch(self, source: Source, operator: GramOperator) -> PCA:
+        """Learns all rows once in a new order, and returns the model as measured on all of them."""
+        done = self.experience.epochs if self.experience else 0
+        rng = np.random.default_rng([self.seed, done])
+        known = self._after(shuffled(source, rng), source.schema)
+        progress = self._started(known)
+        spectrum, error = surveyed(operator, progress.layer.frame, self.k)
+        if self.k == len(progress.layer.frame) < len(source.columns):
+            # Without a spare neuron, the survey cannot see the eigenvalue gap after component k.
+            error = max(error, progress.error(spectrum.vectors))
+        checked = self._model(spectrum, known, error)
+        self.experience = replace(known, epochs=done + 1, checked=checked)
+        return checked
+
+    def _after(self, blocks: Iterable[Block], schema: Schema) -> Experience:
+        """The experience with these rows learned too. The learner itself is not touched."""
+        if self.experience is None:
+            known = Experience(schema.columns, np.empty((0, len(schema.columns))))
+        else:
+            known = self.experience.resumed()
+        schedule = Schedule(
+            rule=self.rule,
+            memory=float(self.memory or math.inf),
+            rate=float(self.rate or 0),
+            scaled=bool(self.scale),
+        )
+        blocks = iter(blocks)
+        while known.progress is None and (block := next(blocks, None)) is not None:
+            self._start_on(block, known, schedule)
+        if known.progress is not None:
+            # Another thread reads and sketches the next block while this one learns.
+            prepare = partial(_prepared, like=known.progress.sketch)
+            with closing(in_parallel(prepare, blocks)) as prepared:
+                for rows, dropped, sketch in prepared:
+                    known.dropped += dropped
+                    known.progress.learn(rows, schedule, sketch)
+        known.notes = tuple(dict.fromkeys(known.notes + schema.notes()))
+        return known
+
+    def _start_on(self, block: Block, known: Experience, schedule: Schedule) -> None:
+        """Holds rows back until there are enough to start the layer, and teaches it the rest."""
+        rows = _complete_rows(block)
+        known.dropped += len(block) - len(rows)
+        width = len(known.columns)
+        lacking = self._neurons(width) + _SPARE_ROWS - len(known.first_rows)
+        known.first_rows = np.vstack([known.first_rows, rows[:lacking]])
+        if len(rows) < lacking:
+            return
+        known.progress = self._started(known)
+        known.first_rows = np.empty((0, width))
+        rest = rows[lacking:]
+        known.progress.learn(rest, schedule, _sketched(rest, known.progress.sketch))
+
     def _neurons(self, width: int) -> int:
-        return 1 if self.rule == "oja" else min(self.k + _SPARE_NEURONS, width)
+        if self.rule == "oja":
+            return 1
+        return min(self.k + _SPARE_NEURONS, width)
 
     def _started(self, known: Experience) -> Progress:
+        """The layer in training. If it has not started, it is one made from the rows that wait."""
         if known.progress:
             return known.progress
         neurons = self._neurons(len(known.columns))
@@ -258,38 +310,57 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         sketch = None if self.memory else Sketch.started_on(known.first_rows, neurons, self.scale)
         return Progress.of(layer, self.k, sketch)
 
-    def _after(self, blocks: Iterable[Block], schema: Schema) -> Experience:
-        """The experience with these rows learned too. The learner itself is not touched."""
-        before = self.experience or Experience(schema.columns, np.empty((0, len(schema.columns))))
-        known = replace(before, progress=before.progress and before.progress.copy(), checked=None)
-        memory, rate = float(self.memory or math.inf), float(self.rate or 0)
-        schedule = Schedule(self.rule, memory, rate, bool(self.scale))
-        blocks = iter(blocks)
-        while not known.progress and (block := next(blocks, None)) is not None:
-            rows, dropped, _ = _usable(block, None)
-            known.dropped += dropped
-            rows = self._start_on(rows, known)
-            if progress := known.progress:
-                progress.learn(rows, schedule, progress.sketch and progress.sketch.of(rows))
-        if progress := known.progress:  # a second core fetches and sketches ahead
-            with closing(in_parallel(partial(_usable, like=progress.sketch), blocks)) as usable:
-                for rows, dropped, sketch in usable:
-                    known.dropped += dropped
-                    progress.learn(rows, schedule, sketch)
-        known.notes = tuple(dict.fromkeys(known.notes + schema.notes()))
-        return known
+    def _spectrum(self, layer: Layer, deviations: Floats, axes: Floats, dropped: int) -> Spectrum:
+        """The layer's first k axes, as the spectrum of as many rows as it remembers."""
+        origin, mean, variances, mean_squares = layer.moments
+        weight = float(min(self.n, self.memory or self.n))
+        if self.scale:
+            norms = np.sqrt(weight * variances)
+            # Inputs that are scaled on the way have unit variance only on average, so the layer's
+            # shares of the variance are taken, and not its sizes.
+            factor = np.count_nonzero(variances) / (mean_squares.sum() or 1.0)
+        else:
+            norms = np.sqrt(weight * mean_squares)
+            factor = weight
+        deviations = np.where(deviations > _ZERO_DEVIATION * deviations[0], deviations, 0.0)
+        return Spectrum(
+            centroid=Centroid(self.n, weight, dropped, *two_sum(origin, mean)),
+            norms=norms,
+            units=nonzero(norms),
+            singular=deviations[: self.k] * math.sqrt(factor),
+            vectors=axes[: self.k],
+            route="learned",
+        )
 
-    def _start_on(self, rows: Floats, known: Experience) -> Floats:
-        """Holds rows back until they are enough to start the layer from, and gives the rest."""
-        lacking = self._neurons(len(known.columns)) + _SPARE_ROWS - len(known.first_rows)
-        known.first_rows = np.vstack([known.first_rows, rows[:lacking]])
-        if len(rows) >= lacking:
-            known.progress = self._started(known)
-            known.first_rows = np.empty((0, len(known.columns)))
-        return rows[lacking:]
+    def _model(self, spectrum: Spectrum, known: Experience, error: float) -> PCA:
+        request = Request(standardised=self.scale)
+        model = model_of(spectrum, known.columns, request, self.k, ddof=1)
+        return replace(
+            model, angle_error=error, converged=error < self.tolerance, notes=known.notes
+        )
+
+    def _audited(self, model: PCA, sketch: Sketch, axes: Floats) -> PCA:
+        """The model with its error judged on all rows too, since the layer favours recent ones."""
+        angle, variances = sketch.audit(axes, self.k, self.scale)
+        error = model.angle_error or 0.0
+        if angle > _ZERO_ANGLE:
+            # Rounded, so that it does not depend on how the stream was cut into blocks.
+            error = max(error, float(f"{angle:.2g}"))
+        floor = _AUDIT_FLOOR * variances.max()
+        variances_agree = np.allclose(model.variances, variances, rtol=_AUDIT_SHARE, atol=floor)
+        converged = error < self.tolerance and variances_agree
+        return replace(model, angle_error=error, converged=converged)
 
 
-def _usable(block: Block, like: Sketch | None) -> tuple[Floats, int, Sketch | None]:
-    """The rows without a gap, how many had one, and their sketch."""
-    rows = np.ascontiguousarray(block.complete().floats())
-    return rows, len(block) - len(rows), like and like.of(rows)
+def _prepared(block: Block, like: Sketch | None) -> tuple[Floats, int, Sketch | None]:
+    """A block's complete rows, the number of its other rows, and the sketch of the former."""
+    rows = _complete_rows(block)
+    return rows, len(block) - len(rows), _sketched(rows, like)
+
+
+def _complete_rows(block: Block) -> Floats:
+    return np.ascontiguousarray(block.complete().floats())
+
+
+def _sketched(rows: Floats, like: Sketch | None) -> Sketch | None:
+    return None if like is None else like.of(rows)

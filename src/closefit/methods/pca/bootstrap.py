@@ -10,13 +10,22 @@ from closefit.display import Document
 from closefit.engine import Factor, Request, decompose_factor
 from closefit.errors import ClosefitError
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Source
+from closefit.sources import Block, Source
 from closefit.types import Floats
 from ..result import Result
 from .views.summary import bootstrap_summary
 
 if TYPE_CHECKING:
     from .result import PCA
+
+_ROWS_PER_DOF = 8
+"""The error of a variance is a fourth moment, so with heavy tails it rests on few of the rows."""
+
+_LEAST_DOF = 2
+"""With fewer, Student's t has no mean, and intervals from a handful of rows would say nothing."""
+
+_STRETCH = 2
+"""Where variances are tied, the resamples show only about half of the estimate's bias."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,8 +36,8 @@ class Bootstrap(Result, kind="Bootstrap"):
         columns: The names of the m columns.
         variances: (2, k)
         loadings: (2, k, m) With signs matched to the model's.
-        level: How often each is meant to hold the true value.
-        resamples: How many there were.
+        level: How often each interval is meant to hold the true value.
+        resamples: How many times the rows were resampled.
     """
 
     columns: tuple[str, ...]
@@ -43,45 +52,64 @@ class Bootstrap(Result, kind="Bootstrap"):
 
 def bootstrap(model: "PCA", source: Source, resamples: int, level: float, seed: int) -> Bootstrap:
     """Resamples the rows that the model was fitted to, which are held in memory meanwhile."""
+    block = _fitted_rows(model, source)
+
+    def resampled_loadings(draw: int) -> Floats:
+        picks = np.random.default_rng([seed, draw]).integers(len(block), size=len(block))
+        counts = np.bincount(picks, minlength=len(block))
+        return _loadings_like(model, replace(block, weights=counts.astype(float)))
+
+    draws = np.array(list(in_parallel(resampled_loadings, range(resamples))))
+    variances = _variance_intervals(model, np.square(draws).sum(axis=2), level)
+    loadings = _interval(model.loadings, draws, level, model.n)
+    return Bootstrap(model.columns, variances, loadings, level, resamples)
+
+
+def _fitted_rows(model: "PCA", source: Source) -> Block:
     block = source.gather()
     if model.inliers is not None and len(model.inliers) == len(block):
         block = block.take(model.inliers)
-    block, k = block.complete(), model.k
+    block = block.complete()
     if len(block) != model.n or model.imputed:
         raise ClosefitError(
             f"the model was fitted to {model.n:g} rows, and these are {len(block)} complete ones. "
             "Resampling needs the rows of a fit without weights or filled gaps."
         )
-    request = Request(model.centered, model.scaled)
+    return block
 
-    def loadings_of(draw: int) -> Floats:
-        picks = np.random.default_rng([seed, draw]).integers(len(block), size=len(block))
-        resampled = replace(block, weights=np.bincount(picks, minlength=len(block)).astype(float))
-        spectrum = decompose_factor(Factor.of(resampled), request)
-        found, loadings = min(k, len(spectrum.vectors)), np.zeros(model.components.shape)
-        loadings[:found] = spectrum.singular[:found, None] * spectrum.vectors[:found]
-        signs = np.where(np.sum(loadings * model.components, axis=1) < 0, -1.0, 1.0)
-        return loadings * signs[:, None] / (1.0 if model.scaled else np.sqrt(model.n - model.ddof))
 
-    draws = np.array(list(in_parallel(loadings_of, range(resamples))))
-    squares = np.square(draws).sum(axis=2)
+def _loadings_like(model: "PCA", block: Block) -> Floats:
+    """(k, m) The loadings of other rows, fitted as the model was and with its signs."""
+    request = Request(centred=model.centered, standardised=model.scaled)
+    spectrum = decompose_factor(Factor.of(block), request)
+    found = min(model.k, len(spectrum.vectors))
+    loadings = np.zeros(model.components.shape)
+    loadings[:found] = spectrum.singular[:found, None] * spectrum.vectors[:found]
+    loadings[np.sum(loadings * model.components, axis=1) < 0] *= -1
+    if model.scaled:
+        return loadings
+    loadings /= np.sqrt(model.n - model.ddof)
+    return loadings
+
+
+def _variance_intervals(model: "PCA", draws: Floats, level: float) -> Floats:
+    """(2, k) Intervals on a logarithmic scale, where a variance's error is nearly symmetric."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        logs = _interval(np.log(model.variances), np.log(squares), level, model.n)
-    # A resample that loses a component altogether leaves its variance unbounded below.
-    variances = np.where(np.isfinite(logs), np.exp(logs), np.outer([0, 2], squares.max(axis=0)))
-    loadings = _interval(model.loadings, draws, level, model.n)
-    return Bootstrap(model.columns, variances, loadings, level, resamples)
+        logs = _interval(np.log(model.variances), np.log(draws), level, model.n)
+    # A resample that loses a component altogether has no logarithm.
+    widest = np.outer([0, _STRETCH], draws.max(axis=0))
+    return np.where(np.isfinite(logs), np.exp(logs), widest)
 
 
 def _interval(estimate: Floats, draws: Floats, level: float, n: float) -> Floats:
     """A t interval, stretched against the bias that the resamples show.
 
     Sampling spreads variances apart, and resampling does so again, so percentiles would have that
-    bias twice. Where variances are tied, the resamples show only about half of it.
+    bias twice.
     """
-    bias, error = draws.mean(axis=0) - estimate, draws.std(axis=0, ddof=1)
-    # The error of a variance is itself a fourth moment, and so rests on few degrees of freedom.
-    reach = error * scipy.special.stdtrit(max(min(n / 8, len(draws) - 1), 2), (1 + level) / 2)
-    stretch = 2 * np.array([np.maximum(bias, 0), np.minimum(bias, 0)])
-    bounds: Floats = estimate - stretch + np.array([-reach, reach])
+    bias = draws.mean(axis=0) - estimate
+    stretch = _STRETCH * np.array([np.maximum(bias, 0), np.minimum(bias, 0)])
+    dof = max(min(n / _ROWS_PER_DOF, len(draws) - 1), _LEAST_DOF)
+    margin = draws.std(axis=0, ddof=1) * scipy.special.stdtrit(dof, (1 + level) / 2)
+    bounds: Floats = estimate - stretch + np.array([-margin, margin])
     return bounds

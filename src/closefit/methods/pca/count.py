@@ -1,95 +1,174 @@
-"""How many components stand out from noise: the largest-eigenvalue test, one after another.
+"""How many components to keep: a given count, a share of the variance, "auto" or "mle".
 
-Each variance is compared with the largest that noise would give, if all that is left were
-noise (Kritchman and Nadler, 2008). Scaling makes noise unequal across columns, so for scaled
-columns the limit follows the noisiest. It is then parallel analysis, with deflation.
+"auto" is the largest-eigenvalue test, one component after another. Each variance is compared with
+the largest that noise would give, if all that is left were noise (Kritchman and Nadler, 2008).
+Scaling makes noise unequal across columns, so for scaled columns the limit follows the noisiest.
+It is then parallel analysis, with deflation.
 """
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
 
-from closefit.errors import ClosefitError
+from closefit import arguments
+from closefit.engine import Spectrum
+from closefit.errors import ClosefitError, counted, option
 from closefit.types import Floats
 from .scree import end_of_scree
 
 if TYPE_CHECKING:
     from .result import PCA
 
-_FEW = 200
+_SHARE_ROUNDING = 1e-12
+"""A share of the variance that is missed by no more than this, relatively, has been reached."""
+
 _TRACY_WIDOM = 3.5
-"""Noise passes this point of the largest eigenvalue's law less than once in a thousand."""
+"""Noise passes this point of the largest eigenvalue's law less than once in a thousand times."""
+
+_LEAST_UNUSED = 0.05
+"""A column that the components all but use up has too little left to estimate its noise from."""
+
+_TINY_TABLE_DOF = 200
+"""With fewer degrees of freedom left for the noise, a component inflates its own limit."""
+
+_TINY_TABLE_LEVEL = 0.999
+_TINY_TABLE_MARGIN = 2
+"""A tiny table's later variances may be small by chance, so its noise is taken at this upper
+confidence limit, times this margin."""
+
+
+def checked_count(k: object, most: int, noun: str, least: int = 1) -> int:
+    """`k`, if it is a possible number of components. `most` is a count of `noun`s."""
+    if isinstance(k, float) and 0 < k < 1:
+        raise ClosefitError(f"k is a count. For a share, give {option('variance', k)}.")
+    if type(k) is int and least <= k <= most:  # spares a small fit the wording of an error
+        return k
+    return arguments.whole_number("k", k, least, most, f" with {counted(most, noun)}")
+
+
+def count_for_share(spectrum: Spectrum, share: float) -> int:
+    """The fewest components that hold this share of the variance."""
+    if share == 1 or not spectrum.rank:
+        return spectrum.rank
+    cumulative = np.cumsum(np.square(spectrum.singular / spectrum.size))
+    too_few = int(np.searchsorted(cumulative, share * (1 - _SHARE_ROUNDING)))
+    return min(too_few + 1, spectrum.rank)
+
+
+def above_noise(model: "PCA") -> "PCA":
+    """A model that has all its components, cut to those that stand out from noise."""
+    dof = model.n - 1 if model.centered else model.n
+    count, limits = count_above_noise(model.variances, model.components, dof, model.scaled)
+    return replace(model.first(count), noise_limits=limits)
 
 
 def count_above_noise(
     variances: Floats, components: Floats, dof: float, scaled: bool
 ) -> tuple[int, Floats]:
-    """The count, and the limit that each of the first count + 1 variances was held against."""
+    """How many components stand out from noise, and the limits of the first count + 1."""
     rank = int(np.count_nonzero(variances))
-    width = int(np.count_nonzero(components[:rank].any(axis=0)))
-    if 2 * rank <= min(dof, width):  # the rest is exactly zero, so there is no noise
+    width = int(np.count_nonzero(components[:rank].any(axis=0)))  # constant columns have no noise
+    if 2 * rank <= min(dof, width):  # most variances are exactly zero, so there is no noise
         return rank, np.zeros(min(rank + 1, len(variances)))
-    width = width if rank >= dof else rank
-    remaining = np.cumsum(variances[:rank][::-1])[::-1]
-    left, unused = variances @ np.square(components), np.ones(components.shape[1])
+    if rank < dof:  # each exact relation between the columns takes a dimension from the noise
+        width = rank
+    worst_levels = _noisiest_column(variances, components) if scaled else repeat(0.0)
 
-    def noisiest() -> float:
-        return float((left / np.maximum(unused, 0.05)).max()) if scaled else 0.0
-
-    count, limits = 0, []
-    for k in range(rank):
-        rows, columns = max(dof - k, 1), width - k
-        limit = _largest_from_noise(rows, columns, remaining[k] / columns, noisiest())
-        left, unused = left - variances[k] * components[k] ** 2, unused - components[k] ** 2
-        if 0 < (spare := (rows - 1) * (columns - 1)) < _FEW and k + 1 < rank:
-            # In a tiny table a component inflates its own limit, so judge it by the others too,
-            # with ample room for their being small by chance.
-            level = remaining[k + 1] / (columns - 1)
-            others = _largest_from_noise(rows, columns, level, noisiest())
-            limit = min(limit, 2 * others * spare / scipy.special.chdtri(spare, 0.999))
+    count = 0
+    limits = []
+    for k, limit in enumerate(_noise_limits(variances[:rank], dof, width, worst_levels)):
         limits.append(limit)
-        if variances[k] > limits[k]:
+        if variances[k] > limit:
             count = k + 1
-        elif 2 * k >= rank:  # before that, look on: tied components hide the first of them
+        elif 2 * k >= rank:  # look on until halfway, since tied components hide the first of them
             break
     count = end_of_scree(variances[:rank], count)
     return count, np.array(limits[: count + 1])
 
 
+def _noisiest_column(variances: Floats, components: Floats) -> Iterator[float]:
+    """The largest noise variance of any column, once 0, 1, 2, … components are taken out."""
+    unexplained = variances @ np.square(components)
+    unused = np.ones(len(unexplained))  # the share of each column's axis outside those components
+    yield float(unexplained.max())
+    for variance, component in zip(variances, components, strict=True):
+        unexplained -= variance * component**2
+        unused -= component**2
+        yield float((unexplained / np.maximum(unused, _LEAST_UNUSED)).max())
+
+
+def _noise_limits(
+    variances: Floats, dof: float, width: int, worst_levels: Iterator[float]
+) -> Iterator[float]:
+    """For each positive variance in turn, its limit if it and all later ones were noise."""
+    remaining = np.cumsum(variances[::-1])[::-1]
+    for k, (worst, worst_after) in zip(range(len(variances)), pairwise(worst_levels), strict=False):
+        rows = max(dof - k, 1)
+        columns = width - k
+        limit = _largest_from_noise(rows, columns, remaining[k] / columns, worst)
+        spare = (rows - 1) * (columns - 1)
+        if 0 < spare < _TINY_TABLE_DOF and k + 1 < len(variances):
+            level = remaining[k + 1] / (columns - 1)
+            by_later = _largest_from_noise(rows, columns, level, worst_after)
+            low_quantile = scipy.special.chdtri(spare, _TINY_TABLE_LEVEL)
+            limit = min(limit, _TINY_TABLE_MARGIN * by_later * spare / low_quantile)
+        yield limit
+
+
 def _largest_from_noise(rows: float, columns: int, level: float, worst: float) -> float:
-    """The limit for noise with this mean variance per column, and at worst that in any one."""
-    a, b = math.sqrt(rows - 0.5), math.sqrt(columns - 0.5)
-    margin = 1 + _TRACY_WIDOM * (1 / a + 1 / b) ** (1 / 3) / (a + b)
-    return float((a * math.sqrt(max(worst, level)) + b * math.sqrt(level)) ** 2 * margin / rows)
+    """The limit of the largest variance, for noise of `level` per column and `worst` in any one.
+
+    The centre and the scale of the Tracy–Widom law are Johnstone's (2001), with the halves that
+    make them right to second order (Ma, 2012).
+    """
+    root_rows = math.sqrt(rows - 0.5)
+    root_columns = math.sqrt(columns - 0.5)
+    spread = _TRACY_WIDOM * (1 / root_rows + 1 / root_columns) ** (1 / 3)
+    margin = 1 + spread / (root_rows + root_columns)
+    edge = root_rows * math.sqrt(max(worst, level)) + root_columns * math.sqrt(level)
+    return float(edge**2 * margin / rows)
 
 
 def most_likely_count(model: "PCA") -> int:
     """The k from 1 to m − 1 with the most evidence (Minka, 2000), from all components."""
-    n, m, values = model.n, len(model.columns), model.variances
+    n, m = model.n, len(model.columns)
     if n < m:
         raise ClosefitError(
             '"mle" needs at least as many rows as columns. Give a count or a share.'
         )
     if model.rank < m or m == 1:
         return model.rank
+    variances = model.variances
     k = np.arange(1, m)
-    noise = np.cumsum(values[::-1])[-2::-1] / (m - k)
+    noise = np.cumsum(variances[::-1])[-2::-1] / (m - k)  # the mean of the variances after the kth
     halves = (m - k + 1) / 2
     prior = np.cumsum(scipy.special.gammaln(halves) - halves * np.log(np.pi) - np.log(2))
-    likelihood = -n / 2 * (np.cumsum(np.log(values[:-1])) + (m - k) * np.log(noise))
-    angles = m * k - k * (k + 1) / 2
-
-    def log_gaps(gaps: np.ndarray) -> float:
-        return float(np.log(np.maximum(gaps, np.finfo(float).tiny)).sum())
-
-    # The Hessian has one factor for each pair of a kept component and a later one.
-    curvature = (
-        np.cumsum([log_gaps(values[i] - values[i + 1 :]) for i in k - 1])
-        + np.cumsum([log_gaps(1 / values[i] - 1 / values[:i]) for i in k - 1])
-        + (m - k)
-        * np.array([log_gaps(1 / v - 1 / values[:i]) for i, v in zip(k, noise, strict=True)])
-    )
-    evidence = prior + likelihood + (angles + k) / 2 * np.log(2 * np.pi / n) - curvature / 2
+    likelihood = -n / 2 * (np.cumsum(np.log(variances[:-1])) + (m - k) * np.log(noise))
+    parameters = m * k - k * (k + 1) / 2 + k
+    evidence = prior + likelihood + parameters / 2 * np.log(2 * np.pi / n)
+    evidence -= _log_hessians(variances, noise) / 2
     return int(k[np.argmax(evidence)])
+
+
+def _log_hessians(variances: Floats, noise: Floats) -> Floats:
+    """The log determinant of Minka's Hessian for each k from 1 to m − 1, less its powers of n.
+
+    It has one factor for each pair of a kept component and a later one.
+    """
+    m = len(variances)
+    precisions = 1 / variances
+    with_later = [_log_product(variances[i] - variances[i + 1 :]) for i in range(m - 1)]
+    with_earlier = [_log_product(precisions[i] - precisions[:i]) for i in range(m - 1)]
+    with_noise = [(m - k) * _log_product(1 / noise[k - 1] - precisions[:k]) for k in range(1, m)]
+    logs: Floats = np.cumsum(with_later) + np.cumsum(with_earlier) + with_noise
+    return logs
+
+
+def _log_product(factors: Floats) -> float:
+    """The logarithm of a product, which stays finite where tied variances make a factor zero."""
+    return float(np.log(np.maximum(factors, np.finfo(float).tiny)).sum())

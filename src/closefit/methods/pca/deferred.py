@@ -12,7 +12,8 @@ class _Deferred:
     """A field that may hold a function, until any field of its group is read."""
 
     def __init__(self, name: str, group: tuple[str, ...]) -> None:
-        self.name, self.group = name, group
+        self.name = name
+        self.group = group
 
     def __set__(self, result: object, value: Any) -> None:
         vars(result)[self.name] = value
@@ -20,13 +21,15 @@ class _Deferred:
     def __get__(self, result: object, owner: type) -> Any:
         if result is None:
             return self
-        own = vars(result)
-        for name in self.group:
-            if callable(value := own[name]):
-                own[name] = value = value()
+        stored = vars(result)
+        for name in self.group:  # all at once, so that the matrix that they share is freed
+            value = stored[name]
+            if callable(value):
+                value = value()
                 if isinstance(value, np.ndarray):
                     value.flags.writeable = False
-        return own[self.name]
+                stored[name] = value
+        return stored[self.name]
 
 
 def deferring(*names: str) -> Callable[[type[T]], type[T]]:

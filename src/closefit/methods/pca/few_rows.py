@@ -1,57 +1,106 @@
-"""The law of Q where the rows are few for the columns."""
+"""The limit of Q where the rows are too few for the small variances to be taken at their word.
+
+It is fitted to the Q of rows left out in turn. The rows are not needed: given all variances, a
+normal row's scores point in a random direction, so such rows can be simulated.
+"""
 
 import numpy as np
 
 from closefit.inference.limits import QuadraticForm
-from closefit.types import Floats
+from closefit.types import Floats, Indices
+
+_LARGEST_RATIO = 1e4
+"""A component so far above the dropped ones is as good as certain. More would only cost digits."""
+
+_TIE_BREAK = 1e-9
+"""Each variance is lowered by this share more than the last, so that a root lies between them."""
+
+_GROUPS = 80
+"""Sets speed: the dropped variances are simulated in at most so many groups of similar size."""
+
+_SIMULATED_VALUES = 1e6
+_LEAST_DRAWS = 100
+_MOST_DRAWS = 2000
+"""These trade time for precision. The mean of Q has a relative error of at most √(2 / draws)."""
+
+_HALVINGS = 45
+"""Bisection leaves a root within 2⁻⁴⁵ = 3e-14 of its bracket, which float64 can still tell."""
+
+_LEAST_RELATIVE_VARIANCE = 1e-12
+"""Keeps the degrees of freedom finite where all rows have the same Q."""
 
 
 def q_limit_of_few_rows(
     variances: Floats, k: int, n: int, alpha: float, *, training: bool
 ) -> float:
-    """Q's limit where the rows are too few for the small variances to be taken at their word.
-
-    It is fitted to the Q of rows left out in turn. The rows are not needed: given all variances,
-    a normal row's scores point in a random direction, so such rows can be drawn.
-    """
+    """The limit of Q on k components of n rows, given all their variances."""
     variances = variances[variances > 0]
     if len(variances) <= k:
         return 0.0
-    unit, dof = variances[k], max(n - 1, len(variances))
-    # Far above the rest, a component is as good as certain, and its size would only cost digits.
-    capped = np.minimum(variances / unit, 1e4 * (1 + 1 / np.arange(1, len(variances) + 1)))
-    sizes, counts = _grouped(capped * (1 - 1e-9) ** np.arange(len(capped)), k)  # with no ties
-    draws = int(np.clip(1e6 / (k * len(sizes) + 1), 100, 2000))
-    rng = np.random.default_rng(0)
-    shares = rng.gamma(np.append(counts, dof - len(variances)) / 2, size=(draws, len(sizes) + 1))
-    squares = (shares / shares.sum(axis=1, keepdims=True))[:, :-1] * sizes
-    q = squares[:, k:].sum(axis=1)
-    if not training:
-        q = squares.sum(axis=1) - _held_after_leaving(sizes, squares, k)
-    shape = 2 * q.mean() ** 2 / max(q.var(), 1e-12 * q.mean() ** 2)  # Box's χ² degrees
+    unit = variances[k]
+    dof = max(n - 1, len(variances))
+    sizes, counts = _grouped(_well_separated(variances / unit), k)
+    squares = _squared_scores(sizes, counts, k, unseen=dof - len(variances))
+
     if training:
-        return QuadraticForm(unit * q.mean() * dof * dof / n, shape).limit(alpha)
-    return QuadraticForm(unit * q.mean() * dof * (n + 1) / n, shape).limit_from(dof - k + 1, alpha)
+        q = squares[:, k:].sum(axis=1)
+        return QuadraticForm(unit * q.mean() * dof * dof / n, _box_dof(q)).limit(alpha)
+    q = squares.sum(axis=1) - _held_after_leaving(sizes, squares, k)
+    law = QuadraticForm(unit * q.mean() * dof * (n + 1) / n, _box_dof(q))
+    return law.limit_from(dof - k + 1, alpha)
 
 
-def _grouped(variances: Floats, k: int) -> tuple[Floats, Floats]:
-    """The variances, with the later ones as the means of ever larger groups, and their counts."""
-    later = np.geomspace(1, len(variances) - k + 1, 80).round().astype(int) - 1
+def _well_separated(variances: Floats) -> Floats:
+    """Descending variances with no ties, and none of extreme size."""
+    positions = np.arange(len(variances))
+    caps = _LARGEST_RATIO * (1 + 1 / (positions + 1))  # which fall, so that they make no ties
+    separated: Floats = np.minimum(variances, caps) * (1 - _TIE_BREAK) ** positions
+    return separated
+
+
+def _grouped(variances: Floats, k: int) -> tuple[Floats, Indices]:
+    """The first k variances and then the means of ever larger groups, with each one's count."""
+    later = np.geomspace(1, len(variances) - k + 1, _GROUPS).round().astype(int) - 1
     edges = np.append(np.arange(k), k + np.unique(later))
-    return np.add.reduceat(variances, edges[:-1]) / np.diff(edges), np.diff(edges) * 1.0
+    counts = np.diff(edges)
+    return np.add.reduceat(variances, edges[:-1]) / counts, counts
+
+
+def _squared_scores(sizes: Floats, counts: Indices, k: int, unseen: int) -> Floats:
+    """The squared scores of simulated rows, summed in each group of components.
+
+    The squares of a random unit vector follow a Dirichlet law. `unseen` of its dimensions belong
+    to no component.
+    """
+    affordable = _SIMULATED_VALUES / (k * len(sizes) + 1)
+    draws = int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
+    shapes = np.append(counts, unseen) / 2
+    gammas = np.random.default_rng(0).gamma(shapes, size=(draws, len(shapes)))
+    shares: Floats = gammas / gammas.sum(axis=1, keepdims=True)
+    return shares[:, :-1] * sizes
+
+
+def _box_dof(q: Floats) -> float:
+    """The degrees of freedom of the scaled χ² with the same mean and variance (Box, 1954)."""
+    squared_mean = q.mean() ** 2
+    return float(2 * squared_mean / max(q.var(), _LEAST_RELATIVE_VARIANCE * squared_mean))
 
 
 def _held_after_leaving(sizes: Floats, squares: Floats, k: int) -> Floats:
-    """How much of each row lies along the first k components of the other rows.
+    """How much of each row z lies along the first k components of the other rows.
 
-    Those are the eigenvectors of diag(sizes) − zzᵀ, from its secular equation (Golub, 1973).
+    Those are the eigenvectors of diag(sizes) − zzᵀ, from its secular equation (Golub, 1973). The
+    jth root lies between sizes j and j + 1. It is sought as a share of that bracket, below size j.
     """
-    steps, gaps = sizes[:k] - sizes[1 : k + 1], sizes - sizes[:k, None]
-    low, high = np.zeros((len(squares), k)), np.ones((len(squares), k))
-    for _ in range(45):  # each root lies between two sizes, and the sum rises with it
+    brackets = sizes[:k] - sizes[1 : k + 1]
+    differences = sizes - sizes[:k, None]
+    low = np.zeros((len(squares), k))
+    high = np.ones((len(squares), k))
+    for _ in range(_HALVINGS):
         middle = (low + high) / 2
-        inverses = 1 / (gaps + (middle * steps)[:, :, None])
-        above = (inverses @ squares[:, :, None])[:, :, 0] > 1
-        low, high = np.where(above, middle, low), np.where(above, high, middle)
+        inverses = 1 / (differences + (middle * brackets)[:, :, None])
+        is_above_root = (inverses @ squares[:, :, None])[:, :, 0] > 1
+        low = np.where(is_above_root, middle, low)
+        high = np.where(is_above_root, high, middle)
     held: Floats = (1 / (np.square(inverses) @ squares[:, :, None])).sum(axis=(1, 2))
     return held

@@ -1,19 +1,26 @@
-"""Which missing values can be filled, and how low a fill may go."""
+"""Fills missing values from a fitted model: which can be filled, with what, and how low."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from closefit.errors import ClosefitError, option
-from closefit.sources import Block
+from closefit.inference.normal_law import ROWS_PER_COLUMN, NormalLaw
+from closefit.sources import Block, RowOutput, Source
 from closefit.transforms import Chain
-from closefit.types import Floats, Indices
+from closefit.types import Array, Floats, Indices
+
+if TYPE_CHECKING:
+    from .result import PCA
+
+_WIDEST_COVARIANCE = 256
+"""Limits cost: a model of so many columns keeps half a megabyte of components to fill from."""
 
 _TELLING = 8
-"""So many values are all positive by chance once in 256 times, if either sign is as likely."""
+"""So many values are all positive by chance once in 2⁸ times, if either sign is as likely."""
 
 _FIRST_ROWS = 64
-"""These nearly always hold that many positive values, which spares counting the others."""
+"""Sets only speed: the first rows nearly always hold enough positive values to stop counting."""
 
 
 class Lows(NamedTuple):
@@ -48,3 +55,46 @@ def check_fillable(chain: Chain) -> None:
             f"spreads them along the row. Fill them first, with {option('preprocess', 'log')} or "
             "no step."
         )
+
+
+def supports_covariance(rows: float, width: int) -> bool:
+    """Whether missing values are filled from the whole covariance, and not from k components."""
+    return rows >= ROWS_PER_COLUMN * width and width <= _WIDEST_COVARIANCE
+
+
+def law_of(model: "PCA") -> NormalLaw:
+    """The law of the analysed columns. Variance outside the known components is white noise."""
+    if model.dropped_components is not None:
+        return NormalLaw(model._all_components, model.all_variances, noise=0.0)
+    unexplained = max(model.total_variance - model.variances.sum(), 0.0)
+    dimensions = max(len(model.columns) - model.k, 1)
+    return NormalLaw(model.components, model.variances, noise=unexplained / dimensions)
+
+
+def analysed(model: "PCA", block: Block) -> Floats:
+    """A block of preprocessed rows, centred and scaled, with its missing values filled."""
+    rows = model._scaling(block)
+    if np.isnan(rows).any():
+        return model._law.fill(rows)
+    return rows
+
+
+def imputing(model: "PCA", rows: Source | None = None) -> RowOutput:
+    """Gives raw rows with their missing values filled.
+
+    A model that was not fitted to missing values has no `floors`, and takes those of `rows`.
+    """
+    floors = model.floors
+    if floors is None and rows is not None and rows.traits.repeatable and rows.traits.rows != 0:
+        lows = model._read(rows).fold(Lows.of, Lows.plus)
+        floors = np.where(model.mean >= 0, lows.floors, -np.inf)
+
+    def filled(block: Block) -> Array:
+        block = block.dense()
+        standard = np.nan_to_num(analysed(model, model._steps(block)))  # an empty row gets the mean
+        fills = model._scaling.inverse(standard)
+        if floors is not None:
+            fills = np.maximum(fills, floors)
+        return np.where(block.gaps(), model._steps.inverse(fills), block.floats())
+
+    return RowOutput(model.columns, filled, model.columns, vector=True)

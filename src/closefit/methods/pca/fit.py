@@ -1,6 +1,11 @@
-"""`pca`: checks what is asked, and finds the spectrum that answers it."""
+"""Principal component analysis.
 
-import itertools
+Let X hold the n rows, centred and perhaps scaled. The components are its right singular vectors,
+and their variances are its squared singular values over n − ddof. The engine finds that SVD, as a
+`Spectrum`, and `model_of` reads the result from it.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
@@ -9,18 +14,22 @@ import numpy as np
 
 from closefit import arguments
 from closefit.engine import Request, Spectrum, complete, decompose, nonzero, orient
-from closefit.errors import ClosefitError, counted, option
+from closefit.engine.spectrum import ZERO
+from closefit.errors import ClosefitError, option
 from closefit.runtime.memory import TooLarge
 from closefit.sources import Source
 from closefit.transforms import Steps
-from closefit.types import Columns, Data, Missing
+from closefit.types import Columns, Data, Floats, Missing
 from .. import checks
 from ..preprocessing import open_preprocessed, saved_steps
 from ..robust import robust_rows
-from .count import count_above_noise
-from .filling import check_fillable
-from .imputing import spectrum_with_gaps, supports_covariance
+from .count import above_noise, checked_count, count_for_share
+from .filling import check_fillable, supports_covariance
+from .imputing import impute_and_decompose
 from .result import PCA
+
+_FIRST_BATCH = 16
+"""The components tried first for a share of the variance, if all would not fit. Sets only speed."""
 
 
 def pca(
@@ -52,7 +61,7 @@ def pca(
             any others only compare the rows.
         columns: The columns to use, by name or position.
         exclude: Columns to leave out.
-        missing: For a row with a gap: "drop" it, raise an "error", or "impute" the gap.
+        missing: For a row with a missing value: "drop" it, raise an "error", or "impute" the value.
         robust: Fit only the rows that belong together, even if nearly half do not.
         preprocess: A step, or a list of them, for each row now and whenever the model is used:
             "snv", "log", "clr", or "savgol:11,2,1" with the window, order and derivative.
@@ -71,153 +80,170 @@ def pca(
     arguments.one_of("missing", missing, ("drop", "error", "impute"))
     rule: Missing = "drop" if missing == "impute" else missing
     source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, rule)
-    k = None if k == "all" else k
+    if k == "all":
+        k = None
     count = checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
-    treatment: dict[str, Any] = {}
+    treatment: dict[str, Any] = dict(saved_steps(steps))  # fields on what was done to the rows
+
     if robust:
         if missing == "impute" or not center:
             raise ClosefitError(
                 f"{option('robust')} needs centred rows without gaps. Drop the other option."
             )
         source, inliers, excess = robust_rows(source, count, bounded=True, standardised=bool(scale))
-        treatment = {"inliers": inliers, "farthest": float(excess) if excess > 1 else 0.0}
+        treatment.update(inliers=inliers, farthest=float(excess) if excess > 1 else 0.0)
+
     if missing == "impute":
         check_fillable(steps)
-        spectrum, imputed, converged, floors = spectrum_with_gaps(source, request)
-        treatment = {"imputed": imputed, "converged": converged, "floors": floors}
+        spectrum, imputed, converged, floors = impute_and_decompose(source, request)
+        treatment.update(imputed=imputed, converged=converged, floors=floors)
     else:
         spectrum = spectrum_for(source, request, variance)
     if steps.steps:
-        spectrum, treatment = (
-            _without_rounding(spectrum, source),
-            {**treatment, **saved_steps(steps)},
-        )
+        spectrum = _without_rounding(spectrum, source)
 
     model = model_for(spectrum, source, request, variance, ddof)
-    if (notes := source.schema.notes()) or treatment:
+    notes = source.schema.notes()
+    if notes or treatment:  # a copy works out the deferred fields, so none is made without need
         model = replace(model, notes=notes, **treatment)
     return above_noise(model) if k == "auto" else model
-
-
-def model_for(
-    spectrum: Spectrum, source: Source, request: Request, share: float | None, ddof: float
-) -> PCA:
-    """As many components as were requested, or as hold a share of the variance."""
-    checks.divisor(spectrum.centroid, ddof, source)
-    count, most = (
-        request.leading if share is None else _count_for_share(spectrum, share),
-        _available(spectrum),
-    )
-    count = most if count is None else _checked_count(count, most, "usable row", least=0)
-    return model_of(spectrum, source.columns, request, count, ddof)
-
-
-def above_noise(model: PCA) -> PCA:
-    """A model that has all its components, cut to those that stand out from noise."""
-    count, limits = count_above_noise(
-        model.variances, model.components, model.n - model.centered, model.scaled
-    )
-    return replace(model.first(count), noise_limits=limits)
-
-
-def checked_request(k: object, variance: float | None, width: int) -> int | None:
-    arguments.not_both(k=k, variance=variance)
-    if variance is not None:
-        arguments.share("variance", variance, or_all=True)
-    if isinstance(k, str):
-        arguments.one_of("k", k, ["auto", "all"])
-    return None if k is None or k == "auto" else _checked_count(k, width, "column")
-
-
-def spectrum_for(source: Source, request: Request, share: float | None) -> Spectrum:
-    """Where all components cannot fit, a share is reached by asking for more and more."""
-    try:
-        return decompose(source, request, allow_single=True)
-    except TooLarge:
-        if share is None or share == 1:
-            raise
-    for doublings in itertools.count():
-        spectrum = decompose(source, request._replace(leading=16 << doublings))
-        if np.square(spectrum.singular / spectrum.size).sum() >= share:
-            break
-    return spectrum
-
-
-def _without_rounding(spectrum: Spectrum, source: Source) -> Spectrum:
-    """Rows that a step made sum to zero do so only up to rounding, which is no component."""
-    if len(spectrum.vectors) != len(spectrum.singular) or spectrum.later:
-        return spectrum
-    noise = np.abs(spectrum.vectors) @ spectrum.storage_noise(source.schema.epsilon)
-    return spectrum.without_noise(spectrum.singular <= 10 * noise)
-
-
-def _checked_count(k: object, most: int, noun: str, least: int = 1) -> int:
-    if isinstance(k, float) and 0 < k < 1:
-        raise ClosefitError(f"k is a count. For a share, give {option('variance', k)}.")
-    if type(k) is int and least <= k <= most:
-        return k
-    return arguments.whole_number("k", k, least, most, f" with {counted(most, noun)}")
-
-
-def _count_for_share(spectrum: Spectrum, share: float) -> int:
-    if share == 1 or not spectrum.rank:
-        return spectrum.rank
-    held = np.cumsum(np.square(spectrum.singular / spectrum.size))
-    return min(int(np.searchsorted(held, share * (1 - 1e-12))) + 1, spectrum.rank)
 
 
 def model_of(
     spectrum: Spectrum, columns: tuple[str, ...], request: Request, k: int, ddof: float
 ) -> PCA:
     """The first k components of a spectrum, as a result."""
-    centroid, width = spectrum.centroid, len(columns)
+    centroid = spectrum.centroid
+    width = len(columns)
     root_dof = np.sqrt(checks.divisor(centroid, ddof))
-    if request.standardised:  # the spectrum is then that of the correlation matrix
-        scale, deviations = nonzero(spectrum.norms / root_dof), spectrum.singular
-        spreads = np.sign(spectrum.norms)
+    if request.standardised:  # the spectrum is that of the correlation matrix already
+        divisor = 1.0
+        scale = nonzero(spectrum.norms / root_dof)
+        column_deviations = np.sign(spectrum.norms)
     else:
-        scale, deviations = np.ones(width), spectrum.singular / root_dof
-        spreads = spectrum.norms / root_dof
-    variances = np.concatenate([checks.squares(deviations), np.zeros(max(k - len(deviations), 0))])
-    available, components = _available(spectrum), spectrum.vectors
-    rest: dict[str, Any] = {"dropped_variances": variances[k:available], "rank": spectrum.rank}
-    if later := spectrum.later:
-        divisor, every = 1.0 if request.standardised else root_dof, cache(later)
-        rest = {
-            "dropped_variances": lambda: np.square(every()[k:available] / divisor),
-            "rank": lambda: int(np.count_nonzero(every())),
-        }
-    whole = components.shape == (width, width) and supports_covariance(centroid.rows, width)
-    if spectrum.route == "scatter" and centroid.rows <= width and spectrum.rank + 1 < width:
-        components = components[: spectrum.rank]  # the rest is arbitrary, so make it repeatable
-    if len(components) > k and not whole:
-        components = components[:k].copy()
-    elif len(components) < k:
-        components = np.vstack([components, complete(components, k)])
-    components = orient(components)
+        divisor = root_dof
+        scale = np.ones(width)
+        column_deviations = spectrum.norms / root_dof
+    if request.centred:
+        mean, mean_low = centroid.high, centroid.low
+    else:
+        mean, mean_low = np.zeros((2, width))
+
+    variances = checks.squares(spectrum.singular / divisor)
+    if len(variances) < k:
+        variances = np.concatenate([variances, np.zeros(k - len(variances))])
+    components, dropped_components = _components(spectrum, k)
+
+    dropped = slice(k, _most_components(spectrum))
+    rest: dict[str, Any] = {"dropped_variances": variances[dropped], "rank": spectrum.rank}
+    if spectrum.later:
+        rest = _deferred_rest(spectrum.later, dropped, divisor)
     return PCA(
         columns=columns,
         n=centroid.n,
         dropped=centroid.dropped,
-        mean=centroid.high if request.centred else np.zeros(width),
-        mean_low=centroid.low if request.centred else np.zeros(width),
+        mean=mean,
+        mean_low=mean_low,
         scale=scale,
-        components=components[:k],
+        components=components,
         variances=variances[:k],
-        column_variances=np.square(spreads),
+        column_variances=np.square(column_deviations),
         centered=request.centred,
         scaled=request.standardised,
         ddof=ddof,
         route=spectrum.route,
         residual=spectrum.residual,
-        dropped_components=components[k:] if whole else None,
+        dropped_components=dropped_components,
         **rest,
     )
 
 
-def _available(spectrum: Spectrum) -> int:
+def checked_request(k: object, variance: float | None, width: int) -> int | None:
+    """The number of components that `k` asks for, or None if the data will decide it."""
+    arguments.not_both(k=k, variance=variance)
+    if variance is not None:
+        arguments.share("variance", variance, or_all=True)
+    if isinstance(k, str):
+        arguments.one_of("k", k, ["auto", "all"])
+    if k is None or k == "auto":
+        return None
+    return checked_count(k, width, "column")
+
+
+def spectrum_for(source: Source, request: Request, share: float | None) -> Spectrum:
+    """The SVD of the rows.
+
+    If all components would not fit in memory and a share of the variance is wanted, twice as many
+    leading ones are found each time, until they hold that share.
+    """
+    try:
+        return decompose(source, request, allow_single=True)
+    except TooLarge:
+        if share is None or share == 1:
+            raise
+    count = _FIRST_BATCH
+    while True:
+        spectrum = decompose(source, request._replace(leading=count))
+        if np.square(spectrum.singular / spectrum.size).sum() >= share:
+            return spectrum
+        count *= 2
+
+
+def model_for(
+    spectrum: Spectrum, source: Source, request: Request, share: float | None, ddof: float
+) -> PCA:
+    """The result with as many components as were requested, or as hold a share of the variance."""
+    checks.divisor(spectrum.centroid, ddof, source)  # refuses too few rows before k is judged
+    count = request.leading if share is None else count_for_share(spectrum, share)
+    most = _most_components(spectrum)
+    k = most if count is None else checked_count(count, most, "usable row", least=0)
+    return model_of(spectrum, source.columns, request, k, ddof)
+
+
+def _most_components(spectrum: Spectrum) -> int:
     """min(n, m), where whole weights count as rows unless the data is very wide."""
     centroid = spectrum.centroid
     n = centroid.n if spectrum.route == "scatter" else centroid.rows
     return min(n, len(spectrum.norms))
+
+
+def _components(spectrum: Spectrum, k: int) -> tuple[Floats, Floats | None]:
+    """The first k components, and all the others if those can help to fill missing values."""
+    vectors = spectrum.vectors
+    rows = spectrum.centroid.rows
+    width = len(spectrum.norms)
+    if len(vectors) == width and supports_covariance(rows, width):
+        vectors = orient(vectors)
+        return vectors[:k], vectors[k:]
+
+    if spectrum.route == "scatter" and rows <= width and spectrum.rank + 1 < width:
+        # Vectors beyond the rank are arbitrary. Those of `complete` are the same on every machine.
+        vectors = vectors[: spectrum.rank]
+    if len(vectors) > k:
+        vectors = vectors[:k].copy()  # so that the memory of the others is freed
+    elif len(vectors) < k:
+        vectors = np.vstack([vectors, complete(vectors, k)])
+    return orient(vectors), None
+
+
+def _deferred_rest(
+    all_singular_values: Callable[[], Floats], dropped: slice, divisor: float
+) -> dict[str, Callable[[], object]]:
+    """The fields that need the later singular values, as functions to call on first use."""
+    singular = cache(all_singular_values)
+    return {
+        "dropped_variances": lambda: np.square(singular()[dropped] / divisor),
+        "rank": lambda: int(np.count_nonzero(singular())),
+    }
+
+
+def _without_rounding(spectrum: Spectrum, source: Source) -> Spectrum:
+    """The spectrum with exact zeros for the variances that are only a step's rounding errors.
+
+    A step such as "snv" or "clr" makes each row sum to zero, but only up to rounding.
+    """
+    if len(spectrum.vectors) != len(spectrum.singular) or spectrum.later:
+        return spectrum
+    noise = np.abs(spectrum.vectors) @ spectrum.storage_noise(source.schema.epsilon)
+    return spectrum.without_noise(spectrum.singular <= ZERO * noise)

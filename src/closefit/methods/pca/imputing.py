@@ -1,4 +1,4 @@
-"""A fit to every observed cell: fill the gaps from the model, refit, and repeat.
+"""A fit to every observed cell: fill the missing values from the model, refit, and repeat.
 
 With rows enough for a covariance matrix this is EM (Dempster, Laird and Rubin, 1977), where each
 fill brings its uncertainty into the fit. With fewer it is iterative PCA (Josse and Husson, 2012).
@@ -10,27 +10,61 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine.centroid import rounding_norms
-from closefit.engine.dense import blas_for, symmetric_svd
-from closefit.engine.factor import Factor, require_room_for_factors
-from closefit.engine.select import decompose_factor, nothing_left, summarise
-from closefit.engine.spectrum import Request, Spectrum
-from closefit.engine.vectors import column_norms, nonzero
+from closefit.engine import (
+    Factor,
+    Request,
+    Spectrum,
+    blas_for,
+    column_norms,
+    decompose_factor,
+    nonzero,
+    nothing_left,
+    require_room_for_factors,
+    rounding_norms,
+    summarise,
+    symmetric_svd,
+)
 from closefit.errors import ClosefitError, option
 from closefit.inference.normal_law import NormalLaw
 from closefit.sources import Block, Source, stack
 from closefit.types import Floats
 from .anderson import Anderson
 from .count import count_above_noise
-from .filling import Lows
+from .filling import Lows, supports_covariance
 
-_ROUNDS = 1000
-_SETTLED = 1e-6
+_MOST_ROUNDS = 1000
+"""Limits time. A fit that needs more says that it has not converged."""
+
+_SETTLED_FILL = 1e-4
+"""The fills have settled once a round moves none by more standard deviations of its column."""
+
+_SETTLED_SPECTRUM = 1e-6
+"""The spectrum has settled once a round moves no singular value by more than this share."""
+
+_THINNEST = 1e-3
+"""A singular value counts as at least this share of its columns' norms, or a zero never settles."""
+
+_ROWS_PER_COMPONENT = 3
+"""Fills rest on at most one in so many of the possible components, or they would fit the noise."""
 
 
-def supports_covariance(rows: float, width: int) -> bool:
-    """Whether there are rows enough to trust the small components in filling gaps."""
-    return rows >= 5 * width and width <= 256
+class Imputed(NamedTuple):
+    """The spectrum of the filled rows, and the fields of a `PCA` that describe the filling."""
+
+    spectrum: Spectrum
+    cells: int
+    converged: bool
+    floors: Floats
+
+
+def impute_and_decompose(source: Source, request: Request) -> Imputed:
+    """The spectrum of rows with missing values. Only the incomplete rows are held in memory."""
+    require_room_for_factors(source)
+    complete, incomplete, lows = _separated(source)
+    imputation = _Imputation(complete, incomplete, request, source.schema.epsilon)
+    with blas_for(min(imputation.rows, imputation.width)):
+        spectrum, converged = imputation.solve()
+    return Imputed(spectrum, imputation.cells, converged, lows.floors)
 
 
 class _Parts(NamedTuple):
@@ -43,77 +77,148 @@ class _Parts(NamedTuple):
     @classmethod
     def of(cls, block: Block, summarising: bool) -> "_Parts":
         block = block.dense()
-        gappy = block.take(np.flatnonzero(block.incomplete())).without_zero_weights()
-        some = gappy.take(~gappy.gaps().all(axis=1))
-        return cls(
-            Factor.of(block if summarising else block.take(slice(0))), [some], Lows.of(block)
-        )
+        incomplete = block.take(np.flatnonzero(block.incomplete())).without_zero_weights()
+        is_empty = incomplete.gaps().all(axis=1)
+        complete = Factor.of(block if summarising else block.take(slice(0)))
+        return cls(complete, [incomplete.take(~is_empty)], Lows.of(block))
 
     def plus(self, other: "_Parts") -> "_Parts":
         lows = self.lows.plus(other.lows)
         return _Parts(self.complete + other.complete, self.incomplete + other.incomplete, lows)
 
 
-def spectrum_with_gaps(source: Source, request: Request) -> tuple[Spectrum, int, bool, Floats]:
-    """The spectrum, the cells that were filled, whether the fills settled, and their floors."""
-    require_room_for_factors(source)
-    twice = source.traits.repeatable and not source.traits.cost  # where two passes are quicker
-    complete, pieces, lows = source.fold(partial(_Parts.of, summarising=not twice), _Parts.plus)
-    complete, block, width = (
-        summarise(source) if twice else complete,
-        stack(pieces),
-        len(source.columns),
-    )
-    empty = complete.centroid.dropped - len(block)
-    complete = Factor(replace(complete.centroid, dropped=empty), complete.root)
-    values, gaps = block.floats(), block.gaps()
-    if not complete.centroid.rows and not len(block):
-        raise nothing_left(source, complete.centroid.dropped)
-    if not complete.centroid.rows and gaps.all(axis=0).any():
-        name = source.columns[int(gaps.all(axis=0).argmax())]
-        raise ClosefitError(
-            f'column "{name}" has no value. Leave it out with {option("exclude", name)}.'
-        )
-    rows = complete.centroid.rows + len(block)
-    whole = supports_covariance(rows, width) or (
-        request.leading is None and complete.centroid.rows > width + 1
-    )
+def _separated(source: Source) -> tuple[Factor, Block, Lows]:
+    """The summary of the complete rows, the rows that lack some values, and each column's lows."""
+    # Where rows are cheap to read, the engine's own pass summarises them sooner.
+    in_two_passes = source.traits.repeatable and not source.traits.cost
+    of_block = partial(_Parts.of, summarising=not in_two_passes)
+    complete, pieces, lows = source.fold(of_block, _Parts.plus)
+    if in_two_passes:
+        complete = summarise(source)
+    incomplete = stack(pieces)
+    empty_rows = complete.centroid.dropped - len(incomplete)
 
-    cells = int(gaps.sum())
+    if not complete.centroid.rows:
+        if not len(incomplete):
+            raise nothing_left(source, empty_rows)
+        has_no_value = incomplete.gaps().all(axis=0)
+        if has_no_value.any():
+            name = source.columns[int(has_no_value.argmax())]
+            raise ClosefitError(
+                f'column "{name}" has no value. Leave it out with {option("exclude", name)}.'
+            )
+    return Factor(replace(complete.centroid, dropped=empty_rows), complete.root), incomplete, lows
 
-    def spectrum_of(state: Floats) -> Spectrum:
-        """The state is the fills, and then the sum of their conditional covariances, if any."""
-        filled, covariance = values.copy(), state[cells:].reshape(-1, width)
-        filled[gaps] = state[:cells]
-        total = complete + Factor.of(replace(block, values=filled))
+
+class _Imputation:
+    """The iteration between fills and spectrum.
+
+    Its state is one vector, so that it can be accelerated: the fills, and under EM also the sum of
+    their conditional covariance matrices, flattened.
+    """
+
+    def __init__(
+        self, complete: Factor, incomplete: Block, request: Request, epsilon: Floats
+    ) -> None:
+        self.complete = complete
+        self.incomplete = incomplete
+        self.request = request
+        self.epsilon = epsilon
+        self.values = incomplete.floats()
+        self.missing = incomplete.gaps()
+        self.columns = np.nonzero(self.missing)[1]  # of each missing cell
+        self.cells = len(self.columns)
+        self.rows = complete.centroid.rows + len(incomplete)
+        self.width = self.missing.shape[1]
+        has_covariance = request.leading is None and complete.centroid.rows > self.width + 1
+        self.is_em = has_covariance or supports_covariance(self.rows, self.width)
+
+    def solve(self) -> tuple[Spectrum, bool]:
+        """The last spectrum, and whether it had settled."""
+        state = self._first_state()
+        spectrum = self._spectrum(state)
+        if not self.cells:
+            return spectrum, True
+        units = self._state_units(spectrum)
+        accelerated = Anderson()
+        rank = self.width
+        for _ in range(_MOST_ROUNDS):
+            if not self.is_em:
+                # The rank may only fall, since poor fills look like components at first.
+                rank = self.request.leading or min(rank, self._clear_components(spectrum))
+            expected = self._expected(spectrum, rank)
+            step = (expected - state) / units
+            if np.abs(step[: self.cells]).max() <= _SETTLED_FILL:
+                refitted = self._spectrum(expected)
+                if _has_settled(spectrum, refitted, rank):
+                    return refitted, True
+            state = accelerated(expected, step)
+            spectrum = self._spectrum(state)
+        return spectrum, False
+
+    def _first_state(self) -> Floats:
+        """Each column's mean, taken about one of its values to be exact for a constant column."""
+        centroid = self.complete.centroid
+        origin = centroid.high if centroid.rows else np.nanmax(self.values, axis=0)
+        present = centroid.rows + (~self.missing).sum(axis=0)
+        means: Floats = origin + np.nansum(self.values - origin, axis=0) / present
+        if self.is_em:
+            return np.append(means[self.columns], np.zeros(self.width**2))
+        return means[self.columns]
+
+    def _state_units(self, spectrum: Spectrum) -> Floats:
+        """The sampling error of each entry of the state, roughly, by which steps are compared."""
+        norms = nonzero(spectrum.norms)
+        deviations: Floats = norms / np.sqrt(spectrum.centroid.weight)
+        if self.is_em:
+            return np.append(deviations[self.columns], np.outer(norms, norms / self.rows**0.5))
+        return deviations[self.columns]
+
+    def _spectrum(self, state: Floats) -> Spectrum:
+        """The M step: the spectrum of all rows, with these fills and their covariance."""
+        filled = self.values.copy()
+        filled[self.missing] = state[: self.cells]
+        total = self.complete + Factor.of(replace(self.incomplete, values=filled))
+        covariance = state[self.cells :].reshape(-1, self.width)
         root = np.vstack([total.root, _nearest_root(covariance)])
         factor = Factor(total.centroid, root)
-        if request.standardised and request.centred:
-            rounding = rounding_norms(total.centroid, source.schema.epsilon)
-            factor = factor.levelled(column_norms(root) <= rounding)
-        return decompose_factor(factor, request._replace(leading=None))
+        if self.request.standardised and self.request.centred:
+            # Scaling would blow up the rounding errors in the fills of a constant column.
+            is_constant = column_norms(root) <= rounding_norms(total.centroid, self.epsilon)
+            factor = factor.levelled(is_constant)
+        return decompose_factor(factor, self.request._replace(leading=None))
 
-    columns = np.nonzero(gaps)[1]
-    state = np.append(_column_means(values, complete)[columns], np.zeros(whole * width**2))
-    with blas_for(min(rows, width)):
-        spectrum = spectrum_of(state)
-        if not cells:
-            return spectrum, 0, True, lows.floors
-        rank, accelerated = width if whole else request.leading or width, Anderson()
-        norms = nonzero(spectrum.norms)
-        spreads = norms / np.sqrt(spectrum.centroid.weight)
-        units = np.append(spreads[columns], np.outer(norms[: whole * width], norms / rows**0.5))
-        for _ in range(_ROUNDS):
-            if not whole and request.leading is None:  # poor fills look like components at first
-                rank = min(rank, _clear_components(spectrum, request))
-            fills, covariance = _expected(block, spectrum, request, rank, whole)
-            expected, last = np.append(fills[gaps], covariance), spectrum
-            step = (expected - state) / units
-            calm = np.abs(step[:cells]).max() <= 100 * _SETTLED
-            if calm and _has_settled(last, spectrum := spectrum_of(expected), rank):
-                return spectrum, cells, True, lows.floors
-            spectrum = spectrum_of(state := accelerated(expected, step))
-    return spectrum, cells, False, lows.floors
+    def _expected(self, spectrum: Spectrum, rank: int) -> Floats:
+        """The E step: the state that is expected under the first `rank` components."""
+        law = _law_of(spectrum, rank)
+        units = spectrum.units
+        mean = spectrum.centroid.high if self.request.centred else 0.0
+        covariance = np.zeros((self.width, self.width)) if self.is_em else None
+        filled = law.fill((self.values - mean) / units, covariance, self.incomplete.weights)
+        fills: Floats = (mean + units * filled)[self.missing]
+        if covariance is None:
+            return fills
+        return np.append(fills, covariance * units * units[:, None])
+
+    def _clear_components(self, spectrum: Spectrum) -> int:
+        """How many components to fill from: those that stand out from noise, and at least one."""
+        rows = spectrum.centroid.rows
+        count, _ = count_above_noise(
+            spectrum.singular**2, spectrum.vectors, dof=rows - 1, scaled=self.request.standardised
+        )
+        most = min(rows, self.width) // _ROWS_PER_COMPONENT
+        return max(min(count, most), 1)
+
+
+def _law_of(spectrum: Spectrum, rank: int) -> NormalLaw:
+    """The law with the first `rank` components, and the other variances spread as white noise."""
+    width = len(spectrum.units)
+    dof = spectrum.centroid.rows - 1
+    variances = spectrum.singular**2 / spectrum.centroid.weight
+    mean_dropped = variances[rank:].sum() / max(min(width, dof) - rank, 1)
+    # Few rows crowd the noise of all columns into as many components as they have.
+    noise = mean_dropped * min(1, dof / width)
+    return NormalLaw(spectrum.vectors[:rank], variances[:rank], noise)
 
 
 def _nearest_root(covariance: Floats) -> Floats:
@@ -125,37 +230,8 @@ def _nearest_root(covariance: Floats) -> Floats:
     return (singular[:, None] * vectors * units)[singular > 0]
 
 
-def _clear_components(spectrum: Spectrum, request: Request) -> int:
-    """How many stand out from noise: at least one, and at most a third of those possible."""
-    rows, variances = spectrum.centroid.rows, spectrum.singular**2
-    found = count_above_noise(variances, spectrum.vectors, rows - 1, request.standardised)[0]
-    return max(min(found, min(rows, len(spectrum.norms)) // 3), 1)
-
-
-def _expected(
-    block: Block, spectrum: Spectrum, request: Request, rank: int, whole: bool
-) -> tuple[Floats, Floats]:
-    """The block filled under a spectrum, and the summed conditional covariances."""
-    centroid, units, width = spectrum.centroid, spectrum.units, len(spectrum.units)
-    mean, dof = centroid.high if request.centred else 0.0, centroid.rows - 1
-    variances = spectrum.singular**2 / centroid.weight
-    noise = variances[rank:].sum() / max(min(width, dof) - rank, 1) * min(1, dof / width)
-    filler = NormalLaw(spectrum.vectors[:rank], variances[:rank], noise)
-    covariance = np.zeros((width if whole else 0, width))
-    fills = mean + units * filler.fill((block.floats() - mean) / units, covariance, block.weights)
-    return fills, covariance * units * units[: len(covariance), None]
-
-
-def _column_means(values: Floats, complete: Factor) -> Floats:
-    """A first fill, which is exact for a constant column."""
-    count = complete.centroid.rows
-    anchor = complete.centroid.high if count else np.nanmax(values, axis=0)
-    present = count + (~np.isnan(values)).sum(axis=0)
-    means: Floats = anchor + np.nansum(values - anchor, axis=0) / present
-    return means
-
-
-def _has_settled(last: Spectrum, now: Spectrum, rank: int) -> bool:
-    change = np.abs(now.singular - last.singular)[:rank]
-    amplification = np.abs(now.vectors[:rank]) @ (now.norms / now.units)
-    return bool((change <= _SETTLED * (now.singular[:rank] + 1e-3 * amplification)).all())
+def _has_settled(before: Spectrum, after: Spectrum, rank: int) -> bool:
+    changes = np.abs(after.singular - before.singular)[:rank]
+    column_sizes = np.abs(after.vectors[:rank]) @ (after.norms / after.units)
+    sizes = after.singular[:rank] + _THINNEST * column_sizes
+    return bool((changes <= _SETTLED_SPECTRUM * sizes).all())

@@ -9,6 +9,7 @@ import scipy
 from closefit.errors import ClosefitError, option
 from closefit.inference.limits import QuadraticForm, t2_limit
 from closefit.inference.monitor import Limits, Monitor
+from closefit.inference.normal_law import ROWS_PER_COLUMN
 from closefit.inference.subspace import MissingCells, Subspace
 from closefit.types import EPSILON, Floats
 from .few_rows import q_limit_of_few_rows
@@ -18,9 +19,6 @@ if TYPE_CHECKING:
 
 _TEXTBOOK_UP_TO = 1.05
 """New rows have larger residuals than fitted ones. Q's limit follows once that passes 5%."""
-
-_ROWS_PER_COLUMN = 5
-"""With fewer, sampling spreads the small variances too far for them to be taken at their word."""
 
 _FARTHEST_ROW = 100.0
 _ROUNDINGS = 10.0
@@ -66,8 +64,7 @@ def _limits(model: "PCA", left: Floats, alpha: float, training: bool) -> Limits:
 
 def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:
     k, n = model.k, int(model.n)
-    has_all_variances = model.route in ("scatter", "dual")
-    if has_all_variances and k + 3 < n < _ROWS_PER_COLUMN * len(model.columns):
+    if model._has_all_variances and k + 3 < n < ROWS_PER_COLUMN * len(model.columns):
         limit = q_limit_of_few_rows(model.all_variances, k, n, alpha, training=training)
         if model.scaled and not training:
             # The inverse of an estimated variance is too large by this factor, in the mean.
@@ -96,7 +93,7 @@ def _variances_left(model: "PCA") -> Floats:
     Where only their sum is known, they fall as a power law from the last one that was kept.
     """
     found = model.dropped_variances
-    if model.route not in ("iterative", "learned"):
+    if model._has_all_variances:
         return found
     unknown = model.total_variance - model.variances.sum() - found.sum()
     known = max(model.k + len(found), 1)

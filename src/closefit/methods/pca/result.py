@@ -1,7 +1,7 @@
 """The result of a principal component analysis."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
@@ -10,19 +10,20 @@ from numpy.typing import DTypeLike
 from closefit import arguments
 from closefit.display import Report
 from closefit.engine import nonzero
+from closefit.engine.spectrum import Route
 from closefit.errors import ClosefitError
 from closefit.inference.monitor import Monitor
 from closefit.inference.normal_law import NormalLaw
 from closefit.inputs import apply_to_rows, is_one_row, open_source
-from closefit.sources import Affine, Block, RowOutput, Source, default_names
+from closefit.sources import Affine, RowOutput, Source, default_names
 from closefit.transforms import Scaling
 from closefit.types import Array, Columns, ContainerT, Data, Floats, Mask, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
+from . import filling, maps
 from .bootstrap import Bootstrap, bootstrap
 from .deferred import deferring
-from .filling import Lows, check_fillable
 from .monitor import monitor_of
 from .rotation import Rotation, varimax
 from .supplementary import column_correlations, group_centres
@@ -43,30 +44,32 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     Attributes:
         columns: The names of the m columns.
         n: The number of rows fitted, with those that a weight counts again.
-        dropped: The rows left out for a gap.
+        dropped: The rows left out for a missing value.
         mean: (m,) Zeros with `center=False`.
         mean_low: (m,) What float64 could not hold of the mean.
         scale: (m,) The standard deviations with `scale=True`, else ones.
         components: (k, m) Orthonormal rows.
         variances: (k,) Descending. A true zero is 0.0.
-        dropped_variances: Those of the components that were found and not kept.
-        column_variances: (m,) Those of the analysed columns.
+        dropped_variances: The variances of the components that were found and not kept.
+        column_variances: (m,) The variances of the analysed columns.
         rank: How many variances are known not to be zero, kept or not.
         centered: Whether the mean was taken out.
         scaled: Whether the columns were standardised.
         ddof: Variances are sums of squares over n − ddof.
-        route: How they were found: "scatter", "dual", "iterative" or "learned".
+        route: How the components were found: "scatter", "dual", "iterative" or "learned".
         residual: The largest ‖Rq − σ²q‖ / σ², where they were found by iteration.
         angle_error: For learned components, their estimated angle from the exact ones, in radians.
-        converged: False if that is above the learner's tolerance, or if filled gaps did not settle.
-        dropped_components: (m − k, m) Kept where the rows are enough for them to help fill gaps.
+        converged: False if `angle_error` is above the learner's tolerance, or if the values that
+            were imputed in fitting did not settle.
+        dropped_components: (m − k, m) The other components, if there were rows enough for them to
+            help in filling missing values.
         noise_limits: With `k="auto"`, the most that noise would give PC1 to PC(k + 1).
-        imputed: The gaps that were filled in fitting.
+        imputed: The number of missing values that were filled in fitting.
         inliers: With `robust=True`, a mask of the given rows that were fitted.
-        farthest: How many times as far as the limit the worst row that it set aside lies.
-        floors: (m,) The least that a gap is filled with: above 0 where a column is all positive.
+        farthest: With `robust=True`, the worst outlier's distance as a multiple of the limit.
+        floors: (m,) The lowest fill for a missing value: above 0 in a column of positive values.
         preprocess: The steps that were taken first, if any.
-        raw_columns: The columns that those read, of which a window cuts some.
+        raw_columns: The columns that those steps read. A smoothing window drops some of them.
         notes: What was guessed or left out in reading the data.
 
     Raises:
@@ -75,7 +78,8 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
     Examples:
         >>> model = cf.pca("examples/penguins.csv", 2, scale=True)
-        >>> (scores := model.transform([[39.1, 18.7, 181, 3750]])).round(2)
+        >>> scores = model.transform([[39.1, 18.7, 181, 3750]])
+        >>> scores.round(2)
         array([[-1.84,  0.05]])
         >>> model.reconstruct(scores).round().tolist()
         [[40.0, 19.0, 186.0, 3396.0]]
@@ -97,7 +101,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     centered: bool
     scaled: bool
     ddof: float
-    route: str
+    route: Route
     residual: float | None = None
     angle_error: float | None = None
     converged: bool = True
@@ -136,7 +140,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
     @property
     def all_variances(self) -> Floats:
-        """Those of the kept components, and then the `dropped_variances`."""
+        """The `variances` of the kept components, followed by the `dropped_variances`."""
         return np.concatenate([self.variances, self.dropped_variances])
 
     @property
@@ -164,18 +168,23 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         """(k, m) Each column's share in each component."""
         return np.square(self.components)
 
+    @property
+    def whitening(self) -> Floats:
+        """(k,) One over each standard deviation, and 0 where that is 0."""
+        deviations = np.sqrt(self.variances)
+        return np.divide(1, deviations, where=deviations > 0, out=np.zeros(self.k))
+
     def first(self, k: int) -> Self:
-        """The same model with k components: fewer, or more if `dropped_components` has them."""
-        others = self.dropped_components
-        known = self.components if others is None else np.vstack([self.components, others])
-        k = arguments.whole_number("k", k, 0, len(known))
+        """This model with k components: fewer, or more if `dropped_components` has them."""
+        components = self._all_components
+        k = arguments.whole_number("k", k, 0, len(components))
         variances = self.all_variances
         return replace(
             self,
-            components=known[:k],
+            components=components[:k],
             variances=variances[:k],
             dropped_variances=variances[k:],
-            dropped_components=None if others is None else known[k:],
+            dropped_components=None if self.dropped_components is None else components[k:],
         )
 
     def covariance(self) -> Floats:
@@ -196,11 +205,11 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         """(n, k) The scores of each row, held as `data` is.
 
         Args:
-            data: Rows with the model's columns. A gap is taken at its most likely value.
+            data: Rows with the model's columns. A missing value is taken to be its most likely one.
             whiten: Give each score a variance of 1, or the value 0 where it has none.
             dtype: "float32" or "float64". By default float32 rows give float32 scores.
         """
-        return apply_to_rows(self._scoring(whiten), data, dtype)
+        return apply_to_rows(maps.scoring(self, whiten), data, dtype)
 
     def linear_map(
         self, whiten: bool = False, *, dtype: DTypeLike = np.float64
@@ -211,9 +220,10 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         """
         if self.preprocess:
             raise ClosefitError("this model preprocesses its rows, which no product can do.")
-        matrix = (self._white_analysis if whiten else self._plain_analysis).matrix
-        offset, kind = -(self.mean @ matrix + self.mean_low @ matrix), arguments.precision(dtype)
-        return np.array(matrix, kind, order="C"), offset.astype(kind)
+        matrix = maps.to_scores(self, whiten).matrix
+        offset = -(self.mean @ matrix + self.mean_low @ matrix)
+        precision = arguments.precision(dtype)
+        return np.array(matrix, precision, order="C"), offset.astype(precision)
 
     @overload
     def reconstruct(
@@ -232,10 +242,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         """
         if not self.k:
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
-        rows = self._white_rows if whiten else self._rows
-        return apply_to_rows(
-            RowOutput.of(self.names, rows, self._steps.marked_outputs, True), scores, dtype
-        )
+        return apply_to_rows(maps.reconstructing(self, whiten), scores, dtype)
 
     @overload
     def denoised(self, data: ContainerT, *, dtype: DTypeLike | None = None) -> ContainerT: ...
@@ -243,22 +250,22 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     def denoised(self, data: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def denoised(self, data: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n, m) The rows as the model sees them: `transform`, and then `reconstruct`."""
-        return apply_to_rows(self._denoising(), data, dtype)
+        return apply_to_rows(maps.denoising(self), data, dtype)
 
     @overload
     def impute(self, data: ContainerT) -> ContainerT: ...
     @overload
     def impute(self, data: object) -> Numbers: ...
     def impute(self, data: Data) -> Data:
-        """(n, m) The rows with each gap at its most likely value. An empty row gets the mean.
+        """(n, m) The rows with each missing value replaced by its most likely one.
 
-        A column that is never negative stays so.
+        An empty row gets the mean. A column that is never negative stays so.
         """
-        check_fillable(self._steps)
+        filling.check_fillable(self._steps)
         if is_one_row(data) or getattr(data, "ndim", 2) == 1:
-            return apply_to_rows(self._imputing(), data)
+            return apply_to_rows(filling.imputing(self), data)
         rows = open_source(data)
-        return apply_to_rows(self._with_floors(rows)._imputing(), rows)
+        return apply_to_rows(filling.imputing(self, rows), rows)
 
     @overload
     def row_cos2(self, data: ContainerT) -> ContainerT: ...
@@ -266,13 +273,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     def row_cos2(self, data: object) -> Numbers: ...
     def row_cos2(self, data: Data) -> Data:
         """(n, k) The share of each row's squared distance from the mean along each component."""
-
-        def cos2(block: Block) -> Floats:
-            rows = self._analysed(block)
-            norms = nonzero(np.linalg.norm(rows, axis=1))
-            return np.square(rows @ self.components.T / norms[:, None])
-
-        return apply_to_rows(self._steps.before(RowOutput(self.columns, cos2, self.names)), data)
+        return apply_to_rows(maps.squared_cosines(self), data)
 
     @overload
     def row_contributions(self, data: ContainerT) -> ContainerT: ...
@@ -280,11 +281,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     def row_contributions(self, data: object) -> Numbers: ...
     def row_contributions(self, data: Data) -> Data:
         """(n, k) Each fitted row's share in each component's variance."""
-
-        def shares(block: Block) -> Array:
-            return self._white_scores(block) ** 2 / (self.n - self.ddof)
-
-        return apply_to_rows(self._steps.before(RowOutput(self.columns, shares, self.names)), data)
+        return apply_to_rows(maps.row_contributions(self), data)
 
     def supplementary(self, data: Data, columns: Columns) -> dict[str, Floats]:
         """The (k,) `correlations` of further columns of the data, by name."""
@@ -303,7 +300,8 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     ) -> Bootstrap:
         """Intervals for the variances and loadings, from the rows that were fitted."""
         resamples = arguments.whole_number("resamples", resamples, 2)
-        level, seed = arguments.share("level", level), arguments.whole_number("seed", seed, 0)
+        level = arguments.share("level", level)
+        seed = arguments.whole_number("seed", seed, 0)
         return bootstrap(self, self._read(data), resamples, level, seed)
 
     @property
@@ -318,96 +316,59 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from .views.report import ComponentReport
 
-        return ComponentReport(self, rows and self._read(rows, weights), color).report()
+        if rows is not None:
+            rows = self._read(rows, weights)
+        return ComponentReport(self, rows, color).report()
 
     def _monitor(self, alpha: float, training: bool) -> Monitor:
         return monitor_of(self, alpha, training)
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         if wanted.impute:
-            return self._with_floors(rows)._imputing()
+            filling.check_fillable(self._steps)
+            return filling.imputing(self, rows)
         if wanted.reconstruct:
-            return self._denoising()
-        return self._scoring(wanted.whiten)
+            return maps.denoising(self)
+        return maps.scoring(self, wanted.whiten)
 
-    def _denoising(self) -> RowOutput:
-        output = RowOutput.there_and_back(self.columns, self._scores, self._rows)
-        return self._steps.before(output._replace(names=self._steps.marked_outputs))
+    @property
+    def _has_all_variances(self) -> bool:
+        """Whether the fit found the whole spectrum, and not only the leading components."""
+        return self.route in ("scatter", "dual")
 
-    def _imputing(self) -> RowOutput:
-        return RowOutput(self.columns, self._filled, self.columns, vector=True)
+    @property
+    def _all_components(self) -> Floats:
+        if self.dropped_components is None:
+            return self.components
+        return np.vstack([self.components, self.dropped_components])
 
-    def _scoring(self, whiten: bool) -> RowOutput:
-        scores = self._white_scores if whiten else self._scores
-        return self._steps.before(RowOutput.of(self.columns, scores, self.names, vector=True))
+    @property
+    def _scores(self) -> Affine:
+        """Gives the scores of a block of preprocessed rows."""
+        return maps.to_scores(self)
+
+    # These are kept, since building them costs more than using them on one row.
 
     @cached_property
     def _scaling(self) -> Scaling:
         return Scaling(self.mean, self.mean_low, self.scale if self.scaled else None)
 
-    def _analysed(self, block: Block) -> Floats:
-        """One block, centred and scaled, with its missing values filled."""
-        rows = self._scaling(block)
-        return self._law.fill(rows) if np.isnan(rows).any() else rows
-
-    def _filled(self, block: Block) -> Array:
-        block = block.dense()
-        fills = self._scaling.inverse(np.nan_to_num(self._analysed(self._steps(block))))
-        fills = fills if self.floors is None else np.maximum(fills, self.floors)
-        return np.where(block.gaps(), self._steps.inverse(fills), block.floats())
-
-    def _with_floors(self, rows: Source) -> Self:
-        """The model with `floors`. If it was not fitted to gaps, those of these rows will do."""
-        check_fillable(self._steps)
-        if self.floors is not None or not rows.traits.repeatable or rows.traits.rows == 0:
-            return self
-        floors = self._read(rows).fold(Lows.of, Lows.plus).floors
-        return replace(self, floors=np.where(self.mean >= 0, floors, -np.inf))
-
     @cached_property
     def _law(self) -> NormalLaw:
-        if self.dropped_components is not None:
-            components = np.vstack([self.components, self.dropped_components])
-            return NormalLaw(components, self.all_variances, 0.0)
-        rest = max(self.total_variance - self.variances.sum(), 0.0)
-        return NormalLaw(self.components, self.variances, rest / max(len(self.columns) - self.k, 1))
-
-    @property
-    def _scores(self) -> Affine:
-        # Not cached with the map, where a cycle would keep a large model alive.
-        return replace(self._plain_analysis, with_gaps=partial(self._along, 1.0))
-
-    @property
-    def _white_scores(self) -> Affine:
-        return replace(self._white_analysis, with_gaps=partial(self._along, self.whitening))
-
-    def _along(self, factors: float | Floats, block: Block) -> Floats:
-        return self._analysed(block) @ self.components.T * factors
+        return filling.law_of(self)
 
     @cached_property
     def _plain_analysis(self) -> Affine:
-        axes = self.components / self.scale if self.scaled else self.components
-        return Affine(axes.T, (self.mean, self.mean_low))
+        return maps.analysis(self, whiten=False)
 
     @cached_property
     def _white_analysis(self) -> Affine:
-        return Affine(self._plain_analysis.matrix * self.whitening, (self.mean, self.mean_low))
+        return maps.analysis(self, whiten=True)
 
     @cached_property
     def _rows(self) -> Affine:
-        return self._synthesis(self.components)
+        return maps.synthesis(self, self.components)
 
     @cached_property
     def _white_rows(self) -> Affine:
-        return self._synthesis(self.loadings)
-
-    def _synthesis(self, axes: Floats) -> Affine:
-        matrix = axes * self.scale if self.scaled else axes
-        spreads = np.sqrt(self.column_variances) * self.scale
-        return Affine(matrix, offset=(self.mean, self.mean_low), detail=spreads)
-
-    @property
-    def whitening(self) -> Floats:
-        """(k,) One over each standard deviation, and 0 where that is 0."""
-        deviations = np.sqrt(self.variances)
-        return np.divide(1, deviations, where=deviations > 0, out=np.zeros(self.k))
+        return maps.synthesis(self, self.loadings)

@@ -10,6 +10,15 @@ from closefit.types import Floats
 from ..result import Result
 from .views.summary import rotation_summary
 
+_MOST_SWEEPS = 1000
+"""A guard against a loop without end. Sweeps converge linearly, and tens of them are usual."""
+
+_SETTLED_ANGLE = 1e-12
+"""In radians. Turning by less moves no loading within the 11 digits that the fit promises."""
+
+_FLAT_CRITERION = 1e-14
+"""If the criterion varies by less with a pair's angle, the best angle is only rounding error."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Rotation(Result, kind="Rotation"):
@@ -43,29 +52,45 @@ def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rota
     k, width = loadings.shape
     norms = np.linalg.norm(loadings, axis=0)
     units = norms if normalize else norms.max(keepdims=True)
+    # The identity is turned along with the loadings, and so becomes the rotation.
     turned = np.hstack([loadings / nonzero(units), np.eye(k)])
-    for _ in range(1000):
-        # Pairs with the same sum share no component, so they turn together.
-        firsts = (range(max(total - k + 1, 0), (total + 1) // 2) for total in range(1, 2 * k - 2))
-        angles = [
-            _turn(turned[a.start : a.stop], turned[total - a.start :: -1][: len(a)], width)
-            for total, a in enumerate(firsts, 1)
-        ]
-        if max(angles, default=0.0) < 1e-12:
+    for _ in range(_MOST_SWEEPS):
+        if _sweep(turned, width) < _SETTLED_ANGLE:
             break
     matrix = turned[:, width:]
+
     rotated = matrix @ loadings
-    signs = np.where(rotated[np.arange(k), np.abs(rotated).argmax(axis=1)] < 0, -1.0, 1.0)
-    matrix = (matrix * signs[:, None])[np.argsort(-np.square(rotated).sum(axis=1), kind="stable")]
+    largest = rotated[np.arange(k), np.abs(rotated).argmax(axis=1)]
+    signs = np.where(largest < 0, -1.0, 1.0)
+    order = np.argsort(-np.square(rotated).sum(axis=1), kind="stable")
+    matrix = (matrix * signs[:, None])[order]
     return Rotation(columns, matrix @ loadings, matrix)
 
 
+def _sweep(turned: Floats, width: int) -> float:
+    """Turns every pair of rows once, in place, and returns the largest angle."""
+    k = len(turned)
+    largest = 0.0
+    # The pairs (i, j) with the same sum i + j share no row, so they are turned together.
+    for total in range(1, 2 * k - 2):
+        start = max(total - k + 1, 0)
+        stop = (total + 1) // 2
+        partners = turned[total - start : total - stop : -1]
+        largest = max(largest, _turn(turned[start:stop], partners, width))
+    return largest
+
+
 def _turn(first: Floats, second: Floats, width: int) -> float:
-    """Turns each row of one matrix with its row of the other, in place. Gives the largest angle."""
+    """Turns each row of `first` with its row of `second`, in place, and returns the largest angle.
+
+    With a pair's loadings as complex numbers z, the best angle is a quarter of the argument of
+    Σ(z² − mean z²)². Only the first `width` columns are loadings.
+    """
     pairs = first + 1j * second
     squares = np.square(pairs[:, :width])
-    pulls = np.square(squares - squares.sum(axis=1, keepdims=True) / width).sum(axis=1)
-    angles = np.arctan2(pulls.imag, pulls.real) / 4 * (np.abs(pulls) > 1e-14)
+    sums = np.square(squares - squares.sum(axis=1, keepdims=True) / width).sum(axis=1)
+    angles = np.arctan2(sums.imag, sums.real) / 4
+    angles[np.abs(sums) <= _FLAT_CRITERION] = 0.0
     pairs *= np.exp(-1j * angles)[:, None]
     first[:], second[:] = pairs.real, pairs.imag
     return float(np.abs(angles).max())

@@ -1,7 +1,9 @@
-"""Where the scree ends, for noise that is not white: at a step, or else at its elbow.
+"""Where the scree ends, for noise that is not white: at an eigenvalue gap, or else at its elbow.
 
-Correlated noise, as in spectra, fades with no step (Onatski, 2010). Each candidate gets a weight
+Correlated noise, as in spectra, fades with no gap (Onatski, 2010). Each candidate gets a weight
 that is smooth in the variances, so that one row more or less moves the count by one at most.
+
+The *size* of a gap is the drop in log variance, over the mean of the drops that follow it.
 """
 
 import numpy as np
@@ -9,55 +11,92 @@ import scipy
 
 from closefit.types import Floats
 
-_SHORT = 20
-"""So few variances are too few to show a slope."""
-_DOUBTFUL, _CLEAR = 3.0, 5.0
-"""A step is so many times the drops after it."""
+_SHORT_SCREE = 20
+"""Fewer variances show no slope, and so have no elbow."""
+
+_FOLLOWING_DROPS = 8
+"""A gap is compared with so many later drops, since any one of them may be small by chance."""
+
+_DOUBTFUL_GAP = 3.0
+_CLEAR_GAP = 5.0
+"""Belief in a gap rises from none to full between these sizes."""
+
 _LEAST_DROP = 0.1
-"""Added to those, since in a flat stretch chance alone makes a drop several times the next."""
+"""Added to the later drops, since in a flat stretch chance makes one drop many times the next."""
+
+_TIED_DROP = 1e-12
+"""Added instead where any gap counts, so that tied variances do not divide by zero."""
+
+_LAST_VARIANCES = 4
+"""A gap before so few variances shows equations between the columns, and not the noise."""
+
+_WHITE_TAIL = 4
+"""If only one variance in so many exceeds white noise, and a gap follows, the noise is white."""
+
+_LONGEST_QUARTER = 20
+"""A long scree flattens further on, so its slope is read no later than after so many ranks."""
+
+_ELBOW_STEEPNESS = 2
+"""Before the elbow, the scree falls so many times as fast as it does in its second quarter."""
+
+_DOUBTFUL_ELBOW = 0.25
+_CLEAR_ELBOW = 0.5
+"""Belief in an elbow rises from none to full between these depths, in log variance."""
+
+_ELBOW_BLUR = 0.4
+"""Counts within about this much of the greatest depth are averaged, so that none wins by chance."""
 
 
 def end_of_scree(variances: Floats, most: int) -> int:
     """How many of these positive variances to keep, of the `most` that exceed white noise."""
     if not most:
         return 0
-    plain = _steps(variances)[:most]
-    if len(variances) < _SHORT:
-        clear = np.flatnonzero(plain > _DOUBTFUL)
-        return int(clear[-1]) + 1 if len(clear) else most
-    if 4 * most <= len(variances) and plain[-1] > _DOUBTFUL:  # and white noise follows
+    is_gap = _gap_sizes(variances, _TIED_DROP)[:most] > _DOUBTFUL_GAP
+    if len(variances) < _SHORT_SCREE:
+        if is_gap.any():
+            return int(np.flatnonzero(is_gap)[-1]) + 1
         return most
+    if _WHITE_TAIL * most <= len(variances) and is_gap[-1]:
+        return most
+
+    sizes = _gap_sizes(variances, _LEAST_DROP)[:most]
+    beliefs = np.interp(sizes, [_DOUBTFUL_GAP, _CLEAR_GAP], [0, 1])
+    beliefs[len(variances) // 2 : most - 1] = 0  # smoothed noise ends in a gap too, but a late one
     count = _elbow(variances, most)
-    beliefs = np.interp(_steps(variances, _LEAST_DROP)[:most], [_DOUBTFUL, _CLEAR], [0, 1])
-    beliefs[len(variances) // 2 : most - 1] = 0  # smoothing, too, ends in a step
     for k, belief in enumerate(beliefs, 1):
         count += belief * (k - count)
     return round(count)
 
 
-def has_step_after(variances: Floats, k: int) -> bool:
-    return k > 0 and bool(_steps(variances[variances > 0], _LEAST_DROP)[k - 1] > _CLEAR)
+def has_gap_after(variances: Floats, k: int) -> bool:
+    """Whether a clear eigenvalue gap follows the first k variances."""
+    if not k:
+        return False
+    return bool(_gap_sizes(variances[variances > 0], _LEAST_DROP)[k - 1] > _CLEAR_GAP)
 
 
-def _steps(variances: Floats, least: float = 1e-12) -> Floats:
-    """The drop after each log variance, over the mean of the next eight."""
-    logs, last = np.log(variances), len(variances) - 1
-    after = np.arange(1, last + 1)
-    ends = np.minimum(after + 8, last)
-    slopes = (logs[after] - logs[ends]) / np.maximum(ends - after, 1)
-    steps = np.append(-np.diff(logs) / (slopes + least), np.inf)
-    if len(variances) >= _SHORT:
-        steps[-4:] = 0.0  # a few tiny variances are equations between columns, and not the noise
-    return steps
+def _gap_sizes(variances: Floats, least_drop: float) -> Floats:
+    """The size of the gap after each variance."""
+    logs = np.log(variances)
+    starts = np.arange(1, len(logs))
+    ends = np.minimum(starts + _FOLLOWING_DROPS, len(logs) - 1)
+    later_drops = (logs[starts] - logs[ends]) / np.maximum(ends - starts, 1)
+    sizes = np.append(-np.diff(logs) / (later_drops + least_drop), np.inf)
+    if len(variances) >= _SHORT_SCREE:
+        sizes[-_LAST_VARIANCES:] = 0.0
+    return sizes
 
 
 def _elbow(variances: Floats, most: int) -> float:
-    """Where the scree stops falling twice as fast as in its second quarter; 0 if it never does."""
-    logs, quarter = np.log(variances), min(len(variances) / 4, 20)
+    """The count at which the scree stops falling steeply, or 0 if it never does fall so."""
+    logs = np.log(variances)
     ranks = np.arange(len(logs))
-    nearness = np.maximum(1 - np.abs(ranks / quarter - 1.5), 0)
-    slope = -np.polyfit(ranks, logs, 1, w=np.sqrt(nearness))[0]
+    quarter = min(len(logs) / 4, _LONGEST_QUARTER)
+    # The weights are a triangle about the middle of the second quarter.
+    weights = np.maximum(1 - np.abs(ranks / quarter - 1.5), 0)
+    slope = -np.polyfit(ranks, logs, 1, w=np.sqrt(weights))[0]
+
     counts = np.arange(min(most, int(2 * quarter)) + 1)
-    gains = logs[0] - logs[counts] - 2 * slope * counts
-    steep = np.interp(gains.max(), [0.25, 0.5], [0, 1])
-    return float(steep * scipy.special.softmax(gains / 0.4) @ counts)
+    depths = logs[0] - logs[counts] - _ELBOW_STEEPNESS * slope * counts
+    belief = np.interp(depths.max(), [_DOUBTFUL_ELBOW, _CLEAR_ELBOW], [0, 1])
+    return float(belief * scipy.special.softmax(depths / _ELBOW_BLUR) @ counts)

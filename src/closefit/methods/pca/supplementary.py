@@ -14,33 +14,35 @@ if TYPE_CHECKING:
 
 
 def column_correlations(model: "PCA", source: Source, columns: Columns) -> dict[str, Floats]:
-    """Each column's correlation with the scores, over the rows where it has a value."""
+    """Each column's correlations with the scores, over the rows where it has a value."""
     active = match(source, model._steps.inputs).columns
+    names = choose(source, columns).columns
+    return {name: _correlations(model, source, active, name) for name in names}
 
-    def correlations(name: str) -> Floats:
-        both = choose(source, list(dict.fromkeys([*active, name])))
-        position = both.columns.index(name)
 
-        def scores_and_column(block: Block) -> Block:
-            block = block.dense()
-            scores = model._scores(model._steps(block.select(slice(len(active)))))
-            values = np.column_stack([scores, block.floats()[:, position]])
-            return replace(block, values=values, columns=(*model.names, name), low=None)
+def _correlations(model: "PCA", source: Source, active: tuple[str, ...], name: str) -> Floats:
+    """(k,) The correlations of one column, which may be among the model's `active` ones."""
+    chosen = choose(source, list(dict.fromkeys([*active, name])))
+    position = chosen.columns.index(name)
+    names = (*model.names, name)
 
-        joint = Derived(
-            both, scores_and_column, Schema((*model.names, name), np.zeros(model.k + 1))
-        )
-        root = summarise(joint).root
-        root = root / nonzero(column_norms(root))
-        return root[:, -1] @ root[:, :-1] * (model.variances > 0)
+    def scores_and_column(block: Block) -> Block:
+        block = block.dense()
+        scores = model._scores(model._steps(block.select(slice(len(active)))))
+        values = np.column_stack([scores, block.floats()[:, position]])
+        return replace(block, values=values, columns=names, low=None)
 
-    return {name: correlations(name) for name in choose(source, columns).columns}
+    joint = Derived(chosen, scores_and_column, Schema(names, np.zeros(len(names))))
+    root = summarise(joint).root
+    root = root / nonzero(column_norms(root))
+    has_variance = model.variances > 0  # the other scores are only rounding errors
+    return root[:, -1] @ root[:, :-1] * has_variance
 
 
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:
-    blocks = with_labels(model._read(source), groups).blocks()
+    """The (k,) mean scores of each group, by its label. Rows without any value are left out."""
     members: dict[object, list[Floats]] = {}
-    for block in blocks:
+    for block in with_labels(model._read(source), groups).blocks():
         for label, scores in zip(labels_in(block), model._scores(block), strict=True):
             if not np.isnan(scores).any():
                 members.setdefault(label, []).append(scores)

@@ -13,16 +13,25 @@ if TYPE_CHECKING:
 
 
 def learner_report(learner: "NeuralPCA", rows: Source | None, color: Data, weights: Data) -> Report:
-    model, lead = learner.model(), []
-    if rows and (memory := learner.memory):
-        last = model._read(rows).fold(
-            lambda block: block.dense().complete().positions,
-            lambda earlier, later: np.append(earlier, later)[-memory - 1 :],
-        )
-        if len(last) > memory:
-            rows = Derived(rows, lambda block: block.take(block.positions >= last[-memory]))
-            lead = [f"It forgets, so only its last {memory:,} rows are shown and judged."]
+    """The report on its components, led by its learning curve."""
+    model = learner.model()
+    lead = []
+    if rows is not None and learner.memory:
+        start = _start_of_last(model._read(rows), learner.memory)
+        if start is not None:
+            rows = Derived(rows, lambda block: block.take(block.positions >= start))
+            lead = [f"It forgets, so only its last {learner.memory:,} rows are shown and judged."]
     report = model._report(rows, color, weights)
     report.findings[:0] = lead
-    report.charts[:0] = [learner.plot()] if len(learner.curve) else []
+    if len(learner.curve):
+        report.charts.insert(0, learner.plot())
     return report
+
+
+def _start_of_last(rows: Source, count: int) -> int | None:
+    """The position of the first of the last `count` complete rows, or None if there are no more."""
+    positions = rows.fold(
+        lambda block: block.dense().complete().positions,
+        lambda earlier, later: np.append(earlier, later)[-count - 1 :],
+    )
+    return int(positions[-count]) if len(positions) > count else None

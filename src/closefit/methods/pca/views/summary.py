@@ -1,4 +1,4 @@
-"""The summary of a `PCA`."""
+"""The printouts of components, of their rotation and of their bootstrap intervals."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -13,8 +13,8 @@ from closefit.sources import default_names
 from closefit.types import Floats
 from ...checks import constant_columns
 from ...preprocessing import account_of
-from ..imputing import supports_covariance
-from ..scree import has_step_after
+from ..filling import supports_covariance
+from ..scree import has_gap_after
 
 if TYPE_CHECKING:
     from ..bootstrap import Bootstrap
@@ -22,30 +22,57 @@ if TYPE_CHECKING:
     from ..rotation import Rotation
 
 _MOST_INTERVALS = 4
+_MOST_NOISE_LIMITS = 6
+"""How many components a table shows: with intervals, and beside their limits from noise."""
+
+_MANY_DROPPED = 0.05
+"""If a larger share of the rows was dropped for missing values, imputing is suggested."""
+
+_TIED = 1e-10
+"""Variances that differ by a smaller share are equal, to the 11 digits that the fit promises."""
+
+_SWAMPING = 0.9
+_SWAMPING_OF_TWO = 0.98
+"""A column with this share of the variance suggests mixed units. One of only two needs more."""
 
 
 def summary(model: "PCA") -> Document:
-    form = (", scaled" if model.scaled else "") + ("" if model.centered else ", not centred")
-    tables = [variance_table(model), component_table(model)] if model.k else []
-    parts: list[Part] = [*treatment(model), *tables, *evidence(model), *remarks(model)]
-    return Document(f"Principal components of {size(model.n, len(model.columns))}{form}", parts)
+    parts: list[Part] = [*treatment(model)]
+    if model.k:
+        parts += [variance_table(model), component_table(model)]
+    parts += evidence(model)
+    parts += remarks(model)
+    return Document(headline(model), parts)
+
+
+def headline(model: "PCA") -> str:
+    text = f"Principal components of {size(model.n, len(model.columns))}"
+    if model.scaled:
+        text += ", scaled"
+    if not model.centered:
+        text += ", not centred"
+    return text
 
 
 def treatment(model: "PCA") -> list[str]:
-    """What was done to the rows, and about gaps and outliers."""
+    """What was done to the rows: preprocessing, and the handling of missing values and outliers."""
+    how_far = f"at {number(model.farthest, 3)} times the limit" if model.farthest else ""
+    outliers = set_aside(model.inliers, model.dropped, "row", how_far)
+    return account_of(model._steps) + _missing_values(model) + outliers
+
+
+def _missing_values(model: "PCA") -> list[str]:
     notes = left_out(model.dropped)
-    if model.dropped > 0.05 * (model.n + model.dropped) and not (model.learned or model.imputed):
-        notes[0] += f" To fit on their other cells too, use {option('missing', 'impute')}."
     if model.imputed:
         notes.append(f"Filled in fitting: {counted(model.imputed, 'gap')}.")
         if not model.converged:
-            uses_k = not supports_covariance(model.n, len(model.columns))
-            remedy = "try fewer components" if uses_k else "look for outliers in the rows with gaps"
+            remedy = "try fewer components"
+            if supports_covariance(model.n, len(model.columns)):  # k then plays no part in filling
+                remedy = "look for outliers in the rows with gaps"
             notes[-1] += f" The fills had not settled: {remedy}."
-    how_far = f"at {number(model.farthest, 3)} times the limit" if model.farthest else ""
-    return (
-        account_of(model._steps) + notes + set_aside(model.inliers, model.dropped, "row", how_far)
-    )
+    elif model.dropped > _MANY_DROPPED * (model.n + model.dropped) and not model.learned:
+        notes[0] += f" To fit on their other cells too, use {option('missing', 'impute')}."
+    return notes
 
 
 def standing_out(model: "PCA") -> str:
@@ -58,13 +85,15 @@ def standing_out(model: "PCA") -> str:
 
 
 def _exceeds_white_noise(model: "PCA") -> bool:
-    """Whether the first component that was not kept does."""
-    limits, k = model.noise_limits, model.k
-    return limits is not None and len(limits) > k and bool(model.all_variances[k] > limits[k])
+    """Whether the first component that was not kept is above its limit from white noise."""
+    limits = model.noise_limits
+    if limits is None or len(limits) <= model.k:
+        return False
+    return bool(model.all_variances[model.k] > limits[model.k])
 
 
 def _is_unclear(model: "PCA") -> bool:
-    return _exceeds_white_noise(model) and not has_step_after(model.all_variances, model.k)
+    return _exceeds_white_noise(model) and not has_gap_after(model.all_variances, model.k)
 
 
 def evidence(model: "PCA") -> list[Part]:
@@ -75,7 +104,7 @@ def evidence(model: "PCA") -> list[Part]:
     variances = model.all_variances
     rows = [
         [f"PC{j + 1}", number(variances[j], 4), number(limits[j], 4)]
-        for j in range(max(len(limits) - 6, 0), len(limits))
+        for j in range(max(len(limits) - _MOST_NOISE_LIMITS, 0), len(limits))
     ]
     parts: list[Part] = [Grid(["", "variance", "most from noise"], rows, standing_out(model))]
     if _is_unclear(model):
@@ -92,13 +121,13 @@ def evidence(model: "PCA") -> list[Part]:
 
 
 def variance_table(model: "PCA") -> Grid:
-    shares, held = model.explained, np.cumsum(model.explained)
-    rows = [
-        [name, number(variance), number(np.sqrt(variance)), percent(shares[j]), percent(held[j])]
-        for j, (name, variance) in enumerate(
-            zip(model.names[: MOST_ROWS // 2], model.variances, strict=False)
-        )
-    ]
+    shares = model.explained
+    cumulative = np.cumsum(shares)
+    rows = []
+    for j, name in enumerate(model.names[: MOST_ROWS // 2]):
+        variance = model.variances[j]
+        sizes = [number(variance), number(np.sqrt(variance))]
+        rows.append([name, *sizes, percent(shares[j]), percent(cumulative[j])])
     header = ["", "variance", "std dev", "share", "cumulative"]
     return Grid(header, rows, first_of("Variances", len(rows), model.k))
 
@@ -117,40 +146,56 @@ def component_table(model: "PCA") -> Grid:
 
 def remarks(model: "PCA") -> list[str]:
     """What a reader could easily miss in the tables."""
-    notes = []
-    width, variances = len(model.columns), model.variances
     if not model.rank:
         return ["The rows do not vary at all: the rank is 0, and no direction is a component."]
-    if model.angle_error is not None:
-        error = f"an estimated {number(np.degrees(model.angle_error), 2)}° from the exact ones"
-        notes.append(f"These components were learned, and are {error}.")
-        if not model.converged:
-            notes[-1] += (
-                " Learning has not converged: give it more rows or epochs in a mixed order, "
-                "or a longer memory if it forgets."
-            )
+    notes = _learning_error(model)
     if model.scaled:
         notes += constant_columns(model.columns, model.column_variances == 0)
-    if zeros := int(np.count_nonzero(variances == 0)):
+    zeros = int(np.count_nonzero(model.variances == 0))
+    if zeros:
         notes.append(
             f"The rank is {model.rank}: {counted(zeros, 'variance is', 'variances are')} zero."
         )
-    following = np.append(variances[1:], model.dropped_variances[:1])
-    leading = variances[: len(following)]
-    if (tied := (following > 0) & (following > leading * (1 - 1e-10))).any():
-        j = int(tied.argmax())
-        notes.append(f"PC{j + 1} and PC{j + 2} are tied: any rotation of the two would do as well.")
+    return notes + _first_tie(model) + _swamping_column(model)
+
+
+def _learning_error(model: "PCA") -> list[str]:
+    if model.angle_error is None:
+        return []
+    degrees = number(np.degrees(model.angle_error), 2)
+    note = f"These components were learned, and are an estimated {degrees}° from the exact ones."
+    if not model.converged:
+        note += (
+            " Learning has not converged: give it more rows or epochs in a mixed order, "
+            "or a longer memory if it forgets."
+        )
+    return [note]
+
+
+def _first_tie(model: "PCA") -> list[str]:
+    variances = model.all_variances[: model.k + 1]
+    following = variances[1:]
+    is_tied = (following > 0) & (following > variances[:-1] * (1 - _TIED))
+    if not is_tied.any():
+        return []
+    j = int(is_tied.argmax())
+    return [f"PC{j + 1} and PC{j + 2} are tied: any rotation of the two would do as well."]
+
+
+def _swamping_column(model: "PCA") -> list[str]:
+    width = len(model.columns)
     largest = int(np.argmax(model.column_variances))
     share = model.column_variances[largest] / model.total_variance
-    if not model.scaled and width > 1 and share > (0.9 if width > 2 else 0.98):
-        notes.append(
-            f'Column "{model.columns[largest]}" swamps the rest, with {percent(share)} of the '
-            f"variance. If the columns have different units, use {option('scale')}."
-        )
-    return notes
+    limit = _SWAMPING_OF_TWO if width == 2 else _SWAMPING
+    if model.scaled or width == 1 or share <= limit:
+        return []
+    return [
+        f'Column "{model.columns[largest]}" swamps the rest, with {percent(share)} of the '
+        f"variance. If the columns have different units, use {option('scale')}."
+    ]
 
 
-def loading_table(
+def _loading_table(
     columns: Sequence[str], prefix: str, cells: Iterable[list[str]], variances: list[str]
 ) -> Grid:
     """Loadings that were rotated or resampled, by column."""
@@ -165,7 +210,7 @@ def bootstrap_summary(found: "Bootstrap") -> Document:
         return [interval(pair, digits) for pair in bounds[:_MOST_INTERVALS]]
 
     cells = (intervals(of_column, 3) for of_column in found.loadings.T)
-    table = loading_table(found.columns, "PC", cells, intervals(found.variances.T, 4))
+    table = _loading_table(found.columns, "PC", cells, intervals(found.variances.T, 4))
     return Document(f"{percent(found.level)} intervals from {found.resamples:,} resamples", [table])
 
 
@@ -173,4 +218,4 @@ def rotation_summary(rotation: "Rotation") -> Document:
     loadings = rotation.loadings[:MOST_COMPONENTS].T
     cells = (list(map(fixed, of_column)) for of_column in loadings)
     variances = [number(variance, 4) for variance in rotation.variances[:MOST_COMPONENTS]]
-    return Document("Varimax rotation", [loading_table(rotation.columns, "RC", cells, variances)])
+    return Document("Varimax rotation", [_loading_table(rotation.columns, "RC", cells, variances)])

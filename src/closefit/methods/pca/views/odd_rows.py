@@ -1,0 +1,119 @@
+"""The part of a report that says which rows are odd under the components, and why."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from closefit.display import Grid, first_of, number
+from closefit.display.curves import by_column
+from closefit.display.style import Chart, abridged
+from closefit.errors import counted, option
+from closefit.inference.monitor import Monitor
+from closefit.sources import Block, Source
+from closefit.types import Floats
+from ...monitoring.diagnosis import Diagnosis
+from ...sample import Sample, rows_at
+
+if TYPE_CHECKING:
+    from ..result import PCA
+
+ALPHA = 0.01
+"""The rate of false alarms, which is also the default of `diagnose`."""
+
+_EXCESS, _T2, _Q, _BLAMED = range(4)
+"""The columns of `figures`."""
+
+_MOST_LISTED = 30
+_MOST_NAMED = 3
+"""How many odd rows the table lists, and how many a sentence names or a chart draws."""
+
+_OWN_COMPONENT = 0.4
+"""A row that holds this share of a component's variance has largely made that component."""
+
+_EXTREME_SCORE = 4
+"""In standard deviations. One normal score in 16,000 is larger."""
+
+_MANY_TIMES = 2
+"""Odd rows may hide an equation if they are so many times too frequent, or too far out."""
+
+
+def figures(monitor: Monitor, block: Block) -> Floats:
+    """Each row's excess over its limits, its T² and Q, and the column that is most to blame."""
+    found = Diagnosis.of(block, monitor)
+    return np.column_stack([found.excess, found.t2, found.q, found.contributions.argmax(axis=1)])
+
+
+def table(sample: Sample, columns: Sequence[str]) -> Grid:
+    """The oddest rows, with their distances."""
+    names = sample.names()
+    rows = []
+    for i in sample.extremes(min(sample.beyond, _MOST_LISTED)):
+        own = sample.figures[i]
+        rows.append([names[i], columns[int(own[_BLAMED])], number(own[_T2], 4), number(own[_Q], 4)])
+    caption = first_of("Odd rows", len(rows), sample.beyond)
+    return Grid(["", "mostly because of", "T²", "Q"], rows, caption, words=2)
+
+
+def finding(sample: Sample, model: "PCA") -> str:
+    """How many rows are odd, beside how many chance would give, and which are the oddest."""
+    if not sample.beyond:
+        return f"No row is odd, at a false alarm rate of {ALPHA:.0%}."
+    names = sample.names()
+    oddest = []
+    for i in sample.extremes(min(sample.beyond, _MOST_NAMED)):
+        own = sample.figures[i]
+        blamed = model.columns[int(own[_BLAMED])]
+        oddest.append(f"{names[i]}, for {blamed}, at {number(own[_EXCESS], 2)} times the limit")
+    by_chance = ALPHA * sample.usable
+    decimals = 0 if by_chance > 10 else 1
+    text = (
+        f"{counted(sample.beyond, 'row is', 'rows are')} odd, where chance would give "
+        f"about {by_chance:,.{decimals}f}. The oddest: {'; '.join(oddest)}."
+    )
+    maker = _maker_of_component(sample, model)
+    if maker is not None:
+        text += (
+            f" One component is largely {names[maker]} alone: correct it, "
+            f"or use {option('robust')}."
+        )
+    return text
+
+
+def _maker_of_component(sample: Sample, model: "PCA") -> int | None:
+    """Where in the sample the odd row is that has a component to itself, if there is one."""
+    are_the_fitted_rows = model.inliers is None and not model.learned and sample.usable == model.n
+    if not are_the_fitted_rows:
+        return None
+    # A fitted row's T² over n is the sum of its shares in the components' variances.
+    shares = sample.figures[:, _T2] / model.n
+    largest = int(shares.argmax())
+    if shares[largest] >= _OWN_COMPONENT and sample.figures[largest, _EXCESS] > 1:
+        return largest
+    return None
+
+
+def may_hide_equations(sample: Sample) -> bool:
+    """Whether the rows are odder than chance would make them."""
+    are_many = sample.beyond > _MANY_TIMES * ALPHA * sample.usable
+    return are_many or bool(sample.figures[:, _EXCESS].max() > _MANY_TIMES)
+
+
+def residual_chart(sample: Sample, model: "PCA", rows: Source) -> Chart:
+    """The oddest rows less the model, as curves along the columns.
+
+    A component on which a row is extreme may be that row's own work, and would hide its fault. So
+    it is left out of that row's model.
+    """
+    oddest = sorted(sample.extremes(min(sample.beyond, _MOST_NAMED)))
+    block = rows_at(rows, sample.block.positions[oddest])
+    scores = model._scores(block)
+    ordinary = np.where(np.abs(scores * model.whitening) < _EXTREME_SCORE, scores, 0)
+    residuals = block.floats() - model.mean - ordinary @ model.components * model.scale
+
+    names = sample.names()
+    series = {abridged(names[i]): row for i, row in zip(oddest, residuals, strict=True)}
+    note = ""
+    if (ordinary != scores).any():
+        note = "The model here lacks any component on which the row is extreme"
+    return by_column(model.columns, series, "Measured less modelled", "Where odd rows differ", note)

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import hadamard
 
 import closefit as cf
 from closefit.engine import Request, Spectrum, centre, orient, svd
 from closefit.engine.dense import gram_root
-from closefit.engine.refinement.estimate import Estimate
-from closefit.engine.summing import squaring_error
+from closefit.engine.refinement.estimate import Estimate, averaging_factors
+from closefit.engine.summing import SQUARING_ERROR, squaring_error
 from closefit.sklearn import PCA
 from closefit.sources import ArraySource
 from closefit.types import EPSILON
@@ -35,6 +36,31 @@ def test_the_squaring_error_covers_that_of_a_gram_matrix(rng, repeats):
     exact = np.square(rows.T.astype(np.longdouble), order="C").sum(axis=1)
     roundings = np.abs((rows.T @ rows).diagonal() / exact - 1) / EPSILON
     assert roundings.max() <= squaring_error(rows, ArraySource(rows).gather())
+
+
+def test_the_averaged_error_covers_that_of_each_variance(rng):
+    rows = rng.normal(size=(300, 70))
+    gram, longer = rows.T @ rows, rows.astype(np.longdouble)
+    vectors = np.linalg.eigh(gram).eigenvectors.T
+    errors = np.abs(np.sum(vectors @ (gram - longer.T @ longer) * vectors, axis=1))
+    factors = averaging_factors(vectors, gram, np.sqrt(gram.diagonal()), SQUARING_ERROR)
+    assert (errors <= factors**2 * SQUARING_ERROR * EPSILON * (vectors**2 @ gram.diagonal())).all()
+
+
+def test_wide_rows_that_centre_exactly_keep_seven_digits(rng):
+    # Signs and powers of two keep every value exact, so the spectrum is known.
+    spreads = 2.0 ** -np.arange(0, 45, 3)
+    rows = hadamard(16)[:, 1:] * spreads @ hadamard(256)[rng.permutation(256)[:15]]
+    assert_allclose(cf.pca(rows, 15, ddof=0).variances, 256 * spreads**2, rtol=1e-7)
+
+
+def test_iteration_does_not_take_a_tiny_column_for_rounding(rng, take_route):
+    large, tiny = rng.normal(size=(2, 60, 1))
+    rows = np.c_[large * 2.0 ** np.arange(8), tiny * 1e-14]
+    expected = cf.pca(rows, 2).variances
+    take_route("iterative, then scatter")
+    assert expected[1] > 0
+    assert_allclose(cf.pca(rows, 2).variances, expected, rtol=1e-6)
 
 
 def test_a_total_of_shares_is_constant(rng):

@@ -63,7 +63,7 @@ def errors(found, truth, rows):
     return np.abs(found[:, None] / truth - 1).min(axis=1, initial=np.inf)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 118}))  # whose preconditioned columns round most
 def test_direct_routes(seed, monkeypatch):
     distinct, counts, order = problem(seed)
     rows, truth = distinct[order], exact_variances(distinct, counts)
@@ -100,6 +100,16 @@ def test_routes_of_one_pass(seed):
     for data in iter(parts), sum(map(cf.Scatter.of, parts)):
         found = cf.pca(data, ddof=0).variances
         assert errors(found, truth, rows).max(initial=0) < max(1e-11, 100 * plain)
+
+
+@pytest.mark.parametrize("seed", [1065, 1122, 1128])
+def test_a_round_that_fails_on_a_good_pilot_is_not_just_repeated(seed, take_route, monkeypatch):
+    rows = problem(seed)[0]
+    expected = cf.pca(np.r_[rows, -rows], ddof=0).variances[0]
+    take_route("scatter")
+    monkeypatch.setattr(tuning, "READING_VALUES", 0)
+    found = cf.pca(rows, center=False, ddof=0)
+    np.testing.assert_allclose(found.variances[0], expected, rtol=1e-11)
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])

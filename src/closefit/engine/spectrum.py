@@ -20,7 +20,7 @@ TOLERANCE = 4e-12
 """The relative error in a variance that is accepted: 11 digits, with room for the estimate."""
 
 COMPUTED_SLACK = 1e4
-"""The `slack` of rows that were centred or scaled in float64, and so are not exact as stored."""
+"""The `slack` of rows that were centred or scaled in float64. It leaves them seven digits."""
 
 ZERO = 10.0
 """A singular value within this many roundings of the columns that it combines is zero."""

@@ -32,8 +32,6 @@ again, unless the next aims higher.
 """
 _LEAST_SQUARE = 1e-280
 """A smaller sum of squares may have lost digits to terms that underflow, below 1e-308."""
-_ORTHONORMAL = 1e-13
-"""The most that the vectors' inner products may be off: a few hundred roundings."""
 _SHORT_TABLE = 8
 """With fewer rows per column, a second look at them is quicker than a careful decomposition."""
 
@@ -79,11 +77,10 @@ def _judged_estimate(
     by = sums.by
     rough = by.dtype == "float32" or _is_short(source)
     estimate = solve(sums, pilot, request, rough=rough)
-    is_accurate = estimate.meets(request)
-    if by.thin.any():
-        return estimate, is_accurate and _is_orthonormal(estimate.spectrum)
-    if is_accurate or by.dtype == "float32" or by.equilibration is not None:
-        return estimate, is_accurate
+    if estimate.meets(request):
+        return estimate, True
+    if by.thin.any() or by.dtype == "float32" or by.equilibration is not None:
+        return estimate, False
     estimate = second_look(source, estimate, request)
     return estimate, estimate.meets(request)
 
@@ -91,9 +88,3 @@ def _judged_estimate(
 def _is_short(source: Source) -> bool:
     rows = source.traits.rows or np.inf
     return is_cheap_to_read(source) and rows < _SHORT_TABLE * len(source.columns)
-
-
-def _is_orthonormal(spectrum: Spectrum) -> bool:
-    """False if the sample's scales were so far off that its basis was nearly dependent."""
-    overlaps = spectrum.vectors @ spectrum.vectors.T
-    return bool(np.abs(overlaps - np.eye(len(overlaps))).max() < _ORTHONORMAL)

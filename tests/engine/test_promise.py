@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import closefit as cf
+from closefit.engine import tuning
 from tests.hard_cases import CASES, _integer_gram, conditioned, exact
 from tests.helpers import assert_orthonormal, by_svd, case, digits, one_pass_digits, planted
 
@@ -129,6 +130,15 @@ def test_a_sample_that_misleads(rng):
     assert digits(cf.pca(rows, ddof=0).variances, truth / len(rows)) >= 11
     tiny = cf.pca(rows * [1, 1, 1, 1e-170], scale=True)
     assert digits(tiny.variances, cf.pca(iter([rows]), scale=True).variances) >= 11
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scaling_a_fill_value_that_the_sample_misses(seed, monkeypatch):
+    monkeypatch.setattr(tuning, "READING_VALUES", 0)
+    rows = planted(np.random.default_rng(seed), 100_000, [1, 1, 1e-6])[0]
+    rows[1, 1] = 9.96921e36  # netCDF's mark for a missing value
+    expected = cf.pca(iter([rows]), scale=True).variances
+    assert digits(cf.pca(rows, scale=True).variances, expected) >= 11
 
 
 def test_a_thin_plane_takes_one_pass():

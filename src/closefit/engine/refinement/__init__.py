@@ -16,8 +16,8 @@ from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
 from .. import tuning
 from ..factor import tsqr
-from ..gram.accumulator import Accumulator, accumulate
-from ..gram.preconditioner import Precision
+from ..gram.accumulator import accumulate
+from ..gram.preconditioner import Precision, Preconditioner
 from ..spectrum import Request, Spectrum
 from .deflation import second_look
 from .estimate import Estimate
@@ -52,17 +52,19 @@ def refine(
     """Preconditions, sums, solves and judges, until the promise is kept: nearly always once."""
     for margin in _MARGINS:
         by = precondition(pilot, request._replace(tolerance=request.tolerance / margin), dtype)
-        sums = accumulate(source, by)
-        if sums.rows and sums.is_in_range(_LEAST_SQUARE):
-            estimate, is_accepted = _judged_estimate(source, sums, pilot, request)
-            if is_accepted:
-                return estimate.without_noise()
-            if dtype == "float64":
-                pilot = estimate.spectrum
-        else:  # no row is usable, or the sample misjudged the size of a column
+        estimate = _estimate_from_pass(source, by, pilot, request)
+        if estimate is None:
             pilot = Spectrum.of(tsqr(source), request)
             if not pilot.centroid.rows:
                 return pilot
+        elif estimate.meets(request):
+            return estimate.without_noise()
+        elif dtype == "float64":
+            if not by.thin.any() and by.equilibration is None:
+                estimate = second_look(source, estimate, request)
+                if estimate.meets(request):
+                    return estimate.without_noise()
+            pilot = estimate.spectrum
         dtype = "float64"
     raise ClosefitError(
         "the smallest variances cannot be found to the promised digits, as the columns' sizes "
@@ -70,19 +72,17 @@ def refine(
     )
 
 
-def _judged_estimate(
-    source: Source, sums: Accumulator, pilot: Spectrum, request: Request
-) -> tuple[Estimate, bool]:
-    """The estimate from one pass, with a second look if need be, and whether it is good enough."""
-    by = sums.by
-    rough = by.dtype == "float32" or _is_short(source)
-    estimate = solve(sums, pilot, request, rough=rough)
-    if estimate.meets(request):
-        return estimate, True
-    if by.thin.any() or by.dtype == "float32" or by.equilibration is not None:
-        return estimate, False
-    estimate = second_look(source, estimate, request)
-    return estimate, estimate.meets(request)
+def _estimate_from_pass(
+    source: Source, by: Preconditioner, pilot: Spectrum, request: Request
+) -> Estimate | None:
+    """What one pass gives, or None if no row is usable or the pilot misjudged a column's size."""
+    sums = accumulate(source, by)
+    if not sums.rows or not sums.is_in_range(_LEAST_SQUARE):
+        return None
+    try:
+        return solve(sums, pilot, request, rough=by.dtype == "float32" or _is_short(source))
+    except np.linalg.LinAlgError:  # in the true units, the pilot's components are not independent
+        return None
 
 
 def _is_short(source: Source) -> bool:

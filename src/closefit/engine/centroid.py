@@ -63,7 +63,9 @@ class Centroid:
 
     def __add__(self, other: Self) -> "Centroid":
         # Stepping from the heavier part keeps the step, and so its rounding, small.
-        heavy, light = (self, other) if self.weight >= other.weight else (other, self)
+        heavy, light = self, other
+        if light.weight > heavy.weight:
+            heavy, light = light, heavy
         weight = self.weight + other.weight
         step = heavy.step_to(light) * (light.weight / (weight or 1.0))
         high, low = two_sum(heavy.high, heavy.low + step)
@@ -121,7 +123,9 @@ def centre(block: Block) -> tuple[Centroid, Array]:
     centred = usable.weighted(usable.shifted(moved, step))
     if dropped:
         centred[incomplete] = 0.0
-    high, low = two_sum(high, step if low is None else step + low)
+    if low is not None:
+        step = step + low
+    high, low = two_sum(high, step)
     return Centroid(rows - dropped, weight, dropped, high, low, usable.relative), centred
 
 
@@ -150,7 +154,9 @@ def _typical_row(block: Block) -> tuple[Floats, Floats | None]:
     if block.weights is not None or block.low is not None:
         row = len(block) // 2 if block.weights is None else int(block.weights.argmax())
         typical = block.take(slice(row, row + 1)).dense()
-        return typical.floats()[0], None if typical.low is None else typical.low[0]
+        if typical.low is None:
+            return typical.floats()[0], None
+        return typical.floats()[0], typical.low[0]
     # Each column's median over the first, the middle and the last row.
     half = max((len(block) - 1) // 2, 1)
     three = np.array(host(block.pick(block.values, slice(0, None, half), 0))[:3], np.float64)

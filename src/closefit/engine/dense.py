@@ -1,6 +1,7 @@
 """Dense decompositions that keep the small singular values of badly scaled matrices."""
 
 import math
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
@@ -49,8 +50,10 @@ def svd(matrix: Floats, leading: int | None = None, rough: SVD | None = None) ->
             return found
     live = cast(Mask, matrix.any(axis=0))
     if not live.all():
-        return _with_zero_columns(live, svd(matrix[:, live], leading) if live.any() else None)
-    return _jacobi_svd(triangle_of(matrix) if rows > 2 * width + 1 else matrix)
+        return _with_zero_columns(live, lambda: svd(matrix[:, live], leading))
+    if rows > 2 * width + 1:
+        matrix = triangle_of(matrix)
+    return _jacobi_svd(matrix)
 
 
 def _by_squaring(matrix: Floats, wanted: int, rough: SVD | None) -> SVD | None:
@@ -117,12 +120,12 @@ def _jacobi_svd(matrix: Floats) -> SVD:
     return values * (work[0] / work[1]), vectors.T
 
 
-def _with_zero_columns(live: Mask, of_live: SVD | None) -> SVD:
+def _with_zero_columns(live: Mask, of_live: Callable[[], SVD]) -> SVD:
     """The SVD of a matrix from that of its `live` columns, when the others are all zeros."""
     count, width = int(live.sum()), len(live)
     values, vectors = np.zeros(width), np.zeros((width, width))
-    if of_live is not None:
-        values[:count], vectors[:count, live] = of_live
+    if count:
+        values[:count], vectors[:count, live] = of_live()
     vectors[range(count, width), ~live] = 1.0
     return values, vectors
 
@@ -131,8 +134,7 @@ def symmetric_svd(gram: Floats) -> SVD:
     """What `svd` gives for a root of `gram`: quick, but with errors of ε·λ1 in each λ."""
     live = gram.diagonal() != 0
     if not live.all():
-        of_live = symmetric_svd(gram[np.ix_(live, live)]) if live.any() else None
-        return _with_zero_columns(live, of_live)
+        return _with_zero_columns(live, lambda: symmetric_svd(gram[np.ix_(live, live)]))
     values, vectors = np.linalg.eigh(gram)
     return np.sqrt(np.maximum(values[::-1], 0.0)), np.ascontiguousarray(vectors.T[::-1])
 

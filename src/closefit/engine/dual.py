@@ -44,11 +44,9 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     count = min(request.leading or len(usable), len(usable), len(block.columns))
     # Centring costs one dimension, which needs no refining to be known as zero.
     most_rank = len(usable) - 1 if request.centred else len(usable)
-    inner_request = Request(
-        centred=False,
-        leading=min(count, most_rank),
-        slack=COMPUTED_SLACK if request.centred or request.standardised else 1.0,
-    )
+    inner_request = Request(centred=False, leading=min(count, most_rank))
+    if request.centred or request.standardised:
+        inner_request = inner_request._replace(slack=COMPUTED_SLACK)
     left = refine(transposed, inner_request, Spectrum.unknown(*centre(transposed.sample())))
 
     singular = _zero_after(most_rank, left.singular)

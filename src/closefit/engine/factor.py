@@ -39,7 +39,9 @@ class Factor:
     def of(cls, block: Block) -> Self:
         """The factor of a block, with no more rows than columns in its root."""
         centroid, centred = centre(block)
-        return cls(centroid, root_of(centred, block) if centroid.rows else centred)
+        if not centroid.rows:
+            return cls(centroid, centred)
+        return cls(centroid, root_of(centred, block))
 
     @classmethod
     def stacked(cls, parts: Sequence["Factor"]) -> Self:
@@ -97,8 +99,10 @@ def root_of(rows: Array, block: Block) -> Floats:
     _, axes = symmetric_svd(gram / units / units[:, None])
     turned = rows @ block.put((axes / units).T)
     gram = gram_of(turned)
-    root = gram_root(gram) if is_well_conditioned(gram, least) else _by_qr(turned, block)
-    return root @ (axes * norms)
+    turning_back = axes * norms
+    if is_well_conditioned(gram, least):
+        return gram_root(gram) @ turning_back
+    return _by_qr(turned, block) @ turning_back
 
 
 def _by_qr(rows: Array, block: Block) -> Floats:

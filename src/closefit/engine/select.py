@@ -73,7 +73,9 @@ def decompose(source: Source, request: Request, *, allow_single: bool = False) -
     With `allow_single`, wide float32 data gets the lesser promise and may be multiplied in float32.
     """
     plan = select(source, request, allow_single)
-    rows = Summarised(tsqr(source), source.schema) if plan == Plan("tsqr") else source
+    rows = source
+    if plan == Plan("tsqr"):  # summarised once, since the plan may be followed twice
+        rows = Summarised(tsqr(source), source.schema)
     with blas_for(len(source.columns)):
         spectrum = _follow(plan, rows, request)
         if not spectrum.centroid.rows:
@@ -143,7 +145,9 @@ def select(source: Source, request: Request, allow_single: bool = False) -> Plan
     n = source.count_rows(up_to=m)
     if n >= m:
         return _by_cost(source, n, request.leading, gram)
-    return _by_cost(source, n, request.leading, "tsqr" if is_remote else "dual")
+    if is_remote:
+        return _by_cost(source, n, request.leading, "tsqr")
+    return _by_cost(source, n, request.leading, "dual")
 
 
 def _has_few_values(traits: Traits, width: int) -> bool:
@@ -202,8 +206,10 @@ def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:
         case "tsqr":
             return decompose_factor(tsqr(source), request)
         case "dense":
-            is_remote = source.traits.home == "remote"
-            factor = tsqr(source) if is_remote else Factor(*centre(source.gather()))
+            if source.traits.home == "remote":
+                factor = tsqr(source)
+            else:
+                factor = Factor(*centre(source.gather()))
             return decompose_factor(factor, request, source)
         case "gram":
             return gram_spectrum(source, request)

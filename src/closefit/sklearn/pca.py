@@ -188,13 +188,16 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
     @property
     def _count(self) -> int | None:
         """`n_components`, if it is a whole number."""
-        return int(self.n_components) if isinstance(self.n_components, Integral) else None
+        if isinstance(self.n_components, Integral):
+            return int(self.n_components)
+        return None
 
     @property
     def _share(self) -> float | None:
         """`n_components`, if it is a share of the variance."""
-        is_share = isinstance(self.n_components, float | np.floating)
-        return float(self.n_components) if is_share else None
+        if isinstance(self.n_components, float | np.floating):
+            return float(self.n_components)
+        return None
 
     def _check_parameters(self) -> None:
         """Has scikit-learn check the parameters, unless they are the usual ones."""

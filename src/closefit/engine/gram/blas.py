@@ -69,10 +69,10 @@ def _gram_side_by_side(rows: Floats, count: int) -> Floats:
 
 @lru_cache(maxsize=64)
 def _layout(part: Part, width: int, thin: int) -> _Layout:
-    every_group = {_ONES: 1, _MOVED: width, _THIN: thin}
-    thin_groups = {_ONES: 1, _THIN: thin}
-    height, down = _in_a_row(thin_groups if part == "thin" else every_group)
-    breadth, across = _in_a_row(every_group if part == "all" else thin_groups)
+    wide = _in_a_row({_ONES: 1, _MOVED: width, _THIN: thin})
+    narrow = _in_a_row({_ONES: 1, _THIN: thin})
+    axes = {"all": (wide, wide), "thin": (narrow, narrow), "crossed": (wide, narrow)}
+    (height, down), (breadth, across) = axes[part]
     pairs = sorted({(min(i, j), max(i, j)) for i in down for j in across})
     return _Layout((height, breadth), down, across, pairs)
 
@@ -109,7 +109,9 @@ def _sum_tiles(
 
 def _groups_of(tile: Block, by: Preconditioner) -> list[Array]:
     """The tile's groups of columns, each row times the root of its weight."""
-    moved = tile.minus(by.origin, dtype=by.dtype) if _needs_copy(tile, by) else tile.values
+    moved = tile.values
+    if _needs_copy(tile, by):
+        moved = tile.minus(by.origin, dtype=by.dtype)
     groups = [tile.xp.ones_like(moved[:, :1]), moved]
     if by.slices > 1:
         groups.append(split_product(tile, moved, by))

@@ -52,7 +52,9 @@ def split_product(block: Block, moved: Array, by: Preconditioner) -> Array:
 
     in_steps = _sliced_product(terms, put(directions.T / direction_steps), by.slices, bits, block)
     product = in_steps * put(direction_steps)
-    return product if row_scales is None else product / row_scales
+    if row_scales is not None:
+        product = product / row_scales
+    return product
 
 
 def _sliced_product(terms: list[Array], right: Array, slices: int, bits: int, like: Block) -> Array:

@@ -55,7 +55,9 @@ def weights_of(block: Block) -> Floats:
 def compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
     """A sparse block's values, their columns, its rows' starts and weights, each as one row."""
     rows = block.values
-    data = rows.data if rows.dtype == np.float32 else rows.data.astype(np.float64, copy=False)
+    data = rows.data
+    if data.dtype != np.float32:
+        data = data.astype(np.float64, copy=False)
     return data[None], rows.indices[None], rows.indptr[None], weights_of(block)[None]
 
 

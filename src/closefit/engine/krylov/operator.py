@@ -135,7 +135,9 @@ class _BlockProduct:
 
     def _usable(self, block: Block) -> Block:
         # A missing value in a row of weight 0 is not counted among the dropped ones.
-        return block.complete() if self.has_missing or block.weights is not None else block
+        if self.has_missing or block.weights is not None:
+            return block.complete()
+        return block
 
     def _by_blas(self, block: Block) -> _Sums:
         is_shifted = self.shift.any() or block.low is not None

@@ -108,7 +108,9 @@ def _slices_for(condition: float, request: Request, width: int) -> int:
     shortfall = error / (request.tolerance * request.slack)
     if shortfall > 2.0 ** slice_bits(width):
         return 3
-    return 2 if shortfall > 1 else 1
+    if shortfall > 1:
+        return 2
+    return 1
 
 
 def basis_of(pilot: Spectrum, which: Mask | slice = slice(None)) -> Floats:

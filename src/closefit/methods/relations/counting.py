@@ -1,8 +1,8 @@
-"""How many equations there are: those within a tolerance, or all below a clear gap."""
+"""How many equations there are: those within a tolerance, or all below an eigenvalue gap."""
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,22 +10,35 @@ from closefit.engine import svd
 from closefit.types import Floats
 from .noise import Columns, Noise, estimate_noise
 
+Rule: TypeAlias = Literal["tolerance", "gap", "errors"]
+
 TOLERANCE = 0.05
-_BY_CHANCE = 1e-3
-_CLEAR_GAP, _LOOSEST = 3.5, 0.25
-_BALANCE_GAP, _LOOSEST_BALANCE, _WORST_METER = 1.7, 0.65, 0.035
-"""Less of a gap will do for equations without a constant term that hold as well as meters read."""
+_BY_CHANCE = 1e-3  # the rate at which unrelated columns may seem to obey an equation
+_ROWS_PER_COLUMN, _SPARE_ROWS = 3, 10  # with fewer rows, chance opens gaps
+_FLOOR_MARGIN = 2.5  # standard deviations by which noise may pass the edge of its spectrum
+_UNDERSTATED = 1.33  # stated errors are seldom good to more than a third
+_CLEAR_GAP, _LOOSEST = 3.5, 0.25  # the ratio to the next tightness, and the last that may count
+
+# Less of a gap will do for balances: equations that hold as well as meters read, whose residuals
+# independent errors explain, and whose constant terms are a small share of their other terms.
+_BALANCE_GAP, _LOOSEST_BALANCE = 1.7, 0.65
+_WORST_METER, _UNEVEN_FLOOR, _MOST_CONSTANT = 0.035, 0.1, 0.15
+
+# Estimating errors is slow, so only the counts with the widest gaps under guessed errors are tried.
+_MOST_TRIED, _LEAST_GAP = 4, 1.3
+_USUAL_METER, _MOST_GUESSED, _LEAST_GUESSED = 0.02, 0.6, 1e-9
 
 
 class Count(NamedTuple):
-    noise: Noise | None
-    """None if there is no equation."""
-    rule: str
-    nearest: float
+    """The errors, if there is an equation; the rule that counted; the nearest miss's tightness."""
+
+    noise: Noise | None = None
+    rule: Rule = "tolerance"
+    nearest: float = math.nan
 
 
 def tightness_by_chance(rows: float, width: int) -> float:
-    """What unrelated columns stay above, by the bound of Chen and Dongarra (2005)."""
+    """The tightness that unrelated columns stay above, by the bound of Chen and Dongarra (2005)."""
     spare = rows - width
     if spare < 2:
         return 0.0
@@ -33,38 +46,41 @@ def tightness_by_chance(rows: float, width: int) -> float:
 
 
 def count_relations(columns: Columns, rows: int, tolerance: float | None) -> Count:
-    """With a tolerance of the user's, that alone decides."""
+    """Counts by stated errors, a gap or the tolerance. A tolerance of the user's decides alone."""
     singular = svd(columns.root)[0]
     width = len(singular)
     limit = min(tolerance or TOLERANCE, tightness_by_chance(rows, width))
-    tight, noise, rule = int(np.count_nonzero(singular[1:] < limit)), None, "tolerance"
-    if tolerance is None and rows >= 3 * width + 10:
-        if not np.isnan(columns.stated).any():
-            noise, rule = _within_errors(columns, tight), "errors"
-        if not noise:
-            noise, rule = _below_a_gap(columns, singular, tight, rows), "gap"
-    if not noise:
-        loosest = (
-            min(2 * singular[-tight], math.sqrt(singular[-tight] * singular[-tight - 1]))
-            if tight
-            else 0
-        )
-        noise, rule = estimate_noise(columns, tight, loosest) if tight else None, "tolerance"
-    count = noise.count if noise else 0
-    return Count(noise, rule, float(singular[-count - 1]) if count < width - 1 else math.nan)
+    tight = int(np.count_nonzero(singular[1:] < limit))
+
+    def counted(noise: Noise, rule: Rule) -> Count:
+        if noise.count == width - 1:
+            return Count(noise, rule)
+        return Count(noise, rule, float(singular[-noise.count - 1]))
+
+    if tolerance is None and rows >= _ROWS_PER_COLUMN * width + _SPARE_ROWS:
+        noise = _within_errors(columns, tight)
+        if noise:
+            return counted(noise, "errors")
+        noise = _below_a_gap(columns, singular, tight, rows)
+        if noise:
+            return counted(noise, "gap")
+    if not tight:
+        return Count(nearest=float(singular[-1]))
+    loosest = min(2 * singular[-tight], math.sqrt(singular[-tight] * singular[-tight - 1]))
+    return counted(estimate_noise(columns, tight, loosest), "tolerance")
 
 
 def _floor_spread(count: int, rows: float) -> float:
     """How far sampling spreads the singular values of pure noise about 1, at the most."""
-    return (math.sqrt(count) + 2.5) / math.sqrt(rows)
+    return (math.sqrt(count) + _FLOOR_MARGIN) / math.sqrt(rows)
 
 
 def _within_errors(columns: Columns, least: int) -> Noise | None:
-    """Stated errors are seldom good to more than a third."""
-    if not columns.stated.any():
+    """The equations that the errors explain, if all are stated and they explain over `least`."""
+    if np.isnan(columns.stated).any() or not columns.stated.any():
         return None
     noise = estimate_noise(columns, 1, 1.0)
-    edge = 1.33 + _floor_spread(len(noise.sd) // 2, columns.n)
+    edge = _UNDERSTATED + _floor_spread(len(noise.sd) // 2, columns.n)
     count = int(np.count_nonzero(noise.singular[1:] < edge))
     return replace(noise, count=count) if count > least else None
 
@@ -74,21 +90,19 @@ def _below_a_gap(columns: Columns, singular: Floats, least: int, rows: int) -> N
     width = len(singular)
     most = int(np.count_nonzero(singular[1:] < _LOOSEST_BALANCE * (1 - math.sqrt(width / rows))))
     counts = np.arange(max(least, 1), most + 1)
-
-    def gaps(singular: Floats) -> Floats:
-        return singular[-counts - 1] / singular[-counts]
-
-    plain = gaps(singular)
     if not len(counts):
         return None
-    meters = np.where(
-        np.isnan(columns.stated), np.minimum(0.02 * columns.sizes, 0.6), columns.stated
-    )
-    by_size = svd(columns.root / np.maximum(meters, 1e-9))[0]
-    either = np.maximum(plain, gaps(by_size)) * (by_size[-counts] < 2 * _WORST_METER / 0.02)
-    likely = [i for i in np.argsort(-either)[:4] if either[i] > 1.3 and counts[i] > least]
-    for count in sorted(counts[likely].tolist(), reverse=True):
-        if _are_balances(columns, noise := estimate_noise(columns, count, _LOOSEST_BALANCE)):
+    plain = singular[-counts - 1] / singular[-counts]
+    guessed = np.minimum(_USUAL_METER * columns.sizes, _MOST_GUESSED)
+    meters = np.where(np.isnan(columns.stated), guessed, columns.stated)
+    by_size = svd(columns.root / np.maximum(meters, _LEAST_GUESSED))[0]
+    widest = np.maximum(plain, by_size[-counts - 1] / by_size[-counts])
+    widest = np.where(by_size[-counts] < 2 * _WORST_METER / _USUAL_METER, widest, 0.0)
+    tried = np.argsort(-widest)[:_MOST_TRIED]
+    likely = [int(counts[i]) for i in tried if widest[i] > _LEAST_GAP and counts[i] > least]
+    for count in sorted(likely, reverse=True):
+        noise = estimate_noise(columns, count, _LOOSEST_BALANCE)
+        if _are_balances(columns, noise):
             return noise
     clear = np.where((singular[-counts] < _LOOSEST) & (counts > least), plain, 0.0)
     if clear.max() < _CLEAR_GAP:
@@ -98,13 +112,15 @@ def _below_a_gap(columns: Columns, singular: Floats, least: int, rows: int) -> N
 
 
 def _are_balances(columns: Columns, noise: Noise) -> bool:
-    thin, floor = noise.vectors[-noise.count :], noise.singular[-noise.count :]
-    means, shares = columns.means / noise.sd, np.vecdot(thin.T, thin.T)
+    thin = noise.vectors[-noise.count :]
+    floor = noise.singular[-noise.count :]
+    means = columns.means / noise.sd
+    shares = np.vecdot(thin.T, thin.T)
     constants = np.linalg.norm(thin @ means) / math.sqrt(shares @ means**2 or 1.0)
     return bool(
         noise.gap > _BALANCE_GAP
-        and np.abs(floor - 1).max() < 0.1 + _floor_spread(noise.count, columns.n)
-        and constants < 0.15
+        and np.abs(floor - 1).max() < _UNEVEN_FLOOR + _floor_spread(noise.count, columns.n)
+        and constants < _MOST_CONSTANT
         and shares @ (noise.sd / columns.sizes) < _WORST_METER * noise.count
         and noise.looseness(columns) < _LOOSEST_BALANCE
     )

@@ -1,8 +1,8 @@
 """`relations`: an eigenvalue at or near zero is an equation that the rows obey."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.engine import Factor, Request, Spectrum, Summarised, blas_for, decompose
 from closefit.errors import ClosefitError
+from closefit.inference.trimming import settle
 from closefit.sources import Block, Derived, Schema, Source, with_labels
 from closefit.sources.head import head_of
 from closefit.sources.source import Held
@@ -21,10 +22,22 @@ from .bad_cells import Found, Screen, trimmed
 from .forms import equation
 from .laws import Laws
 from .result import Relations
+from .views.summary import too_many_bad_rows
 
-_STANDARDISED = Request(standardised=True)
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 2000, 5
+"""A sample of this size sets the limits for bad cells and looks for a power law at little cost."""
+_SPARE_ROWS = 10
+"""A sample needs so many rows to spare, or its residuals say too little about the noise."""
 _MOST_BAD = 0.19
-"""Beyond this share, the rows that break an equation are another regime and no mishaps."""
+"""Just under the share that `bad_cells` withstands. More bad rows are another regime."""
+_TIGHTER = 0.85
+"""A trimmed sample must shrink a tightness to this share, which chance alone seldom does."""
+_REFITS, _LARGE_IN_SAMPLES = 3, 10
+"""Each refit is a pass over the rows, so a table as large as so many samples gets only one."""
+_STREAM_IN_SAMPLES = 1e3
+"""A stream's length is unknown, so its limits allow for so many times its first rows."""
+_FEW_IDLE = 0.02
+"""A smaller share of rows that are all 0 moves the limits for alarms by 1% at most."""
 
 Finder = Callable[[Spectrum], Relations]
 
@@ -48,7 +61,7 @@ def relations(
         data: n rows of m columns.
         tolerance: Count only the equations that leave a standard deviation below this, with the
             columns standardised and the coefficients of unit length. By default those below 0.05
-            count, and so do those below a clear gap in the spectrum.
+            count, and so do those below a clear eigenvalue gap.
         error_sd: The standard deviation of each column's error, with 0 for an exact column:
             m numbers, or a dict by name. Those that are not given are estimated.
         preprocess: With "log", the equations are power laws, and `error_sd` is relative.
@@ -66,7 +79,8 @@ def relations(
         >>> cf.relations(np.c_[a, b, a + 2 * b])[0].simple
         'x3 = x1 + 2·x2'
     """
-    tolerance = None if tolerance is None else arguments.share("tolerance", tolerance)
+    if tolerance is not None:
+        tolerance = arguments.share("tolerance", tolerance)
     source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, missing)
     errors = column_errors(error_sd, source.columns, np.nan)
     if (errors == 0).all():
@@ -76,113 +90,120 @@ def relations(
         return Laws(spectrum, source.schema, tolerance, errors, steps.logarithmic).relations()
 
     if isinstance(source, Summarised):
-        return replace(find(decompose(source, _STANDARDISED)), notes=source.schema.notes())
-    found, sample = _of_rows(source, find)
-    hint = None if steps.steps or not all(r.constant for r in found) else _power_law(sample, source)
-    found = _without_idle_rows(found, sample)
-    return replace(
-        found, power_law=hint, notes=source.schema.notes() + found.notes, **saved_steps(steps)
+        return replace(find(_standardised(source)), notes=source.schema.notes())
+    found, sample = _fit_and_sample(source, find)
+    found = _allow_for_idle_rows(found, sample)
+    if not steps.steps and all(relation.constant for relation in found):
+        found = replace(found, power_law=_power_law(sample, source))
+    return replace(found, notes=source.schema.notes() + found.notes, **saved_steps(steps))
+
+
+def _standardised(source: Source) -> Spectrum:
+    return decompose(source, Request(standardised=True))
+
+
+def _fit_and_sample(source: Source, find: Finder) -> tuple[Relations, Block]:
+    """The relations of the rows that have no bad cell, and a sample of all rows."""
+    labelled = with_labels(source, source.schema.row_name)
+    if source.traits.repeatable:
+        whole = _standardised(source)  # first, since it refuses what is too large
+        size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(source.columns))
+        sample = source.pilot(Block.usable, size)
+        return _without_bad_cells(whole, source, labelled, sample, find), sample
+    sample, dropped, stream = head_of(labelled)
+    held = Held(source, sample)
+    found = _without_bad_cells(_standardised(held), held, held, sample, find)
+    if stream is None:
+        return replace(found, dropped=dropped), sample
+    return _in_one_pass(stream, found, sample, find), sample
+
+
+def _without_bad_cells(
+    whole: Spectrum, source: Source, labelled: Source, sample: Block, find: Finder
+) -> Relations:
+    """Leaves out the rows that break the equations and refits, until their number repeats."""
+    of_all = find(whole)
+    if len(sample) < 2 * len(sample.columns) + _SPARE_ROWS:
+        return of_all
+    rows = whole.centroid.rows
+    screen_by = cache(partial(Screen.of, sample=sample, rows=rows))
+
+    def judge(found: Relations) -> Found:
+        if not found:
+            return Found(0, ())
+        return labelled.fold(screen_by(found).named, Found.plus)
+
+    def refit(found: Relations, bad: Found) -> Relations | None:
+        if not _are_bad_cells(bad, rows):
+            return None
+        return find(_standardised(Derived(source, screen_by(found).without_bad)))
+
+    found, bad = settle(
+        _start(of_all, rows, sample, find),
+        judge=judge,
+        refit=refit,
+        same=lambda bad, last: bad.rows == last.rows,
+        most=1 if rows > _LARGE_IN_SAMPLES * len(sample) else _REFITS,
     )
+    if _are_bad_cells(bad, rows):
+        return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
+    return replace(of_all, notes=too_many_bad_rows(bad, rows))
 
 
-def _without_idle_rows(found: Relations, sample: Block) -> Relations:
-    """A plant that stands still reads exact zeros, which would make its meters seem better."""
+def _start(of_all: Relations, rows: int, sample: Block, find: Finder) -> Relations:
+    """The relations of all rows, or those of a trimmed sample if bad cells hide or loosen one."""
+    with blas_for(len(sample.columns)):
+        core = trimmed(sample)
+    if core.centroid.rows == rows:
+        return of_all
+    of_core = find(core)
+    after = [relation.tightness for relation in of_core if not relation.constant]
+    before = [relation.tightness for relation in of_all if not relation.constant]
+    tighter = any(new < _TIGHTER * old for new, old in zip(after, before, strict=False))
+    return of_core if tighter or len(after) > len(before) else of_all
+
+
+def _in_one_pass(stream: Source, of_head: Relations, head: Block, find: Finder) -> Relations:
+    """Screens a stream by the relations of its first rows, and sums good and bad rows apart."""
+    if not of_head:
+        return find(_standardised(stream))
+    screen = Screen.of(of_head, head, _STREAM_IN_SAMPLES * len(head))
+
+    def parts(block: Block) -> tuple[Factor, Factor, Found]:
+        is_bad = screen.bad(block)
+        bad_rows = block.take(is_bad)
+        return Factor.of(block.take(~is_bad)), Factor.of(bad_rows), screen.blamed(bad_rows)
+
+    good, others, bad = stream.fold(parts, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2].plus(b[2])))
+    rows = good.centroid.rows + bad.rows
+    if _are_bad_cells(bad, rows):
+        found = find(_standardised(Summarised(good, stream.schema)))
+        return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
+    return find(_standardised(Summarised(good + others, stream.schema)))
+
+
+def _are_bad_cells(bad: Found, rows: int) -> bool:
+    return 0 < bad.rows <= _MOST_BAD * rows
+
+
+def _allow_for_idle_rows(found: Relations, sample: Block) -> Relations:
+    """Widens the limits where a plant at rest reads exact zeros, which flatter its meters."""
     noisy = found._matrix[[not relation.exact for relation in found]].any(axis=0)
-    idle = (
-        float(np.mean(~sample.floats()[:, noisy].any(axis=1))) if noisy.any() and len(sample) else 0
-    )
-    if not 0.02 < idle < 1:
+    if not noisy.any() or not len(sample):
+        return found
+    idle = float(np.mean(~sample.floats()[:, noisy].any(axis=1)))
+    if not _FEW_IDLE < idle < 1:
         return found
     note = f"In {idle:.0%} of the rows every term is 0. The limits for alarms are for the others."
     return replace(found, residual_root=found._root / np.sqrt(1 - idle), notes=(*found.notes, note))
 
 
-def _of_rows(source: Source, find: Finder) -> tuple[Relations, Block]:
-    """The relations without bad cells, and a sample of the rows."""
-    width = len(source.columns)
-    named = with_labels(source, source.schema.row_name)
-    if not source.traits.repeatable:
-        head = head_of(named)
-        if head.rest:
-            return _in_one_pass(head.rest, head.rows, find), head.rows
-        held, sample = Held(source, head.rows), head.rows
-        found = _without_bad_cells(decompose(held, _STANDARDISED), held, held, sample, find)
-        return replace(found, dropped=head.dropped), sample
-    whole = decompose(source, _STANDARDISED)  # first, since it refuses what is too large
-    sample = source.pilot(Block.usable, max(2000, 5 * width))
-    return _without_bad_cells(whole, source, named, sample, find), sample
-
-
-def _without_bad_cells(
-    whole: Spectrum, source: Source, named: Source, sample: Block, find: Finder
-) -> Relations:
-    """Bad cells may hide an equation, so the search may start from a trimmed sample."""
-    plain, rows = find(whole), whole.centroid.rows
-    if len(sample) < 2 * len(sample.columns) + 10:
-        return plain
-    with blas_for(len(source.columns)):
-        core = trimmed(sample)
-    found, left_out = plain, None
-    if core.centroid.rows < len(sample) or rows > len(sample):
-        found = cleaner if _is_tighter(cleaner := find(core), plain) else plain
-    for _ in range(3):
-        if not found:
-            return plain
-        screen = Screen.of(found, sample, rows)
-        bad = named.fold(screen.named, Found.plus)
-        if not bad.rows:
-            return plain
-        if bad.rows > _MOST_BAD * rows:
-            return replace(plain, notes=(_too_many(bad, rows),))
-        if left_out == bad.rows:
-            break
-        found, left_out = (
-            find(decompose(Derived(source, screen.without_bad), _STANDARDISED)),
-            bad.rows,
-        )
-        if rows > 10 * len(sample):  # where a further pass would cost more than it changes
-            break
-    return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
-
-
-def _too_many(bad: Found, rows: int) -> str:
-    ((columns, _),) = Counter(cell.columns for cell in bad.cells).most_common(1)
-    return (
-        f"{bad.rows / rows:.0%} of the rows break an equation that the others obey, most often in "
-        f"{' or '.join(columns[:4])}. They are too many for bad cells, so all rows were fitted."
-    )
-
-
-def _is_tighter(these: Relations, those: Relations) -> bool:
-    own, others = ([r.tightness for r in each if not r.constant] for each in (these, those))
-    return any(a < 0.85 * b for a, b in zip(own, [*others, np.inf], strict=False))
-
-
-def _in_one_pass(stream: Source, head: Block, find: Finder) -> Relations:
-    """The first rows give the equations by which all are screened."""
-    held = Held(stream, head)
-    first = _without_bad_cells(decompose(held, _STANDARDISED), held, held, head, find)
-    if not first:
-        return find(decompose(stream, _STANDARDISED))
-    screen = Screen.of(first, head, 1e3 * len(head))
-
-    def parts(block: Block) -> tuple[Factor, Factor, Found]:
-        odd = block.take(bad := screen.bad(block))
-        return Factor.of(block.take(~bad)), Factor.of(odd), screen.blamed(odd)
-
-    good, others, bad = stream.fold(parts, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2].plus(b[2])))
-    if not 0 < bad.rows <= _MOST_BAD * (good.centroid.rows + bad.rows):
-        return find(decompose(Summarised(good + others, stream.schema), _STANDARDISED))
-    found = find(decompose(Summarised(good, stream.schema), _STANDARDISED))
-    return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
-
-
 def _power_law(sample: Block, source: Source) -> str | None:
-    """The tightest that the positive columns of a sample obey."""
+    """The tightest power law that the positive columns of a sample obey."""
     positive = np.flatnonzero((sample.floats() > 0).all(axis=0)).tolist()
-    if not 1 < len(positive) < len(sample) - 10:
+    if not 1 < len(positive) < len(sample) - _SPARE_ROWS:
         return None
     rows = Held(source, replace(sample, labels=()))
     rows.schema = Schema(source.columns, source.schema.epsilon)
     found = relations(rows.select(positive), preprocess="log")
-    return next((r.simple or equation(r) for r in found if not r.constant), None)
+    return next((law.simple or equation(law) for law in found if not law.constant), None)

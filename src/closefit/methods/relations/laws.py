@@ -2,19 +2,41 @@
 
 import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
+from numpy.linalg import norm
 from scipy.linalg import qr
 
 from closefit.engine import Spectrum, blas_for, triangle_of
 from closefit.sources import Schema
 from closefit.types import Floats, Indices
 from .counting import TOLERANCE, Count, count_relations, tightness_by_chance
-from .forms import simple_form
+from .forms import simple_product, simple_sum
+from .monitor import ROUNDING
 from .noise import Columns, Noise
 from .result import Relation, Relations
 from .search import Equation, Search
+
+# Errors of storage add up: an exact equation's coefficients and constant term may be off by many
+# times the rounding of one value, and its residuals in new rows by several times.
+_ROUNDINGS_IN_TERMS, _ROUNDINGS_IN_RESIDUALS = 100, 10
+_ARITHMETIC = 1e-15  # what the decomposition adds to the rounding of a standardised column
+_ALL_ZERO = 1e-100  # the rounding of a column of zeros, since residuals are divided by it
+_MOSTLY_ERROR = 0.8  # a column whose stated error is this share of its spread is as if constant
+_SAME_RATIO = 4  # ratios of coefficients are the same if within so many standard errors
+
+# An equation is solved for the column that weighs most, less so if it is another's target. Among
+# near equals the last is taken, since a derived column usually follows its parts.
+_TAKEN, _NEAR_EQUAL, _LATER = 0.3, 0.97, 1e-3
+# A balance has a small constant term, and amounts that are so many deviations above 0.
+_MOST_CONSTANT, _POSITIVE = 0.1, 2
+
+# A coefficient is shown as a fraction within so many standard errors (99.9%), unless the reach is
+# so wide that any number would be as close to a whole number, or to a fraction so simple.
+_SIMPLE_ERRORS, _LARGEST_SIMPLE = 3.2, 12
+_WIDEST_WHOLE, _WIDEST_FRACTION = 0.4, 0.15
 
 
 @dataclass(frozen=True)
@@ -28,49 +50,37 @@ class Laws:
     logarithmic: bool
 
     def relations(self) -> Relations:
-        centroid, names = self.spectrum.centroid, self.schema.columns
+        centroid = self.spectrum.centroid
         chance = tightness_by_chance(centroid.rows, len(self._varying))
-        found = [
-            Relation(
-                names[j],
-                {},
-                {},
-                float(centroid.high[j]),
-                0.0,
-                0.0,
-                0.0,
-                True,
-                self.logarithmic or None,
-            )
-            for j in np.flatnonzero((self.spectrum.norms == 0) & (centroid.rows > 2)).tolist()
-        ]
-        count, error_sd = Count(None, "tolerance", math.nan), dict[str, float]()
+        found = self._constants()
+        count = Count()
+        error_sd: dict[str, float] = {}
         if chance and len(self._varying) > 1:
             with blas_for(len(self._varying)):
                 exact = self._exact()
-                found += self._solved(exact, [], exact=True)
                 noisy, count, error_sd = self._noisy(exact)
-                found += self._solved(noisy, found, exact=False)
+                targets: set[str] = set()
+                found += self._solved(exact, targets, exact=True)
+                found += self._solved(noisy, targets, exact=False)
         found.sort(key=lambda relation: (relation.tightness, len(relation.coefficients)))
         tolerance = self.tolerance or TOLERANCE
-        if count.rule != "tolerance":
-            tolerance = max(
-                math.sqrt(found[-1].tightness * np.fmin(count.nearest, 1)), found[-1].tightness
-            )
+        too_few_rows = chance < tolerance
+        if count.rule != "tolerance":  # the middle of the gap
+            loosest = found[-1].tightness
+            tolerance = max(math.sqrt(loosest * np.fmin(count.nearest, 1)), loosest)
+        terms = {name for relation in found for name in relation.terms}
         result = Relations(
             relations=tuple(found),
-            columns=names,
+            columns=self.schema.columns,
             n=centroid.n,
             dropped=centroid.dropped,
             tolerance=tolerance,
             nearest=count.nearest,
-            too_few_rows=chance < (self.tolerance or TOLERANCE),
+            too_few_rows=too_few_rows,
             rule=count.rule,
-            error_sd={
-                name: sd for name, sd in error_sd.items() if any(name in r.terms for r in found)
-            },
+            error_sd={name: sd for name, sd in error_sd.items() if name in terms},
         )
-        return replace(result, residual_root=self._residual_root(result._matrix, found))
+        return replace(result, residual_root=self._residual_root(result))
 
     @cached_property
     def _varying(self) -> Indices:
@@ -79,143 +89,164 @@ class Laws:
     @cached_property
     def _deviations(self) -> Floats:
         centroid = self.spectrum.centroid
-        deviations: Floats = self.spectrum.norms / math.sqrt(
-            centroid.mean_weight * max(centroid.n - 1, 1)
-        )
-        return deviations
+        return self.spectrum.norms / math.sqrt(centroid.mean_weight * max(centroid.n - 1, 1))
 
     @cached_property
     def _columns(self) -> Columns:
-        spectrum, at = self.spectrum, self._varying
-        root = (spectrum.singular[: len(spectrum.vectors), None] * spectrum.vectors)[:, at]
-        means, stated = (
-            each[at] / self._deviations[at] for each in (spectrum.centroid.high, self.error_sd)
+        spectrum = self.spectrum
+        at = self._varying
+        return Columns(
+            root=(spectrum.singular[: len(spectrum.vectors), None] * spectrum.vectors)[:, at],
+            means=spectrum.centroid.high[at] / self._deviations[at],
+            stated=self.error_sd[at] / self._deviations[at],
+            rounding=spectrum.storage_noise(self.schema.epsilon)[at],
+            n=spectrum.centroid.n,
         )
-        rounding = spectrum.storage_noise(self.schema.epsilon)[at]
-        return Columns(root, means, stated, rounding, spectrum.centroid.n)
+
+    def _constants(self) -> list[Relation]:
+        centroid = self.spectrum.centroid
+        if centroid.rows <= 2:
+            return []
+        return [
+            Relation(
+                target=self.schema.columns[j],
+                coefficients={},
+                std_errors={},
+                intercept=float(centroid.high[j]),
+                intercept_error=0.0,
+                residual_sd=0.0,
+                tightness=0.0,
+                exact=True,
+                logarithmic=self.logarithmic or None,
+            )
+            for j in np.flatnonzero(self.spectrum.norms == 0)
+        ]
 
     def _exact(self) -> list[Equation]:
-        """Those that the rounding of the stored values explains."""
-        spectrum, columns = self.spectrum, self._columns
+        """The equations whose residuals the rounding of the stored values explains."""
+        spectrum = self.spectrum
         own = ~spectrum.vectors[:, spectrum.norms == 0].any(axis=1)  # not a constant column's axis
         singular, vectors = spectrum.singular[own], spectrum.vectors[own][:, self._varying]
-        rounded = singular <= 2 * np.abs(vectors) @ columns.rounding
-        if not (count := int(np.logical_and.accumulate(rounded[:0:-1]).sum())):
+        floor = 2 * self._columns.rounding
+        rounded = singular <= np.abs(vectors) @ floor
+        count = int(np.logical_and.accumulate(rounded[:0:-1]).sum())
+        if not count:
             return []
         width = len(singular)
-        noise = Noise(count, np.ones(width), np.zeros((width, width)), singular * ~rounded, vectors)
-        return Search(noise, columns.n, 2 * columns.rounding + 1e-15).shortest()
+        singular[rounded] = 0.0
+        noise = Noise(count, np.ones(width), np.zeros((width, width)), singular, vectors)
+        return Search(noise, self._columns.n, floor + _ARITHMETIC).shortest()
 
     def _noisy(self, exact: list[Equation]) -> tuple[list[Equation], Count, dict[str, float]]:
-        """Among the columns that are left without one for each exact relation."""
+        """The noisy equations and the columns' errors, without a column of each exact equation."""
         columns = self._columns
-        kept = np.ones(len(columns.means), bool)
-        if exact:  # where they are equal, a derived column usually comes last
-            matrix = np.array([each.in_full(len(kept)) for each in exact]) * (
-                1 + 1e-3 * np.linspace(0, 1, len(kept))
-            )
-            kept[qr(matrix, mode="r", pivoting=True)[1][: len(exact)]] = False
-        kept &= ~(columns.stated > 0.8)  # which is constant within its error
-        if len(at := np.flatnonzero(kept)) < 2:
-            return [], Count(None, "tolerance", math.nan), {}
+        width = len(columns.means)
+        kept = ~(columns.stated > _MOSTLY_ERROR)
+        if exact:
+            matrix = np.array([equation.in_full(width) for equation in exact])
+            favour = 1 + _LATER * np.linspace(0, 1, width)
+            kept[qr(matrix * favour, mode="r", pivoting=True)[1][: len(exact)]] = False
+        at = np.flatnonzero(kept)
+        if len(at) < 2:
+            return [], Count(), {}
         count = count_relations(columns.select(kept), self.spectrum.centroid.rows, self.tolerance)
         if not count.noise:
             return [], count, {}
         found = [
-            each._replace(support=at[each.support])
-            for each in Search(count.noise, columns.n).shortest()
+            _with_derived_columns(Equation(at[support], weights, errors), exact, width)
+            for support, weights, errors in Search(count.noise, columns.n).shortest()
         ]
-        noise, places = count.noise, self._varying[at]
-        sizes = (
-            np.where(np.isnan(columns.stated[at]), noise.sd * noise.level, columns.stated[at])
-            * self._deviations[places]
-        )
+        places = self._varying[at]
+        stated = columns.stated[at]
+        estimated = count.noise.sd * count.noise.level
+        sizes = np.where(np.isnan(stated), estimated, stated) * self._deviations[places]
         error_sd = {self.schema.columns[j]: float(sd) for j, sd in zip(places, sizes, strict=True)}
-        return [_shortened(each, exact, len(kept)) for each in found], count, error_sd
+        return found, count, error_sd
 
-    def _solved(
-        self, equations: list[Equation], earlier: list[Relation], exact: bool
-    ) -> list[Relation]:
-        """Those with the clearest claim to a column choose their target first."""
-        found = list(earlier)
-        for equation in sorted(
-            equations, key=lambda e: -round(np.abs(e.weights).max() / np.linalg.norm(e.weights), 2)
-        ):
-            found.append(self._relation(equation, {relation.target for relation in found}, exact))
-        return found[len(earlier) :]
+    def _solved(self, equations: list[Equation], targets: set[str], exact: bool) -> list[Relation]:
+        """Solves each for a column, which joins `targets`. The clearest claims choose first."""
 
-    def _relation(self, equation: Equation, taken: set[str], exact: bool) -> Relation:
-        """An equation in the data's units, solved for the column that weighs most in it."""
-        (support, weights, errors), centroid = equation, self.spectrum.centroid
-        at, n = self._varying[support], centroid.n
-        names, means, deviations = (
-            [self.schema.columns[j] for j in at],
-            centroid.high[at],
-            self._deviations[at],
-        )
-        # A total outweighs its parts. Among equals, the derived column usually comes last.
-        claims = np.abs(weights) * [0.3 if name in taken else 1 for name in names]
-        if (
-            not (self.logarithmic or exact)
-            and (total := _total(weights, means / deviations)) is not None
-        ):
-            claims[total] = 2 * claims.max()
-        target = int(np.flatnonzero(claims >= 0.97 * claims.max())[-1])
+        def claim(equation: Equation) -> float:
+            return float(np.round(np.abs(equation.weights).max() / norm(equation.weights), 2))
 
+        found = []
+        for equation in sorted(equations, key=claim, reverse=True):
+            found.append(self._relation(equation, self._target(equation, targets, exact), exact))
+            targets.add(found[-1].target)
+        return found
+
+    def _target(self, equation: Equation, taken: set[str], exact: bool) -> int:
+        """The position of the term to solve for: a total, or else the one that weighs most."""
+        if not (self.logarithmic or exact):
+            total = _total(equation.weights, self._columns.means[equation.support])
+            if total is not None:
+                return total
+        is_taken = [self.schema.columns[j] in taken for j in self._varying[equation.support]]
+        claims = np.abs(equation.weights) * np.where(is_taken, _TAKEN, 1)
+        return int(np.flatnonzero(claims >= _NEAR_EQUAL * claims.max())[-1])
+
+    def _relation(self, equation: Equation, target: int, exact: bool) -> Relation:
+        """An equation in the data's units, solved for its term at the position `target`."""
+        support, weights, errors = equation
+        n = self._columns.n
+        at = self._varying[support]
+        means, deviations = self.spectrum.centroid.high[at], self._deviations[at]
         to_units = deviations[target] / deviations / weights[target]
         coefficients = -weights * to_units
-        spread = 0.0 if exact else float(np.linalg.norm(self._columns.root[:, support] @ weights))
-        residual_sd = (
-            spread
-            / abs(weights[target])
-            * deviations[target]
-            * math.sqrt((n - 1) / max(n - len(at), 1))
-        )
-        errors = (
-            (errors - np.outer(errors[:, target], weights / weights[target]))
-            * to_units
-            * (not exact)
-        )
         intercept = -float(coefficients @ means)
         rounding = np.abs(coefficients) @ (self._columns.rounding[support] * deviations)
-        others = [j for j in range(len(names)) if j != target]
+        rounding *= _ROUNDINGS_IN_TERMS
+        if exact:
+            spread = 0.0
+            errors = np.zeros_like(errors)
+            if abs(intercept) < rounding:
+                intercept = 0.0
+        else:
+            spread = float(norm(self._columns.root[:, support] @ weights))
+            errors = (errors - np.outer(errors[:, target], weights / weights[target])) * to_units
+        unbiasing = math.sqrt((n - 1) / max(n - len(at), 1))
+        residual_sd = float(spread / abs(weights[target]) * deviations[target] * unbiasing)
+        names = [self.schema.columns[j] for j in at]
+        others = [j for j in range(len(at)) if j != target]
         relation = Relation(
             target=names[target],
             coefficients={names[j]: float(coefficients[j]) for j in others},
             std_errors={names[j]: math.hypot(*errors[:, j]) for j in others},
-            intercept=0.0 if exact and abs(intercept) < 100 * rounding else intercept,
+            intercept=intercept,
             intercept_error=math.hypot(residual_sd / math.sqrt(n), *errors @ means),
-            residual_sd=float(residual_sd),
-            tightness=spread / float(np.linalg.norm(weights)),
+            residual_sd=residual_sd,
+            tightness=spread / float(norm(weights)),
             exact=exact,
             logarithmic=self.logarithmic or None,
         )
-        return replace(
-            relation,
-            simple=simple_form(relation, means[others], n, 100 * rounding / deviations[others]),
-        )
+        simple = _simple_form(relation, means[others], n, rounding / deviations[others])
+        return replace(relation, simple=simple)
 
-    def _residual_root(self, matrix: Floats, found: list[Relation]) -> Floats:
+    def _residual_root(self, found: Relations) -> Floats:
         """A root of the residuals' covariance, in which rounding stands for an exact one's."""
-        spectrum = self.spectrum
-        sizes = np.hypot(spectrum.centroid.high, self._deviations)
-        rounding = np.abs(matrix) @ (sizes * np.maximum(10 * self.schema.epsilon, 1e-12))
-        scatter = self._columns.root @ (matrix * self._deviations)[:, self._varying].T
-        noisy = np.array([not relation.exact for relation in found], bool)
-        rows = np.vstack([scatter * noisy, np.diag(np.where(rounding > 0, rounding, 1e-100))])
-        return triangle_of(rows) if found else np.empty((0, 0))
+        if not found:
+            return np.empty((0, 0))
+        sizes = np.hypot(self.spectrum.centroid.high, self._deviations)
+        precision = np.maximum(_ROUNDINGS_IN_RESIDUALS * self.schema.epsilon, ROUNDING)
+        rounding = np.abs(found._matrix) @ (sizes * precision)
+        rounding[rounding == 0] = _ALL_ZERO
+        scatter = self._columns.root @ (found._matrix * self._deviations)[:, self._varying].T
+        scatter[:, [relation.exact for relation in found]] *= 0.0
+        return triangle_of(np.vstack([scatter, np.diag(rounding)]))
 
 
 def _total(weights: Floats, means: Floats) -> int | None:
-    """In a balance of positive amounts, the one that stands alone on its side."""
+    """In a balance of positive amounts, the position of the one that stands alone on its side."""
     signs = np.sign(weights * means)
     alone = np.flatnonzero(signs == -np.sign(signs.sum()))
-    is_balance = abs(weights @ means) < 0.1 * np.abs(weights * means).max() and (means > 2).all()
-    return int(alone[0]) if is_balance and len(alone) == 1 else None
+    balanced = abs(weights @ means) < _MOST_CONSTANT * np.abs(weights * means).max()
+    if balanced and (means > _POSITIVE).all() and len(alone) == 1:
+        return int(alone[0])
+    return None
 
 
-def _shortened(equation: Equation, exact: list[Equation], width: int) -> Equation:
-    """With a derived column in place of its parts, where they stand in its proportions."""
+def _with_derived_columns(equation: Equation, exact: list[Equation], width: int) -> Equation:
+    """The equation with a derived column for its parts, where they stand in its proportions."""
     for known in exact:
         shared = np.isin(equation.support, known.support)
         if not 1 < shared.sum() == len(known.support) - 1:
@@ -223,10 +254,9 @@ def _shortened(equation: Equation, exact: list[Equation], width: int) -> Equatio
         vector = known.in_full(width)
         ratios = equation.weights[shared] / vector[equation.support[shared]]
         errors = equation.errors[:, shared] / vector[equation.support[shared]]
-        best = int(np.argmin(np.linalg.norm(errors, axis=0)))
-        if (
-            np.abs(ratios - ratios[best]) <= 4 * np.linalg.norm(errors - errors[:, [best]], axis=0)
-        ).all():
+        best = int(np.argmin(norm(errors, axis=0)))
+        reach = _SAME_RATIO * norm(errors - errors[:, [best]], axis=0)
+        if (np.abs(ratios - ratios[best]) <= reach).all():
             (derived,) = np.setdiff1d(known.support, equation.support)
             equation = Equation(
                 np.append(equation.support[~shared], derived),
@@ -234,3 +264,31 @@ def _shortened(equation: Equation, exact: list[Equation], width: int) -> Equatio
                 np.column_stack([equation.errors[:, ~shared], -errors[:, best] * vector[derived]]),
             )
     return equation
+
+
+def _simple_form(relation: Relation, means: Floats, n: float, rounding: Floats) -> str | None:
+    """The equation in simple fractions, if each coefficient is within its errors of one."""
+    simple = {}
+    for (name, value), least in zip(relation.coefficients.items(), rounding, strict=True):
+        fraction = _simplest_fraction(value, max(_SIMPLE_ERRORS * relation.std_errors[name], least))
+        if not fraction:
+            return None
+        simple[name] = fraction
+    if relation.logarithmic:  # the factor is fitted again, under the simple powers
+        shifts = [value - simple[name] for name, value in relation.coefficients.items()]
+        log = relation.intercept + float(means @ shifts)
+        return simple_product(relation.target, simple, log, relation.residual_sd / math.sqrt(n))
+    if abs(relation.intercept) > _SIMPLE_ERRORS * relation.intercept_error:
+        return None
+    return simple_sum(relation.target, simple)
+
+
+def _simplest_fraction(value: float, reach: float) -> Fraction | None:
+    for denominator in range(1, _LARGEST_SIMPLE + 1):
+        numerator = round(value * denominator)
+        widest = _WIDEST_WHOLE if denominator == 1 else _WIDEST_FRACTION
+        if reach * denominator**2 > widest or abs(numerator) > _LARGEST_SIMPLE:
+            return None
+        if abs(value - numerator / denominator) <= reach:
+            return Fraction(numerator, denominator)
+    return None

@@ -21,7 +21,7 @@ from closefit.types import Floats, Mask
 if TYPE_CHECKING:
     from .result import Relations
 
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 """A residual below this share of its terms is rounding, however large the row is."""
 
 _COEFFICIENT_VARIANCE = 0.002
@@ -58,7 +58,7 @@ class Residuals:
         missing = np.isnan(rows) & reads.any(axis=0)
         rows = np.nan_to_num(rows)
         residuals = found._residuals_of(rows)
-        residuals[np.abs(residuals) <= _ROUNDING * found._sizes_of(rows)] = 0.0
+        residuals[np.abs(residuals) <= ROUNDING * found._sizes_of(rows)] = 0.0
 
         q, blame = _judged(residuals @ self._whitening, found._matrix.T @ self._whitening)
         for pattern, own in by_pattern(missing):

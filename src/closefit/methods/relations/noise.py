@@ -13,14 +13,22 @@ import numpy as np
 from closefit.engine import svd
 from closefit.types import Floats, Mask
 
-_STRICTNESS = 0.02, 1.2, 5.0
-"""Standard deviations of a log variance about its prior: one class of meter, several, or any."""
-_ODDS = 1.0, 1.0, 0.1
-_WIDEST = 400
-"""With more columns, fitting the priors would take longer than all the rest."""
-_EXACT = 1e-7
-_MOST_ROWS = 20_000
-"""More rows would take the model of independent errors too literally."""
+# The priors, for meters of one class, of several, or of any: the standard deviation of a log
+# variance about its expected value, and the prior's odds. All share a factor that is little known.
+_PRIOR_SDS = 0.02, 1.2, 5.0
+_PRIOR_ODDS = 1.0, 1.0, 0.1
+_COMMON_SD = 3.0
+# The shares of a column's variance that its error is expected to be, and may be, at the most.
+_MOST_EXPECTED, _MOST_ERROR = 0.3, 0.6
+_EXACT = 1e-7  # stands for a stated error of 0, as a share of the others: its square is rounding
+_MOST_ROWS = 20_000  # more would take the model of independent errors too literally
+TINY = 1e-300  # keeps a divisor above 0
+
+# These save time. Sizes that hardly differ give the prior of the spreads again.
+_WIDEST, _ALIKE_SIZES = 400, 0.1
+# Fisher scoring takes cheap steps between refits of the equations, until the logs hardly move.
+_MOST_REFITS, _SETTLED_REFIT = 8, 0.05
+_MOST_STEPS, _SETTLED_STEP, _LONGEST_STEP = 6, 0.02, 1.5
 
 
 @dataclass(frozen=True)
@@ -53,15 +61,14 @@ class Columns:
 
 @dataclass(frozen=True)
 class Noise:
-    """Errors under which `count` components are noise, and the spectrum in units of them."""
+    """Errors `sd` under which `count` components are noise, and the spectrum in units of them."""
 
     count: int
     sd: Floats
-    uncertainty: Floats
-    """The covariance of the logs of the variances."""
+    uncertainty: Floats  # the covariance of the logs of the variances
     singular: Floats
     vectors: Floats
-    evidence: float = 0.0
+    evidence: float = 0.0  # the log of the prior's probability, given the data
 
     @property
     def gap(self) -> float:
@@ -72,89 +79,93 @@ class Noise:
         """What the errors have to be multiplied by to explain the residuals."""
         return float(np.sqrt(np.mean(self.singular[-self.count :] ** 2)))
 
-    @property
-    def thin(self) -> Floats:
-        """Orthonormal rows that span the equations, for the standardised columns."""
-        return np.linalg.qr((self.vectors[-self.count :] / self.sd).T)[0].T
-
     def looseness(self, columns: Columns) -> float:
         """The tightness of the loosest combination of the equations."""
-        return float(np.linalg.norm(columns.root @ self.thin.T, 2))
+        span = np.linalg.qr((self.vectors[-self.count :] / self.sd).T)[0]
+        return float(np.linalg.norm(columns.root @ span, 2))
 
 
 def estimate_noise(columns: Columns, count: int, loosest: float) -> Noise:
     """The likeliest errors, of those that leave no equation looser than a limit."""
-    width, known = len(columns.means), ~np.isnan(columns.stated)
+    width = len(columns.means)
+    known = ~np.isnan(columns.stated)
     if known.all():
-        return _under(
-            columns,
-            count,
-            np.maximum(columns.stated, _EXACT * columns.stated.max()),
-            np.zeros((width, width)),
-        )
-    even = _under(columns, count, np.ones(width), _STRICTNESS[1] ** 2 * np.eye(width))
+        stated = np.maximum(columns.stated, _EXACT * columns.stated.max())
+        return _under(columns, count, stated, np.zeros((width, width)))
+    even = _under(columns, count, np.ones(width), _PRIOR_SDS[1] ** 2 * np.eye(width))
     if width > _WIDEST and not known.any():
         return even
-    # No error exceeds what the other columns leave of its own.
-    most = (
-        1
-        / np.square(even.vectors / even.singular[:, None]).sum(axis=0)
-        * columns.n
-        / (columns.n - width)
-    )
-    shapes = [np.ones(width), columns.sizes**2][: 1 + (np.ptp(columns.sizes) > 0.1)]
-    found = []
-    for shape in shapes:
-        start = _under(columns, count, np.sqrt(shape), even.uncertainty)
-        level = np.exp(2 * np.log(start.singular[-count:]).mean())
-        centre = np.minimum(level * shape, np.minimum(most, 0.3))
-        fit = _under(columns, count, np.sqrt(centre), even.uncertainty)
-        for strictness, odds in zip(_STRICTNESS, _ODDS, strict=True):
-            fit = _fitted(columns, fit, np.log(centre), np.log(np.minimum(most, 0.6)), strictness)
-            found.append(replace(fit, evidence=fit.evidence + math.log(odds)))
-    sound = [fit for fit in found if fit.looseness(columns) <= loosest]
-    return max(sound or [found[0] if known.any() else even], key=lambda fit: fit.evidence)
+    # No error exceeds what a regression on the other columns leaves of its own.
+    precisions = np.square(even.vectors / even.singular[:, None]).sum(axis=0)
+    most = 1 / precisions * columns.n / (columns.n - width)
+    fits = _fit_priors(columns, even, np.ones(width), most)
+    if np.ptp(columns.sizes) > _ALIKE_SIZES:
+        fits += _fit_priors(columns, even, columns.sizes**2, most)
+    sound = [fit for fit in fits if fit.looseness(columns) <= loosest]
+    fallback = fits[0] if known.any() else even
+    return max(sound, key=lambda fit: fit.evidence, default=fallback)
 
 
 def _under(columns: Columns, count: int, sd: Floats, uncertainty: Floats) -> Noise:
     return Noise(count, sd, uncertainty, *svd(columns.root / sd))
 
 
-def _fitted(
-    columns: Columns, start: Noise, centre: Floats, most: Floats, strictness: float
+def _fit_priors(columns: Columns, even: Noise, shape: Floats, most: Floats) -> list[Noise]:
+    """A fit under each prior that expects the error variances in proportion to `shape`."""
+    count = even.count
+    floor = svd(columns.root / np.sqrt(shape))[0][-count:]
+    level = np.exp(2 * np.log(floor).mean())
+    expected = np.minimum(level * shape, np.minimum(most, _MOST_EXPECTED))
+    ceiling = np.log(np.minimum(most, _MOST_ERROR))
+    sd = np.sqrt(expected)
+    fits = []
+    for prior_sd, odds in zip(_PRIOR_SDS, _PRIOR_ODDS, strict=True):
+        fit = _fisher_scoring(columns, count, sd, np.log(expected), ceiling, prior_sd)
+        fits.append(replace(fit, evidence=fit.evidence + math.log(odds)))
+        sd = fit.sd
+    return fits
+
+
+def _fisher_scoring(
+    columns: Columns, count: int, start: Floats, expected: Floats, ceiling: Floats, prior_sd: float
 ) -> Noise:
-    """By Fisher scoring in the logs of the variances, with Laplace's evidence for the prior."""
-    fit, count, free = start, start.count, np.isnan(columns.stated)
-    half, width = min(columns.n - len(free) + count, _MOST_ROWS) / 2, int(free.sum())
-    prior = np.linalg.inv(strictness**2 * np.eye(width) + 3.0**2)  # with a common factor
-    logs = 2 * np.log(np.where(free, fit.sd, np.maximum(columns.stated, _EXACT * fit.sd)))
-    for _ in range(8):
-        fit, before = _under(columns, count, np.exp(logs / 2), fit.uncertainty), logs.copy()
-        thin, scatter = fit.vectors[-count:], fit.singular[-count:]
-        for _ in range(6):  # with the equations held, which is cheap
-            axes, triangle = np.linalg.qr((thin * np.exp((logs - before) / 2)).T)
-            seen = axes[free] @ np.linalg.solve(triangle.T, np.diag(scatter))
-            shares, observed = axes[free] @ axes[free].T, np.vecdot(seen, seen)
-            information = half * shares**2 + prior
-            # In logs where the fit is still far off, since there the likelihood is lopsided.
-            own = np.maximum(shares.diagonal(), 1e-300)
-            pull = np.where(
-                observed > 2 * own,
-                own * (1 + np.log(np.maximum(observed / own, 2) / 2)),
-                observed - own,
-            )
-            step = np.linalg.solve(information, half * pull - prior @ (logs - centre)[free])
-            logs[free] = np.minimum(
-                logs[free] + step / max(np.abs(step).max() / 1.5, 1), most[free]
-            )
-            if np.abs(step).max() < 0.02:
+    """The likeliest errors, with Laplace's evidence. `expected` and `ceiling` are log variances."""
+    free = np.isnan(columns.stated)
+    half_dof = min(columns.n - len(free) + count, _MOST_ROWS) / 2
+    prior = np.linalg.inv(prior_sd**2 * np.eye(free.sum()) + _COMMON_SD**2)
+    logs = 2 * np.log(np.where(free, start, np.maximum(columns.stated, _EXACT * start)))
+    for _ in range(_MOST_REFITS):
+        before = logs.copy()
+        singular, vectors = svd(columns.root / np.exp(logs / 2))
+        for _ in range(_MOST_STEPS):
+            thin = vectors[-count:] * np.exp((logs - before) / 2)
+            score, curvature = _score(thin, singular[-count:], free)
+            information = half_dof * curvature + prior
+            step = np.linalg.solve(information, half_dof * score - prior @ (logs - expected)[free])
+            length = np.abs(step).max()
+            step /= max(length / _LONGEST_STEP, 1)
+            logs[free] = np.minimum(logs[free] + step, ceiling[free])
+            if length < _SETTLED_STEP:
                 break
-        if np.abs(logs - before).max() < 0.05:
+        if np.abs(logs - before).max() < _SETTLED_REFIT:
             break
-    uncertainty = np.zeros(fit.uncertainty.shape)
+    uncertainty = np.zeros((len(free), len(free)))
     uncertainty[np.ix_(free, free)] = np.linalg.inv(information)
-    fit, off = _under(columns, count, np.exp(logs / 2), uncertainty), (logs - centre)[free]
+    fit = _under(columns, count, np.exp(logs / 2), uncertainty)
     variances = fit.singular[-count:] ** 2
-    misfit = half * np.sum(variances - np.log(variances) - 1) + off @ prior @ off / 2
+    off = (logs - expected)[free]
+    misfit = half_dof * np.sum(variances - np.log(variances) - 1) + off @ prior @ off / 2
     volume = np.linalg.slogdet(prior)[1] - np.linalg.slogdet(information)[1]
     return replace(fit, evidence=float(volume / 2 - misfit))
+
+
+def _score(thin: Floats, scatter: Floats, free: Mask) -> tuple[Floats, Floats]:
+    """The score and Fisher's information of the free log variances, for two degrees of freedom."""
+    axes, triangle = np.linalg.qr(thin.T)
+    seen = axes[free] @ np.linalg.solve(triangle.T, np.diag(scatter))
+    shares = axes[free] @ axes[free].T
+    observed = np.vecdot(seen, seen)
+    predicted = np.maximum(shares.diagonal(), TINY)
+    # The score is damped where the fit is still far off, since there the likelihood is lopsided.
+    damped = predicted * (1 + np.log(np.maximum(observed / predicted, 2) / 2))
+    return np.where(observed > 2 * predicted, damped, observed - predicted), shares**2

@@ -19,7 +19,8 @@ from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
 from ..result import Result
-from .monitor import monitor_of
+from .counting import Rule
+from .monitor import ROUNDING, monitor_of
 from .views.summary import judged, relations_summary
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Relation(Result, kind="Relation"):
         intercept: The constant term.
         intercept_error: Its standard error.
         residual_sd: The standard deviation of the target less the right-hand side.
-        tightness: The same for the standardised columns and a unit combination of them.
+        tightness: The residual's standard deviation for standardised columns and coefficients of
+            unit length. It is 0 for an exact equation, and about 1 for unrelated columns.
         exact: Whether the equation holds to the last stored digit.
         logarithmic: True if it is between logarithms, so that the coefficients are powers.
         simple: The equation in whole numbers or simple fractions, if it is close to one.
@@ -90,11 +92,11 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
     """A sequence of independent relations, the tightest first.
 
     Attributes:
-        relations: The same, as a tuple.
+        relations: The relations, as a tuple.
         columns: The columns that were searched.
         n: The number of rows fitted, with those that a weight counts again.
-        dropped: The rows left out for a gap.
-        tolerance: The tightness below which a combination counts, or the middle of the gap.
+        dropped: The number of rows left out for a missing value.
+        tolerance: The tightness below which a combination counts, or the eigenvalue gap's middle.
         nearest: The tightness of the best combination that does not count; NaN if there is none.
         too_few_rows: Whether chance alone could meet the tolerance. Then only the relations
             that are tighter than chance allows are listed.
@@ -102,11 +104,11 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
         error_sd: The error of each column in a noisy relation, as stated or estimated. Columns that
             always stand together share theirs out by spread or by size.
         residual_root: (r, r) A triangular root of the residuals' covariance.
-        bad_cells: The first 100 of the rows that were left out for one.
-        bad_rows: How many those are.
-        power_law: One that holds, where no linear equation does.
+        bad_cells: The first 100 of the rows that were left out for a bad cell.
+        bad_rows: The number of rows that were left out for a bad cell.
+        power_law: A power law that holds, where no linear equation does.
         preprocess: The steps that were taken first, if any.
-        raw_columns: The columns that those read.
+        raw_columns: The columns that the preprocessing reads.
         notes: What was guessed or left out in reading the data.
 
     Raises:
@@ -125,7 +127,7 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
     tolerance: float
     nearest: float
     too_few_rows: bool
-    rule: str = "tolerance"
+    rule: Rule = "tolerance"
     error_sd: Mapping[str, float] | None = None
     residual_root: Floats | None = field(default=None, repr=False)
     bad_cells: tuple[BadCell, ...] = ()
@@ -155,7 +157,7 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
     @overload
     def residuals(self, data: object) -> Numbers: ...
     def residuals(self, data: Data) -> Data:
-        """(n, r) Each equation's target less its right-hand side, or NaN if it reads a gap."""
+        """(n, r) Each equation's target less its right-hand side, or NaN if a term is missing."""
         return apply_to_rows(self._residual_output(), data)
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
@@ -167,8 +169,11 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
 
         def residuals(block: Block) -> Floats:
             block = block.dense()
-            gaps, found = block.gaps(), self._residuals_of(np.nan_to_num(block.floats()))
-            return np.where(gaps @ (self._matrix.T != 0), np.nan, found) if gaps.any() else found
+            found = self._residuals_of(np.nan_to_num(block.floats()))
+            missing = block.gaps()
+            if missing.any():
+                found[missing @ (self._matrix.T != 0)] = np.nan
+            return found
 
         names = [f"residual_{name}" for name in self.names]
         return self._steps.before(RowOutput(self.columns, residuals, names))
@@ -179,15 +184,12 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
     @cached_property
     def _matrix(self) -> Floats:
         """(r, m) Times a row, less the intercepts, it gives the residuals."""
-        matrix, place = (
-            np.zeros((len(self), len(self.columns))),
-            {n: j for j, n in enumerate(self.columns)},
-        )
+        matrix = np.zeros((len(self), len(self.columns)))
+        place = {name: j for j, name in enumerate(self.columns)}
         for row, relation in zip(matrix, self, strict=True):
-            row[[place[name] for name in relation.terms]] = (
-                1,
-                *np.negative([*relation.coefficients.values()]),
-            )
+            row[place[relation.target]] = 1
+            for name, coefficient in relation.coefficients.items():
+                row[place[name]] = -coefficient
         return matrix
 
     @cached_property
@@ -204,10 +206,10 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
 
     @property
     def _root(self) -> Floats:
-        """Without `residual_root`, the residuals are taken as independent."""
+        """`residual_root`, or for a file of 0.2.0, which has none, independent residuals."""
         if self.residual_root is not None:
             return self.residual_root
-        return np.diag([r.residual_sd or 1e-12 * max(abs(r.intercept), 1) for r in self])
+        return np.diag([r.residual_sd or ROUNDING * max(abs(r.intercept), 1) for r in self])
 
     def plot(self) -> "Chart":
         """The chart of each relation's tightness."""

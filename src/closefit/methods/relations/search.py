@@ -1,9 +1,9 @@
 """Short equations for the thin directions of a correlation matrix.
 
-The trailing components span the relations but mix them. Solving that span for r chosen columns
-gives a *tableau* of r equations, each free of the other chosen columns, and a short relation
-is a row of it whenever just one of its columns was chosen. So: draw many tableaux, strike out
-the terms that noise explains, and keep the shortest independent rows.
+The trailing, *thin* components span the relations but mix them; the others are *thick*. Solving
+the thin span for r chosen columns gives a *tableau* of r equations, each free of the other chosen
+columns, and a short relation is a row of it whenever just one of its columns was chosen. So: draw
+many tableaux, strike out the terms that noise explains, and keep the shortest independent rows.
 """
 
 import math
@@ -16,12 +16,22 @@ from scipy.linalg import qr
 
 from closefit.engine import svd
 from closefit.types import Array, Floats, Indices
-from .noise import Noise
+from .noise import TINY, Noise
 
-_FALSE_TERMS = 0.002
-"""The chance that noise adds a term to any of the equations."""
-_DISTINCT = 0.1
-"""The sine of the least angle between an equation and the span of those already kept."""
+_FALSE_TERMS = 0.002  # the chance that noise adds a term to any of the equations
+_DISTINCT = 0.1  # the sine of the least angle between an equation and those already kept
+_MUCH_TIGHTER = 10  # a short equation must not stand in for one that is so many times tighter
+_BENDS = 0.0, 0.1, 4.0  # misjudged errors bend a row by up to its variance, so try several cuts
+_ROUNDED_TERM = 1e-22  # the square of a term that solving for a tableau may leave by rounding
+_LEAST_GAP, _LARGEST_MISFIT = 1e-3, 1e100  # keep errors finite for tied or exact components
+_MANY_WEAK = 8  # beyond so many weak terms half go at once, since a refit costs their number cubed
+
+# For time, the tableaux have so many rows in all. Each favours its columns by lognormal factors,
+# which in the first only break ties.
+_TABLEAU_ROWS, _FEWEST_TABLEAUX, _MOST_TABLEAUX = 2000, 4, 60
+_FIRST_FAVOUR, _FAVOUR = 1e-3, 1.5
+
+_Support = tuple[np.intp, ...]
 
 
 class Equation(NamedTuple):
@@ -29,8 +39,7 @@ class Equation(NamedTuple):
 
     support: Indices
     weights: Floats
-    errors: Floats
-    """A root of the covariance of `weights`."""
+    errors: Floats  # a root of the covariance of `weights`
 
     def in_full(self, width: int) -> Floats:
         """A weight for every column."""
@@ -43,6 +52,7 @@ class _Fit(NamedTuple):
     """A unit combination in units of the errors, and its χ² in the thick directions."""
 
     equation: Equation
+    vector: Floats  # a weight for every column
     misfit: float
 
 
@@ -53,131 +63,131 @@ class Search:
     """
 
     def __init__(self, noise: Noise, n: float, floor: Floats | None = None) -> None:
-        self.noise, self.thick = noise, len(noise.vectors) - noise.count
-        self.thin, self.scatter = noise.vectors[self.thick :], noise.singular[self.thick :]
-        self.axes, self.singular = noise.vectors[: self.thick], noise.singular[: self.thick]
-        self.floor, self.spare = floor, max(n - 1 - self.thick, 1)
-        tail = _FALSE_TERMS / (2 * noise.count * self.thick)
-        self.critical = scipy.special.stdtrit(self.spare, tail) ** 2
-        self.perturbation = self.axes / self._gaps(self.scatter[0])[:, None]
-        # Where tightness jumps tenfold, short loose equations must not stand in for a tight one.
-        looser, tighter = self.scatter[:-1], self.scatter[1:]
-        self.steps = np.sqrt(looser * tighter)[looser > 10 * tighter]
+        self.noise = noise
+        self.floor = floor
+        self.thick, self.thin = noise.vectors[: -noise.count], noise.vectors[-noise.count :]
+        self.signal, self.scatter = noise.singular[: -noise.count], noise.singular[-noise.count :]
+        self.dof = max(n - 1 - len(self.thick), 1)
+        tail = _FALSE_TERMS / (2 * noise.count * len(self.thick))
+        self.critical = scipy.special.stdtrit(self.dof, tail) ** 2
 
     def shortest(self) -> list[Equation]:
         """As many independent equations as there are relations: much tighter first, then short."""
         tableaux = list(self._tableaux())
-        candidates = {}
-        for rows, chosen in tableaux:
-            variances = np.square(self.perturbation - self.perturbation[:, chosen] @ rows).sum(
-                axis=0
-            )
-            spreads = self._spreads(rows)[:, None]
-            grades = np.count_nonzero(
-                self.steps < spreads / np.linalg.norm(rows, axis=1)[:, None], axis=1
-            )
-            chance = spreads**2 * variances * self.critical / self.spare + 1e-22
-            # Errors that are misjudged bend a row by up to its variance.
-            for bend in (0.0, 0.1, 4.0)[: 3 if self.floor is None else 1]:
-                terms = np.square(rows) > chance + bend * np.square(
-                    spreads * self.scatter[0] * variances
-                )
-                for row, grade, kept in zip(rows, grades, terms, strict=True):
-                    candidates[(grade, int(kept.sum()), tuple(np.flatnonzero(kept)))] = row * kept
-
         found: list[Equation] = []
         unexplained = self.thin
-        for (*_, support), row in sorted(candidates.items(), key=lambda item: item[0]):
+        for support, row in self._candidates(tableaux):
             if len(unexplained) and _share(unexplained, row) > _DISTINCT / 2 and len(support) > 1:
                 fit = self._fit(np.array(support))
-                if self._holds(fit) and _share(unexplained, self._in_full(fit)) > _DISTINCT:
-                    found.append((fit := self._pruned(fit, unexplained)).equation)
-                    unexplained = _without(unexplained, self._in_full(fit))
+                if self._holds(fit) and _share(unexplained, fit.vector) > _DISTINCT:
+                    fit = self._pruned(fit, unexplained)
+                    found.append(fit.equation)
+                    unexplained = _without(unexplained, fit.vector)
         while len(unexplained):  # where no short form holds, the best-conditioned tableau's do
             row = max(tableaux[0][0], key=lambda row: _share(unexplained, row))
-            found.append(
-                (fit := self._pruned(self._fit(np.flatnonzero(row)), unexplained)).equation
-            )
-            unexplained = _without(unexplained, self._in_full(fit))
+            fit = self._pruned(self._fit(np.flatnonzero(row)), unexplained)
+            found.append(fit.equation)
+            unexplained = _without(unexplained, fit.vector)
         sd = self.noise.sd
         return [Equation(at, weights / sd[at], errors / sd[at]) for at, weights, errors in found]
 
-    def _gaps(self, spread: float) -> Floats:
-        """A thin direction tilts toward each thick one by its noise over these, to first order."""
-        gaps: Floats = np.maximum(self.singular - spread**2 / self.singular, 1e-3 * self.singular)
-        return gaps
+    def _tableaux(self) -> Iterator[tuple[Floats, Indices]]:
+        """Each tableau's rows, and the columns that they are solved for."""
+        rng = np.random.default_rng(0)
+        count, width = self.thin.shape
+        draws = np.clip(_TABLEAU_ROWS // count, _FEWEST_TABLEAUX, _MOST_TABLEAUX)
+        for draw in range(draws if count > 1 else 1):
+            # Pivoting keeps the chosen columns independent, and random favour varies them.
+            favour = np.exp(rng.normal(0, _FAVOUR if draw else _FIRST_FAVOUR, width))
+            chosen = qr(self.thin * favour, mode="r", pivoting=True)[1][:count]
+            rows: Array = np.linalg.solve(self.thin[:, chosen], self.thin)
+            rows[:, chosen] = np.eye(count)
+            yield rows, chosen
+
+    def _candidates(self, tableaux: list[tuple[Floats, Indices]]) -> list[tuple[_Support, Floats]]:
+        """The tableaux' rows without the terms that noise explains, in order of preference."""
+        tilts = self.thick / self._gaps(self.scatter[0])[:, None]
+        looser, tighter = self.scatter[:-1], self.scatter[1:]
+        jumps = np.sqrt(looser * tighter)[looser > _MUCH_TIGHTER * tighter]
+        bends = _BENDS if self.floor is None else [0.0]
+        ranked = {}
+        for rows, chosen in tableaux:
+            variances = np.square(tilts - tilts[:, chosen] @ rows).sum(axis=0)
+            spreads = self._spreads(rows)[:, None]
+            tightness = spreads / np.linalg.norm(rows, axis=1)[:, None]
+            grades = np.count_nonzero(jumps < tightness, axis=1)
+            by_chance = spreads**2 * variances * self.critical / self.dof + _ROUNDED_TERM
+            by_bending = np.square(spreads * self.scatter[0] * variances)
+            for bend in bends:
+                terms = np.square(rows) > by_chance + bend * by_bending
+                for row, grade, kept in zip(rows, grades, terms, strict=True):
+                    support = tuple(np.flatnonzero(kept))
+                    ranked[grade, len(support), support] = row * kept
+        return [(rank[-1], ranked[rank]) for rank in sorted(ranked)]
 
     def _fit(self, support: Indices) -> _Fit:
         """The combination of these columns that is closest to the thin directions.
 
         It may stray into the thick ones by sampling, and by what is unknown of the errors.
         """
-        axes, vector = self.axes[:, support], np.zeros(len(self.noise.sd))
+        axes = self.thick[:, support]
         uncertainty = self.noise.uncertainty[np.ix_(support, support)]
-        vector[support] = weights = svd(axes * self._gaps(self.scatter[0])[:, None])[1][-1]
+        vector = np.zeros(len(self.noise.sd))
+        vector[support] = svd(axes * self._gaps(self.scatter[0])[:, None])[1][-1]
         for _ in range(2):
             spread = float(self._spreads(vector))
             design = axes * self._gaps(spread)[:, None]
-            if uncertainty.any():
-                bends = axes * weights * (spread * math.sqrt(self.spare) / self.singular[:, None])
+            if uncertainty.any():  # generalised least squares, for the bends that it allows
+                per_axis = spread * math.sqrt(self.dof) / self.signal[:, None]
                 values, turns = np.linalg.eigh(uncertainty)
-                left, sizes, _ = np.linalg.svd(
-                    bends @ (turns * np.sqrt(values.clip(0))), full_matrices=False
-                )
+                bends = (axes * vector[support] * per_axis) @ (turns * np.sqrt(values.clip(0)))
+                left, sizes, _ = np.linalg.svd(bends, full_matrices=False)
                 design -= left * (1 - 1 / np.hypot(1, sizes)) @ (left.T @ design)
             singular, vectors = svd(design)
-            vector[support] = weights = vectors[-1]
-        unit = max(spread, 1e-300) / math.sqrt(self.spare)
-        errors = vectors[:-1] * (unit / np.maximum(singular[:-1], 1e-3 * unit))[:, None]
-        return _Fit(Equation(support, weights, errors), min(singular[-1] / unit, 1e100) ** 2)
+            vector[support] = vectors[-1]
+        unit = max(spread, TINY) / math.sqrt(self.dof)
+        errors = vectors[:-1] * (unit / np.maximum(singular[:-1], _LEAST_GAP * unit))[:, None]
+        misfit = min(singular[-1] / unit, _LARGEST_MISFIT) ** 2
+        return _Fit(Equation(support, vectors[-1], errors), vector, misfit)
 
     def _holds(self, fit: _Fit) -> bool:
-        spare_axes = max(self.thick + 1 - len(fit.equation.support), 1)
+        """Whether noise explains the misfit, by an F test."""
+        spare_axes = max(len(self.thick) + 1 - len(fit.equation.support), 1)
         tail = _FALSE_TERMS / self.noise.count
-        return bool(
-            fit.misfit <= spare_axes * scipy.special.fdtri(spare_axes, self.spare, 1 - tail)
-        )
+        return bool(fit.misfit <= spare_axes * scipy.special.fdtri(spare_axes, self.dof, 1 - tail))
 
     def _pruned(self, fit: _Fit, unexplained: Floats) -> _Fit:
         """The equation less its weakest terms, for as long as the data does not support them."""
-        while len((equation := fit.equation).support) > 2:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                strengths = np.square(equation.weights) / np.square(equation.errors).sum(axis=0)
-            order = np.argsort(strengths)
-            weak = int(np.count_nonzero(strengths < self.critical))
-            if not weak:
-                break
-            # Many terms of pure noise go at once, since each refit costs their number cubed.
-            for count in dict.fromkeys([max(weak // 2, 1) if weak > 8 else 1, 1]):
-                shorter = self._fit(np.delete(equation.support, order[:count]))
-                distinct = _share(unexplained, self._in_full(shorter)) > _DISTINCT / 2
-                if distinct and shorter.misfit - fit.misfit < self.critical * count:
-                    break
-            else:
-                break
+        while shorter := self._shorter(fit, unexplained):
             fit = shorter
         return fit
 
-    def _tableaux(self) -> Iterator[tuple[Floats, Indices]]:
-        """Each tableau's rows, and the columns that they are solved for."""
-        rng = np.random.default_rng(0)
-        count, width = self.thin.shape
-        for draw in range(1 if count == 1 else int(np.clip(2000 // count, 4, 60))):
-            # Pivoting keeps the chosen columns independent, and random favour varies them.
-            favour = np.exp(rng.normal(0, 1.5 if draw else 1e-3, width))
-            chosen = qr(self.thin * favour, mode="r", pivoting=True)[1][:count]
-            rows: Array = np.linalg.solve(self.thin[:, chosen], self.thin)
-            rows[:, chosen] = np.eye(count)
-            yield rows, chosen
+    def _shorter(self, fit: _Fit, unexplained: Floats) -> _Fit | None:
+        support, weights, errors = fit.equation
+        with np.errstate(divide="ignore", invalid="ignore"):
+            strengths = np.square(weights) / np.square(errors).sum(axis=0)
+        weak = int(np.count_nonzero(strengths < self.critical))
+        if len(support) <= 2 or not weak:
+            return None
+        counts = [weak // 2, 1] if weak > _MANY_WEAK else [1]
+        for count in counts:
+            shorter = self._fit(np.delete(support, np.argsort(strengths)[:count]))
+            distinct = _share(unexplained, shorter.vector) > _DISTINCT / 2
+            if distinct and shorter.misfit - fit.misfit < self.critical * count:
+                return shorter
+        return None
+
+    def _gaps(self, spread: float) -> Floats:
+        """A thin direction tilts toward each thick one by its noise over these, to first order."""
+        gaps: Floats = np.maximum(self.signal - spread**2 / self.signal, _LEAST_GAP * self.signal)
+        return gaps
 
     def _spreads(self, rows: Floats) -> Floats:
+        """The standard deviation of each combination's residuals."""
         spreads: Floats = np.linalg.norm(rows @ self.thin.T * self.scatter, axis=-1)
         if self.floor is None:
             return spreads
-        return np.maximum(spreads, np.abs(rows) @ self.floor * math.sqrt(self.spare))
-
-    def _in_full(self, fit: _Fit) -> Floats:
-        return fit.equation.in_full(len(self.noise.sd))
+        return np.maximum(spreads, np.abs(rows) @ self.floor * math.sqrt(self.dof))
 
 
 def _share(span: Floats, vector: Floats) -> float:

@@ -10,9 +10,15 @@ if TYPE_CHECKING:
     from ..result import Relations
 
 
+_MOST_LISTED, _MOST_TERMS = 200, 6
+
+
 def relations_report(found: "Relations") -> Report:
     count = counted(len(found), "independent equation") if found else "no equation"
     report = found._summary().report([found.plot()], f"The rows obey {count}.")
-    table = [[r.target, listing(list(r.coefficients), 6), verdict(r)] for r in found[:200]]
+    table = [
+        [relation.target, listing(list(relation.coefficients), _MOST_TERMS), verdict(relation)]
+        for relation in found[:_MOST_LISTED]
+    ]
     report.tables += [Grid(["solved for", "in terms of", "how well"], table, "Relations", 3)]
     return report

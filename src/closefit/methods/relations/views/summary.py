@@ -1,6 +1,7 @@
 """The printouts of relations."""
 
 import math
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,25 +14,34 @@ from ...preprocessing import account_of
 from ..forms import BRACKETS, equation
 
 if TYPE_CHECKING:
+    from ..bad_cells import Found
     from ..result import Relation, Relations
+
+_RULES = {
+    "tolerance": "Counted by the tolerance: a tightness below {tolerance}.",
+    "errors": "Counted by the stated errors: all that those explain.",
+    "gap": "Counted by a clear gap: for the columns' errors, these hold far better than any other.",
+}
+_MOST_CELLS, _MOST_SUSPECTS = 8, 4
+_NO_GAP = 1.5
+"""The count is called uncertain if the nearest miss is not so many times looser than the last."""
+_UNEXPLAINED = 2
+"""A residual of so many times what the errors explain is more than a misjudged error."""
 
 
 def relations_summary(found: "Relations") -> Document:
-    parts: list[Part] = [
-        *account_of(found._steps),
-        *left_out(found.dropped),
-        *_about_bad_cells(found),
-    ]
+    parts: list[Part] = [*account_of(found._steps), *left_out(found.dropped)]
+    if found.bad_cells:
+        parts.append(_about_bad_cells(found))
     if found:
         parts.append(Equations([line for r in found[:MOST_ROWS] for line in _lines(r)]))
     if len(found) > MOST_ROWS:
         parts.append(f"These are the tightest {MOST_ROWS}.")
     if not all(relation.exact for relation in found):
         parts.append(BRACKETS)
+    parts += _remarks(found)
     count = counted(len(found), "relation") if found else "No relation"
-    return Document(
-        f"{count} among {size(found.n, len(found.columns))}", [*parts, *_remarks(found)]
-    )
+    return Document(f"{count} among {size(found.n, len(found.columns))}", parts)
 
 
 def verdict(relation: "Relation") -> str:
@@ -52,47 +62,54 @@ def _lines(relation: "Relation") -> list[str]:
     return [str(relation.simple), f"    fitted: {judged(relation)}"]
 
 
-def _about_bad_cells(found: "Relations") -> list[str]:
-    cells = [
-        f"{row_name(c.row, c.label)}, in {' or '.join(c.columns[:4])}" for c in found.bad_cells[:8]
-    ]
-    more = f"; and {found.bad_rows - len(cells):,} more" * (found.bad_rows > len(cells))
-    count = counted(found.bad_rows, "row")
-    return [f"Left out for a bad cell, {count}: {'; '.join(cells)}{more}."] if cells else []
+def too_many_bad_rows(bad: "Found", rows: int) -> tuple[str, ...]:
+    """The note for bad rows that were fitted all the same, if there are any."""
+    if not bad.rows:
+        return ()
+    ((columns, _),) = Counter(cell.columns for cell in bad.cells).most_common(1)
+    return (
+        f"{bad.rows / rows:.0%} of the rows break an equation that the others obey, most often in "
+        f"{_either(columns)}. They are too many for bad cells, so all rows were fitted.",
+    )
+
+
+def _about_bad_cells(found: "Relations") -> str:
+    shown = found.bad_cells[:_MOST_CELLS]
+    cells = [f"{row_name(cell.row, cell.label)}, in {_either(cell.columns)}" for cell in shown]
+    if found.bad_rows > len(shown):
+        cells.append(f"and {found.bad_rows - len(shown):,} more")
+    return f"Left out for a bad cell, {counted(found.bad_rows, 'row')}: {'; '.join(cells)}."
+
+
+def _either(columns: tuple[str, ...]) -> str:
+    return " or ".join(columns[:_MOST_SUSPECTS])
 
 
 def _remarks(found: "Relations") -> list[str]:
-    """Why there are no more."""
+    """Why there are no more relations."""
     if found.too_few_rows:
         return [
             "There are too few rows to tell: with so few, unrelated columns can seem to obey "
             f"an equation. Add rows, or choose fewer columns with {option('columns', '…')}."
         ]
-    other = "other " * bool(found)
-    nearest = f"The nearest {other}combination has a tightness of {number(found.nearest, 2)}."
-    remarks = [_rule(found) + f" {nearest}" * (not math.isnan(found.nearest))]
-    loosest = found[-1].tightness if found else 0.0
-    if found.rule == "tolerance" and found.nearest < 1.5 * loosest:
-        remarks[0] += f" With no gap there, the count is uncertain: give {option('error_sd', '…')}."
-    if (times := _excess_over_errors(found)) > 2:
+    counting = _RULES[found.rule].format(tolerance=number(found.tolerance))
+    if not math.isnan(found.nearest):
+        nearest = "nearest other" if found else "nearest"
+        counting += f" The {nearest} combination has a tightness of {number(found.nearest, 2)}."
+    if found and found.rule == "tolerance" and found.nearest < _NO_GAP * found[-1].tightness:
+        counting += f" With no gap there, the count is uncertain: give {option('error_sd', '…')}."
+    remarks = [counting]
+    times = _excess_over_errors(found)
+    if times > _UNEXPLAINED:
         remarks.append(f"A residual is {number(times, 2)} times what its columns' errors explain.")
     if found.power_law:
         remarks.append(f"A power law holds: {found.power_law}. Use {option('preprocess', 'log')}.")
     return remarks
 
 
-def _rule(found: "Relations") -> str:
-    if found.rule == "tolerance":
-        return f"Counted by the tolerance: a tightness below {number(found.tolerance)}."
-    if found.rule == "errors":
-        return "Counted by the stated errors: all that those explain."
-    return "Counted by a clear gap: for the columns' errors, these hold far better than any other."
-
-
 def _excess_over_errors(found: "Relations") -> float:
+    """The largest ratio of a residual's standard deviation to what its columns' errors give."""
     errors = [(found.error_sd or {}).get(name, math.nan) for name in found.columns]
-    explained = np.sqrt(
-        np.where(found._matrix, found._matrix * errors, 0.0) ** 2 @ np.ones(len(errors))
-    )
+    explained = np.linalg.norm(np.where(found._matrix, found._matrix * errors, 0.0), axis=1)
     ratios = [r.residual_sd / sd for r, sd in zip(found, explained, strict=True) if sd > 0]
     return float(max(ratios, default=0.0))

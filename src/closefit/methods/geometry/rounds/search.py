@@ -4,8 +4,7 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
+from closefit.sources.sampling import sample_of
 from closefit.types import Floats
 from .descent import FULL_PRECISION, Minimum, descend
 from .starts import starts
@@ -54,12 +53,11 @@ def search(
         nominal: The axis near which to search, if the user gave one.
     """
     count = points.shape[1]
-    random = np.random.default_rng(0)
 
     def sample(heat: _Heat) -> tuple[Floats, Floats | None]:
         if count <= heat.points:
             return points, roots
-        picks = random.choice(count, heat.points, replace=False)
+        picks = sample_of(count, heat.points)
         return points[:, picks], None if roots is None else roots[picks]
 
     few_points, few_roots = sample(_FIRST_HEAT)

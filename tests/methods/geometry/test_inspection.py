@@ -65,6 +65,12 @@ def test_a_blunder_has_its_row_its_label_and_its_cost(rng):
     assert plane.inspect(frame, blunder=False).blunder is None
 
 
+def test_a_point_of_little_weight_is_no_blunder(rng):
+    points, weights = floor(rng), np.r_[0.01, np.ones(59)] / 60
+    points[0, 2] = 0.5
+    assert cf.fit_plane(points, weights=weights).inspect(points, weights=weights).blunder is None
+
+
 def test_what_cannot_be_judged_is_refused():
     plane = cf.fit_plane(PLATE)
     for shape, options, message in [
@@ -84,3 +90,19 @@ def test_the_report_leads_with_the_verdict_and_searches_no_zone_again(tmp_path, 
     found.report(tmp_path / "plate.html", PLATE)
     page = (tmp_path / "plate.html").read_text("utf-8")
     assert page.index("It fails") < page.index("Flatness by minimum zone: 0.014")
+
+
+def test_a_point_that_stands_out_but_does_no_harm_is_no_blunder(rng):
+    points = floor(rng, 100)
+    points[0] = 0, 0, 0.007
+    assert cf.fit_plane(points).inspect(points).blunder is None
+    points[0] = 0, 0, 0.013
+    assert cf.fit_plane(points).inspect(points).blunder.row == 0
+
+
+def test_a_blunder_is_found_in_float32_but_not_in_its_rounding(rng):
+    points = (floor(rng) * [1, 1, 0] + 100).astype(np.float32)
+    points[0, 2] += 1e-4
+    assert cf.fit_plane(points).inspect(points).blunder is None
+    points[0, 2] += 0.1
+    assert cf.fit_plane(points).inspect(points).blunder.row == 0

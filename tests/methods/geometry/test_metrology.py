@@ -147,3 +147,20 @@ def test_robust_exact_fits_and_other_dimensions(rng):
     )
     with pytest.raises(cf.ClosefitError, match="weights"):
         cf.fit_line(points, robust=True, weights=np.ones(50))
+
+
+def test_flats_that_are_parallel_but_for_rounding_do_not_meet(rng):
+    face, axes = planted(rng, 20, [3, 2, 0])
+    assert_allclose(cf.fit_plane(face).distance_to(cf.fit_plane(face + 2 * axes[2])), 2)
+
+
+def test_stated_errors_give_a_region_without_a_spare_point():
+    plane = cf.fit_plane([[0, 0, 0], [1, 0, 0], [0, 1, 0]], sigma=0.01)
+    assert (plane.allows([0.01, 0, 1]), plane.allows([0.1, 0, 1])) == (True, False)
+
+
+def test_an_exact_face_has_a_zone_against_a_datum():
+    corners = np.array([[0, 0, 0], [4, 0, 0], [0, 3, 0], [4, 3, 0]])
+    wall = cf.fit_plane(corners[:, ::-1])
+    assert cf.minimum_zone(corners, perpendicular_to=wall).width == 0
+    assert_allclose(cf.minimum_zone(corners, parallel_to=wall).width, 4)

@@ -20,7 +20,7 @@ _ROUNDINGS = 100
 """Deviations of up to so many roundings of the coordinates are arithmetic, and no blunder."""
 
 _SAME_SUM = 1e-3
-"""Sums of squares that agree so closely are of the same points, even if those are float32."""
+"""Sums of squares that agree to three digits, as printed, count as those of the same points."""
 
 
 class Blunder(NamedTuple):
@@ -78,7 +78,7 @@ def _may_have_blunder(shape: "Shape", points: Source, peak_to_valley: float) -> 
         return False
     epsilon = max(points.schema.epsilon.max(), EPSILON)
     rounding = _ROUNDINGS * epsilon * (np.abs(shape.point).max() + shape._size)
-    # A point of leverage up to 1/2 that gives half of the sum has a quarter of it as its residual.
+    # If a point of leverage up to 1/2 gives half of the sum, its own square is a quarter or more.
     least_deviation = math.sqrt(shape.sum_squares) / 2
     return bool(peak_to_valley > max(least_deviation, rounding))
 

@@ -33,7 +33,7 @@ _NORTH = "n|north|northing|northings|nord|nordwert|hoch|hochwert|hw|norte|noord"
 _UP = "z|u|up|h|el|elev|elevation|height|hgt|alt|altitude|level|rl|höhe|hoehe|quota|cota|hoogte"
 
 # Where `signs_without_a_viewpoint` looks for a place at which few normals lie.
-_RISE_RANGE = (1e-6, 0.6)  # from just off a wall to a slope of 53°, below which up is plain
+_RISE_RANGE = (1e-6, 0.6)  # exact walls are always walls, and slopes under 53° never
 _RISE_BINS = 12
 _BEARING_BINS = 36  # of 5° each, since a normal and its opposite are one wall
 _FIRST_BEARING_BIN = 27  # ties go to 135°, where the largest entry of a normal changes its sign

@@ -43,9 +43,6 @@ _NAMES = {
 _EXACT = 1e-15
 """An RMS of less than this share of the points' extent is rounding, and has no hull to search."""
 
-_LEAST_SPREAD = 1e-3
-"""The search divides by the spreads. This keeps one of 0 from that, and changes no width."""
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Zone(Reporting, kind="Zone"):
@@ -151,7 +148,7 @@ def flat_zone(points: Source, fitted: "Flat", datum: Datum | None) -> Zone:
     axes = np.vstack([fitted.basis, fitted.normals])
     block = points.gather().usable()
     local = block.minus(fitted.point, fitted.point_low) @ axes.T / unit
-    spreads = np.maximum(fitted.spreads / unit, _LEAST_SPREAD)
+    spreads = fitted.spreads / unit
     if fitted._has_sides:
         allowed = None if datum is None else datum.allowed_normals(fitted) @ axes.T
         size, middle, normal = thinnest_slab(local, spreads, allowed)

@@ -19,7 +19,7 @@ class _Heat(NamedTuple):
     steps: int
 
 
-# The heats only rank the minima, so they steer the speed. The last descent gives the digits.
+# The heats only rank the minima, and the last descent gives the digits.
 _FIRST_HEAT = _Heat(points=200, precision=1e-3, steps=40)
 _SECOND_HEAT = _Heat(points=10_000, precision=1e-4, steps=300)
 

@@ -28,13 +28,13 @@ _ROUNDINGS = 100
 """Deviations of up to so many roundings of the coordinates are arithmetic, and not scatter."""
 
 _SPARE_FOR_OUTLIERS = 4
-"""With fewer spare points, the half that a trimmed fit keeps leaves no room to drop two."""
+"""Two spare points show the noise, and it takes two more for half of the rest to be outliers."""
 
 _RIVAL_LEVEL = 0.99
 """Another minimum is a rival unless the F test of the two sums of squares rejects it so surely."""
 
 _SAME_AXIS = 0.95
-"""The cosine of 18°. A minimum whose axis is nearer the best is that one, not yet converged."""
+"""The cosine of 18°. A minimum whose axis is nearer than that to the best is no other surface."""
 
 _RADIUS_IN_ERRORS = 3
 """A radius of fewer standard errors has a curvature that is not three errors from a flat's."""
@@ -49,7 +49,7 @@ _RADIUS_IN_ERRORS_IF_FLAT = 8
 """Where a flat fits as well, noise alone can give a radius of more than three standard errors."""
 
 _LOOSE_AXIS = 0.3
-"""An axis with a larger standard error, in radians, is free: three errors are half a quadrant."""
+"""An axis with a larger standard error, in radians, is free: three errors are over 50°."""
 
 _SINGULAR = 1e-14
 """Derivatives with a smaller ratio of singular values are dependent, but for rounding."""

@@ -9,7 +9,7 @@ from closefit.types import Floats
 from .surfaces import Cone, RoundKind, Sphere, Surface, frame_about, has_axis
 
 _DIRECTIONS = 1500
-"""The axes that are tried, in three grids. One is even, and leaves no axis 5° from its nearest."""
+"""The axes that are tried, in three grids. One is even, and comes within 5.5° of any axis."""
 
 _SAME_VALLEY = np.cos(np.radians(8))
 """Axes at a smaller angle are neighbours in the even grid, and would descend to one minimum."""

@@ -105,6 +105,12 @@ def test_three_points_make_a_circle():
     assert "uncertainty is unknown" in repr(circle)
 
 
+def test_five_points_make_a_cylinder_that_is_known_not_to_taper(rng):
+    points, _, _, axis = part(rng, "bore", 5)
+    bore = cf.fit_cylinder(points, direction=axis)
+    assert (np.isnan(bore.radius_error), bore.half_angle_error) == (True, 0)
+
+
 def test_points_that_determine_nothing_are_refused(rng):
     line, ring = np.outer(np.arange(20), [1, 2, 3]), part(rng, "ring")[0]
     for call, message in [

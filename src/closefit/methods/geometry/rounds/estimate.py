@@ -14,7 +14,7 @@ from closefit.engine import column_norms, nonzero, orient, two_sum
 from closefit.inference.dispersion import Dispersion
 from closefit.types import Floats
 from .descent import misfit_of
-from .surfaces import REACH, SHIFTS, TILTS, Cone, Surface
+from .surfaces import REACH, SHIFTS, TAPER, TILTS, Cone, Surface
 
 if TYPE_CHECKING:
     from ..result import Flat
@@ -118,7 +118,8 @@ def _axis_and_errors(cone: Cone, steps: Floats, axes: Floats, unit: float) -> tu
     errors = _empty_error_root(len(steps), 3)
     errors[:, :3] = steps[:, SHIFTS] @ across * unit
     errors[:, direction_columns(3)] = steps[:, TILTS] @ across * sign
-    errors[:, HALF_ANGLE] = steps[:, -1] * cone.tapers
+    if cone.tapers:
+        errors[:, HALF_ANGLE] = steps[:, TAPER]
     # The derivative of radius = reach / cos(half angle).
     growth = steps[:, REACH] + cone.radius * math.sin(cone.half_angle) * errors[:, HALF_ANGLE]
     errors[:, RADIUS] = growth / math.cos(cone.half_angle) * unit

@@ -104,14 +104,20 @@ def inspect_points(
         points = in_memory(points)
     fitted = shape._without_outliers(points)
     peak_to_valley = shape.peak_to_valley(fitted)
-    needs_zone = zone or datum is not None
+    minimum_zone = None
+    if zone or datum is not None:
+        minimum_zone = zone_like(shape, fitted, datum)
+    out = _count_beyond(shape, points, tolerance)
+    culprit = None
+    if blunder:
+        culprit = find_blunder(shape, points, peak_to_valley)
     return Inspection(
         shape=shape,
         peak_to_valley=peak_to_valley,
-        zone=zone_like(shape, fitted, datum) if needs_zone else None,
-        out=_count_beyond(shape, points, tolerance),
-        blunder=find_blunder(shape, points, peak_to_valley) if blunder else None,
+        zone=minimum_zone,
+        blunder=culprit,
         tolerance=tolerance,
+        out=out,
     )
 
 

@@ -105,7 +105,9 @@ class Shape(Applying, Reporting):
             raise ClosefitError("the uncertainty is unknown, as no point is spare. Add points.")
         with np.errstate(divide="ignore", invalid="ignore"):
             tilts = np.nan_to_num(across @ vector / (own @ vector) / errors)
-        dof = min(self._dispersion.dof, _ENDLESS_DOF) if self._dispersion else self._dof
+        dof = self._dof
+        if self._dispersion is not None:
+            dof = min(self._dispersion.dof, _ENDLESS_DOF)
         limit = math.sqrt(len(tilts) * scipy.special.fdtri(len(tilts), dof, level))
         return bool(np.hypot.reduce(tilts) <= limit)
 

@@ -150,7 +150,9 @@ def flat_zone(points: Source, fitted: "Flat", datum: Datum | None) -> Zone:
     local = block.minus(fitted.point, fitted.point_low) @ axes.T / unit
     spreads = fitted.spreads / unit
     if fitted._has_sides:
-        allowed = None if datum is None else datum.allowed_normals(fitted) @ axes.T
+        allowed = None
+        if datum is not None:
+            allowed = datum.allowed_normals(fitted) @ axes.T
         size, middle, normal = thinnest_slab(local, spreads, allowed)
         frame = np.vstack([complete(normal[None], len(axes)), normal])
     else:

@@ -83,7 +83,7 @@ class Local:
 
 
 def _require_columns(source: Source, kind: RoundKind) -> None:
-    allowed = (2, 3) if kind == "circle" else (3,)
+    allowed = range(dimensions_of(kind), 4)
     if len(source.columns) not in allowed:
         raise ClosefitError(
             f"a {kind} needs {' or '.join(map(str, allowed))} coordinates, not "

@@ -156,7 +156,8 @@ class Round(Shape, kind="Round"):
         near_radii, near_heights = self._nearest(radii, heights)
         outward = offsets / nonzero(radii)[:, None]
         # From the axis or the centre, any way out will do that stays in a circle's plane.
-        outward[radii == 0] = self._locus().normals[0 if self.kind == "circle" else -1]
+        ways_out = self._locus().normals
+        outward[radii == 0] = ways_out[0] if self.kind == "circle" else ways_out[-1]
         nearest = outward * near_radii[:, None]
         if self.direction is not None:
             nearest += np.outer(near_heights, self.direction)
@@ -164,8 +165,9 @@ class Round(Shape, kind="Round"):
 
     def _fit_like(self, points: Source) -> tuple["Round", Solution]:
         """A new fit to points in memory, near this axis, since several may fit a few points."""
-        direction = self.direction if has_axis(self.kind) else None
-        return closest_round(points, self.kind, direction=direction)
+        if has_axis(self.kind):
+            return closest_round(points, self.kind, direction=self.direction)
+        return closest_round(points, self.kind)
 
     # What `Shape` asks of each kind of shape.
 

@@ -4,8 +4,8 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from closefit.sources.sampling import sample_of
-from closefit.types import Floats
+from closefit.sources.sampling import sample_among, sample_of
+from closefit.types import Floats, Indices
 from .descent import FULL_PRECISION, Minimum, descend
 from .starts import starts
 from .surfaces import RoundKind, Surface
@@ -53,25 +53,29 @@ def search(
         nominal: The axis near which to search, if the user gave one.
     """
     count = points.shape[1]
+    many = sample_of(count, _SECOND_HEAT.points)
+    few = many[sample_among(many, _FIRST_HEAT.points)]
 
-    def sample(heat: _Heat) -> tuple[Floats, Floats | None]:
-        if count <= heat.points:
-            return points, roots
-        picks = sample_of(count, heat.points)
-        return points[:, picks], None if roots is None else roots[picks]
-
-    few_points, few_roots = sample(_FIRST_HEAT)
+    few_points, few_roots = _subset(points, roots, few)
     has_many_minima = count < _FEW_POINTS or kind == "cone"
     tries = _MORE_STARTS if has_many_minima else _STARTS
     entrants = starts(kind, few_points, tries, nominal=nominal)
     minima = _run(_FIRST_HEAT, entrants, few_points, few_roots)
-    winner = _run(_SECOND_HEAT, _leaders(minima), *sample(_SECOND_HEAT))[0]
+    winner = _run(_SECOND_HEAT, _leaders(minima), *_subset(points, roots, many))[0]
 
     precision = FULL_PRECISION if count < _SECOND_HEAT.points else _PRECISION_OF_MANY
     best = descend(winner.surface, points, roots, precision)
     if count > _FIRST_HEAT.points:
         return best, []
     return best, minima
+
+
+def _subset(points: Floats, roots: Floats | None, picks: Indices) -> tuple[Floats, Floats | None]:
+    if len(picks) == points.shape[1]:
+        return points, roots
+    if roots is None:
+        return points[:, picks], None
+    return points[:, picks], roots[picks]
 
 
 def _run(

@@ -165,7 +165,9 @@ class Cone:
 
     @property
     def _parameters(self) -> int:
-        return PARAMETERS["cone" if self.tapers else "cylinder"]
+        if self.tapers:
+            return PARAMETERS["cone"]
+        return PARAMETERS["cylinder"]
 
     def _in_frame(self, points: Floats) -> Floats:
         return self.frame @ points - (self.frame @ self.point)[:, None]

@@ -285,8 +285,7 @@ class Flat(Shape, kind="Flat"):
         if name == "deviation":
             return RowOutput.of(self.columns, self._deviations, name)
         if name == "distance":
-            single = partial(self._lengths, self._across.single or self._across)
-            return RowOutput(self.columns, self._distances, name, single=single)
+            return RowOutput(self.columns, self._distances, name, single=self._single_distances)
         point = self.point, self.point_low
         back = Affine(self.basis, offset=point, detail=self.rms or self.spreads[0])
         return RowOutput.there_and_back(self.columns, Affine(self.basis.T, point), back)
@@ -302,6 +301,10 @@ class Flat(Shape, kind="Flat"):
         double = partial(both, self._deviations)
         single = partial(both, self._deviations.single or self._deviations)
         return RowOutput(self.columns, double, ("distance", "deviation"), single=single)
+
+    def _single_distances(self, block: Block) -> Array:
+        """The distances in float32, where that keeps their digits."""
+        return self._lengths(self._across.single or self._across, block)
 
     def _lengths(self, offsets_of: RowFunction, block: Block) -> Array:
         offsets = offsets_of(block)

@@ -125,8 +125,8 @@ def test_two_methods_get_their_differences_and_ellipses(report, rng):
     assert "Bias of new" in page.text
     assert_allclose(page.rows("Differences", "name").y, frame.new - frame.old)
     flags = "--method", "york", "--sx", "s", "--sy", 0.2
-    rings = report("regress", frame.assign(s=0.4), "--y", "new", *flags).rows("York line", "turn")
-    widths = rings.groupby("point")[["x", "y"]].agg(np.ptp)
+    rings = report("regress", frame.assign(s=0.4), "--y", "new", *flags).rows("York line", "curve")
+    widths = rings.groupby("curve")[["x", "y"]].agg(np.ptp)
     assert_allclose(
         widths, np.tile([0.4, 0.2], (40, 1)) * 2 * np.sqrt(-2 * np.log(0.05)), rtol=1e-3
     )

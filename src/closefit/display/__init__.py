@@ -1,4 +1,4 @@
-"""Documents, numbers, JSON, chart style and the page. It knows no result."""
+"""Documents, numbers, JSON, the builders of charts, and the page. It knows no result."""
 
 from .document import Document, Equations, Grid, Part, Report
 from .numbers import fixed, interval, number, percent, signed_sum, with_error

@@ -1,51 +1,60 @@
 """A value for each column: bars where the columns are few, and else curves along a spectrum."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 
-import altair as alt
 import numpy as np
 
 from closefit.types import Floats
-from . import style
-from .style import Chart, axes, chart, distinct, finished, rule, short, tips
+from .axes import BAR_WIDTH, Frame, categories, from_zero, linear
+from .looks import by_series
+from .names import distinct, short
+from .plot import Hover, Plot
+from .style import Chart
 
 CURVES_FROM = 40
+"""With more columns than this, there is no room to name each."""
+
 _MOST_POINTS = 4500
+"""Altair refuses a table of over 5,000 rows."""
+
+_BAR, _BETWEEN_BARS, _LEAST_HEIGHT = 6, 8, 200  # pixels
 
 
 def by_column(
     columns: Sequence[str], series: Mapping[str, Floats], quantity: str, title: str, *notes: str
 ) -> Chart:
-    """One colour for each of the series."""
-    width, count = len(columns), len(series)
-    shown = np.arange(0, width, -(-width * count // _MOST_POINTS))
+    """A chart with a colour for each series, which has a value of `quantity` for each column."""
+    step = math.ceil(len(columns) * len(series) / _MOST_POINTS)
+    names = distinct(columns[::step])
+    values = np.concatenate([each[::step] for each in series.values()])
+    all_names = names * len(series)
+    hover: Hover = {"Column": all_names, quantity: values}
+    has_bars = len(columns) <= CURVES_FROM
+    colours = by_series(list(series), len(names), side_by_side=has_bars)
+
+    if has_bars:
+        height = max(_LEAST_HEIGHT, len(columns) * (_BAR * len(series) + _BETWEEN_BARS))
+        every_name = categories(labelLimit=220, labelOverlap=False)
+        plot = Plot(title, Frame(from_zero(quantity), every_name, BAR_WIDTH, height), *notes)
+        plot.marks("bar", values, all_names, colours, hover=hover)
+        return plot.chart()
+
     along, axis_title = _spectral_axis(columns)
-    layer = chart(
-        x=np.tile(along[shown], count),
-        y=np.concatenate([values[shown] for values in series.values()]),
-        name=distinct([columns[j] for j in shown.tolist()]) * count,
-        series=np.repeat(distinct(list(series)), len(shown)),
-    )
-    colour = alt.Color("series:N", title=None, sort=None, scale=alt.Scale(range=style.PALETTE))
-    layer = layer.encode(color=colour, tooltip=tips(name="Column", y=quantity))
-    if width > CURVES_FROM:
-        curves = layer.mark_line(strokeWidth=1.4).encode(**axes(axis_title, quantity))
-        thinned = f"{len(shown):,} of {width:,} columns, evenly spaced" * (len(shown) < width)
-        return finished([curves, rule(y=0)], title, [*notes, thinned])
-    every_name = alt.Axis(labelLimit=220, labelOverlap=False)
-    bars = layer.mark_bar().encode(
-        y=alt.Y("name:N", title=None, sort=None, axis=every_name),
-        yOffset=alt.YOffset("series:N", sort=None),
-        x=alt.X("y:Q", title=quantity, axis=style.ticks()),
-    )
-    return finished([bars], title, notes, style.SIZE - 80, max(200, width * (6 * count + 8)))
+    plot = Plot(title, Frame(linear(axis_title), linear(quantity)), *notes)
+    plot.line(np.tile(along[::step], len(series)), values, colours, hover=hover, strokeWidth=1.4)
+    plot.dashed(y=0)
+    if step > 1:
+        plot.notes.append(f"{len(names):,} of {len(columns):,} columns, evenly spaced")
+    return plot.chart()
 
 
 def _spectral_axis(columns: Sequence[str]) -> tuple[Floats, str]:
-    """The wavelengths or the like in names such as nm900, or else the columns' numbers."""
-    found = [re.fullmatch(r"\D*?(\d+(?:\.\d+)?)\D*", name) for name in columns]
-    values = np.array([float(match[1]) for match in found if match])
-    if len(values) == len(columns) and abs(np.sign(np.diff(values)).sum()) == len(values) - 1:
+    """Each column's place, and the axis's title: wavelengths from names such as nm900, or 1 on."""
+    matches = [re.fullmatch(r"\D*?(\d+(?:\.\d+)?)\D*", name) for name in columns]
+    values = np.array([float(match[1]) for match in matches if match])
+    steps = np.diff(values)
+    if all(matches) and ((steps > 0).all() or (steps < 0).all()):
         return values, f"{short(columns[0])} to {short(columns[-1])}"
     return np.arange(1.0, len(columns) + 1), "Column number"

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
 from closefit.errors import printable
 
+if TYPE_CHECKING:
+    from .style import Chart
+
 
 @dataclass(frozen=True)
 class Grid:
-    """A table whose first columns are words and whose others are numbers."""
+    """A table. Its first `words` columns are aligned left, and the others, of numbers, right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -71,15 +74,15 @@ class Document:
     """Sentences that stand for the tables when the document is added to another's report."""
 
     def text(self) -> str:
-        parts = [self.headline, *self.parts]
-        return "\n\n".join(printable(p) if isinstance(p, str) else p.text() for p in parts)
+        texts = (printable(part) if isinstance(part, str) else part.text() for part in self.parts)
+        return "\n\n".join([printable(self.headline), *texts])
 
     def html(self) -> str:
         parts = (f"<p>{safe(p)}</p>" if isinstance(p, str) else p.html() for p in self.parts)
         return f"<div><p><strong>{safe(self.headline)}</strong></p>{''.join(parts)}</div>"
 
-    def report(self, charts: list[Any], *lead: str) -> "Report":
-        """The same sorted into findings and tables, after some `lead` sentences."""
+    def report(self, charts: list["Chart"], *lead: str) -> "Report":
+        """The document as a report with these charts, whose findings start with the `lead`."""
         findings = [*lead, *(part for part in self.parts if not isinstance(part, Grid))]
         tables = [part for part in self.parts if isinstance(part, Grid)]
         return Report(self.headline, findings, charts, tables)
@@ -100,7 +103,7 @@ class Report:
 
     title: str
     findings: list[str | Equations]
-    charts: list[Any]
+    charts: list["Chart"]
     tables: list[Grid]
 
     def extend(self, other: "Report") -> None:
@@ -110,5 +113,5 @@ class Report:
 
 
 def safe(text: str) -> str:
-    """Text for a page."""
+    """Text escaped for HTML, with no control characters."""
     return escape(printable(text))

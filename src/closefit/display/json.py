@@ -18,6 +18,7 @@ def as_json(result: object, **extra: object) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """A value in the types of JSON. A dataclass gives its fields, and its `derived` properties."""
     if is_dataclass(value):
         named = {f.name: getattr(value, f.name) for f in fields(value) if f.repr}
         for name in getattr(value, "derived", ()):

@@ -1,12 +1,24 @@
 """Numbers and equations with as many digits as they deserve."""
 
 import math
+import sys
 from collections.abc import Iterable
+
+_ROUNDS_TO_ZERO = 0.0005
+"""A smaller share would print as 0.0%."""
+
+_ROUNDING = 1e-12
+"""Shares that should add up to 1 may miss it by so much."""
+
+_LEAST_PLAIN_POWER = -4
+"""Smaller numbers are written with an exponent, as in Python's own "g" format."""
 
 
 def number(value: float, digits: int = 6) -> str:
-    """A number to some significant digits."""
-    text = "unknown" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+    """A number to some significant digits, with no positive exponent below a million."""
+    if math.isnan(value):
+        return "unknown"
+    text = f"{value:z.{digits}g}"
     return f"{float(text):.0f}" if "e+" in text and abs(value) < 1e6 else text
 
 
@@ -16,22 +28,27 @@ def fixed(value: float, decimals: int = 3) -> str:
 
 
 def interval(bounds: Iterable[float], digits: int) -> str:
-    """Such as 1.2 to 3.4."""
+    """Two bounds in words, such as "1.2 to 3.4"."""
     return " to ".join(number(bound, digits) for bound in bounds)
 
 
 def percent(share: float) -> str:
-    """A share that shows as 0 or 100 only if it is."""
-    if 0 < share < 0.0005:
+    """A share in per cent, which shows as 0 or 100 only if it is exactly that."""
+    if 0 < share < _ROUNDS_TO_ZERO:
         return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}"
+    if 1 - _ROUNDS_TO_ZERO <= share < 1 - _ROUNDING:
+        return ">99.9%"
+    return f"{share:.1%}"
 
 
 def digits_for(size: float, resolution: float, least: int = 6) -> int:
     """The significant digits that show a number of this size to this resolution."""
-    if not size or not resolution > 0:
-        return 15 if size else least
-    return min(max(math.ceil(math.log10(abs(size)) - math.log10(resolution)), least), 16)
+    if not size:
+        return least
+    if not resolution > 0:
+        return sys.float_info.dig
+    digits = math.ceil(math.log10(abs(size)) - math.log10(resolution))
+    return min(max(digits, least), sys.float_info.dig + 1)
 
 
 def with_error(value: float, error: float) -> str:
@@ -42,9 +59,10 @@ def with_error(value: float, error: float) -> str:
     if error < 2 * 10.0**place:  # an error that starts with 1 needs two digits
         place -= 1
     size = math.floor(math.log10(max(abs(value), error)))
-    power = 0 if size >= -4 and place <= 0 else size
+    power = 0 if size >= _LEAST_PLAIN_POWER and place <= 0 else size
     shown = fixed(value / 10.0**power, power - place)
-    return f"{shown}({round(error / 10.0**place)})" + (f"e{power}" if power else "")
+    text = f"{shown}({round(error / 10.0**place)})"
+    return f"{text}e{power}" if power else text
 
 
 def signed_sum(terms: Iterable[str]) -> str:

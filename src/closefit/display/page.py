@@ -14,7 +14,10 @@ from .document import Grid, Report, safe
 
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
 _ZOOM = {"type": "interval", "encodings": ["x", "y"], "zoom": "wheel![event.ctrlKey]"}
-"""With a key held, so that the wheel alone still scrolls the page. A pinch sends the same."""
+"""Zooming needs Ctrl, so that the wheel alone scrolls the page. A pinch sends the same event."""
+
+_HALF_PAGE = 56
+"""The letters that fit across half of the page."""
 
 
 def page(report: Report, origin: str) -> str:
@@ -45,9 +48,10 @@ def _library() -> str:
 
 
 def _boxed(table: Grid) -> str:
-    """A table that would not fit in half of the page gets all of it."""
-    wide = max(map(len, table.text().splitlines())) > 56
-    return f'<div class="table{" wide" * wide}">{table.html()}</div>'
+    """A table in its box, which spans the page if half is too narrow."""
+    width = max(map(len, table.text().splitlines()))
+    classes = "table wide" if width > _HALF_PAGE else "table"
+    return f'<div class="{classes}">{table.html()}</div>'
 
 
 def _still(spec: dict[str, Any]) -> str:
@@ -61,11 +65,11 @@ def _zoomable(spec: dict[str, Any]) -> dict[str, Any]:
     """The chart with its axes bound to the wheel and to dragging, if both show numbers."""
     layers = spec["layer"]
     for layer in layers:
-        encoding = layer.get("encoding", {})
+        encoding = layer["encoding"]
         if all(encoding.get(axis, {}).get("type") == "quantitative" for axis in "xy"):
             layer["params"] = [{"name": "zoom", "select": _ZOOM, "bind": "scales"}]
             break
-    for part in (part for layer in layers for part in layer.get("layer", [layer])):
-        if part["mark"]["type"] == "text":
-            part["mark"]["clip"] = False  # a label may overhang the axes
+    for layer in layers:
+        if layer["mark"]["type"] == "text":
+            layer["mark"]["clip"] = False  # a label may overhang the axes
     return spec

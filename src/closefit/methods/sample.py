@@ -2,37 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from closefit.display.style import distinct
+from closefit.display.names import distinct
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Source, labels_in, stack, with_labels
 from closefit.sources.sampling import sample_with_extremes
 from closefit.types import Data, Floats, Indices
 
-_AT_RANDOM = 2500
-_EXTREME = 250
+_EVENLY_SPREAD, _EXTREME = 2500, 250
+"""The rows of each kind in a sample. A browser draws so many points without delay."""
 
 Figures = Callable[[Block], Floats]
-"""Gives a row of figures for each of a block's. The first says how extreme that row is."""
+"""Gives some numbers for each row of a block, of which the first says how extreme the row is."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Some rows' figures, as the values of a block that has their positions and labels."""
+    """The figures of some rows, and counts of all. The samples of two blocks add up.
+
+    Attributes:
+        block: The figures as its values, with the rows' positions and labels.
+        usable: The number of rows that had figures.
+        beyond: The number whose first figure is above 1.
+        rows: The number of rows that were read.
+    """
 
     block: Block
     usable: int
-    """The rows that had figures."""
     beyond: int
-    """Those whose first figure is above 1."""
     rows: int
 
     @classmethod
     def of(cls, block: Block, figures_of: Figures) -> "Sample":
-        """Rows of weight 0, and those whose figures have a gap, are left out."""
+        """A block's sample, without the rows of weight 0 or with a NaN among their figures."""
         counted = block.without_zero_weights().dense()
         figures = Block(figures_of(counted), (), counted.numbers, labels=counted.labels)
         usable = figures.take(~np.isnan(figures.values).any(axis=1))
@@ -40,8 +45,9 @@ class Sample:
         return cls(_thinned(usable), len(usable), beyond, len(block))
 
     def __add__(self, other: "Sample") -> "Sample":
-        counts = self.usable + other.usable, self.beyond + other.beyond, self.rows + other.rows
-        return Sample(_thinned(stack([self.block, other.block])), *counts)
+        block = _thinned(stack([self.block, other.block]))
+        usable = self.usable + other.usable
+        return Sample(block, usable, self.beyond + other.beyond, self.rows + other.rows)
 
     @property
     def figures(self) -> Floats:
@@ -50,16 +56,21 @@ class Sample:
         return np.asarray(self.block.values)
 
     @property
+    def is_whole(self) -> bool:
+        return len(self.block) == self.usable
+
+    @property
     def note(self) -> str:
-        """Says so if not all rows are shown."""
-        if (shown := len(self.block)) == self.usable:
+        """A line for a chart, if it does not show all rows."""
+        if self.is_whole:
             return ""
-        return f"{shown:,} of {self.usable:,} rows, sampled with the most extreme kept"
+        return f"{len(self.block):,} of {self.usable:,} rows, sampled with the most extreme kept"
 
     def extremes(self, most: int) -> list[int]:
         """Where in the sample the most extreme rows are, the most extreme first."""
         return [int(i) for i in np.argsort(-self.figures[:, 0], kind="stable")[:most]]
 
+    @cached_property
     def names(self) -> list[str]:
         """What to call each row: its label, with its number from 1 unless labels are distinct."""
         cells = labels_in(self.block)
@@ -75,23 +86,26 @@ class Sample:
 
 
 def sample(source: Source, figures_of: Figures, label: Data = None, *others: Data) -> Sample:
-    """One pass. Rows are named by `label`, or else by an id or the first label."""
+    """A sample from one pass, with `others` as further labels.
+
+    Rows are named by `label`, or else by an id or the first label.
+    """
     label = source.schema.row_name if label is None else label
     of_block = partial(Sample.of, figures_of=figures_of)
     return with_labels(source, label, *others).fold(of_block, Sample.__add__)
 
 
 def _thinned(block: Block) -> Block:
-    """The most extreme rows, both ends of the second figure, and some by the golden ratio."""
-    if len(block) <= _AT_RANDOM + _EXTREME:
+    """The most extreme rows, both ends of the second figure, and an even spread of all."""
+    if len(block) <= _EVENLY_SPREAD + _EXTREME:
         return block
     first, second = block.values.T[:2]
     sizes = np.column_stack([first, second, -second])
-    return sample_with_extremes(block, _AT_RANDOM, sizes, [_EXTREME, 1, 1])
+    return sample_with_extremes(block, _EVENLY_SPREAD, sizes, [_EXTREME, 1, 1])
 
 
 def rows_at(source: Source, positions: Indices) -> Block:
-    """Some rows, in the order of the source."""
+    """The rows at these positions, in the order of the source."""
     return source.fold(
         lambda block: block.take(np.isin(block.positions, positions)).dense(),
         lambda first, second: stack([first, second]),

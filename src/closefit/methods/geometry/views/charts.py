@@ -1,13 +1,15 @@
 """The charts that a shape offers."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from closefit.display.style import Chart
 from closefit.errors import ClosefitError
 from closefit.types import Data
-from ..result import Flat
-from ..shape import Shape
-from .drawing import Drawing
+from .drawing import CURVES, Drawing
+
+if TYPE_CHECKING:
+    from ..shape import Shape
 
 _SLENDER = 0.02
 """Points this close to a line, for their spread along it, look straight unless magnified."""
@@ -25,11 +27,11 @@ class ShapeCharts:
         >>> cf.fit_line(points).plot.profile(points).save("profile.svg")
     """
 
-    shape: Shape
+    shape: "Shape"
 
     def __call__(self, points: Data) -> Chart:
         shape = self.shape
-        if isinstance(shape, Flat) and shape.dim == 1 and shape.rms > _SLENDER * shape.spreads[0]:
+        if shape.kind == "line" and shape.rms > _SLENDER * shape._size:
             return self.line(points)
         return self.distances(points) if shape.kind == "point" else self.form(points)
 
@@ -43,12 +45,11 @@ class ShapeCharts:
 
     def profile(self, points: Data) -> Chart:
         """The deviations along a line, or round a circle."""
-        suits = self.shape.kind in ("line", "circle")
-        return self._drawing(points, suits, "a line or a circle").profile()
+        return self._drawing(points, self.shape.kind in CURVES, "a line or a circle").profile()
 
     def deviation_map(self, points: Data) -> Chart:
         """A surface coloured by deviation: a floor in plan, a wall upright, a bore unrolled."""
-        suits = self.shape.kind not in ("point", "line", "circle")
+        suits = self.shape.kind not in ("point", *CURVES)
         return self._drawing(points, suits, "a plane or another surface").deviation_map()
 
     def distances(self, points: Data) -> Chart:

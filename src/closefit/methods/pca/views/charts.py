@@ -2,40 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-import altair as alt
 import numpy as np
 
 from closefit import arguments
-from closefit.display import percent, style
-from closefit.display.captions import arrow_captions, point_captions
+from closefit.display import percent
+from closefit.display.axes import Frame, categories, from_zero
 from closefit.display.curves import by_column
-from closefit.display.style import (
-    XY,
-    Chart,
-    axes,
-    chart,
-    colouring,
-    distinct,
-    dots,
-    finished,
-    rule,
-    short,
-    tips,
-)
+from closefit.display.looks import by_group, coloured
+from closefit.display.names import distinct, short
+from closefit.display.plot import Plot
+from closefit.display.style import BLUE, PALE, RED, Chart
 from closefit.errors import ClosefitError
 from closefit.sources import Block, labels_in
 from closefit.types import Data, Floats
 from ...sample import Sample, sample
-from ..result import PCA
+
+if TYPE_CHECKING:
+    from ..result import PCA
 
 Pair = tuple[int, int]
 
+# How much fits in a chart.
+_ALL_NAMED_UP_TO, _EXTREMES_NAMED = 50, 4
 _MOST_ARROWS = 14
-_CIRCLE_SIZE = 360
-_CIRCLE_EXTENT = 1.15
+_MOST_DOTS = 2000
+_CIRCLE_EXTENT, _CIRCLE_SIDE = 1.15, 360
+_ROOM_FOR_LABELS = 1.2
+
+_ARROW_REACH = 0.95
+"""A biplot's longest arrow reaches as far as this share of the rows."""
+
+_SHORTEST_ARROW = 0.25
+"""As a share of the longest. The labels of shorter ones would crowd the origin."""
 
 
 @dataclass
@@ -50,137 +50,152 @@ class ComponentCharts:
         >>> model.plot.scores("examples/penguins.csv", color="species").save("scores.svg")
     """
 
-    model: PCA
+    model: "PCA"
 
     def __call__(self) -> Chart:
         return self.scree()
 
     def scree(self, most: int = 20) -> Chart:
         """Each component's share of the variance."""
-        model, total = self.model, self.model.total_variance or 1.0
+        model = self.model
+        total = model.total_variance or 1.0
         shares = model.all_variances[:most] / total
         numbers = np.arange(1, len(shares) + 1)
-        x = alt.X("x:O", title="Component", axis=alt.Axis(labelAngle=0))
-        y = alt.Y("y:Q", title="Share of the variance", axis=style.ticks(5, format="~%"))
-        fills = np.where(numbers <= model.k, style.BLUE, style.PALE)
-        bars = chart(x=numbers, y=shares, held=np.cumsum(shares), fill=fills).mark_bar()
-        hover = tips(x="Component", y="Share", held="Cumulative")
-        layers = [bars.encode(x=x, y=y, color=alt.Color("fill:N", scale=None), tooltip=hover)]
-        notes = [f"{model.k} kept, with {percent(model.explained.sum())} of the variance"]
-        limits = np.zeros(0) if model.noise_limits is None else model.noise_limits[:most] / total
-        if limits.any() and (shares[: len(limits)] > limits)[model.k :].any():
-            notes.append("The rest fade gradually, as correlated noise does")
-        elif limits.any():
-            marks = chart(x=numbers[: len(limits)], y=limits)
-            layers.append(marks.mark_tick(color=style.RED, thickness=2).encode(x=x, y=y))
-            notes.append("Orange marks: the most that noise would give")
-        return finished(layers, "Variance by component", notes)
+        frame = Frame(
+            categories("Component", labelAngle=0),
+            from_zero("Share of the variance", tickCount=5, format="~%"),
+        )
+        kept = f"{model.k} kept, with {percent(model.explained.sum())} of the variance"
+        plot = Plot("Variance by component", frame, kept)
+        hover = {"Component": numbers, "Share": shares, "Cumulative": np.cumsum(shares)}
+        plot.marks("bar", numbers, shares, coloured(numbers <= model.k, BLUE, PALE), hover=hover)
+        if model.noise_limits is not None and model.noise_limits[:most].any():
+            limits = model.noise_limits[:most] / total
+            is_above_noise = shares[: len(limits)] > limits
+            if is_above_noise[model.k :].any():
+                plot.notes.append("The rest fade gradually, as correlated noise does")
+            else:
+                plot.marks("tick", numbers[: len(limits)], limits, color=RED, thickness=2)
+                plot.notes.append("Orange marks: the most that noise would give")
+        return plot.chart()
 
     def scores(
         self, data: Data, color: Data = None, label: Data = None, components: Pair = (1, 2)
     ) -> Chart:
-        """The rows on two components, with equal axes."""
-        return self._map(data, color, label, components, arrows=False)
+        """The rows' scores on two components, with equal axes."""
+        pair = ComponentPair.of(self.model, components)
+        return pair.scores(*pair.sampled(data, color, label), color)
 
     def biplot(
         self, data: Data, color: Data = None, label: Data = None, components: Pair = (1, 2)
     ) -> Chart:
-        """The same, with an arrow for each of the columns that load most."""
-        return self._map(data, color, label, components, arrows=True)
+        """The rows' scores on two components, with arrows for the columns that load most."""
+        pair = ComponentPair.of(self.model, components)
+        return pair.biplot(*pair.sampled(data, color, label), color)
 
     def circle(self, components: Pair = (1, 2)) -> Chart:
         """Each column's correlations with two components."""
-        pair, turns = self._positions(components), np.linspace(0, 2 * np.pi, 181)
-        ring = chart(x=np.cos(turns), y=np.sin(turns), turn=turns)
-        position = self._axes(pair, [[-_CIRCLE_EXTENT, _CIRCLE_EXTENT]] * 2)
-        x, y = self.model.correlations[pair]
-        shown = np.argsort(-np.hypot(x, y), kind="stable")[:2000]
-        names = distinct([self.model.columns[j] for j in shown], 60)
-        heads = dots(chart(x=x[shown], y=y[shown], name=names), len(shown), color=style.RED)
-        layers = [
-            ring.mark_line(color=style.GREY, strokeWidth=1).encode(**position, order="turn:Q"),
-            rule(x=0),
-            rule(y=0),
-            heads.encode(**XY, tooltip=tips(name="Column", x="First", y="Second")),
-            *self._arrows(x, y, 2 * _CIRCLE_EXTENT / _CIRCLE_SIZE),
-        ]
-        notes = self._arrow_notes()
-        return finished(layers, "Correlation circle", notes, _CIRCLE_SIZE, _CIRCLE_SIZE)
+        return ComponentPair.of(self.model, components).circle()
 
     def loadings(self, most: int = 3) -> Chart:
         """The first components' loadings by column: bars, or curves where there are many."""
-        self._positions([1])  # refuses a model with no component
-        series = {self._title(j): row for j, row in enumerate(self.model.loadings[: max(most, 1)])}
+        _require(self.model, [1])
+        leading = self.model.loadings[: max(most, 1)]
+        series = {_title(self.model, j): row for j, row in enumerate(leading)}
         return by_column(self.model.columns, series, "Loading", "Loadings")
 
-    def _map(self, data: Data, color: Data, label: Data, components: Pair, arrows: bool) -> Chart:
-        pair, source = self._positions(components), self.model._read(data)
-        drawn = sample(source, partial(self._figures, pair=pair), label, color)
-        groups = None if color is None else labels_in(drawn.block, 1)
-        return self._drawn(drawn, pair, groups, color, arrows)
 
-    def _figures(self, block: Block, pair: list[int]) -> Floats:
-        """Each row's T² on two components, and its scores on them."""
-        scores = self.model._scores(block)[:, pair]
-        return np.column_stack([np.square(scores * self.model.whitening[pair]).sum(axis=1), scores])
+@dataclass(frozen=True)
+class ComponentPair:
+    """The charts in the plane of two components, whose `positions` count from 0.
 
-    def _drawn(
-        self, drawn: Sample, pair: list[int], groups: list[Any] | None, color: Data, arrows: bool
-    ) -> Chart:
-        model, (x, y), names = self.model, drawn.figures[:, 1:].T, drawn.names()
-        longest = np.hypot(*model.loadings[pair]).max() or 1.0
-        stretch = np.quantile(np.hypot(x, y), 0.95) / longest if arrows else 0.0
-        heads_x, heads_y = stretch * model.loadings[pair]
-        domains, width, height = style.equal_axes(np.r_[x, 1.2 * heads_x], np.r_[y, 1.2 * heads_y])
-        pixel = (domains[0][1] - domains[0][0]) / width
+    They take a sample of rows with these `figures`, each row's group if they are coloured, and
+    the user's `color`, which titles the legend if it is a column's name.
+    """
 
-        fields, channels = {"x": x, "y": y, "name": names}, self._axes(pair, domains)
-        hover = tips(name="Row", x=model.names[pair[0]], y=model.names[pair[1]])
-        if groups is not None:
-            title = short(color) if isinstance(color, str) else None
-            fields["group"], colours = colouring(groups, title)
-            channels |= colours
-            hover.append(alt.Tooltip("group:N", title="Group"))
-        layer = chart(**fields).encode(**channels, tooltip=hover)
-        if arrows:
-            layers = [dots(layer, len(x), opacity=0.4), rule(x=0), rule(y=0)]
-            layers += self._arrows(heads_x, heads_y, pixel)
-            return finished(layers, "Biplot", [drawn.note, *self._arrow_notes()], width, height)
-        named = drawn.extremes(len(x) if len(x) <= 50 else 4)
-        captions = point_captions(x, y, names, named, [pixel, pixel])
-        layers = [dots(layer, len(x)), rule(x=0), rule(y=0), captions]
-        return finished(layers, "Scores", [drawn.note], width, height)
+    model: "PCA"
+    positions: list[int]
 
-    def _arrows(self, x: Floats, y: Floats, pixel: float) -> list[Chart]:
-        """Arrows from the origin for the longest columns, spread over the directions."""
-        order = np.argsort(-np.hypot(x, y), kind="stable")
-        if len(order) > _MOST_ARROWS:
-            sectors = (np.arctan2(y, x)[order] / (2 * np.pi) % 1 * _MOST_ARROWS).astype(int)
-            order = order[np.sort(np.unique(sectors, return_index=True)[1])]
-            lengths = np.hypot(x, y)[order]
-            order = order[lengths >= lengths[0] / 4]  # the labels of stubs would crowd the origin
-        x, y, names = x[order], y[order], distinct(self.model.columns, 20)
-        layer = chart(x=x, y=y, zero=np.zeros(len(x)), heading=np.degrees(np.arctan2(x, y)) % 360)
-        heads = layer.mark_point(shape="triangle", filled=True, color=style.INK, size=40, opacity=1)
-        return [
-            layer.mark_rule(color=style.INK, opacity=0.7).encode(**XY, x2="zero:Q", y2="zero:Q"),
-            heads.encode(**XY, angle=alt.Angle("heading:Q", scale=None)),
-            arrow_captions(x, y, [names[j] for j in order], pixel),
-        ]
+    @classmethod
+    def of(cls, model: "PCA", components: Pair) -> Self:
+        _require(model, components)
+        return cls(model, [number - 1 for number in components])
 
-    def _arrow_notes(self) -> list[str]:
-        thinned = len(self.model.columns) > _MOST_ARROWS
-        return ["Arrows: the strongest column in each direction"] if thinned else []
+    def figures(self, block: Block) -> Floats:
+        """(n, 3) Each row's T² on the two components, and its scores on them."""
+        scores = self.model._scores(block)[:, self.positions]
+        t2 = np.square(scores * self.model.whitening[self.positions]).sum(axis=1)
+        return np.column_stack([t2, scores])
 
-    def _positions(self, components: Sequence[int]) -> list[int]:
-        if max(arguments.whole_number("components", n, 1) for n in components) > self.model.k:
-            raise ClosefitError(
-                f"this chart needs component {max(components)} of {self.model.k}. Fit more."
-            )
-        return [number - 1 for number in components]
+    def sampled(self, data: Data, color: Data, label: Data) -> tuple[Sample, list[object] | None]:
+        """A sample of the rows, and their groups."""
+        drawn = sample(self.model._read(data), self.figures, label, color)
+        return drawn, None if color is None else labels_in(drawn.block, 1)
 
-    def _axes(self, pair: list[int], domains: Sequence[Sequence[float]]) -> dict[str, Any]:
-        return axes(self._title(pair[0]), self._title(pair[1]), domains)
+    def scores(self, drawn: Sample, groups: list[object] | None, color: Data) -> Chart:
+        _, x, y = drawn.figures.T
+        plot = Plot("Scores", Frame.equal(self._titles, np.r_[x, 0], np.r_[y, 0]), drawn.note)
+        self._add_rows(plot, drawn, groups, color)
+        named = drawn.extremes(len(x) if len(x) <= _ALL_NAMED_UP_TO else _EXTREMES_NAMED)
+        plot.labels(x, y, {i: drawn.names[i] for i in named})
+        return plot.chart()
 
-    def _title(self, j: int) -> str:
-        return f"{self.model.names[j]} ({percent(self.model.explained[j])})"
+    def biplot(self, drawn: Sample, groups: list[object] | None, color: Data) -> Chart:
+        scores = drawn.figures.T[1:]
+        loadings = self.model.loadings[self.positions]
+        longest = np.hypot(*loadings).max() or 1.0
+        heads = np.quantile(np.hypot(*scores), _ARROW_REACH) / longest * loadings
+        x, y = np.hstack([scores, _ROOM_FOR_LABELS * heads])
+        plot = Plot("Biplot", Frame.equal(self._titles, x, y), drawn.note)
+        self._add_rows(plot, drawn, groups, color, opacity=0.4)
+        self._add_arrows(plot, *heads)
+        return plot.chart()
+
+    def circle(self) -> Chart:
+        correlations = self.model.correlations[self.positions]
+        strongest = np.argsort(-np.hypot(*correlations), kind="stable")[:_MOST_DOTS]
+        x, y = correlations[:, strongest]
+        names = distinct([self.model.columns[j] for j in strongest], 60)
+        plot = Plot("Correlation circle", Frame.centred(self._titles, _CIRCLE_EXTENT, _CIRCLE_SIDE))
+        plot.circle(1)
+        plot.dashed(x=0, y=0)
+        plot.points(x, y, hover={"Column": names, "First": x, "Second": y}, color=RED)
+        self._add_arrows(plot, *correlations)
+        return plot.chart()
+
+    @property
+    def _titles(self) -> tuple[str, str]:
+        return _title(self.model, self.positions[0]), _title(self.model, self.positions[1])
+
+    def _add_rows(
+        self, plot: Plot, drawn: Sample, groups: list[object] | None, color: Data, **style: Any
+    ) -> None:
+        _, x, y = drawn.figures.T
+        first, second = (self.model.names[j] for j in self.positions)
+        legend = short(color) if isinstance(color, str) else None
+        looks = [] if groups is None else [by_group(groups, legend)]
+        plot.points(x, y, *looks, hover={"Row": drawn.names, first: x, second: y}, **style)
+        plot.dashed(x=0, y=0)
+
+    def _add_arrows(self, plot: Plot, x: Floats, y: Floats) -> None:
+        """An arrow for each column or, if they are many, for the longest in each sector."""
+        lengths = np.hypot(x, y)
+        shown = np.argsort(-lengths, kind="stable")
+        if len(shown) > _MOST_ARROWS:
+            sectors = (np.arctan2(y, x)[shown] / (2 * np.pi) % 1 * _MOST_ARROWS).astype(int)
+            _, first_in_sector = np.unique(sectors, return_index=True)
+            shown = shown[np.sort(first_in_sector)]
+            shown = shown[lengths[shown] >= _SHORTEST_ARROW * lengths.max()]
+            plot.notes.append("Arrows: the strongest column in each direction")
+        names = distinct(self.model.columns, 20)
+        plot.arrows(x[shown], y[shown], [names[j] for j in shown])
+
+
+def _require(model: "PCA", components: Sequence[int]) -> None:
+    """Raises unless the model has these components, counting from 1."""
+    if max(arguments.whole_number("components", n, 1) for n in components) > model.k:
+        raise ClosefitError(f"this chart needs component {max(components)} of {model.k}. Fit more.")
+
+
+def _title(model: "PCA", j: int) -> str:
+    return f"{model.names[j]} ({percent(model.explained[j])})"

@@ -7,7 +7,8 @@ import numpy as np
 
 from closefit.display import Grid, first_of, number
 from closefit.display.curves import by_column
-from closefit.display.style import Chart, abridged
+from closefit.display.names import abridged
+from closefit.display.style import Chart
 from closefit.errors import counted, option
 from closefit.inference.monitor import Monitor
 from closefit.sources import Block, Source
@@ -46,7 +47,7 @@ def figures(monitor: Monitor, block: Block) -> Floats:
 
 def table(sample: Sample, columns: Sequence[str]) -> Grid:
     """The oddest rows, with their distances."""
-    names = sample.names()
+    names = sample.names
     rows = []
     for i in sample.extremes(min(sample.beyond, _MOST_LISTED)):
         own = sample.figures[i]
@@ -59,7 +60,7 @@ def finding(sample: Sample, model: "PCA") -> str:
     """How many rows are odd, beside how many chance would give, and which are the oddest."""
     if not sample.beyond:
         return f"No row is odd, at a false alarm rate of {ALPHA:.0%}."
-    names = sample.names()
+    names = sample.names
     oddest = []
     for i in sample.extremes(min(sample.beyond, _MOST_NAMED)):
         own = sample.figures[i]
@@ -111,7 +112,7 @@ def residual_chart(sample: Sample, model: "PCA", rows: Source) -> Chart:
     ordinary = np.where(np.abs(scores * model.whitening) < _EXTREME_SCORE, scores, 0)
     residuals = block.floats() - model.mean - ordinary @ model.components * model.scale
 
-    names = sample.names()
+    names = sample.names
     series = {abridged(names[i]): row for i, row in zip(oddest, residuals, strict=True)}
     note = ""
     if (ordinary != scores).any():

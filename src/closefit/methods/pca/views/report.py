@@ -23,7 +23,7 @@ from ...robust import inliers_among
 from ...sample import Sample
 from ..count import above_noise
 from . import odd_rows, summary
-from .charts import ComponentCharts
+from .charts import ComponentCharts, ComponentPair
 
 if TYPE_CHECKING:
     from ..result import PCA
@@ -129,7 +129,7 @@ class ComponentReport:
             if self.monitor is not None:
                 distances = Sample.of(block, partial(odd_rows.figures, self.monitor))
             if self.plot.model.k > 1:
-                scores = Sample.of(block, partial(self.plot._figures, pair=[0, 1]))
+                scores = Sample.of(block, ComponentPair(self.plot.model, [0, 1]).figures)
             if seeks_equations:
                 factor = Factor.of(block if fitted is None else block.take(fitted[block.index]))
             return _Survey(distances, scores, factor)
@@ -168,9 +168,10 @@ class ComponentReport:
         charts = [self.kept.plot.scree()]
         if scores is not None:
             groups, color = self._groups(scores)
-            charts.append(self.plot._drawn(scores, [0, 1], groups, color, arrows=False))
+            pair = ComponentPair(model, [0, 1])
+            charts.append(pair.scores(scores, groups, color))
             if not self._is_spectrum:
-                charts.append(self.plot._drawn(scores, [0, 1], groups, color, arrows=True))
+                charts.append(pair.biplot(scores, groups, color))
         if model.k > 1 and not self._is_spectrum:
             charts.append(self.plot.circle())
         if model.k:

@@ -1,33 +1,34 @@
 """The chart of how well relations hold."""
 
-import altair as alt
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from closefit.display import style
-from closefit.display.style import Chart, chart, finished, rule, short, tips
+from closefit.display.axes import NAME_HEIGHT, NARROW_WIDTH, Frame, categories, from_zero
+from closefit.display.looks import coloured
+from closefit.display.names import short
+from closefit.display.plot import Plot
+from closefit.display.style import BLUE, GREY, Chart
 from ..forms import equation
-from ..result import Relations
+
+if TYPE_CHECKING:
+    from ..result import Relations
+
+_MOST_SHOWN = 30
 
 
-def tightness_chart(found: Relations) -> Chart:
+def tightness_chart(found: "Relations") -> Chart:
     """Each relation's tightness, and that of the nearest miss, against the tolerance."""
-    shown = found[:30]
-    names = [f"{i}. {short(r.target)}" for i, r in enumerate(shown, 1)] + ["nearest other"]
-    layer = chart(
-        x=np.array([*(r.tightness for r in shown), found.nearest]),
-        target=names,
-        name=[*(short(equation(r), 200) for r in shown), "not a relation"],
-        fill=[style.BLUE] * len(shown) + [style.GREY],
-    )
-    marks = layer.mark_point(filled=True, size=70, opacity=1).encode(
-        x=alt.X("x:Q", title="Tightness, in standard deviations", axis=style.ticks()),
-        y=alt.Y("target:N", title=None, sort=None, axis=alt.Axis(grid=True)),
-        color=alt.Color("fill:N", scale=None),
-        tooltip=tips(name="Equation", x="Tightness"),
-    )
-    layers, notes = (
-        [marks, rule(x=found.tolerance)],
-        ["Dashed: the tolerance" if found.rule == "tolerance" else "Dashed: the gap"],
-    )
-    size = style.SIZE - 60, 40 + 22 * len(names)
-    return finished(layers, "How well each equation holds", notes, *size)
+    shown = found[:_MOST_SHOWN]
+    names = [f"{i}. {short(each.target)}" for i, each in enumerate(shown, 1)] + ["nearest other"]
+    equations = [short(equation(each), 200) for each in shown] + ["not a relation"]
+    tightness = np.array([each.tightness for each in shown] + [found.nearest])
+    across = from_zero("Tightness, in standard deviations")
+    frame = Frame(across, categories(grid=True), NARROW_WIDTH, 40 + NAME_HEIGHT * len(names))
+    note = "Dashed: the tolerance" if found.rule == "tolerance" else "Dashed: the gap"
+    plot = Plot("How well each equation holds", frame, note)
+    colours = coloured(np.arange(len(names)) < len(shown), BLUE, GREY)
+    hover = {"Equation": equations, "Tightness": tightness}
+    plot.points(tightness, names, colours, hover=hover, size=70, opacity=1)
+    plot.dashed(x=found.tolerance)
+    return plot.chart()

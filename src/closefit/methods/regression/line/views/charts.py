@@ -1,33 +1,47 @@
 """Charts of a straight line, and of how two methods differ."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from closefit.display import number, style
-from closefit.display.captions import point_captions
-from closefit.display.style import RED, XY, Chart, axes, chart, dots, finished, rule, tips
+from closefit.display import number
+from closefit.display.axes import Frame, linear
+from closefit.display.names import distinct
+from closefit.display.plot import Plot
+from closefit.display.style import BLUE, DASHES, GREY, RED, Chart
 from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
 from ....sample import Sample, sample
-from ..result import StraightLine
 
-_MOST_ELLIPSES, _CORNERS = 150, 29
+if TYPE_CHECKING:
+    from ..result import StraightLine
+
+_MOST_ELLIPSES, _ELLIPSE_CORNERS, _BAND_CORNERS = 150, 29, 60
+
 _ELLIPSE_RADIUS = 2.448
-"""In two dimensions, 95% of errors are within so many standard errors."""
+"""In two dimensions, 95% of normal errors are within √(-2 ln 0.05) standard deviations."""
+
+_AGREEMENT = 1.96
+"""In one dimension, 95% of normal errors are within so many standard deviations."""
+
+_SLOPE_FACTOR = 2
+"""Two methods may measure one quantity if their slope is within this factor of 1."""
+
+_WIDE_RANGE = 3
+"""Over positive values that span this factor, errors may grow with the values."""
 
 
 @dataclass(frozen=True)
 class LineCharts:
-    """Over a sample whose figures are a point's misfit, x, y, sx, sy and r."""
+    """A line's charts, from a sample whose figures are |residual|, x, y, sx, sy and r."""
 
-    line: StraightLine
+    line: "StraightLine"
     drawn: Sample
 
     @classmethod
-    def of(cls, line: StraightLine, columns: list[Floats], label: Data = None) -> Self:
-        """From x, y, sx, sy and r, of which the last three may be single numbers."""
+    def of(cls, line: "StraightLine", columns: list[Floats], label: Data = None) -> Self:
+        """The charts for x, y, sx, sy and r, of which the last three may be single numbers."""
 
         def figures(block: Block) -> Floats:
             x, y = block.values.T[:2]
@@ -37,99 +51,109 @@ class LineCharts:
         return cls(line, sample(ArraySource(table), figures, label))
 
     def all(self) -> list[Chart]:
-        charts, (x, y) = [self.fit()], self.drawn.figures.T[1:3]
-        if self._compares:
+        charts = [self.fit()]
+        if self._compares_methods:
             charts.append(self.differences())
-            if 0 < 3 * min(x.min(), y.min()) < x.max():  # where errors may grow with the values
-                charts.append(self.differences(relative=True))
+            x, y = self._xy
+            if 0 < _WIDE_RANGE * min(x.min(), y.min()) < x.max():
+                charts.append(self.relative_differences())
         return [*charts, self.residuals()]
 
     def farthest(self) -> str:
+        """A sentence that names the point with the largest residual."""
         (i,) = self.drawn.extremes(1)
         size, x = (number(figure, 3) for figure in self.drawn.figures[i, :2])
-        name, (first, second) = self.drawn.names()[i], self._names
-        return f"The largest residual in {second} is {size}, for {name} at {first} = {x}."
+        first, second = self._names
+        where = f"{self.drawn.names[i]} at {first} = {x}"
+        return f"The largest residual in {second} is {size}, for {where}."
+
+    def fit(self) -> Chart:
+        line = self.line
+        x, y = self._xy
+        first, second = self._names
+        frame = Frame(linear(line.columns[0]), linear(line.response))
+        note = "Band: two standard errors of the line"
+        plot = Plot(f"{line.method.title()} line", frame, note, self.drawn.note)
+        along = np.linspace(x.min(), x.max(), _BAND_CORNERS)
+        fitted = line.predict(along)
+        half_width = 2 * line.predict_error(along)
+        plot.band(along, fitted - half_width, fitted + half_width)
+        if self._compares_methods:
+            plot.line(along, along, color=GREY, strokeDash=DASHES)
+        plot.line(along, fitted, color=RED)
+        self._add_ellipses(plot)
+        plot.points(x, y, hover={"Row": self.drawn.names, first: x, second: y})
+        if self._compares_methods:
+            plot.notes.append("Dashed: the line of identity")
+        return plot.chart()
+
+    def differences(self) -> Chart:
+        """Bland and Altman's plot."""
+        x, y = self._xy
+        return self._agreement("Differences", y - x)
+
+    def relative_differences(self) -> Chart:
+        """Bland and Altman's plot, in per cent of each pair's mean."""
+        x, y = self._xy
+        return self._agreement("Relative differences", (y - x) * (200 / (x + y)), ", % of the mean")
+
+    def residuals(self) -> Chart:
+        """The residuals in y, in standard errors if those were stated."""
+        line = self.line
+        _, x, y, sx, sy, r = self.drawn.figures.T
+        residuals = y - line.predict(x)
+        errors = np.sqrt(sy**2 + (line.slope * sx) ** 2 - 2 * line.slope * r * sx * sy)
+        quantity = f"Residual in {self._names[1]}"
+        if errors.all():
+            residuals = residuals / errors
+            quantity = "Residual, in stated errors"
+        return self._about_zero("Residuals", (line.columns[0], quantity), x, residuals).chart()
+
+    @property
+    def _xy(self) -> Floats:
+        return self.drawn.figures.T[1:3]
 
     @property
     def _names(self) -> list[str]:
-        return style.distinct([*self.line.columns, self.line.response])
+        return distinct([*self.line.columns, self.line.response])
 
     @property
-    def _compares(self) -> bool:
+    def _compares_methods(self) -> bool:
         """Whether x and y look like one quantity, measured twice."""
-        x, y = self.drawn.figures.T[1:3]
-        return 0.5 < self.line.slope < 2 and bool(abs(np.mean(y - x)) < np.ptp(x) / 2)
+        x, y = self._xy
+        overlap = abs(np.mean(y - x)) < np.ptp(x) / 2
+        return 1 / _SLOPE_FACTOR < self.line.slope < _SLOPE_FACTOR and bool(overlap)
 
-    def fit(self) -> Chart:
-        line, (x, y) = self.line, self.drawn.figures.T[1:3]
-        along = np.linspace(x.min(), x.max(), 60)
-        fitted, half = line.predict(along), 2 * line.predict_error(along)
-        band = chart(x=along, y=fitted - half, top=fitted + half).mark_area(color=RED, opacity=0.15)
-        ellipses = self._ellipses()
-        layers = [
-            band.encode(**axes(line.columns[0], line.response), y2="top:Q"),
-            chart(x=along, y=fitted).mark_line(color=RED).encode(**XY),
-            *ellipses,
-            self._dots(x, y, *self._names),
-        ]
-        notes = ["Band: two standard errors of the line", self.drawn.note]
-        notes += ["Ellipses: 95% of each point's stated errors"] * len(ellipses)
-        if self._compares:
-            identity = chart(x=along, y=along).mark_line(color=style.GREY, strokeDash=[4, 3])
-            layers.insert(1, identity.encode(**XY))
-            notes.append("Dashed: the line of identity")
-        return finished(layers, f"{line.method.title()} line", notes)
+    def _agreement(self, title: str, differences: Floats, unit: str = "") -> Chart:
+        first, second = self._names
+        titles = "Mean of the two", f"{second} less {first}{unit}"
+        plot = self._about_zero(title, titles, self._xy.mean(axis=0), differences)
+        if self.drawn.is_whole:  # a sample that keeps the extremes would widen the limits
+            mean = differences.mean()
+            half_width = _AGREEMENT * differences.std(ddof=1)
+            levels = [mean - half_width, mean, mean + half_width]
+            plot.marks("rule", None, levels, color=RED, opacity=0.7)
+            low, middle, high = (number(level, 3) for level in levels)
+            plot.notes += [f"Mean {middle}", f"95% limits of agreement {low} to {high}"]
+        return plot.chart()
 
-    def differences(self, relative: bool = False) -> Chart:
-        """Bland and Altman's plot."""
-        (x, y), (first, second) = self.drawn.figures.T[1:3], self._names
-        titles = "Mean of the two", f"{second} less {first}" + ", % of the mean" * relative
-        differences = (y - x) * (200 / (x + y) if relative else 1)
-        layers, notes = self._scatter((x + y) / 2, differences, *titles), [self.drawn.note]
-        if not self.drawn.note:  # a sample that keeps the extremes would widen the limits
-            mean, half = differences.mean(), 1.96 * differences.std(ddof=1)
-            levels = chart(y=[mean - half, mean, mean + half])
-            layers.append(levels.mark_rule(color=RED, opacity=0.7).encode(y="y:Q"))
-            low, high = number(mean - half, 3), number(mean + half, 3)
-            notes = [f"Mean {number(mean, 3)}", f"95% limits of agreement {low} to {high}"]
-        return finished(layers, "Relative differences" if relative else "Differences", notes)
+    def _about_zero(self, title: str, titles: tuple[str, str], x: Floats, y: Floats) -> Plot:
+        """Points about a line at zero, with names for the two farthest from their mean."""
+        names = self.drawn.names
+        room_for_limits = y.mean() + np.array([-2, 2]) * y.std()
+        plot = Plot(title, Frame.around(titles, x, np.r_[y, room_for_limits, 0]), self.drawn.note)
+        plot.points(x, y, hover={"Row": names, titles[0]: x, titles[1]: y})
+        plot.dashed(y=0)
+        farthest = np.argsort(-np.abs(y - y.mean()), kind="stable")[:2].tolist()
+        plot.labels(x, y, {i: names[i] for i in farthest})
+        return plot
 
-    def residuals(self) -> Chart:
-        """In standard errors, where those were stated."""
-        line, (x, y, sx, sy, r) = self.line, self.drawn.figures.T[1:]
-        misfits, title = y - line.predict(x), f"Residual in {self._names[1]}"
-        spreads = np.sqrt(sy**2 + (line.slope * sx) ** 2 - 2 * line.slope * r * sx * sy)
-        if spreads.all():
-            misfits, title = misfits / spreads, "Residual, in stated errors"
-        layers = self._scatter(x, misfits, line.columns[0], title)
-        return finished(layers, "Residuals", [self.drawn.note])
-
-    def _scatter(self, x: Floats, y: Floats, *titles: str) -> list[Chart]:
-        """Points about zero, with the furthest from their mean named."""
-        ends = y.mean() + np.array([-2, 2]) * y.std()
-        domains = [style.around(x), style.around(np.r_[y, ends, 0])]
-        pixel = (np.ptp(domains, axis=1) / [style.SIZE, style.HEIGHT]).tolist()
-        furthest = np.argsort(-np.abs(y - y.mean()), kind="stable")[:2].tolist()
-        return [
-            self._dots(x, y, *titles).encode(**axes(titles[0], titles[1], domains)),
-            rule(y=0),
-            point_captions(x, y, self.drawn.names(), furthest, pixel),
-        ]
-
-    def _dots(self, x: Floats, y: Floats, *titles: str) -> Chart:
-        hover = tips(name="Row", x=titles[0], y=titles[1])
-        return dots(chart(x=x, y=y, name=self.drawn.names()), len(x)).encode(**XY, tooltip=hover)
-
-    def _ellipses(self) -> list[Chart]:
-        x, y, sx, sy, r = self.drawn.figures.T[1:, :, None]
+    def _add_ellipses(self, plot: Plot) -> None:
+        _, x, y, sx, sy, r = self.drawn.figures.T[..., None]
         if len(x) > _MOST_ELLIPSES or not (sx + sy).any():
-            return []
-        turn = np.linspace(0, 2 * np.pi, _CORNERS)
-        across, up = _ELLIPSE_RADIUS * np.cos(turn), _ELLIPSE_RADIUS * np.sin(turn)
-        rings = chart(
-            x=(x + sx * across).ravel(),
-            y=(y + sy * (r * across + np.sqrt(1 - r**2) * up)).ravel(),
-            point=np.repeat(np.arange(len(x)), _CORNERS),
-            turn=np.tile(turn, len(x)),
-        ).mark_line(color=style.BLUE, strokeWidth=0.8, opacity=0.6)
-        return [rings.encode(**XY, detail="point:N", order="turn:Q")]
+            return
+        turns = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS)
+        across, up = _ELLIPSE_RADIUS * np.array([np.cos(turns), np.sin(turns)])
+        sheared = r * across + np.sqrt(1 - r**2) * up
+        plot.lines(x + sx * across, y + sy * sheared, color=BLUE, strokeWidth=0.8, opacity=0.6)
+        plot.notes.append("Ellipses: 95% of each point's stated errors")

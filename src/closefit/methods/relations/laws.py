@@ -22,7 +22,6 @@ from .search import Equation, Search
 # Errors of storage add up: an exact equation's coefficients and constant term may be off by many
 # times the rounding of one value, and its residuals in new rows by several times.
 _ROUNDINGS_IN_TERMS, _ROUNDINGS_IN_RESIDUALS = 100, 10
-_ARITHMETIC = 1e-15  # what the decomposition adds to the rounding of a standardised column
 _ALL_ZERO = 1e-100  # the rounding of a column of zeros, since residuals are divided by it
 _MOSTLY_ERROR = 0.8  # a column whose stated error is this share of its spread is as if constant
 _SAME_RATIO = 4  # ratios of coefficients are the same if within so many standard errors
@@ -135,7 +134,7 @@ class Laws:
         width = len(singular)
         singular[rounded] = 0.0
         noise = Noise(count, np.ones(width), np.zeros((width, width)), singular, vectors)
-        return Search(noise, self._columns.n, floor + _ARITHMETIC).shortest()
+        return Search(noise, self._columns.n, floor).shortest()
 
     def _noisy(self, exact: list[Equation]) -> tuple[list[Equation], Count, dict[str, float]]:
         """The noisy equations and the columns' errors, without a column of each exact equation."""

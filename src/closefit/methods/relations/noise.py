@@ -5,7 +5,6 @@ columns' error variances (Narasimhan and Shah, 2008). What those leave open foll
 in proportion to each column's spread, or to its size, more or less strictly. The data picks one.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,9 +13,8 @@ from closefit.engine import svd
 from closefit.types import Floats, Mask
 
 # The priors, for meters of one class, of several, or of any: the standard deviation of a log
-# variance about its expected value, and the prior's odds. All share a factor that is little known.
+# variance about its expected value. All the variances also share a factor that is little known.
 _PRIOR_SDS = 0.02, 1.2, 5.0
-_PRIOR_ODDS = 1.0, 1.0, 0.1
 _COMMON_SD = 3.0
 # The shares of a column's variance that its error is expected to be, and may be, at the most.
 _MOST_EXPECTED, _MOST_ERROR = 0.3, 0.6
@@ -27,6 +25,7 @@ TINY = 1e-300  # keeps a divisor above 0
 # These save time. Sizes that hardly differ give the prior of the spreads again.
 _WIDEST, _ALIKE_SIZES = 400, 0.1
 # Fisher scoring takes cheap steps between refits of the equations, until the logs hardly move.
+# Steps of unlimited length can overflow.
 _MOST_REFITS, _SETTLED_REFIT = 8, 0.05
 _MOST_STEPS, _SETTLED_STEP, _LONGEST_STEP = 6, 0.02, 1.5
 
@@ -68,7 +67,7 @@ class Noise:
     uncertainty: Floats  # the covariance of the logs of the variances
     singular: Floats
     vectors: Floats
-    evidence: float = 0.0  # the log of the prior's probability, given the data
+    evidence: float = 0.0  # the log of the data's probability under the prior
 
     @property
     def gap(self) -> float:
@@ -119,10 +118,9 @@ def _fit_priors(columns: Columns, even: Noise, shape: Floats, most: Floats) -> l
     ceiling = np.log(np.minimum(most, _MOST_ERROR))
     sd = np.sqrt(expected)
     fits = []
-    for prior_sd, odds in zip(_PRIOR_SDS, _PRIOR_ODDS, strict=True):
-        fit = _fisher_scoring(columns, count, sd, np.log(expected), ceiling, prior_sd)
-        fits.append(replace(fit, evidence=fit.evidence + math.log(odds)))
-        sd = fit.sd
+    for prior_sd in _PRIOR_SDS:
+        fits.append(_fisher_scoring(columns, count, sd, np.log(expected), ceiling, prior_sd))
+        sd = fits[-1].sd
     return fits
 
 

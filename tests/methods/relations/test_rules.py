@@ -37,9 +37,7 @@ def simple_form(rng, slope, error, rows=400):
         (2.5, 0.015, 50, None),
     ],
 )
-def test_a_number_is_simple_only_if_chance_seldom_makes_it_so(
-    rng, slope, error, rows, form
-):
+def test_a_number_is_simple_only_if_chance_seldom_makes_it_so(rng, slope, error, rows, form):
     assert simple_form(rng, slope, error, rows) == form
 
 
@@ -105,7 +103,9 @@ def test_a_fifth_of_the_rows_are_too_many_for_bad_cells(rng, held, bad, named):
     rows = balance(rng, 6000)
     rows[:bad, 2] += rng.choice([-3, 3], bad)
     rng.shuffle(rows)
-    assert cf.relations(held(rows)).bad_rows == named
+    found = cf.relations(held(rows))
+    assert found.bad_rows == named
+    assert any("too many for bad cells" in note for note in found.notes) == (named == 0)
 
 
 def test_bad_cells_that_only_bend_an_equation_are_all_named(rng):

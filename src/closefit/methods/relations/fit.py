@@ -179,7 +179,8 @@ def _in_one_pass(stream: Source, of_head: Relations, head: Block, find: Finder) 
     if _are_bad_cells(bad, rows):
         found = find(_standardised(Summarised(good, stream.schema)))
         return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
-    return find(_standardised(Summarised(good + others, stream.schema)))
+    of_all = find(_standardised(Summarised(good + others, stream.schema)))
+    return replace(of_all, notes=too_many_bad_rows(bad, rows))
 
 
 def _are_bad_cells(bad: Found, rows: int) -> bool:

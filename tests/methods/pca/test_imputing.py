@@ -48,3 +48,9 @@ def test_imputation_of_wide_rows_and_constant_columns(rng):
         assert (filled[:, 0] == 0.1).all()
     with pytest.raises(cf.ClosefitError, match='"x2" has no value'):
         cf.pca([[1, np.nan], [2, np.nan]], missing="impute")
+
+
+@pytest.mark.parametrize("count", [8, 20])
+def test_a_k_of_all_columns_imputes_as_no_k_does(rng, count):
+    incomplete = hidden(rng, planted(rng, count, [5, 3, 0.1, 0.1, 0.1])[0])
+    assert_same_model(cf.pca(incomplete, 5, missing="impute"), cf.pca(incomplete, missing="impute"))

@@ -60,6 +60,8 @@ class Imputed(NamedTuple):
 def impute_and_decompose(source: Source, request: Request) -> Imputed:
     """The spectrum of rows with missing values. Only the incomplete rows are held in memory."""
     require_room_for_factors(source)
+    if request.leading == len(source.columns):  # which asks for all, and leaves none to be noise
+        request = request._replace(leading=None)
     complete, incomplete, lows = _separated(source)
     imputation = _Imputation(complete, incomplete, request, source.schema.epsilon)
     with blas_for(min(imputation.rows, imputation.width)):

@@ -191,3 +191,34 @@ def test_converged_is_said_of_all_rows(rng, order, width, scale):
         if learned.converged:
             np.testing.assert_allclose(learned.variances, exact.variances, rtol=0.25)
     assert all(claims) or order != "mixed"
+
+
+def test_spare_neurons_tell_the_last_component_from_the_next():
+    for seed in range(3):
+        rows, axes = planted(np.random.default_rng(seed), 2000, [5, 4, 3, 2.6, 2.3, *[1] * 15])
+        assert angle(cf.NeuralPCA(3).update(rows).model().components, axes[:3]) < 0.25
+
+
+def test_even_one_neuron_starts_from_the_exact_component_of_its_first_rows(rng):
+    rows = rng.normal(size=(8, 5))
+    learned = cf.NeuralPCA(1, "oja").update(rows).model()
+    assert angle(learned.components, cf.pca(rows, 1).components) < 1e-6
+
+
+def test_a_stream_of_low_rank_converges_with_exact_zeros(rng):
+    for _ in range(3):
+        model = cf.NeuralPCA(3).update(rng.normal(size=(500, 2)) @ rng.normal(size=(2, 9))).model()
+        assert (model.rank, model.converged) == (2, True)
+
+
+def test_right_directions_with_wrong_variances_have_not_converged(rng):
+    rows = rng.normal(size=(5000, 6)) * [9, 5, 1, 1, 1, 1]
+    rows[:2500] *= 3
+    model = cf.NeuralPCA(2).update(rows).model()
+    assert model.angle_error < 0.02
+    assert not model.converged
+
+
+def test_a_memory_of_a_few_rows_is_refused():
+    with pytest.raises(cf.ClosefitError, match="at least 10"):
+        cf.NeuralPCA(1, memory=9)

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
+from closefit.methods.pca.few_rows import q_limit_of_few_rows
 from tests.helpers import PENGUINS, planted, reference
 
 
@@ -104,3 +105,70 @@ def test_a_learner_fills_no_positive_column_below_zero(write, tmp_path, rng):
     path = write("a,b\n" + "1.5,2.5\n2.5,3.25\n" * 5 + "-30,\n")
     learner.apply(path, tmp_path / "filled.csv", impute=True)
     assert pd.read_csv(tmp_path / "filled.csv")["b"].iloc[-1] == 1.25
+
+
+@pytest.mark.parametrize(("count", "width", "k"), [(50, 10, 5), (100, 20, 10), (22, 20, 1)])
+def test_q_keeps_its_rate_in_new_rows_of_a_small_fit(rng, count, width, k):
+    deviations = np.r_[np.geomspace(9, 4, k), np.ones(width - k)]
+    new = rng.normal(size=(1000, width)) * deviations
+    rates = []
+    for rows in rng.normal(size=(20, count, width)) * deviations:
+        found = cf.pca(rows, k).diagnose(new, alpha=0.1)
+        rates.append(np.mean(found.q > found.q_limit))
+    assert 0.035 < np.mean(rates) < 0.08  # Q has half of alpha
+
+
+def test_many_rows_get_the_textbook_limit_of_q(rng):
+    rows = planted(rng, 500, [9, 5, 1, 1, 0.5])[0]
+    model = cf.pca(rows, 2)
+    assert model.diagnose(rows).q_limit == model.diagnose(rows, training=True).q_limit
+
+
+def test_q_of_few_rows_does_not_depend_on_how_strong_a_clear_component_is():
+    limits = [
+        q_limit_of_few_rows(np.r_[strong, np.ones(26)], 3, 30, 0.01, training=False)
+        for strong in ([3e3, 2e3, 1e3], [1e3, 1e3, 1e3], [1e18, 1e16, 1e14])
+    ]
+    assert_allclose(limits, limits[0], rtol=0.01)
+
+
+def test_q_of_few_rows_has_a_limit_where_all_variances_are_tied():
+    assert 26 < q_limit_of_few_rows(np.ones(29), 3, 30, 0.01, training=False) < 40
+
+
+def test_grouping_the_small_variances_leaves_the_limit_of_q(monkeypatch):
+    variances = 1 / np.arange(1, 200)
+    grouped = q_limit_of_few_rows(variances, 3, 200, 0.01, training=False)
+    monkeypatch.setattr("closefit.methods.pca.few_rows._grouped", lambda v, k: (v, np.ones(len(v))))
+    assert_allclose(grouped, q_limit_of_few_rows(variances, 3, 200, 0.01, training=False), 0.03)
+
+
+def test_rounding_breaks_no_exact_relation_even_in_far_rows(rng):
+    mixing = np.array([[1, 0, 1], [0, 1, 1]])
+    model = cf.pca(rng.normal(size=(200, 2)) @ mixing)
+    found = model.diagnose(30 * rng.normal(size=(200, 2)) @ mixing)
+    assert (found.q < found.q_limit).all()
+
+
+def test_a_learner_of_exactly_flat_rows_sees_a_tiny_breach():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        rows = rng.normal(size=(500, 2)) @ rng.normal(size=(2, 9))
+        assert cf.NeuralPCA(2).fit(rows, 3).model().diagnose(rows).q_limit < 1e-20
+
+
+def test_a_row_is_judged_when_its_missing_value_was_nearly_all_of_q():
+    for seed in range(10):
+        rows = np.random.default_rng(seed).normal(size=(400, 5)) * [0.001, 1, 1, 1, 1]
+        model = cf.pca(rows, 4)
+        rows[:, 0] = np.nan
+        found = model.diagnose(rows)
+        assert np.mean(found.outliers | found.unjudged) < 0.03
+
+
+def test_the_twin_of_a_missing_column_is_not_blamed_for_rounding(rng):
+    for rows in rng.normal(size=(10, 400, 6)):
+        rows[:, 1] = rows[:, 0]
+        rows[:, 5] = rng.normal(rows[:, 2:5].sum(axis=1), 0.01)
+        wrong = rows[:40] + [np.nan, 0, 30, 0, 0, 0]
+        assert cf.pca(rows, 5).diagnose(wrong).contributions[:, 1].max() < 0.01

@@ -54,3 +54,52 @@ def test_imputation_of_wide_rows_and_constant_columns(rng):
 def test_a_k_of_all_columns_imputes_as_no_k_does(rng, count):
     incomplete = hidden(rng, planted(rng, count, [5, 3, 0.1, 0.1, 0.1])[0])
     assert_same_model(cf.pca(incomplete, 5, missing="impute"), cf.pca(incomplete, missing="impute"))
+
+
+def test_em_reaches_the_most_likely_covariance(rng):
+    """Where only one column has missing values, that is known from a regression."""
+    x = rng.normal(size=200)
+    y = x + rng.normal(0, 0.001, 200)
+    residuals = y[150:] - np.polyval(np.polyfit(x[150:], y[150:], 1), x[150:])
+    y[:150] = np.nan
+    model = cf.pca(np.column_stack([x, y]), missing="impute", ddof=0)
+    assert_allclose(model.variances.prod(), x.var() * residuals.var(), rtol=1e-4)
+
+
+def test_the_fills_of_a_column_in_small_units_settle_too(rng):
+    for signal in rng.normal(size=(4, 40, 2)) @ rng.normal(size=(4, 2, 12)):
+        rows = rng.normal(signal, 0.01) * [0.001, *[1] * 11]
+        incomplete = rows.copy()
+        incomplete[:30, 0] = np.nan
+        filled = cf.pca(incomplete, 2, missing="impute").impute(incomplete)
+        assert np.abs(filled - rows).max() < 0.1 * 0.001
+
+
+def test_imputing_settles_with_components_that_are_only_rounding(rng):
+    rows = rng.normal(rng.normal(size=(20, 2)) @ rng.normal(size=(2, 30)), 1e-13)
+    rows[rng.random(rows.shape) < 0.01] = np.nan
+    assert cf.pca(rows, 4, missing="impute").converged
+
+
+def test_the_small_components_of_few_rows_are_not_filled_from(rng):
+    rows = rng.normal(rng.normal(size=(524, 2)) @ rng.normal(size=(2, 20)), 0.3)
+    new = hidden(rng, rows[24:])
+    errors = cf.pca(rows[:24], 2).impute(new) - rows[24:]
+    assert errors[np.isnan(new)].std() < 1.5 * 0.3
+
+
+@pytest.mark.parametrize("noise", [1e-3, 1e-6, 0])
+def test_fills_keep_their_digits_beside_a_tight_relation(rng, noise):
+    rows = rng.normal(size=(400, 5))
+    rows[:, 4] = rng.normal(rows[:, 0] + rows[:, 1], noise)
+    rows -= rows.mean(axis=0)
+    by_regression = rows[:, 2:] @ np.linalg.lstsq(rows[:, 2:], rows[:, :2])[0]
+    incomplete = np.column_stack([np.full((400, 2), np.nan), rows[:, 2:]])
+    assert_allclose(cf.pca(rows).impute(incomplete)[:, :2], by_regression, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize(("count", "stays_positive"), [(5, False), (12, True)])
+def test_a_few_positive_values_do_not_make_a_positive_column(count, stays_positive):
+    x = np.arange(1.0, count + 1)
+    rows = np.column_stack([[*x, -20], [*x + 0.01 * (-1) ** x, np.nan]])
+    assert (cf.pca(rows[:-1], 1).impute(rows)[-1, 1] > 0) == stays_positive

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import closefit as cf
+from closefit.methods.pca.rotation import varimax
 from tests.helpers import PENGUINS, assert_orthonormal, assert_same_up_to_sign, planted, reference
 
 
@@ -135,3 +136,36 @@ def test_decathlon_matches_factominer_and_r():
         assert_same_up_to_sign(
             model.first(4).varimax(normalize).loadings, np.transpose(truth["loadings"])[order], 1e-6
         )
+
+
+def test_bootstrap_intervals_of_few_heavy_tailed_rows(rng):
+    hits = []
+    for rows in rng.standard_t(5, (150, 30, 2)) * [4, 1] * 0.6**0.5:
+        lower, upper = cf.pca(rows).bootstrap(rows, 20).variances
+        hits.append((lower < [16, 1]) & (upper > [16, 1]))
+    assert np.mean(hits) > 0.93
+
+
+def test_bootstrap_intervals_cover_tied_variances(rng):
+    hits = []
+    for rows in rng.normal(size=(40, 100, 5)):
+        lower, upper = cf.pca(rows).bootstrap(rows, 30).variances
+        hits.append((lower < 1) & (upper > 1))
+    assert np.mean(hits) > 0.87
+
+
+def test_bootstrap_intervals_of_a_handful_of_rows_say_something(rng):
+    tables = rng.normal(size=(20, 8, 2)) * [3, 1]
+    lower, upper = np.transpose([cf.pca(t).bootstrap(t, 30).variances[:, 0] for t in tables])
+    assert np.median(upper / lower) < 300
+
+
+def test_varimax_does_not_turn_loadings_that_no_angle_makes_simpler():
+    angles = 0.1 + np.pi * np.arange(5) / 5
+    loadings = np.array([np.cos(angles), np.sin(angles)])
+    assert np.abs(varimax(tuple("abcde"), loadings, normalize=True).matrix).max() == 1
+
+
+def test_varimax_ends_where_no_pair_would_turn(rng):
+    rotation = cf.pca(rng.normal(size=(50, 12)), 5).varimax()
+    assert_allclose(varimax(rotation.columns, rotation.loadings, True).matrix, np.eye(5), atol=1e-9)

@@ -36,7 +36,7 @@ _SPARE_NEURONS = 5
 oversampling (Halko, Martinsson and Tropp, 2011)."""
 
 _SPARE_ROWS = 8
-"""The layer starts from so many more rows than it has neurons, so that each has some variance."""
+"""The layer starts from the exact components of so many more rows than it has neurons."""
 
 _SHORTEST_MEMORY = 10
 """The least `memory` that is accepted. A covariance of fewer rows would be mostly chance."""

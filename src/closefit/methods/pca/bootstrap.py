@@ -22,7 +22,7 @@ _ROWS_PER_DOF = 8
 """The error of a variance is a fourth moment, so with heavy tails it rests on few of the rows."""
 
 _LEAST_DOF = 2
-"""With fewer, Student's t has no mean, and intervals from a handful of rows would say nothing."""
+"""With fewer, Student's t is so wide that intervals from a handful of rows would say nothing."""
 
 _STRETCH = 2
 """Where variances are tied, the resamples show only about half of the estimate's bias."""

@@ -169,7 +169,7 @@ class _Imputation:
         return means[self.columns]
 
     def _state_units(self, spectrum: Spectrum) -> Floats:
-        """The sampling error of each entry of the state, roughly, by which steps are compared."""
+        """The size of a chance deviation in each entry of the state, by which steps compare."""
         norms = nonzero(spectrum.norms)
         deviations: Floats = norms / np.sqrt(spectrum.centroid.weight)
         if self.is_em:

@@ -28,7 +28,7 @@ _NOTHING_LEFT = 1e-13
 """A smaller share of the total variance is the rounding of a difference, and no variance."""
 
 _STEEPEST_POWER = 60.0
-"""A power law that falls faster has all of its sum in its first term."""
+"""Brackets the search for the power. At twice the rank, this leaves 2⁻⁶⁰: only rounding."""
 
 
 def monitor_of(model: "PCA", alpha: float, training: bool) -> Monitor:
@@ -63,7 +63,9 @@ def _limits(model: "PCA", left: Floats, alpha: float, training: bool) -> Limits:
 
 
 def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:
-    k, n = model.k, int(model.n)
+    k = model.k
+    n = int(model.n)
+    # Some rows must be spare: the inverse of an estimated variance has a mean only for n > 3.
     if model._has_all_variances and k + 3 < n < ROWS_PER_COLUMN * len(model.columns):
         limit = q_limit_of_few_rows(model.all_variances, k, n, alpha, training=training)
         if model.scaled and not training:

@@ -44,9 +44,6 @@ _SHORTEST_MEMORY = 10
 _ZERO_DEVIATION = 1e-7
 """The layer holds squares, whose rounding hides a deviation below about √ε of the largest."""
 
-_ZERO_ANGLE = 1e-9
-"""In radians. A smaller angle in the audit is rounding error."""
-
 _AUDIT_SHARE = 0.2
 _AUDIT_FLOOR = 1e-9
 """A converged learner's variances are within this share of those of all rows, or else are below
@@ -342,10 +339,8 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
     def _audited(self, model: PCA, sketch: Sketch, axes: Floats) -> PCA:
         """The model with its error judged on all rows too, since the layer favours recent ones."""
         angle, variances = sketch.audit(axes, self.k, self.scale)
-        error = model.angle_error or 0.0
-        if angle > _ZERO_ANGLE:
-            # Rounded, so that it does not depend on how the stream was cut into blocks.
-            error = max(error, float(f"{angle:.2g}"))
+        # Rounded, so that it does not depend on how the stream was cut into blocks.
+        error = max(model.angle_error or 0.0, float(f"{angle:.2g}"))
         floor = _AUDIT_FLOOR * variances.max()
         variances_agree = np.allclose(model.variances, variances, rtol=_AUDIT_SHARE, atol=floor)
         converged = error < self.tolerance and variances_agree

@@ -44,9 +44,6 @@ _SETTLED_SPECTRUM = 1e-6
 _THINNEST = 1e-3
 """A singular value counts as at least this share of its columns' norms, or a zero never settles."""
 
-_ROWS_PER_COMPONENT = 3
-"""Fills rest on at most one in so many of the possible components, or they would fit the noise."""
-
 
 class Imputed(NamedTuple):
     """The spectrum of the filled rows, and the fields of a `PCA` that describe the filling."""
@@ -204,12 +201,11 @@ class _Imputation:
 
     def _clear_components(self, spectrum: Spectrum) -> int:
         """How many components to fill from: those that stand out from noise, and at least one."""
-        rows = spectrum.centroid.rows
+        dof = spectrum.centroid.rows - 1
         count, _ = count_above_noise(
-            spectrum.singular**2, spectrum.vectors, dof=rows - 1, scaled=self.request.standardised
+            spectrum.singular**2, spectrum.vectors, dof, scaled=self.request.standardised
         )
-        most = min(rows, self.width) // _ROWS_PER_COMPONENT
-        return max(min(count, most), 1)
+        return max(count, 1)
 
 
 def _law_of(spectrum: Spectrum, rank: int) -> NormalLaw:

@@ -1,8 +1,10 @@
 """The estimates of the meters' errors, against the errors that were planted."""
 
 import numpy as np
+import pytest
 
 import closefit as cf
+from tests.helpers import ROOT
 
 
 def flows(rng, rows=1000):
@@ -71,3 +73,12 @@ def test_many_rows_do_not_magnify_a_slight_correlation_between_errors(rng):
     errors = rng.normal(size=true.shape)
     errors += 0.1 * np.roll(errors, 1, axis=1)
     assert misjudged(cf.Scatter.of(true + sd * errors), sd) < 0.2
+
+
+def test_the_estimates_stay_finite_for_a_network_with_switches_and_rare_values():
+    path = ROOT.parent / "shared" / "data" / "laws" / "water_network.csv"
+    if not path.exists():
+        pytest.skip("the reference data in ../shared/data is absent")
+    errors = cf.relations(cf.Scatter.of(path)).error_sd
+    assert errors
+    assert np.isfinite(list(errors.values())).all()

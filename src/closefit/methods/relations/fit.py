@@ -160,7 +160,9 @@ def _start(of_all: Relations, rows: int, sample: Block, find: Finder) -> Relatio
     after = [relation.tightness for relation in of_core if not relation.constant]
     before = [relation.tightness for relation in of_all if not relation.constant]
     tighter = any(new < _TIGHTER * old for new, old in zip(after, before, strict=False))
-    return of_core if tighter or len(after) > len(before) else of_all
+    if tighter or len(after) > len(before):
+        return of_core
+    return of_all
 
 
 def _in_one_pass(stream: Source, of_head: Relations, head: Block, find: Finder) -> Relations:

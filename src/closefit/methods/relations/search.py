@@ -95,10 +95,13 @@ class Search:
         """Each tableau's rows, and the columns that they are solved for."""
         rng = np.random.default_rng(0)
         count, width = self.thin.shape
-        draws = np.clip(_TABLEAU_ROWS // count, _FEWEST_TABLEAUX, _MOST_TABLEAUX)
-        for draw in range(draws if count > 1 else 1):
+        favours = [_FIRST_FAVOUR]
+        if count > 1:
+            draws = int(np.clip(_TABLEAU_ROWS // count, _FEWEST_TABLEAUX, _MOST_TABLEAUX))
+            favours += [_FAVOUR] * (draws - 1)
+        for log_sd in favours:
             # Pivoting keeps the chosen columns independent, and random favour varies them.
-            favour = np.exp(rng.normal(0, _FAVOUR if draw else _FIRST_FAVOUR, width))
+            favour = np.exp(rng.normal(0, log_sd, width))
             chosen = qr(self.thin * favour, mode="r", pivoting=True)[1][:count]
             rows: Array = np.linalg.solve(self.thin[:, chosen], self.thin)
             rows[:, chosen] = np.eye(count)

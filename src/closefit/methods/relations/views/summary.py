@@ -45,8 +45,10 @@ def relations_summary(found: "Relations") -> Document:
 
 
 def verdict(relation: "Relation") -> str:
+    if relation.constant:
+        return "constant"
     if relation.exact:
-        return "constant" if relation.constant else "exact"
+        return "exact"
     residual, tightness = number(relation.residual_sd, 3), number(relation.tightness, 2)
     return f"residual SD {residual}, tightness {tightness}"
 

@@ -94,3 +94,13 @@ def test_a_gross_error_does_not_tell_apart_columns_that_stand_together(rng):
     rows = np.column_stack([a, b, c, a + b, a + b + c]) + rng.normal(0, 0.5, (400, 5))
     found = cf.relations(rows).diagnose(rows[:1] + [1e6, 0, 0, 0, 0])
     assert found.blamed(0) == pytest.approx({"x1": 0.5, "x2": 0.5}, abs=0.05)
+
+
+@pytest.mark.parametrize("k", [None, 4])
+def test_a_fill_does_not_break_an_exact_relation(rng, k):
+    rows = rng.normal(size=(2500, 4)) @ rng.normal(size=(4, 4))
+    rows = np.column_stack([rows, rows[:, 0] + rows[:, 1]])
+    model, new = cf.pca(rows[:500], k), rows[500:]
+    new[:1000, 0] = new[1000:, 2] = np.nan
+    assert model.diagnose(new).outliers.mean() < 0.02
+    assert model.diagnose(new[1000:] + [0, 0, 0, 0, 1e-7]).outliers.all()

@@ -25,6 +25,9 @@ in the precision matrix, which squares the condition."""
 _LEAST_SHARE = 1e-12
 """An exact relation counts as having this share of its columns' variance, so that it inverts."""
 
+_FAR_OUT = 100.0
+"""A fill misses it by that share for each standard deviation that the other cells pull it."""
+
 
 @dataclass(frozen=True)
 class NormalLaw:
@@ -71,6 +74,11 @@ class NormalLaw:
             covariance[self._column_variances == 0] = 0.0
         filled[is_empty] = np.nan
         return filled
+
+    @cached_property
+    def slack(self) -> float:
+        """The squared distance by which a fill may miss an exact relation, in a row far out."""
+        return float((_FAR_OUT * _LEAST_SHARE) ** 2 * self.variances.sum())
 
     def uncertainty(self, at: Indices) -> Array:
         """The covariance of the cells at these positions, given the others."""

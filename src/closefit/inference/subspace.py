@@ -55,7 +55,7 @@ class Subspace:
             for pattern, own in by_pattern(missing):
                 t2_factor, q_factor = filling.allowance(pattern, self.directions, limits.alpha / 2)
                 t2[own] *= t2_factor
-                q[own] *= q_factor
+                q[own] = np.maximum(q[own] - filling.law.slack, 0) * q_factor
                 odd = own[limits.excess(t2[own], q[own]) > 1]
                 if len(odd):
                     gains[odd], freed = self._gains_despite(pattern, gradients[odd], limits)

@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from tests.helpers import assert_rate, reference
+from tests.helpers import PENGUINS, assert_rate, reference
 
 
 def by_the_paper(x, y):
@@ -102,6 +103,21 @@ def test_the_command_gives_bias_and_inverts(closefit, rng, tmp_path):
     written = pd.read_csv(tmp_path / "x.csv")
     assert_allclose(written.predicted_old, line.invert(table.new))
     assert_allclose(written.std_error, line.invert_error(table.new, 0.1))
+
+
+def test_the_library_gives_the_commands_bias_table_and_report(closefit, tmp_path):
+    flags = ["--y", "y", "--method", "deming", "--at", "0,5", "--report", tmp_path / "command.html"]
+    path = Path(PENGUINS).with_name("pearson.csv")
+    printed = closefit("regress", path, *flags).out
+    line = cf.deming(path, "y")
+    table = line.bias_table([0, 5])
+    assert printed == f"{line!r}\n\n{table!r}\n"
+    line.report(tmp_path / "library.html", path, also=[table])
+    for page in "command.html", "library.html":
+        assert "The bias of y against x is 5.78 at 0 (95%" in (tmp_path / page).read_text("utf-8")
+    assert "90% interval" in line.bias_table(5, 0.9)._repr_html_()
+    with pytest.raises(cf.ClosefitError, match="no decision level"):
+        line.bias_table([])
 
 
 def test_coarse_values_hide_no_bias(rng):

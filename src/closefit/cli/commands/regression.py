@@ -6,10 +6,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import closefit as cf
-from closefit.display import Report
 from closefit.errors import ClosefitError, option, refusing
 from closefit.files.options import split_lists
-from closefit.methods.regression.line.views.summary import bias_sentence, bias_table
 from ..flags import (
     Choice,
     Count,
@@ -27,6 +25,8 @@ from ..flags import (
 )
 from ..reading import Reading
 from .saved import saved_components
+
+Method = Literal["pcr", "pls", "tls", "deming", "york", "passing-bablok"]
 
 
 @Parameter(name="*", group=Group("With --method pcr or pls", sort_key=-5))
@@ -56,7 +56,9 @@ class Components:
         if self.folds and self.folds.isdecimal():
             given["folds"] = int(self.folds)
         basis = given.pop("basis")
-        return given | ({"basis": saved_components(basis)} if basis else {})
+        if basis:  # which `pls` does not take
+            given["basis"] = saved_components(basis)
+        return given
 
 
 @Parameter(name="*", group=Group("With --method tls", sort_key=-3))
@@ -98,8 +100,8 @@ class York:
 
     Attributes:
         sx: The column of x's standard errors, or one number.
-        sy: The same for y.
-        r: The same for the correlation of the errors. Without it, 0.
+        sy: The column of y's standard errors, or one number.
+        r: The column of the errors' correlations, or one number. Without it, 0.
     """
 
     sx: str | None = None
@@ -108,8 +110,9 @@ class York:
 
     def options(self, table: cf.Table) -> dict[str, Any]:
         given = vars(self) | {"r": self.r or "0"}
-        for flag in (flag for flag, text in given.items() if text is None):
-            raise ClosefitError(f"York's line needs {option(flag)}: a column or a number.")
+        for flag, text in given.items():
+            if text is None:
+                raise ClosefitError(f"York's line needs {option(flag)}: a column or a number.")
         return {flag: column_or_number(flag, text, table) for flag, text in given.items()}
 
 
@@ -118,7 +121,7 @@ def regress(
     /,
     *,
     y: Annotated[list[str], Parameter(name="--y", json_list=False)],
-    method: Literal["pcr", "pls", "tls", "deming", "york", "passing-bablok"] = "pcr",
+    method: Method = "pcr",
     reference: str | None = None,
     on: str | None = None,
     test: str | None = None,
@@ -147,48 +150,66 @@ def regress(
         at: With a line: decision levels, as in 1,2,4, at which to give the bias.
         no_intercept: Fit no constant term.
     """
-    groups: list[Any] = [components, tls, deming, york]
-    own: Any = {
+    flags_of: dict[Method, Components | Tls | Deming | York] = {
         "pcr": components,
         "pls": components,
         "tls": tls,
         "deming": deming,
         "york": york,
-    }.get(method)
-    foreign = {
-        flag: value for other in groups if other is not own for flag, value in vars(other).items()
     }
+    own_flags = flags_of.get(method)
+    for flags in flags_of.values():
+        if flags is not own_flags:
+            _refuse(method, **vars(flags))
     options: dict[str, Any] = {"missing": missing}
-    if isinstance(own, Components | Tls):
+    if isinstance(own_flags, Components | Tls):
+        _refuse(method, at=at)
         options |= {"intercept": not no_intercept, "weights": weights}
-        foreign |= {"at": at, "basis": None if method == "pcr" else components.basis}
     else:
-        foreign |= {"no_intercept": no_intercept, "weights": weights, "sigma": sigma, "test": test}
-    for flag, value in foreign.items():
-        if value is not None and value is not False:
-            raise ClosefitError(f"{option(flag)} does not go with --method {method}. Leave it out.")
+        _refuse(method, no_intercept=no_intercept, weights=weights, sigma=sigma, test=test)
+    if method == "pls":
+        _refuse(method, basis=components.basis)
     if on and not reference:
         raise ClosefitError("--on names the ids of a --reference file. Give that too.")
     with refusing("--at takes numbers, as in 1,2,4.", ValueError):
         levels = list(map(float, split_lists(at or [], ())))
-
     output.check([*files, *filter(None, [components.basis, reference, test])])
-    values = reference and cf.read(reference, na=reading.na, below_limit=reading.below_limit)
+
+    reference_table = None
+    if reference:
+        reference_table = cf.read(reference, na=reading.na, below_limit=reading.below_limit)
     with reading.table(files) as table:
-        table = cf.join(table, values, on) if values else table
-        options |= {"sigma": column_or_number("sigma", sigma, table)} if sigma else {}
-        options |= choice.of(table) | (own.options(table) if own else {})
-        model = getattr(cf, method.replace("-", "_"))(table, named(y, table), **options)
-        extra: dict[str, Any] = {}
-        biases = [bias_table(model, levels)] if levels else []
-        shown = Report("", [bias_sentence(model, levels)] if levels else [], [], biases)
+        if reference_table:
+            table = cf.join(table, reference_table, on)
+        if sigma:
+            options["sigma"] = column_or_number("sigma", sigma, table)
+        options |= choice.of(table)
+        if own_flags:
+            options |= own_flags.options(table)
+        fit = getattr(cf, method.replace("-", "_"))
+        model = fit(table, named(y, table), **options)
+
+        additions = []  # to the printout and the report
+        charts = []
+        json_keys = {}
+        if levels:
+            additions.append(model.bias_table(levels))
+            json_keys["bias"] = [{"at": x, **model.bias(x)._asdict()} for x in levels]
         if test:
-            with reading.table([test]) as new:
-                lacks = reference and not set(model.responses) <= set(new.columns)
-                extra["test"] = model.evaluate(rows := cf.join(new, values, on) if lacks else new)
-                shown.charts += model.plot.tested(rows) if output.report else []
-        output.write_report(model, table, weights=weights, also=[*extra.values(), shown])
-    more = [*map(repr, extra.values()), *(grid.text() for grid in biases)]
-    if levels:
-        extra["bias"] = [{"at": x, **model.bias(x)._asdict()} for x in levels]
-    output.deliver(model, more, None, **extra)
+            with reading.table([test]) as test_set:
+                if reference_table and not set(model.responses) <= set(test_set.columns):
+                    test_set = cf.join(test_set, reference_table, on)
+                evaluation = model.evaluate(test_set)
+                additions.append(evaluation)
+                json_keys["test"] = evaluation
+                if output.report:
+                    charts.append(model.test_charts(test_set))
+        output.write_report(model, table, weights=weights, also=[*additions, *charts])
+    output.deliver(model, list(map(repr, additions)), None, **json_keys)
+
+
+def _refuse(method: Method, **foreign: object) -> None:
+    """Refuses the first of these flags that was given, since the method does not take it."""
+    for flag, value in foreign.items():
+        if value is not None and value is not False:
+            raise ClosefitError(f"{option(flag)} does not go with --method {method}. Leave it out.")

@@ -20,6 +20,7 @@ from closefit.types import Container, Data, Floats, Numbers
 from ...applying import Applying, Wanted
 from ...reporting import Reporting
 from .points import read_points
+from .views.bias import BiasTable
 from .views.summary import summary
 
 if TYPE_CHECKING:
@@ -176,6 +177,13 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         estimate = self._height_at(x) - x
         reach = self._error_at(x) * self._coverage_factor(level)
         return Bias(estimate, estimate - reach, estimate + reach)
+
+    def bias_table(self, at: ArrayLike, level: float = 0.95) -> BiasTable:
+        """`bias` at one decision level or several, to print or to give to `report` in `also`."""
+        levels = as_numbers(at, "the decision level").astype(np.float64).ravel()
+        if not len(levels):
+            raise ClosefitError("there is no decision level. Give at least one.")
+        return BiasTable.of(self, levels, arguments.share("level", level))
 
     @overload
     def predict(self, x: Container) -> Data: ...

@@ -1,6 +1,5 @@
 """The summary of a `StraightLine`."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from closefit.display.document import Document, Equations, Grid, Part
@@ -23,23 +22,6 @@ def summary(line: "StraightLine") -> Document:
     parts: list[Part] = [*left_out(line.dropped, "point"), Equations([_equation(line)])]
     parts += [_table(line), _meaning_of_errors(line), _agreement(line)]
     return Document(f"{line.method.title()} line through {counted(line.n, 'point')}", parts)
-
-
-def bias_sentence(line: "StraightLine", at: Sequence[float]) -> str:
-    biases = (
-        f"{number(bias, 3)} at {number(x)} (95% interval {interval(bounds, 3)})"
-        for x, bias, *bounds in zip(at, *line.bias(at), strict=True)
-    )
-    return f"The bias of {line.response} against {line.columns[0]} is {', and '.join(biases)}."
-
-
-def bias_table(line: "StraightLine", at: Sequence[float], level: float = 0.95) -> Grid:
-    rows = [
-        [number(x), number(bias, 4), interval(bounds, 4), f"{bias / x:z.1%}" if x else ""]
-        for x, bias, *bounds in zip(at, *line.bias(at, level), strict=True)
-    ]
-    header = [f"at {line.columns[0]}", "bias", f"{100 * level:g}% interval", "relative"]
-    return Grid(header, rows, f"Bias of {line.response}")
 
 
 def _agreement(line: "StraightLine") -> str:

@@ -45,7 +45,7 @@ def model_of(
     if constant is not None:
         notes += constant_columns(source.columns, constant)
 
-    origin, origin_low = problem.origin(centroid)
+    origin, origin_low = map(np.copy, problem.origin(centroid))  # as a `Scatter` may own them
     return Regression(
         method=method,
         columns=source.columns[:width],

@@ -66,7 +66,9 @@ class Problem:
 
     def origin(self, centroid: Centroid) -> tuple[Floats, Floats]:
         """The point that the fit passes through, as a high and a low part: the mean, or zero."""
-        return centroid.high * self.intercept, centroid.low * self.intercept
+        if self.intercept:
+            return centroid.high, centroid.low
+        return np.zeros_like(centroid.high), np.zeros_like(centroid.low)
 
     def root(self, factor: Factor) -> Floats:
         """A root of the rows' Gram matrix about the origin of the fit."""

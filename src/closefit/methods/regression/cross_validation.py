@@ -145,7 +145,7 @@ class CrossValidation:
         return Residuals.held_out(self._fit(k), self._head_rows, self.folds, self.curve.held_out)
 
     def _fit(self, k: int) -> Fit:
-        centroid = self.whole.centroid if self.is_tall else self.folds.whole.centroid
+        centroid = self.whole.centroid
         return Fit(self.path.first(k), centroid, self.problem.origin(centroid), self.samples)
 
     def bad_fits(self, k: int) -> list[OddRow]:

@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from closefit.engine import Factor, Request, column_norms, rounding_norms
+from closefit.inference.subspace import Subspace
 from closefit.types import EPSILON, Floats, Mask
 from .folds import Folds
 from .problem import Method, Problem
@@ -86,6 +87,12 @@ class Path(NamedTuple):
         return Path(
             self.directions[:, :k], self.amounts[:k], self.loadings[:, :k], self.units, weights
         )
+
+    def subspace(self, weight: float) -> Subspace:
+        """Measures T² and Q in predictors divided by `units`, for a fit to rows of this weight."""
+        size = np.sqrt(weight)  # of the scores, if they are to have a variance of 1
+        directions = self.directions * size * self.units[:, None]
+        return Subspace(directions, self.loadings / size, is_orthogonal=False)
 
     def held_out(self, rows: Floats) -> HeldOut:
         """Predicts (r, m + q) rows that are centred as the fitted rows were."""

@@ -10,6 +10,7 @@ from closefit.engine import Centroid, column_norms, nonzero
 from closefit.inference.dispersion import coverage_factor
 from closefit.inference.limits import t2_limit
 from closefit.sources import Affine, Block, Source, golden_sequence, host, label_texts, stack
+from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
 from .folds import Folds, row_weights
 from .path import HeldOut, Path
@@ -86,12 +87,9 @@ class Residuals:
     def fitted(cls, fit: Fit, block: Block) -> Self:
         """The residuals of a few among so many rows that holding one out would change nothing."""
         path = fit.path
-        x, y = np.split(block.minus(*fit.origin), [len(path.units)], axis=1)
-        scores = x @ path.directions
-        rest = x / path.units - scores @ path.loadings.T
-        t2 = np.vecdot(scores, scores) * fit.centroid.weight
-        q = np.vecdot(rest, rest)
-        errors = y - scores @ path.amounts
+        x, y = np.split(Scaling(*fit.origin)(block), [len(path.units)], axis=1)
+        errors = y - x @ path.coefficients
+        t2, q = path.subspace(fit.centroid.weight).distances(x / path.units)
         return cls(fit, block, errors, t2, q, typical=np.ones(len(block), bool))
 
     @classmethod

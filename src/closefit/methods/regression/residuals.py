@@ -1,7 +1,6 @@
 """The errors and distances of a calibration's own rows, and which of those rows are odd."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +8,8 @@ import numpy as np
 from closefit.engine import Centroid, column_norms, nonzero
 from closefit.inference.dispersion import coverage_factor
 from closefit.inference.limits import t2_limit
-from closefit.sources import Affine, Block, Source, golden_sequence, host, label_texts, stack
+from closefit.sources import Affine, Block, Source, host, label_texts, stack
+from closefit.sources.sampling import sample_among, sample_with_extremes
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
 from .folds import Folds, row_weights
@@ -95,17 +95,27 @@ class Residuals:
     @classmethod
     def surveyed(cls, fit: Fit, source: Source) -> Self:
         """The fitted residuals of the most extreme rows and a sample of all, from one pass."""
-        share = _TYPICAL_ROWS / fit.centroid.rows
-        picked = partial(_picked, affine=_scores_and_errors(fit), k=fit.path.k, share=share)
+        scores_and_errors = _scores_and_errors(fit)
 
-        def merged(a: Block, b: Block) -> Block:
-            both = stack([a, b])
-            return picked(both) if len(both) > 2 * _TYPICAL_ROWS else both
+        def thinned(block: Block, wanted: int) -> Block:
+            sizes = _extremeness(block, scores_and_errors, fit.path.k)
+            return sample_with_extremes(block, wanted, sizes, MOST_NAMED).usable()
 
-        block = source.fold(picked, merged)
-        typical = golden_sequence(block.positions) < share
-        found = cls.fitted(fit, block)
-        return replace(found, typical=typical) if typical.any() else found
+        def of_block(block: Block) -> Block:
+            """A block offers its share of the sample and some to spare, which is quick to merge."""
+            share = _TYPICAL_ROWS * len(block) // fit.centroid.rows
+            return thinned(block, min(share + MOST_NAMED, _TYPICAL_ROWS))
+
+        def merged(first: Block, second: Block) -> Block:
+            both = stack([first, second])
+            if len(both) > 2 * _TYPICAL_ROWS:
+                return thinned(both, _TYPICAL_ROWS)
+            return both
+
+        block = source.fold(of_block, merged)
+        typical = np.zeros(len(block), bool)
+        typical[sample_among(block.positions, _TYPICAL_ROWS)] = True
+        return replace(cls.fitted(fit, block), typical=typical)
 
     def with_samples(self, samples: float) -> Self:
         """These residuals, if all rows are worth so many independent ones."""
@@ -166,12 +176,13 @@ def _scores_and_errors(fit: Fit) -> Affine:
     return Affine(np.block([from_x, from_y]), fit.origin)
 
 
-def _picked(block: Block, affine: Affine, k: int, share: float) -> Block:
-    """The rows with most leverage, those with the largest errors, and this share of all."""
-    figures = host(affine(block))
-    extremes = np.column_stack([np.vecdot(figures[:, :k], figures[:, :k]), np.abs(figures[:, k:])])
-    extremes[:, 1:] *= 1.0 if block.weights is None else np.sqrt(block.weights)[:, None]
-    picks = golden_sequence(block.positions) < share
-    for sizes in np.nan_to_num(extremes).T:
-        picks[np.argpartition(-sizes, min(MOST_NAMED, len(sizes) - 1))[:MOST_NAMED]] = True
-    return block.take(picks).usable()
+def _extremeness(block: Block, scores_and_errors: Affine, k: int) -> Floats:
+    """(n, 1 + q) Each row's leverage and weighted errors, or NaN if it is not fitted."""
+    scores, errors = np.split(host(scores_and_errors(block)), [k], axis=1)
+    sizes = np.empty((len(block), 1 + errors.shape[1]), order="F")  # to be searched by column
+    sizes[:, 0] = np.square(scores, order="F").sum(axis=1)
+    np.abs(errors, out=sizes[:, 1:])
+    if block.weights is not None:
+        sizes[:, 1:] *= np.sqrt(block.weights)[:, None]
+        sizes[block.weights == 0] = np.nan
+    return sizes

@@ -310,9 +310,12 @@ def _in_turn(numbers: Indices, folds: int) -> Indices:
 
 def _interleaved(numbers: Indices, folds: int) -> Indices:
     """Each run of rows serves all folds, but starts at another, so that no period lines up."""
+    if not len(numbers):
+        return numbers
     runs, places = np.divmod(numbers, folds)
-    starts = (golden_sequence(runs) * folds).astype(np.intp)
-    dealt: Indices = (starts + places) % folds
+    first = runs.min()
+    starts = (golden_sequence(np.arange(first, runs.max() + 1)) * folds).astype(np.intp)
+    dealt: Indices = (starts[runs - first] + places) % folds
     return dealt
 
 

@@ -27,7 +27,7 @@ MOST_FOLDS = 500
 """The most folds of rows that are too many to hold, since each fold takes a summary."""
 _MOST_LABELS = 6
 """So many of the table's label columns are searched for replicates and times."""
-_WEAK_HASH_BITS = 8
+_DROPPED_HASH_BITS = 8
 """So many low bits of a key's CRC are dropped before it picks a fold."""
 
 # The places among a block's labels.
@@ -340,5 +340,5 @@ def _by_key(keys: Keys, known: dict[Hashable, int], folds: int, block: Block) ->
         elif key in known:
             numbers.append(known[key])
         else:
-            numbers.append(zlib.crc32(repr(key).encode()) >> _WEAK_HASH_BITS)
+            numbers.append(zlib.crc32(repr(key).encode()) >> _DROPPED_HASH_BITS)
     return _in_turn(np.array(numbers, np.intp), folds)

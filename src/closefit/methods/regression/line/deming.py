@@ -15,7 +15,7 @@ _MOST_REFITS = 1000
 _SETTLED = 1e-12
 """Reweighting ends when the slope changes by less than this share: some thousand roundings."""
 _MOST_STEPS = 200
-"""Enough to settle if each step takes an eighth off the change. Most take off nine tenths."""
+"""Enough to settle even if each step takes only a seventh off the change."""
 
 
 def deming(

@@ -31,7 +31,7 @@ _UNIFORM_WIDTH = math.sqrt(12)
 _ROUNDING = 1e-9
 """A residual below this share of the largest value or residual is 0 for the values as typed."""
 
-# The rules that widen the intervals. They were fitted to simulations.
+# Rules of thumb, by which the intervals cover in simulations.
 _WIDTH_SLACK = 1.04  # by chance, two widths differ by this factor
 _WIDTH_SLACK_PER_ROOT_N = 0.6  # and by this over √n more
 _FULLY_COARSE = 3  # with one point in so many on the line, a median may be off by a whole step

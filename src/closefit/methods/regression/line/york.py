@@ -11,7 +11,7 @@ from .result import StraightLine
 
 # The slopes between which minima of χ² are sought, in units of the points' own spread. Those that
 # are even in angle are 2° apart. The others, a factor of 3 apart, crowd toward both axes, where
-# points with one tiny error make narrow valleys.
+# the line lies if a far point with a large error sets the spread.
 _EVEN_IN_ANGLE = np.tan(np.linspace(0.02, np.pi / 2 - 0.02, 40))
 _EVEN_IN_LOG = np.geomspace(1e-9, 1e9, 36)
 _RISING = np.union1d(_EVEN_IN_ANGLE, _EVEN_IN_LOG)

@@ -5,6 +5,7 @@ priority. So the samples of two blocks merge into the sample of both, whatever t
 The priorities are the golden-ratio sequence, which spreads a sample evenly and has no period.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from closefit.types import Floats, Indices
 from .block import Block
 
 _GOLDEN_RATIO_LESS_ONE = 0.6180339887498949
+_GOLDEN_RATIO_SQUARED = _GOLDEN_RATIO_LESS_ONE + 2
 
 
 def golden_sequence(positions: Indices) -> Floats:
@@ -28,8 +30,15 @@ def sample_among(positions: Indices, wanted: int) -> Indices:
 
 
 def sample_of(rows: int, wanted: int) -> Indices:
-    """The positions of a sample of so many rows, ascending."""
-    return sample_among(np.arange(rows), wanted)
+    """The positions of a sample of so many rows, ascending, without a pass over all of them.
+
+    The rows of priority under 1/φ² are those at ⌊jφ²⌋, and each has 1/φ² of the priority of row j.
+    So a sample is that of φ² times fewer rows, stretched.
+    """
+    fewer = math.ceil(rows / _GOLDEN_RATIO_SQUARED)
+    if fewer <= wanted:
+        return sample_among(np.arange(rows), wanted)
+    return (sample_of(fewer, wanted) * _GOLDEN_RATIO_SQUARED).astype(np.intp)
 
 
 def sample_with_extremes(

@@ -19,7 +19,7 @@ import numpy as np
 from closefit.types import Floats, Indices, Mask
 
 MOST_REFITS = 30
-"""Ends a cycle among a few rows at the limit. Most searches settle within ten refits."""
+"""Ends a cycle, in which a few rows at the limit go in and out for ever."""
 _ROWS_PER_CHANGE = 10_000
 """One row in so many may still change sides when growth ends. It is not worth another pass."""
 

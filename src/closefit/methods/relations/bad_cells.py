@@ -31,7 +31,8 @@ _LEAST_SINGULAR = 1e-6
 _FALSE_ALARMS = 0.01
 """The chance that a table with normal noise has any row called bad."""
 _ROWS_PER_DOF = 3
-"""A quantile wastes rows, so the scale counts as having a degree of freedom for every three."""
+"""That quantile of n rows is as precise as a standard deviation of 0.63 n. About half as many
+degrees of freedom allow for the equations having been fitted to the same rows."""
 _LEAST_RELATIVE = 1e-12
 """The relative residual that arithmetic alone may leave in an exact equation."""
 _RIVAL = 3

@@ -17,7 +17,7 @@ from .grids import steps_across
 from .search import Search, Subspace, distances_from_flats
 
 _FEWEST_POINTS = 12
-"""The fewest points whose flat is fitted: four for each parameter of a plane."""
+"""The fewest points whose flat is fitted. They give a plane's noise to a quarter: 1/√(2 × 9)."""
 _NARROWEST = 30
 """The variance across a face may be so many times less than that across all points."""
 
@@ -27,21 +27,23 @@ _TRIALS = 4000
 """Enough that nine in ten searches put three points on so small a face."""
 _RANKED_ON, _LEADERS = 400, 4
 """For speed, the flats through subsets are ranked on so many points, and so many are grown."""
-_FEWEST_FOR_FACES, _FEWEST_ON_FACE = 40, 24
+_FEWEST_ON_FACE = 24
 """Among thousands of flats, some pass close to a dozen points by chance, but not to two dozen."""
+_FEWEST_FOR_FACES = 40
+"""Among fewer points, so large a face is a majority, which the first search has found."""
 _THINNER = 3.0
 """A face's RMS is so many times less than that of the majority's flat."""
 
 _FEWEST_FOR_FACETS = 100
-"""Fewer points cannot tell a few flats from a bent surface, which has 21 parameters."""
+"""Enough that one facet has `_FEWEST_POINTS`, however the points are shared among the most."""
 _MOST_FACETS = 8
-"""Twice a hip roof's. With no more, one facet always has enough points to be fitted."""
+"""Twice a hip roof's. It bounds the time."""
 _SEEDS, _SEED_PARTS = 100, 25
 """So many patches, each of a 25th of the points, cover the surface four times."""
 _NEIGHBOURS = 8
 """A point goes to the facet that fits so many around it, as one point's noise would hide that."""
 _RELABELLINGS = 5
-"""Rounds of moving each point to its best facet, after a facet is added."""
+"""Rounds of moving each point to its best facet after one is added. It bounds the time."""
 _LEAST_GAIN = 0.9
 """A further facet must bring the sum of squares below this share of what it was."""
 _DEGREE = 5

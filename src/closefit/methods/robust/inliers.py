@@ -24,11 +24,11 @@ _ROWS_PER_DIM, _MOST_DIMS = 5, 10
 _SPARE_ROWS = 3
 """Beyond the dimension: one row places the flat, one shows the noise, and one can be judged."""
 _ARITHMETIC = 10 * EPSILON
-"""The relative error that centring, scaling and projecting may add to a cell."""
+"""The relative error of the ten or so roundings in centring, scaling and projecting a cell."""
 _LEAST_FLOOR = 1e-28
 """A squared distance that keeps the limits above zero where all rows are zero."""
 _HIDING_NOISE = 2
-"""Noise hides a grid unless the step is more than so many standard deviations."""
+"""A step of fewer standard deviations is hidden by the noise, and not worth a blurred copy."""
 _FEWEST_STEPS = 10
 """A step is rounding only if the flat's standard deviation spans so many. Else it parts faces."""
 

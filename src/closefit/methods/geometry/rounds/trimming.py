@@ -26,8 +26,8 @@ _SUBSETS = 300
 """With 40% of outliers, one of so many sets of 7 points has none, all but 2 times in 10,000."""
 _DIRECTIONS = 240
 """The axes tried for each subset, about 10° apart. The descent does the rest."""
-_LEADERS, _WHOLE_STARTS = 12, 3
-"""How many starts are concentrated: of those from subsets, and from the whole sample."""
+_LEADERS = 12
+"""How many of the surfaces through subsets are concentrated."""
 _STEPS = 9
 """Concentration steps for each start. They only have to show which start is best."""
 _ROUGH, _FINE = (1e-2, 5), (1e-4, 50)
@@ -101,9 +101,8 @@ def inliers_of(kind: RoundKind, points: Floats, parameters: int, floor: float) -
 def _leading_starts(
     kind: RoundKind, sample: Floats, parameters: int, size: int
 ) -> list[_RoundModel]:
-    """The best surfaces through a few points, and those through all, for when few are outliers."""
+    """The surfaces through a few points each that have the least trimmed sums."""
     subsets = sample[elemental_subsets(len(sample), parameters + 1, _SUBSETS)]
     elemental = [_RoundModel(starts(kind, subset.T, 1, _DIRECTIONS)[0]) for subset in subsets]
     residuals = np.array([model.residuals(sample) for model in elemental])
-    leaders = [elemental[i] for i in best_starts(residuals, size, _LEADERS)]
-    return leaders + [_RoundModel(surface) for surface in starts(kind, sample.T, _WHOLE_STARTS)]
+    return [elemental[i] for i in best_starts(residuals, size, _LEADERS)]

@@ -139,7 +139,7 @@ def grow(start: M, rows: Floats, excess: Callable[[M], Floats], *, fewest: int =
         accepted = grown.accepted
         if np.count_nonzero(accepted) < fewest:
             return None
-        return model.fit(rows[accepted])
+        return model.fit(rows.compress(accepted, axis=0))  # quicker than indexing by the mask
 
     def same(grown: Grown[M], last: Grown[M]) -> bool:
         changes = np.count_nonzero(grown.accepted != last.accepted)

@@ -139,7 +139,7 @@ def _scaled(
     else:
         rounding_only = np.zeros(len(spreads), bool)
         units = nonzero(np.full_like(spreads, spreads.max()))
-    rows = Scaling(medians, units=units)(block)
+    rows = np.ascontiguousarray(Scaling(medians, units=units)(block))  # to pick rows quickly
     rows[:, rounding_only] = 0
     rounding = np.maximum(epsilon, _ARITHMETIC) * spreads + storage
     return rows, units, rounding / units

@@ -37,7 +37,9 @@ def model_of(
 
     k = solution.sensitivity.shape[1]
     dof = centroid.n - k - problem.intercept
-    root_dof = math.sqrt(dof) if dof > 0 else math.nan
+    residual_sd = np.full(len(solution.residual_norms), np.nan)
+    if dof > 0:
+        residual_sd = solution.residual_norms / root_mean_weight / math.sqrt(dof)
     total_norms = column_norms(problem.root(factor)[:, width:])
     unexplained = np.where(total_norms > 0, solution.residual_norms / nonzero(total_norms), 0.0)
 
@@ -55,7 +57,7 @@ def model_of(
         k=k,
         coefficients=problem.column_per_response(solution.coefficients),
         intercept=problem.per_response(solution.intercepts + 0.0),  # which turns −0 into 0
-        residual_sd=problem.per_response(solution.residual_norms / root_mean_weight / root_dof),
+        residual_sd=problem.per_response(residual_sd),
         r_squared=problem.per_response(1 - unexplained**2),
         mean=origin[:width],
         mean_low=origin_low[:width],

@@ -86,7 +86,9 @@ def _cross_validation(
     head = head_of(source)
     if not len(head.rows):
         raise nothing_left(problem.source, head.dropped)
-    count_rows = partial(_count_rows, head.rest, len(head.rows)) if head.rest else None
+    count_rows = None
+    if head.rest:
+        count_rows = partial(_count_rows, head.rest, len(head.rows))
     scheme = choose_scheme(
         head.rows, problem.width, label_names, groups=groups, folds=folds, count_rows=count_rows
     )
@@ -118,15 +120,19 @@ def _without_gross_errors(validation: CrossValidation) -> CrossValidation:
     def gross_errors(current: CrossValidation) -> tuple[OddRow, ...]:
         if len(current.without) >= rows / _ROWS_PER_GROSS_ERROR:
             return current.without
-        # In tall data each number of components costs a pass, and the chosen one is needed anyway.
-        bad_fits = current.bad_fits(current.k if current.is_tall else current.curve.best)
+        k = current.curve.best
+        if current.is_tall:  # where each k costs a pass, and the chosen one is needed anyway
+            k = current.k
+        bad_fits = current.bad_fits(k)
         if sum(odd.size**2 for odd in bad_fits) > _SWAYING * current.whole.centroid.rows:
             return (*current.without, *bad_fits)
         return current.without
 
     def refit(current: CrossValidation, without: tuple[OddRow, ...]) -> CrossValidation | None:
         cleaner = replace(current, without=without)
-        return cleaner if len(cleaner.folds) >= _FEWEST_FOLDS else None
+        if len(cleaner.folds) < _FEWEST_FOLDS:
+            return None
+        return cleaner
 
     clean, _ = settle(
         validation,

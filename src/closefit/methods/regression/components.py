@@ -86,7 +86,7 @@ class PrincipalComponents(Recipe):
 
         # A given basis may hold more directions than these rows span.
         is_rounding = np.abs(triangle.diagonal()) <= ROUNDING * np.abs(axes) @ norms
-        k = int(np.argmax(is_rounding)) if is_rounding.any() else len(axes)
+        k = int(np.flatnonzero(is_rounding).min(initial=len(axes)))
         scores = scores[:, :k].T
         units = self.units(np.where(self.constant(factor), 0.0, norms), factor.centroid.weight)
         return Path(

@@ -9,7 +9,7 @@ import scipy
 
 from closefit.engine import column_norms, nonzero
 from closefit.sources.sampling import evenly_spaced
-from closefit.types import Floats, Indices
+from closefit.types import Floats, Indices, Mask
 
 # A response with fewer different values than these is a class.
 _FEWEST_WHOLE_VALUES = 5
@@ -69,15 +69,18 @@ def numbered(keys: Iterable[Hashable]) -> Indices:
 def is_continuous(y: Floats) -> bool:
     """Whether any response is a quantity, and not the code of a class."""
     for column in y.T:
-        fewest = _FEWEST_FRACTIONAL_VALUES if (column % 1).any() else _FEWEST_WHOLE_VALUES
-        if len(np.unique(column)) >= fewest:
+        count = len(np.unique(column))
+        has_fractions = (column % 1).any()
+        if count >= _FEWEST_WHOLE_VALUES or (has_fractions and count >= _FEWEST_FRACTIONAL_VALUES):
             return True
     return False
 
 
 def stem(label: Hashable) -> Hashable:
     """A label without the suffix of a replicate: S01 for S01_a, S01-2 or S01b."""
-    return _SUFFIX.sub("", label) if isinstance(label, str) else label
+    if isinstance(label, str):
+        return _SUFFIX.sub("", label)
+    return label
 
 
 def label_evidence(groups: Indices, y: Floats) -> Evidence:
@@ -109,8 +112,10 @@ def common_responses(y: Floats) -> Floats:
     return common
 
 
-def responses_repeat(x: Floats, y: Floats) -> bool:
-    """Whether rows with equal responses are replicates, and not equal by chance."""
+def responses_repeat(x: Floats, y: Floats, among: Mask) -> bool:
+    """Whether equal responses among the marked rows are of replicates, and not equal by chance."""
+    if not among.all():
+        x, y = x[among], y[among]
     values, ranks, counts = _distinct(y)
     if len(values) == len(y) or not is_continuous(y):
         return False
@@ -124,7 +129,7 @@ def responses_repeat(x: Floats, y: Floats) -> bool:
 
 def _distinct(y: Floats) -> tuple[Floats, Indices, Indices]:
     """The distinct rows of y in order, each row's rank among them, and how often each occurs."""
-    axis = 0 if y.shape[1] > 1 else None  # which is much quicker
+    axis = 0 if y.shape[1] > 1 else None  # a flat search is much quicker
     values, ranks, counts = np.unique(y, return_inverse=True, return_counts=True, axis=axis)
     return values.reshape(-1, y.shape[1]), ranks.ravel(), counts
 

@@ -163,7 +163,9 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
     def predict(self, X: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
     def predict(self, X: Data, *, dtype: DTypeLike | None = None) -> Data:
         """(n,) The fitted value for each row, held as `X` is. NaN where a value is missing."""
-        names = self.responses if self.coefficients.ndim > 1 else self.responses[0]
+        names: str | tuple[str, ...] = self.responses
+        if self.coefficients.ndim == 1:  # one name stands for a series, and a tuple for a table
+            (names,) = self.responses
         output = RowOutput.of(self.columns, self._predictions, names)
         return apply_to_rows(self._steps.before(output), X, dtype)
 

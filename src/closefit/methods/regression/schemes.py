@@ -184,8 +184,7 @@ def choose_scheme(
     if groups is None:
         grouping = _find_replicates(head, x, y, label_names, is_whole=is_whole)
     else:
-        words = f'the rows of each "{groups}"' if isinstance(groups, str) else "the given groups"
-        grouping = Grouping(partial(labels_in, position=_GIVEN_GROUPS), words)
+        grouping = _given_groups(groups)
     numbers = grouping.numbers(head)
 
     is_given = not isinstance(folds, Real | None)
@@ -214,6 +213,13 @@ def choose_scheme(
     return scheme
 
 
+def _given_groups(groups: Data) -> Grouping:
+    keys = partial(labels_in, position=_GIVEN_GROUPS)
+    if isinstance(groups, str):
+        return Grouping(keys, f'the rows of each "{groups}"')
+    return Grouping(keys, "the given groups")
+
+
 def _has_clock(head: Block, label_names: Sequence[str]) -> bool:
     return any(
         time_order.is_clock(name, labels_in(head, position), fewest=BLOCKS)
@@ -231,8 +237,7 @@ def _find_replicates(
 
     common = replicates.common_responses(y)
     rare = ~(y[:, None] == common).all(axis=2).any(axis=1)
-    rare_x = x[rare] if len(common) else x  # which spares a copy
-    if rare.any() and replicates.responses_repeat(rare_x, y[rare]):
+    if rare.any() and replicates.responses_repeat(x, y, among=rare):
         keys = partial(_responses, width=x.shape[1], common=set(map(tuple, common.tolist())))
         return Grouping(keys, "rows with the same response")
 

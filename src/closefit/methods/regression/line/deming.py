@@ -56,9 +56,12 @@ def deming(
         given.require((xs > 0) & (ys > 0), "a weighted Deming fit needs values above 0")
     points = _Centred.of(xs, ys)
 
-    fit_and_refit = _weighted_jackknife if weighted else _jackknife
     with np.errstate(divide="ignore", invalid="ignore"):
-        (slope, height, weights), refits = fit_and_refit(points, ratio)
+        if weighted:
+            fit, refits = _weighted_jackknife(points, ratio)
+        else:
+            fit, refits = _jackknife(points, ratio)
+    slope, height, weights = fit
     if not np.isfinite(slope):
         raise no_best_line()
 

@@ -82,7 +82,9 @@ def read_points(
         raise ClosefitError("columns can be chosen only where x is a table and y a column's name.")
 
     every = _side_by_side(given)
-    block = every.complete() if arguments.missing_rule(missing) == "drop" else every.refuse_gaps()
+    if arguments.missing_rule(missing) == "error":
+        every.refuse_gaps()
+    block = every.complete()
     n = len(block)
     if n < fewest:
         raise ClosefitError(f"cannot fit {counted(n, 'complete point')}. Give at least {fewest}.")

@@ -141,8 +141,9 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
     @property
     def _dispersion(self) -> Dispersion:
         """Only York's line has stated errors, which its scatter can test."""
-        spare = self.n - 2 if self.method == "york" else 0
-        return Dispersion(self.mswd, spare)
+        if self.method == "york":
+            return Dispersion(self.mswd, spare=self.n - 2)
+        return Dispersion(self.mswd, spare=0)
 
     def slope_interval(self, level: float = 0.95) -> tuple[float, float]:
         """The slope's confidence interval: by ranks, normal on stated errors, or Student's."""

@@ -53,12 +53,12 @@ def _how_fitted(model: "Regression") -> str:
     if model.cv_rmse is None:
         return f"{fitted}. It was not cross-validated, so its intervals rest on the fitted rows."
 
-    validation = model.validation  # which a model of 0.2.0 lacks
-    if validation is None or validation.chose_k:
-        most = len(model.cv_rmse) - 1
-        fitted += f": the fewest within one standard error of the best, of 0 to {most}"
-    scheme = validation.scheme if validation else counted(model.folds or 0, "fold")
-    return f"{fitted}. Cross-validated by {scheme}."
+    chosen = f": the fewest within one standard error of the best, of 0 to {len(model.cv_rmse) - 1}"
+    if model.validation is None:  # as in a model that 0.2.0 saved
+        return f"{fitted}{chosen}. Cross-validated by {counted(model.folds or 0, 'fold')}."
+    if model.validation.chose_k:
+        fitted += chosen
+    return f"{fitted}. Cross-validated by {model.validation.scheme}."
 
 
 def _warnings(model: "Regression") -> Iterator[str]:

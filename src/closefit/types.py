@@ -26,6 +26,9 @@ Columns: TypeAlias = str | int | Sequence[str | int] | None
 Missing: TypeAlias = Literal["drop", "error"]
 """What a fit does with a row that has a missing value."""
 
+MaybeNone: TypeAlias = Any
+"""Stands for None in a field that users read only where they know it is set, as in typeshed."""
+
 FilePath: TypeAlias = str | os.PathLike[str]
 
 T = TypeVar("T")

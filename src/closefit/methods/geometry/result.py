@@ -11,7 +11,7 @@ from closefit.display import Document
 from closefit.errors import ClosefitError, listing
 from closefit.sources import Affine, Block, RowOutput, Source, default_names
 from closefit.sources.source import RowFunction
-from closefit.types import Array, Floats, Mask
+from closefit.types import Array, Floats, Mask, MaybeNone
 from . import pearson
 from .compass import LEVEL, WALL, compass_of, oriented
 from .degeneracy import name_of_flat
@@ -53,7 +53,7 @@ class Flat(Shape, kind="Flat"):
     normals: Floats
     spreads: Floats
     unique: bool
-    inliers: Mask | None = None
+    inliers: Mask | MaybeNone = None
     farthest: float | None = None
     sigma: float | None = None
     axes: tuple[str, ...] | None = None

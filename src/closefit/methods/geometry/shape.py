@@ -16,7 +16,17 @@ from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion
 from closefit.inputs import apply_to_rows, open_file_source, rows_for, with_weights
 from closefit.sources import Block, RowOutput, Source
-from closefit.types import Array, Container, ContainerT, Data, FilePath, Floats, Mask, Numbers
+from closefit.types import (
+    Array,
+    Container,
+    ContainerT,
+    Data,
+    FilePath,
+    Floats,
+    Mask,
+    MaybeNone,
+    Numbers,
+)
 from ..applying import Applying, Wanted
 from ..checks import unit_vectors
 from ..reporting import Reporting
@@ -71,7 +81,7 @@ class Shape(Applying, Reporting):
     dropped: int
     point: Floats
     point_low: Floats
-    inliers: Mask | None
+    inliers: Mask | MaybeNone
     farthest: float | None
     sigma: float | None
 

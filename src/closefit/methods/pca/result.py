@@ -17,7 +17,7 @@ from closefit.inference.normal_law import NormalLaw
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, RowOutput, Source, default_names
 from closefit.transforms import Scaling
-from closefit.types import Array, Columns, ContainerT, Data, Floats, Mask, Numbers
+from closefit.types import Array, Columns, ContainerT, Data, Floats, Mask, MaybeNone, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
@@ -108,7 +108,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     dropped_components: Floats | None = field(default=None, repr=False)
     noise_limits: Floats | None = None
     imputed: int = 0
-    inliers: Mask | None = None
+    inliers: Mask | MaybeNone = None
     farthest: float | None = None
     floors: Floats | None = None
     preprocess: tuple[str, ...] | None = None

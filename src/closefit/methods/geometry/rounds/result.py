@@ -11,7 +11,7 @@ from closefit.display import Document
 from closefit.engine import nonzero
 from closefit.errors import ClosefitError
 from closefit.sources import Block, RowOutput, Source
-from closefit.types import Array, Floats, Mask
+from closefit.types import Array, Floats, Mask, MaybeNone
 from ..coordinates import in_memory
 from ..result import Flat
 from ..shape import Orientation, Output, Shape
@@ -58,7 +58,7 @@ class Round(Shape, kind="Round"):
     half_angle: float
     rms: float = field()
     error_root: Floats = field(repr=False)
-    inliers: Mask | None = None
+    inliers: Mask | MaybeNone = None
     farthest: float | None = None
     sigma: float | None = None
     notes: tuple[str, ...] = ()

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 import closefit as cf
+from closefit.cli import run
 from tests.helpers import planted
 
 ROWS = planted(np.random.default_rng(0), 240, [5, 2, 0.01], mean=9)[0]
@@ -90,3 +91,20 @@ def test_every_method(kind, tmp_path):
             np.testing.assert_allclose(
                 as_numpy(method(data)), method(ROWS), rtol=1e-8, atol=1e-12, err_msg=name
             )
+
+
+def test_a_column_of_weights_is_set_aside_before_columns_are_matched_by_position(tmp_path):
+    weights = np.arange(240) % 3 / 2
+    points = np.nan_to_num(ROWS)
+    path, page = tmp_path / "bare.txt", tmp_path / "r.html"
+    np.savetxt(path, np.column_stack([points, weights]))
+    frame = pd.DataFrame(points, columns=["a", "b", "c"]).assign(w=weights, id=np.arange(240))
+    expected = pytest.approx(PLANE.peak_to_valley(points, weights))
+    assert PLANE.peak_to_valley(path, "x4") == expected
+    assert PLANE.peak_to_valley(frame, "w") == expected
+    with pytest.raises(cf.ClosefitError, match="2 numeric columns, not 3"):
+        PLANE.peak_to_valley(frame[["a", "b", "w"]], "w")
+
+    options = ["--columns", "x1:x3", "--weights", "x4", "--report", str(page)]
+    assert run(["fit", "plane", str(path), *options]) == 0
+    assert "The rows are weighted by" in page.read_text("utf-8")

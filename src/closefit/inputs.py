@@ -16,7 +16,7 @@ from closefit.files.file_source import FileSource
 from closefit.files.table import Table, is_query, read
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
 from closefit.sources.codes import refuse_codes
-from closefit.sources.columns import choose, match, names_in
+from closefit.sources.columns import choose, counterparts, match, names_in
 from closefit.sources.joining import Joined
 from closefit.sources.outputs import RowOutput
 from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, weigh_by_sigma
@@ -235,12 +235,12 @@ def with_missing_rule(source: Source, missing: Missing) -> Source:
 
 
 def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source:
-    """One row or many, in the columns of a model."""
+    """One row or many, in the columns of a model. A column of weights is never one of them."""
     source = open_row_or_rows(_as_list_if_row(data, columns))
-    matched = match(source, columns)
-    if weights is None:
-        return matched
-    return _weighted(source, matched.columns, None, weights)
+    if not isinstance(weights, str):
+        return with_weights(match(source, columns), weights)
+    matched = counterparts(source.schema.without(weights), tuple(columns))
+    return _weighted(source, matched, None, weights)
 
 
 def apply_to_rows(output: RowOutput, data: Data, dtype: DTypeLike | None = None) -> Data:

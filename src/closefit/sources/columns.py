@@ -167,10 +167,10 @@ def gappiest(source: Source) -> str:
 
 def match(source: Source, names: Sequence[str]) -> Source:
     """The columns that a model was fitted on: by name, or by position where a side has none."""
-    return _by_name(source, _counterparts(source.schema, tuple(names)))
+    return _by_name(source, counterparts(source.schema, tuple(names)))
 
 
-def _counterparts(schema: Schema, names: tuple[str, ...]) -> Sequence[str]:
+def counterparts(schema: Schema, names: tuple[str, ...]) -> Sequence[str]:
     """The names in new data that stand for a model's columns."""
     if names == schema.columns:
         return names

@@ -78,3 +78,8 @@ class Schema:
             chosen = set(names)
             guessed = {name: role for name, role in guessed.items() if name not in chosen}
         return replace(self, columns=names, epsilon=self.epsilon[list(positions)], guessed=guessed)
+
+    def without(self, name: str) -> Self:
+        """The schema of all columns but one, with their roles as they were."""
+        others = [j for j, column in enumerate(self.columns) if column != name]
+        return replace(self.select(others), guessed=self.guessed)

@@ -1,8 +1,9 @@
 """The capability of writing a report with charts."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from functools import partial
 
 from closefit.display import Report
 from closefit.errors import writing_page
@@ -52,33 +53,46 @@ class Reporting(Result):
             also: More for the same page: results such as a rotation or a test set's errors, and
                 sentences, which lead the findings.
         """
-        from closefit.display.page import page
+        contents = partial(self._report, color=color, weights=weights)
+        write_report(path, contents, data, weights, self.notes, also)
 
-        rows, origin = None, ""
-        if data is not None:
-            source = open_source(data)
-            if source.traits.repeatable:
-                rows = source
-            if isinstance(source, FileSource):
-                origin = source.origin
-        refuse_table(path)
-        require_polars()
 
-        context = copy_context()
-        context.run(writing_page.set, True)
-        report = context.run(self._report, rows, color, weights)
-        report.findings[:0] = [other for other in also if isinstance(other, str)]
-        for other in also:
-            if isinstance(other, Result):
-                report.extend(other._summary().addendum())
-            elif isinstance(other, Report):
-                report.extend(other)
-        if isinstance(weights, str):
-            report.findings.append(f'The rows are weighted by "{weights}".')
-        elif weights is not None:
-            report.findings.append("The rows are weighted.")
-        report.findings += self.notes
+def write_report(
+    path: FilePath,
+    contents: Callable[[Source | None], Report],
+    data: Data,
+    weights: Data,
+    notes: Sequence[str],
+    also: Sequence[Result | Report | str] = (),
+) -> None:
+    """`Reporting.report` for any `contents`, which get the rows if those can be read again."""
+    from closefit.display.page import page
 
-        html = page(report, origin)
-        with replacing(path) as file:
-            file.write(html.encode())
+    rows, origin = None, ""
+    if data is not None:
+        source = open_source(data)
+        if source.traits.repeatable:
+            rows = source
+        if isinstance(source, FileSource):
+            origin = source.origin
+    refuse_table(path)
+    require_polars()
+
+    context = copy_context()
+    context.run(writing_page.set, True)
+    report = context.run(contents, rows)
+    report.findings[:0] = [other for other in also if isinstance(other, str)]
+    for other in also:
+        if isinstance(other, Result):
+            report.extend(other._summary().addendum())
+        elif isinstance(other, Report):
+            report.extend(other)
+    if isinstance(weights, str):
+        report.findings.append(f'The rows are weighted by "{weights}".')
+    elif weights is not None:
+        report.findings.append("The rows are weighted.")
+    report.findings += notes
+
+    html = page(report, origin)
+    with replacing(path) as file:
+        file.write(html.encode())

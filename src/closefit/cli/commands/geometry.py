@@ -15,7 +15,6 @@ from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_point_paths
 from closefit.inputs import open_rows, open_source
-from closefit.methods.geometry.inspection import InspectedShape
 from closefit.methods.geometry.planes.result import Feature
 from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.views.summary import groups_table, inspection_sentences
@@ -133,7 +132,9 @@ def fit(
             return _exit_status(*inspections.values())
         inspection = fit_and_inspect(table, **choice.of(table))
         rows = _columns_of(table, inspection.shape, weights)
-        output.write_report(InspectedShape(inspection), rows, weights=weights)
+        if output.report:
+            inspection.report(output.report, rows, weights=weights)
+            note(f"Wrote the report to {output.report}.")
         if form.deviations:
             note(inspection.shape.write(rows, form.deviations, form.tolerance))
     output.deliver(inspection.shape, inspection_sentences(inspection), **_json_keys(inspection))

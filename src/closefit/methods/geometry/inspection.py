@@ -1,15 +1,15 @@
 """The verdict on the form of some points: peak to valley, zone, blunder, and pass or fail."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from closefit import arguments
-from closefit.display import Document, Report
 from closefit.sources import Block, Source
 from closefit.types import Data, FilePath, Floats, Mask
-from ..reporting import Reporting
+from ..reporting import write_report
 from .blunders import Blunder, find_blunder
 from .coordinates import in_memory
 from .views.summary import inspection_summary
@@ -65,29 +65,16 @@ class Inspection:
             points: The points that were inspected, for the charts.
             weights: Their weights, if they had any.
         """
-        InspectedShape(self).report(path, points, weights=weights)
+        from .views.report import report
+
+        contents = partial(report, self.shape, weights=weights, inspection=self)
+        write_report(path, contents, points, weights, self.shape.notes)
 
     def __repr__(self) -> str:
         return inspection_summary(self).text()
 
     def _repr_html_(self) -> str:
         return inspection_summary(self).html()
-
-
-class InspectedShape(Reporting):
-    """A shape whose report takes its figures from an inspection that has been made already."""
-
-    def __init__(self, inspection: Inspection) -> None:
-        self.inspection = inspection
-        self.notes = inspection.shape.notes
-
-    def _summary(self) -> Document:
-        return self.inspection.shape._summary()
-
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .views.report import report
-
-        return report(self.inspection.shape, rows, weights, self.inspection)
 
 
 def inspect_points(

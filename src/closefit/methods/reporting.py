@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
+from typing import TYPE_CHECKING
 
 from closefit.display import Report
 from closefit.errors import writing_page
@@ -15,6 +16,9 @@ from closefit.saving.atomic import replacing
 from closefit.sources import Source
 from closefit.types import Data, FilePath
 from .result import Result
+
+if TYPE_CHECKING:
+    from closefit.display.style import Chart
 
 
 class Reporting(Result):
@@ -41,7 +45,7 @@ class Reporting(Result):
         *,
         color: Data = None,
         weights: Data = None,
-        also: Sequence[Result | Report | str] = (),
+        also: Sequence["Result | Report | Chart | str"] = (),
     ) -> None:
         """Writes an HTML report that works offline.
 
@@ -50,8 +54,8 @@ class Reporting(Result):
             data: The rows to show and to judge.
             color: The column to colour the scores by, or a label for each row.
             weights: The weights of the fit. Rows of weight 0 are left out here too.
-            also: More for the same page: results such as a rotation or a test set's errors, and
-                sentences, which lead the findings.
+            also: More for the same page: results such as a rotation or a test set's errors,
+                charts from `plot`, and sentences, which lead the findings.
         """
         contents = partial(self._report, color=color, weights=weights)
         write_report(path, contents, data, weights, self.notes, also)
@@ -63,10 +67,11 @@ def write_report(
     data: Data,
     weights: Data,
     notes: Sequence[str],
-    also: Sequence[Result | Report | str] = (),
+    also: Sequence["Result | Report | Chart | str"] = (),
 ) -> None:
     """`Reporting.report` for any `contents`, which get the rows if those can be read again."""
     from closefit.display.page import page
+    from closefit.display.style import Chart
 
     rows, origin = None, ""
     if data is not None:
@@ -87,6 +92,8 @@ def write_report(
             report.extend(other._summary().addendum())
         elif isinstance(other, Report):
             report.extend(other)
+        elif isinstance(other, Chart):
+            report.charts.append(other)
     if isinstance(weights, str):
         report.findings.append(f'The rows are weighted by "{weights}".')
     elif weights is not None:

@@ -213,10 +213,12 @@ def test_a_report_takes_a_test_set(rng, tmp_path):
     X, y = scans(rng, 60)
     table = pd.DataFrame(X[:, ::10]).assign(fat=y)
     model, test = cf.pls(table[:40], "fat"), table[40:]
-    charts = model.test_charts(test)
-    model.report(tmp_path / "r.html", also=[model.evaluate(test), charts])
-    assert "In a test set of 20 rows" in (tmp_path / "r.html").read_text("utf-8")
-    assert len(charts.charts) == 1
+    (chart,) = model.plot.tested(test)
+    model.report(tmp_path / "r.html", also=[model.evaluate(test), chart])
+    model.report(tmp_path / "plain.html", also=[model.evaluate(test)])
+    page, plain = ((tmp_path / name).read_text("utf-8") for name in ("r.html", "plain.html"))
+    assert "In a test set of 20 rows" in page
+    assert page.count("<figure") == plain.count("<figure") + 1
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,7 @@ def regress(
                 additions.append(evaluation)
                 json_keys["test"] = evaluation
                 if output.report:
-                    charts.append(model.test_charts(test_set))
+                    charts = model.plot.tested(test_set)
         output.write_report(model, table, weights=weights, also=[*additions, *charts])
     output.deliver(model, list(map(repr, additions)), None, **json_keys)
 

@@ -187,10 +187,6 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         """The errors of the predictions on a test set. Without `y`, X has the responses too."""
         return evaluate(self, with_measured(self, X, y), arguments.share("level", level))
 
-    def test_charts(self, X: Data) -> Report:
-        """Predicted against measured in a test set, for `report`'s `also`. X has the responses."""
-        return Report("Test set", findings=[], charts=self.plot.tested(X), tables=[])
-
     @property
     def bound_names(self) -> tuple[str, ...]:
         """The names of the columns of `interval`."""

@@ -72,7 +72,7 @@ class RegressionCharts:
     def tested(self, data: Data) -> list[Chart]:
         """Predicted against measured in a test set: a chart for each of the first four responses.
 
-        `data` has the responses as well as the predictors.
+        `data` has the responses as well as the predictors. `report` takes the charts in `also`.
         """
         source = with_measured(self.model, data, None)
         responses = self.model.responses[:_MOST_RESPONSES]

@@ -223,6 +223,9 @@ def test_york_finds_a_line_that_is_nearly_level_or_upright(rng):
 
 def test_york_fits_a_level_line_through_an_exact_y():
     assert cf.york([1, 2, 3, 4], [5, 5, 5, 5], 0.1, [0, 0.1, 0.1, 0.1]).slope == 0
+    for height in 5, 0.1:
+        line = cf.york([1, 2, 3], [height] * 3, 0.1, 0)
+        assert (line.slope, line.intercept, line.slope_error, line.mswd) == (0, height, 0, 0)
 
 
 def test_values_that_are_equal_as_typed_are_equal_to_passing_and_bablok(rng):

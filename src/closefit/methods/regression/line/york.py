@@ -71,6 +71,8 @@ class _NoisyPoints(NamedTuple):
 
     def best(self) -> _Trial:
         """The least of all minima of χ². York's own iteration finds any one of them, or none."""
+        if not self.y.any():  # χ² is 0 at this slope. With an exact y, no gradient leads there.
+            return self.trial(0.0)
         gradients = np.array([self.gradient(slope) for slope in _SLOPES])
         valleys = np.flatnonzero((gradients[:-1] < 0) & (gradients[1:] >= 0))
         minima = [
@@ -124,12 +126,13 @@ def york(
     given.require(np.abs(correlations) < 1, "the errors' correlation is between -1 and 1")
 
     # The search is about the mean, in units of each coordinate's range.
+    y_mean = ys.mean().clip(ys.min(), ys.max())  # since the mean of equal values may round
     x_unit = np.ptp(xs)
     y_unit = np.ptp(ys) or y_errors.max() or 1.0
     x_sd, y_sd = x_errors / x_unit, y_errors / y_unit
     best = _NoisyPoints(
         x=(xs - xs.mean()) / x_unit,
-        y=(ys - ys.mean()) / y_unit,
+        y=(ys - y_mean) / y_unit,
         xx=x_sd**2,
         yy=y_sd**2,
         xy=correlations * x_sd * y_sd,
@@ -137,7 +140,10 @@ def york(
 
     total_weight = best.weights.sum()
     pivot = best.weights @ best.adjusted / total_weight
+    height_error = total_weight**-0.5
     slope_error = (best.weights @ (best.adjusted - pivot) ** 2) ** -0.5
+    if not (best.slope or y_errors.any()):  # exact points on a level line leave no doubt
+        slope_error = height_error = 0.0
     spare = len(xs) - 2
     return StraightLine(
         method="york",
@@ -145,8 +151,8 @@ def york(
         slope=float(best.slope * y_unit / x_unit),
         slope_error=float(slope_error * y_unit / x_unit),
         pivot=float(xs.mean() + (best.centre[0] + pivot) * x_unit),
-        height=float(ys.mean() + (best.centre[1] + best.slope * pivot) * y_unit),
-        height_error=float(total_weight**-0.5 * y_unit),
+        height=float(y_mean + (best.centre[1] + best.slope * pivot) * y_unit),
+        height_error=float(height_error * y_unit),
         mswd=best.chi_square / spare if spare else np.nan,
         stated=_as_stated(sx, sy, r),
     )

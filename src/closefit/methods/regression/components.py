@@ -17,8 +17,8 @@ from closefit.engine import (
     decompose_factor,
     gram_of,
     leading_svd,
-    tuning,
 )
+from closefit.engine.leading import is_few
 from closefit.runtime.threads import in_parallel
 from closefit.sources import ArraySource
 from closefit.types import Floats
@@ -26,8 +26,6 @@ from .folds import Folds
 from .leave_one_out import without_row
 from .path import ROUNDING, HeldOut, Path, Recipe
 
-_COLUMNS_PER_COMPONENT = 4
-"""With more columns than this for each component, it is quicker to find only those wanted."""
 _SQUARING_RANGE = 1e-10
 """Down to this share of the largest variance, a Gram matrix gives six digits of a fold's error."""
 _FOLD_TOLERANCE = 1e3 * TOLERANCE
@@ -73,8 +71,7 @@ class PrincipalComponents(Recipe):
 
     def _wants_few(self, rows: int) -> bool:
         """Whether only a few components are wanted, of many columns and even more rows."""
-        wanted = self.request.leading or rows
-        return rows >= self.width > max(tuning.FEW_VECTORS_WIDTH, _COLUMNS_PER_COMPONENT * wanted)
+        return rows >= self.width and is_few(self.request.leading, self.width)
 
     def _path_along(self, axes: Floats, factor: Factor) -> Path:
         """Least squares on the scores along (k, m) axes, by their QR factorisation."""

@@ -15,7 +15,7 @@ from closefit.inference.dispersion import Dispersion, coverage_factor
 from closefit.inference.monitor import Monitor
 from closefit.inputs import apply_to_rows
 from closefit.sources import Affine, Block, RowOutput, Source
-from closefit.types import Array, Container, ContainerT, Data, Floats, Numbers
+from closefit.types import Array, Container, ContainerT, Data, Floats, MaybeNone, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
@@ -94,11 +94,11 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
     response_mean: float | Floats
     sensitivity: Floats
     has_intercept: bool
-    cv_rmse: Floats | None = None
+    cv_rmse: Floats | MaybeNone = None
     folds: int | None = None
     sigma: float | None = None
-    vip: Floats | None = None
-    validation: Validation | None = None
+    vip: Floats | MaybeNone = None
+    validation: Validation | MaybeNone = None
     domain: Domain | None = field(default=None, repr=False)
     preprocess: tuple[str, ...] | None = None
     raw_columns: tuple[str, ...] | None = None

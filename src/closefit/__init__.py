@@ -3,10 +3,9 @@
 from .errors import ClosefitError, ClosefitWarning
 from .files.table import Table, read
 from .inputs import join
-from .methods.geometry.fit import fit_flat, fit_line, fit_plane
+from .methods.geometry.fit import fit_flat, fit_line, fit_plane, minimum_zone
 from .methods.geometry.groups import fit_by
 from .methods.geometry.inspection import Inspection
-from .methods.geometry.minimum_zone import minimum_zone
 from .methods.geometry.planes.finding import find_planes
 from .methods.geometry.planes.fit import fit_planes, local_planes
 from .methods.geometry.planes.result import Planes

@@ -38,8 +38,7 @@ _FITS: dict[ShapeName, Callable[..., Shape]] = {
     "cone": cf.fit_cone,
 }
 
-_NEIGHBOURS = 20
-"""The default of `local_planes`. The flag has none, so that it can clash with --radius."""
+_NEIGHBOURS = 20  # as in `local_planes`; a default for the flag could not clash with --radius
 
 
 @Parameter(name="*", group=Group("Form", sort_key=-1))

@@ -22,11 +22,8 @@ Axes: TypeAlias = Literal[
 ]
 """What three columns are, in their order: east, north and up."""
 
-WALL = 0.1
-"""A plane whose normal rises by less is steeper than 84°: a wall, which has no upper side."""
-
-LEVEL = 1e-15
-"""A slope of less is a few roundings of a unit normal, and so has no bearing."""
+WALL = 0.1  # a plane whose normal rises by less is steeper than 84°, and has no upper side
+LEVEL = 1e-15  # a smaller slope is a few roundings of a unit normal, and so has no bearing
 
 _EAST = "e|east|easting|eastings|ost|ostwert|rechts|rechtswert|rw|est|este|leste|oost|øst|öst"
 _NORTH = "n|north|northing|northings|nord|nordwert|hoch|hochwert|hw|norte|noord"
@@ -89,14 +86,6 @@ def chosen_compass(schema: Schema, axes: str | None) -> tuple[tuple[str, ...], b
     return tuple(schema.columns[letters.index(letter)] for letter in "enu"), True
 
 
-def position(given: ArrayLike, width: int, name: str) -> Floats:
-    """The point that the user gave as the option `name`."""
-    point: Floats = as_numbers(given, name).astype(np.float64)
-    if point.shape != (width,) or not np.isfinite(point).all():
-        raise ClosefitError(f"{option(name, '…')} is a point. Give {width} finite numbers.")
-    return point
-
-
 def oriented(flat: "Flat", schema: Schema, axes: str | None, toward: ArrayLike | None) -> "Flat":
     """A plane with its compass, and with its normal up or toward a point. Other flats pass."""
     is_reversed = False
@@ -106,7 +95,11 @@ def oriented(flat: "Flat", schema: Schema, axes: str | None, toward: ArrayLike |
         rise = flat.normal[flat.columns.index(compass[2])]
         is_reversed = rise < -WALL
     if toward is not None:
-        height = float(flat.normal @ (position(toward, len(flat.columns), "toward") - flat.point))
+        width = len(flat.columns)
+        point = as_numbers(toward, "toward").astype(np.float64)
+        if point.shape != (width,) or not np.isfinite(point).all():
+            raise ClosefitError(f"{option('toward', '…')} is a point. Give {width} finite numbers.")
+        height = float(flat.normal @ (point - flat.point))
         if abs(height) <= flat.rms:
             raise ClosefitError(f"{option('toward', '…')} is in the plane. Give a point off it.")
         is_reversed = height < 0

@@ -11,6 +11,9 @@ from closefit.runtime.memory import require_memory
 from closefit.sources import Source
 from closefit.types import Floats
 
+ROUNDINGS = 100
+"""Deviations of up to so many roundings of the coordinates are arithmetic, and not scatter."""
+
 _FLAT_NAMES = {0: "point", 1: "line", 2: "plane"}
 _ARRANGEMENTS = {0: "all in one place", 1: "collinear", 2: "coplanar"}
 
@@ -30,7 +33,6 @@ def arrangement(rank: int) -> str:
 
 
 def undetermined(kind: str, reason: str, advice: str) -> ClosefitError:
-    """The error for points that do not determine a shape."""
     return ClosefitError(f"cannot fit a {kind}: {reason}. {advice}.")
 
 

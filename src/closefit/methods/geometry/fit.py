@@ -1,13 +1,24 @@
-"""The calls that fit a flat. The mathematics is in `pearson.py`."""
+"""The calls that fit a flat or find a minimum zone. `pearson.py` has a flat's mathematics."""
+
+from typing import Literal, TypeAlias, get_args
 
 from numpy.typing import ArrayLike
 
+from closefit import arguments
+from closefit.errors import ClosefitError, counted, option
+from closefit.inputs import with_weights
 from closefit.sources import Source
 from closefit.types import Columns, Data, Missing
 from ..robust import robust_rows
 from .compass import Axes, oriented
-from .coordinates import checked_dim, open_points
+from .coordinates import in_memory, open_points, require_coordinates
 from .result import Flat, closest_flat
+from .rounds.result import round_zone
+from .rounds.surfaces import RoundKind, is_round_kind
+from .shape import Shape, datum_of
+from .zone import NO_ZONE_OF_POINT, NOT_A_FACE, Zone, flat_zone
+
+ZoneShape: TypeAlias = Literal["line", "plane", RoundKind]
 
 
 def fit_flat(
@@ -44,7 +55,7 @@ def fit_flat(
         array([1., 1., 1.])
     """
     source = open_points(points, columns, exclude, weights, missing, sigma=sigma)
-    return flat_of(source, dim, robust=robust, stated=sigma is not None)
+    return _fit(source, dim, robust=robust, stated=sigma is not None)
 
 
 def fit_line(
@@ -70,7 +81,7 @@ def fit_line(
         array([ 0.8779, -0.4789])
     """
     source = open_points(points, columns, exclude, weights, missing, sigma=sigma)
-    return flat_of(source, 1, robust=robust, stated=sigma is not None)
+    return _fit(source, 1, robust=robust, stated=sigma is not None)
 
 
 def fit_plane(
@@ -103,10 +114,74 @@ def fit_plane(
     """
     source = open_points(points, columns, exclude, weights, missing, sigma=sigma, for_plane=True)
     dim = len(source.columns) - 1
-    return flat_of(source, dim, robust=robust, stated=sigma is not None, axes=axes, toward=toward)
+    return _fit(source, dim, robust=robust, stated=sigma is not None, axes=axes, toward=toward)
 
 
-def flat_of(
+def minimum_zone(
+    points: Data,
+    dim: int | None = None,
+    *,
+    shape: ZoneShape | None = None,
+    parallel_to: Shape | None = None,
+    perpendicular_to: Shape | None = None,
+    direction: ArrayLike | None = None,
+    weights: Data = None,
+    columns: Columns = None,
+    exclude: Columns = None,
+    missing: Missing = "drop",
+    robust: bool = False,
+) -> Zone:
+    """Finds flatness, straightness, roundness and their kin, as in ISO 1101.
+
+    Args:
+        points: n points of 2 or 3 coordinates. They are held in memory.
+        dim: 1 for a line, 2 for a plane.
+        shape: Instead of `dim`: "line", "plane", "circle", "sphere", "cylinder" or "cone".
+        parallel_to: A fitted datum, to which the zone of a face is held parallel.
+        perpendicular_to: A fitted datum, to which the zone of a face is held square.
+        direction: As in `fit_cylinder`.
+        weights: One per point, or the name of a column. The zone holds those above 0.
+        robust: Hold only the points that `fit_flat` would keep, which `shape.inliers` marks.
+
+    The other arguments mean what they do in `pca`.
+
+    Returns:
+        The zone, its width and whether that is proven least.
+
+    Raises:
+        ClosefitError: If the points do not determine the shape, or it has no zone.
+
+    Examples:
+        >>> round(cf.minimum_zone([[0, 0], [5, 1], [10, 0]], 1).width, 6)
+        1.0
+    """
+    source = open_points(points, columns, exclude, weights, missing)
+    require_coordinates(source, "a minimum zone")
+    arguments.not_both(dim=dim, shape=shape)
+    datum = datum_of(parallel_to, perpendicular_to)
+    if shape is not None:
+        arguments.one_of("shape", shape, get_args(ZoneShape))
+    elif dim is None and datum is None:
+        raise ClosefitError(f"say which zone to find, as with {option('shape', 'plane')}.")
+
+    if is_round_kind(shape):
+        if datum is not None:
+            raise ClosefitError(NOT_A_FACE)
+        return round_zone(in_memory(source), shape, robust, direction)
+
+    face_dim = len(source.columns) - 1
+    if dim is None:
+        dim = 1 if shape == "line" else face_dim
+    if datum is not None and dim != face_dim:
+        raise ClosefitError(NOT_A_FACE)
+    if _checked_dim(dim, source) == 0:
+        raise ClosefitError(NO_ZONE_OF_POINT)
+    source = in_memory(source)
+    flat = _fit(source, dim, robust=robust)
+    return flat_zone(with_weights(source, flat.inliers), flat, datum)
+
+
+def _fit(
     source: Source,
     dim: int,
     *,
@@ -116,10 +191,15 @@ def flat_of(
     toward: ArrayLike | None = None,
 ) -> Flat:
     """`fit_flat` for a source of coordinates, whose weights are 1/σ² if errors were `stated`."""
-    dim = checked_dim(dim, source)
+    dim = _checked_dim(dim, source)
     if robust:
         kept = robust_rows(source, dim, bounded=False)
         flat = closest_flat(kept.source, dim)._with_inliers(kept.mask, kept.source.gather())
     else:
         flat = closest_flat(source, dim, stated)
     return oriented(flat, source.schema, axes, toward)
+
+
+def _checked_dim(dim: object, source: Source) -> int:
+    width = len(source.columns)
+    return arguments.whole_number("dim", dim, 0, width - 1, f" with {counted(width, 'column')}")

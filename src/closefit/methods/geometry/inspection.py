@@ -1,22 +1,40 @@
 """The verdict on the form of some points: peak to valley, zone, blunder, and pass or fail."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import scipy
 
-from closefit import arguments
-from closefit.sources import Block, Source
-from closefit.types import Data, FilePath, Floats, Mask
+from closefit.errors import ClosefitError
+from closefit.sources import Block, Derived, Source, labels_in, with_labels
+from closefit.types import EPSILON, Data, FilePath
 from ..reporting import write_report
-from .blunders import Blunder, find_blunder
-from .coordinates import in_memory
+from .degeneracy import ROUNDINGS
 from .views.summary import inspection_summary
-from .zone import Datum, Zone, zone_like
+from .zone import Zone
 
 if TYPE_CHECKING:
     from .shape import Shape
+
+_FALSE_ALARMS = 1e-3  # the share of clean fits that name a blunder, by Bonferroni's bound
+_SAME_SUM = 1e-3  # sums of squares that agree to three digits, as printed, are of the same points
+
+
+class Blunder(NamedTuple):
+    """A single point that gives most of a fit's sum of squares, and more than chance would.
+
+    Attributes:
+        row: Its position, counting from 0.
+        label: Its name, if the table has a column of names.
+        rms_without: The RMS distance of the fit to the other points.
+    """
+
+    row: int
+    label: str | None
+    rms_without: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,49 +95,57 @@ class Inspection:
         return inspection_summary(self).html()
 
 
-def inspect_points(
-    shape: "Shape",
-    points: Source,
-    *,
-    tolerance: float | None,
-    zone: bool,
-    datum: Datum | None,
-    blunder: bool,
-) -> Inspection:
-    """`Shape.inspect` for a source in the shape's columns."""
-    if not points.traits.repeatable:
-        points = in_memory(points)
-    fitted = shape._without_outliers(points)
-    peak_to_valley = shape.peak_to_valley(fitted)
-    minimum_zone = None
-    if zone or datum is not None:
-        minimum_zone = zone_like(shape, fitted, datum)
-    out = _count_beyond(shape, points, tolerance)
-    culprit = None
-    if blunder:
-        culprit = find_blunder(shape, points, peak_to_valley)
-    return Inspection(
-        shape=shape,
-        peak_to_valley=peak_to_valley,
-        zone=minimum_zone,
-        blunder=culprit,
-        tolerance=tolerance,
-        out=out,
-    )
+class _Farthest(NamedTuple):
+    """The farthest of some points, and the sum of squared distances of them all."""
+
+    distance: float
+    row: int
+    label: str | None
+    sum_squares: float
+
+    def merged(self, other: "_Farthest") -> "_Farthest":
+        farther = max(self, other, key=lambda point: (point.distance, point.row))
+        return farther._replace(sum_squares=self.sum_squares + other.sum_squares)
 
 
-def is_beyond(deviations: Floats, tolerance: float) -> Mask:
-    """Which deviations are larger than ± the tolerance."""
-    return np.abs(deviations) > arguments.positive("tolerance", tolerance)
+def find_blunder(shape: "Shape", points: Source, peak_to_valley: float) -> Blunder | None:
+    """The point that spoils an unweighted fit, by the F test of the fit without it."""
+    if shape.spare < 2:  # without the suspect, no point would be left to measure the scatter
+        return None
+    epsilon = max(points.schema.epsilon.max(), EPSILON)
+    rounding = ROUNDINGS * epsilon * (np.abs(shape.point).max() + shape._size)
+    # If a point of leverage up to 1/2 gives half of the sum, its own square is a quarter or more.
+    if not peak_to_valley > max(math.sqrt(shape.sum_squares) / 2, rounding):
+        return None  # which saves reading the points again for most fits
+
+    worst = _farthest(shape, points)
+    if not math.isclose(worst.sum_squares, shape.sum_squares, rel_tol=_SAME_SUM):
+        return None  # the fit is weighted, robust or to other points, and the test does not hold
+    others = Derived(points, lambda block: block.take(block.positions != worst.row))
+    try:
+        without = shape._refitted(others)
+    except ClosefitError:  # the others do not determine the shape
+        return None
+
+    point_dof = shape._dof / shape.spare
+    quantile = scipy.special.fdtri(point_dof, without._dof, 1 - _FALSE_ALARMS / shape.n)
+    rise_by_chance = quantile * point_dof / without._dof
+    rise_needed = max(rise_by_chance, 1)  # among many points, a significant one may do no harm
+    if shape.sum_squares > without.sum_squares * (1 + rise_needed):
+        return Blunder(worst.row, worst.label, without.rms)
+    return None
 
 
-def _count_beyond(shape: "Shape", points: Source, tolerance: float | None) -> int:
-    """How many points of weight above 0 are beyond ± the tolerance."""
-    if tolerance is None:
-        return 0
+def _farthest(shape: "Shape", points: Source) -> _Farthest:
+    def within(block: Block) -> _Farthest:
+        block = block.dense().complete()
+        if len(block) == 0:
+            return _Farthest(0.0, 0, None, 0.0)
+        distances = np.abs(shape._signed(block))
+        farthest = int(distances.argmax())
+        point = block.take(slice(farthest, farthest + 1))
+        (label,) = labels_in(point)
+        name = None if label is None else str(label)
+        return _Farthest(distances.max(), int(point.positions[0]), name, distances @ distances)
 
-    def count(block: Block) -> int:
-        deviations = shape._signed(block.without_zero_weights().dense())
-        return int(is_beyond(deviations, tolerance).sum())
-
-    return points.fold(count, int.__add__)
+    return with_labels(points, points.schema.row_name).fold(within, _Farthest.merged)

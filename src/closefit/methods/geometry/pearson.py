@@ -16,20 +16,12 @@ from .degeneracy import is_unique, require_span, whole_spectrum
 
 
 class Solution(NamedTuple):
-    """The closest flat of dimension d in m dimensions.
-
-    Attributes:
-        centroid: The mean and the number of the points.
-        basis: (d, m) The eigenvectors along the flat.
-        normals: (m − d, m) The eigenvectors across it.
-        spreads: (m,) The points' RMS extent along each, √(λ / n).
-        unique: Whether no other flat fits as well.
-    """
+    """The closest flat of dimension d in m dimensions."""
 
     centroid: Centroid
-    basis: Floats
-    normals: Floats
-    spreads: Floats
+    basis: Floats  # (d, m)
+    normals: Floats  # (m − d, m)
+    spreads: Floats  # (m,) the points' RMS extent along each, √(λ / n)
     unique: bool
 
 

@@ -19,8 +19,6 @@ from .shape import Orientation, Output, Shape
 from .views.summary import flat_summary
 from .zone import Datum, Zone, flat_zone
 
-_MM_PER_M = 1000
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Flat(Shape, kind="Flat"):
@@ -193,7 +191,7 @@ class Flat(Shape, kind="Flat"):
         _, _, up = self._upward_normal()
         if up >= WALL:
             return math.nan
-        return _MM_PER_M / self.slope
+        return 1000 / self.slope
 
     @property
     def compass(self) -> tuple[str, ...]:
@@ -285,7 +283,8 @@ class Flat(Shape, kind="Flat"):
         if name == "deviation":
             return RowOutput.of(self.columns, self._deviations, name)
         if name == "distance":
-            return RowOutput(self.columns, self._distances, name, single=self._single_distances)
+            single = partial(self._lengths, self._across.single or self._across)
+            return RowOutput(self.columns, self._distances, name, single=single)
         point = self.point, self.point_low
         back = Affine(self.basis, offset=point, detail=self.rms or self.spreads[0])
         return RowOutput.there_and_back(self.columns, Affine(self.basis.T, point), back)
@@ -301,10 +300,6 @@ class Flat(Shape, kind="Flat"):
         double = partial(both, self._deviations)
         single = partial(both, self._deviations.single or self._deviations)
         return RowOutput(self.columns, double, ("distance", "deviation"), single=single)
-
-    def _single_distances(self, block: Block) -> Array:
-        """The distances in float32, where that keeps their digits."""
-        return self._lengths(self._across.single or self._across, block)
 
     def _lengths(self, offsets_of: RowFunction, block: Block) -> Array:
         offsets = offsets_of(block)

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias, overload
 
 import numpy as np
@@ -31,8 +32,9 @@ from ..applying import Applying, Wanted
 from ..checks import unit_vectors
 from ..reporting import Reporting
 from ..robust import inliers_among
-from .inspection import Inspection, inspect_points, is_beyond
-from .zone import Datum, Zone
+from .coordinates import in_memory
+from .inspection import Inspection, find_blunder
+from .zone import Datum, Zone, zone_like
 
 if TYPE_CHECKING:
     from .result import Flat
@@ -40,25 +42,14 @@ if TYPE_CHECKING:
 
 Output: TypeAlias = Literal["distance", "deviation", "project"]
 
-_ENDLESS_DOF = 1e9
-"""Stands for the infinite degrees of freedom of stated errors, for which SciPy's F gives NaN."""
-
-_PARALLEL_SINE = 1e-12
-"""Directions at a smaller angle count as parallel, since the engine promises only 11 digits."""
+_ENDLESS_DOF = 1e9  # for the infinite degrees of freedom of stated errors, where SciPy's F is NaN
+_PARALLEL_SINE = 1e-12  # a smaller angle is parallel, since the engine promises only 11 digits
 
 
 class Orientation(NamedTuple):
-    """The unit vector that orients a shape, and how well it is known.
-
-    Attributes:
-        vector: (m,) The normal, or the direction.
-        across: (t, m) The axes toward which it may tilt independently.
-        errors: (t,) The standard error of each tilt, in radians.
-    """
-
-    vector: Floats
-    across: Floats
-    errors: Floats
+    vector: Floats  # (m,) the normal, or the direction
+    across: Floats  # (t, m) the axes toward which it may tilt independently
+    errors: Floats  # (t,) the standard error of each tilt, in radians
 
 
 class Shape(Applying, Reporting):
@@ -192,7 +183,7 @@ class Shape(Applying, Reporting):
 
     def beyond(self, points: Data, tolerance: float) -> Mask:
         """(n,) Which points deviate by more than ± the tolerance."""
-        return is_beyond(self._signed_in_float64(points), tolerance)
+        return _is_beyond(self._signed_in_float64(points), tolerance)
 
     def inspect(
         self,
@@ -217,14 +208,21 @@ class Shape(Applying, Reporting):
             weights: The weights of the fit. Points of weight 0 are not judged.
             blunder: Look for a single point that spoils the fit, which may take a second fit.
         """
-        return inspect_points(
-            self,
-            rows_for(points, self.columns, weights),
-            tolerance=tolerance,
-            zone=zone,
-            datum=datum_of(parallel_to, perpendicular_to),
-            blunder=blunder,
-        )
+        source = rows_for(points, self.columns, weights)
+        datum = datum_of(parallel_to, perpendicular_to)
+        if not source.traits.repeatable:
+            source = in_memory(source)
+        fitted = self._without_outliers(source)
+        peak_to_valley = self.peak_to_valley(fitted)
+        minimum_zone = culprit = None
+        if zone or datum is not None:
+            minimum_zone = zone_like(self, fitted, datum)
+        out = 0
+        if tolerance is not None:
+            out = source.fold(partial(self._count_beyond, tolerance), int.__add__)
+        if blunder:
+            culprit = find_blunder(self, source, peak_to_valley)
+        return Inspection(self, peak_to_valley, minimum_zone, culprit, tolerance, out)
 
     def write(self, files: Data, out: FilePath, tolerance: float | None = None) -> str:
         """Writes the points with their deviations, and says what it wrote.
@@ -241,7 +239,7 @@ class Shape(Applying, Reporting):
         name = "deviation" if self._has_sides else "distance"
         added: dict[str, Array] = {name: signed}
         if tolerance is not None:
-            added["out"] = is_beyond(signed, tolerance).astype(np.uint8)
+            added["out"] = _is_beyond(signed, tolerance).astype(np.uint8)
         return write_points(table, self.columns, added, out)
 
     @property
@@ -281,6 +279,9 @@ class Shape(Applying, Reporting):
     def _signed_in_float64(self, points: Data) -> Floats:
         return np.asarray(apply_to_rows(RowOutput(self.columns, self._signed, "deviation"), points))
 
+    def _count_beyond(self, tolerance: float, block: Block) -> int:
+        return int(_is_beyond(self._signed(block.without_zero_weights().dense()), tolerance).sum())
+
     def _with_inliers(self, inliers: Mask, points: Block) -> Self:
         """The shape as a robust fit to those of the points that the mask marks."""
         farthest = np.fmax.reduce(self._distances(points.take(~inliers)), initial=0.0)
@@ -318,8 +319,7 @@ class Shape(Applying, Reporting):
         """The radius, or the largest spread of a flat's points."""
 
     @abstractmethod
-    def _orientation(self) -> Orientation:
-        """The normal or the direction, with its errors."""
+    def _orientation(self) -> Orientation: ...
 
     @abstractmethod
     def _locus(self, angular: bool = False) -> "Flat":
@@ -342,8 +342,7 @@ class Shape(Applying, Reporting):
         """Each point's deviation, or its distance where the shape has no sides."""
 
     @abstractmethod
-    def _distances(self, block: Block) -> Array:
-        """Each point's distance."""
+    def _distances(self, block: Block) -> Array: ...
 
     @abstractmethod
     def _output(self, name: Output) -> RowOutput:
@@ -363,3 +362,7 @@ def datum_of(parallel_to: Shape | None, perpendicular_to: Shape | None) -> Datum
     if isinstance(perpendicular_to, Shape) and parallel_to is None:
         return Datum(perpendicular_to._locus(angular=True), "perpendicular")
     raise ClosefitError("a zone is held to one datum: a fitted plane, line or axis.")
+
+
+def _is_beyond(deviations: Floats, tolerance: float) -> Mask:
+    return np.abs(deviations) > arguments.positive("tolerance", tolerance)

@@ -3,9 +3,6 @@
 The points are given along their own principal axes, with their `spreads`, the longest first.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 import scipy
 
@@ -13,17 +10,10 @@ from closefit.engine import complete
 from closefit.types import Array, Floats, Indices
 from .rounds.starts import hemisphere
 
-_NO_EXTENT = 1e-14
-"""A spread of less than this share of the largest is rounding, and has no convex hull."""
-
-_ROUNDING = 1e-12
-"""A face that is nearer than the best width by only this share is that width, rounded."""
-
-_SLENDER = 20
-"""Points longer than so many times their radius lie along their closest line, in any cylinder."""
-
-_DIRECTIONS = 60
-"""The starts for a thick cloud, which leave no axis more than some 15° from one."""
+_NO_EXTENT = 1e-14  # a smaller share of the largest spread is rounding, and has no convex hull
+_ROUNDING = 1e-12  # a face that is nearer than the best width by only this share is that width
+_SLENDER = 20  # points longer than so many radii lie along their closest line, in any cylinder
+_DIRECTIONS = 60  # the starts for a thick cloud, which leave no axis more than some 15° from one
 
 # These steer only the speed of the search for a slab, which is exact from any first body.
 _FIRST_DIRECTIONS = 20
@@ -34,21 +24,9 @@ _MOST_HEIGHTS = 2**24  # held in memory at once
 _FIRST_ACTIVE = 12
 _MORE_ACTIVE = 4
 _MOST_ROUNDS = 100
-_SLSQP = {"ftol": 1e-14, "maxiter": 200}
 
-
-class Envelope(NamedTuple):
-    """A slab or a cylinder.
-
-    Attributes:
-        width: The slab's thickness, or the cylinder's diameter.
-        middle: A point of the middle plane, or of the axis.
-        vector: The slab's unit normal, or the cylinder's unit direction.
-    """
-
-    width: float
-    middle: Floats
-    vector: Floats
+Envelope = tuple[float, Floats, Floats]
+"""A slab's thickness, middle and unit normal, or a cylinder's diameter, middle and unit axis."""
 
 
 def thinnest_slab(points: Floats, spreads: Floats, allowed: Floats | None) -> Envelope:
@@ -58,7 +36,7 @@ def thinnest_slab(points: Floats, spreads: Floats, allowed: Floats | None) -> En
     else:
         normal = _thinnest_direction_among(points, allowed)
     heights = points @ normal
-    return Envelope(np.ptp(heights), normal * (heights.max() + heights.min()) / 2, normal)
+    return np.ptp(heights), normal * (heights.max() + heights.min()) / 2, normal
 
 
 def _thinnest_direction_among(points: Floats, allowed: Floats) -> Array:
@@ -139,65 +117,49 @@ def thinnest_cylinder(points: Floats, spreads: Floats) -> Envelope:
     if np.ptp(points[:, 0]) < _SLENDER * radius:
         starts.extend(hemisphere(_DIRECTIONS))
     cylinders = (_cylinder_near(points, start, spreads[0]) for start in starts)
-    return min(cylinders, key=lambda cylinder: cylinder.width)
-
-
-@dataclass(frozen=True)
-class _AxesNear:
-    """The lines near one through the origin, each given by a move of two shifts and two tilts.
-
-    Attributes:
-        start: The direction of that line.
-        across: Two unit vectors across it.
-        length: The lever at which tilts are measured, which makes them comparable with shifts.
-    """
-
-    start: Floats
-    across: Floats
-    length: float
-
-    def axis(self, move: Floats) -> tuple[Floats, Floats]:
-        """A point of the moved line, and its unit direction."""
-        direction = self.start + move[2:] @ self.across / self.length
-        return move[:2] @ self.across, direction / np.linalg.norm(direction)
-
-    def squared_distances(self, move: Floats, points: Floats) -> Array:
-        through, direction = self.axis(move)
-        offsets = points - through
-        return np.square(offsets - np.outer(offsets @ direction, direction)).sum(axis=1)
-
-    def minimax(self, move: Floats, bound: float, points: Floats) -> Array:
-        """The move of least largest squared distance, sought from one where that is `bound`."""
-
-        def slack(unknowns: Floats) -> Array:
-            return unknowns[-1] - self.squared_distances(unknowns[:-1], points)
-
-        found = scipy.optimize.minimize(
-            lambda unknowns: unknowns[-1],
-            [*move, bound],
-            method="SLSQP",
-            jac="3-point",
-            constraints={"type": "ineq", "fun": slack},
-            options=_SLSQP,
-        )
-        return found.x[:-1]
+    return min(cylinders, key=lambda cylinder: cylinder[0])
 
 
 def _cylinder_near(points: Floats, start: Floats, length: float) -> Envelope:
-    """Minimises the radius over the few points that matter, and adds any that stick out."""
-    lines = _AxesNear(start, complete(start[None], 3), length)
+    """Minimises the radius over the few points that matter, and adds any that stick out.
+
+    A move is two shifts and two tilts of the axis. Tilts are measured at a lever of this `length`,
+    which makes them comparable with shifts.
+    """
+    across = complete(start[None], 3)
+
+    def axis_after(move: Floats) -> tuple[Floats, Floats]:
+        direction = start + move[2:] @ across / length
+        return move[:2] @ across, direction / np.linalg.norm(direction)
+
+    def squared_distances(move: Floats, rows: Floats) -> Array:
+        through, direction = axis_after(move)
+        offsets = rows - through
+        return np.square(offsets - np.outer(offsets @ direction, direction)).sum(axis=1)
+
+    def slack(unknowns: Floats, rows: Floats) -> Array:
+        return unknowns[-1] - squared_distances(unknowns[:-1], rows)
+
     move = best_move = np.zeros(4)
-    squares = lines.squared_distances(move, points)
+    squares = squared_distances(move, points)
     best_square = squares.max()
     ends = np.argsort(points @ start)[[0, -1]]
     active: Indices = np.union1d(np.argsort(squares)[-_FIRST_ACTIVE:], ends)
     for _ in range(_MOST_ROUNDS):
-        move = lines.minimax(move, squares.max(), points[active])
-        squares = lines.squared_distances(move, points)
+        # The unknowns are the move and a bound on the squared distances, which is minimised.
+        move = scipy.optimize.minimize(
+            lambda unknowns: unknowns[-1],
+            [*move, squares.max()],
+            method="SLSQP",
+            jac="3-point",
+            constraints={"type": "ineq", "fun": slack, "args": (points[active],)},
+            options={"ftol": 1e-14, "maxiter": 200},
+        ).x[:-1]
+        squares = squared_distances(move, points)
         if squares.max() < best_square:
             best_move = move
             best_square = squares.max()
         if squares.argmax() in active:
             break
         active = np.union1d(active, np.argsort(squares)[-_MORE_ACTIVE:])
-    return Envelope(2 * float(np.sqrt(best_square)), *lines.axis(best_move))
+    return 2 * float(np.sqrt(best_square)), *axis_after(best_move)

@@ -7,16 +7,12 @@ import numpy as np
 
 from closefit.display import Document, Report
 from closefit.engine import complete, orient, two_sum
-from closefit.errors import ClosefitError, listing, option
+from closefit.errors import ClosefitError
 from closefit.inputs import open_rows, rows_for
-from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
 from closefit.types import Data, Floats
 from ..reporting import Reporting
-from .coordinates import in_memory
-from .rounds.descent import factor_at
-from .rounds.estimate import estimate_of
-from .rounds.minimax import narrowest
+from .coordinates import in_memory, require_coordinates
 from .thinnest import thinnest_cylinder, thinnest_slab
 from .views.summary import is_round, zone_summary
 
@@ -24,7 +20,6 @@ if TYPE_CHECKING:
     from closefit.display.style import Chart
     from .result import Flat
     from .rounds.result import Round
-    from .rounds.solving import Solution
     from .shape import Shape
 
 Hold: TypeAlias = Literal["parallel", "perpendicular"]
@@ -40,8 +35,10 @@ _NAMES = {
     "perpendicular": "Perpendicularity",
 }
 
-_EXACT = 1e-15
-"""An RMS of less than this share of the points' extent is rounding, and has no hull to search."""
+_EXACT = 1e-15  # an RMS of a smaller share of the extent is rounding, and has no hull to search
+
+NO_ZONE_OF_POINT = "a point has no minimum zone. Fit a line or a plane."
+NOT_A_FACE = "only the zone of a face can be held to a datum. Fit a plane."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -130,10 +127,10 @@ class Datum(NamedTuple):
 def zone_like(shape: "Shape", points: Source, datum: Datum | None = None) -> Zone:
     """The minimum zone of some points, for the kind of shape that `shape` is."""
     if shape.kind == "point":
-        raise point_has_no_zone()
-    require_2_or_3_columns(points)
+        raise ClosefitError(NO_ZONE_OF_POINT)
+    require_coordinates(points, "a minimum zone")
     if datum is not None and (is_round(shape) or not shape._has_sides):
-        raise not_a_face()
+        raise ClosefitError(NOT_A_FACE)
     return shape._zone_of_held(in_memory(open_rows(points, points.columns)), datum)
 
 
@@ -175,31 +172,3 @@ def flat_zone(points: Source, fitted: "Flat", datum: Datum | None) -> Zone:
     if datum is None:
         return Zone(min(width, least_squares_width), flat, least_squares_width)
     return Zone(width, flat, least_squares_width, held=datum.hold)
-
-
-def round_zone(points: Source, fitted: "Round", solution: "Solution") -> Zone:
-    """The minimum zone of points in memory, sought from the `solution` that gave `fitted`."""
-    local = solution.local
-    with serial_blas():
-        surface = narrowest(solution.surface, local.points)
-    estimate = estimate_of(local, surface, factor_at(surface, local.points, local.roots))
-    middle = replace(fitted, **estimate._asdict(), notes=local.flat.notes)
-    least_squares_width = fitted.peak_to_valley(points)
-    width = min(middle.peak_to_valley(points), least_squares_width)
-    return Zone(width, middle._locus(), least_squares_width, round=middle)
-
-
-def require_2_or_3_columns(points: Source) -> None:
-    if len(points.columns) not in (2, 3):
-        raise ClosefitError(
-            f"a minimum zone needs 2 or 3 coordinates, not {listing(points.columns)}. "
-            f"Choose them with {option('columns', '…')}."
-        )
-
-
-def point_has_no_zone() -> ClosefitError:
-    return ClosefitError("a point has no minimum zone. Fit a line or a plane.")
-
-
-def not_a_face() -> ClosefitError:
-    return ClosefitError("only the zone of a face can be held to a datum. Fit a plane.")

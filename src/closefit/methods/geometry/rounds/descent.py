@@ -11,14 +11,9 @@ from closefit.sources import Block, even_slices
 from closefit.types import Floats
 from .surfaces import TINY, Surface
 
-_TILE = 2**14
-"""The points in one task, whose derivatives then stay in the cache."""
-
-FULL_PRECISION = 1e-11
-"""A descent ends when a step would gain only this share of the misfit: the engine's 11 digits."""
-
-_MOST_STEPS = 2000
-"""A guard against a descent that never ends, as toward an infinite radius."""
+FULL_PRECISION = 1e-11  # the engine's 11 digits
+_TILE = 2**14  # the points in one task, whose derivatives then stay in the cache
+_MOST_STEPS = 2000  # against a descent that never ends, as toward an infinite radius
 
 # Marquardt's (1963) rule, for derivatives that are scaled to unit length.
 _DAMPING_FACTOR = 10
@@ -27,20 +22,21 @@ _MOST_DAMPING = 1e6  # a step a millionth as long as the gradient that still fai
 
 # What float64's 2.2e-16 grows to in each figure.
 _ROUNDING_OF_DEVIATION = 1e-15  # a few operations on numbers as large as 1 + radius
-_ROUNDING_OF_SINGULAR_VALUE = 1e-14
+SINGULAR = 1e-14  # a smaller singular value of the scaled derivatives is rounding
 _ROUNDING_OF_NORM = 1e-13  # a sum over a whole tile
 _STALL = 100  # a gain within so many roundings that does not fall is itself rounding
 
 
 class Minimum(NamedTuple):
-    """Where a descent ended, and `factor_at` that surface."""
+    """Where a search ended, and `factor_at` that surface."""
 
     surface: Surface
     factor: Floats
 
     @property
     def misfit(self) -> float:
-        return misfit_of(self.factor)
+        """The square root of the sum of squared deviations."""
+        return float(np.linalg.norm(self.factor[:, -1]))
 
 
 def factor_at(surface: Surface, points: Floats, roots: Floats | None) -> Floats:
@@ -66,11 +62,6 @@ def factor_at(surface: Surface, points: Floats, roots: Floats | None) -> Floats:
     return triangle_of(np.vstack([stacked, padding]))
 
 
-def misfit_of(factor: Floats) -> float:
-    """The square root of the sum of squared deviations, from `factor_at` a surface."""
-    return float(np.linalg.norm(factor[:, -1]))
-
-
 def descend(
     start: Surface,
     points: Floats,
@@ -80,12 +71,7 @@ def descend(
 ) -> Minimum:
     """The least-squares surface nearest a start.
 
-    Args:
-        start: The first surface.
-        points: (m, n) The points, as columns.
-        roots: (n,) The square roots of their weights.
-        precision: The share of the misfit below which a step is not worth taking.
-        steps: The most steps to take.
+    It ends when a step would gain less than the share `precision` of the misfit.
     """
     surface = start
     factor = factor_at(surface, points, roots)
@@ -97,7 +83,7 @@ def descend(
         units = nonzero(norms[:-1])
         left, singular, right = np.linalg.svd(factor[:-1, :-1] / units)
         # The part of the deviations that a step along each singular vector could remove.
-        removable = np.where(singular > _ROUNDING_OF_SINGULAR_VALUE, factor[:-1, -1] @ left, 0.0)
+        removable = np.where(singular > SINGULAR, factor[:-1, -1] @ left, 0.0)
         gain = float(np.linalg.norm(removable))
         rounding = _ROUNDING_OF_DEVIATION * norms[:-1].max() * (1 + abs(surface.radius))
         if gain <= precision * misfit or last_gain <= gain < _STALL * rounding:
@@ -105,14 +91,14 @@ def descend(
 
         while damping < _MOST_DAMPING:
             step = removable * singular / (singular**2 + damping + TINY) @ right / units
-            trial = surface.moved(step)
-            trial_factor = factor_at(trial, points, roots)
-            if misfit_of(trial_factor) <= misfit * (1 + _ROUNDING_OF_NORM) + rounding:
+            moved = surface.moved(step)
+            trial = Minimum(moved, factor_at(moved, points, roots))
+            if trial.misfit <= misfit * (1 + _ROUNDING_OF_NORM) + rounding:
                 break
             damping = max(_DAMPING_FACTOR * damping, singular[-1] ** 2, _LEAST_DAMPING)
         else:
             break
-        surface, factor = trial, trial_factor
+        surface, factor = trial
         damping /= _DAMPING_FACTOR
         last_gain = gain
     return Minimum(surface, factor)

@@ -3,9 +3,8 @@
 from numpy.typing import ArrayLike
 
 from closefit.types import Columns, Data, Missing
-from ..coordinates import in_memory, open_points
+from ..coordinates import open_points
 from .result import Round, closest_round
-from .surfaces import RoundKind, dimensions_of
 
 
 def fit_circle(
@@ -32,7 +31,8 @@ def fit_circle(
         >>> round(cf.fit_circle([[5, 0], [3, 4], [0, 5], [-4, 3]]).radius, 6)
         5.0
     """
-    return _fit("circle", points, weights, sigma, columns, exclude, missing, robust)
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma)
+    return closest_round(source, "circle", robust, stated=sigma is not None).shape
 
 
 def fit_sphere(
@@ -58,7 +58,8 @@ def fit_sphere(
         >>> round(cf.fit_sphere(points).radius, 6)
         3.0
     """
-    return _fit("sphere", points, weights, sigma, columns, exclude, missing, robust)
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=3)
+    return closest_round(source, "sphere", robust, stated=sigma is not None).shape
 
 
 def fit_cylinder(
@@ -87,7 +88,8 @@ def fit_cylinder(
         >>> round(cf.fit_cylinder(bore).radius, 6)
         2.0
     """
-    return _fit("cylinder", points, weights, sigma, columns, exclude, missing, robust, direction)
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=3)
+    return closest_round(source, "cylinder", robust, direction, stated=sigma is not None).shape
 
 
 def fit_cone(
@@ -116,24 +118,5 @@ def fit_cone(
         >>> abs(cf.fit_cone(taper).direction).round(6)
         array([0., 0., 1.])
     """
-    return _fit("cone", points, weights, sigma, columns, exclude, missing, robust, direction)
-
-
-def _fit(
-    kind: RoundKind,
-    points: Data,
-    weights: Data,
-    sigma: Data,
-    columns: Columns,
-    exclude: Columns,
-    missing: Missing,
-    robust: bool,
-    direction: ArrayLike | None = None,
-) -> Round:
-    """What the four calls share. It takes their arguments in their order."""
-    least = dimensions_of(kind)
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=least)
-    shape, _ = closest_round(
-        in_memory(source), kind, robust=robust, stated=sigma is not None, direction=direction
-    )
-    return shape
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=3)
+    return closest_round(source, "cone", robust, direction, stated=sigma is not None).shape

@@ -7,15 +7,10 @@ from closefit.types import Floats
 from .descent import FULL_PRECISION, factor_at
 from .surfaces import Surface
 
-_EXACT = 1e-14
-"""A narrower zone about points of unit size is rounding, and no search can improve on it."""
-
-_PLAINLY_ROUND = 0.002
-"""Where the form is a larger share of the points' spread, there may be several minima."""
-
+_EXACT = 1e-14  # a narrower zone about points of unit size is rounding
+_PLAINLY_ROUND = 0.002  # a wider zone may have several minima, and gets more starts,
 _MORE_STARTS = 12
-_START_SCATTER = 1 / 4
-"""In each parameter, the further starts move the points by about this share of the width."""
+_START_SCATTER = 1 / 4  # which move the points by this share of the width in each parameter
 
 # A trust region, in widths of the zone. It shrinks fourfold after a failed step, as is usual
 # (Nocedal and Wright, 2006, chapter 4), until it is as small as the linear programs can resolve.
@@ -30,11 +25,8 @@ _MORE_ACTIVE = 20
 
 
 def narrowest(start: Surface, points: Floats) -> Surface:
-    """The middle of the minimum zone, sought from the least-squares surface.
-
-    No such search is proven to find the global minimum.
-    """
-    width = _width(start, points)
+    """The middle of the minimum zone, by a local search from the least-squares surface."""
+    width = np.ptp(start.deviations(points))
     if width < _EXACT:
         return start
     starts = [start]
@@ -44,11 +36,7 @@ def narrowest(start: Surface, points: Floats) -> Surface:
         steps = draws @ np.linalg.pinv(factor).T * width * points.shape[1] ** 0.5 * _START_SCATTER
         starts += [start.moved(step) for step in steps]
     minima = [_nearest_minimum(each, points) for each in starts]
-    return min(minima, key=lambda surface: _width(surface, points))
-
-
-def _width(surface: Surface, points: Floats) -> float:
-    return float(np.ptp(surface.deviations(points)))
+    return min(minima, key=lambda surface: np.ptp(surface.deviations(points)))
 
 
 def _nearest_minimum(surface: Surface, points: Floats) -> Surface:
@@ -72,11 +60,7 @@ def _nearest_minimum(surface: Surface, points: Floats) -> Surface:
 
 
 def _chebyshev(terms: Floats, targets: Floats, trust: float) -> tuple[Floats, float]:
-    """The step within ± `trust` for which `targets - step @ terms` is least at its largest.
-
-    Returns:
-        The step, and the range of the errors that it leaves.
-    """
+    """The step within ± `trust` of least max |targets − step @ terms|, and those errors' range."""
     count = len(terms)
     errors = targets
     active = np.arange(0, len(targets), len(targets) // _FIRST_ACTIVE + 1)

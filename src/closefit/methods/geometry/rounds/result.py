@@ -3,23 +3,31 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from closefit.display import Document
-from closefit.engine import nonzero
+from closefit.engine import nonzero, two_sum
 from closefit.errors import ClosefitError
+from closefit.inputs import with_weights
+from closefit.runtime.blas import serial_blas
 from closefit.sources import Block, RowOutput, Source
 from closefit.types import Array, Floats, Mask, MaybeNone
 from ..coordinates import in_memory
 from ..result import Flat
 from ..shape import Orientation, Output, Shape
 from ..views.summary import round_summary
-from ..zone import Datum, Zone, round_zone
-from .estimate import HALF_ANGLE, RADIUS, direction_columns, principal_tilts, standard_error
-from .solving import Solution, solve
-from .surfaces import PARAMETERS, RoundKind, frame_about, has_axis
+from ..zone import Datum, Zone
+from .descent import Minimum, factor_at
+from .doubts import allowing_for, require_determined
+from .local import Local
+from .minimax import narrowest
+from .search import search
+from .surfaces import PARAMETERS, RoundKind, Surface, frame_about, has_axis
+from .trimming import without_outliers
+from .uncertainty import DIRECTION, HALF_ANGLE, RADIUS, direction_and_errors
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -107,8 +115,8 @@ class Round(Shape, kind="Round"):
     @property
     def orientation_covariance(self) -> Floats:
         """(m, m) The covariance of `direction`."""
-        direction = direction_columns(len(self.point))
-        return self.covariance[direction, direction]
+        width = len(self.point)
+        return self.covariance[width:RADIUS, width:RADIUS]
 
     @property
     def angle_error(self) -> float:
@@ -118,12 +126,12 @@ class Round(Shape, kind="Round"):
     @property
     def radius_error(self) -> float:
         """The standard error of the radius."""
-        return standard_error(self.error_root, RADIUS)
+        return math.hypot(*self.error_root[:, RADIUS])
 
     @property
     def half_angle_error(self) -> float:
         """The standard error of the half angle."""
-        return standard_error(self.error_root, HALF_ANGLE)
+        return math.hypot(*self.error_root[:, HALF_ANGLE])
 
     @property
     def _axis(self) -> Floats:
@@ -163,28 +171,31 @@ class Round(Shape, kind="Round"):
             nearest += np.outer(near_heights, self.direction)
         return nearest + self.point_low + self.point
 
-    def _fit_like(self, points: Source) -> tuple["Round", Solution]:
-        """A new fit to points in memory, near this axis, since several may fit a few points."""
+    @property
+    def _nominal(self) -> Floats | None:
+        """The axis near which a new fit searches, since several may fit a few points."""
         if has_axis(self.kind):
-            return closest_round(points, self.kind, direction=self.direction)
-        return closest_round(points, self.kind)
+            return self.direction
+        return None
 
     # What `Shape` asks of each kind of shape.
+
+    _has_sides = True
 
     @property
     def _dof(self) -> float:
         return self.spare
 
     @property
-    def _has_sides(self) -> bool:
-        return True
-
-    @property
     def _size(self) -> float:
         return self.radius
 
     def _orientation(self) -> Orientation:
-        return Orientation(self._axis, *principal_tilts(self.error_root))
+        tilts = self.error_root[:, DIRECTION]
+        _, errors, axes = np.linalg.svd(np.nan_to_num(tilts))
+        if not np.isfinite(tilts).all():
+            errors[:] = math.nan
+        return Orientation(self._axis, axes[:2], errors[:2])
 
     def _locus(self, angular: bool = False) -> Flat:
         width = len(self.point)
@@ -215,16 +226,15 @@ class Round(Shape, kind="Round"):
         for step in np.vstack([self.error_root, -self.error_root]):
             direction = self.direction
             if direction is not None:
-                tilted = direction + step[direction_columns(width)]
+                tilted = direction + step[DIRECTION]
                 direction = tilted / np.linalg.norm(tilted)
             yield replace(self, point_low=self.point_low + step[:width], direction=direction)
 
     def _refitted(self, points: Source) -> "Round":
-        shape, _ = self._fit_like(in_memory(points))
-        return shape
+        return closest_round(points, self.kind, robust=False, direction=self._nominal).shape
 
     def _zone_of_held(self, points: Source, datum: Datum | None) -> Zone:
-        return round_zone(points, *self._fit_like(points))
+        return round_zone(points, self.kind, robust=False, direction=self._nominal)
 
     def _signed(self, block: Block) -> Array:
         _, radii, heights = self._cylindrical(block)
@@ -256,29 +266,71 @@ class Round(Shape, kind="Round"):
         return round_summary(self)
 
 
+class Solution(NamedTuple):
+    """A fit, with the points that it was made from and its surface in their frame."""
+
+    shape: Round
+    local: Local
+    surface: Surface
+
+
 def closest_round(
     points: Source,
     kind: RoundKind,
-    *,
-    robust: bool = False,
-    stated: bool = False,
+    robust: bool,
     direction: ArrayLike | None = None,
-) -> tuple[Round, Solution]:
-    """The closest round shape to points in memory, and the solution that it was made from.
+    stated: bool = False,
+) -> Solution:
+    """The closest round shape. If errors were `stated`, the points' weights are 1/σ²."""
+    points = in_memory(points)
+    with serial_blas():
+        local = Local.of(points, kind, direction, stated)
+        if robust:
+            inliers, kept = without_outliers(points, local)
+            local = Local.of(kept, kind, direction)
+        best, rivals = search(local)
+        shape = _round_at(local, best)
+        require_determined(shape, local, best)
+        if rivals:
+            others = [_round_at(local, Minimum(rival, best.factor)) for rival in rivals]
+            shape = allowing_for(others, shape)
+    if robust:
+        shape = shape._with_inliers(inliers, points.gather())
+    return Solution(shape, local, best.surface)
 
-    If errors were `stated`, the points' weights are 1/σ².
-    """
-    solution = solve(points, kind, robust=robust, stated=stated, direction=direction)
-    flat = solution.local.flat
-    shape = Round(
-        kind=kind,
+
+def round_zone(points: Source, kind: RoundKind, robust: bool, direction: ArrayLike | None) -> Zone:
+    """The minimum zone of points in memory, sought from their closest round shape."""
+    fitted, local, closest = closest_round(points, kind, robust, direction)
+    with serial_blas():
+        surface = narrowest(closest, local.points)
+    middle = _round_at(local, Minimum(surface, factor_at(surface, local.points, local.roots)))
+    middle = replace(middle, inliers=fitted.inliers, farthest=fitted.farthest)
+    points = with_weights(points, fitted.inliers)
+    least_squares_width = fitted.peak_to_valley(points)
+    width = min(middle.peak_to_valley(points), least_squares_width)
+    return Zone(width, middle._locus(), least_squares_width, round=middle)
+
+
+def _round_at(local: Local, found: Minimum) -> Round:
+    """Takes a surface out of the local frame."""
+    flat = local.flat
+    rms = found.misfit * local.unit / math.sqrt(flat.n)
+    offset = found.surface.point @ local.axes * local.unit
+    point, point_low = two_sum(flat.point, flat.point_low + offset)
+    direction, error_root = direction_and_errors(local, found, rms)
+    return Round(
+        kind=local.kind,
         columns=flat.columns,
         n=flat.n,
         dropped=flat.dropped,
-        **solution.estimate._asdict(),
+        point=point,
+        point_low=point_low,
+        radius=float(found.surface.radius * local.unit),
+        direction=direction,
+        half_angle=found.surface.half_angle,
+        rms=rms,
+        error_root=error_root,
         sigma=flat.sigma,
-        notes=(*flat.notes, *solution.doubts),
+        notes=flat.notes,
     )
-    if solution.inliers is not None:
-        shape = shape._with_inliers(solution.inliers, points.gather())
-    return shape, solution

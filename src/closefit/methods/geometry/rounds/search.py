@@ -1,89 +1,71 @@
 """The search for the closest round surface: many descents on a few points, and few on many."""
 
+import math
 from itertools import pairwise
-from operator import attrgetter
-from typing import NamedTuple
+
+import scipy
 
 from closefit.sources.sampling import sample_among, sample_of
 from closefit.types import Floats, Indices
-from .descent import FULL_PRECISION, Minimum, descend
+from ..degeneracy import ROUNDINGS
+from .descent import FULL_PRECISION, Minimum, descend, factor_at
+from .local import Local
 from .starts import starts
-from .surfaces import RoundKind, Surface
+from .surfaces import Cone, Surface
+
+# Two heats only rank the minima, and a last descent gives the digits.
+_FIRST_POINTS, _SECOND_POINTS = 200, 10_000
+_FIRST_EFFORT, _SECOND_EFFORT = (1e-3, 40), (1e-4, 300)  # the precision and the most steps
+_PRECISION_OF_MANY = 1e-9  # saves a pass, and leaves under 1e-5 standard errors up to 1e8 points
+
+_STARTS, _MORE_STARTS = 6, 16
+_FEW_POINTS = 40  # fewer points, like any cone, leave many minima and get more starts
+_LEADERS = 4  # so many distinct minima go on to the second heat,
+_BEHIND = 2  # if within this factor of the least misfit
+_SAME_MISFIT = 1.0001  # misfits within this ratio are one minimum, reached from two starts
+
+_RIVAL_LEVEL = 0.99  # a minimum is a rival unless the F test of the two sums rejects it so surely
+_SAME_AXIS = 0.95  # the cosine of 18°: an axis that is nearer to the best one is no rival
 
 
-class _Heat(NamedTuple):
-    """The effort of one round of descents: its points, its precision and its most steps."""
-
-    points: int
-    precision: float
-    steps: int
-
-
-# The heats only rank the minima, and the last descent gives the digits.
-_FIRST_HEAT = _Heat(points=200, precision=1e-3, steps=40)
-_SECOND_HEAT = _Heat(points=10_000, precision=1e-4, steps=300)
-
-_PRECISION_OF_MANY = 1e-9
-"""Saves a pass over many points. What is left is under 1e-5 standard errors up to 1e8 points."""
-
-_STARTS = 6
-_MORE_STARTS = 16
-_FEW_POINTS = 40
-"""Fewer points than this, like any cone, leave many minima, and get the larger number of starts."""
-
-_LEADERS = 4
-_BEHIND = 2
-"""So many distinct minima go on to the second heat, if within this factor of the least misfit."""
-
-_SAME_MISFIT = 1.0001
-"""Misfits within this ratio are taken as one minimum, reached from two starts."""
-
-_by_misfit = attrgetter("misfit")
-
-
-def search(
-    kind: RoundKind, points: Floats, roots: Floats | None, nominal: Floats | None
-) -> tuple[Minimum, list[Minimum]]:
-    """The lowest minimum found, and all that were found if the first heat had every point.
-
-    Args:
-        kind: The kind of shape.
-        points: (m, n) The points, as columns.
-        roots: (n,) The square roots of their weights.
-        nominal: The axis near which to search, if the user gave one.
-    """
-    count = points.shape[1]
-    many = sample_of(count, _SECOND_HEAT.points)
-    few = many[sample_among(many, _FIRST_HEAT.points)]
-
-    few_points, few_roots = _subset(points, roots, few)
-    has_many_minima = count < _FEW_POINTS or kind == "cone"
+def search(local: Local) -> tuple[Minimum, list[Cone]]:
+    """The lowest minimum found, and the surfaces about other axes that fit nearly as well."""
+    count = local.points.shape[1]
+    many = sample_of(count, _SECOND_POINTS)
+    few_points, few_roots = _subset(local, many[sample_among(many, _FIRST_POINTS)])
+    has_many_minima = count < _FEW_POINTS or local.kind == "cone"
     tries = _MORE_STARTS if has_many_minima else _STARTS
-    entrants = starts(kind, few_points, tries, nominal=nominal)
-    minima = _run(_FIRST_HEAT, entrants, few_points, few_roots)
-    winner = _run(_SECOND_HEAT, _leaders(minima), *_subset(points, roots, many))[0]
+    entrants = starts(local.kind, few_points, tries, nominal=local.nominal)
+    minima = _heat(entrants, few_points, few_roots, _FIRST_EFFORT)
+    winner = _heat(_leaders(minima), *_subset(local, many), _SECOND_EFFORT)[0]
 
-    precision = FULL_PRECISION if count < _SECOND_HEAT.points else _PRECISION_OF_MANY
-    best = descend(winner.surface, points, roots, precision)
-    if count > _FIRST_HEAT.points:
+    precision = FULL_PRECISION if count < _SECOND_POINTS else _PRECISION_OF_MANY
+    best = descend(winner.surface, local.points, local.roots, precision)
+    if not isinstance(best.surface, Cone):
         return best, []
-    return best, minima
+    rivals = []
+    if count <= _FIRST_POINTS:  # or else the misfits are of different points
+        rivals = _rivals(local, best.surface, best.misfit, minima)
+    if best.surface.tapers:
+        cone = best.surface.canonical()
+        best = Minimum(cone, factor_at(cone, local.points, local.roots))
+    return best, rivals
 
 
-def _subset(points: Floats, roots: Floats | None, picks: Indices) -> tuple[Floats, Floats | None]:
-    if len(picks) == points.shape[1]:
-        return points, roots
-    if roots is None:
-        return points[:, picks], None
-    return points[:, picks], roots[picks]
+def _subset(local: Local, picks: Indices) -> tuple[Floats, Floats | None]:
+    if len(picks) == local.points.shape[1]:
+        return local.points, local.roots
+    if local.roots is None:
+        return local.points[:, picks], None
+    return local.points[:, picks], local.roots[picks]
 
 
-def _run(
-    heat: _Heat, entrants: list[Surface], points: Floats, roots: Floats | None
+def _heat(
+    entrants: list[Surface], points: Floats, roots: Floats | None, effort: tuple[float, int]
 ) -> list[Minimum]:
     """The minimum that each surface descends to, the lowest first."""
-    minima = [descend(start, points, roots, heat.precision, heat.steps) for start in entrants]
-    return sorted(minima, key=_by_misfit)
+    minima = [descend(start, points, roots, *effort) for start in entrants]
+    return sorted(minima, key=lambda minimum: minimum.misfit)
 
 
 def _leaders(minima: list[Minimum]) -> list[Surface]:
@@ -94,3 +76,13 @@ def _leaders(minima: list[Minimum]) -> list[Surface]:
         if minimum.misfit > _SAME_MISFIT * previous.misfit:
             distinct.append(minimum)
     return [each.surface for each in distinct[:_LEADERS] if each.misfit <= _BEHIND * lowest.misfit]
+
+
+def _rivals(local: Local, best: Cone, misfit: float, minima: list[Minimum]) -> list[Cone]:
+    """Two rings of four points lie on several cylinders, and noise picks the best."""
+    spare = max(local.spare, 1)
+    ratio_by_chance = math.sqrt(scipy.special.fdtri(spare, spare, _RIVAL_LEVEL))
+    limit = (misfit + ROUNDINGS * local.rounding) * ratio_by_chance
+    close = [each.surface for each in minima if each.misfit < limit]
+    cones = [surface.canonical() for surface in close if isinstance(surface, Cone)]
+    return [cone for cone in cones if abs(cone.axis @ best.axis) < _SAME_AXIS]

@@ -8,17 +8,10 @@ from closefit.engine import nonzero
 from closefit.types import Floats
 from .surfaces import Cone, RoundKind, Sphere, Surface, frame_about, has_axis
 
-_DIRECTIONS = 1500
-"""The axes that are tried, in three grids. One is even, and comes within 5.5° of any axis."""
-
-_SAME_VALLEY = np.cos(np.radians(8))
-"""Axes at a smaller angle are neighbours in the even grid, and would descend to one minimum."""
-
-_LEAST_SPREAD = 1e-3
-"""As a share of the largest. It keeps the grid that is divided by the spreads finite."""
-
-_LEAST_CURVATURE = 1e-7
-"""Gives straight points a finite radius, at which float64 still has half of its digits left."""
+_DIRECTIONS = 1500  # the axes tried, in three grids, of which the even one is within 5.5° of any
+_SAME_VALLEY = np.cos(np.radians(8))  # nearer axes are neighbours in it, and reach one minimum
+_LEAST_SPREAD = 1e-3  # as a share of the largest, so that the squeezed grid is finite
+_LEAST_CURVATURE = 1e-7  # gives straight points a radius at which float64 has half of its digits
 
 # A ridge of a few thousand roundings, which keeps the normal equations of a cone solvable.
 _RIDGE = 1e-12
@@ -32,14 +25,9 @@ def starts(
     directions: int = _DIRECTIONS,
     nominal: Floats | None = None,
 ) -> list[Surface]:
-    """Surfaces from which to descend, the likeliest first.
+    """The `count` likeliest surfaces from which to descend, for points as columns.
 
-    Args:
-        kind: The kind of shape.
-        points: (m, n) The points, as columns.
-        count: The most starts to choose. If more than one, the principal axes are added.
-        directions: How many axes to try for a cylinder or a cone.
-        nominal: The only axis to try, if the user gave one.
+    A cylinder or a cone is tried about so many `directions`, or only about a `nominal` axis.
     """
     mean = points.mean(axis=1)
     centred = points - mean[:, None]
@@ -86,14 +74,9 @@ def _trial_axes(centred: Floats, count: int) -> Floats:
 
 
 def _fits_in_frames(local: Floats, tapers: bool) -> tuple[Floats, Floats, Floats, Floats]:
-    """Fits a cylinder or a cone along the last axis of each of several frames.
+    """The centre, reach, half angle and sum of squares of a fit along each frame's last axis.
 
-    Args:
-        local: (f, 3, n) The centred points in each frame.
-        tapers: Whether to fit cones.
-
-    Returns:
-        For each frame: where the axis is, the reach, the half angle and the sum of squares.
+    `local` is (frames, 3, n): the centred points in each frame.
     """
     centres = _cone_centres(local) if tapers else _taubin(local[:, :2])[0]
     offsets = local[:, :2] - centres[:, :, None]
@@ -120,10 +103,7 @@ def _best_apart(axes: Floats, costs: Floats, count: int) -> list[int]:
 
 
 def _taubin(stack: Floats) -> tuple[Floats, Floats]:
-    """The centre and the radius of each set of centred points, with little bias on arcs.
-
-    It is the algebraic fit of Taubin (1991). `stack` is (sets, m, n).
-    """
+    """Taubin's (1991) centres and radii, little biased on arcs, for (sets, m, n) centred points."""
     squares = np.square(stack).sum(axis=1, keepdims=True)
     sizes = np.sqrt(nonzero(squares.mean(axis=2)))
     quadratic = (squares - sizes[:, None] ** 2) / (2 * sizes[:, None])

@@ -17,8 +17,7 @@ RoundKind: TypeAlias = Literal["circle", "sphere", "cylinder", "cone"]
 PARAMETERS: dict[RoundKind, int] = {"circle": 3, "sphere": 4, "cylinder": 5, "cone": 6}
 """How many numbers, and so how many points, fix each kind of shape."""
 
-TINY = 1e-300
-"""Keeps a divisor from 0, and is too small to change any other."""
+TINY = 1e-300  # keeps a divisor from 0, and is too small to change any other
 
 # The places of a cone's parameters. A cylinder lacks the last.
 SHIFTS = slice(0, 2)
@@ -35,17 +34,13 @@ def has_axis(kind: RoundKind) -> bool:
     return kind in ("cylinder", "cone")
 
 
-def dimensions_of(kind: RoundKind) -> int:
-    """The dimensions that the points of such a shape span."""
-    return 2 if kind == "circle" else 3
-
-
 @dataclass(frozen=True)
 class Sphere:
     """A sphere, or in two dimensions a circle. Its parameters are the centre and the radius."""
 
     point: Floats
     radius: float
+    half_angle = 0.0
 
     def deviations(self, points: Floats) -> Floats:
         """(n,) Each point's distance outside the surface."""
@@ -68,7 +63,7 @@ class Sphere:
 
 @dataclass(frozen=True)
 class Cone:
-    """A cone, or a cylinder if it may not taper.
+    """A cone, or a cylinder if it may not taper. It has the methods of `Sphere`.
 
     Its parameters are two shifts and two tilts of the axis, `reach`, and the half angle. Unlike
     the apex, these stay finite as a cone becomes a cylinder.
@@ -77,8 +72,6 @@ class Cone:
         point: The point of the axis nearest the origin.
         frame: Two directions across the axis, and the axis.
         reach: The distance of the surface from `point`.
-        half_angle: The angle between the side and the axis.
-        tapers: Whether the half angle is a parameter.
     """
 
     point: Floats
@@ -94,13 +87,8 @@ class Cone:
         """The cone about an axis of any length, with its `reach` from any point of that axis."""
         axis = axis / math.hypot(*axis)
         height = float(point @ axis)
-        return cls(
-            point=point - height * axis,
-            frame=frame_about(axis),
-            reach=reach - height * math.sin(half_angle),
-            half_angle=half_angle,
-            tapers=tapers,
-        )
+        reach -= height * math.sin(half_angle)
+        return cls(point - height * axis, frame_about(axis), reach, half_angle, tapers)
 
     @property
     def axis(self) -> Floats:
@@ -112,17 +100,16 @@ class Cone:
         return self.reach / math.cos(self.half_angle)
 
     def deviations(self, points: Floats) -> Floats:
-        """(n,) Each point's distance outside the surface."""
         x, y, heights = self._in_frame(points)
         return self._deviations(np.sqrt(x * x + y * y), heights)
 
     def linearised(self, points: Floats) -> Floats:
-        """(p + 1, n) How far each parameter moves the surface out, and then the deviations."""
         local = self._in_frame(points)
         x, y, heights = local
         radii = np.sqrt(x * x + y * y)
         cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
-        rows = np.empty((self._parameters + 1, len(radii)))
+        parameters = PARAMETERS["cone" if self.tapers else "cylinder"]
+        rows = np.empty((parameters + 1, len(radii)))
         np.multiply(local[:2], cosine / np.maximum(radii, TINY), out=rows[SHIFTS])
         np.multiply(rows[SHIFTS], heights, out=rows[TILTS])
         rows[REACH] = 1.0
@@ -133,24 +120,17 @@ class Cone:
         return rows
 
     def moved(self, step: Floats) -> Self:
-        """The surface after a step in its parameters."""
         across = self.frame[:2]
         half_angle = self.half_angle
         if self.tapers:
             half_angle += step[TAPER]
-        return self.about(
-            point=self.point + step[SHIFTS] @ across,
-            axis=self.axis + step[TILTS] @ across,
-            reach=self.reach + step[REACH],
-            half_angle=half_angle,
-            tapers=self.tapers,
-        )
+        point = self.point + step[SHIFTS] @ across
+        axis = self.axis + step[TILTS] @ across
+        return self.about(point, axis, self.reach + step[REACH], half_angle, self.tapers)
 
     def grown(self, distance: float) -> Self:
-        """The surface moved outward everywhere."""
-        return self.about(
-            self.point, self.axis, self.reach + distance, self.half_angle, self.tapers
-        )
+        reach = self.reach + distance
+        return self.about(self.point, self.axis, reach, self.half_angle, self.tapers)
 
     def canonical(self) -> Self:
         """This surface with a half angle from 0 to π/2, and its axis toward the wide end."""
@@ -162,12 +142,6 @@ class Cone:
             axis = orient(self.frame[2:].copy())[0]
         half_angle = math.atan2(abs(sine), abs(cosine))
         return self.about(self.point, axis, side * self.reach, half_angle, self.tapers)
-
-    @property
-    def _parameters(self) -> int:
-        if self.tapers:
-            return PARAMETERS["cone"]
-        return PARAMETERS["cylinder"]
 
     def _in_frame(self, points: Floats) -> Floats:
         return self.frame @ points - (self.frame @ self.point)[:, None]

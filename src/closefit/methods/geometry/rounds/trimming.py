@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import scipy
 
+from closefit.errors import ClosefitError, counted
 from closefit.inference.trimming import (
     best_starts,
     core_size,
@@ -14,30 +15,27 @@ from closefit.inference.trimming import (
     grow,
     least_trimmed_squares,
 )
+from closefit.sources import Source
 from closefit.sources.sampling import sample_of
+from closefit.sources.source import Held
 from closefit.types import Floats, Mask
+from ...robust import refuse_weights, robust_rows
+from ..degeneracy import ROUNDINGS
 from .descent import descend
+from .local import Local
 from .starts import starts
-from .surfaces import RoundKind, Surface
+from .surfaces import PARAMETERS, Surface
 
-_SEARCHED, _GROWN = 400, 20_000
-"""The sizes of the samples for the search and for growth. The latter gives the noise to 1%."""
-_SUBSETS = 300
-"""With 40% of outliers, one of so many sets of 7 points has none, all but 2 times in 10,000."""
-_DIRECTIONS = 240
-"""The axes tried for each subset, about 10° apart. The descent does the rest."""
-_LEADERS = 12
-"""How many of the surfaces through subsets are concentrated."""
-_STEPS = 9
-"""Concentration steps for each start. They only have to show which start is best."""
-_ROUGH, _FINE = (1e-2, 5), (1e-4, 50)
-"""The precision and the most steps of a descent, in the search and in growth."""
-_TAIL = 2e-4
-"""The share of good points that may be lost on each side of the surface."""
-_TRUNCATION = 1.1
-"""Widens the limit, since the noise is measured only on points within it."""
-_WIDEST = 12.0
-"""The limit in standard deviations, where so few points show the noise that t would be wider."""
+_SPARE = 4  # two spare points show the noise, and with two more, half of the rest may be outliers
+_SEARCHED, _GROWN = 400, 20_000  # the sizes of two samples: the second gives the noise to 1%
+_SUBSETS = 300  # with 40% of outliers, some set of 7 points has none, all but 2 times in 10,000
+_DIRECTIONS = 240  # the axes tried for each subset, about 10° apart: the descent does the rest
+_LEADERS = 12  # the surfaces through subsets that are concentrated,
+_STEPS = 9  # by steps that only have to show which is best
+_ROUGH, _FINE = (1e-2, 5), (1e-4, 50)  # a descent's precision and steps, in search and in growth
+_TAIL = 2e-4  # the share of good points that may be lost on each side of the surface
+_TRUNCATION = 1.1  # widens the limit, since the noise is measured only on points within it
+_WIDEST = 12.0  # the limit in standard deviations, where so few points are spare that t is wider
 
 
 @dataclass(frozen=True)
@@ -77,32 +75,40 @@ class _Band:
         return self.model.residuals(rows) / self.limit**2
 
 
-def inliers_of(kind: RoundKind, points: Floats, parameters: int, floor: float) -> Mask:
-    """Which points lie on the surface that at least half of them lie on.
+def without_outliers(source: Source, local: Local) -> tuple[Mask, Source]:
+    """Which rows lie on one surface, and the source with a weight of 0 for the others."""
+    block = source.gather()
+    refuse_weights(block)
+    least = PARAMETERS[local.kind] + _SPARE
+    inliers: Mask = ~block.incomplete()
+    if inliers.sum() < least:
+        raise ClosefitError(
+            f"{counted(inliers.sum(), 'point')} cannot show outliers. Give {least} or more."
+        )
+    if local.is_circle_in_space:  # its points have to lie in a plane first
+        inliers = robust_rows(source, 2, bounded=False).mask
+        local = Local.of(Held(source, block.take(inliers)), local.kind, direction=None)
+    inliers[np.flatnonzero(inliers)] = _on_surface(local)
+    # Rows with missing values keep their weight, so that they are counted as dropped.
+    weights = (inliers | block.incomplete()).astype(float)
+    return inliers, Held(source, replace(block, weights=weights))
 
-    Args:
-        kind: "circle", "sphere", "cylinder" or "cone".
-        points: (m, n) The points as columns, near the origin and of about unit size.
-        parameters: How many the surface has.
-        floor: The deviation that rounding may cause.
-    """
-    rows = points.T
+
+def _on_surface(local: Local) -> Mask:
+    """Which points lie on the surface that at least half of them lie on."""
+    parameters = PARAMETERS[local.kind]
+    rows = local.points.T
     sample = rows[sample_of(len(rows), _SEARCHED)]
     size = core_size(len(sample), parameters)
-    leaders = _leading_starts(kind, sample, parameters, size)
+    subsets = sample[elemental_subsets(len(sample), parameters + 1, _SUBSETS)]
+    elemental = [_RoundModel(starts(local.kind, each.T, 1, _DIRECTIONS)[0]) for each in subsets]
+    residuals = np.array([model.residuals(sample) for model in elemental])
+    leaders = [elemental[i] for i in best_starts(residuals, size, _LEADERS)]
     core = least_trimmed_squares(leaders, sample, size, steps=_STEPS)
 
-    start = _Band(replace(core.model, descent=_FINE), parameters, floor).fit(sample[core.rows])
+    start = _Band(replace(core.model, descent=_FINE), parameters, floor=ROUNDINGS * local.rounding)
     more = rows[sample_of(len(rows), _GROWN)]
-    grown = grow(start, more, lambda band: band.residuals(more), fewest=parameters)
+    grown = grow(
+        start.fit(sample[core.rows]), more, lambda band: band.residuals(more), fewest=parameters
+    )
     return grown.model.residuals(rows) <= 1
-
-
-def _leading_starts(
-    kind: RoundKind, sample: Floats, parameters: int, size: int
-) -> list[_RoundModel]:
-    """The surfaces through a few points each that have the least trimmed sums."""
-    subsets = sample[elemental_subsets(len(sample), parameters + 1, _SUBSETS)]
-    elemental = [_RoundModel(starts(kind, subset.T, 1, _DIRECTIONS)[0]) for subset in subsets]
-    residuals = np.array([model.residuals(sample) for model in elemental])
-    return [elemental[i] for i in best_starts(residuals, size, _LEADERS)]

@@ -11,8 +11,7 @@ from .drawing import CURVES, Drawing
 if TYPE_CHECKING:
     from ..shape import Shape
 
-_SLENDER = 0.02
-"""Points this close to a line, for their spread along it, look straight unless magnified."""
+_SLENDER = 0.02  # points this near a line, for their spread, look straight unless magnified
 
 
 @dataclass

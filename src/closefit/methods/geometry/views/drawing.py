@@ -1,7 +1,9 @@
 """Charts of form: deviations are magnified and signed, and the extremes are named."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -15,38 +17,43 @@ from closefit.inputs import rows_for
 from closefit.sources import Block
 from closefit.types import Data, Floats, Mask
 from ...sample import Sample, sample
-from .projections import view_of
+from ..rounds.surfaces import frame_about
 from .summary import is_round
 
 if TYPE_CHECKING:
+    from ..result import Flat
+    from ..rounds.result import Round
     from ..shape import Shape
     from ..zone import Zone
 
 CURVES = ("line", "circle")
 
+_NEARLY_LEVEL = 30  # a plane that dips by fewer degrees is drawn in plan, at most 13% too short
 _POLAR_EXTENT = 2.0
-_RADIUS_IN_DEVIATIONS = 2.5
-"""A circle is drawn with radius 1, which stands for so many of its largest deviation."""
+_RADIUS_IN_DEVIATIONS = 2.5  # a circle's radius of 1 stands for so many of its largest deviation
+
+
+class View(NamedTuple):
+    """Two axes for a shape's points. `places` gives a block's (n, 2) coordinates on them."""
+
+    titles: tuple[str, str]
+    places: Callable[[Block], Floats]
+    note: str = ""
 
 
 @dataclass(frozen=True)
 class Drawing:
-    """A sample of a shape's points, from which all its charts are made.
-
-    Attributes:
-        zone: The minimum zone whose middle the shape is, if any.
-        drawn: Each point's distance, its deviation and its two coordinates in the view.
-        outliers: Which of those points a robust fit set aside.
-    """
+    """A sample of a shape's points, from which all its charts are made."""
 
     shape: "Shape"
-    zone: "Zone | None"
-    drawn: Sample
-    outliers: Mask
+    zone: "Zone | None"  # whose middle the shape is
+    view: View
+    drawn: Sample  # each point's distance, its deviation and its two coordinates in the view
+    outliers: Mask  # which of those points a robust fit set aside
 
     @classmethod
     def of(cls, shape: "Shape", points: Data, zone: "Zone | None" = None) -> Self:
-        view = view_of(shape)
+        view = _unrolled_view(shape) if is_round(shape) else _flat_view(shape._locus())
 
         def figures(block: Block) -> Floats:
             signed = shape._signed(block)
@@ -56,13 +63,7 @@ class Drawing:
         outliers = np.zeros(len(drawn.block), bool)
         if shape.inliers is not None and len(shape.inliers) == drawn.rows:
             outliers = ~shape.inliers[drawn.block.positions]
-        return cls(shape, zone, drawn, outliers)
-
-    def all(self) -> list[Chart]:
-        charts = [] if self.shape.kind == "point" else [self.form()]
-        if self.shape.kind == "line":
-            charts.append(self.line())
-        return [*charts, self.distances()]
+        return cls(shape, zone, view, drawn, outliers)
 
     def form(self) -> Chart:
         return self.profile() if self.shape.kind in CURVES else self.deviation_map()
@@ -123,10 +124,9 @@ class Drawing:
         return plot.chart()
 
     def deviation_map(self) -> Chart:
-        view = view_of(self.shape)
         _, deviations, x, y = self.drawn.figures.T
         framed = Frame.around if is_round(self.shape) else Frame.equal
-        plot = self._plot_of_form(framed(view.titles, x, y), view.note)
+        plot = self._plot_of_form(framed(self.view.titles, x, y), self.view.note)
         extent = float(np.abs(deviations[~self.outliers]).max(initial=0.0)) or 1.0
         looks = by_deviation(deviations, extent), crossed(self.outliers)
         hover = {"Point": self.drawn.names, "Deviation": deviations}
@@ -182,3 +182,40 @@ class Drawing:
         form = "+.2g" if self.shape._has_sides else ".2g"
         plot.rings(x[ends], y[ends], size=170, strokeWidth=2)
         plot.labels(x, y, {i: f"{abridged(names[i], 18)}: {signed[i]:{form}}" for i in ends})
+
+
+def _flat_view(flat: "Flat") -> View:
+    """A floor in plan, a wall upright, and any other flat along its own axes."""
+
+    def along(axes: Floats, origin: Floats | float, block: Block) -> Floats:
+        places: Floats = block.project(flat.point, flat.point_low, axes.T) + origin
+        return places
+
+    if not flat._is_plane_in_space:
+        second = min(1, len(flat.columns) - 1)
+        axes = np.vstack([flat.basis, flat.normals])[[0, second]]
+        return View(("Along the longest axis", "Along the second axis"), partial(along, axes, 0.0))
+    east, north, up = flat.compass
+    compass = np.eye(3)[list(map(flat.columns.index, flat.compass))]
+    if flat.dip < _NEARLY_LEVEL:
+        return View((east, north), partial(along, compass[:2], compass[:2] @ flat.point))
+    vertical = compass[2]
+    level = np.cross(vertical, flat.normal) * np.linalg.det(compass)
+    axes = np.array([level / np.linalg.norm(level), vertical])
+    places = partial(along, axes, np.array([0, vertical @ flat.point]))
+    return View(("Along the face", up), places, "Seen from the positive side")
+
+
+def _unrolled_view(shape: "Round") -> View:
+    axes = np.eye(len(shape.columns)) if shape.direction is None else frame_about(shape.direction)
+
+    def places(block: Block) -> Floats:
+        local = block.project(shape.point, shape.point_low, axes.T).T
+        heights = local[-1]
+        if shape.kind == "sphere":
+            heights = np.degrees(np.arctan2(heights, np.hypot(*local[:2])))
+        return np.column_stack([np.degrees(np.arctan2(local[1], local[0])), heights])
+
+    if shape.kind == "sphere":
+        return View(("Longitude, °", "Latitude, °"), places)
+    return View(("Angle, °", "Along the axis"), places)

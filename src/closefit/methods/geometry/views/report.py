@@ -12,15 +12,14 @@ from closefit.inputs import rows_for
 from closefit.sources import Source
 from closefit.types import Data
 from ..zone import Zone, zone_like
-from .drawing import Drawing
+from .drawing import CURVES, Drawing
 from .summary import blunder_sentences, form_sentences, is_round, verdict_sentences
 
 if TYPE_CHECKING:
     from ..inspection import Inspection
     from ..shape import Shape
 
-_ZONE_ROWS = 10**6
-"""A minimum zone holds its points in memory, so a report on more rows goes without one."""
+_ZONE_ROWS = 10**6  # a zone holds its points in memory, so a report on more goes without one
 
 
 def report(
@@ -44,12 +43,15 @@ def _report_with_points(points: Source, inspection: "Inspection") -> Report:
     fitted = shape._without_outliers(points)
     zone = _zone_without_datum(fitted, inspection)
     drawing = Drawing.of(shape, points)
-    charts = drawing.all()
-    is_between_two_curves = shape._has_sides and shape.kind in ("line", "circle")
-    if zone is not None and is_between_two_curves:
-        charts.insert(0, zone.plot(fitted))
+    charts = []
+    if zone is not None and shape._has_sides and shape.kind in CURVES:
+        charts.append(zone.plot(fitted))
+    if shape.kind != "point":
+        charts.append(drawing.form())
+    if shape.kind == "line":
+        charts.append(drawing.line())
     return shape._summary().report(
-        charts,
+        [*charts, drawing.distances()],
         *blunder_sentences(inspection),
         *_diameter_sentences(shape),
         *form_sentences(shape, inspection.peak_to_valley, zone),

@@ -21,15 +21,11 @@ if TYPE_CHECKING:
     from ..shape import Shape
     from ..zone import Zone
 
-_PARTS_OF_RMS = 1000
-"""Positions are printed with the digits to give each distance to one such part of the RMS."""
-
-_ROUNDING = 1e-15
-"""An offset of less than this share of the coordinates is rounding, and is not printed."""
+_PARTS_OF_RMS = 1000  # positions have the digits to give each distance to one such part of the RMS
+_ROUNDING = 1e-15  # an offset of a smaller share of the coordinates is not printed
 
 
 def is_round(shape: "Shape") -> TypeGuard["Round"]:
-    """Whether the shape is a circle, a sphere, a cylinder or a cone."""
     return is_round_kind(shape.kind)
 
 
@@ -185,7 +181,6 @@ def _residual_table(shape: "Shape") -> Grid:
 
 
 def _equations(flat: "Flat") -> Equations:
-    """One equation for each normal."""
     largest = float(np.abs(flat.point).max())
     decimals = _digits(flat, largest, least=10)
 

@@ -1,7 +1,7 @@
 """Writes points with added attributes to LAS, LAZ or PLY, keeping what the input had."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from pathlib import Path
 
@@ -19,18 +19,12 @@ with needs_extra("pointcloud"):
     import lazrs
     import plyfile
 
-Attributes = Mapping[str, Array]
-"""By name, one value for each point."""
+Attributes = Mapping[str, Array]  # by name, one value for each point
 
-_MOST_STEPS = 1e9
-"""LAS stores a coordinate as a 32-bit count of steps from an offset, which ends at 2.1e9."""
-_OFFSET_STEPS = 1e6
-"""The offset is rounded to so many steps, so that coordinates have short decimals."""
-_LONGEST_NAME = 30
-"""LAS has 32 bytes for an attribute's name, which must leave room for a _ and a closing zero."""
-_PLAIN_POINT_FORMAT = 6
-"""The point format of LAS 1.4 that has no colours or waveforms."""
-
+_MOST_STEPS = 1e9  # LAS stores a coordinate as a 32-bit count of steps, which ends at 2.1e9
+_OFFSET_STEPS = 1e6  # the offset is rounded to so many steps, to keep decimals short
+_LONGEST_NAME = 30  # of LAS's 32 bytes for an attribute's name, leaving a _ and a closing zero
+_PLAIN_POINT_FORMAT = 6  # in LAS 1.4, without colours or waveforms
 _COMMENT_PIECE = re.compile(r".{1,899}(?:,|$)|.{900}")
 """Cuts text after a comma if it can. Open3D gives up at a comment of over 1,024 characters."""
 _COLOURS = "red", "green", "blue"
@@ -93,12 +87,14 @@ def _write_new_las(path: str, attributes: Attributes) -> None:
     header.offsets = np.round(points.min(axis=0) / step / _OFFSET_STEPS) * step * _OFFSET_STEPS
 
     standard = {name.lower() for name in header.point_format.dimension_names}
-    extra = [
-        (_extra_name(name, standard), values)
-        for name, values in attributes.items()
-        if name not in XYZ
-    ]
-    header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in extra])
+    extra = []
+    for name, values in attributes.items():
+        if name not in XYZ:
+            short = _ascii(name)[:_LONGEST_NAME]
+            if name.lower() in standard:
+                short += "_"
+            extra.append((short, values))
+    _add_extra_bytes(header, extra)
     cloud = laspy.LasData(header)
     cloud.xyz = points
     for name, values in extra:
@@ -107,17 +103,15 @@ def _write_new_las(path: str, attributes: Attributes) -> None:
         cloud.write(file, do_compress=_is_laz(path))
 
 
-def _extra_name(name: str, standard: set[str]) -> str:
-    """A name that LAS can hold, and that is not a standard attribute's."""
-    short = _ascii(name)[:_LONGEST_NAME]
-    if name.lower() in standard:
-        return short + "_"
-    return short
-
-
 def _copy_las(path: str, reader: LasReader, added: Attributes) -> None:
     """Streams a LAS file's points to another, with the same precision and coordinate system."""
-    header = _header_with(reader.header, added)
+    header = deepcopy(reader.header)
+    replaced = [name for name in header.point_format.extra_dimension_names if name in added]
+    header.remove_extra_dims(replaced)
+    _add_extra_bytes(header, added.items())
+    for records in header.vlrs, header.evlrs or []:  # COPC's index does not fit the new file
+        records[:] = [record for record in records if record.user_id != "copc"]
+
     with (
         refusing(f"cannot write {path} ({{}}). Nothing was changed.", lazrs.LazrsError),
         replacing(path) as file,
@@ -138,16 +132,8 @@ def _copy_las(path: str, reader: LasReader, added: Attributes) -> None:
             out.write_evlrs(header.evlrs)
 
 
-def _header_with(original: laspy.LasHeader, added: Attributes) -> laspy.LasHeader:
-    header = deepcopy(original)
-    replaced = [name for name in header.point_format.extra_dimension_names if name in added]
-    header.remove_extra_dims(replaced)
-    header.add_extra_dims(
-        [laspy.ExtraBytesParams(name, values.dtype) for name, values in added.items()]
-    )
-    for records in header.vlrs, header.evlrs or []:  # COPC's index does not fit the new file
-        records[:] = [record for record in records if record.user_id != "copc"]
-    return header
+def _add_extra_bytes(header: laspy.LasHeader, extra: Iterable[tuple[str, Array]]) -> None:
+    header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in extra])
 
 
 def _restore_extra_bytes(header: laspy.LasHeader, reader: LasReader, added: Attributes) -> None:

@@ -25,8 +25,7 @@ Points: TypeAlias = Any
 """Some points as the format's library holds them: a record array, indexed by attribute."""
 
 XYZ = "x", "y", "z"
-_POINTS_PER_BLOCK = 2**18
-"""A few megabytes of points, and several of LAZ's chunks to decompress in parallel."""
+_POINTS_PER_BLOCK = 2**18  # a few megabytes, and several of LAZ's chunks to unpack in parallel
 
 # From the GeoTIFF standard: the keys of coordinate systems, and the first code that is not EPSG's.
 _GEOGRAPHIC_KEY = 2048

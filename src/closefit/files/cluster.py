@@ -10,7 +10,7 @@ from pathlib import Path
 
 from closefit.errors import ClosefitError, needs_extra, speaking_to_shell
 from closefit.sources import choose, no_rows
-from closefit.sources.dask_collections import Outcome, merged, summarised
+from closefit.sources.dask_collections import merged, summarised
 from closefit.sources.source import Merge, Summarise
 from closefit.types import FilePath, T
 from .file_source import FileSource
@@ -23,10 +23,8 @@ with needs_extra("dask"):
     import dask
     import distributed
 
-_PATIENCE = 5
-"""Seconds to wait for a scheduler to answer."""
-_WORKER_PATIENCE = 30
-"""Seconds to wait for its first worker, which may still be starting."""
+_PATIENCE = 5  # seconds to wait for a scheduler to answer
+_WORKER_PATIENCE = 30  # and for its first worker, which may still be starting
 
 
 class ClusterSource(FileSource):
@@ -61,7 +59,7 @@ class ClusterSource(FileSource):
         )
         starts = accumulate(self.row_counts, initial=0)
         outcomes = list(map(dask.delayed(work, traverse=False), self.worker_paths, starts))
-        # The summaries are merged on the cluster. Only each file's count and remarks come back.
+        # The summaries are merged on the cluster. Only the rest of each outcome comes back.
         receipts = [outcome[1:] for outcome in outcomes]
         total, *receipts = self.client.compute([merged(outcomes, merge), *receipts])
         try:
@@ -81,8 +79,7 @@ class ClusterSource(FileSource):
 
 
 def _absolute(path: FilePath) -> str:
-    """The path for a worker, which may run in another folder."""
-    absolute = str(Path(path).expanduser().absolute())
+    absolute = str(Path(path).expanduser().absolute())  # a worker may run in another folder
     if isinstance(path, Part):
         return Part(absolute)
     return absolute
@@ -98,15 +95,18 @@ def _summarise_file(
     summarise: Summarise[T],
     merge: Merge[T],
     for_shell: bool,
-) -> Outcome:
-    """Runs on a worker. `for_shell` makes its errors spell options as the client's would."""
+) -> tuple[T | None, int, list[str]]:
+    """On a worker: a file's summary, its number of rows, and phrases on what was left out.
+
+    `for_shell` makes errors spell options as the client's would.
+    """
     token = speaking_to_shell.set(for_shell)
     try:
         table = open_files([path], options)
         outcome = summarised(choose(table, columns).carrying(carried), start, summarise, merge)
     finally:
         speaking_to_shell.reset(token)
-    return outcome._replace(remarks=list(table.readers[0].left_out))
+    return outcome.summary, outcome.rows, list(table.readers[0].left_out)
 
 
 @contextmanager

@@ -22,10 +22,8 @@ from .reader import Reader, report_progress, scratch_folder
 # Arrow allows an offset such as +05:30 for a time zone, at which Polars would panic.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
-_PAGE_ROWS = 2**17
-"""A slice decodes whole pages of about this many rows, however few of them it wants."""
-_SLICE_VALUES = 2**23
-"""Bounds the memory that a slice of a wide table takes: 64 MB in float64."""
+_PAGE_ROWS = 2**17  # a slice decodes whole pages of about so many rows, however few it wants
+_SLICE_VALUES = 2**23  # bounds the memory of a slice of a wide table: 64 MB in float64
 
 _refusing_damage = partial(
     refusing,
@@ -62,9 +60,7 @@ def _open_parquet(name: str, path: Path, options: Options) -> Reader:
 class ColumnarReader(Reader):
     """A Polars scan, read a slice at a time. Its first rows decide the roles of its columns.
 
-    Args:
-        indexes: The columns that were pandas' index.
-        keys: The partition keys, which are labels unless the options call them numeric.
+    `indexes` were pandas' index. The partition `keys` are labels, unless given as numeric.
     """
 
     rows: int
@@ -159,9 +155,8 @@ def write_columnar(frames: Iterator[pl.DataFrame], sink: Callable[[pl.LazyFrame]
     with scratch_folder() as folder:
         paths = []
         for i, frame in enumerate(frames):
-            path = Path(folder, f"{i}.arrow")
-            frame.write_ipc(path)
-            paths.append(path)
+            paths.append(Path(folder, f"{i}.arrow"))
+            frame.write_ipc(paths[-1])
         try:
             sink(pl.scan_ipc(paths, glob=False))
         except pl.exceptions.PolarsError as error:

@@ -3,7 +3,6 @@
 import gzip
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,50 +28,33 @@ from .text.writer import write_text
 # Polars holds a whole row group while it writes one.
 _ROW_GROUP_VALUES = 2**22
 _MOST_ROW_GROUP_ROWS = 2**16
-_GZIP_LEVEL = 3
-"""Higher levels take several times as long, and gain little on digits."""
+_GZIP_LEVEL = 3  # higher levels take several times as long, and gain little on digits
 
 
 class _Batch(NamedTuple):
     """The output for one block of rows."""
 
     numbers: Floats
-    labels: dict[str, Array]
-    """The input's other columns, which are passed on."""
-    incomplete: int
-    """How many of the rows had a missing value."""
+    labels: dict[str, Array]  # the input's other columns, which are passed on
+    incomplete: int  # how many of the rows had a missing value
 
 
-@dataclass
-class _Counts:
-    """What has been written so far."""
-
-    rows: int = 0
-    incomplete: int = 0
-    flagged: int = 0
-
-    def counting(self, batches: Iterator[_Batch], has_flag: bool) -> Iterator[_Batch]:
-        """Passes the batches on and counts them. Refuses an input without rows."""
-        for batch in batches:
-            self.rows += len(batch.numbers)
-            self.incomplete += batch.incomplete
-            if has_flag:
-                self.flagged += int(np.nansum(batch.numbers[:, -1]))
-            yield batch
-        if not self.rows:
-            raise no_rows()
-
-
-@dataclass(frozen=True)
 class _Columns:
     """How an output's numbers and the input's other columns are laid out in a frame."""
 
-    names: Sequence[str]
-    types: Mapping[str, type[pl.DataType]]
-    """The types of the columns that are not written as floats."""
-    vector: str | None
-    """A name, if all the numbers go into one column of vectors."""
-    labels_last: bool
+    def __init__(self, output: RowOutput, read: Sequence[str], path: str, labels_last: bool):
+        self.labels_last = labels_last
+        self.vector = None  # a name, if all the numbers go into one column of vectors
+        names = output.names
+        if isinstance(names, str):
+            names = [names]
+        elif path.lower().endswith(PARQUET_SUFFIXES + ARROW_SUFFIXES):  # only these hold vectors
+            names = output.names_for(read)
+            self.vector = vector_in(names)
+        self.names = names
+        self.types: dict[str, type[pl.DataType]] = dict.fromkeys(output.whole, pl.Int64)
+        if output.flag:
+            self.types[names[-1]] = pl.Boolean
 
     def frame(self, batch: _Batch) -> pl.DataFrame:
         if not self.names:
@@ -98,11 +80,7 @@ class _Columns:
 def write_rows(
     output: RowOutput, table: Source, path: FilePath, labels_last: bool, dtype: Any = None
 ) -> str:
-    """Writes an output for each row, beside the table's columns that it does not read.
-
-    Returns:
-        A sentence that says what was written.
-    """
+    """Writes each row's output beside the columns that it does not read. Says what was written."""
     require_polars()
     path = os.fspath(path)
     inputs = []
@@ -116,32 +94,37 @@ def write_rows(
     if table.traits.stored is None:  # a sparse matrix's other columns would have to be made dense
         read = set(matched.columns)
         others = [name for name in names if name not in read]
-    columns = _columns_for(output, matched.columns, path, labels_last)
+    rows = incomplete = flagged = 0
 
-    counts = _Counts()
-    batches = _batches(output, matched, others, dtype)
-    _write(path, counts.counting(batches, has_flag=bool(output.flag)), columns)
+    def batches() -> Iterator[_Batch]:
+        nonlocal rows, incomplete, flagged
+        for batch in _batches(output, matched, others, dtype):
+            rows += len(batch.numbers)
+            incomplete += batch.incomplete
+            if output.flag:
+                flagged += int(np.nansum(batch.numbers[:, -1]))
+            yield batch
+        if not rows:
+            raise no_rows()
+
+    _write(path, batches(), _Columns(output, matched.columns, path, labels_last))
 
     place = "standard output" if path == "-" else path
-    message = f"Wrote {counted(counts.rows, 'row')} to {place}"
-    if counts.incomplete:
-        message += f", {counts.incomplete:,} of them from rows with gaps"
+    message = f"Wrote {counted(rows, 'row')} to {place}"
+    if incomplete:
+        message += f", {incomplete:,} of them from rows with gaps"
     if others and path.lower().endswith(".npy"):
         message += " (.npy has no room for labels)"
     message += "."
-    if counts.flagged:
-        message += f" {counted(counts.flagged, 'row is', 'rows are')} {output.flag}."
+    if flagged:
+        message += f" {counted(flagged, 'row is', 'rows are')} {output.flag}."
     return message
 
 
 def write_points(
     table: FileSource, coordinates: tuple[str, ...], added: Mapping[str, Array], path: FilePath
 ) -> str:
-    """Writes a table's points with more attributes, as a point cloud or as rows.
-
-    Returns:
-        A sentence that says what was written.
-    """
+    """Writes a table's points with more attributes, as a cloud or rows. Says what was written."""
     path = os.fspath(path)
     count = len(next(iter(added.values())))
     matched = match(table, coordinates)
@@ -159,20 +142,6 @@ def write_points(
     whole = [name for name, values in added.items() if values.dtype.kind in "iu"]
     output = RowOutput(coordinates, with_added, [*coordinates, *added], whole=whole)
     return write_rows(output, table, path, labels_last=True)
-
-
-def _columns_for(output: RowOutput, read: Sequence[str], path: str, labels_last: bool) -> _Columns:
-    names = output.names
-    vector = None
-    if isinstance(names, str):
-        names = [names]
-    elif path.lower().endswith(PARQUET_SUFFIXES + ARROW_SUFFIXES):  # only these hold vectors
-        names = output.names_for(read)
-        vector = vector_in(names)
-    types: dict[str, type[pl.DataType]] = dict.fromkeys(output.whole, pl.Int64)
-    if output.flag:
-        types[names[-1]] = pl.Boolean
-    return _Columns(names, types, vector, labels_last)
 
 
 def _batches(output: RowOutput, matched: Source, others: list[str], dtype: Any) -> Iterator[_Batch]:
@@ -193,7 +162,6 @@ def _batches(output: RowOutput, matched: Source, others: list[str], dtype: Any) 
 
 
 def _for_polars(cells: Array) -> Array:
-    """A column of labels in a form from which Polars builds a series."""
     if isinstance(cells, pl.Series) or (isinstance(cells, np.ndarray) and cells.dtype != object):
         return cells
     return pl.Series(as_list(cells), strict=False)

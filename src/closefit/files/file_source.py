@@ -18,10 +18,8 @@ from .options import split_lists
 from .paths import Stamp
 from .reader import Reader
 
-_MOST_HELD_FILES = 16
-"""The numbers of so many small files are kept in memory. More could add up to a large table."""
-_GUESSES_DESCRIBED = 3
-"""The description is one line, so it explains only the first columns that were set aside."""
+_MOST_HELD_FILES = 16  # the numbers of more small files could add up to a large table
+_GUESSES_DESCRIBED = 3  # the description is one line
 
 
 @contextmanager
@@ -36,13 +34,7 @@ def naming_errors(name: str) -> Iterator[None]:
 
 
 class FileSource(Source):
-    """Rows that stay on disk, and are read on every pass.
-
-    Attributes:
-        names: All columns that every file has, in the first file's order.
-        labels: The columns among `names` that are not numeric.
-        carried: The columns whose cells travel with each block, as its labels.
-    """
+    """Rows that stay on disk, and are read on every pass."""
 
     home: Literal["local", "remote"] = "local"
 
@@ -50,35 +42,23 @@ class FileSource(Source):
         # A part with no rows cannot show what its columns hold.
         self.readers = [reader for reader in readers if reader.rows != 0] or list(readers)
         self.repeatable = repeatable
-        _check_same_columns(self.readers)
+        first, *others = self.readers
+        for other in others:
+            unshared = sorted(set(first.columns) ^ set(other.columns))
+            if unshared:
+                raise ClosefitError(
+                    f"{first.name} and {other.name} are not one table: only one of them has "
+                    f"numbers in {listing(unshared)}. Give files with the same columns."
+                )
 
-        first = self.readers[0]
         shared = set(first.names).intersection(*(reader.names for reader in self.readers))
         numeric = set(first.columns)
         self.names = tuple(name for name in first.names if name in shared)
         self.labels = tuple(name for name in self.names if name not in numeric)
-        self.carried: tuple[str, ...] = ()
-        self.schema = self._full_schema = self._schema_of_all()
+        self.carried: tuple[str, ...] = ()  # the columns whose cells travel with each block
+        self.schema = self._full_schema = _joint_schema(self.readers, self.names, self.labels)
         self._stored = first.stored if len(self.readers) == 1 else None
         self._warned: set[str] = set()
-
-    def _schema_of_all(self) -> Schema:
-        readers = self.readers
-        first = readers[0]
-        epsilon = [max(reader.epsilon[name] for reader in readers) for name in first.columns]
-        may_have_codes: frozenset[str] = frozenset()
-        if first.may_have_codes:
-            vouched_for = split_lists(first.options.numeric, self.names)
-            may_have_codes = frozenset(first.columns).difference(vouched_for)
-        return Schema(
-            columns=first.columns,
-            epsilon=np.array(epsilon),
-            labels=self.labels,
-            named=first.named,
-            guessed=_guessed_in_any(readers),
-            may_have_codes=may_have_codes,
-            reading=partial(_notes, readers),
-        )
 
     @property
     def paths(self) -> list[str]:
@@ -94,12 +74,9 @@ class FileSource(Source):
         """The number of rows, unless finding it would take a pass over a large file."""
         if self._held is not None:
             return sum(map(len, self._held))
-        total = 0
-        for reader in self.readers:
-            if reader.rows is None:
-                return None
-            total += reader.rows
-        return total
+        if any(reader.rows is None for reader in self.readers):
+            return None
+        return sum(reader.rows or 0 for reader in self.readers)
 
     @cached_property
     def _held(self) -> list[Block] | None:
@@ -192,25 +169,29 @@ class FileSource(Source):
         return f"Read {description}."
 
 
-def _check_same_columns(readers: Sequence[Reader]) -> None:
-    first, *others = readers
-    for other in others:
-        unshared = sorted(set(first.columns) ^ set(other.columns))
-        if unshared:
-            raise ClosefitError(
-                f"{first.name} and {other.name} are not one table: only one of them has "
-                f"numbers in {listing(unshared)}. Give files with the same columns."
-            )
-
-
-def _guessed_in_any(readers: Sequence[Reader]) -> dict[str, str]:
-    """The columns that any file sets aside. A column is empty only if it is so in every file."""
-    return {
+def _joint_schema(readers: list[Reader], names: tuple[str, ...], labels: tuple[str, ...]) -> Schema:
+    first = readers[0]
+    epsilon = [max(reader.epsilon[name] for reader in readers) for name in first.columns]
+    may_have_codes: frozenset[str] = frozenset()
+    if first.may_have_codes:
+        vouched_for = split_lists(first.options.numeric, names)
+        may_have_codes = frozenset(first.columns).difference(vouched_for)
+    # Any file may set a column aside, but a column is empty only if it is so in every file.
+    guessed = {
         name: role
         for reader in readers
         for name, role in reader.guessed.items()
         if role != EMPTY or all(other.guessed.get(name) == EMPTY for other in readers)
     }
+    return Schema(
+        columns=first.columns,
+        epsilon=np.array(epsilon),
+        labels=labels,
+        named=first.named,
+        guessed=guessed,
+        may_have_codes=may_have_codes,
+        reading=partial(_notes, readers),
+    )
 
 
 def _notes(readers: Sequence[Reader]) -> list[str]:

@@ -47,17 +47,12 @@ class NpyReader(Reader):
 
 def write_npy(file: BinaryIO, parts: Iterator[Floats], width: int) -> None:
     """Streams rows into one array. NumPy pads its header, so the shape can be put in afterwards."""
+    header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": (0, width)}
+    np.lib.format.write_array_header_1_0(file, header)
     rows = 0
-    dtype = np.dtype(np.float64)
-    _write_header(file, (rows, width), dtype)
     for numbers in parts:
         file.write(np.ascontiguousarray(numbers).data)
         rows += len(numbers)
-        dtype = numbers.dtype
+        header.update(descr=numbers.dtype.str, shape=(rows, width))
     file.seek(0)
-    _write_header(file, (rows, width), dtype)
-
-
-def _write_header(file: BinaryIO, shape: tuple[int, int], dtype: np.dtype) -> None:
-    header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)

@@ -17,13 +17,11 @@ from closefit.types import FilePath
 from .file_source import FileSource, naming_errors
 from .layout import LaidOutReader
 from .options import Options, split_lists
-from .paths import Stamp, protect_table
+from .paths import Stamp, read_as_tables
 from .reader import Reader, decompressed, scratch_folder
 from .text import open_text
 
-_HEAD_BYTES = 80
-"""Enough for any signature, and for the name of the first member of an `.npz`."""
-
+_HEAD_BYTES = 80  # enough for any signature, and for the name of the first member of an `.npz`
 _WORKBOOKS = ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0"  # the second is .xls
 _CLOUDS = b"LASF", b"ply\n", b"ply\r"
 _COLUMNAR = b"PAR1\x15", b"PAR1\x00", b"ARROW1\x00", b"\xff\xff\xff\xff"  # the last is a stream
@@ -86,7 +84,7 @@ def _open_pipe(name: str, path: FilePath, options: Options, live: bool) -> Reade
 
 def _open_file(name: str, path: Path, options: Options) -> Reader:
     stamp = Stamp.of(path)  # before reading, so that a change meanwhile is noticed
-    protect_table(stamp)
+    read_as_tables.add(stamp)
     reader = _reader_for(name, path, options)
     if options.lines and not isinstance(reader, LaidOutReader):
         raise ClosefitError(f"{option('lines')} is for text and workbooks. Leave it out.")

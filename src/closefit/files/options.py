@@ -21,8 +21,7 @@ else:
     Values = Sequence[str]
     NameOrNumber = str
 
-_END = 2**62
-"""A line number beyond any file, for a span with an open end."""
+_END = 2**62  # a line number beyond any file, for a span with an open end
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +67,7 @@ class Options:
             object.__setattr__(self, name, _as_texts(getattr(self, name)))
         for name in "classes", "lines":
             object.__setattr__(self, name, split_lists(_as_texts(getattr(self, name)), ()))
-        self._check()
 
-    def _check(self) -> None:
         classes = _as_texts(self.classes)
         if not all(map(str.isdecimal, classes)):
             wrong = option("classes", ",".join(classes))
@@ -155,7 +152,6 @@ def split_lists(arguments: Sequence[str], names: Sequence[str]) -> tuple[str, ..
 
 
 def _as_texts(given: object) -> tuple[str, ...]:
-    """One value or several, of any type, as a tuple of strings."""
     if isinstance(given, list | tuple | set):
         return tuple(map(str, given))
     return (str(given),)

@@ -12,8 +12,7 @@ from closefit.types import FilePath
 from .paths import PARQUET_SUFFIXES
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_SORTED_DIGITS = 20
-"""Numbers in names are padded to the length of the largest 64-bit integer, and sorted as text."""
+_SORTED_DIGITS = 20  # numbers in names are padded to the length of a 64-bit integer, to be sorted
 
 
 class Part(str):
@@ -64,26 +63,19 @@ def _parquet_in(folder: Path) -> list[Path]:
         raise ClosefitError(
             f'{folder} is a Delta table. In Python, pass polars.scan_delta("{folder}").'
         )
-    return [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in PARQUET_SUFFIXES
-        and path.is_file()
-        and not _is_hidden(path.relative_to(folder))
-    ]
+    files = []
+    for path in folder.rglob("*"):
+        # Spark and other writers start their metadata and unfinished files with _ or a dot.
+        is_hidden = any(name.startswith(("_", ".")) for name in path.relative_to(folder).parts)
+        if path.suffix.lower() in PARQUET_SUFFIXES and path.is_file() and not is_hidden:
+            files.append(path)
+    return files
 
 
-def _is_hidden(path: Path) -> bool:
-    """Spark and other writers start their metadata and unfinished files with _ or a dot."""
-    return any(name.startswith(("_", ".")) for name in path.parts)
-
-
-def _in_order(files: list[Path], complaint_if_none: str) -> list[Part]:
+def _in_order(files: list[Path], if_none: str) -> list[Part]:
     """The files in natural order, with part.2 before part.10."""
     if not files:
-        raise ClosefitError(
-            f"{complaint_if_none}. Name the files, or a pattern such as 'data/*.csv'."
-        )
+        raise ClosefitError(f"{if_none}. Name the files, or a pattern such as 'data/*.csv'.")
     return sorted({Part(file) for file in files}, key=_natural_key)
 
 

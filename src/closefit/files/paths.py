@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -32,19 +32,14 @@ class Stamp(NamedTuple):
         return cls(found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns)
 
 
-_tables: set[Stamp] = set()
+read_as_tables: set[Stamp] = set()
 """The files that this process has read as tables."""
-
-
-def protect_table(stamp: Stamp) -> None:
-    """Notes that a file was read as a table, so that `refuse_table` refuses it from now on."""
-    _tables.add(stamp)
 
 
 def refuse_table(path: FilePath) -> None:
     """Refuses to replace a file that this process has read as a table."""
     target = Path(path).expanduser()
-    if target.is_file() and Stamp.of(target) in _tables:
+    if target.is_file() and Stamp.of(target) in read_as_tables:
         raise _also_an_input(path)
 
 
@@ -99,16 +94,10 @@ def _stdout_is_among(inputs: Sequence[str]) -> bool:
 
 
 def _is_among(file: os.stat_result, inputs: Sequence[str]) -> bool:
-    return any(os.path.samestat(file, other) for other in _stats(inputs))
-
-
-def _stats(inputs: Sequence[str]) -> Iterator[os.stat_result]:
-    for name in inputs:
-        path = Path(name).expanduser()
-        if name == "-":
-            yield os.fstat(sys.stdin.fileno())
-        elif path.exists():
-            yield path.stat()
+    paths = [Path(name).expanduser() for name in inputs if name != "-"]
+    if any(path.exists() and os.path.samestat(file, path.stat()) for path in paths):
+        return True
+    return "-" in inputs and os.path.samestat(file, os.fstat(sys.stdin.fileno()))
 
 
 def _also_an_input(path: FilePath) -> ClosefitError:

@@ -34,8 +34,7 @@ _PARTITION_KEY = re.compile(r"[/\\\[]([^/\\=\[\n]+)=[^/\\\n]*(?=[/\\])")
 _NO_READAHEAD = {"batch_readahead": 1, "fragment_readahead": 1, "use_threads": False}
 _READ_BUFFER = 2**20
 _SPOOLED_ROW_GROUP = 2**14
-_SEARCH_WIDTH = 64
-"""A search down one column goes in batches for rows this wide, since its cells may be vectors."""
+_SEARCH_WIDTH = 64  # a column that is searched counts as so many, since its cells may be vectors
 
 
 def open_query(data: Data, options: Options) -> "QuerySource":
@@ -54,19 +53,18 @@ class QuerySource(FileSource):
     def apply(
         self, function: RowFunction, names: Sequence[str] | str, dtype: Any = np.float64
     ) -> Data:
-        results = _in_polars(super().apply(function, names, dtype), names)
+        results = super().apply(function, names, dtype)
+        if isinstance(names, str):
+            results = pl.Series(names, results)
+        else:
+            vector = vector_in(names)
+            if vector:
+                results = pl.Series(vector, results).to_frame()
+            else:
+                results = pl.from_numpy(results, list(names), orient="row")
         if isinstance(self.readers[0], DatasetReader):
             return results.to_arrow()
         return results
-
-
-def _in_polars(results: Data, names: Sequence[str] | str) -> pl.Series | pl.DataFrame:
-    if isinstance(names, str):
-        return pl.Series(names, results)
-    vector = vector_in(names)
-    if vector:
-        return pl.Series(vector, results).to_frame()
-    return pl.from_numpy(results, list(names), orient="row")
 
 
 def _lazy_frame_reader(query: pl.LazyFrame, options: Options) -> ColumnarReader:

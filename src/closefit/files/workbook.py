@@ -12,14 +12,10 @@ from .options import Options
 
 LARGEST_WORKBOOK = 2**30
 """Bytes once unpacked. A workbook is read whole, and a small archive can unpack to any size."""
-_MOST_CELLS = 100_000_000
-"""calamine's own limit for a sheet, which its error does not state."""
+_MOST_CELLS = 100_000_000  # calamine's own limit for a sheet, which its error does not state
 _ADVICE = "Save the table as CSV or Parquet, which have no such limit."
-
-_LEAST_ROWS_OF_NUMBERS = 3
-"""A cover sheet may hold a year and a version, but a table has row upon row of numbers."""
+_LEAST_ROWS_OF_NUMBERS = 3  # a cover sheet may hold a year and a version, but a table has more
 _ROWS_SEARCHED = 200
-"""How far down a sheet to look for them."""
 
 
 def open_workbook(name: str, path: Path, options: Options) -> GridReader:

@@ -12,8 +12,7 @@ from typing import BinaryIO
 from closefit.errors import ClosefitError
 from closefit.types import FilePath
 
-_LONGEST_STEM = 100
-"""Characters of the target's name in a draft's. Most file systems allow 255 bytes in all."""
+_LONGEST_STEM = 100  # characters of the target's name in a draft's, which may have 255 bytes
 
 
 @contextmanager

@@ -15,8 +15,7 @@ _OLD_MODULES = """
     methods.pca.diagnosis methods.pca.gaps methods.pca.model methods.planes
     methods.planes.model methods.regression.model methods.relations.model
 """
-_RELICS = "Batches", "_Aim", "Lens", "Products", "Filler"
-"""The classes in those pickles that were working state, and not results."""
+_RELICS = "Batches", "_Aim", "Lens", "Products", "Filler"  # working state, and not results
 
 
 class Relic(tuple[Any, ...]):

@@ -24,10 +24,8 @@ class Saved:
     """A dataclass that can be saved. It names its kind, as in `class Flat(Saved, kind="Flat")`."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
-    _kind: ClassVar[str] = ""
-    """Its entry in `version_1.KINDS`, which a subclass inherits."""
-    _name: ClassVar[str]
-    """Its key in `CLASSES`."""
+    _kind: ClassVar[str] = ""  # its entry in `version_1.KINDS`, which a subclass inherits
+    _name: ClassVar[str]  # its key in `CLASSES`
 
     def __init_subclass__(cls, kind: str = "") -> None:
         if kind:
@@ -64,9 +62,9 @@ class Saved:
 
 def record(result: Saved) -> tuple[dict[str, Any], dict[str, Array]]:
     """A result as a header that JSON can hold, and its arrays by the keys in that header."""
-    packer = _Packer()
-    header = {"format": "closefit", "version": VERSION, "result": packer.pack(result, "result")}
-    return header, packer.arrays
+    arrays: dict[str, Array] = {}
+    packed = _pack(result, "result", arrays)
+    return {"format": "closefit", "version": VERSION, "result": packed}, arrays
 
 
 def restore(header: Mapping[str, Any], arrays: Mapping[str, Array], check: bool = True) -> Saved:
@@ -80,55 +78,36 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, Array], check: bool 
     return result
 
 
-class _Packer:
-    """Turns values into their form in the header, and collects the arrays among them."""
+def _pack(value: object, key: str, arrays: dict[str, Array], is_label: bool = False) -> object:
+    """A value's form in the header. An array goes into `arrays`, and a label may be of any type.
 
-    def __init__(self) -> None:
-        self.arrays: dict[str, Array] = {}
-
-    def pack(self, value: object, key: str, is_label: bool = False) -> object:
-        """`key` is the value's path, as in result.flat.point. A label may be of any type."""
-        if isinstance(value, np.generic):
-            value = value.item()
-        if isinstance(value, Saved) and value._kind in REQUIRED:
-            return self._pack_result(value, key)
-        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            self.arrays[key] = value
-            return {"array": key}
-        if isinstance(value, Mapping):
-            return {"mapping": {name: self.pack(v, f"{key}.{name}") for name, v in value.items()}}
-        if isinstance(value, tuple):
-            return [self.pack(item, f"{key}.{i}", is_label) for i, item in enumerate(value)]
-        if isinstance(value, float) and not np.isfinite(value):  # JSON has no NaN or infinity
-            return {"float": str(value)}
-        if is_label or isinstance(value, str | int | float | None):
-            return value
-        raise ClosefitError(f"cannot save {key}: the format holds no {type(value).__name__}.")
-
-    def _pack_result(self, result: Saved, key: str) -> dict[str, object]:
-        labels = {name for name, own in REQUIRED[result._kind].items() if own.item == "label"}
-        packed = {
-            name: self.pack(getattr(result, name), f"{key}.{name}", is_label=name in labels)
-            for name in (field.name for field in fields(result))
-        }
-        notes = packed.pop("notes", None)
-        extras = _take_extras(result, packed)
-
-        stored: dict[str, object] = {"kind": result._kind, "fields": packed}
-        if result._name != result._kind:
-            stored["class"] = result._name
-        if notes:
-            stored["notes"] = notes
-        if extras:
-            stored["extras"] = extras
-        return stored
-
-
-def _take_extras(result: Saved, packed: dict[str, object]) -> dict[str, object]:
-    """Takes the optional fields out of `packed`, and gives those that differ from their defaults.
-
-    A crucial one that is set stays in `packed`.
+    `key` is the value's path, as in result.flat.point.
     """
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Saved) and value._kind in REQUIRED:
+        return _pack_result(value, key, arrays)
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        arrays[key] = value
+        return {"array": key}
+    if isinstance(value, Mapping):
+        return {"mapping": {name: _pack(v, f"{key}.{name}", arrays) for name, v in value.items()}}
+    if isinstance(value, tuple):
+        return [_pack(item, f"{key}.{i}", arrays, is_label) for i, item in enumerate(value)]
+    if isinstance(value, float) and not np.isfinite(value):  # JSON has no NaN or infinity
+        return {"float": str(value)}
+    if is_label or isinstance(value, str | int | float | None):
+        return value
+    raise ClosefitError(f"cannot save {key}: the format holds no {type(value).__name__}.")
+
+
+def _pack_result(result: Saved, key: str, arrays: dict[str, Array]) -> dict[str, object]:
+    labels = {name for name, own in REQUIRED[result._kind].items() if own.item == "label"}
+    packed = {
+        name: _pack(getattr(result, name), f"{key}.{name}", arrays, is_label=name in labels)
+        for name in (field.name for field in fields(result))
+    }
+    notes = packed.pop("notes", None)
     extras = {}
     for name in OPTIONAL[result._kind]:
         value = packed.pop(name)
@@ -141,7 +120,15 @@ def _take_extras(result: Saved, packed: dict[str, object]) -> dict[str, object]:
             packed[name] = value
         else:
             extras[name] = value
-    return extras
+
+    stored: dict[str, object] = {"kind": result._kind, "fields": packed}
+    if result._name != result._kind:
+        stored["class"] = result._name
+    if notes:
+        stored["notes"] = notes
+    if extras:
+        stored["extras"] = extras
+    return stored
 
 
 class _Unpacker:

@@ -4,7 +4,7 @@ Compiled kernels check no index, so an array of the wrong shape in a damaged fil
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import SimpleNamespace, UnionType
 from typing import Any, NamedTuple, Self
 
@@ -28,10 +28,8 @@ _DTYPES: dict[str, type] = {"float": np.float64, "count": np.integer, "bool": np
 class FieldType(NamedTuple):
     """A type in the notation of `version_1`, such as `float[k,m]?`, taken apart."""
 
-    item: str
-    """A scalar type, or the kind of a nested result."""
-    bracket: str = ""
-    """`[` for an array, `(` for a tuple, `{` for a mapping, and empty for one item."""
+    item: str  # a scalar type, or the kind of a nested result
+    bracket: str = ""  # `[` for an array, `(` for a tuple, `{` for a mapping, or none
     axes: tuple[str, ...] = ()
     optional: bool = False
 
@@ -71,18 +69,18 @@ def check_fields(kind: str, values: Mapping[str, Any], sizes: Sizes) -> None:
 def _conforms(value: Any, expected: FieldType, sizes: Sizes) -> bool:
     if value is None:
         return expected.optional
-    match expected.bracket:
-        case "[":
-            return _is_array(value, expected, sizes)
-        case "(":
-            if not isinstance(value, tuple) or not _has_shape((len(value),), expected.axes, sizes):
-                return False
-            return all(_is_item(each, expected.item) for each in value)
-        case "{":
-            if not isinstance(value, dict):
-                return False
-            return all(_is_item(each, expected.item) for each in value.values())
-    return _is_item(value, expected.item)
+    if expected.bracket == "[":
+        return _is_array(value, expected, sizes)
+    items: Iterable[Any] = [value]
+    if expected.bracket == "(":
+        if not isinstance(value, tuple) or not _has_shape((len(value),), expected.axes, sizes):
+            return False
+        items = value
+    elif expected.bracket == "{":
+        if not isinstance(value, dict):
+            return False
+        items = value.values()
+    return all(_is_item(each, expected.item) for each in items)
 
 
 def _is_item(value: Any, item: str) -> bool:

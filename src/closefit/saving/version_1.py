@@ -225,11 +225,6 @@ def _pca_is_consistent(pca: SimpleNamespace) -> bool:
     return pca.noise_limits is None or bool(pca.l <= variances)
 
 
-def _flat_is_consistent(flat: SimpleNamespace) -> bool:
-    """The basis and the normals span the space, and there is at least one normal."""
-    return bool(flat.d + flat.c == flat.m and flat.c > 0)
-
-
 def _regression_is_consistent(model: SimpleNamespace) -> bool:
     responses = model.coefficients.shape[1:] or (1,)
     if responses != (model.q,):
@@ -246,14 +241,6 @@ def _round_is_consistent(shape: SimpleNamespace) -> bool:
     )
 
 
-def _relation_is_consistent(relation: SimpleNamespace) -> bool:
-    return bool(relation.coefficients.keys() == relation.std_errors.keys())
-
-
-def _sketch_is_consistent(sketch: SimpleNamespace) -> bool:
-    return bool(sketch.seen > 0 and 0 < sketch.s <= sketch.m)
-
-
 def _progress_is_consistent(progress: SimpleNamespace) -> bool:
     enough_neurons = progress.k <= progress.p <= progress.m
     return bool(enough_neurons and 0 < progress.layer.seen < progress.checkpoint)
@@ -261,11 +248,11 @@ def _progress_is_consistent(progress: SimpleNamespace) -> bool:
 
 LAWS: dict[str, Callable[[SimpleNamespace], bool]] = {
     "PCA": _pca_is_consistent,
-    "Flat": _flat_is_consistent,
+    "Flat": lambda flat: flat.d + flat.c == flat.m and flat.c > 0,  # the basis and the normals
     "Regression": _regression_is_consistent,
     "Round": _round_is_consistent,
-    "Relation": _relation_is_consistent,
-    "Sketch": _sketch_is_consistent,
+    "Relation": lambda relation: relation.coefficients.keys() == relation.std_errors.keys(),
+    "Sketch": lambda sketch: sketch.seen > 0 and 0 < sketch.s <= sketch.m,
     "Progress": _progress_is_consistent,
 }
 """What must hold beyond the shapes. Each test gets the fields, and the size of each letter."""

@@ -28,8 +28,7 @@ from .finding import Layout, find_layout
 from .lines import is_blank, is_comment
 from .parser import RowParser
 
-_CELLS_SEARCHED = 500
-"""Enough of a line to show that it is more than a title. Lines to transpose can be very long."""
+_CELLS_SEARCHED = 500  # enough to tell a line from a title, where lines can be very long
 
 
 class LaidOutReader(Reader):
@@ -63,7 +62,8 @@ class LaidOutReader(Reader):
 
     def notes(self) -> list[str]:
         phrases = [self.format_phrase, *self.layout.account(), *self.left_out]
-        return [phrase for phrase in phrases if not _goes_without_saying(phrase)]
+        usual = "header on line 1", "-separated text"
+        return [phrase for phrase in phrases if not phrase.endswith(usual)]
 
     def settle_empty_columns(self, records: Iterator[Record]) -> None:
         """Reads on until each column that was empty at the top shows what it holds."""
@@ -87,10 +87,6 @@ class LaidOutReader(Reader):
                 elif kind == "t":  # such as ND, which is a label unless numbers follow
                     roles[j] = "t"
         self._take_layout(replace(layout, roles="".join(roles)))
-
-
-def _goes_without_saying(phrase: str) -> bool:
-    return phrase == "header on line 1" or phrase.endswith("-separated text")
 
 
 class GridReader(LaidOutReader):
@@ -131,7 +127,8 @@ def _transposed(records: Sequence[Record], options: Options) -> list[Record]:
         and not is_blank(record.cells)
         and not is_comment(record.cells)
     ]
-    wide = [i for i, record in enumerate(records) if _has_several_cells(record)]
+    filled = (sum(cell != "" for cell in cells[:_CELLS_SEARCHED]) for _, cells in records)
+    wide = [i for i, count in enumerate(filled) if count > 1]
     if not wide:
         return []
     records = records[wide[0] : wide[-1] + 1]
@@ -148,7 +145,3 @@ def _transposed(records: Sequence[Record], options: Options) -> list[Record]:
             )
     columns = zip_longest(*(record.cells for record in records), fillvalue="")
     return [Record(number, list(cells)) for number, cells in enumerate(columns, 1)]
-
-
-def _has_several_cells(record: Record) -> bool:
-    return sum(cell != "" for cell in record.cells[:_CELLS_SEARCHED]) > 1

@@ -15,11 +15,8 @@ _PROPERTY = re.compile(
 _NOTE = re.compile(r"[*©]|\S+( \w+)?(:| =) |(\S+ ){5}")
 """The start of a footnote, of a line such as "Source: the lab", or of a sentence."""
 _WORD = re.compile(r"(?<![\w.,])[^\W\d]{2}")
-
-_MOST_PROPERTY_ROWS = 9
-"""Room for every property that one file would have. A longer run is rows of data."""
-_LONGEST_FOOTER = 20
-"""How many lines of notes are searched for the empty line above them."""
+_MOST_PROPERTY_ROWS = 9  # a longer run is rows of data
+_LONGEST_FOOTER = 20  # how many lines of notes are searched for the empty line above them
 
 
 def has_words(cells: list[Cell]) -> bool:
@@ -28,12 +25,7 @@ def has_words(cells: list[Cell]) -> bool:
 
 
 class Closing:
-    """Takes notes and limits off the ends of a table, during one pass.
-
-    Attributes:
-        notes: The lines that were left out as prose.
-        limits: The lines that were left out as limits of detection.
-    """
+    """Takes notes and limits off the ends of a table during one pass, and lists their lines."""
 
     def __init__(self, layout: Layout, options: Options) -> None:
         self.layout = layout
@@ -54,7 +46,13 @@ class Closing:
         while len(records) > 1 and self._is_limit(records[0], others=records[1:]):
             self.limits.append(records[0].line)
             records = records[1:]
-        self._refuse_properties(records)
+
+        top = list(takewhile(_is_property, records[:_MOST_PROPERTY_ROWS]))
+        if top:
+            label = top[0].cells[0]
+            if all(record.cells[0] != label for record in records[len(top) :]):  # so no category
+                reason = f'is labelled "{label}", and may be no sample'
+                raise self.options.doubt(top[0].line, reason, top[-1].line)
         return records
 
     def without_footer(self, records: list[Record]) -> list[Record]:
@@ -74,16 +72,6 @@ class Closing:
         labels = (as_text(record.cells[j]) for j in self.captions if j < len(record.cells))
         label = next(filter(LIMITS.fullmatch, labels), None)
         return label is not None and not any(label in other.cells for other in others)
-
-    def _refuse_properties(self, records: list[Record]) -> None:
-        """Refuses first rows with labels such as Nominal, unless the first label repeats."""
-        top = list(takewhile(_is_property, records[:_MOST_PROPERTY_ROWS]))
-        if not top:
-            return
-        label = top[0].cells[0]
-        if all(record.cells[0] != label for record in records[len(top) :]):
-            reason = f'is labelled "{label}", and may be no sample'
-            raise self.options.doubt(top[0].line, reason, top[-1].line)
 
     def _is_note(self, records: list[Record], at: int) -> bool:
         cells = records[at].cells

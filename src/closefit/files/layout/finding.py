@@ -13,31 +13,25 @@ from closefit.errors import ClosefitError
 from closefit.sources.cells import Cell, Record, Syntax, as_text, find_decimal_mark
 from closefit.sources.roles import SAMPLE_ROWS, guess_labels, kind_of
 from ..options import Options
-from .header import UNIT, Header, find_header, given_header, no_header
-from .lines import Line, Shape, find_shape, is_blank, is_comment
+from .header import UNIT, Header, find_header
+from .lines import Line, is_blank, is_comment
 
 MOST_COLUMNS = 1_000_000
 """Bounds the memory that the names and cells of a damaged file can take."""
+LEAST_RECORDS = 12
+"""Room for a header and a few rows, however wide they are."""
 
 # The layout is found in Python, a cell at a time, so only the top of the grid is looked at.
 _TOP_CELLS = 15_000
 _WIDTH_FROM_RECORDS = 1000
 _VERY_WIDE = 1000
-LEAST_RECORDS = 12
-"""Room for a header and a few rows, however wide they are."""
-_CELLS_FOR_STYLE = 50
-"""How many of a column's cells are searched for decimals and for long integers."""
-_CELLS_FOR_INTEGERS = 3
-"""A column counts as typed in integers if so many first cells have no decimal mark."""
+_CELLS_FOR_STYLE = 50  # of each column, searched for decimals and for long integers
 
-_MOST_GROUPS = 8
-"""Up to so many round values with a unit, such as 5 mg and 10 mg, are groups and not readings."""
-_CODE_SUFFIX = re.compile(r"\d\d|^/\d")
-"""What follows the first number of a date such as 01/03/2024, and is no unit."""
+_CELLS_FOR_INTEGERS = 3  # a column is typed in integers if so many first cells have no decimals
+_MOST_GROUPS = 8  # so few round values with a unit, such as 5 mg and 10 mg, are not readings
+_CODE_SUFFIX = re.compile(r"\d\d|^/\d")  # what follows the 01 of 01/03/2024, and is no unit
 _FLOAT_DIGITS = np.finfo(np.float64).precision
-
-_LEAST_SERIAL_DATE = 1e4
-"""`guess_labels` takes a fraction for a label only above this, where it can be a date."""
+_LEAST_SERIAL_DATE = 1e4  # `guess_labels` takes any smaller fraction for a measurement
 _SMALL_FRACTION = 0.5
 
 
@@ -48,25 +42,17 @@ class Layout:
     syntax: Syntax
     header: Header
     names: tuple[str, ...]
-    roles: str
-    """A letter for each column: n for numbers, t for labels, _ for nothing."""
-    fractional: frozenset[int]
-    """Columns with decimals, in which a lone 1,234 is more likely a slip than a grouping."""
-    long_integers: frozenset[int]
-    """Columns of whole numbers with more digits than float64 has."""
-    units: dict[int, str]
-    """The unit that is typed after each number, for the columns that have one."""
-    first_sure_row: int
-    """The number of the first line that is plainly a row, or 0 if none is."""
-    guessed: dict[str, str]
-    """The numeric columns that seem not to be measurements, and what each seems to be."""
+    roles: str  # a letter for each column: n for numbers, t for labels, _ for nothing
+    fractional: frozenset[int]  # columns with decimals, where a lone 1,234 is likely a slip
+    long_integers: frozenset[int]  # columns of whole numbers with more digits than float64 has
+    units: dict[int, str]  # the unit that is typed after each number of a column
+    first_sure_row: int  # the first line that is plainly a row, or 0 if none is
+    guessed: dict[str, str]  # what each numeric column seems to be, if it is no measurement
 
     def positions_with(self, roles: str) -> list[int]:
-        """The positions of the columns that have any of these roles."""
         return [j for j, role in enumerate(self.roles) if role in roles]
 
     def names_with(self, roles: str) -> tuple[str, ...]:
-        """The names of the columns that have any of these roles."""
         return tuple(self.names[j] for j in self.positions_with(roles))
 
     def positions_of(self, names: Sequence[str]) -> list[int]:
@@ -97,9 +83,7 @@ class Layout:
 
 
 class _Column(NamedTuple):
-    """A column's cells in the rows at the top of the table, and their kinds."""
-
-    cells: list[Cell]
+    cells: list[Cell]  # in the rows at the top of the table
     kinds: str
 
 
@@ -123,8 +107,7 @@ def find_layout(records: Sequence[Record], options: Options, separator: str | No
     records = _filled_top(records, options)
     syntax = options.syntax(options.decimal or find_decimal_mark(records, separator))
     lines = [Line(line, cells, syntax.kinds(cells), is_comment(cells)) for line, cells in records]
-    spaced = separator in (" ", "  ")
-    shape, header = _shape_and_header(lines, options.header, syntax, spaced)
+    shape, header = find_header(lines, options.header, syntax, spaced=separator in (" ", "  "))
     names = distinct_names(header.names or [""] * shape.width)
 
     rows = [
@@ -172,22 +155,6 @@ def _filled_top(records: Sequence[Record], options: Options) -> list[Record]:
     if widest > MOST_COLUMNS:
         raise ClosefitError(f"a row has {widest:,} columns, over the limit of {MOST_COLUMNS:,}.")
     return filled
-
-
-def _shape_and_header(
-    lines: list[Line], given: int | None, syntax: Syntax, spaced: bool
-) -> tuple[Shape, Header]:
-    """`given` is the header's line, True for the first that fits, False for none, None to guess."""
-    if given and given is not True:
-        shape = find_shape([line for line in lines if line.number > given], spaced)
-        return shape, given_header(lines, shape, given)
-    shape = find_shape(lines, spaced)
-    if given is None:
-        return shape, find_header(lines, shape, syntax)
-    if given:
-        first = next((line for line in lines if shape.names_in(line)), lines[0])
-        return shape, given_header(lines, shape, first.number)
-    return shape, no_header(lines, shape)
 
 
 def _roles_and_units(columns: list[_Column], syntax: Syntax) -> tuple[list[str], dict[int, str]]:

@@ -6,8 +6,8 @@ from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from closefit.errors import ClosefitError, option
-from closefit.sources.cells import Cell, Syntax, as_text, is_below_limit
-from .lines import Line, Shape, is_mostly_filled
+from closefit.sources.cells import Syntax, as_text, is_below_limit
+from .lines import Line, Shape, find_shape, is_mostly_filled
 from .numeric_names import are_names
 
 UNIT = re.compile(
@@ -23,9 +23,7 @@ _VALUE_TYPE = re.compile(
 _DESCRIPTION = re.compile(r"(?i)method|technique|instrument|description|mode|type")
 """The caption of a line that says something about each column, and does not name it."""
 _STARTS_AS_A_NUMBER = re.compile(r"[<>≤≥~]?[-+]?\.?\d|$")
-
-_MOST_HEADER_LINES = 5
-"""Room for groups, names, descriptions, units and types."""
+_MOST_HEADER_LINES = 5  # room for groups, names, descriptions, units and types
 
 
 class Header(NamedTuple):
@@ -37,13 +35,27 @@ class Header(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    """A line that could name the columns."""
-
     line: Line
     names: list[str]
 
 
-def find_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
+def find_header(
+    lines: list[Line], given: int | None, syntax: Syntax, spaced: bool
+) -> tuple[Shape, Header]:
+    """`given` is the header's line, True for the first that fits, False for none, None to guess."""
+    if given and given is not True:
+        shape = find_shape([line for line in lines if line.number > given], spaced)
+        return shape, _given_header(lines, shape, given)
+    shape = find_shape(lines, spaced)
+    if given is None:
+        return shape, _guessed_header(lines, shape, syntax)
+    if given:
+        first = next((line for line in lines if shape.names_in(line)), lines[0])
+        return shape, _given_header(lines, shape, first.number)
+    return shape, Header(None, [], lines[_first_row(lines, shape)].number)
+
+
+def _guessed_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
     """Walks up from the first sure row to the nearest line of words."""
     sure = _first_sure_row(lines, shape)
     if sure is None:
@@ -63,7 +75,7 @@ def find_header(lines: Sequence[Line], shape: Shape, syntax: Syntax) -> Header:
     return _header_without_words(lines, sure, shape, syntax)
 
 
-def given_header(lines: Sequence[Line], shape: Shape, number: int) -> Header:
+def _given_header(lines: Sequence[Line], shape: Shape, number: int) -> Header:
     """The header on the line that the user named. Lines of words below it are skipped."""
     at = next((i for i, line in enumerate(lines) if line.number == number), None)
     if at is None:
@@ -76,11 +88,6 @@ def given_header(lines: Sequence[Line], shape: Shape, number: int) -> Header:
         if not _is_words(line, shape) or _is_mistyped_row(line, shape):
             return Header(number, names, line.number)
     return Header(number, names, lines[-1].number + 1)
-
-
-def no_header(lines: Sequence[Line], shape: Shape) -> Header:
-    """Where the data starts in a table that has no column names."""
-    return Header(None, [], lines[_first_row(lines, shape)].number)
 
 
 def _first_sure_row(lines: Sequence[Line], shape: Shape) -> int | None:
@@ -112,7 +119,10 @@ def _header_ending(lines: Sequence[Line], shape: Shape, first_data: int) -> Head
     line, names = _best_names(candidates, shape)
     above = upwards[upwards.index(line) + 1 :]
     if above and len(above[0].cells) >= shape.width and not _are_distinct(names, shape):
-        names = _with_groups(names, above[0])
+        # Each name gets its group's. A merged cell is empty but for its first column.
+        cells = map(as_text, above[0].cells)
+        groups: Iterator[str] = accumulate(cells, lambda last, cell: cell or last)
+        names = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=False)]
     return Header(line.number, names, first_data)
 
 
@@ -142,13 +152,6 @@ def _best_names(upwards: list[_Candidate], shape: Shape) -> _Candidate:
 def _are_distinct(names: list[str], shape: Shape) -> bool:
     given = [names[j] for j in shape.numeric if names[j]]
     return len(set(given)) == len(given)
-
-
-def _with_groups(names: list[str], above: Line) -> list[str]:
-    """Each name after its group. A merged cell is empty but for its first column."""
-    cells = list(map(as_text, above.cells))
-    groups: Iterator[str] = accumulate(cells, lambda last, cell: cell or last)
-    return [f"{group} {name}".strip() for group, name in zip(groups, names, strict=False)]
 
 
 def _header_without_words(lines: Sequence[Line], sure: int, shape: Shape, syntax: Syntax) -> Header:
@@ -183,11 +186,8 @@ def _is_words(line: Line, shape: Shape) -> bool:
 def _is_mistyped_row(line: Line, shape: Shape) -> bool:
     """Whether a line that holds no number was meant as a row, such as <0.1,<0.2 or 1.5m,2kg."""
     cells = [line.cells[j] for j in shape.numeric] if shape.fits(line) else line.cells
-    return all(map(_is_meant_as_a_number, cells)) and not _is_units(line)
-
-
-def _is_meant_as_a_number(cell: Cell) -> bool:
-    return bool(_STARTS_AS_A_NUMBER.match(as_text(cell))) or is_below_limit(cell)
+    numeric = (_STARTS_AS_A_NUMBER.match(as_text(cell)) or is_below_limit(cell) for cell in cells)
+    return all(numeric) and not _is_units(line)
 
 
 def _is_units(line: Line) -> bool:

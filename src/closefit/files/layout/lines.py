@@ -9,17 +9,12 @@ from closefit.errors import ClosefitError, option
 from closefit.sources.cells import Cell, as_text
 
 _RULE_CHARACTERS = "-=_~+|:`"
-_RULE = re.compile(r"[-=_~+|:` ]*(?:[-=_~]{3}|```\w*)[-=_~+|: ]*")
-"""A ruled line, or a fence in Markdown."""
-_COMMENT = re.compile(r"//|%(?!\w)|#(?!\d|N/A|N[AV]$|.*[!?]$)")
-"""The start of a comment, but not of a label such as #12 or an error such as #DIV/0!"""
+_RULE = re.compile(r"[-=_~+|:` ]*(?:[-=_~]{3}|```\w*)[-=_~+|: ]*")  # or a fence in Markdown
+_COMMENT = re.compile(r"//|%(?!\w)|#(?!\d|N/A|N[AV]$|.*[!?]$)")  # but not #12 or #DIV/0!
 
-_HEADER_LINES = 50
-"""How far down to look for a header that is narrower than rows with a trailing separator."""
-_FEW_ROWS = 3
-"""So few rows all vote on the numeric columns. Of more, the upper half may be titles."""
-_NAMED_SHARE = 2 / 3
-"""A line that names more than this share of the numeric columns can be a header. A title cannot."""
+_HEADER_LINES = 50  # how far down to look for a header that lacks the rows' trailing separator
+_FEW_ROWS = 3  # so few all vote on the numeric columns, but the upper half of more may be titles
+_NAMED_SHARE = 2 / 3  # a header names more than this share of the numeric columns, unlike a title
 
 
 def is_blank(cells: Sequence[Cell]) -> bool:
@@ -33,7 +28,6 @@ def is_blank(cells: Sequence[Cell]) -> bool:
 
 
 def is_comment(cells: Sequence[Cell]) -> bool:
-    """Whether a record starts with #, % or // as a comment does."""
     first = cells[0]
     return isinstance(first, str) and bool(_COMMENT.match(first))
 
@@ -48,12 +42,10 @@ class Line(NamedTuple):
 
     @property
     def numbers(self) -> int:
-        """How many of its cells are numbers."""
         return self.kinds.count("n")
 
     @property
     def words(self) -> int:
-        """How many of its cells are text."""
         return self.kinds.count("t")
 
     @property
@@ -72,10 +64,8 @@ class Shape(NamedTuple):
     """What the rows of the table look like."""
 
     width: int
-    numeric: list[int]
-    """The positions of the columns that mostly hold numbers."""
-    spaced: bool
-    """Whether spaces separate the cells, so that any prose has several."""
+    numeric: list[int]  # the positions of the columns that mostly hold numbers
+    spaced: bool  # whether spaces separate cells, so that any prose has several
 
     def fits(self, line: Line) -> bool:
         """Whether a line has the table's width, apart from empty cells at its end."""
@@ -99,11 +89,8 @@ class Shape(NamedTuple):
         if len(names) < self.width or any(names[self.width :]):
             return None
         named = sum(bool(names[j]) for j in self.numeric)
-        wanted = len(self.numeric)
-        if not named:
-            return None
-        lacks_only_an_index = not names[0] and named >= wanted - 1
-        if lacks_only_an_index or named / wanted > _NAMED_SHARE:
+        lacks_only_an_index = not names[0] and named >= len(self.numeric) - 1
+        if named and (lacks_only_an_index or named / len(self.numeric) > _NAMED_SHARE):
             return names[: self.width]
         return None
 

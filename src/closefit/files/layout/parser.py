@@ -9,35 +9,26 @@ import numpy as np
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Block
 from closefit.sources.cells import Cell, Record, as_text, is_almost_a_number, reads_either_way
-from closefit.types import Array, Floats
+from closefit.types import Floats
 from ..options import Options
 from .closing import Closing, has_words
 from .finding import Layout
 from .lines import is_blank, is_comment
 from .summaries import Summaries
 
-_MOST_NOTES = 10
-"""More closing notes than this, and than there are rows, are a table that was not understood."""
-_LEAST_GROUPED = 1000
-"""A smaller number has no thousands separator."""
-_EXACT_INTEGERS = 2**53
-"""Below this, float64 holds every integer."""
-_EXACT_IN_TWO_PARTS = 2.0**100
-"""Below this, a float64 and its rounding error hold every integer, with 6 bits to spare."""
-
-# What a message has room for.
+_MOST_NOTES = 10  # more closing notes than this, and than rows, are a table that was misread
+_LEAST_GROUPED = 1000  # a smaller number has no thousands separator
+_EXACT_INTEGERS = 2**53  # below this, float64 holds every integer
+_EXACT_IN_TWO_PARTS = 2.0**100  # and below this it does with its rounding error, with bits to spare
 _LONGEST_CELL_SHOWN = 40
 _MOST_LINES_SHOWN = 5
 
 
 class RowParser:
-    """One pass over a table's records, which may come in several pieces.
+    """One pass over a table's records, which reads `columns` as numbers and `labels` as text.
 
-    Args:
-        columns: The numeric columns to read.
-        labels: The columns to read as text.
-        in_one_piece: Whether all records come at once. Totals are then judged in all measurements,
-            so that the same rows go whichever columns are read.
+    If the records come `in_one_piece`, totals are judged in all measurements, so that the same rows
+    go whichever columns are read.
     """
 
     def __init__(
@@ -84,7 +75,11 @@ class RowParser:
         else:
             self.summaries.tally(values[len(values) - len(self.summaries.pending) :])
         low = self._low_parts(kept, values)
-        return Block(values, self.columns, range(len(kept)), low=low, labels=self._labels(kept))
+        labels = tuple(
+            np.array([as_text(record.cells[j]) for record in kept], object)
+            for j in self.label_positions
+        )
+        return Block(values, self.columns, range(len(kept)), low=low, labels=labels)
 
     def accept(self, block: Block) -> None:
         """Takes note of the next rows, which were plain enough for another parser."""
@@ -143,12 +138,16 @@ class RowParser:
         fits = len(cells) == width or (len(cells) > width and not any(map(as_text, cells[width:])))
         if is_comment(cells) and not (fits and self._is_labelled_row(record)):
             return None
-        if not fits:
-            self._refuse(record, self._wrong_width(record))
-            return None
-        number = self.layout.number
-        numbers = [number(cells, j) for j in self.positions]
-        problem = self._problem_in_cells(record, numbers)
+        numbers = []
+        problem: str | None
+        if fits:
+            numbers = [self.layout.number(cells, j) for j in self.positions]
+            problem = self._problem_in_cells(record, numbers)
+        else:
+            problem = (
+                f"line {record.line} has {counted(len(cells), 'cell')}, "
+                f"but the table has {width} columns. {self._remedies(record.line)}"
+            )
         if problem:
             self._refuse(record, problem)
             return None
@@ -181,7 +180,9 @@ class RowParser:
 
     def _refuse(self, record: Record, problem: str) -> None:
         """Raises the problem, unless the record repeats the header or may be a closing note."""
-        if self._repeats_header(record):
+        names = self.layout.header.names
+        texts = map(as_text, record.cells)
+        if names and list(filter(None, texts)) == list(filter(None, names)):
             return
         if not self._is_prose(record.cells):
             raise self._error_if_data_follows or ClosefitError(problem)
@@ -190,11 +191,6 @@ class RowParser:
             self._error_if_data_follows = ClosefitError(
                 f"line {record.line} has words among the rows. {self._remedies(record.line)}"
             )
-
-    def _repeats_header(self, record: Record) -> bool:
-        names = self.layout.header.names
-        texts = map(as_text, record.cells)
-        return bool(names) and list(filter(None, texts)) == list(filter(None, names))
 
     def _is_prose(self, cells: list[Cell]) -> bool:
         if not has_words(cells):
@@ -207,12 +203,6 @@ class RowParser:
         if "n" in kinds:  # a row that lacks a cell has words too, in its labels
             words -= self.layout.roles.count("t")
         return words > kinds.count("n")
-
-    def _wrong_width(self, record: Record) -> str:
-        return (
-            f"line {record.line} has {counted(len(record.cells), 'cell')}, "
-            f"but the table has {len(self.layout.names)} columns. {self._remedies(record.line)}"
-        )
 
     def _remedies(self, line: int) -> str:
         """The options that get a file read in spite of a line that is no row."""
@@ -255,15 +245,8 @@ class RowParser:
                 low[i, j] = int(cell) - int(values[i, j])
         return low if low.any() else None
 
-    def _labels(self, records: list[Record]) -> tuple[Array, ...]:
-        return tuple(
-            np.array([as_text(record.cells[j]) for record in records], object)
-            for j in self.label_positions
-        )
-
 
 def _listed(lines: list[int]) -> str:
-    """Line numbers in words: "line 4", or "lines 4, 9, …"."""
     if len(lines) == 1:
         return f"line {lines[0]}"
     shown = list(map(str, sorted(lines)[:_MOST_LINES_SHOWN]))

@@ -7,7 +7,7 @@ it out, the file is refused.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -35,28 +35,21 @@ _WORDS = {
     "cv": r"%? ?(?:cv|rsd)",
 }
 """The labels of each kind of summary. The kinds are the keys of `Tally.statistics`."""
-_UNMISTAKABLE = "total", "mean", "sd", "median"
-"""The labels of other kinds are ordinary names too, and suggest nothing without the arithmetic."""
+_UNMISTAKABLE = "total", "mean", "sd", "median"  # the other kinds' labels are ordinary names too
 _ANY_WORD = "|".join(f"(?P<{kind}>{words})" for kind, words in _WORDS.items())
 
 SUMMARY = re.compile(rf"(?:{_ANY_WORD})\W*", re.IGNORECASE)
 """A label that is the name of a summary. The group that matches is its kind."""
 SUBTOTAL = re.compile(rf"(?:.{{0,30}}\W)?(?:{_TOTAL}|mean|average)(?:\W.{{0,30}})?", re.IGNORECASE)
 """A label with such a name in it, as in North (Total), but also in total nitrogen."""
-_LONGEST_SYMBOL = 2
-"""A label such as N, S or SE below a summary may as well be a sample's name."""
-_CATEGORY_SHARE = 0.4
-"""A label in more than this share of the rows is a category, as Total beside Dissolved is."""
-_GROUPS_KEPT = 200
-"""A total may span several groups with subtotals. Bounds the search for where it starts."""
+_LONGEST_SYMBOL = 2  # a label such as N, S or SE below a summary may as well be a sample's name
+_CATEGORY_SHARE = 0.4  # a label in more of the rows is a category, as Total beside Dissolved is
+_GROUPS_KEPT = 200  # how many subtotals back a total may start
 
 # Whether a row agrees with a statistic.
-_ROUNDING = 0.51
-"""Half a unit in the last place shown, and a little for binary rounding."""
-_RELATIVE_SLACK = 2e-3
-"""A summary is often computed before the rows are rounded for display."""
-_ADDITIVE_ONE_IN = 3
-"""A total adds up in at least one of so many columns. Rates and percentages do not add up."""
+_ROUNDING = 0.51  # half a unit in the last place shown, and a little for binary rounding
+_RELATIVE_SLACK = 2e-3  # a summary is often computed before the rows are rounded for display
+_ADDITIVE_ONE_IN = 3  # a total adds up in at least one of so many columns, since rates do not
 
 # Whether a row could be the statistic of slightly other rows, in standard deviations.
 _NEAR_MEAN = 0.3
@@ -64,43 +57,31 @@ _NEAR_SD = 0.1
 
 # Whether a row without a summary's label holds the sums of the rows above it.
 _SUM_TOLERANCE = 1e-4
-_CHANCE_DIGITS = 3.5
-"""Small whole numbers add up by chance. More matching digits than this in all are no chance."""
-_WEIGHT_OF_DECIMALS = 100
-"""A value with decimals counts as matching in two more digits."""
+_CHANCE_DIGITS = 3.5  # small whole numbers add up by chance, but more digits in all do not
+_WEIGHT_OF_DECIMALS = 100  # a value with decimals counts as matching in two more digits
 
-_NUMBER_FORM = re.compile(r"(?:[.,](\d+))?(?:[eE]([-+]?\d+))?(%?)$")
-"""The decimals, the exponent and the percent sign at the end of a number."""
+_NUMBER_FORM = re.compile(r"(?:[.,](\d+))?(?:[eE]([-+]?\d+))?(%?)$")  # decimals, exponent, percent
 _SERIAL_PART = re.compile(r"\d+|\b[A-Za-z]\b")
 
 
 class _Label(NamedTuple):
-    """A cell that names a summary."""
-
     kind: str
     text: str
 
 
 class Summaries:
-    """Finds the summaries among the rows of one pass, judging by the columns at `positions`.
-
-    Attributes:
-        pending: The rows of data that have not been tallied. The parser adds to it.
-        lines: The lines that were left out.
-    """
+    """Finds the summaries among the rows of one pass, judging by the columns at `positions`."""
 
     def __init__(self, layout: Layout, options: Options, positions: list[int]) -> None:
         self.layout = layout
         self.options = options
         self.positions = positions
         self.captions = layout.caption_positions()
-        self.pending: list[Record] = []
-        self.lines: list[int] = []
+        self.pending: list[Record] = []  # the rows of data yet to be tallied, added by the parser
+        self.lines: list[int] = []  # the lines that were left out
         self._whole = Tally.of(np.empty((0, len(positions))))
-        self._group = self._whole
-        """The rows since the last summary, or those before it until another row comes."""
-        self._group_starts = [self._whole.sums]
-        """The sums of all rows before each group."""
+        self._group = self._whole  # the latest run of rows without a summary among them
+        self._group_starts = [self._whole.sums]  # the sums of all rows before each group
         self._after_summary = False
         self._summary_labels: set[str] = set()
         self._data_labels: set[str] = set()
@@ -135,7 +116,8 @@ class Summaries:
         categories = self.categories
         for i, (record, label) in enumerate(zip(records, labels, strict=True)):
             if label and label.text not in categories:
-                below = _unlabelled(records[i:], labels[i:]) if last else ()
+                later = range(i, len(records)) if last else ()
+                below = (records[k] for k in later if not labels[k])
                 if self._judge(record, label, repeated=uses[label.text] > 1, below=below):
                     continue
             yield record
@@ -168,11 +150,7 @@ class Summaries:
     def _judge(
         self, record: Record, label: _Label, *, repeated: bool, below: Iterable[Record]
     ) -> bool:
-        """Whether a labelled row is a summary, of the rows above it or, at the top, those `below`.
-
-        Raises:
-            ClosefitError: If the label and the arithmetic leave that in doubt.
-        """
+        """Whether a row sums up those above it or, at the top, those `below`. Raises in doubt."""
         self.tally(self._values(self.pending))
         at_top = not self._whole.rows
         with np.errstate(all="ignore"):
@@ -183,7 +161,10 @@ class Summaries:
             agrees = any(self._agrees(record, label.kind, tally) for tally in tallies)
             is_near = any(self._is_near(record, label.kind, tally) for tally in tallies)
         if agrees and label.text not in self._data_labels:
-            self._leave_out(record, label)
+            self.lines.append(record.line)
+            self._summary_labels.add(label.text)
+            self._group_starts = [*self._group_starts, self._whole.sums][-_GROUPS_KEPT:]
+            self._after_summary = True
             return True
 
         suggestive = label.kind in _UNMISTAKABLE and (is_near or (at_top and label.kind == "total"))
@@ -197,16 +178,12 @@ class Summaries:
             self._data_labels.add(label.text)
         return False
 
-    def _leave_out(self, record: Record, label: _Label) -> None:
-        self.lines.append(record.line)
-        self._summary_labels.add(label.text)
-        self._group_starts = [*self._group_starts, self._whole.sums][-_GROUPS_KEPT:]
-        self._after_summary = True
-
     def _agrees(self, record: Record, kind: str, tally: Tally) -> bool:
         """Whether a row holds a statistic to its last digit, in enough of the columns."""
         (shown,) = self._values([record])
-        slack = _ROUNDING * self._last_places(record) + _RELATIVE_SLACK * np.abs(shown)
+        texts = [as_text(cell) for cell in self._padded(record)]
+        last_places = 10.0 ** np.array([_exponent_of_last_digit(texts[j]) for j in self.positions])
+        slack = _ROUNDING * last_places + _RELATIVE_SLACK * np.abs(shown)
         informative: Mask = ~np.isnan(shown) & ((shown != 0) | (tally.sums != 0))
         columns = int(informative.sum())
 
@@ -217,7 +194,9 @@ class Summaries:
         if kind in ("total", "all"):
             spans = [tally.sums, *(self._whole.sums - start for start in self._group_starts)]
             added = int(matches(spans).sum(axis=1).max())
-            if _adds_up_enough(added, columns, kind):
+            # Under a vaguer label than Total, one column of several may match by chance.
+            is_no_chance = kind == "total" or added > 1 or columns < _ADDITIVE_ONE_IN
+            if added and added * _ADDITIVE_ONE_IN >= columns and is_no_chance:
                 return tally.rows > 1 or added == columns
         if kind == "quartile" and not self._after_summary:  # alone, Q1 is a quarter of the year
             return False
@@ -284,34 +263,14 @@ class Summaries:
         number = self.layout.number
         rows = [[number(cells, j) for j in self.positions] for cells in map(self._padded, records)]
         values = np.array(rows, float).reshape(len(rows), len(self.positions))
-        missing_as_nan: Floats = self.layout.syntax.with_gaps(values)
-        return missing_as_nan
-
-    def _last_places(self, record: Record) -> Floats:
-        """The value of the last digit of each number as it is written: 0.01 for 2.50."""
-        cells = self._padded(record)
-        texts = [as_text(cells[j]) for j in self.positions]
-        places: Floats = 10.0 ** np.array(list(map(_exponent_of_last_digit, texts)))
-        return places
+        return cast(Floats, self.layout.syntax.with_gaps(values))
 
     def _padded(self, record: Record) -> list[Cell]:
-        """A record's cells, with empty ones for any that a short line lacks."""
         return record.cells + [""] * (len(self.layout.names) - len(record.cells))
 
 
-def _unlabelled(records: list[Record], labels: list[_Label | None]) -> Iterator[Record]:
-    return (record for record, label in zip(records, labels, strict=True) if not label)
-
-
-def _adds_up_enough(added: int, columns: int, kind: str) -> bool:
-    """Whether a row is a total, if it has the sums in `added` of its `columns`."""
-    if not columns or added * _ADDITIVE_ONE_IN < columns:
-        return False
-    # Under a vaguer label than Total, one column of several may match by chance.
-    return kind == "total" or added > 1 or columns < _ADDITIVE_ONE_IN
-
-
 def _exponent_of_last_digit(number: str) -> int:
+    """The power of ten of a number's last digit as it is written: -2 for 2.50."""
     decimals, exponent, percent = _NUMBER_FORM.findall(number)[0]
     power = int(exponent or 0) - len(decimals)
     if percent:

@@ -6,10 +6,8 @@ import numpy as np
 
 from closefit.types import Floats
 
-_KEPT_VALUES = 2**18
-"""Up to so many values (2 MB) are kept, since quartiles cannot be found from sums."""
+_KEPT_VALUES = 2**18  # so many values (2 MB) are kept, since quartiles cannot be found from sums
 _QUARTILES = 25, 50, 75
-_PERCENT = 100
 
 
 class Tally(NamedTuple):
@@ -21,8 +19,7 @@ class Tally(NamedTuple):
     squares: Floats
     low: Floats
     high: Floats
-    parts: tuple[Floats, ...]
-    """The rows themselves, while they are few."""
+    parts: tuple[Floats, ...]  # the rows themselves, while they are few
 
     @classmethod
     def of(cls, values: Floats) -> Self:
@@ -81,5 +78,5 @@ class Tally(NamedTuple):
             "range": [self.high - self.low],
             "variance": [sd**2, scatter / n],
             "se": [sd / np.sqrt(n)],
-            "cv": [sd / mean, _PERCENT * sd / mean],
+            "cv": [sd / mean, 100 * sd / mean],  # as a share, or in percent
         }

@@ -29,23 +29,17 @@ if TYPE_CHECKING:
     from .fast import FastParser
 
 Opener = Callable[[], AbstractContextManager[BufferedReader]]
-_Attempt = tuple[Chunk, Block | None]
-"""A chunk, and its rows if the fast parser could read them."""
+_Attempt = tuple[Chunk, Block | None]  # a chunk, and its rows if the fast parser could read them
 
-_SMALL_CHUNK = 2**15
-"""A chunk with an odd line is halved down to this size, and only that part is parsed in Python."""
-_LAYOUT_RECORDS = 2000
-"""The most records of a large file that are split into cells to find its layout."""
-_BYTES_PER_NUL = 50
-"""Binary data has a zero in every few bytes. Some loggers write one a line, or pad a little."""
+_SMALL_CHUNK = 2**15  # a chunk with an odd line is halved to this size, then parsed in Python
+_LAYOUT_RECORDS = 2000  # the most records of a large file that are split to find its layout
+_BYTES_PER_NUL = 50  # binary data has more zeros, though some loggers write one a line, or pad
 
 
 def open_text(name: str, opener: Opener, options: Options, size: int | None) -> Reader:
     """A reader that holds a small file's cells, or one that streams a large file.
 
-    Args:
-        opener: Opens the file for a pass.
-        size: The file's size in bytes, or None for a pipe that is read once, as it flows.
+    `opener` opens the file for a pass. `size` is in bytes, or None for a pipe that is read once.
     """
     text = Text(name, opener, options, size)
     if text.heads[-1].last or options.transpose:
@@ -55,13 +49,7 @@ def open_text(name: str, opener: Opener, options: Options, size: int | None) -> 
 
 
 class Text:
-    """A stream of text, with the separator that its first lines show.
-
-    Attributes:
-        heads: The chunks of the first pass that have been read.
-        rest: The chunks of the first pass that are still to come.
-        skip: How many lines of `heads` the options skip.
-    """
+    """A stream of text, with the separator that its first lines show."""
 
     def __init__(self, name: str, opener: Opener, options: Options, size: int | None) -> None:
         self.name = name
@@ -69,23 +57,22 @@ class Text:
         self.options = options
         self.size = size
         self.encoding = options.encoding
-        self.rest = self.chunks()
+        self.rest = self.chunks()  # the first pass, less the `heads` that have been read
         self.heads = [next(self.rest)]
+        lines = self.heads[0].lines
         # A choice of lines may have cut the first chunk short.
-        while options.lines and not self.heads[-1].last and self._head_lines() < SAMPLE_LINES:
+        while options.lines and not self.heads[-1].last and lines < SAMPLE_LINES:
             self.heads.append(next(self.rest))
+            lines += self.heads[-1].lines
 
         data = b"".join(chunk.data for chunk in self.heads)
-        head = Chunk(data, self.heads[0].line, self._head_lines(), last=False)
+        head = Chunk(data, self.heads[0].line, lines, last=False)
         _refuse_other_than_a_table(head)
-        self.skip = max(options.skip + 1 - head.line, 0)
+        self.skip = max(options.skip + 1 - head.line, 0)  # counted from the start of `heads`
         if options.sep:
             self.separator = given_separator(options.sep)
         else:
             self.separator = find_separator(head, self.skip)
-
-    def _head_lines(self) -> int:
-        return sum(chunk.lines for chunk in self.heads)
 
     def chunks(self) -> Generator[Chunk, None, None]:
         """A new pass over the lines that the options choose."""

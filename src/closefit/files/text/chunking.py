@@ -24,18 +24,11 @@ CHUNK = 2**22
 """Bytes: enough for Polars' threads, and little for memory."""
 LONGEST_LINE = 32 * 2**20
 """Bytes. Bounds the memory that a file without line ends, or with an open quote, can take."""
-_HELD_BACK = 2**14
-"""So many bytes wait for the next chunk, so that a table's closing lines arrive together."""
-_LINE_COMPLETION = 2**16
-"""The most bytes that are added to a read to finish its line."""
-_LINES_FOR_ENCODING = 500
-"""The detector is slow, and learns little from more lines."""
-
-_LEAST_LIVE_LINES = 4
-"""A live stream's layout is found from its first chunk, so that waits for a header and rows."""
-_IDLE_SECONDS = 0.05
-"""A pause that is longer than a fast writer's, and too short for a person to notice."""
-
+_HELD_BACK = 2**14  # bytes that wait for the next chunk, so that closing lines arrive together
+_LINE_COMPLETION = 2**16  # the most bytes that are added to a read to finish its line
+_LINES_FOR_ENCODING = 500  # the detector is slow, and learns little from more
+_LEAST_LIVE_LINES = 4  # a live stream's first chunk must show the layout: a header and rows
+_IDLE_SECONDS = 0.05  # longer than a fast writer's pause, and too short for a person to notice
 _QUOTED = re.compile(rb'(?:^|(?<=[,;\t| ]))"[^"]*+(?:""[^"]*+)*+(")?', re.MULTILINE)
 """A quoted cell. The group is its closing quote, if it has one."""
 
@@ -44,11 +37,9 @@ class Chunk(NamedTuple):
     """Whole records, each with a line end."""
 
     data: bytes
-    line: int
-    """The number of its first line."""
+    line: int  # the number of its first line
     lines: int
-    last: bool
-    """Whether no chunk follows it."""
+    last: bool  # whether no chunk follows it
 
     def halves(self, least: int) -> list["Chunk"]:
         """The chunk in two, or nothing if it has at most `least` bytes or cannot be cut."""
@@ -142,7 +133,13 @@ def chunks(file: BufferedReader, decoder: Decoder, *, live: bool = False) -> Ite
             line += chunk.lines
             del data, piece  # or they would stay in memory while the chunk is parsed
             yield chunk
-    yield _last_chunk(rest, line)
+
+    opening = _open_quote(rest, len(rest))
+    if opening is not None:
+        line += rest.count(b"\n", 0, opening)
+        raise ClosefitError(f'a quote (") opens on line {line} and never closes. Correct the line.')
+    rest = rest.rstrip(b"\x1a\n") + b"\n"  # DOS marks the end of a file with Ctrl-Z
+    yield Chunk(rest, line, rest.count(b"\n"), last=True)
 
 
 def count(data: bytes, character: str, end: int = -1) -> int:
@@ -178,7 +175,7 @@ def _with_plain_line_ends(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _is_enough_to_start(data: bytes) -> bool:
-    """Whether there is enough for a first chunk, which must show the layout."""
+    """The first chunk must show the layout."""
     has_enough_lines = len(data) >= FIRST_CHUNK and data.count(b"\n") > LEAST_RECORDS
     return has_enough_lines or len(data) > 2 * CHUNK
 
@@ -204,12 +201,3 @@ def _record_end(data: bytes, before: int) -> int:
     while (opening := _open_quote(data, end)) is not None:
         end = data.rfind(b"\n", 0, opening) + 1
     return end
-
-
-def _last_chunk(data: bytes, line: int) -> Chunk:
-    opening = _open_quote(data, len(data))
-    if opening is not None:
-        line += data.count(b"\n", 0, opening)
-        raise ClosefitError(f'a quote (") opens on line {line} and never closes. Correct the line.')
-    data = data.rstrip(b"\x1a\n") + b"\n"  # DOS marks the end of a file with Ctrl-Z
-    return Chunk(data, line, data.count(b"\n"), last=True)

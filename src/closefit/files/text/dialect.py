@@ -25,11 +25,9 @@ _SAMPLE_BYTES = 2**14
 _LINES_PAST_TITLES = 100
 _CELLS_SCORED = 100
 
-_RARE_IN_CELLS = "\t", ";", "|"
-_RARE_SEPARATOR_LEAD = 4
-"""A tab, semicolon or bar beats spaces unless those put this many times the digits in numbers."""
-_HEADER_LEAD = 3
-"""A separator under which a header fits wins, unless another gives this many times the digits."""
+# The preferred separator loses only to one that puts so many times the digits in numbers.
+_RARE_SEPARATOR_LEAD = 4  # a tab, semicolon or bar is preferred to spaces
+_HEADER_LEAD = 3  # a separator under which a header fits is preferred to all
 
 _SPACED_CELL = re.compile(r'"([^"]*)"(?=\s|$)|([^ \t]+(?: (?:±|\+/-) [\d.,]+)?)')
 """A quoted cell, or a bare one with its uncertainty, as in 0.61 ± 0.02."""
@@ -43,10 +41,8 @@ _COMMA = Syntax(",")
 class _Score(NamedTuple):
     """How well a separator splits some lines. Scores compare field by field."""
 
-    has_header: bool = False
-    """Whether the line above the first row has as many cells as the rows."""
-    digits: int = 0
-    """How many digits the rows have in cells that are numbers."""
+    has_header: bool = False  # whether the line above the first row has as many cells as the rows
+    digits: int = 0  # in the rows' cells that are numbers
 
 
 def records(chunk: Chunk, separator: str) -> Iterator[Record]:
@@ -59,18 +55,15 @@ def records(chunk: Chunk, separator: str) -> Iterator[Record]:
         for number, line in enumerate(lines, chunk.line):
             yield Record(number, [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)])
     else:
-        yield from _delimited_records(lines, chunk.line, separator)
-
-
-def _delimited_records(lines: list[str], first: int, separator: str) -> Iterator[Record]:
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    number = first
-    try:
-        for cells in reader:
-            yield Record(number, [cell.strip() for cell in cells])
-            number = first + reader.line_num  # a quoted cell may span lines
-    except csv.Error as error:
-        raise ClosefitError(f"line {number}: {error}. Check that every quote closes.") from None
+        ended = (line + "\n" for line in lines)
+        reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
+        number = chunk.line
+        try:
+            for cells in reader:
+                yield Record(number, [cell.strip() for cell in cells])
+                number = chunk.line + reader.line_num  # a quoted cell may span lines
+        except csv.Error as error:
+            raise ClosefitError(f"line {number}: {error}. Check that every quote closes.") from None
 
 
 def given_separator(text: str) -> str:
@@ -92,7 +85,7 @@ def find_separator(head: Chunk, skip: int) -> str:
         for separator in NAMES
         if separator == SPACES or separator.encode() in sample.data
     }
-    rare = max(scores.get(separator, _Score()).digits for separator in _RARE_IN_CELLS)
+    rare = max(scores.get(separator, _Score()).digits for separator in "\t;|")
     if _RARE_SEPARATOR_LEAD * rare > scores[SPACES].digits:  # then the spaces are within cells
         scores[SPACES] = scores[ALIGNED] = _Score()
     most = max(score.digits for score in scores.values())
@@ -140,6 +133,5 @@ def _digits_in_numbers(cells: list[Cell]) -> int:
 
 def _is_number(text: str) -> bool:
     """Whether text is a number under either decimal mark, or a number with a short unit."""
-    if _POINT.kinds([text]) == "n" or _COMMA.kinds([text]) == "n":
-        return True
-    return bool(_WITH_UNIT.fullmatch(text))
+    is_bare = _POINT.kinds([text]) == "n" or _COMMA.kinds([text]) == "n"
+    return is_bare or bool(_WITH_UNIT.fullmatch(text))

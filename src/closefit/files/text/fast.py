@@ -1,6 +1,5 @@
 """Parses, with Polars, the chunks in which every line is a plain row."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +19,7 @@ _SPECIAL_LABELS = "|".join(labels.pattern for labels in (SUMMARY, SUBTOTAL, LIMI
 _NEEDS_JUDGEMENT = rf"(?i)^\s*(?:#\D|%|//|(?:{_SPECIAL_LABELS})\s*$)"
 """A cell that may start a comment, or label a total or a limit of detection."""
 _MISSING = {spelling for mark in GAPS for spelling in (mark, mark.upper(), mark.title(), "NaN")}
-_LIKE_COMPRESSED = b"x", b"("
-"""The first bytes of zlib and Zstandard, at which Polars may try to unpack text."""
+_LIKE_COMPRESSED = b"x", b"("  # Polars may take such a start for zlib or Zstandard
 
 
 class FastParser:
@@ -54,10 +52,7 @@ class FastParser:
         # Polars would take a point for a decimal mark even beside decimal commas.
         via_text = self.via_text or (self.syntax.decimal == "," and b"." in data)
         try:
-            if via_text:
-                cells, numbers = self._read_via_text(data)
-            else:
-                cells, numbers = self._read_directly(data)
+            cells, numbers = self._read(data, via_text)
         except pl.exceptions.PolarsError:
             self.via_text = True
             if via_text:
@@ -73,40 +68,31 @@ class FastParser:
         labels = [cells[:, j].fill_null("").str.strip_chars() for j in self.parser.label_positions]
         return replace(block, values=values, columns=self.parser.columns, labels=tuple(labels))
 
-    def _read_directly(self, data: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """All cells, and the wanted numbers, if those are in a form that Polars knows."""
-        cells = self._read(data, self.number_types, decimal_comma=self.syntax.decimal == ",")
-        return cells, cells.select(list(self.number_types))
-
-    def _read_via_text(self, data: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """All cells, and the wanted numbers, which may have units, grouping or marks such as NA."""
-        cells = self._read(data, {}, decimal_comma=False)
-        numbers = [self._tidied(int(name)).cast(kind) for name, kind in self.number_types.items()]
-        return cells, cells.select(numbers)
-
-    def _read(
-        self, data: bytes, types: Mapping[str, type[pl.DataType]], decimal_comma: bool
-    ) -> pl.DataFrame:
-        width = max(len(self.layout.names), self._width_of_first_line(data))
+    def _read(self, data: bytes, via_text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """All cells, and the wanted numbers. Only `via_text` may they have units or marks."""
+        width = len(self.layout.names)
+        first_line = data[: data.index(b"\n")]
+        if b'"' not in first_line:  # so that its cells, and any empty ones at its end, count easily
+            width = max(width, first_line.count(self.separator.encode()) + 1)
+        schema: dict[str, type[pl.DataType]] = {str(j): pl.String for j in range(width)}
+        if via_text:
+            numbers = [self._tidied(int(j)).cast(kind) for j, kind in self.number_types.items()]
+        else:
+            numbers = list(map(pl.col, self.number_types))
+            schema.update(self.number_types)
         skipped = 0
         if data.startswith(_LIKE_COMPRESSED):
             data = b"\n" + data
             skipped = 1
-        return pl.read_csv(
+        cells = pl.read_csv(
             data,
             skip_lines=skipped,
             has_header=False,
             separator=self.separator,
-            schema={str(j): types.get(str(j), pl.String) for j in range(width)},
-            decimal_comma=decimal_comma,
+            schema=schema,
+            decimal_comma=self.syntax.decimal == "," and not via_text,
         )
-
-    def _width_of_first_line(self, data: bytes) -> int:
-        """Its cells, with any empty ones at its end, or 0 if quotes make them hard to count."""
-        line = data[: data.index(b"\n")]
-        if b'"' in line:
-            return 0
-        return line.count(self.separator.encode()) + 1
+        return cells, cells.select(numbers)
 
     def _tidied(self, j: int) -> pl.Expr:
         """A column as text that casts to numbers. A doubtful cell becomes "?", which fails to."""
@@ -149,10 +135,8 @@ class FastParser:
         categories = list(self.parser.summaries.categories)
         for j in self.parser.summaries.captions:
             if cells.dtypes[j] == pl.String:
-                caption = pl.nth(j)
-                unexpected.append(
-                    caption.str.contains(_NEEDS_JUDGEMENT) & ~caption.is_in(categories)
-                )
+                is_special = pl.nth(j).str.contains(_NEEDS_JUDGEMENT)
+                unexpected.append(is_special & ~pl.nth(j).is_in(categories))
         return bool(unexpected and cells.select(pl.any_horizontal(unexpected).any()).item())
 
 

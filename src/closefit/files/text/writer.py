@@ -12,11 +12,9 @@ import polars as pl
 from closefit.errors import printable
 
 _SEPARATORS = {".tsv": "\t", ".xyz": " "}
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-"""The starts of a cell that OWASP lists under CSV injection."""
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"  # the starts of a cell that OWASP lists under CSV injection
 _NUMBER = r"^[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 _UTC_OFFSET = re.compile(r"([-+])(\d\d):(\d\d)")
-
 _PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
 """NumPy's unit for each of pandas' frequencies. NumPy has no quarters."""
 _EPOCH_YEAR = 1970
@@ -30,17 +28,13 @@ def write_text(file: BinaryIO | gzip.GzipFile, frames: Iterator[pl.DataFrame], s
     for frame in frames:
         text = _rows(frame, separator)
         if needs_header:
-            text = _header(frame.columns, separator) + text
+            names = pl.DataFrame({"name": frame.columns}).select(_inert(pl.col("name")))
+            text = names.transpose().write_csv(include_header=False, separator=separator) + text
             needs_header = False
         if file.isatty():  # a terminal would obey the escape sequences in a label
             text = re.sub(r"[^\t\n]+", lambda run: printable(run[0]), text)
         file.write(text.encode())
         file.flush()  # a pipe's reader may be waiting
-
-
-def _header(names: list[str], separator: str) -> str:
-    row = pl.DataFrame({"name": names}).select(_inert(pl.col("name"))).transpose()
-    return row.write_csv(include_header=False, separator=separator)
 
 
 def _rows(frame: pl.DataFrame, separator: str) -> str:

@@ -214,3 +214,14 @@ def test_a_column_typed_with_decimals_is_no_counter(write):
 def test_a_very_wide_table_has_room_for_a_title_and_a_header(write):
     names = ",".join(f"g{j}" for j in range(8000))
     assert outcome(write(f"Survey\n{names}\n" + csv(np.tile(ROWS[:2, :2], 4000)))) == 2
+
+
+@pytest.mark.parametrize("corner", ["id", ""])
+def test_a_title_that_lacks_one_cell_does_not_replace_repeated_names(write, corner):
+    table = cf.read(write(f"Run 5,March,Kim\n{corner},a,a,b\n" + csv(ROWS, "S{}")))
+    assert table.columns == ("a", "a_2", "b")
+
+
+@pytest.mark.parametrize("below", ["", ",mm,mm,kg\n", "mm,mm,kg\n", "raw,raw,raw\n"])
+def test_names_may_lack_the_cell_above_the_labels(write, below):
+    assert cf.read(write("a,b,c\n" + below + csv(ROWS, "S{}"))).columns == ("a", "b", "c")

@@ -145,6 +145,9 @@ def _best_names(upwards: list[_Candidate], shape: Shape) -> _Candidate:
     if not worded:  # names such as m and s look like units too, and stand above the real ones
         return upwards[min(1, len(upwards) - 1)]
     lowest, *higher = worded
+    # A shorter line is a title, even where it lacks only one cell, as the headers of R do.
+    width = min(len(lowest.line.cells), shape.width)
+    higher = [each for each in higher if len(each.line.cells) >= width]
     complete = [each for each in higher if all(each.names[j] for j in shape.numeric)]
     return next((each for each in [lowest, *complete] if _are_distinct(each.names, shape)), lowest)
 

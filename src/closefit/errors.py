@@ -17,9 +17,7 @@ writing_page: ContextVar[bool] = ContextVar("writing_page", default=False)
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NEEDS_NO_QUOTES = re.compile(r"(?:-(?=\d))?[\w.:,]+")
 
-_MOST_NAMES_SEARCHED = 5000
-"""The search for a misspelt name is slow, and should not delay the error."""
-
+_MOST_NAMES_SEARCHED = 5000  # the search for a misspelt name is slow, and delays the error
 _MOST_COLUMNS_LISTED = 12
 
 
@@ -48,14 +46,10 @@ def warn(message: str) -> None:
 
 def option(name: str, value: object = True) -> str:
     """An option as the reader would type it: `--exclude batch` or `exclude="batch"`."""
-    if speaking_to_shell.get():
-        return _flag(name, value)
-    if isinstance(value, str):
-        return f'{name}="{value}"'
-    return f"{name}={value}"
-
-
-def _flag(name: str, value: object) -> str:
+    if not speaking_to_shell.get():
+        if isinstance(value, str):
+            return f'{name}="{value}"'
+        return f"{name}={value}"
     words = name.replace("_", "-")
     if value is False:
         return f"--no-{words}"

@@ -25,8 +25,7 @@ from closefit.sources.stored import StoredSource, XarraySource, is_stored
 from closefit.sources.streams import StreamSource
 from closefit.types import Columns, Data, Missing
 
-_MOST_KEYS = 9
-"""One more than a message lists, so that a store of many arrays is not read to its end."""
+_MOST_KEYS = 9  # one more than a message lists, so that a large store is not read to its end
 
 
 def open_source(data: Data) -> Source:
@@ -77,11 +76,12 @@ def _open_container(data: Data) -> Source:
         return StoredSource(data, open_source)
     if _is_array_like(data):
         return ArraySource(as_numbers(data))
-    raise _no_table(data)
+    if type(data) is dict:
+        raise ClosefitError("a dict is not a table. Pass a data frame made from it.")
+    raise ClosefitError(f"cannot read rows from a {type(data).__name__}. {_advice_on(data)}")
 
 
 def _are_paths(data: Data) -> bool:
-    """Whether the data is one path, or a list of them."""
     if isinstance(data, list | tuple):
         return bool(data) and all(map(is_path, data))
     return is_path(data)
@@ -93,12 +93,6 @@ def _is_array_like(data: Data) -> bool:
         return True
     has_parts = hasattr(data, "keys") or hasattr(data, "__arrow_c_stream__")
     return hasattr(data, "__array__") and not has_parts
-
-
-def _no_table(data: Data) -> ClosefitError:
-    if type(data) is dict:
-        return ClosefitError("a dict is not a table. Pass a data frame made from it.")
-    return ClosefitError(f"cannot read rows from a {type(data).__name__}. {_advice_on(data)}")
 
 
 def _advice_on(data: Data) -> str:
@@ -207,12 +201,7 @@ def open_rows(
 
 
 def _weighted(
-    source: Source,
-    columns: Columns,
-    exclude: Columns,
-    weights: Data,
-    least: int = 1,
-    join: Join = weigh_by,
+    source: Source, columns: Columns, exclude: Columns, weights: Data, least: int, join: Join
 ) -> Source:
     """The chosen columns with their weights, which may be one more column of the source."""
     if not isinstance(weights, str):
@@ -240,7 +229,7 @@ def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source
     if not isinstance(weights, str):
         return with_weights(match(source, columns), weights)
     matched = counterparts(source.schema.without(weights), tuple(columns))
-    return _weighted(source, matched, None, weights)
+    return _weighted(source, matched, exclude=None, weights=weights, least=1, join=weigh_by)
 
 
 def apply_to_rows(output: RowOutput, data: Data, dtype: DTypeLike | None = None) -> Data:

@@ -13,12 +13,8 @@ from .names import distinct, short
 from .plot import Hover, Plot
 from .style import Chart
 
-CURVES_FROM = 40
-"""With more columns than this, there is no room to name each."""
-
-_MOST_POINTS = 4500
-"""Altair refuses a table of over 5,000 rows."""
-
+CURVES_FROM = 40  # with more columns, there is no room to name each
+_MOST_POINTS = 4500  # Altair refuses a table of over 5,000 rows
 _BAR, _BETWEEN_BARS, _LEAST_HEIGHT = 6, 8, 200  # pixels
 
 

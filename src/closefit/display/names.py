@@ -8,8 +8,7 @@ from os.path import commonprefix
 from closefit.errors import printable
 
 _MOST_LETTERS = 24
-_CONTEXT = 4
-"""The letters that are shown before the place where two names differ."""
+_CONTEXT = 4  # the letters shown before the place where two names differ
 
 
 def short(text: object, most: int = _MOST_LETTERS) -> str:

@@ -4,14 +4,9 @@ import math
 import sys
 from collections.abc import Iterable
 
-_ROUNDS_TO_ZERO = 0.0005
-"""A smaller share would print as 0.0%."""
-
-_ROUNDING = 1e-12
-"""Shares that should add up to 1 may miss it by so much."""
-
-_LEAST_PLAIN_POWER = -4
-"""Smaller numbers are written with an exponent, as in Python's own "g" format."""
+_ROUNDS_TO_ZERO = 0.0005  # a smaller share would print as 0.0%
+_ROUNDING = 1e-12  # shares that should add up to 1 may miss it by so much
+_LEAST_PLAIN_POWER = -4  # smaller numbers get an exponent, as in Python's own "g" format
 
 
 def number(value: float, digits: int = 6) -> str:

@@ -15,9 +15,7 @@ from .document import Grid, Report, safe
 _EXPORTS = "window.vegaEmbed = vegaEmbed;"
 _ZOOM = {"type": "interval", "encodings": ["x", "y"], "zoom": "wheel![event.ctrlKey]"}
 """Zooming needs Ctrl, so that the wheel alone scrolls the page. A pinch sends the same event."""
-
-_HALF_PAGE = 56
-"""The letters that fit across half of the page."""
+_HALF_PAGE = 56  # in letters
 
 
 def page(report: Report, origin: str) -> str:

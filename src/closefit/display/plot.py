@@ -22,12 +22,8 @@ Values: TypeAlias = NDArray[np.number] | Sequence[float] | Sequence[str]
 Hover: TypeAlias = Mapping[str, NDArray[np.number] | list[str]]
 """The lines of a tooltip by their titles: arrays of numbers, and at most one list of names."""
 
-_NOTE_WIDTH = 56
-"""The letters that fit across a phone."""
-
-_DOTS = [(150, 48, 0.85), (1000, 28, 0.7), (np.inf, 12, 0.5)]
-"""Up to each count of points, their area and opacity."""
-
+_NOTE_WIDTH = 56  # the letters that fit across a phone
+_DOTS = [(150, 48, 0.85), (1000, 28, 0.7), (np.inf, 12, 0.5)]  # up to each count: area, opacity
 _CIRCLE_CORNERS = 181
 
 

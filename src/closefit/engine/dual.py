@@ -10,10 +10,9 @@ from functools import partial
 import numpy as np
 
 from closefit.runtime.threads import run_all
-from closefit.sources.block import Block, rows_per_block, rows_to_repay
+from closefit.sources.block import Block, even_slices, rows_per_block, rows_to_repay
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.schema import Schema, default_names
-from closefit.sources.slices import even_slices
 from closefit.sources.source import (
     Merge,
     Source,

@@ -12,8 +12,7 @@ from closefit.sources import Block, Source, labels_in, stack, with_labels
 from closefit.sources.sampling import sample_with_extremes
 from closefit.types import Data, Floats, Indices
 
-_EVENLY_SPREAD, _EXTREME = 2500, 250
-"""The rows of each kind in a sample. A browser draws so many points without delay."""
+_EVENLY_SPREAD, _EXTREME = 2500, 250  # a browser draws so many points without delay
 
 Figures = Callable[[Block], Floats]
 """Gives some numbers for each row of a block, of which the first says how extreme the row is."""
@@ -21,19 +20,12 @@ Figures = Callable[[Block], Floats]
 
 @dataclass(frozen=True)
 class Sample:
-    """The figures of some rows, and counts of all. The samples of two blocks add up.
+    """The figures of some rows, and counts of all. The samples of two blocks add up."""
 
-    Attributes:
-        block: The figures as its values, with the rows' positions and labels.
-        usable: The number of rows that had figures.
-        beyond: The number whose first figure is above 1.
-        rows: The number of rows that were read.
-    """
-
-    block: Block
-    usable: int
-    beyond: int
-    rows: int
+    block: Block  # the figures, with the rows' positions and labels
+    usable: int  # the rows that had figures
+    beyond: int  # those whose first figure is above 1
+    rows: int  # all that were read
 
     @classmethod
     def of(cls, block: Block, figures_of: Figures) -> "Sample":

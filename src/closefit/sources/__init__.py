@@ -2,13 +2,12 @@
 
 from .affine import Affine
 from .arrays import ArraySource, as_numbers
-from .block import Block, rows_per_block, stack
+from .block import Block, even_slices, rows_per_block, stack
 from .columns import are_names, choose, match, names_in
 from .outputs import RowOutput
 from .pairing import check_same_order, label_texts, labels_in, with_labels
 from .sampling import golden_sequence
 from .schema import Schema, default_names
-from .slices import even_slices
 from .source import Derived, Held, RowFunction, Source, Traits, no_rows
 from .values import Precision, host
 

@@ -1,7 +1,7 @@
 """The one path by which rows become scores, distances and predictions, and scores become rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -10,32 +10,21 @@ import numpy as np
 
 from closefit.runtime.threads import run_all
 from closefit.types import Array, Floats
-from .block import Block
-from .slices import shares
+from .block import Block, equal_slices
 from .values import Precision, RepeatedRow, cast_to, host
 
 if TYPE_CHECKING:
     from .affine_kernel import CompiledMap
 
-_MOST_SINGLE_OFFSET = 1e5
-"""float32 rounds a result by about 1e-7 of its offset, which here is a hundredth of its detail."""
+# Offsets, in multiples of the detail. float32 rounds a result by about 1e-7 of its offset.
+_MOST_SINGLE_OFFSET = 1e5  # here that is a hundredth of the detail
+_MOST_MERGED_OFFSET = 1e3  # adding both parts in one step is quicker, and loses under 1e-4 of it
 
-_MOST_MERGED_OFFSET = 1e3
-"""Up to this many times the detail, an offset's two parts are added in one step, which is quicker.
-In float32 that loses the low part, under 1e-4 of the detail."""
+COMPILED_VALUES = 2**18  # read or written, to be worth the kernel's tenth of a second
+_LEAST_COMPILED_ROWS = 64  # fewer do not fill the kernel's tiles
+_MOST_KERNEL_DEPTH = 64  # with more rows and columns in the matrix, BLAS catches up
 
-COMPILED_VALUES = 2**18
-"""From so many values, read or written, the kernel is worth the tenth of a second that it costs."""
-
-_LEAST_COMPILED_ROWS = 64
-"""Fewer rows do not fill the kernel's tiles."""
-
-_MOST_KERNEL_DEPTH = 64
-"""With more rows and columns than this in the matrix, BLAS catches up with the kernel."""
-
-_TILE_BYTES = 2**19
-"""A tile of rows and its results stay in the second cache."""
-
+_TILE_BYTES = 2**19  # a tile of rows and its results stay in the second cache
 # BLAS packs the matrix anew for each tile, which a large matrix needs many rows to repay.
 _REPAYING_ROWS_PER_COLUMN = 16
 _MOST_REPAYING_ROWS = 1024
@@ -44,6 +33,8 @@ _LEAST_TILE_ROWS = 16
 # A rough model of one core, to tell whether the work is worth sharing among threads.
 _BYTES_PER_NANOSECOND = 20
 _PRODUCTS_PER_VALUE_MOVED = 10
+_WAKING_NANOSECONDS = 1e6  # less work does not repay waking a second thread
+_SHARE_NANOSECONDS = 2e6  # a longer share is cut again, so that no thread waits long at the end
 
 Writer = Callable[[Array, Array], bool]
 """Maps rows into an array of results, and returns False if some results may not be finite."""
@@ -89,23 +80,20 @@ class Affine:
         results = np.empty((len(values), count), self.dtype)
         if not count:
             return results
-        prepared = self._prepared_for(values)
+        dtype = self.dtype if values.itemsize <= 4 else np.float64
+        if dtype not in self._prepared:
+            self._prepared[dtype] = _Prepared(self, dtype)
+        prepared = self._prepared[dtype]
         write = prepared.writer(values, results)
 
         def fill(part: slice) -> None:
             if not write(values[part], results[part]):
                 self._mend(block.take(part), results[part])
 
-        run_all(fill, shares(len(values), prepared.nanoseconds(len(values)), prepared.tile_rows))
+        run_all(fill, prepared.shares(len(values)))
         if self.matrix.ndim == 1:
             return results[:, 0]
         return results
-
-    def _prepared_for(self, values: Array) -> "_Prepared":
-        dtype = self.dtype if values.itemsize <= 4 else np.float64
-        if dtype not in self._prepared:
-            self._prepared[dtype] = _Prepared(self, dtype)
-        return self._prepared[dtype]
 
     def _by_projection(self, block: Block) -> Array:
         """Maps rows that are sparse, on a device, or have more digits than float64."""
@@ -161,11 +149,15 @@ class _Prepared:
         repaying = min(_REPAYING_ROWS_PER_COLUMN * min(width, count), _MOST_REPAYING_ROWS)
         self.tile_rows = max(in_cache, repaying, _LEAST_TILE_ROWS)
 
-    def nanoseconds(self, rows: int) -> float:
-        """About how long one core takes to map so many rows."""
+    def shares(self, rows: int) -> Iterator[slice]:
+        """Slices for threads. They depend on the work alone, so results agree on any machine."""
         width, count = self.matrix.shape
         moved = rows * (width + count + width * count / _PRODUCTS_PER_VALUE_MOVED)
-        return float(moved * self.matrix.itemsize / _BYTES_PER_NANOSECOND)
+        nanoseconds = moved * self.matrix.itemsize / _BYTES_PER_NANOSECOND
+        if nanoseconds <= _WAKING_NANOSECONDS or rows <= 1:
+            return equal_slices(rows, 1)
+        pairs = min(int(nanoseconds / _SHARE_NANOSECONDS) ** 0.5, rows / (2 * self.tile_rows))
+        return equal_slices(rows, 2 * max(int(pairs), 1))
 
     def writer(self, rows: Array, results: Array) -> Writer:
         """The compiled kernel or BLAS, whichever is quicker for parts of these rows."""

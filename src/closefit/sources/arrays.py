@@ -8,17 +8,13 @@ import numpy as np
 from closefit.errors import ClosefitError
 from closefit.types import Array, Data
 from .affine import Affine
-from .block import Block, rows_per_block, rows_to_repay
+from .block import Block, even_slices, rows_per_block, rows_to_repay
 from .schema import Schema
-from .slices import even_slices
 from .source import RowFunction, Sliced, Traits, no_rows
 from .values import Precision, host
 
-_SHARED_OPERATIONS = 4e7
-"""The work of a Gram matrix from which it repays waking a second thread."""
-
-_OPERATIONS_PER_VALUE = 20
-"""Reading and centring a value takes about as long as so many products."""
+_SHARED_OPERATIONS = 4e7  # from so much work, a Gram matrix repays waking a second thread
+_OPERATIONS_PER_VALUE = 20  # to read and centre a value, counted in products
 
 
 def is_on_device(data: Data) -> bool:

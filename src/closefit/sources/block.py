@@ -15,34 +15,38 @@ from .values import RepeatedRow, widen
 Picker: TypeAlias = slice | Sequence[int] | Indices | Mask
 """What picks some rows or columns: a slice, their positions, or a mask."""
 
-BLOCK_VALUES = 2**20
-"""The values in a usual block, 8 MB: enough to repay handing it to a thread."""
-
-_WIDE_BLOCK_ROWS = 4096
-"""The rows wanted in a wide block, whose width × width summary is costly to merge."""
-
-_MOST_BYTES = 2**25
-"""No block grows past this to repay its summary, so that memory stays flat."""
-
-_LEAST_ROWS = 8
-"""However wide a block is, its product should be that of matrices and not of vectors."""
-
+_BLOCK_VALUES = 2**20  # 8 MB: enough to repay handing a block to a thread
+_WIDE_BLOCK_ROWS = 4096  # since a wide block's width × width summary is costly to merge
+_MOST_BYTES = 2**25  # no block grows past this to repay its summary, so that memory stays flat
+_LEAST_ROWS = 8  # so that even the widest block's product is of matrices, and not of vectors
 _REPAYING_ROWS_PER_COLUMN = 12
-"""With this shape, computing a Gram matrix takes far longer than storing and adding it."""
-
-_ALWAYS_WHOLE = 2**52
-"""From here on every float64 is whole, so that being whole does not make a weight a count."""
+_ALWAYS_WHOLE = 2**52  # every larger float64 is whole, which does not make it a count
 
 
 def rows_per_block(width: int) -> int:
     """The number of rows in a block of this width."""
     most = _MOST_BYTES // (8 * width)
-    return max(BLOCK_VALUES // width, min(_WIDE_BLOCK_ROWS, most), _LEAST_ROWS)
+    return max(_BLOCK_VALUES // width, min(_WIDE_BLOCK_ROWS, most), _LEAST_ROWS)
 
 
 def rows_to_repay(width: int, itemsize: int) -> int:
     """The number of rows whose product dwarfs the handling of its width × width result."""
     return min(_REPAYING_ROWS_PER_COLUMN * width, _MOST_BYTES // (itemsize * width))
+
+
+def even_slices(rows: int, most: int) -> Iterator[slice]:
+    """Slices of equal length, with at most `most` rows each.
+
+    Their number is even once the rows are worth sharing, so that two threads end together.
+    """
+    count = -(-rows // most)
+    if 2 * rows > most:
+        count += count % 2
+    return equal_slices(rows, count)
+
+
+def equal_slices(rows: int, count: int) -> Iterator[slice]:
+    return (slice(rows * i // count, rows * (i + 1) // count) for i in range(count))
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,18 +79,16 @@ class Block:
     @property
     def positions(self) -> Indices:
         """Each row's position in the whole data, as an array."""
-        numbers = self.numbers
-        if isinstance(numbers, range):
-            return np.arange(numbers.start, numbers.stop, numbers.step)
-        return numbers
+        if isinstance(self.numbers, range):
+            return np.arange(self.numbers.start, self.numbers.stop, self.numbers.step)
+        return self.numbers
 
     @property
     def index(self) -> slice | Indices:
         """An index that picks these rows from an array that has all rows."""
-        numbers = self.numbers
-        if isinstance(numbers, range):
-            return slice(numbers.start, numbers.stop, numbers.step)
-        return numbers
+        if isinstance(self.numbers, range):
+            return slice(self.numbers.start, self.numbers.stop, self.numbers.step)
+        return self.numbers
 
     def numbered_from(self, start: int) -> Self:
         """The block as a part of larger data, in which its own data starts at this position."""
@@ -150,10 +152,9 @@ class Block:
     @property
     def relative(self) -> bool:
         """Whether there are weights that cannot be counts."""
-        weights = self.weights
-        if weights is None:
+        if self.weights is None:
             return False
-        return bool(((weights % 1 > 0) | (weights >= _ALWAYS_WHOLE)).any())
+        return bool(((self.weights % 1 > 0) | (self.weights >= _ALWAYS_WHOLE)).any())
 
     def weighted(self, rows: Array) -> Array:
         """Multiplies an array, with one row for each of the block's, by the weights' roots."""
@@ -182,14 +183,14 @@ class Block:
             numbers=self._numbers_of(rows),
             weights=weights,
             low=low,
-            labels=tuple(cells[_unmasked(rows)] for cells in self.labels),
+            labels=tuple(cells[unmasked(rows)] for cells in self.labels),
         )
 
     def _numbers_of(self, rows: Any) -> range | Indices:
         numbers = self.numbers
         if isinstance(rows, slice) or not isinstance(numbers, range):
             return cast("range | Indices", numbers[rows])
-        return numbers.start + numbers.step * np.asarray(_unmasked(rows), np.intp)
+        return numbers.start + numbers.step * np.asarray(unmasked(rows), np.intp)
 
     def select(self, positions: Sequence[int] | slice) -> Self:
         """The columns at these positions."""
@@ -324,8 +325,8 @@ def _low_or_zeros(block: Block) -> Array:
     return block.low
 
 
-def _unmasked(rows: Any) -> Any:
-    """Turns a mask into positions, which a data frame's series takes too."""
+def unmasked(rows: Any) -> Any:
+    """Turns a mask into positions, which a data frame's series and a device take too."""
     if getattr(rows, "dtype", None) == np.bool_:
         return np.flatnonzero(rows)
     return rows

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite, isnan, nan
+from math import isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -31,17 +31,10 @@ GAPS = frozenset(["", *_MISSING_MARKS.split()])
 GROUPING = " '’\u00a0\u202f\u2009"
 """The thousands separators that are never a decimal mark."""
 
-QUOTED_CHARACTERS = 40
-"""A message quotes at most so much of a cell."""
-
-_LONGEST_FORMATTED = 63
-"""Longer cells are text. The pattern for formatted numbers would be slow to refuse them."""
-
-_VOTING_COLUMNS = 300
-"""So many columns show a file's decimal mark, and more would only take longer."""
-
-_SMALLEST_WITH_EXPONENT = 1e16
-"""Python prints a float with an exponent from here on."""
+QUOTED_CHARACTERS = 40  # of a cell, in a message
+_LONGEST_FORMATTED = 63  # longer cells are text, which the pattern would be slow to refuse
+_VOTING_COLUMNS = 300  # so many show a file's decimal mark, and more would only take longer
+_SMALLEST_WITH_EXPONENT = 1e16  # as Python prints a float
 
 _INFINITIES = frozenset(["inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"])
 _TO_ASCII = str.maketrans("−–dD０１２３４５６７８９．－＋", "--ee0123456789.-+")
@@ -186,9 +179,7 @@ def is_below_limit(cell: Cell) -> bool:
 
 def is_almost_a_number(cell: Cell) -> bool:
     """Whether a cell is text that belongs in a numeric column, such as <0.01 or 2.5 kg."""
-    if not isinstance(cell, str):
-        return False
-    return bool(_BELOW_LIMIT.fullmatch(cell) or _ALMOST_A_NUMBER.fullmatch(cell))
+    return isinstance(cell, str) and bool(is_below_limit(cell) or _ALMOST_A_NUMBER.fullmatch(cell))
 
 
 def reads_either_way(cell: Cell) -> bool:
@@ -200,17 +191,9 @@ def as_text(cell: Cell) -> str:
     """A cell as a name or a label: 400, not 400.0."""
     if isinstance(cell, str):
         return cell
-    if isfinite(cell) and cell.is_integer() and abs(cell) < _SMALLEST_WITH_EXPONENT:
+    if cell.is_integer() and abs(cell) < _SMALLEST_WITH_EXPONENT:
         return str(int(cell))
     return repr(cell)
-
-
-class _Ambiguous(NamedTuple):
-    """A cell such as 1,234, and its place."""
-
-    line: int
-    column: int
-    cell: str
 
 
 def find_decimal_mark(records: Sequence[Record], separator: str | None) -> str:
@@ -228,26 +211,21 @@ def find_decimal_mark(records: Sequence[Record], separator: str | None) -> str:
                 if cell.lstrip("-").isdigit():
                     columns_with_integers.add(j)
             elif reads_either_way(cell):
-                ambiguous.append(_Ambiguous(line, j, cell))
+                ambiguous.append((line, j, cell))
             elif point.plain.fullmatch(cell) or point.kinds([cell]) == "n":
                 votes["."] += 1
             elif comma.kinds([cell]) == "n":
                 votes[","] += 1
-    if ambiguous and not any(votes.values()):
-        return _customary_mark(ambiguous, separator, columns_with_integers)
-    return max(votes, key=votes.__getitem__)
+    if any(votes.values()) or not ambiguous:
+        return max(votes, key=votes.__getitem__)
 
-
-def _customary_mark(
-    ambiguous: Sequence[_Ambiguous], separator: str | None, columns_with_integers: set[int]
-) -> str:
-    """The decimal mark of a file whose cells do not tell, by the custom of its separator."""
-    marks = {"," if "," in each.cell else "." for each in ambiguous}
+    # No cell tells, so go by the custom of the separator.
+    marks = {"," if "," in cell else "." for _, _, cell in ambiguous}
     if marks == {","} and separator == ";":
         return ","
     if marks == {"."} and separator != ";":
         return "."
-    among_integers = any(each.column in columns_with_integers for each in ambiguous)
+    among_integers = any(j in columns_with_integers for _, j, _ in ambiguous)
     if marks == {","} and separator == "," and among_integers:  # as with 950 and "1,234"
         return "."
     line, _, cell = ambiguous[0]

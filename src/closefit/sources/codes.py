@@ -16,14 +16,9 @@ _LIMITS_OF_16_BITS = [32767, 65535, -32767, -32768]
 _OTHER_CUSTOMS = [-999.25, -777, -7777, -888, -8888, -200, -1000]
 _CODES = np.array([*_NINES, *np.negative(_NINES), *_LIMITS_OF_16_BITS, *_OTHER_CUSTOMS])
 
-_SMALLEST_FILL_VALUE = 1e20
-"""Any value this large is a code too: climate data use 1e20, and netCDF's default is 9.97e36."""
-
-_LEAST_REPEATS = 2
-"""A single 999 is left to the search for outliers."""
-
-_LEAST_DISTANCE = 1.5
-"""A code lies beyond the other values by more than this many times their range."""
+_SMALLEST_FILL_VALUE = 1e20  # as in climate data; larger values are codes too, as netCDF's 9.97e36
+_LEAST_REPEATS = 2  # a single 999 is left to the search for outliers
+_LEAST_DISTANCE = 1.5  # of a code from the other values, in multiples of their range
 
 
 def refuse_codes(block: Block, columns: Collection[str]) -> Block:
@@ -35,7 +30,14 @@ def refuse_codes(block: Block, columns: Collection[str]) -> Block:
         name = block.columns[j]
         code = extremes[end, j]
         if name in columns and _decides_variance(code, block.values[:, j]):
-            raise _refusal(name, code)
+            mark = str(code)
+            if abs(code) < _SMALLEST_FILL_VALUE:
+                mark = np.format_float_positional(code, trim="-")
+            raise ClosefitError(
+                f'column "{name}" has {mark} again and again, far from its other values, and that '
+                f"would decide the fit. Read the file with {option('na', mark)} if it marks a gap, "
+                f"or with {option('numeric', name)} if it was measured."
+            )
     return block
 
 
@@ -56,14 +58,3 @@ def _decides_variance(code: float, column: Array) -> bool:
     distance = float(np.abs(others - code).min())
     added_deviation = distance * np.sqrt(repeats / len(others))
     return bool(distance > _LEAST_DISTANCE * np.ptp(others) and added_deviation > others.std())
-
-
-def _refusal(name: str, code: float) -> ClosefitError:
-    mark = str(code)
-    if abs(code) < _SMALLEST_FILL_VALUE:
-        mark = np.format_float_positional(code, trim="-")
-    return ClosefitError(
-        f'column "{name}" has {mark} again and again, far from its other values, and that '
-        f"would decide the fit. Read the file with {option('na', mark)} if it marks a gap, "
-        f"or with {option('numeric', name)} if it was measured."
-    )

@@ -16,7 +16,6 @@ from .schema import Schema, default_names
 from .source import Source
 
 _ZERO_DECIMALS = re.compile(r"^(\d+)\.0+$")
-
 _MOST_INCOMPLETE_LISTED = 5
 
 
@@ -32,12 +31,8 @@ def names_in(source: Source, wanted: Columns) -> list[str]:
     if wanted is None:
         return []
     keys = [wanted] if isinstance(wanted, str | int | np.integer) else wanted
-    position = _positions(source)
+    position = {name: j for j, name in enumerate(source.columns)}
     return [name for key in keys for name in _expanded(_name(source, key), source, position)]
-
-
-def _positions(source: Source) -> dict[str, int]:
-    return {name: j for j, name in enumerate(source.columns)}
 
 
 def _name(source: Source, key: str | int) -> str:
@@ -75,11 +70,7 @@ def choose(
 ) -> Source:
     """The source with the wanted columns, in that order: by default, with its measurements.
 
-    Args:
-        source: The rows.
-        columns: The columns to keep, or None for the measurements.
-        exclude: The columns to leave out.
-        least: How many columns the method needs, as in `measurements`.
+    `least` is how many columns the method needs, as in `measurements`.
     """
     schema = source.schema
     unwanted = set(names_in(source, exclude))
@@ -112,12 +103,9 @@ def _without(wanted: Sequence[str], unwanted: set[str]) -> list[str]:
 
 def _warn_of_guesses(schema: Schema, offered: Sequence[str], kept: Sequence[str]) -> None:
     """Warns of the numeric columns that are left out by a guess, which may be wrong."""
-    roles = {name: schema.guessed[name] for name in offered if name in schema.guessed}
-    doubtful = {
-        name: role
-        for name, role in roles.items()
-        if role not in (EMPTY, REFERENCE) and name not in kept
-    }
+    guessed = schema.guessed
+    lost = [name for name in offered if name in guessed and name not in kept]
+    doubtful = {name: guessed[name] for name in lost if guessed[name] not in (EMPTY, REFERENCE)}
     if doubtful:
         remedy = f"To fit such a column, name it in {option('columns', '…')}."
         warn(" ".join([*left_out_columns(doubtful), remedy]))
@@ -212,23 +200,18 @@ def _entries_for(schema: Schema, names: tuple[str, ...]) -> list[str] | None:
 
 def _as_spelled_in(schema: Schema, names: Sequence[str]) -> Sequence[str]:
     """The names as the data spells them, since the wavelength 1100 is the column 1100.0."""
-    present = set(schema.columns)
-    if present.issuperset(names):
+    absent = set(names).difference(schema.columns)
+    if not absent:
         return names
     spelling = {_ZERO_DECIMALS.sub(r"\1", name): name for name in schema.columns}
-
-    def spelled(name: str) -> str:
-        if name in present:
-            return name
-        return spelling.get(_ZERO_DECIMALS.sub(r"\1", name), name)
-
-    return [spelled(name) for name in names]
+    respelled = {name: spelling.get(_ZERO_DECIMALS.sub(r"\1", name), name) for name in absent}
+    return [respelled.get(name, name) for name in names]
 
 
 def _by_name(source: Source, names: Sequence[str]) -> Source:
     if tuple(names) == source.columns and not source.schema.guessed:
         return source
-    position = _positions(source)
+    position = {name: j for j, name in enumerate(source.columns)}
     unknown = [name for name in names if name not in position]
     if unknown:
         raise _not_numeric(source, unknown)

@@ -28,20 +28,12 @@ with needs_extra("dask"):
 if TYPE_CHECKING:
     from .frames import FrameSource
 
-Delayed: TypeAlias = Any
-"""A `dask.delayed` value."""
-
+Delayed: TypeAlias = Any  # a `dask.delayed` value
 Opener = Callable[..., Source]
-"""Makes a source of the computed pieces of one part."""
 
-_FAN_IN = 8
-"""One task merges so many summaries: few enough to hold, and enough to keep the tree low."""
-
-_COMPUTING_COST = 200
-"""Computing a value anew on each pass takes about as long as so many floating point operations."""
-
-_MOST_PARTITIONS_SEARCHED = 8
-"""The first partitions may be small or empty, so the first rows are sought in so many."""
+_FAN_IN = 8  # summaries that one task merges: few enough to hold, and enough to keep the tree low
+_COMPUTING_COST = 200  # of a value on each pass, in floating point operations
+_MOST_PARTITIONS_SEARCHED = 8  # for the first rows, as the first partitions may be small or empty
 
 
 class DaskSource(Source):
@@ -60,7 +52,11 @@ class DaskSource(Source):
         self.lengths: list[int] | None = None
         example: Source
         if isinstance(data, dask.array.Array):
-            data = _in_whole_rows(data)
+            check_table(data.shape)
+            if math.isnan(data.shape[1]):
+                data = data.copy().compute_chunk_sizes()
+            if data.numblocks[1] > 1:  # every row must be in one chunk
+                data = data.rechunk({1: -1})
             if not math.isnan(data.shape[0]):
                 self.lengths = list(data.chunks[0])
             example = ArraySource(as_numbers(np.empty((0, data.shape[1]), data.dtype)))
@@ -84,7 +80,16 @@ class DaskSource(Source):
         """The values as a Dask array, from the same tasks as the parts."""
         self.count_rows()
         parts = self._on_each_part(lambda part, _: part.gather().floats())
-        return _concatenated(parts, self.lengths, (len(self.columns),))
+        return self._concatenated(parts, (len(self.columns),), np.float64)
+
+    def _concatenated(self, parts: list[Delayed], shape: tuple[int, ...], dtype: Precision) -> Data:
+        """A Dask array of a delayed array for each part, whose rows have this shape."""
+        counts: Sequence[float] = self.lengths or [math.nan] * len(parts)
+        chunks = [
+            dask.array.from_delayed(part, (rows, *shape), dtype)
+            for part, rows in zip(parts, counts, strict=True)
+        ]
+        return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
 
     def _on_each_part(self, work: Callable[[Source, int], Any]) -> list[Delayed]:
         """Delays `work(part, start)`, with the position of its first row, or 0 if unknown."""
@@ -135,7 +140,7 @@ class DaskSource(Source):
 
         results = self._on_each_part(on_part)
         if isinstance(self.data, dask.array.Array):
-            return _concatenated(results, self.lengths, shape_of_row(names), dtype)
+            return self._concatenated(results, shape_of_row(names), dtype)
         from dask.dataframe import from_delayed
 
         divisions = self.data.divisions if self.data.known_divisions else None
@@ -189,16 +194,6 @@ def _paired_on_workers(source: DaskSource, partner: Source, what: str, join: Joi
     return both
 
 
-def _in_whole_rows(array: Data) -> Data:
-    """A Dask array of known width, with every row in one chunk."""
-    check_table(array.shape)
-    if math.isnan(array.shape[1]):
-        array = array.copy().compute_chunk_sizes()
-    if array.numblocks[1] > 1:
-        array = array.rechunk({1: -1})
-    return array
-
-
 def _example_of(frame: Data) -> "FrameSource":
     """A source of the first rows, which settles the columns' roles for all parts."""
     from .frames import FrameSource, Hints
@@ -218,7 +213,6 @@ def _example_of(frame: Data) -> "FrameSource":
 
 
 def _parts_of(data: Data) -> list[tuple[Delayed, ...]]:
-    """A delayed piece for each chunk or partition."""
     pieces = _pieces_of(data, optimised=True)
     if _shuffles_in(pieces[0]):
         # Optimised, two selections from one shuffle would each get a shuffle of their own.
@@ -234,25 +228,9 @@ def _pieces_of(data: Data, optimised: bool) -> list[Delayed]:
 
 
 def _shuffles_in(piece: Delayed) -> set[str]:
-    """The names of the shuffles in a piece's graph."""
     names = {str(key[0] if isinstance(key, tuple) else key) for key in piece.dask}
     # The keys with "partition" are made up anew for each graph, and only lead to the others.
     return {name for name in names if "shuffle" in name.lower() and "shuffle-partition" not in name}
-
-
-def _concatenated(
-    parts: list[Delayed],
-    lengths: list[int] | None,
-    row_shape: tuple[int, ...],
-    dtype: Precision = np.float64,
-) -> Data:
-    """Delayed arrays as one Dask array."""
-    counts: Sequence[float] = lengths or [math.nan] * len(parts)
-    chunks = [
-        dask.array.from_delayed(part, (rows, *row_shape), dtype)
-        for part, rows in zip(parts, counts, strict=True)
-    ]
-    return dask.array.concatenate(chunks, allow_unknown_chunksizes=True)
 
 
 def _on_part(work: Callable[[Source, int], T], opener: Opener, start: int, *pieces: Data) -> T:

@@ -15,14 +15,12 @@ from numpy.typing import DTypeLike
 from closefit.errors import ClosefitError
 from closefit.types import Array, Data, Floats, T
 from .arrays import check_table
-from .block import Block, Picker
+from .block import Block, Picker, even_slices, unmasked
 from .schema import Schema
-from .slices import even_slices
 from .source import Merge, RowFunction, Sliced, Source, Summarise, Traits, fold_blocks
 from .values import LARGEST_EXACT_INTEGER, LOW_BITS, Precision, cast_to, host, widen
 
-_BLOCK_VALUES = 2**25
-"""Enough to keep a device busy, in a float64 copy of 256 MB."""
+_BLOCK_VALUES = 2**25  # enough to keep a device busy, in a float64 copy of 256 MB
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +36,7 @@ class DeviceBlock(Block):
 
     def dense(self) -> Block:
         low = None if self.low is None else host(self.low)
-        values = host(self.values)
-        return Block(
-            values, self.columns, self.numbers, weights=self.weights, low=low, labels=self.labels
-        )
+        return Block(host(self.values), self.columns, self.numbers, self.weights, low, self.labels)
 
     def _difference(self, point: Floats, dtype: DTypeLike) -> Array:
         return self.floats() - self.put(point)
@@ -56,9 +51,7 @@ class DeviceBlock(Block):
             within = [slice(None), slice(None)]
             within[axis] = slice(*index.indices(array.shape[axis]))
             return array[tuple(within)]
-        positions = np.asarray(index)
-        if positions.dtype == np.bool_:
-            positions = np.flatnonzero(positions)
+        positions = unmasked(np.asarray(index))
         on_device = self.xp.asarray(positions.astype(np.int64), device=compat.device(array))
         return self.xp.take(array, on_device, axis=axis)
 

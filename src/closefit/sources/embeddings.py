@@ -9,8 +9,7 @@ import numpy as np
 from closefit.errors import ClosefitError, option
 from closefit.types import Array
 
-_LEAST_AGREEMENT = 0.9
-"""Lists are vectors if over this share have one length. A few others are errors, to be named."""
+_LEAST_AGREEMENT = 0.9  # lists are vectors if more have one length; the few others are errors
 
 
 def entries_of(name: str, length: int) -> list[str]:
@@ -55,10 +54,6 @@ class Vectors(NamedTuple):
         if length <= 2 and sample.dtype.kind != "f":  # a pair of whole numbers is a range or a key
             return None
         return cls(name, length, sample.dtype)
-
-    def names(self) -> list[str]:
-        """The names of the entries."""
-        return entries_of(self.name, self.length)
 
     def values(self, series: Any) -> Array:
         """The cells of a narwhals series as rows, with a row of NaN for a null or empty cell."""

@@ -14,7 +14,7 @@ from closefit.types import EPSILON, Array, Data
 from .arrays import epsilon_of
 from .block import Block
 from .cells import Syntax
-from .embeddings import Vectors, vector_in
+from .embeddings import Vectors, entries_of, vector_in
 from .roles import BESIDE_VECTORS, EMPTY, INDEX, SAMPLE_ROWS, guess_labels
 from .schema import Schema
 from .series import (
@@ -24,11 +24,10 @@ from .series import (
     parsed_numbers,
     stored_numbers,
 )
-from .source import RowFunction, Sliced, Traits
+from .source import Carrier, RowFunction, Sliced, Traits
 from .values import Precision
 
-Frame: TypeAlias = Any
-"""A narwhals data frame."""
+Frame: TypeAlias = Any  # a narwhals data frame
 
 
 def as_frame(data: Data) -> Frame:
@@ -52,24 +51,18 @@ class Place(NamedTuple):
     """Where a column is in a frame, and how it is stored."""
 
     position: int
-    epsilon: float | None
-    """The storage epsilon, or None for a label."""
-    entry: int | None = None
-    """The column's position within each vector, if the frame's column holds vectors."""
-    syntax: Syntax | None = None
-    """How its numbers are written, if they are stored as text."""
+    epsilon: float | None  # the storage epsilon, or None for a label
+    entry: int | None = None  # its position within each vector, if the frame's column holds vectors
+    syntax: Syntax | None = None  # how its numbers are written, if they are stored as text
 
 
 class Hints(NamedTuple):
     """What is known of a frame from outside it."""
 
-    labels: Sequence[str] = ()
-    """The columns that the user calls labels."""
-    numeric: Sequence[str] = ()
-    """The columns that the user calls measurements."""
+    labels: Sequence[str] = ()  # the columns that the user calls labels
+    numeric: Sequence[str] = ()  # and measurements
     syntax: Syntax = Syntax()
-    indexes: Sequence[object] = ()
-    """The columns that were pandas' index."""
+    indexes: Sequence[object] = ()  # the columns that were pandas' index
     further: Callable[[int], Data] | None = None
     """If the frame is only the head of a table: gives a column's first cells that are not null."""
 
@@ -77,17 +70,15 @@ class Hints(NamedTuple):
 _NO_HINTS = Hints()
 
 
-class FrameSource(Sliced):
+class FrameSource(Sliced, Carrier):
     """The numeric columns of a frame, with one for each entry of a column of vectors.
 
     Attributes:
         places: Where each column is, labels included, by name.
         vectors: The columns that hold vectors, by position.
-        carried: The columns that every block has as its `labels`.
         start: The position of the frame's first row, if it is a part of a longer table.
     """
 
-    carried: Sequence[str] = ()
     start = 0
 
     def __init__(self, data: Data, hints: Hints = _NO_HINTS, guess: bool = True) -> None:
@@ -144,7 +135,7 @@ class FrameSource(Sliced):
         if vectors:
             self.vectors[position] = vectors
             epsilon = epsilon_of(vectors.dtype)
-            for entry, entry_name in enumerate(vectors.names()):
+            for entry, entry_name in enumerate(entries_of(name, vectors.length)):
                 self._add(entry_name, Place(position, epsilon, entry))
             return
         place = Place(position, epsilon=None)
@@ -178,9 +169,13 @@ class FrameSource(Sliced):
 
     def _guess_roles(self) -> dict[str, str]:
         """The numeric columns that are no measurements, and what each seems to be."""
-        if self.vectors:
-            return dict.fromkeys(self._beside_vectors(), BESIDE_VECTORS)
         columns = self.columns
+        if self.vectors:
+            # Beside vectors of floats, vectors of whole numbers are tokens or masks.
+            floats = [j for j, vectors in self.vectors.items() if vectors.dtype.kind == "f"]
+            fitted = floats or list(self.vectors)
+            beside = [name for name in columns if self.places[name].position not in fitted]
+            return dict.fromkeys(beside, BESIDE_VECTORS)
         places = [self.places[name] for name in columns]
         head = self._numbers(slice(SAMPLE_ROWS), range(self.rows)[:SAMPLE_ROWS], strict=False)
         values = head.floats()
@@ -190,17 +185,10 @@ class FrameSource(Sliced):
             for j in np.flatnonzero(np.isnan(values).all(axis=0)).tolist():
                 if self._is_empty(j):
                     roles[columns[j]] = EMPTY
-        indexes = self._index_columns()
+        arrow_schema = getattr(self.frame.to_native(), "schema", None)
+        metadata = getattr(arrow_schema, "pandas_metadata", None) or {}
+        indexes = (*metadata.get("index_columns", ()), *self.hints.indexes)
         return roles | {name: INDEX for name in columns if name in indexes}
-
-    def _beside_vectors(self) -> list[str]:
-        """The columns that are not fitted because there are vectors.
-
-        Beside vectors of floats, vectors of whole numbers are tokens or masks, and count too.
-        """
-        floats = [j for j, vectors in self.vectors.items() if vectors.dtype.kind == "f"]
-        fitted = floats or list(self.vectors)
-        return [name for name in self.columns if self.places[name].position not in fitted]
 
     def _is_empty(self, j: int) -> bool:
         """Whether a numeric column has only missing values, in the whole table."""
@@ -212,12 +200,6 @@ class FrameSource(Sliced):
             return False
         return bool(np.isnan(values).all())
 
-    def _index_columns(self) -> tuple[object, ...]:
-        """The columns that were pandas' index, by the hints or by an Arrow table's metadata."""
-        arrow_schema = getattr(self.frame.to_native(), "schema", None)
-        metadata = getattr(arrow_schema, "pandas_metadata", None) or {}
-        return (*metadata.get("index_columns", ()), *self.hints.indexes)
-
     # Reading
 
     def select(self, positions: Sequence[int]) -> Self:
@@ -227,17 +209,12 @@ class FrameSource(Sliced):
 
     def carrying(self, names: Sequence[str]) -> Self:
         check_columns(names, list(self.places))
-        other = copy(self)
-        other.carried = names
-        return other
+        return super().carrying(names)
 
     def like(self, data: Data, positions: Sequence[int] | None = None, start: int = 0) -> Self:
-        """A source that reads other rows of the same table in the same way.
+        """A source that reads a frame of other rows of the table, from `start`, in the same way.
 
-        Args:
-            data: A frame of those rows.
-            positions: Which of the table's columns the frame holds. By default, all.
-            start: The position of its first row in the table.
+        The frame holds the table's columns at `positions`, or by default all.
         """
         frame = as_frame(data)
         if positions is None:

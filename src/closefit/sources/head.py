@@ -1,7 +1,6 @@
 """The first rows of a source, which are looked at before the rest is summarised."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,25 +8,17 @@ from closefit.runtime.memory import require_room_for_summary
 from .block import Block, stack
 from .source import Source, no_rows
 
-_HELD_ROWS = 5000
-"""So many rows are cheap to hold at any width."""
-
-_HELD_ROWS_PER_COLUMN = 3
-"""Wide rows up to this shape take no more room than the summaries of folds would."""
-
-_ALL_ROWS = 2**62
-"""A pilot of so many rows is a whole block, with no row skipped."""
+_HELD_ROWS = 5000  # so many are cheap to hold at any width
+_HELD_ROWS_PER_COLUMN = 3  # which takes no more room than the summaries of folds would
+_ALL_ROWS = 2**62  # a pilot of so many rows is a whole block, with no row skipped
 
 
 class Head(NamedTuple):
     """The first rows of a source, and a way to read on."""
 
-    rows: Block
-    """The first rows that have no missing value and no weight of 0."""
-    dropped: int
-    """How many rows were passed over for a missing value."""
-    rest: Source | None
-    """The source from its start, or None if `rows` are all that it has."""
+    rows: Block  # without those that have a missing value or a weight of 0
+    dropped: int  # how many were passed over for a missing value
+    rest: Source | None  # the source from its start, or None if `rows` are all that it has
 
 
 def head_of(source: Source) -> Head:
@@ -38,17 +29,13 @@ def head_of(source: Source) -> Head:
     require_room_for_summary(min(traits.rows or 0, most), width)
     if traits.home == "remote":
         if source.count_rows(most + 1) > most:
-            first = source.pilot(partial(_first_usable, count=most), _ALL_ROWS)
+            first = source.pilot(lambda block: block.take(slice(most)).usable(), _ALL_ROWS)
             return Head(first, dropped=0, rest=source)
         fetched = source.fold(lambda block: block.dense(), lambda a, b: stack([a, b]))
         return _read_head(source, iter([fetched]), most)
     if traits.repeatable and traits.rows and traits.rows <= most:
         return _read_head(source, iter([source.gather()]), most)
     return _read_head(source, source.blocks(), most)
-
-
-def _first_usable(block: Block, count: int) -> Block:
-    return block.take(slice(count)).usable()
 
 
 def _read_head(source: Source, blocks: Iterator[Block], most: int) -> Head:

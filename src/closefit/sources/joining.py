@@ -1,7 +1,6 @@
 """Rows with the columns of another table beside them, matched by an id."""
 
-from collections.abc import Iterator, Sequence
-from copy import copy
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,24 +10,20 @@ from .block import Block, as_list, beside
 from .columns import measurements
 from .pairing import labels_in
 from .roles import ID, REFERENCE
-from .schema import Schema
-from .source import Source
+from .source import Carrier, Source
 
 _MOST_IDS_IN_ERROR = 3
 _MOST_IDS_IN_NOTE = 50
-
-_NO_PARTNER = -1
-"""The position of the row of missing values, after the rows of the reference table."""
+_NO_PARTNER = -1  # the row of missing values, after the rows of the reference table
 
 
-class Joined(Source):
+class Joined(Carrier):
     """A left join: a table with the reference values of each row's id at its right, or NaN."""
 
     def __init__(self, base: Source, reference: Source, on: str | None) -> None:
         self.base = base
         self.on = on or _shared_id(base, reference)
         self.traits = base.traits
-        self.carried: Sequence[str] = ()
 
         taken = {self.on, *base.columns, *base.schema.labels}
         measured = _only_measurements(reference, self.on, taken)
@@ -43,24 +38,18 @@ class Joined(Source):
             for name, cells in zip(self.added_labels, held.labels[1:], strict=True)
         }
 
-        notes = list(reference.schema.reading())
         unmatched = self._unmatched()
         if unmatched:
             warn(" ".join(unmatched))
-        self.schema = self._joined_schema(measured.schema, notes + unmatched)
-
-    def _joined_schema(self, added: Schema, notes: Sequence[str]) -> Schema:
-        schema = self.base.schema
-        guessed = {**schema.guessed, **dict.fromkeys(added.columns, REFERENCE)}
-        if self.on in schema.columns:
+        notes = [*reference.schema.reading(), *unmatched]
+        schema = base.schema
+        guessed = {**schema.guessed, **dict.fromkeys(measured.columns, REFERENCE)}
+        if self.on in base.columns:
             guessed[self.on] = ID
-        return replace(
-            schema,
-            columns=schema.columns + added.columns,
-            epsilon=np.append(schema.epsilon, added.epsilon),
+        self.schema = replace(
+            schema.beside(measured.schema),
             labels=(*schema.labels, *self.added_labels),
             guessed=guessed,
-            may_have_codes=schema.may_have_codes | added.may_have_codes,
             reading=lambda: (*schema.reading(), *notes),
         )
 
@@ -86,11 +75,6 @@ class Joined(Source):
             for words, ids in sides.items()
             if ids
         ]
-
-    def carrying(self, names: Sequence[str]) -> Source:
-        other = copy(self)
-        other.carried = list(names)
-        return other
 
     def blocks(self) -> Iterator[Block]:
         added = {*self.added_labels, *self.added_columns}

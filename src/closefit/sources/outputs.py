@@ -16,23 +16,16 @@ from .values import Precision
 
 
 class RowOutput(NamedTuple):
-    """A function of rows, with the names of the columns that it reads and writes."""
+    """A function of rows, with the `columns` that it reads and the `names` that it writes."""
 
     columns: Sequence[str]
-    """The names of the columns that it reads."""
     function: RowFunction
-    names: Sequence[str] | str
-    """The names of the columns that it gives, or a string for one number per row."""
-    compact: bool = False
-    """Whether the function takes sparse blocks too."""
-    single: RowFunction | None = None
-    """The function in float32, if it has such a form."""
-    flag: str = ""
-    """If the last column is 1 or 0, what a 1 says of a row."""
-    whole: Sequence[str] = ()
-    """The columns that files hold as integers."""
-    vector: bool = False
-    """Whether a column of vectors gives a column of vectors."""
+    names: Sequence[str] | str  # a string for one number per row
+    compact: bool = False  # whether the function takes sparse blocks too
+    single: RowFunction | None = None  # the function in float32, if it has such a form
+    flag: str = ""  # if the last column is 1 or 0, what a 1 says of a row
+    whole: Sequence[str] = ()  # the columns that files hold as integers
+    vector: bool = False  # whether a column of vectors gives a column of vectors
 
     @classmethod
     def of(

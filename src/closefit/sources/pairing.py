@@ -9,41 +9,28 @@ from typing import Any
 import numpy as np
 
 from closefit.errors import ClosefitError, counted
-from closefit.types import Array, Data
+from closefit.types import Data
 from .block import Block, as_list, beside
 from .source import Derived, Source
 
 Join = Callable[[Block, Block], Block]
 """Makes one block of a block and its partner's block of the same rows."""
 
-_SIGMA_RANGE = (1e-100, 1e100)
-"""Within this, 1/σ² leaves a hundred orders of magnitude before a sum overflows or vanishes."""
+_SIGMA_RANGE = (1e-100, 1e100)  # a sum of 1/σ² is then 100 orders from overflowing or vanishing
 
 
 @singledispatch
 def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
     """The source with each block joined to the same rows of `partner`, which holds `what`."""
     held = partner.gather()
-
-    def join_partner(block: Block) -> Block:
-        return join(block, held.take(block.index))
-
-    return Derived(of_length(source, len(held), what), join_partner)
+    checked = _of_length(source, len(held), what)
+    return Derived(checked, lambda block: join(block, held.take(block.index)))
 
 
 def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Source:
     """The source with the columns of another at its right, under these names."""
-
-    def join(left: Block, right: Block) -> Block:
-        return beside(left, replace(right, columns=names))
-
-    both = paired(source, others, "responses", join)
-    both.schema = replace(
-        source.schema,
-        columns=source.columns + names,
-        epsilon=np.concatenate([source.schema.epsilon, others.schema.epsilon]),
-        may_have_codes=source.schema.may_have_codes | others.schema.may_have_codes,
-    )
+    both = paired(source, others, "responses", lambda a, b: beside(a, replace(b, columns=names)))
+    both.schema = source.schema.beside(replace(others.schema, columns=names))
     return both
 
 
@@ -84,8 +71,11 @@ def with_labels(source: Source, *labels: Data) -> Source:
     for j, label in enumerate(labels):
         if not isinstance(label, str | None):
             check_same_order(source, label)
-            given[j] = _one_per_row(label)
-            source = of_length(source, len(given[j]), "labels")
+            given[j] = np.asarray(label)
+            if given[j].ndim != 1:
+                shape = given[j].shape
+                raise ClosefitError(f"the labels have the shape {shape}. Give one per row.")
+            source = _of_length(source, len(given[j]), "labels")
     count = len(labels)
 
     def attach(block: Block) -> Block:
@@ -97,13 +87,6 @@ def with_labels(source: Source, *labels: Data) -> Source:
         return replace(block, labels=tuple(attached))
 
     return Derived(source, attach)
-
-
-def _one_per_row(labels: Data) -> Array:
-    cells = np.asarray(labels)
-    if cells.ndim != 1:
-        raise ClosefitError(f"the labels have the shape {cells.shape}. Give one per row.")
-    return cells
 
 
 def labels_in(block: Block, position: int = 0) -> list[Any]:
@@ -147,7 +130,7 @@ def require_one_per_row(source: Source, count: int, noun: str) -> None:
         raise count_mismatch(count, noun, rows, more=rows > count)
 
 
-def of_length(source: Source, count: int, what: str) -> Source:
+def _of_length(source: Source, count: int, what: str) -> Source:
     """The source, checked to have `count` rows: at once, or else while they are read."""
     if source.traits.rows is None:
         return _Counted(source, count, what)

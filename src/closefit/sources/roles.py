@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +15,7 @@ from closefit.errors import listing
 from closefit.types import Floats, Mask
 from .cells import Cell, as_text, is_almost_a_number, is_below_limit
 
-SAMPLE_ROWS = 200
-"""So many first rows decide what a column is."""
+SAMPLE_ROWS = 200  # so many first rows decide what a column is
 
 # The roles of numeric columns that are not fitted, as they end "Not fitted, as …".
 EMPTY = "empty"
@@ -29,8 +27,7 @@ TIME = "a time"
 BESIDE_VECTORS = "carried beside vectors"
 BESIDE_SPECTRUM = "no part of the spectrum"
 REFERENCE = "a reference value"
-SET_ASIDE = (BESIDE_SPECTRUM, REFERENCE)
-"""The roles of true measurements, which cannot name a row."""
+SET_ASIDE = (BESIDE_SPECTRUM, REFERENCE)  # true measurements, which cannot name a row
 
 # Patterns for names, as `words_of` spells them.
 _THINGS = (
@@ -59,56 +56,39 @@ _QUANTITY = re.compile(
     r"dose|conc|concentration|depth|distance|length|height|temp|temperature|wavelength|nm|mm|cm|m|"
     r"channel|step|cycle|count|size|level|load|position|ph)s?( .*)?"
 )
-_DEFAULT_NAME = re.compile(r"(column )?\d+")
-"""A frame that was made from an array has such names: its numbers alone make no clock."""
+_DEFAULT_NAME = re.compile(r"(column )?\d+")  # of a frame made from an array, which has no clock
 
-_INDEX_TITLE = re.compile(r"|Unnamed: 0|__index_level_\d+__")
-"""What pandas writes above its index: nothing, or one of two names."""
+_INDEX_TITLE = re.compile(r"|Unnamed: 0|__index_level_\d+__")  # what pandas writes above its index
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _UNREADABLE = re.compile(r"[-+]?\d+[.,]\d+ ?(±|\+/-|[a-zµ]{1,4}$)|-?\d+°|\[ ?-?\d+\.\d\S*[, ]")
 """A measurement that cannot be read: with letters after it, in degrees and minutes, or a list."""
 
-_LEAST_UNREADABLE = 2
-"""So many different unreadable measurements make a column numeric, if they are most of its text."""
-_MOST_STRAY_WORDS = 3
-"""Marks such as "trace" may outnumber the values, but are of few kinds, where names are many."""
-_LEAST_DECIMALS = 3
-"""So many different numbers with decimals show measurements among such marks."""
+# Counts of different cells, which show measurements among text.
+_LEAST_UNREADABLE = 2  # if they are also most of the text
+_MOST_STRAY_WORDS = 3  # marks such as "trace" may outnumber the values, but are of few kinds
+_LEAST_DECIMALS = 3  # numbers with decimals, among such marks
 
-_UNIX_SECONDS = (9e8, 2.2e9)
-"""The Unix times from 1998 to 2039."""
+_UNIX_SECONDS = (9e8, 2.2e9)  # 1998 to 2039
 _TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
 _EARLIEST, _LATEST = np.multiply.outer(_UNIX_SECONDS, _TICKS_PER_SECOND)[..., None]
-_MOST_CLOCK_RANGE = 0.2
-"""A clock moves by less than this share of its reading, where a sorted measurement does not."""
-_LEAST_SERIAL_DATE = 1e4
-"""A spreadsheet's dates are days since 1900, so they pass this in 1927."""
-
-_LEAST_RISING = 5
-"""Fewer values are often in order by chance."""
-_LEAST_UNIT_STEPS = 0.7
-"""A counter rises by 1 in more than this share of its steps, as rows may have been deleted."""
-_LEAST_SHUFFLED = 20
-"""Fewer measured whole numbers may well be distinct and consecutive by chance."""
-_LEAST_NUMBERED = 8
-"""The rows from which a rising first column, in a file without a header, numbers the rows."""
-_YEARS = (1800, 2100)
-"""Consecutive whole numbers between these are years, which are measurements."""
-
-_LEAST_CHANNELS = 10
-"""Fewer numbered names, such as x1 to x9, are ordinary columns and no spectrum."""
+_MOST_CLOCK_RANGE = 0.2  # as a share of its reading; a sorted measurement moves further
+_LEAST_SERIAL_DATE = 1e4  # a spreadsheet counts days since 1900, and passes this in 1927
 _DATES_CHECKED = 9
-"""So many first cells tell whether labels are dates."""
+
+_LEAST_RISING = 5  # fewer values are often in order by chance
+_LEAST_UNIT_STEPS = 0.7  # the share of a counter's steps that are 1, as rows may have been deleted
+_LEAST_SHUFFLED = 20  # fewer whole numbers may well be distinct and consecutive by chance
+_LEAST_NUMBERED = 8  # rows, from which a rising first column without a header numbers them
+_YEARS = (1800, 2100)  # consecutive years are measurements
+
+_LEAST_CHANNELS = 10  # fewer numbered names, such as x1 to x9, are no spectrum
 
 
 def kind_of(cells: Sequence[Cell], kinds: str) -> str:
     """A column's kind: n for numbers, t for text, and _ where these cells do not tell.
 
-    Stray words never make numbers a label: they are refused one by one when they are read.
-
-    Args:
-        cells: The column's first cells.
-        kinds: A letter for each cell, from `Syntax.kinds`.
+    `kinds` has a letter for each of the cells, from `Syntax.kinds`. Stray words never make numbers
+    a label: they are refused one by one when they are read.
     """
     numbers = [cell for cell, kind in zip(cells, kinds, strict=True) if kind == "n"]
     texts = [str(cell) for cell, kind in zip(cells, kinds, strict=True) if kind == "t"]
@@ -130,27 +110,6 @@ def kind_of(cells: Sequence[Cell], kinds: str) -> str:
     return "t"
 
 
-class _Column(NamedTuple):
-    """What is known of a numeric column that may be a label."""
-
-    title: str | None
-    values: Floats
-    """Its first values, without the missing ones."""
-    is_first: bool
-    is_whole: bool
-    is_stored_as_integer: bool
-    is_in_unix_range: bool
-
-
-class _Table(NamedTuple):
-    """What a column's role depends on among the other columns."""
-
-    is_wide: bool
-    """Whether there are over two columns. Of two, one that only counts is the x of a line."""
-    is_all_whole: bool
-    has_one_unix_column: bool
-
-
 def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> dict[int, str]:
     """The numeric columns that are no measurements, by position, and what each seems to be.
 
@@ -167,26 +126,41 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
     high = np.fmax.reduce(head, initial=-np.inf)
     in_unix_range = filled & ((low >= _EARLIEST) & (high <= _LATEST)).any(axis=0)
     may_be_date = filled & (low > _LEAST_SERIAL_DATE)
+    is_wide = len(titles) > 2  # of two columns, one that only counts is the x of a line
+    has_lone_clock = is_wide and np.count_nonzero(in_unix_range) == 1
+    is_all_whole = whole.all()
+
+    def role_of(j: int) -> str | None:
+        """None for a measurement. The first rule that applies decides."""
+        title = titles[j]
+        name = words_of(title or "")
+        values = head[present[:, j], j]
+        distinct = len(np.unique(values))
+        is_key = whole[j] and distinct == len(values)
+
+        if title is not None and _INDEX_TITLE.fullmatch(title):
+            if is_key and (title or j == 0):
+                return INDEX
+            return None
+        # Missing values turn pandas' integers into floats, so whole floats count unless constant.
+        if whole[j] and (integer[j] or distinct > 1):
+            if _ID.fullmatch(name) or (is_key and _ID_IF_DISTINCT.fullmatch(name)):
+                return ID
+            if _CODE.fullmatch(name):
+                return CODE
+        if _DATE.fullmatch(name) or (in_unix_range[j] and _TIME.fullmatch(name)):
+            return TIME
+        if in_unix_range[j] and has_lone_clock and _ticks_like_a_clock(name, values):
+            return TIME
+        if is_wide and is_key and integer[j] and not _QUANTITY.fullmatch(name):
+            leads_bare_numbers = title is None and j == 0 and not is_all_whole
+            if _counts_rows(values, leads_bare_numbers):
+                return COUNTER
+        return None
 
     roles = {j: ID for j, title in enumerate(titles) if title and _is_surely_an_id(title)}
-    candidates = np.flatnonzero(whole | may_be_date).tolist()
-    if not candidates:
-        return roles
-    table = _Table(
-        is_wide=len(titles) > 2,
-        is_all_whole=bool(whole.all()),
-        has_one_unix_column=np.count_nonzero(in_unix_range) == 1,
-    )
-    for j in candidates:
-        column = _Column(
-            title=titles[j],
-            values=head[present[:, j], j],
-            is_first=j == 0,
-            is_whole=whole[j],
-            is_stored_as_integer=integer[j],
-            is_in_unix_range=in_unix_range[j],
-        )
-        role = _role_of(column, table)
+    for j in np.flatnonzero(whole | may_be_date).tolist():
+        role = role_of(j)
         if role:
             roles[j] = role
     return roles
@@ -199,49 +173,14 @@ def _is_surely_an_id(title: str) -> bool:
     return bool(_ID_EVEN_WITH_DECIMALS.fullmatch(words_of(title)))
 
 
-def _role_of(column: _Column, table: _Table) -> str | None:
-    """What a column seems to be, or None for a measurement. The first rule that applies decides."""
-    title = column.title
-    name = words_of(title or "")
-    distinct = len(np.unique(column.values))
-    is_distinct = distinct == len(column.values)
-
-    if title is not None and _INDEX_TITLE.fullmatch(title):
-        if column.is_whole and is_distinct and (title or column.is_first):
-            return INDEX
-        return None
-    # Missing values turn pandas' integers into floats, so whole floats count unless constant.
-    if column.is_whole and (column.is_stored_as_integer or distinct > 1):
-        if _ID.fullmatch(name) or (is_distinct and _ID_IF_DISTINCT.fullmatch(name)):
-            return ID
-        if _CODE.fullmatch(name):
-            return CODE
-    if _DATE.fullmatch(name) or _is_unix_time(column, name, table):
-        return TIME
-    if is_distinct and not _QUANTITY.fullmatch(name) and _is_counter(column, table):
-        return COUNTER
-    return None
+def _ticks_like_a_clock(name: str, values: Floats) -> bool:
+    is_steady = bool(np.ptp(values) < _MOST_CLOCK_RANGE * values[0])
+    return is_steady and _is_rising(values) and not _DEFAULT_NAME.fullmatch(name)
 
 
-def _is_unix_time(column: _Column, name: str, table: _Table) -> bool:
-    """Whether a column holds Unix times, by its name or because it alone ticks like a clock."""
-    if not column.is_in_unix_range:
-        return False
-    if _TIME.fullmatch(name):
-        return True
-    if not (table.is_wide and table.has_one_unix_column) or _DEFAULT_NAME.fullmatch(name):
-        return False
-    values = column.values
-    return _is_rising(values) and bool(np.ptp(values) < _MOST_CLOCK_RANGE * values[0])
-
-
-def _is_counter(column: _Column, table: _Table) -> bool:
-    """Whether a column of distinct numbers only counts the rows, in order or shuffled."""
-    if not (table.is_wide and column.is_whole and column.is_stored_as_integer):
-        return False
-    values = column.values
+def _counts_rows(values: Floats, leads_bare_numbers: bool) -> bool:
+    """Whether distinct whole numbers only count the rows, in order or shuffled."""
     is_rising = _is_rising(values)
-    leads_bare_numbers = column.title is None and column.is_first and not table.is_all_whole
     if leads_bare_numbers and is_rising and len(values) >= _LEAST_NUMBERED:
         return True
     if _YEARS[0] < values.min() and values.max() < _YEARS[1]:
@@ -252,10 +191,8 @@ def _is_counter(column: _Column, table: _Table) -> bool:
 
 
 def _is_rising(values: Floats) -> bool:
-    if len(values) < _LEAST_RISING:
-        return False
     steps = np.diff(values)
-    return bool((steps >= 0).all() and steps.any())
+    return len(values) >= _LEAST_RISING and bool((steps >= 0).all() and steps.any())
 
 
 def row_name_rank(title: str) -> int:

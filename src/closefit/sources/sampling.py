@@ -46,11 +46,8 @@ def sample_with_extremes(
 ) -> Block:
     """A sample of a block, together with its most extreme rows.
 
-    Args:
-        block: The rows.
-        wanted: The size of the sample.
-        sizes: (n, c) Measures of how extreme each row is. A row with a NaN here is never kept.
-        largest: How many rows to keep for each measure, or one number for all.
+    `sizes` are (n, c) measures of how extreme each row is, and a row with a NaN there is never
+    kept. `largest` is how many rows to keep for each measure, or one number for all.
     """
     usable = np.flatnonzero(~np.isnan(sizes).any(axis=1))
     kept = [sample_among(block.positions[usable], wanted)]

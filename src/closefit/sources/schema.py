@@ -79,6 +79,15 @@ class Schema:
             guessed = {name: role for name, role in guessed.items() if name not in chosen}
         return replace(self, columns=names, epsilon=self.epsilon[list(positions)], guessed=guessed)
 
+    def beside(self, added: "Schema") -> Self:
+        """The schema with another's numeric columns at its right."""
+        return replace(
+            self,
+            columns=self.columns + added.columns,
+            epsilon=np.append(self.epsilon, added.epsilon),
+            may_have_codes=self.may_have_codes | added.may_have_codes,
+        )
+
     def without(self, name: str) -> Self:
         """The schema of all columns but one, with their roles as they were."""
         others = [j for j, column in enumerate(self.columns) if column != name]

@@ -19,15 +19,11 @@ from .sampling import evenly_spaced
 from .values import widen
 
 Series: TypeAlias = Any
-"""A narwhals series."""
 
 _EPSILONS = {"Float16": float(np.finfo(np.float16).eps), "Float32": float(np.finfo(np.float32).eps)}
 _ONLY_DIGITS = r"^\s*\d*\s*$"
-_DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")
-"""A comma that cannot separate thousands, since three digits do not follow it."""
-
-_MOST_SORTED_VALUES = 3
-"""First cells with so few values suggest sorted rows, with marks such as "trace" first."""
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")  # no separator of thousands, which takes three
+_MOST_SORTED_VALUES = 3  # so few in the first cells suggest that marks such as "trace" sort first
 
 
 def epsilon_of_numbers(dtype: Any) -> float:
@@ -63,12 +59,8 @@ def parsed_numbers(
 ) -> list[float | None]:
     """A column of text or objects as numbers.
 
-    Args:
-        series: The cells.
-        syntax: How they write numbers.
-        name: The column's name.
-        positions: The rows' positions in the whole table, by which a cell that is no number is
-            refused. Without them, such a cell gives None.
+    A cell that is no number is refused by its row's position in the whole table, or without
+    `positions` gives None.
     """
     cells = ["" if value is None else _as_cell(value) for value in series.to_list()]
     values = [syntax.number(cell) for cell in cells]
@@ -90,12 +82,8 @@ def kind_of_text(
 ) -> tuple[Literal["numbers", "text", "doubtful"], Syntax]:
     """What a column of text or objects holds, and the syntax by which to read it as numbers.
 
-    It is doubtful if it has nothing but marks such as ND, which is also a state.
-
-    Args:
-        series: The cells.
-        first: The first cells that are not null.
-        syntax: The user's syntax, in which the decimal mark may turn out to be a comma.
+    It is doubtful if it has nothing but marks such as ND, which is also a state. `first` are its
+    first cells that are not null. The user's `syntax` may turn out to need a decimal comma.
     """
     cells = [_as_cell(value) for value in first]
     is_id = bool(cells) and all(isinstance(cell, str) and cell.isdecimal() for cell in cells)

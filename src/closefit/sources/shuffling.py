@@ -8,8 +8,7 @@ from closefit.runtime.threads import in_parallel
 from .block import Block, rows_per_block, stack
 from .source import Derived, Source
 
-_BUFFER_VALUES = 2**23
-"""Rows that are not in one array are shuffled in a buffer of so many values, 64 MB."""
+_BUFFER_VALUES = 2**23  # 64 MB
 
 
 def shuffled(source: Source, rng: np.random.Generator) -> Iterator[Block]:

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 
@@ -12,10 +13,9 @@ from closefit.errors import ClosefitError, check_columns
 from closefit.runtime.memory import require_memory
 from closefit.runtime.threads import in_parallel, merge_all, run_all
 from closefit.types import Array, Data, T
-from .block import Block, rows_per_block, stack
+from .block import Block, even_slices, rows_per_block, stack
 from .sampling import evenly_spaced
 from .schema import Schema
-from .slices import even_slices
 from .values import Precision
 
 B = TypeVar("B")
@@ -178,6 +178,17 @@ class Derived(Source):
     def _after_step(self, function: Summarise[T]) -> Summarise[T]:
         step = self.step  # a closure over `self` would take the data along to a worker
         return lambda block: function(step(block))
+
+
+class Carrier(Source):
+    """A source that itself puts the `carried` columns' cells in its blocks, as their `labels`."""
+
+    carried: Sequence[str] = ()
+
+    def carrying(self, names: Sequence[str]) -> Self:
+        other = copy(self)
+        other.carried = tuple(names)
+        return other
 
 
 class Sliced(Source):

@@ -9,20 +9,14 @@ from scipy.sparse import csr_array
 
 from closefit.types import Array, Data, Floats, Indices, Mask
 from .arrays import ArraySource, as_numbers
-from .block import Block
+from .block import Block, even_slices
 from .sampling import evenly_spaced
 from .schema import Schema
-from .slices import even_slices
 from .source import Traits, require_room
 
-_STORED_PER_BLOCK = 2**21
-"""The stored values in a sparse block: enough to repay handing it to a thread."""
-
-_STORED_PER_COLUMN = 8
-"""A block's summary is as wide as the matrix, so the block must hold several times that."""
-
-_PROBED_ROWS = 4
-"""About so many rows nearly always show a zero in every column, which spares a full count."""
+_STORED_PER_BLOCK = 2**21  # enough values to repay handing a block to a thread
+_STORED_PER_COLUMN = 8  # a block's summary is as wide as the matrix, and should be far smaller
+_PROBED_ROWS = 4  # these nearly always show a zero in every column, which spares a full count
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,14 +65,11 @@ class SparseBlock(Block):
         return self
 
     def incomplete(self) -> Array:
-        flawed = self.finite()._rows_with(_is_not_finite)
-        return np.isin(np.arange(len(self)), flawed)
-
-    def complete(self) -> Self:
-        flawed = self._rows_with(_is_not_finite)
-        if not len(flawed):
-            return self
-        return self.finite().take(np.setdiff1d(np.arange(len(self)), flawed))
+        flawed = np.zeros(len(self), bool)
+        flawed[self._rows_with(_is_not_finite)] = True
+        if flawed.any():
+            self.finite()
+        return flawed
 
     def refuse_gaps(self) -> Self:
         flawed = self._rows_with(_is_not_finite)

@@ -14,18 +14,13 @@ from .block import Block, rows_per_block
 from .source import RowFunction, Source, Traits
 from .values import Precision
 
-_MOST_READ_VALUES = 2**23
-"""A read grows to whole chunks only up to so many values, so that memory stays flat."""
+_MOST_READ_VALUES = 2**23  # a read grows to whole chunks only so far, so that memory stays flat
+_READING_COST = 40  # to read and decode a value, in floating point operations
 
 # The first read is small, and only shows the dtype and how sparse the rows are.
 _FIRST_READ_VALUES = 2**14
 _FIRST_READ_ROWS = 8
-
-_MOST_SPARSITY = 100
-"""At least one value in so many is taken to be stored, as the first rows may be the emptiest."""
-
-_READING_COST = 40
-"""Reading and decoding a value takes about as long as so many floating point operations."""
+_MOST_SPARSITY = 100  # one value in so many counts as stored, as the first rows may be the emptiest
 
 
 def is_stored(data: Data) -> bool:

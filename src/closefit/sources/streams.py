@@ -1,10 +1,8 @@
 """Iterators of row blocks, which can be read once."""
 
-from collections.abc import Iterator, Sequence
-from copy import copy
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Self
 
 import numpy as np
 
@@ -12,13 +10,12 @@ from closefit.errors import ClosefitError
 from .block import Block, as_list, rows_per_block, stack
 from .columns import match
 from .roles import EMPTY
-from .source import Source, Traits, no_rows
+from .source import Carrier, Source, Traits, no_rows
 
-_MOST_HELD_BLOCKS = 4096
-"""Tiny blocks take far more memory than their values, so only so many wait to be stacked."""
+_MOST_HELD_BLOCKS = 4096  # tiny blocks take far more memory than their values
 
 
-class StreamSource(Source):
+class StreamSource(Carrier):
     """Blocks of any size, regrouped so that one-row blocks cost no accuracy."""
 
     traits = Traits(repeatable=False)
@@ -29,15 +26,9 @@ class StreamSource(Source):
             raise no_rows()
         self._first = first
         self._others = pieces
-        self._carried: Sequence[str] = ()
         # A column that is empty in the first piece may be filled in the next.
         guessed = {name: role for name, role in first.schema.guessed.items() if role != EMPTY}
         self.schema = replace(first.schema, index=None, guessed=guessed)
-
-    def carrying(self, names: Sequence[str]) -> Self:
-        other = copy(self)
-        other._carried = list(names)
-        return other
 
     def blocks(self) -> Iterator[Block]:
         enough = rows_per_block(len(self.columns)) // 2
@@ -57,7 +48,7 @@ class StreamSource(Source):
         """The producer's blocks, in the columns of the first."""
         for number, piece in enumerate(chain([self._first], self._others)):
             try:
-                matched = match(piece, self.columns).carrying(self._carried)
+                matched = match(piece, self.columns).carrying(self.carried)
             except ClosefitError as error:
                 message = f"block {number} differs from the first block: {error}"
                 raise ClosefitError(message) from None

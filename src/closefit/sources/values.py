@@ -6,31 +6,22 @@ import numpy as np
 
 from closefit.types import Array, Floats
 
-Precision: TypeAlias = type[np.floating[Any]]
-"""`np.float32` or `np.float64`."""
+Precision: TypeAlias = type[np.floating[Any]]  # np.float32 or np.float64
 
-LARGEST_EXACT_INTEGER = 2**53
-"""float64 has 53 bits of significand, so it holds every integer up to here."""
+LARGEST_EXACT_INTEGER = 2**53  # float64 has 53 bits of significand
+LOW_BITS = 2**11 - 1  # the mask of the other 11 bits of a 64-bit integer
 
-LOW_BITS = 2**11 - 1
-"""A mask of the last 11 bits. Clearing them leaves a 64-bit integer 53, which float64 holds."""
-
-_INNER_LOOP_VALUES = 2048
-"""So many values make NumPy's inner loop long enough to repay its start."""
-
-_LEAST_COPIES = 9
-"""A row that needs fewer copies than this is long enough by itself."""
+_INNER_LOOP_VALUES = 2048  # enough to repay starting NumPy's inner loop
+_LEAST_COPIES = 9  # a row that needs fewer copies to fill that loop is long enough by itself
 
 
 def widen(values: Array) -> tuple[Array, Floats | None]:
     """Splits values into a part that float64 holds exactly and a remainder, or None for none."""
-    kind = values.dtype.kind
-    size = values.dtype.itemsize
-    if kind == "f" and size > 8:
+    if values.dtype.kind == "f" and values.dtype.itemsize > 8:
         high = values.astype(np.float64)
         low = np.subtract(values, high, out=np.zeros_like(high), where=np.isfinite(high))
         return high, low
-    if kind in "iu" and size == 8 and values.size:
+    if values.dtype.kind in "iu" and values.dtype.itemsize == 8 and values.size:
         largest = max(values.max(), -int(values.min()))
         if largest > LARGEST_EXACT_INTEGER:
             inexact = (values > LARGEST_EXACT_INTEGER) | (values < -LARGEST_EXACT_INTEGER)

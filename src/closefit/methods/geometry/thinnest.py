@@ -3,6 +3,8 @@
 The points are given along their own principal axes, with their `spreads`, the longest first.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 import scipy
 
@@ -25,7 +27,7 @@ _FIRST_ACTIVE = 12
 _MORE_ACTIVE = 4
 _MOST_ROUNDS = 100
 
-Envelope = tuple[float, Floats, Floats]
+Envelope: TypeAlias = tuple[float, Floats, Floats]
 """A slab's thickness, middle and unit normal, or a cylinder's diameter, middle and unit axis."""
 
 

@@ -94,7 +94,7 @@ class Zone(Reporting, kind="Zone"):
         """The chart of the points' deviations from the middle, with the extremes marked."""
         from .views.drawing import Drawing
 
-        return Drawing.of(self.shape, points, self).form()
+        return Drawing(self.shape, points, self).form()
 
     def _summary(self) -> Document:
         return zone_summary(self)

@@ -191,11 +191,12 @@ class Round(Shape, kind="Round"):
         return self.radius
 
     def _orientation(self) -> Orientation:
+        axis = self._axis
         tilts = self.error_root[:, DIRECTION]
         _, errors, axes = np.linalg.svd(np.nan_to_num(tilts))
         if not np.isfinite(tilts).all():
             errors[:] = math.nan
-        return Orientation(self._axis, axes[:2], errors[:2])
+        return Orientation(axis, axes[:2], errors[:2])
 
     def _locus(self, angular: bool = False) -> Flat:
         width = len(self.point)
@@ -284,10 +285,10 @@ def closest_round(
     """The closest round shape. If errors were `stated`, the points' weights are 1/σ²."""
     points = in_memory(points)
     with serial_blas():
-        local = Local.of(points, kind, direction, stated)
+        local = Local(points, kind, direction, stated)
         if robust:
             inliers, kept = without_outliers(points, local)
-            local = Local.of(kept, kind, direction)
+            local = Local(kept, kind, direction)
         best, rivals = search(local)
         shape = _round_at(local, best)
         require_determined(shape, local, best)

@@ -87,7 +87,7 @@ def without_outliers(source: Source, local: Local) -> tuple[Mask, Source]:
         )
     if local.is_circle_in_space:  # its points have to lie in a plane first
         inliers = robust_rows(source, 2, bounded=False).mask
-        local = Local.of(Held(source, block.take(inliers)), local.kind, direction=None)
+        local = Local(Held(source, block.take(inliers)), local.kind, direction=None)
     inliers[np.flatnonzero(inliers)] = _on_surface(local)
     # Rows with missing values keep their weight, so that they are counted as dropped.
     weights = (inliers | block.incomplete()).astype(float)

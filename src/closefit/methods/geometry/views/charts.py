@@ -53,11 +53,11 @@ class ShapeCharts:
 
     def distances(self, points: Data) -> Chart:
         """Each point's deviation, or its distance, in the order of the rows, which shows drift."""
-        return Drawing.of(self.shape, points).distances()
+        return Drawing(self.shape, points).distances()
 
     def _drawing(self, points: Data, suits: bool, what: str) -> Drawing:
         if not suits:
             raise ClosefitError(
                 f"this chart is for {what}, not a {self.shape.kind}. Call plot(points)."
             )
-        return Drawing.of(self.shape, points)
+        return Drawing(self.shape, points)

@@ -1,9 +1,8 @@
 """Charts of form: deviations are magnified and signed, and the extremes are named."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from closefit.display.plot import Hover, Plot, Values
 from closefit.display.style import DASHES, GREY, INK, PALE, RED, Chart
 from closefit.inputs import rows_for
 from closefit.sources import Block
-from closefit.types import Data, Floats, Mask
-from ...sample import Sample, sample
+from closefit.types import Data, Floats
+from ...sample import sample
 from ..rounds.surfaces import frame_about
 from .summary import is_round
 
@@ -41,29 +40,27 @@ class View(NamedTuple):
     note: str = ""
 
 
-@dataclass(frozen=True)
 class Drawing:
-    """A sample of a shape's points, from which all its charts are made."""
+    """A sample of a shape's points, from which all its charts are made.
 
-    shape: "Shape"
-    zone: "Zone | None"  # whose middle the shape is
-    view: View
-    drawn: Sample  # each point's distance, its deviation and its two coordinates in the view
-    outliers: Mask  # which of those points a robust fit set aside
+    The `figures` of each point that is `drawn` are its distance, its deviation and its two
+    coordinates in the view. A `zone` is one whose middle the shape is.
+    """
 
-    @classmethod
-    def of(cls, shape: "Shape", points: Data, zone: "Zone | None" = None) -> Self:
+    def __init__(self, shape: "Shape", points: Data, zone: "Zone | None" = None) -> None:
         view = _unrolled_view(shape) if is_round(shape) else _flat_view(shape._locus())
 
         def figures(block: Block) -> Floats:
             signed = shape._signed(block)
             return np.column_stack([np.abs(signed), signed, view.places(block)])
 
-        drawn = sample(rows_for(points, shape.columns), figures)
-        outliers = np.zeros(len(drawn.block), bool)
-        if shape.inliers is not None and len(shape.inliers) == drawn.rows:
-            outliers = ~shape.inliers[drawn.block.positions]
-        return cls(shape, zone, view, drawn, outliers)
+        self.shape = shape
+        self.zone = zone
+        self.view = view
+        self.drawn = sample(rows_for(points, shape.columns), figures)
+        self.outliers = np.zeros(len(self.drawn.block), bool)
+        if shape.inliers is not None and len(shape.inliers) == self.drawn.rows:
+            self.outliers = ~shape.inliers[self.drawn.block.positions]
 
     def form(self) -> Chart:
         return self.profile() if self.shape.kind in CURVES else self.deviation_map()

@@ -42,7 +42,7 @@ def _report_with_points(points: Source, inspection: "Inspection") -> Report:
     shape = inspection.shape
     fitted = shape._without_outliers(points)
     zone = _zone_without_datum(fitted, inspection)
-    drawing = Drawing.of(shape, points)
+    drawing = Drawing(shape, points)
     charts = []
     if zone is not None and shape._has_sides and shape.kind in CURVES:
         charts.append(zone.plot(fitted))

@@ -18,9 +18,7 @@ from closefit.methods.result import Result
 from closefit.types import Data
 from .terminal import note
 
-_BETWEEN_PAIRS = re.compile(r"(?<=\d),(?=[^=]+=)")
-"""The comma in a=1,b=2, but not one in a column's name."""
-
+_BETWEEN_PAIRS = re.compile(r"(?<=\d),(?=[^=]+=)")  # the comma in a=1,b=2, but not one in a name
 _MISSING = Parameter(help="What to do with a row that has a gap. Without it, drop.")
 COMPONENTS = Parameter(name=["-k", "--components"], metavar="N")
 
@@ -123,13 +121,9 @@ class Output:
     def deliver(
         self, result: Result, more: Sequence[str] = (), saved: Result | None = None, **extra: object
     ) -> None:
-        """Prints a result, and saves it if that was asked for.
+        """Prints a result, with `more` paragraphs as text or with `extra` keys as JSON.
 
-        Args:
-            result: What to print.
-            more: Paragraphs to print after it.
-            saved: What to save in its place.
-            **extra: Further keys for the JSON object.
+        If saving was asked for, it saves the result, or `saved` in its place.
         """
         if self.save:
             to_save = result if saved is None else saved

@@ -57,9 +57,6 @@ class Reading(Options):
         not_both(scheduler=self.scheduler, workers=self.workers)
         from closefit.files.cluster import connected
 
-        workers = (
-            None
-            if self.workers is None
-            else whole_number("workers", self.workers, 1, _MOST_WORKERS)
-        )
-        return connected(self.scheduler, workers)
+        if self.workers is not None:
+            whole_number("workers", self.workers, 1, _MOST_WORKERS)
+        return connected(self.scheduler, self.workers)

@@ -12,14 +12,13 @@ from closefit.files.reader import progress
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+# Exit statuses. The last three are a shell's: 128 and the number of the signal.
 BAD_INPUT = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 TERMINATED = 143
-"""Exit statuses. The last three are a shell's: 128 and the number of the signal."""
 
-_PATIENCE = 0.5
-"""The seconds of work after which a bar appears."""
+_PATIENCE = 0.5  # the seconds of work after which a bar appears
 
 
 def note(message: str) -> None:

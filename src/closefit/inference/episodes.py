@@ -12,23 +12,14 @@ from closefit.errors import counted, first_row, row_name
 from closefit.saving.records import Saved
 from closefit.types import Floats
 
-_QUIET_ROWS = 4
+_QUIET_ROWS = 4  # each alarm lets its episode outlast so many more quiet rows
 _MOST_QUIET_ROWS = 20
-"""Each alarm lets its episode outlast so many more quiet rows, up to the most."""
-
-_FALSE_ALARMS_BRIDGED = 0.1
-"""Fewer quiet rows are allowed where they would hold more false alarms than this, on average."""
+_FALSE_ALARMS_BRIDGED = 0.1  # but fewer, if those rows would hold more false alarms on average
 
 _MOST_EQUATIONS = 4
-
-_TIMES_LESS = 3
-"""A column or an equation is named beside the first if it has at least a third of its share."""
-
-_TIED = 1e-9
-"""Shares that differ by less are equal up to rounding, as for columns that stand together."""
-
-_LEAST_TIED_SHARE = 0.1
-"""Ten or more columns that are tied are too many to name, and are cut short like any others."""
+_TIMES_LESS = 3  # a column or an equation is named beside the first with a third of its share
+_TIED = 1e-9  # shares that differ by less are equal up to rounding
+_LEAST_TIED_SHARE = 0.1  # ten or more tied columns are too many to name
 
 
 @dataclass(frozen=True)

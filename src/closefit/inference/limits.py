@@ -13,21 +13,14 @@ import scipy
 
 from closefit.types import Floats
 
+# Below either, a few variances dominate, and no power of the form is close to normal.
 _LEAST_POWER = 0.1
 _LEAST_SKEW_DOF = 2.0
-"""Below either, a few variances dominate, and no power of the form is close to normal."""
 
-_WILD_SPREADS = 12.0
-"""From the median to the upper quartile is 0.67 standard deviations, so this is 8 of them."""
-
-_WILD_TIMES = 1.5
-"""A cube root that is not so many times the 95th percentile is the end of a long tail."""
-
-_LEAST_RELATIVE_VARIANCE = 1e-4
-"""Distances that are all but equal get 20,000 degrees of freedom, and not infinitely many."""
-
-_LEAST_TAIL = 1e-15
-"""One less than a smaller probability would round to 1, whose quantile is infinite."""
+_WILD_SPREADS = 12.0  # from the median to the upper quartile, which makes 8 standard deviations
+_WILD_TIMES = 1.5  # a cube root below so many times the 95th percentile is the end of a long tail
+_LEAST_RELATIVE_VARIANCE = 1e-4  # equal distances get 20,000 degrees of freedom, and not infinity
+_LEAST_TAIL = 1e-15  # one less a smaller probability would round to 1, whose quantile is infinite
 
 
 @dataclass(frozen=True)
@@ -118,7 +111,7 @@ def t2_limit(k: int, n: float, alpha: float, *, training: bool) -> float:
     It follows an F law in a new row, and a beta law in one of the rows that were fitted (Tracy,
     Young and Mason, 1992).
     """
-    if not k or n <= k + training:
+    if not k or n <= k or (training and n <= k + 1):
         return math.inf
     if training:
         share = scipy.special.betaincinv(k / 2, (n - k - 1) / 2, 1 - alpha)

@@ -16,8 +16,7 @@ from closefit.sources import Block
 from closefit.transforms import Scaling
 from closefit.types import Floats, Indices, Mask
 
-LARGEST = 1e100
-"""Values are cut to this size, so that their squares stay finite."""
+LARGEST = 1e100  # values are cut to this size, so that their squares stay finite
 
 
 @dataclass(frozen=True)
@@ -65,14 +64,9 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Monitor:
-    """A model with its limits.
+    """A model of the `columns`, which measures rows after their `scaling`, with its limits.
 
-    Attributes:
-        columns: The names of the columns that the model reads.
-        scaling: Turns rows into what the model measures.
-        model: Gives their distances.
-        limits: What an ordinary row's distances stay below.
-        equations: The names of the model's equations, if it has any.
+    `equations` are the names of the model's equations, if it has any.
     """
 
     columns: tuple[str, ...]

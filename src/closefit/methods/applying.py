@@ -80,17 +80,12 @@ class Applying(Result):
             if not invert:
                 raise ClosefitError(f"{option('sy', sy)} goes with {option('invert')}. Give both.")
             sy = arguments.positive("sy", sy)
-        switches = {
-            "impute": impute,
-            "reconstruct": reconstruct,
-            "whiten": whiten,
-            "invert": invert,
-        }
-        for name, is_on in switches.items():
-            if is_on and name not in self._switches:
+        wanted = Wanted(reconstruct, impute, whiten, invert, sy, level)
+        for name in "impute", "reconstruct", "whiten", "invert":
+            if getattr(wanted, name) and name not in self._switches:
                 raise ClosefitError(
                     f"{option(name)} does not go with a {type(self).__name__}. Leave it out."
                 )
         rows = open_source(files)
-        output = self._applied(Wanted(**switches, sy=sy, level=level), rows)
+        output = self._applied(wanted, rows)
         return write_rows(output, rows, out, False, arguments.precision(dtype))

@@ -12,9 +12,9 @@ from closefit.sources import Source, as_numbers
 from closefit.sources.columns import gappiest
 from closefit.types import Floats, Mask
 
+# Squares in float64 run from 5e-324, where they have no digits left, to 1.8e308.
 _LEAST_ROOT = 1e-160
 _LARGEST_ROOT = 1.3e154
-"""Squares in float64 run from 5e-324, where they have no digits left, to 1.8e308."""
 
 
 def divisor(centroid: Centroid, ddof: float, source: Source | None = None) -> float:

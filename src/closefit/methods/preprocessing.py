@@ -1,7 +1,7 @@
 """How a fit takes its `preprocess=`, and how its result keeps the steps and takes them again."""
 
 from functools import cached_property
-from typing import TypedDict
+from typing import Any
 
 from closefit.errors import ClosefitError
 from closefit.inputs import open_rows, open_source, rows_for
@@ -12,14 +12,8 @@ from closefit.types import Columns, Data, Missing
 from .result import Result
 
 
-class SavedSteps(TypedDict, total=False):
+def saved_steps(chain: Chain) -> dict[str, Any]:
     """The fields in which a result keeps its steps."""
-
-    preprocess: tuple[str, ...]
-    raw_columns: tuple[str, ...]
-
-
-def saved_steps(chain: Chain) -> SavedSteps:
     if not chain.steps:
         return {}
     return {"preprocess": chain.names, "raw_columns": chain.inputs}

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,12 +19,8 @@ Steps = str | Sequence[str] | None
 
 _ONE_NAME = re.compile(r"savgol:[\d,]*\d|[^,]+")
 _SAVGOL = re.compile(r"savgol:(\d+),(\d+)(?:,(\d+))?")
-
-_CENTRING_ERROR = 8 * EPSILON
-"""The most that rounding leaves of a level row once its mean is taken out, relative to its size."""
-
-_ORDER_BELOW = 12
-"""From this order on, the powers of a window's positions are too alike to be fitted in float64."""
+_CENTRING_ERROR = 8 * EPSILON  # the most that rounding leaves of a level row, relative to its size
+_ORDER_BELOW = 12  # higher powers of a window's positions are too alike to be fitted in float64
 
 
 class Logarithm(Invertible):
@@ -80,16 +75,12 @@ class SavitzkyGolay(Transform):
     Half a window is lost at each edge.
     """
 
-    text: str
+    name: str
     window: int
     order: int
     derivative: int
 
-    along_spectrum: ClassVar[bool] = True
-
-    @property
-    def name(self) -> str:
-        return self.text
+    along_spectrum = True
 
     def outputs(self, columns: tuple[str, ...]) -> tuple[str, ...]:
         window_fits = self.window % 2 == 1 and 3 <= self.window <= len(columns)
@@ -116,9 +107,6 @@ class SavitzkyGolay(Transform):
         return kernel
 
 
-_WITHOUT_PARAMETERS: list[Transform] = [StandardNormalVariate(), Logarithm(), CentredLogRatio()]
-
-
 def parse_steps(given: Steps) -> tuple[Transform, ...]:
     """The transforms that a user or a saved model names, in order."""
     if given is None:
@@ -129,7 +117,7 @@ def parse_steps(given: Steps) -> tuple[Transform, ...]:
 
 
 def _step_named(name: str) -> Transform:
-    for step in _WITHOUT_PARAMETERS:
+    for step in StandardNormalVariate(), Logarithm(), CentredLogRatio():
         if step.name == name:
             return step
     numbers = _SAVGOL.fullmatch(name)

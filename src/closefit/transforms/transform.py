@@ -15,19 +15,14 @@ class Transform(Protocol):
     never about its name.
     """
 
+    name: str
+    """The text by which a user asks for it, and under which a model saves it."""
     cellwise: ClassVar[bool] = False
     """Whether each output depends on its own cell alone, so a missing value spoils no other."""
-
     logarithmic: ClassVar[bool] = False
     """Whether each output is the logarithm of its cell, so that sums stand for products."""
-
     along_spectrum: ClassVar[bool] = False
     """Whether it takes all columns for one signal, such as the wavelengths of a scan."""
-
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """The text by which a user asks for it, and under which a model saves it."""
 
     def outputs(self, columns: tuple[str, ...]) -> tuple[str, ...]:
         """The names of the columns that it makes of these. It refuses columns that do not suit."""
@@ -61,11 +56,8 @@ class Scaling(Invertible):
     origin_low: Floats | None = None
     units: Floats | None = None
 
-    cellwise: ClassVar[bool] = True
-
-    @property
-    def name(self) -> str:
-        return "scale"
+    name = "scale"
+    cellwise = True
 
     def __call__(self, block: Block) -> Floats:
         """Missing values stay NaN, and infinite ones are refused."""

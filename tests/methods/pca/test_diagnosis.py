@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.methods.pca.few_rows import q_limit_of_few_rows
+from closefit.methods.pca.monitor import q_limit_of_few_rows
 from tests.helpers import PENGUINS, planted, reference
 
 
@@ -139,7 +139,7 @@ def test_q_of_few_rows_has_a_limit_where_all_variances_are_tied():
 def test_grouping_the_small_variances_leaves_the_limit_of_q(monkeypatch):
     variances = 1 / np.arange(1, 200)
     grouped = q_limit_of_few_rows(variances, 3, 200, 0.01, training=False)
-    monkeypatch.setattr("closefit.methods.pca.few_rows._grouped", lambda v, k: (v, np.ones(len(v))))
+    monkeypatch.setattr("closefit.methods.pca.monitor._grouped", lambda v, k: (v, np.ones(len(v))))
     assert_allclose(grouped, q_limit_of_few_rows(variances, 3, 200, 0.01, training=False), 0.03)
 
 

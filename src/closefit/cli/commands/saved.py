@@ -9,14 +9,13 @@ import closefit as cf
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError, printable
 from closefit.files.paths import check_paths
-from closefit.inference.episodes import Episode, OpenEpisode
 from closefit.methods.applying import Applying
 from closefit.methods.monitoring.watching import Watching
 from ..flags import Files, Out, Output
 from ..reading import Reading
 from ..terminal import note
 
-_ANNOUNCED_AT = 1, 5, 25
+_ANNOUNCED_AT = 1, 5, 25  # alarms of an episode, since the reader of a live stream cannot wait
 
 
 def apply(
@@ -105,30 +104,21 @@ def check(
     with replace(reading, keep_empty=True).table(files, once=not out) as table:
         alarms = judge.alarms(table, alpha, training=training, label=label)
         for alarm in alarms:
+            current = alarms.current
             if json:
                 outliers.append(alarm._replace(row=alarm.row + 1)._asdict())
-            elif not table.repeatable:
-                _announce(alarms.current)
+            elif not table.repeatable and current and current.alarms in _ANNOUNCED_AT:
+                print(printable(str(current.episode())), flush=True)
         found = alarms.result()
         if out:
             note(judge.write_diagnosis(table, out, alpha, training=training))
         Output(report=report).write_report(found, table)
-    if json:
-        episodes = [_counted_from_1(episode) for episode in found.episodes]
+    if json:  # rows count from 1
+        episodes = [replace(e, start=e.start + 1, end=e.end + 1) for e in found.episodes]
         print(as_json(found, outliers=outliers, episodes=episodes))
     else:
         print(found)
     return 0 if found.passed else 1
-
-
-def _announce(current: OpenEpisode | None) -> None:
-    """Prints an episode as it grows, since the reader of a live stream cannot wait."""
-    if current is not None and current.alarms in _ANNOUNCED_AT:
-        print(printable(str(current.episode())), flush=True)
-
-
-def _counted_from_1(episode: Episode) -> Episode:
-    return replace(episode, start=episode.start + 1, end=episode.end + 1)
 
 
 def saved_components(path: str) -> cf.PCA:

@@ -31,23 +31,14 @@ from .sketch import Sketch
 if TYPE_CHECKING:
     from closefit.display.style import Chart
 
+# The layer finds the leading k sooner within a larger span, as a randomised SVD does with the same
+# oversampling (Halko, Martinsson and Tropp, 2011).
 _SPARE_NEURONS = 5
-"""The layer finds the leading k sooner within a larger span, as a randomised SVD does with the same
-oversampling (Halko, Martinsson and Tropp, 2011)."""
-
-_SPARE_ROWS = 8
-"""The layer starts from the exact components of so many more rows than it has neurons."""
-
-_SHORTEST_MEMORY = 10
-"""The least `memory` that is accepted. A covariance of fewer rows would be mostly chance."""
-
-_ZERO_DEVIATION = 1e-7
-"""The layer holds squares, whose rounding hides a deviation below about √ε of the largest."""
-
-_AUDIT_SHARE = 0.2
-_AUDIT_FLOOR = 1e-9
-"""A converged learner's variances are within this share of those of all rows, or else are below
-this floor, as a share of the largest."""
+_SPARE_ROWS = 8  # the layer starts from the exact components of so many more rows than neurons
+_SHORTEST_MEMORY = 10  # a covariance of fewer rows would be mostly chance
+_ZERO_DEVIATION = 1e-7  # the layer holds squares, which hide a deviation below √ε of the largest
+_AUDIT_SHARE = 0.2  # a converged learner's variances are within this share of those of all rows
+_AUDIT_FLOOR = 1e-9  # or else are below this share of the largest
 
 
 @dataclass
@@ -134,12 +125,11 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
     @property
     def n(self) -> int:
         """The rows learned so far, counting each epoch's again."""
-        known = self.experience
-        if known is None:
+        if self.experience is None:
             return 0
-        if known.progress is None:
-            return len(known.first_rows)
-        return known.progress.layer.seen
+        if self.experience.progress is None:
+            return len(self.experience.first_rows)
+        return self.experience.progress.layer.seen
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -212,7 +202,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
 
     def plot(self) -> "Chart":
         """The chart of the learning curve."""
-        from .views.charts import learning_curve
+        from .views import learning_curve
 
         return learning_curve(self)
 
@@ -223,7 +213,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         return Document(f"{headline}, after {counted(self.n, 'row')}", [])
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .views.report import learner_report
+        from .views import learner_report
 
         return learner_report(self, rows, color, weights)
 

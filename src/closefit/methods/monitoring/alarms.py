@@ -13,11 +13,8 @@ from closefit.types import Data, Floats
 from .check import Check
 from .diagnosis import Diagnosis
 
-_TRACE_POINTS = 2000
-"""A chart has room for so many rows."""
-
-_WAITING_PARTS = 8
-"""The parts of a trace are merged once there are more, which keeps its memory flat."""
+_TRACE_POINTS = 2000  # a chart has room for so many rows
+_WAITING_PARTS = 8  # the parts of a trace are merged once there are more, to keep memory flat
 
 
 class Alarm(NamedTuple):
@@ -72,21 +69,18 @@ class Alarms:
         self._start()
         for block in self._source.blocks():
             found = Diagnosis.of(block, self.monitor)
-            self._count(found)
+            self.rows += len(block)
+            self.empty += int(found.unjudged.sum())
+            if found.gaps is not None:
+                self.gaps += found.gaps
+            if found.equations and found.residuals is not None:
+                hidden = np.isnan(found.residuals).sum(axis=0).tolist()
+                self._unchecked += Counter(dict(zip(found.equations, hidden, strict=True)))
             self._trace.add(block, found)
             yield from self._alarms_in(block, found)
         self._end_episode()
         if not self.rows:
             raise no_rows()
-
-    def _count(self, found: Diagnosis) -> None:
-        self.rows += len(found.q)
-        self.empty += int(found.unjudged.sum())
-        if found.gaps is not None:
-            self.gaps += found.gaps
-        if found.equations and found.residuals is not None:
-            hidden = np.isnan(found.residuals).sum(axis=0).tolist()
-            self._unchecked += Counter(dict(zip(found.equations, hidden, strict=True)))
 
     def _alarms_in(self, block: Block, found: Diagnosis) -> Iterator[Alarm]:
         odd = np.flatnonzero(found.outliers)

@@ -6,7 +6,7 @@ from heapq import nlargest
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from closefit.display import Document, Report
+from closefit.display import Report
 from closefit.inference.episodes import Episode
 from closefit.sources import Source
 from closefit.types import Data, Floats
@@ -71,10 +71,9 @@ class Check(Reporting, kind="Check"):
 
         return excess_chart(self)
 
-    def _summary(self) -> Document:
-        return check_summary(self)
+    _summary = check_summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .views.report import check_report
+        from .views.charts import check_report
 
         return check_report(self)

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from closefit import arguments
-from closefit.display import Document
 from closefit.errors import counted
 from closefit.inference.episodes import main_columns
-from closefit.inference.monitor import Monitor
+from closefit.inference.monitor import Limits, Monitor
 from closefit.sources import Block, no_rows
 from closefit.types import Data, Floats, Indices, Mask
 from ..result import Result
@@ -21,8 +20,7 @@ from .views.summary import diagnosis_summary
 if TYPE_CHECKING:
     from closefit.display.style import Chart
 
-_BROKEN_FROM = 3.0
-"""The usual limit of a control chart, in standard deviations (Shewhart, 1931)."""
+_BROKEN_FROM = 3.0  # the usual limit of a control chart, in standard deviations (Shewhart, 1931)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -105,7 +103,7 @@ class Diagnosis(Result, kind="Diagnosis"):
     @property
     def excess(self) -> Floats:
         """(n,) Each row's larger statistic, as a multiple of its limit."""
-        return np.maximum(self.t2 / self.t2_limit, self.q / self.q_limit)
+        return Limits(self.t2_limit, self.q_limit, self.alpha).excess(self.t2, self.q)
 
     def blamed(self, row: int, most: int = 3) -> dict[str, float]:
         """The columns behind a row, with their shares: the first, and any with a third as much."""
@@ -129,5 +127,4 @@ class Diagnosis(Result, kind="Diagnosis"):
 
         return diagnosis_chart(self, labels)
 
-    def _summary(self) -> Document:
-        return diagnosis_summary(self)
+    _summary = diagnosis_summary

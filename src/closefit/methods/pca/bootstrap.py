@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy
 
-from closefit.display import Document
 from closefit.engine import Factor, Request, decompose_factor
 from closefit.errors import ClosefitError
 from closefit.runtime.threads import in_parallel
@@ -18,14 +17,9 @@ from .views.summary import bootstrap_summary
 if TYPE_CHECKING:
     from .result import PCA
 
-_ROWS_PER_DOF = 8
-"""The error of a variance is a fourth moment, so with heavy tails it rests on few of the rows."""
-
-_LEAST_DOF = 2
-"""With fewer, Student's t is so wide that intervals from a handful of rows would say nothing."""
-
-_STRETCH = 2
-"""Where variances are tied, the resamples show only about half of the estimate's bias."""
+_ROWS_PER_DOF = 8  # a variance's error is a fourth moment, which in heavy tails rests on few rows
+_LEAST_DOF = 2  # with fewer, Student's t is so wide that the intervals would say nothing
+_STRETCH = 2  # where variances are tied, the resamples show only about half of the estimate's bias
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,8 +40,7 @@ class Bootstrap(Result, kind="Bootstrap"):
     level: float
     resamples: int
 
-    def _summary(self) -> Document:
-        return bootstrap_summary(self)
+    _summary = bootstrap_summary
 
 
 def bootstrap(model: "PCA", source: Source, resamples: int, level: float, seed: int) -> Bootstrap:
@@ -86,9 +79,8 @@ def _loadings_like(model: "PCA", block: Block) -> Floats:
     loadings = np.zeros(model.components.shape)
     loadings[:found] = spectrum.singular[:found, None] * spectrum.vectors[:found]
     loadings[np.sum(loadings * model.components, axis=1) < 0] *= -1
-    if model.scaled:
-        return loadings
-    loadings /= np.sqrt(model.n - model.ddof)
+    if not model.scaled:
+        loadings /= np.sqrt(model.n - model.ddof)
     return loadings
 
 

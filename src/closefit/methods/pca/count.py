@@ -24,22 +24,16 @@ from .scree import end_of_scree
 if TYPE_CHECKING:
     from .result import PCA
 
-_SHARE_ROUNDING = 1e-12
-"""A share of the variance that is missed by no more than this, relatively, has been reached."""
+_SHARE_ROUNDING = 1e-12  # a share of the variance that is missed by so little has been reached
+_TRACY_WIDOM = 3.5  # noise passes this point of the largest eigenvalue's law under once in 1,000
+_LEAST_UNUSED = 0.05  # a column that the components all but use up is too little to show its noise
 
-_TRACY_WIDOM = 3.5
-"""Noise passes this point of the largest eigenvalue's law less than once in a thousand times."""
-
-_LEAST_UNUSED = 0.05
-"""A column that the components all but use up has too little left to estimate its noise from."""
-
+# With fewer degrees of freedom left for the noise, a component inflates its own limit. The later
+# variances then judge it too. They may be small by chance, so their upper confidence limit at this
+# level is taken, times this margin.
 _TINY_TABLE_DOF = 200
-"""With fewer degrees of freedom left for the noise, a component inflates its own limit."""
-
 _TINY_TABLE_LEVEL = 0.999
 _TINY_TABLE_MARGIN = 2
-"""A tiny table's later variances may be small by chance, so its noise is taken at this upper
-confidence limit, times this margin."""
 
 
 def checked_count(k: object, most: int, noun: str, least: int = 1) -> int:

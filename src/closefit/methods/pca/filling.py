@@ -13,14 +13,9 @@ from closefit.types import Array, Floats, Indices
 if TYPE_CHECKING:
     from .result import PCA
 
-_WIDEST_COVARIANCE = 256
-"""Limits cost: a model of so many columns keeps half a megabyte of components to fill from."""
-
-_TELLING = 8
-"""So many values are all positive by chance once in 2⁸ times, if either sign is as likely."""
-
-_FIRST_ROWS = 64
-"""Sets only speed: the first rows nearly always hold enough positive values to stop counting."""
+_WIDEST_COVARIANCE = 256  # limits cost: such a model keeps half a megabyte of components
+_TELLING = 8  # so many values are all positive by chance once in 2⁸ times
+_FIRST_ROWS = 64  # sets only speed: these nearly always hold enough positive values
 
 
 class Lows(NamedTuple):
@@ -84,6 +79,7 @@ def imputing(model: "PCA", rows: Source | None = None) -> RowOutput:
 
     A model that was not fitted to missing values has no `floors`, and takes those of `rows`.
     """
+    check_fillable(model._steps)
     floors = model.floors
     if floors is None and rows is not None and rows.traits.repeatable and rows.traits.rows != 0:
         lows = model._read(rows).fold(Lows.of, Lows.plus)

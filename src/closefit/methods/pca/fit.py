@@ -5,7 +5,6 @@ and their variances are its squared singular values over n − ddof. The engine 
 `Spectrum`, and `model_of` reads the result from it.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
@@ -28,8 +27,7 @@ from .filling import check_fillable, supports_covariance
 from .imputing import impute_and_decompose
 from .result import PCA
 
-_FIRST_BATCH = 16
-"""The components tried first for a share of the variance, if all would not fit. Sets only speed."""
+_FIRST_BATCH = 16  # the components tried first, if all would not fit; sets only speed
 
 
 def pca(
@@ -84,7 +82,7 @@ def pca(
         k = None
     count = checked_request(k, variance, len(source.columns))
     request = Request(centred=bool(center), standardised=bool(scale), leading=count)
-    treatment: dict[str, Any] = dict(saved_steps(steps))  # fields on what was done to the rows
+    treatment = saved_steps(steps)  # fields on what was done to the rows
 
     if robust:
         if missing == "impute" or not center:
@@ -96,8 +94,8 @@ def pca(
 
     if missing == "impute":
         check_fillable(steps)
-        spectrum, imputed, converged, floors = impute_and_decompose(source, request)
-        treatment.update(imputed=imputed, converged=converged, floors=floors)
+        spectrum, on_filling = impute_and_decompose(source, request)
+        treatment.update(on_filling)
     else:
         spectrum = spectrum_for(source, request, variance)
     if steps.steps:
@@ -137,8 +135,10 @@ def model_of(
 
     dropped = slice(k, _most_components(spectrum))
     rest: dict[str, Any] = {"dropped_variances": variances[dropped], "rank": spectrum.rank}
-    if spectrum.later:
-        rest = _deferred_rest(spectrum.later, dropped, divisor)
+    if spectrum.later:  # these fields are worked out on first use
+        singular = cache(spectrum.later)
+        rest["dropped_variances"] = lambda: np.square(singular()[dropped] / divisor)
+        rest["rank"] = lambda: int(np.count_nonzero(singular()))
     return PCA(
         columns=columns,
         n=centroid.n,
@@ -225,17 +225,6 @@ def _components(spectrum: Spectrum, k: int) -> tuple[Floats, Floats | None]:
     elif len(vectors) < k:
         vectors = np.vstack([vectors, complete(vectors, k)])
     return orient(vectors), None
-
-
-def _deferred_rest(
-    all_singular_values: Callable[[], Floats], dropped: slice, divisor: float
-) -> dict[str, Callable[[], object]]:
-    """The fields that need the later singular values, as functions to call on first use."""
-    singular = cache(all_singular_values)
-    return {
-        "dropped_variances": lambda: np.square(singular()[dropped] / divisor),
-        "rank": lambda: int(np.count_nonzero(singular())),
-    }
 
 
 def _without_rounding(spectrum: Spectrum, source: Source) -> Spectrum:

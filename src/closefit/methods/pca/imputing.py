@@ -4,9 +4,10 @@ With rows enough for a covariance matrix this is EM (Dempster, Laird and Rubin, 
 fill brings its uncertainty into the fit. With fewer it is iterative PCA (Josse and Husson, 2012).
 """
 
+from collections import deque
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,34 +29,25 @@ from closefit.errors import ClosefitError, option
 from closefit.inference.normal_law import NormalLaw
 from closefit.sources import Block, Source, stack
 from closefit.types import Floats
-from .anderson import Anderson
 from .count import count_above_noise
 from .filling import Lows, supports_covariance
 
-_MOST_ROUNDS = 1000
-"""Limits time. A fit that needs more says that it has not converged."""
+_MOST_ROUNDS = 1000  # limits time; a fit that needs more says that it has not converged
+_SETTLED_FILL = 1e-4  # the most that the last round moves a fill, in standard deviations
+_SETTLED_SPECTRUM = 1e-6  # the most that it moves a singular value, as a share of its size
+_THINNEST = 1e-3  # that size is at least this share of its columns' norms, or a zero never settles
 
-_SETTLED_FILL = 1e-4
-"""The fills have settled once a round moves none by more standard deviations of its column."""
-
-_SETTLED_SPECTRUM = 1e-6
-"""The spectrum has settled once a round moves no singular value by more than this share."""
-
-_THINNEST = 1e-3
-"""A singular value counts as at least this share of its columns' norms, or a zero never settles."""
+# These set how soon the iteration settles, and not where.
+_MOST_MIXED = 6
+_LEAST_MIXED = 3
+_DEPENDENT_STEPS = 1e-12  # normal equations square the steps, so less is mostly rounding error
 
 
-class Imputed(NamedTuple):
-    """The spectrum of the filled rows, and the fields of a `PCA` that describe the filling."""
+def impute_and_decompose(source: Source, request: Request) -> tuple[Spectrum, dict[str, Any]]:
+    """The spectrum of rows with missing values, and the fields of a `PCA` on their filling.
 
-    spectrum: Spectrum
-    cells: int
-    converged: bool
-    floors: Floats
-
-
-def impute_and_decompose(source: Source, request: Request) -> Imputed:
-    """The spectrum of rows with missing values. Only the incomplete rows are held in memory."""
+    Only the incomplete rows are held in memory.
+    """
     require_room_for_factors(source)
     if request.leading == len(source.columns):  # which asks for all, and leaves none to be noise
         request = request._replace(leading=None)
@@ -63,7 +55,7 @@ def impute_and_decompose(source: Source, request: Request) -> Imputed:
     imputation = _Imputation(complete, incomplete, request, source.schema.epsilon)
     with blas_for(min(imputation.rows, imputation.width)):
         spectrum, converged = imputation.solve()
-    return Imputed(spectrum, imputation.cells, converged, lows.floors)
+    return spectrum, {"imputed": imputation.cells, "converged": converged, "floors": lows.floors}
 
 
 class _Parts(NamedTuple):
@@ -139,7 +131,7 @@ class _Imputation:
         if not self.cells:
             return spectrum, True
         units = self._state_units(spectrum)
-        accelerated = Anderson()
+        accelerated = _Anderson()
         rank = self.width
         for _ in range(_MOST_ROUNDS):
             if not self.is_em:
@@ -233,3 +225,26 @@ def _has_settled(before: Spectrum, after: Spectrum, rank: int) -> bool:
     column_sizes = np.abs(after.vectors[:rank]) @ (after.norms / after.units)
     sizes = after.singular[:rank] + _THINNEST * column_sizes
     return bool((changes <= _SETTLED_SPECTRUM * sizes).all())
+
+
+class _Anderson:
+    """Mixes the last few results so that their steps cancel as far as they can (Anderson, 1965)."""
+
+    def __init__(self) -> None:
+        self._results: deque[Floats] = deque(maxlen=_MOST_MIXED)
+        self._steps: deque[Floats] = deque(maxlen=_MOST_MIXED)
+
+    def __call__(self, result: Floats, step: Floats) -> Floats:
+        """The state to go on from, given the last result and how far it moved, in common units."""
+        if self._steps and step @ step > self._steps[-1] @ self._steps[-1]:
+            # Mixing has led astray, and plain steps are safe.
+            self._results.clear()
+            self._steps.clear()
+        self._results.append(result)
+        self._steps.append(step)
+        if len(self._steps) < _LEAST_MIXED:
+            return result
+        changes = np.diff(self._steps, axis=0)
+        weights = np.linalg.lstsq(changes @ changes.T, changes @ step, rcond=_DEPENDENT_STEPS)[0]
+        mixed: Floats = result - weights @ np.diff(self._results, axis=0)
+        return mixed

@@ -58,12 +58,6 @@ def scoring(model: "PCA", whiten: bool) -> RowOutput:
     return model._steps.before(output)
 
 
-def reconstructing(model: "PCA", whiten: bool) -> RowOutput:
-    """Gives the preprocessed rows that have some scores."""
-    to_rows = model._white_rows if whiten else model._rows
-    return RowOutput.of(model.names, to_rows, model._steps.marked_outputs, vector=True)
-
-
 def denoising(model: "PCA") -> RowOutput:
     """Gives the projections of raw rows on the components."""
     output = RowOutput.there_and_back(model.columns, to_scores(model), model._rows)

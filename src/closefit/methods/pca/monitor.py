@@ -11,24 +11,26 @@ from closefit.inference.limits import QuadraticForm, t2_limit
 from closefit.inference.monitor import Limits, Monitor
 from closefit.inference.normal_law import ROWS_PER_COLUMN
 from closefit.inference.subspace import MissingCells, Subspace
-from closefit.types import EPSILON, Floats
-from .few_rows import q_limit_of_few_rows
+from closefit.types import EPSILON, Floats, Indices
 
 if TYPE_CHECKING:
     from .result import PCA
 
-_TEXTBOOK_UP_TO = 1.05
-"""New rows have larger residuals than fitted ones. Q's limit follows once that passes 5%."""
+_TEXTBOOK_UP_TO = 1.05  # Q's limit follows the larger residuals of new rows once they grow by 5%
+_ROUNDINGS = 10.0  # Q's limit is above so many roundings of the farthest row
+_FARTHEST_ROW = 100.0  # in standard deviations
+_NOTHING_LEFT = 1e-13  # a smaller share of the total variance is the rounding of a difference
+_STEEPEST_POWER = 60.0  # at twice the rank, this power law leaves 2⁻⁶⁰: only rounding
 
-_FARTHEST_ROW = 100.0
-_ROUNDINGS = 10.0
-"""Q's limit is above so many roundings of a row that lies so many standard deviations out."""
-
-_NOTHING_LEFT = 1e-13
-"""A smaller share of the total variance is the rounding of a difference, and no variance."""
-
-_STEEPEST_POWER = 60.0
-"""Brackets the search for the power. At twice the rank, this leaves 2⁻⁶⁰: only rounding."""
+# For the simulation of few rows.
+_LARGEST_RATIO = 1e4  # a component so far above the dropped ones is certain; more only costs digits
+_TIE_BREAK = 1e-9  # each variance loses this share more than the last, so that a root lies between
+_GROUPS = 80  # sets speed: the dropped variances are simulated in groups of similar size
+_SIMULATED_VALUES = 1e6  # trades time for precision: the mean of Q is good to √(2 / draws)
+_LEAST_DRAWS = 100
+_MOST_DRAWS = 2000
+_HALVINGS = 45  # leaves a root within 3e-14 of its bracket, which float64 can still tell
+_LEAST_RELATIVE_VARIANCE = 1e-12  # keeps the degrees of freedom finite if all rows have the same Q
 
 
 def monitor_of(model: "PCA", alpha: float, training: bool) -> Monitor:
@@ -115,3 +117,78 @@ def _variances_left(model: "PCA") -> Floats:
         power = scipy.optimize.brentq(surplus, 0.0, _STEEPEST_POWER)
     tail = ranks**-power
     return np.concatenate([found, tail * unknown / tail.sum()])
+
+
+def q_limit_of_few_rows(
+    variances: Floats, k: int, n: int, alpha: float, *, training: bool
+) -> float:
+    """Q's limit where the n rows are too few for the small variances to be taken at their word.
+
+    It is fitted to the Q of rows left out in turn. The rows are not needed: given all variances, a
+    normal row's scores point in a random direction, so such rows can be simulated.
+    """
+    variances = variances[variances > 0]
+    if len(variances) <= k:
+        return 0.0
+    unit = variances[k]
+    dof = max(n - 1, len(variances))
+    positions = np.arange(len(variances))
+    caps = _LARGEST_RATIO * (1 + 1 / (positions + 1))  # which fall, so that they make no ties
+    separated = np.minimum(variances / unit, caps) * (1 - _TIE_BREAK) ** positions
+    sizes, counts = _grouped(separated, k)
+    squares = _squared_scores(sizes, counts, k, unseen=dof - len(variances))
+
+    if training:
+        q = squares[:, k:].sum(axis=1)
+        return QuadraticForm(unit * q.mean() * dof * dof / n, _box_dof(q)).limit(alpha)
+    q = squares.sum(axis=1) - _held_after_leaving(sizes, squares, k)
+    law = QuadraticForm(unit * q.mean() * dof * (n + 1) / n, _box_dof(q))
+    return law.limit_from(dof - k + 1, alpha)
+
+
+def _grouped(variances: Floats, k: int) -> tuple[Floats, Indices]:
+    """The first k variances and then the means of ever larger groups, with each one's count."""
+    later = np.geomspace(1, len(variances) - k + 1, _GROUPS).round().astype(int) - 1
+    edges = np.append(np.arange(k), k + np.unique(later))
+    counts = np.diff(edges)
+    return np.add.reduceat(variances, edges[:-1]) / counts, counts
+
+
+def _squared_scores(sizes: Floats, counts: Indices, k: int, unseen: int) -> Floats:
+    """The squared scores of simulated rows, summed in each group of components.
+
+    The squares of a random unit vector follow a Dirichlet law. `unseen` of its dimensions belong
+    to no component.
+    """
+    affordable = _SIMULATED_VALUES / (k * len(sizes) + 1)
+    draws = int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
+    shapes = np.append(counts, unseen) / 2
+    gammas = np.random.default_rng(0).gamma(shapes, size=(draws, len(shapes)))
+    shares: Floats = gammas / gammas.sum(axis=1, keepdims=True)
+    return shares[:, :-1] * sizes
+
+
+def _box_dof(q: Floats) -> float:
+    """The degrees of freedom of the scaled χ² with the same mean and variance (Box, 1954)."""
+    squared_mean = q.mean() ** 2
+    return float(2 * squared_mean / max(q.var(), _LEAST_RELATIVE_VARIANCE * squared_mean))
+
+
+def _held_after_leaving(sizes: Floats, squares: Floats, k: int) -> Floats:
+    """How much of each row z lies along the first k components of the other rows.
+
+    Those are the eigenvectors of diag(sizes) − zzᵀ, from its secular equation (Golub, 1973). The
+    jth root lies between sizes j and j + 1. It is sought as a share of that bracket, below size j.
+    """
+    brackets = sizes[:k] - sizes[1 : k + 1]
+    differences = sizes - sizes[:k, None]
+    low = np.zeros((len(squares), k))
+    high = np.ones((len(squares), k))
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        inverses = 1 / (differences + (middle * brackets)[:, :, None])
+        is_above_root = (inverses @ squares[:, :, None])[:, :, 0] > 1
+        low = np.where(is_above_root, middle, low)
+        high = np.where(is_above_root, high, middle)
+    held: Floats = (1 / (np.square(inverses) @ squares[:, :, None])).sum(axis=(1, 2))
+    return held

@@ -12,7 +12,6 @@ from closefit.display import Report
 from closefit.engine import nonzero
 from closefit.engine.spectrum import Route
 from closefit.errors import ClosefitError
-from closefit.inference.monitor import Monitor
 from closefit.inference.normal_law import NormalLaw
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, RowOutput, Source, default_names
@@ -242,7 +241,9 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         """
         if not self.k:
             raise ClosefitError("no component was kept, so every row would be the mean. Give k.")
-        return apply_to_rows(maps.reconstructing(self, whiten), scores, dtype)
+        to_rows = self._white_rows if whiten else self._rows
+        output = RowOutput.of(self.names, to_rows, self._steps.marked_outputs, vector=True)
+        return apply_to_rows(output, scores, dtype)
 
     @overload
     def denoised(self, data: ContainerT, *, dtype: DTypeLike | None = None) -> ContainerT: ...
@@ -261,7 +262,6 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
         An empty row gets the mean. A column that is never negative stays so.
         """
-        filling.check_fillable(self._steps)
         if is_one_row(data) or getattr(data, "ndim", 2) == 1:
             return apply_to_rows(filling.imputing(self), data)
         rows = open_source(data)
@@ -312,6 +312,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         return ComponentCharts(self)
 
     _summary = summary
+    _monitor = monitor_of
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
         from .views.report import ComponentReport
@@ -320,12 +321,8 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
             rows = self._read(rows, weights)
         return ComponentReport(self, rows, color).report()
 
-    def _monitor(self, alpha: float, training: bool) -> Monitor:
-        return monitor_of(self, alpha, training)
-
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         if wanted.impute:
-            filling.check_fillable(self._steps)
             return filling.imputing(self, rows)
         if wanted.reconstruct:
             return maps.denoising(self)

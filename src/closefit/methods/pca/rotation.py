@@ -4,20 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from closefit.display import Document
 from closefit.engine import nonzero
 from closefit.types import Floats
 from ..result import Result
 from .views.summary import rotation_summary
 
-_MOST_SWEEPS = 1000
-"""A guard against a loop without end. Sweeps converge linearly, and tens of them are usual."""
-
-_SETTLED_ANGLE = 1e-12
-"""In radians. Turning by less moves no loading within the 11 digits that the fit promises."""
-
-_FLAT_CRITERION = 1e-14
-"""If the criterion varies by less with a pair's angle, the best angle is only rounding error."""
+_MOST_SWEEPS = 1000  # guards against a loop without end; tens of sweeps are usual
+_SETTLED_ANGLE = 1e-12  # radians; less moves no loading within the 11 digits that the fit promises
+_FLAT_CRITERION = 1e-14  # if it varies by less with a pair's angle, the best angle is only rounding
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,8 +37,7 @@ class Rotation(Result, kind="Rotation"):
         variances: Floats = np.square(self.loadings).sum(axis=1)
         return variances
 
-    def _summary(self) -> Document:
-        return rotation_summary(self)
+    _summary = rotation_summary
 
 
 def varimax(columns: tuple[str, ...], loadings: Floats, normalize: bool) -> Rotation:

@@ -11,40 +11,21 @@ import scipy
 
 from closefit.types import Floats
 
-_SHORT_SCREE = 20
-"""Fewer variances show no slope, and so have no elbow."""
+_SHORT_SCREE = 20  # fewer variances show no slope, and so have no elbow
 
-_FOLLOWING_DROPS = 8
-"""A gap is compared with so many later drops, since any one of them may be small by chance."""
-
-_DOUBTFUL_GAP = 3.0
+_FOLLOWING_DROPS = 8  # a gap is compared with so many, since any one may be small by chance
+_DOUBTFUL_GAP = 3.0  # belief in a gap rises from none at this size to full at the next
 _CLEAR_GAP = 5.0
-"""Belief in a gap rises from none to full between these sizes."""
+_LEAST_DROP = 0.1  # added to later drops, since in a flat stretch chance makes their ratios large
+_TIED_DROP = 1e-12  # added instead where any gap counts, so that ties do not divide by zero
+_LAST_VARIANCES = 4  # a gap before so few shows equations between the columns, and not the noise
+_WHITE_TAIL = 4  # noise is white if only one variance in so many exceeds it, and a gap follows
 
-_LEAST_DROP = 0.1
-"""Added to the later drops, since in a flat stretch chance makes one drop many times the next."""
-
-_TIED_DROP = 1e-12
-"""Added instead where any gap counts, so that tied variances do not divide by zero."""
-
-_LAST_VARIANCES = 4
-"""A gap before so few variances shows equations between the columns, and not the noise."""
-
-_WHITE_TAIL = 4
-"""If only one variance in so many exceeds white noise, and a gap follows, the noise is white."""
-
-_LONGEST_QUARTER = 20
-"""A long scree flattens further on, so its slope is read no later than after so many ranks."""
-
-_ELBOW_STEEPNESS = 2
-"""Before the elbow, the scree falls so many times as fast as it does in its second quarter."""
-
-_DOUBTFUL_ELBOW = 0.25
+_LONGEST_QUARTER = 20  # a long scree flattens further on, so its slope is read no later than this
+_ELBOW_STEEPNESS = 2  # before the elbow, it falls so many times as fast as in its second quarter
+_DOUBTFUL_ELBOW = 0.25  # belief rises from none at this depth, in log variance, to full at the next
 _CLEAR_ELBOW = 0.5
-"""Belief in an elbow rises from none to full between these depths, in log variance."""
-
-_ELBOW_BLUR = 0.4
-"""Counts within about this much of the greatest depth are averaged, so that none wins by chance."""
+_ELBOW_BLUR = 0.4  # counts this close to the greatest depth are averaged, so none wins by chance
 
 
 def end_of_scree(variances: Floats, most: int) -> int:
@@ -70,9 +51,7 @@ def end_of_scree(variances: Floats, most: int) -> int:
 
 def has_gap_after(variances: Floats, k: int) -> bool:
     """Whether a clear eigenvalue gap follows the first k variances."""
-    if not k:
-        return False
-    return bool(_gap_sizes(variances[variances > 0], _LEAST_DROP)[k - 1] > _CLEAR_GAP)
+    return k > 0 and bool(_gap_sizes(variances[variances > 0], _LEAST_DROP)[k - 1] > _CLEAR_GAP)
 
 
 def _gap_sizes(variances: Floats, least_drop: float) -> Floats:

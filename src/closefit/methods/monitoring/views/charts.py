@@ -1,10 +1,10 @@
-"""Charts of how far rows lie from a model."""
+"""Charts of how far rows lie from a model, and the report on a check."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.display import axes
+from closefit.display import Grid, Report, axes, number
 from closefit.display.axes import Frame
 from closefit.display.looks import by_verdict, coloured
 from closefit.display.names import distinct, short
@@ -13,18 +13,16 @@ from closefit.display.style import BLUE, PALE, RED, Chart
 from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
 from ...sample import Sample, sample
-from .summary import MOST_REPORTED_EPISODES, main_episodes
+from .summary import episode_count, main_episodes, remarks, verdict
 
 if TYPE_CHECKING:
     from ..check import Check
     from ..diagnosis import Diagnosis
 
 _MOST_NAMED = 8
-_LEAST_SHADED = 3
-"""An episode of fewer alarms is too narrow to shade."""
-
-_LOG_RANGE = 100
-"""A log axis ends so many times below the limit, so that tiny distances do not flatten the rest."""
+_MOST_EPISODES = 50
+_LEAST_SHADED = 3  # an episode of fewer alarms is too narrow to shade
+_LOG_RANGE = 100  # a log axis ends so many times below the limit, or tiny distances flatten it
 
 
 def diagnosis_chart(found: "Diagnosis", labels: Data) -> Chart:
@@ -54,17 +52,6 @@ def _largest(values: Floats, limit: float) -> float:
     return float(values.max(initial=limit if np.isfinite(limit) else 0))
 
 
-def trace_charts(found: "Check") -> list[Chart]:
-    """Charts of T² and of Q along the rows, as far as the model has them."""
-    _, t2, q = found.trace.T
-    parts = [(t2, found.t2_limit, "T²", "within"), (q, found.q_limit, "Q", "from")]
-    return [
-        _along_rows(found, values, limit, name, f"{name}: distance {where} the model")
-        for values, limit, name, where in parts
-        if np.isfinite(limit) and np.nan_to_num(values).any()
-    ]
-
-
 def excess_chart(found: "Check") -> Chart:
     excess = (found.trace[:, 1:] / [found.t2_limit, found.q_limit]).max(axis=1)
     return _along_rows(found, excess, 1.0, "Multiple of the limit", "Distance from the model")
@@ -76,7 +63,7 @@ def _along_rows(found: "Check", values: Floats, limit: float, name: str, title: 
     frame = Frame(across, axes.logarithmic(name, format="~g", grid=False))
     plot = Plot(title, frame, "Dashed: the limit.")
 
-    episodes = main_episodes(found, MOST_REPORTED_EPISODES)
+    episodes = main_episodes(found, _MOST_EPISODES)
     shaded = [episode for episode in episodes if episode.alarms >= _LEAST_SHADED]
     if shaded:
         first, last = np.transpose([(episode.start, episode.end) for episode in shaded]) + 1
@@ -99,7 +86,7 @@ def _along_rows(found: "Check", values: Floats, limit: float, name: str, title: 
     return plot.chart()
 
 
-def blame_chart(found: "Check") -> Chart:
+def _blame_chart(found: "Check") -> Chart:
     names = distinct(list(found.columns))
     shares = np.array(list(found.columns.values()))
     across = axes.from_zero("Share of the blame", format="~%")
@@ -107,3 +94,34 @@ def blame_chart(found: "Check") -> Chart:
     plot = Plot("Columns to blame", frame, "In all alarms")
     plot.marks("bar", shares, names, hover={"Column": names, "Share": shares}, color=BLUE)
     return plot.chart()
+
+
+def check_report(check: "Check") -> Report:
+    report = Report(verdict(check.odd, check.n, check), [], [], [])
+    _, t2, q = check.trace.T
+    distances = [(t2, check.t2_limit, "T²", "within"), (q, check.q_limit, "Q", "from")]
+    for values, limit, name, where in distances:
+        if np.isfinite(limit) and np.nan_to_num(values).any():  # a model may lack either
+            title = f"{name}: distance {where} the model"
+            report.charts.append(_along_rows(check, values, limit, name, title))
+    if check.episodes:
+        (first,) = main_episodes(check, 1)
+        report.findings.append(f"The main episode is {first}.")
+        report.findings.append(episode_count(check, len(check.episodes)))
+        report.charts.append(_blame_chart(check))
+        report.tables.append(_episode_table(check))
+    report.findings += remarks(check)
+    if not report.findings:
+        report.findings.append("No row is out.")
+    return report
+
+
+def _episode_table(check: "Check") -> Grid:
+    rows = [
+        [episode.place, episode.cause, f"{episode.alarms:,}", number(episode.peak, 3)]
+        for episode in main_episodes(check, _MOST_EPISODES)
+    ]
+    caption = "Episodes"
+    if len(rows) < len(check.episodes):
+        caption += f" (the main {len(rows)} of {len(check.episodes):,})"
+    return Grid(["", "cause", "alarms", "peak over limit"], rows, caption, words=2)

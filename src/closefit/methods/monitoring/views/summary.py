@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 _MOST_EPISODES = 20
 _MOST_NAMES = 20
 
-MOST_REPORTED_EPISODES = 50
-
 
 def diagnosis_summary(found: "Diagnosis") -> Document:
     parts: list[Part] = []
@@ -79,7 +77,8 @@ def episode_count(check: "Check", shown: int) -> str:
     expected = check.alpha * check.n
     decimals = 1 if expected < 10 else 0
     chance = f"Chance alone would give about {expected:,.{decimals}f} alarms"
-    if check.odd > _most_by_chance(expected):
+    # Four standard deviations above a Poisson count's mean, and 2 for the skew of a small one.
+    if check.odd > expected + 4 * math.sqrt(expected) + 2:
         chance += ", far fewer"
 
     sentences = [f"{count}.", f"{chance}."]
@@ -88,11 +87,6 @@ def episode_count(check: "Check", shown: int) -> str:
     if not first_row():
         sentences.append("Rows count from 0.")
     return " ".join(sentences)
-
-
-def _most_by_chance(expected: float) -> float:
-    """Four standard deviations above a Poisson count's mean, and 2 for the skew of a small one."""
-    return expected + 4 * math.sqrt(expected) + 2
 
 
 def remarks(check: "Check") -> list[str]:

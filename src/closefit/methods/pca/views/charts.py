@@ -30,12 +30,8 @@ _MOST_ARROWS = 14
 _MOST_DOTS = 2000
 _CIRCLE_EXTENT, _CIRCLE_SIDE = 1.15, 360
 _ROOM_FOR_LABELS = 1.2
-
-_ARROW_REACH = 0.95
-"""A biplot's longest arrow reaches as far as this share of the rows."""
-
-_SHORTEST_ARROW = 0.25
-"""As a share of the longest. The labels of shorter ones would crowd the origin."""
+_ARROW_REACH = 0.95  # a biplot's longest arrow reaches as far as this share of the rows
+_SHORTEST_ARROW = 0.25  # as a share of the longest; the labels of shorter ones crowd the origin
 
 
 @dataclass

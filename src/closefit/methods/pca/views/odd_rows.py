@@ -19,24 +19,13 @@ from ...sample import Sample, rows_at
 if TYPE_CHECKING:
     from ..result import PCA
 
-ALPHA = 0.01
-"""The rate of false alarms, which is also the default of `diagnose`."""
-
-_EXCESS, _T2, _Q, _BLAMED = range(4)
-"""The columns of `figures`."""
-
-_MOST_LISTED = 30
-_MOST_NAMED = 3
-"""How many odd rows the table lists, and how many a sentence names or a chart draws."""
-
-_OWN_COMPONENT = 0.4
-"""A row that holds this share of a component's variance has largely made that component."""
-
-_EXTREME_SCORE = 4
-"""In standard deviations. One normal score in 16,000 is larger."""
-
-_MANY_TIMES = 2
-"""Odd rows may hide an equation if they are so many times too frequent, or too far out."""
+ALPHA = 0.01  # the rate of false alarms, which is also the default of `diagnose`
+_EXCESS, _T2 = 0, 1  # the first columns of `figures`
+_MOST_LISTED = 30  # odd rows in the table
+_MOST_NAMED = 3  # odd rows in a sentence or a chart
+_OWN_COMPONENT = 0.4  # a row with this share of a component's variance has largely made it
+_EXTREME_SCORE = 4  # in standard deviations; one normal score in 16,000 is larger
+_MANY_TIMES = 2  # odd rows may hide an equation if so many times too frequent, or too far out
 
 
 def figures(monitor: Monitor, block: Block) -> Floats:
@@ -47,11 +36,10 @@ def figures(monitor: Monitor, block: Block) -> Floats:
 
 def table(sample: Sample, columns: Sequence[str]) -> Grid:
     """The oddest rows, with their distances."""
-    names = sample.names
     rows = []
     for i in sample.extremes(min(sample.beyond, _MOST_LISTED)):
-        own = sample.figures[i]
-        rows.append([names[i], columns[int(own[_BLAMED])], number(own[_T2], 4), number(own[_Q], 4)])
+        _, t2, q, blamed = sample.figures[i]
+        rows.append([sample.names[i], columns[int(blamed)], number(t2, 4), number(q, 4)])
     caption = first_of("Odd rows", len(rows), sample.beyond)
     return Grid(["", "mostly because of", "T²", "Q"], rows, caption, words=2)
 
@@ -63,35 +51,23 @@ def finding(sample: Sample, model: "PCA") -> str:
     names = sample.names
     oddest = []
     for i in sample.extremes(min(sample.beyond, _MOST_NAMED)):
-        own = sample.figures[i]
-        blamed = model.columns[int(own[_BLAMED])]
-        oddest.append(f"{names[i]}, for {blamed}, at {number(own[_EXCESS], 2)} times the limit")
+        excess, _, _, blamed = sample.figures[i]
+        column = model.columns[int(blamed)]
+        oddest.append(f"{names[i]}, for {column}, at {number(excess, 2)} times the limit")
     by_chance = ALPHA * sample.usable
     decimals = 0 if by_chance > 10 else 1
     text = (
         f"{counted(sample.beyond, 'row is', 'rows are')} odd, where chance would give "
         f"about {by_chance:,.{decimals}f}. The oddest: {'; '.join(oddest)}."
     )
-    maker = _maker_of_component(sample, model)
-    if maker is not None:
-        text += (
-            f" One component is largely {names[maker]} alone: correct it, "
-            f"or use {option('robust')}."
-        )
-    return text
-
-
-def _maker_of_component(sample: Sample, model: "PCA") -> int | None:
-    """Where in the sample the odd row is that has a component to itself, if there is one."""
-    are_the_fitted_rows = model.inliers is None and not model.learned and sample.usable == model.n
-    if not are_the_fitted_rows:
-        return None
     # A fitted row's T² over n is the sum of its shares in the components' variances.
+    are_fitted = model.inliers is None and not model.learned and sample.usable == model.n
     shares = sample.figures[:, _T2] / model.n
-    largest = int(shares.argmax())
-    if shares[largest] >= _OWN_COMPONENT and sample.figures[largest, _EXCESS] > 1:
-        return largest
-    return None
+    maker = int(shares.argmax())
+    if are_fitted and shares[maker] >= _OWN_COMPONENT and sample.figures[maker, _EXCESS] > 1:
+        text += f" One component is largely {names[maker]} alone: "
+        text += f"correct it, or use {option('robust')}."
+    return text
 
 
 def may_hide_equations(sample: Sample) -> bool:
@@ -112,8 +88,7 @@ def residual_chart(sample: Sample, model: "PCA", rows: Source) -> Chart:
     ordinary = np.where(np.abs(scores * model.whitening) < _EXTREME_SCORE, scores, 0)
     residuals = block.floats() - model.mean - ordinary @ model.components * model.scale
 
-    names = sample.names
-    series = {abridged(names[i]): row for i, row in zip(oddest, residuals, strict=True)}
+    series = {abridged(sample.names[i]): row for i, row in zip(oddest, residuals, strict=True)}
     note = ""
     if (ordinary != scores).any():
         note = "The model here lacks any component on which the row is extreme"

@@ -1,5 +1,6 @@
 """The report on principal components: how many, what they mean, odd rows, and equations."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,6 @@ from closefit.display.curves import CURVES_FROM
 from closefit.display.style import Chart
 from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing
-from closefit.inference.monitor import Monitor
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import Data, Floats
 from ...monitoring.alarms import Alarms
@@ -36,19 +36,14 @@ _MOST_EQUATIONS = 5
 _LABELS_TRIED = 4
 _MOST_COLOURS = 8
 
-_STRONG_SHARE = 0.6
-"""A column is named beside a component if its correlation is this share of the strongest."""
+_STRONG_SHARE = 0.6  # of the strongest correlation, for a column to be named beside a component
+_WIDEST_FOR_EQUATIONS = 300  # limits time: their search decomposes the whole covariance matrix
 
-_WIDEST_FOR_EQUATIONS = 300
-"""Limits time: the search for equations decomposes the whole covariance matrix."""
-
-_LAG = 5
-"""Rows are compared so far apart, since replicates of one sample are alike in any order."""
-
+# Rows without times are a series if their scores correlate so strongly at this lag, which
+# replicates of one sample do not span. Among so many independent rows, it is 3.5 standard errors.
 _SERIAL_CORRELATION = 0.5
+_LAG = 5
 _LEAST_ROWS_IN_ORDER = 50
-"""Rows without times are a series if their scores correlate so strongly at that lag. Among so many
-independent rows, that is 3.5 standard errors."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +63,6 @@ class ComponentReport:
     """Gathers the findings, charts and tables on a model and, if they are given, on its rows.
 
     Attributes:
-        model: As it was fitted.
         kept: The model that rows are judged by. If all components were fitted, it has only those
             that stand out from noise.
         plot: The charts, which have a second component even if the model kept only one.
@@ -86,38 +80,32 @@ class ComponentReport:
             self.kept = above_noise(model)
         has_second = model.dropped_components is not None and len(model.columns) > 1
         self.plot = ComponentCharts(model.first(2) if model.k < 2 and has_second else model)
-        self.monitor = self._monitor()
+        self.monitor = None  # where the rows do not vary, or were too few to judge any by
+        if model.rank:
+            with suppress(ClosefitError):
+                self.monitor = self.kept._monitor(odd_rows.ALPHA, training=model.inliers is None)
+        self.is_spectrum = len(model.columns) > CURVES_FROM  # too many for arrows, so curves
         self.survey = _Survey() if rows is None else self._survey(rows)
 
     def report(self) -> Report:
-        report = Report(summary.headline(self.model), [], [], [])
+        model = self.model
+        report = Report(summary.headline(model), [], [], [])
         episodes = self._episodes()
         if episodes is not None:
             report.extend(episodes)
         report.findings.append(self._overview())
         report.charts += self._component_charts()
-        report.tables += self._component_tables()
+        if model.k:
+            leading = model.first(min(model.k, _COMPONENTS_TABULATED))
+            report.tables += [summary.variance_table(model), summary.component_table(leading)]
+        report.tables.append(self._column_table())
         self._add_odd_rows(report)
         report.findings += self._equations()
-        report.findings += summary.treatment(self.model)
+        report.findings += summary.treatment(model)
         if self.rows is not None and self.rows.schema.labels:
             report.findings.append(f"Not analysed, as labels: {listing(self.rows.schema.labels)}.")
-        report.findings += summary.remarks(self.model)
+        report.findings += summary.remarks(model)
         return report
-
-    @property
-    def _is_spectrum(self) -> bool:
-        """Whether the columns are too many for arrows, and are drawn as curves."""
-        return len(self.model.columns) > CURVES_FROM
-
-    def _monitor(self) -> Monitor | None:
-        """The judge of the rows, unless they do not vary or were too few to judge any by."""
-        if not self.model.rank:
-            return None
-        try:
-            return self.kept._monitor(odd_rows.ALPHA, training=self.model.inliers is None)
-        except ClosefitError:
-            return None
 
     def _survey(self, rows: Source) -> _Survey:
         """Reads the rows, in one pass."""
@@ -170,9 +158,9 @@ class ComponentReport:
             groups, color = self._groups(scores)
             pair = ComponentPair(model, [0, 1])
             charts.append(pair.scores(scores, groups, color))
-            if not self._is_spectrum:
+            if not self.is_spectrum:
                 charts.append(pair.biplot(scores, groups, color))
-        if model.k > 1 and not self._is_spectrum:
+        if model.k > 1 and not self.is_spectrum:
             charts.append(self.plot.circle())
         if model.k:
             described = min(self.kept.k, _COMPONENTS_DESCRIBED)
@@ -189,14 +177,6 @@ class ComponentReport:
             if 1 < len(set(groups)) <= min(_MOST_COLOURS, len(groups) // 2):
                 return groups, name
         return None, None
-
-    def _component_tables(self) -> list[Grid]:
-        model = self.model
-        if not model.k:
-            return [self._column_table()]
-        leading = model.first(min(model.k, _COMPONENTS_TABULATED))
-        variances = summary.variance_table(model)
-        return [variances, summary.component_table(leading), self._column_table()]
 
     def _column_table(self) -> Grid:
         model = self.model
@@ -217,7 +197,7 @@ class ComponentReport:
         report.findings.append(odd_rows.finding(sample, self.kept))
         if sample.beyond:
             report.tables.append(odd_rows.table(sample, self.model.columns))
-            if self._is_spectrum:
+            if self.is_spectrum:
                 report.charts.append(odd_rows.residual_chart(sample, self.kept, self.rows))
 
     def _episodes(self) -> Report | None:
@@ -235,7 +215,7 @@ class ComponentReport:
     def _looks_like_series(self) -> bool:
         """Whether rows resemble those before them, and not for being sorted by size or by group."""
         sample = self.survey.scores
-        if sample is None or len(sample.block) < _LEAST_ROWS_IN_ORDER or self._is_spectrum:
+        if sample is None or len(sample.block) < _LEAST_ROWS_IN_ORDER or self.is_spectrum:
             return False
         groups, _ = self._groups(sample)
         if groups:

@@ -21,28 +21,19 @@ if TYPE_CHECKING:
     from ..result import PCA
     from ..rotation import Rotation
 
-_MOST_INTERVALS = 4
-_MOST_NOISE_LIMITS = 6
-"""How many components a table shows: with intervals, and beside their limits from noise."""
-
-_MANY_DROPPED = 0.05
-"""If a larger share of the rows was dropped for missing values, imputing is suggested."""
-
-_TIED = 1e-10
-"""Variances that differ by a smaller share are equal, to the 11 digits that the fit promises."""
-
-_SWAMPING = 0.9
-_SWAMPING_OF_TWO = 0.98
-"""A column with this share of the variance suggests mixed units. One of only two needs more."""
+_MOST_INTERVALS = 4  # components in a table of intervals
+_MOST_NOISE_LIMITS = 6  # components beside their limits from noise
+_MANY_DROPPED = 0.05  # if a larger share of the rows had missing values, imputing is suggested
+_TIED = 1e-10  # variances that differ by less are equal, to the 11 digits that the fit promises
+_SWAMPING = 0.9  # a column with this share of the variance suggests mixed units
+_SWAMPING_OF_TWO = 0.98  # one of only two columns needs more
 
 
 def summary(model: "PCA") -> Document:
     parts: list[Part] = [*treatment(model)]
     if model.k:
         parts += [variance_table(model), component_table(model)]
-    parts += evidence(model)
-    parts += remarks(model)
-    return Document(headline(model), parts)
+    return Document(headline(model), [*parts, *_evidence(model), *remarks(model)])
 
 
 def headline(model: "PCA") -> str:
@@ -96,7 +87,7 @@ def _is_unclear(model: "PCA") -> bool:
     return _exceeds_white_noise(model) and not has_gap_after(model.all_variances, model.k)
 
 
-def evidence(model: "PCA") -> list[Part]:
+def _evidence(model: "PCA") -> list[Part]:
     """Why so many components were kept, where the count was chosen."""
     limits = model.noise_limits
     if limits is None:

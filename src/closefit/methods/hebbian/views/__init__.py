@@ -1,1 +1,0 @@
-"""The printouts, charts and reports of a learner."""

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy
 
 from closefit.errors import ClosefitError, option
 from closefit.inference.limits import QuadraticForm, t2_limit
@@ -21,6 +20,7 @@ _ROUNDINGS = 10.0  # Q's limit is above so many roundings of the farthest row
 _FARTHEST_ROW = 100.0  # in standard deviations
 _NOTHING_LEFT = 1e-13  # a smaller share of the total variance is the rounding of a difference
 _STEEPEST_POWER = 60.0  # at twice the rank, this power law leaves 2⁻⁶⁰: only rounding
+_POWER_HALVINGS = 40  # which find the power to 5e-11
 
 # For the simulation of few rows.
 _LARGEST_RATIO = 1e4  # a component so far above the dropped ones is certain; more only costs digits
@@ -29,7 +29,7 @@ _GROUPS = 80  # sets speed: the dropped variances are simulated in groups of sim
 _SIMULATED_VALUES = 1e6  # trades time for precision: the mean of Q is good to √(2 / draws)
 _LEAST_DRAWS = 100
 _MOST_DRAWS = 2000
-_HALVINGS = 45  # leaves a root within 3e-14 of its bracket, which float64 can still tell
+_ROOT_HALVINGS = 45  # leaves a root within 3e-14 of its bracket, which float64 can tell
 _LEAST_RELATIVE_VARIANCE = 1e-12  # keeps the degrees of freedom finite if all rows have the same Q
 
 
@@ -105,17 +105,15 @@ def _variances_left(model: "PCA") -> Floats:
     if unknown <= _NOTHING_LEFT * model.total_variance or not len(ranks):
         return found
     last = model.variances[-1] if model.k else model.total_variance
-
-    def surplus(power: float) -> float:
-        return float(last * np.sum(ranks**-power) - unknown)
-
-    if surplus(0.0) <= 0:
-        power = 0.0
-    elif surplus(_STEEPEST_POWER) >= 0:
-        power = _STEEPEST_POWER
-    else:
-        power = scipy.optimize.brentq(surplus, 0.0, _STEEPEST_POWER)
-    tail = ranks**-power
+    # `scipy.optimize` finds such roots too, but takes longer to import than a check takes.
+    low, high = 0.0, _STEEPEST_POWER
+    for _ in range(_POWER_HALVINGS):
+        power = (low + high) / 2
+        tail = ranks**-power
+        if last * tail.sum() > unknown:
+            low = power
+        else:
+            high = power
     return np.concatenate([found, tail * unknown / tail.sum()])
 
 
@@ -184,7 +182,7 @@ def _held_after_leaving(sizes: Floats, squares: Floats, k: int) -> Floats:
     differences = sizes - sizes[:k, None]
     low = np.zeros((len(squares), k))
     high = np.ones((len(squares), k))
-    for _ in range(_HALVINGS):
+    for _ in range(_ROOT_HALVINGS):
         middle = (low + high) / 2
         inverses = 1 / (differences + (middle * brackets)[:, :, None])
         is_above_root = (inverses @ squares[:, :, None])[:, :, 0] > 1

@@ -69,3 +69,7 @@ def test_a_law_from_a_sample_keeps_its_rate_in_new_rows(rng):
     draws = rng.chisquare(4, (1500, 60))
     limits = [QuadraticForm.observed(own).limit_from(20, 0.01) for own in draws[:, :20]]
     assert 0.004 < np.mean(limits < draws[:, 20:].T) < 0.013
+
+
+def test_a_limit_is_a_plain_float():
+    assert type(QuadraticForm.of(np.array([3.0, 2.0, 1.0])).limit(0.01)) is float

@@ -74,7 +74,7 @@ class QuadraticForm:
         if not self.mean:
             return 0.0
         if self.skew_dof is not None:
-            return self.mean * _by_three_moments(self.dof, self.skew_dof, alpha)
+            return float(self.mean * _by_three_moments(self.dof, self.skew_dof, alpha))
         if self.spare == math.inf:
             return float(self.mean * scipy.special.chdtri(self.dof, alpha) / self.dof)
         return float(self.mean * scipy.special.fdtri(self.dof, self.spare, 1 - alpha))

@@ -10,12 +10,9 @@ from closefit.sources import Block, host
 from closefit.types import EPSILON, Array, Floats, Indices
 from .summing import SQUARING_ERROR, exact_sums, squaring_error
 
-_SHORT_SUM = 2000
-"""A sum of fewer terms rounds little, even if they are equal and round alike."""
-_MANY_REPEATS = 3 * SQUARING_ERROR
-"""Beyond this `squaring_error`, so many values repeat that a long sum is worth making exact."""
-_FEW_INCOMPLETE = 1 / 8
-"""Up to this share of the rows, zeroing the incomplete ones is quicker than copying the others."""
+_SHORT_SUM = 2000  # fewer terms round little, even if they are equal and round alike
+_MANY_REPEATS = 3 * SQUARING_ERROR  # beyond this error, a long sum is worth making exact
+_FEW_INCOMPLETE = 1 / 8  # zeroing up to this share of the rows is quicker than copying the others
 
 
 def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -69,17 +66,11 @@ class Centroid:
         weight = self.weight + other.weight
         step = heavy.step_to(light) * (light.weight / (weight or 1.0))
         high, low = two_sum(heavy.high, heavy.low + step)
-        return Centroid(
-            rows=self.rows + other.rows,
-            weight=weight,
-            dropped=self.dropped + other.dropped,
-            high=high,
-            low=low,
-            relative=self.relative or other.relative,
-        )
+        dropped = self.dropped + other.dropped
+        relative = self.relative or other.relative
+        return Centroid(self.rows + other.rows, weight, dropped, high, low, relative)
 
     def select(self, positions: Indices) -> Self:
-        """The centroid of some of the columns."""
         return replace(self, high=self.high[positions], low=self.low[positions])
 
 

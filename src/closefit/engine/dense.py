@@ -19,21 +19,15 @@ SVD = tuple[Floats, Floats]
 """Singular values, descending, and the right singular vectors as rows."""
 
 # `eigh` finds a singular value that is a share s of the largest with a relative error of ε / s².
-_RESOLVED = 0.01
-"""From this share up that error is 2e-12, so the component can be measured again and deflated."""
-_FINAL = 0.03
-"""From this share up it is 2e-13, so the value can stand as it is."""
-_ROUGH = 1e-5
-"""From this share up it is 2e-6, which will do for a component that is not wanted."""
+_RESOLVED = 0.01  # the error is 2e-12, so the component can be measured again and deflated
+_FINAL = 0.03  # it is 2e-13, so the value can stand as it is
+_ROUGH = 1e-5  # it is 2e-6, which will do for a component that is not wanted
+# Equal terms can cost a Gram matrix 100 roundings of its diagonal: 2e-12 at this share of it.
 _FINAL_OF_COLUMN = 0.1
-"""Equal terms can cost a Gram matrix 100 roundings of its diagonal: 2e-12 at this share of it."""
 
-_GRADING = 1e18
-"""The range of the columns' squares up to which deflation is as accurate as the Jacobi SVD."""
-_LEAST_PIVOT = 8 * EPSILON
-"""A smaller pivot is rounding, and dividing by it would multiply the rounding of later columns."""
-_UNTHREADED_WIDTH = 4
-"""Up to this width SciPy's BLAS starts no threads, so limiting them would only take time."""
+_GRADING = 1e18  # the range of the columns' squares in which deflation is as accurate as Jacobi
+_LEAST_PIVOT = 8 * EPSILON  # a smaller one is rounding, and would multiply that of later columns
+_UNTHREADED_WIDTH = 4  # SciPy's BLAS starts no threads for it, so limiting them only takes time
 
 
 def svd(matrix: Floats, leading: int | None = None, rough: SVD | None = None) -> SVD:

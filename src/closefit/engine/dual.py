@@ -13,13 +13,7 @@ from closefit.runtime.threads import run_all
 from closefit.sources.block import Block, even_slices, rows_per_block, rows_to_repay
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.schema import Schema, default_names
-from closefit.sources.source import (
-    Merge,
-    Source,
-    Summarise,
-    Traits,
-    fold_blocks,
-)
+from closefit.sources.source import Merge, Source, Summarise, Traits, fold_blocks
 from closefit.types import EPSILON, Array, Floats, T
 from .centroid import Centroid, centre
 from .factor import Factor
@@ -27,10 +21,8 @@ from .refinement import refine
 from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
 from .vectors import column_norms, complete, nonzero
 
-_SAMPLE_COLUMNS = 8
-"""The pilot sample only has to show the size of the values."""
-_ORTHOGONAL_RANGE = 100
-"""A vector is off by ε (σ1 / σ)², so up to this ratio it is orthogonal within 2e-12."""
+_SAMPLE_COLUMNS = 8  # the pilot sample only has to show the size of the values
+_ORTHOGONAL_RANGE = 100  # a vector is off by ε (σ1 / σ)², which is 2e-12 at this ratio
 
 
 def dual_spectrum(block: Block, request: Request) -> Spectrum:
@@ -46,20 +38,15 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     inner_request = Request(centred=False, leading=min(count, most_rank))
     if request.centred or request.standardised:
         inner_request = inner_request._replace(slack=COMPUTED_SLACK)
-    left = refine(transposed, inner_request, Spectrum.unknown(*centre(transposed.sample())))
+    sample = transposed.as_rows(evenly_spaced(transposed.rows, _SAMPLE_COLUMNS))
+    left = refine(transposed, inner_request, Spectrum.unknown(*centre(sample)))
 
     singular = _zero_after(most_rank, left.singular)
     vectors = _right_vectors(transposed, singular, left.vectors, count)
     centroid, norms = transposed.moments()
-    return Spectrum(
-        replace(centroid, dropped=len(block) - len(complete_rows)),
-        norms,
-        request.units(norms),
-        singular,
-        vectors,
-        route="dual",
-        later=left.later and partial(_later_zero_after, most_rank, left.later),
-    )
+    centroid = replace(centroid, dropped=len(block) - len(complete_rows))
+    later = left.later and partial(_later_zero_after, most_rank, left.later)
+    return Spectrum(centroid, norms, request.units(norms), singular, vectors, "dual", later=later)
 
 
 def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
@@ -92,18 +79,17 @@ class _Transposed(Source):
         """The values of some columns. Their centroid and norms are noted on the first visit."""
         block = self.block.select(span).dense()
         key = span.start, span.step
-        if key in self._moments:
-            centroid, norms = self._moments[key]
-            if self.request.centred:
-                values = block.weighted(block.minus(centroid.high, centroid.low))
-            else:
-                values = block.weighted(block.floats())
-        else:
+        if key not in self._moments:
             centroid, values = centre(block)
             if not self.request.centred:
                 values = block.weighted(block.floats())
-            norms = column_norms(values)
-            self._moments[key] = centroid, norms
+            self._moments[key] = centroid, column_norms(values)
+        elif self.request.centred:
+            centroid, _ = self._moments[key]
+            values = block.weighted(block.minus(centroid.high, centroid.low))
+        else:
+            values = block.weighted(block.floats())
+        _, norms = self._moments[key]
         return values / nonzero(norms) if self.request.standardised else values
 
     def moments(self) -> tuple[Centroid, Floats]:
@@ -113,19 +99,16 @@ class _Transposed(Source):
         high, low = np.hstack([(centroid.high, centroid.low) for centroid in centroids])
         return replace(centroids[0], high=high, low=low), np.concatenate(norms)
 
-    def sample(self) -> Block:
-        return self._rows(evenly_spaced(self.rows, _SAMPLE_COLUMNS))
-
     def blocks(self) -> Iterator[Block]:
-        return map(self._rows, self.spans)
+        return map(self.as_rows, self.spans)
 
     def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         # One thread makes a strip and summarises it, while it is in that core's cache.
         return fold_blocks(
-            iter(self.spans), lambda span: summarise(self._rows(span)), merge, bulky=bulky
+            iter(self.spans), lambda span: summarise(self.as_rows(span)), merge, bulky=bulky
         )
 
-    def _rows(self, span: slice) -> Block:
+    def as_rows(self, span: slice) -> Block:
         return Block(self.strip(span).T, self.columns, range(self.rows)[span])
 
 

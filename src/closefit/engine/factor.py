@@ -21,8 +21,7 @@ from .gram.accumulator import gram_of
 from .summing import SAFE_SQUARE, squaring_error
 from .vectors import nonzero
 
-_MOST_ROUNDINGS = 3e3
-"""The error that a block's least eigenvalue may have, in roundings: 3e3 ε leaves 12 digits."""
+_MOST_ROUNDINGS = 3e3  # the error allowed in a block's least eigenvalue: 3e3 ε leaves 12 digits
 
 
 @dataclass(frozen=True)

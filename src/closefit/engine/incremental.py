@@ -23,14 +23,10 @@ from .spectrum import TOLERANCE, Request, Spectrum
 from .summing import SAFE_NORM, squaring_error
 from .vectors import column_norms
 
-_GROWTH = 10.0
-"""How far later rows may outweigh the pilot's. Its preconditioner aims so much higher to match."""
-_LARGEST_NORM = 1e150
-"""Keeps a budget of squares below the largest float64, which is 1.8e308."""
-_WAITING_ROWS = 2
-"""The rows per column that are held before a merge, which then at least halves them."""
-_BOUNDING_ROWS = 4
-"""The rows of a root, per wanted component, that give a lower bound of those components."""
+_GROWTH = 10.0  # how far later rows may outweigh the pilot's, which aims so much higher to match
+_LARGEST_NORM = 1e150  # keeps a budget of squares below the largest float64, which is 1.8e308
+_WAITING_ROWS = 2  # per column, before a merge, which then at least halves them
+_BOUNDING_ROWS = 4  # per wanted component, the rows of a root that bound it from below
 
 
 class Batches(ABC):
@@ -95,9 +91,6 @@ class Stage(NamedTuple):
         # Rows that pass once are promised no more than plain products give.
         return cls(by._replace(slices=1), pilot, _GROWTH * norms**2)
 
-    def allows(self, sums: Accumulator) -> bool:
-        return self.by.equilibration is None and bool((sums.squares <= self.budget).all())
-
 
 @dataclass(frozen=True)
 class NarrowBatches(Batches):
@@ -119,7 +112,7 @@ class NarrowBatches(Batches):
             sums = accumulate(batch, stage.by, expected_rows=expected_rows)
             if self.pending is not None:
                 sums = self.pending + sums
-            if stage.allows(sums):
+            if stage.by.equilibration is None and (sums.squares <= stage.budget).all():
                 return NarrowBatches(self.settled, stage, sums)
         return NarrowBatches(self.factor() + summarise(batch))
 
@@ -180,14 +173,9 @@ def _leading_root(rows: Floats, leading: int | None) -> Floats:
         if 1 / SAFE_NORM < largest_norm < SAFE_NORM:
             root = gram_root(gram_of(rows))
             error = squaring_error(rows, block) * EPSILON * largest_norm**2
-            if error < TOLERANCE * _eigenvalue_bound(root, leading):
+            # No eigenvalue of the root's largest rows exceeds the same one of all rows.
+            largest = root[np.argsort(-np.vecdot(root, root))[: _BOUNDING_ROWS * leading]]
+            bounds = np.linalg.eigvalsh(largest @ largest.T)
+            if len(bounds) >= leading and error < TOLERANCE * bounds[-leading]:
                 return root
     return root_of(rows, block)
-
-
-def _eigenvalue_bound(root: Floats, k: int) -> float:
-    """A lower bound of the k-th eigenvalue of rootᵀ·root: the same one of its largest rows."""
-    largest = root[np.argsort(-np.vecdot(root, root))[: _BOUNDING_ROWS * k]]
-    if len(largest) < k:
-        return 0.0
-    return float(np.linalg.eigvalsh(largest @ largest.T)[-k])

@@ -10,22 +10,14 @@ from .dense import SVD, scipy_alone
 FEW = 4
 """Components are few if there are at least so many times more, and are then found on their own."""
 
-_BAND = 2
-"""One start vector would see only one copy of a tied eigenvalue. Two show that there is a tie."""
-_TIED = 1e3
-"""Eigenvalues within so many tolerances of each other are tied, and may have further copies."""
+_BAND = 2  # one start vector would see one copy of a tied eigenvalue, and two show the tie
+_TIED = 1e3  # eigenvalues within so many tolerances of each other may have further copies
 
 # When Lanczos gives way to bisection, which only steers speed.
-_COLUMNS_PER_STEP = 3
-"""Beyond one step for so many columns, bisection is the cheaper way."""
-_STEPS_PER_VALUE, _FIRST_STEPS = 3, 20
-"""Convergence is first checked after so many steps for each eigenvalue, and so many more."""
-_WORTH_TRYING = 0.6
-"""The most of the allowed steps that the first check may take."""
-_FLAT_RESIDUAL = 0.003
-"""A larger relative residual after a quarter of the allowed steps shows a flat spectrum."""
-_LAPACK_BLOCK = 64
-"""Workspace of so many columns lets LAPACK run its blocked code."""
+_COLUMNS_PER_STEP = 3  # beyond one step for so many columns, bisection is cheaper
+_STEPS_PER_VALUE, _FIRST_STEPS = 3, 20  # before convergence is first checked
+_WORTH_TRYING = 0.6  # the most of the allowed steps that the first check may take
+_FLAT_RESIDUAL = 0.003  # a larger one after a quarter of the allowed steps shows a flat spectrum
 
 
 def is_few(count: int | None, width: int) -> bool:
@@ -102,7 +94,7 @@ def _extend(gram: Floats, basis: Floats, projected: Floats, step: int) -> bool:
 def _by_bisection(gram: Floats, count: int) -> tuple[Floats, Floats]:
     """Eigenvalues and vectors from the tridiagonal form, by bisection and inverse iteration."""
     width = len(gram)
-    workspace = _LAPACK_BLOCK * width
+    workspace = 64 * width  # lets LAPACK run its blocked code
     with scipy_alone(width):
         packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=1, lwork=workspace)
         wanted = width - count, width - 1

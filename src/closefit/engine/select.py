@@ -21,8 +21,8 @@ import numpy as np
 
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
-from closefit.runtime.memory import memory, require_memory
-from closefit.sources import ArraySource, Derived, Source, Traits
+from closefit.runtime.memory import FLOAT_BYTES, memory, require_memory
+from closefit.sources import ArraySource, Derived, Source
 from closefit.sources.columns import gappiest
 from closefit.types import EPSILON, Floats, Mask
 from . import tuning
@@ -38,23 +38,15 @@ from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
 
 SINGLE_WIDTH, SINGLE_TOLERANCE = 64, 4e-6
 """What is promised for float32 data of more columns, so that its products may run in float32."""
-_MERGED_ZERO = 3 * ZERO
-"""`ZERO` for a summary without its rows: merging adds roundings, and there is no second look."""
+_MERGED_ZERO = 3 * ZERO  # without the rows there is no second look, and merging adds roundings
 
 # The model of costs, which only steers speed and memory.
-_FLOAT_BYTES = 8
-_SQUARE_ARRAYS = 6
-"""A direct route holds about so many square matrices at once."""
-_EIGH_OPERATIONS = 10
-"""A symmetric eigenproblem of size s takes about so many times s³ operations."""
-_DENSE_OPERATIONS, _SPARSE_OPERATIONS = 4, 8
-"""Per stored value and vector, in a pass: two products, which run at half speed if sparse."""
-_BASIS_OPERATIONS = 8
-"""Per entry of the basis and new vector, in a pass: it is projected out twice."""
-_BASIS_COPIES, _BLOCK_COPIES = 1.5, 8
-"""Iteration holds its basis, half as much again in a restart, and so many blocks of vectors."""
-_BREAK_EVEN_PASSES = 24
-"""A direct route is preferred up to the cost of so many passes plus k: twice what is typical."""
+_SQUARE_ARRAYS = 6  # that a direct route holds at once
+_EIGH_OPERATIONS = 10  # times s³, for a symmetric eigenproblem of size s
+_DENSE_OPERATIONS, _SPARSE_OPERATIONS = 4, 8  # per value and vector: two products, slower if sparse
+_BASIS_OPERATIONS = 8  # per entry of the basis and new vector, which is projected out twice
+_BASIS_COPIES, _BLOCK_COPIES = 1.5, 8  # that iteration holds, in a restart
+_BREAK_EVEN_PASSES = 24  # plus k, what a direct route may cost: twice what iteration usually takes
 _LEAST_PASSES, _MOST_PASSES = 100, 3000
 
 Direct = Literal["tsqr", "dense", "gram", "gram32", "dual"]
@@ -141,20 +133,17 @@ def select(source: Source, request: Request, allow_single: bool = False) -> Plan
     is_single = allow_single and m > SINGLE_WIDTH and (source.schema.epsilon > EPSILON).all()
     gram: Direct = "gram32" if is_single and not is_remote else "gram"
     if m <= tuning.DUAL_WIDTH:
-        return Plan("dense" if _has_few_values(traits, m) else gram)
+        values = (traits.rows or math.inf) * m
+        is_small = values < tuning.COMPILED_VALUES
+        if is_remote:
+            is_small = values <= tuning.SMALL_VALUES
+        return Plan("dense" if is_small else gram)
     n = source.count_rows(up_to=m)
     if n >= m:
         return _by_cost(source, n, request.leading, gram)
     if is_remote:
         return _by_cost(source, n, request.leading, "tsqr")
     return _by_cost(source, n, request.leading, "dual")
-
-
-def _has_few_values(traits: Traits, width: int) -> bool:
-    values = (traits.rows or math.inf) * width
-    if traits.home == "remote":
-        return values <= tuning.SMALL_VALUES
-    return values < tuning.COMPILED_VALUES
 
 
 def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
@@ -170,10 +159,12 @@ def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
         return Plan(direct)
 
     basis = basis_size(k, m)
-    per_pass = _operations_per_pass(traits, stored, basis, m)
+    per_vector = _DENSE_OPERATIONS if traits.stored is None else _SPARSE_OPERATIONS
+    products = stored * (per_vector * BLOCK + traits.cost)
+    per_pass = products + _BASIS_OPERATIONS * BLOCK * basis * m + _EIGH_OPERATIONS * basis**3
     operations = n * m * (s + traits.cost) + _EIGH_OPERATIONS * s**3
-    fits = _FLOAT_BYTES * (working + k * m) <= memory()
-    is_modest = _FLOAT_BYTES * working <= max(tuning.MODEST_BYTES, 2 * stored)
+    fits = FLOAT_BYTES * (working + k * m) <= memory()
+    is_modest = FLOAT_BYTES * working <= max(tuning.MODEST_BYTES, 2 * stored)
     is_trivial = operations < tuning.TRIVIAL_OPERATIONS
     is_quicker = operations < (_BREAK_EVEN_PASSES + k) * per_pass
     if fits and direct != "tsqr" and (is_trivial or (is_modest and is_quicker)):
@@ -186,13 +177,6 @@ def _by_cost(source: Source, n: int, k: int | None, direct: Direct) -> Plan:
     # On a flat spectrum, iteration gives up once it has cost twice what the direct route would.
     passes = max(int(2 * operations / per_pass), _LEAST_PASSES + 2 * k)
     return Plan(direct, min(passes, _MOST_PASSES))
-
-
-def _operations_per_pass(traits: Traits, stored: int, basis: int, width: int) -> float:
-    """The cost of one step of block Lanczos, on so many stored values."""
-    per_vector = _DENSE_OPERATIONS if traits.stored is None else _SPARSE_OPERATIONS
-    products = stored * (per_vector * BLOCK + traits.cost)
-    return products + _BASIS_OPERATIONS * BLOCK * basis * width + _EIGH_OPERATIONS * basis**3
 
 
 def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:

@@ -12,19 +12,14 @@ SAFE_SQUARE = 1e200
 
 SQUARING_ERROR = 3.0
 """A Gram matrix's entries are off by about this many roundings of their columns' norms."""
-_REPEAT_ERROR = 100.0
-"""The further roundings where all terms are equal, as their errors add up and do not cancel."""
+_REPEAT_ERROR = 100.0  # the further roundings where all terms are equal, as their errors add up
 
-_SAMPLE_ROWS = 128
-_LAGS = 4
-"""Each row of the sample is compared with so many others, which gives about 500 pairs."""
+_SAMPLE_ROWS, _LAGS = 128, 4  # each row is compared with four others, which gives about 500 pairs
+# A fixed order without a pattern. Comparing neighbours would miss rows that come in a cycle.
 _SHUFFLE = np.argsort(np.sin(np.arange(2.0 * _SAMPLE_ROWS) ** 2))
-"""A fixed order without a pattern. Comparing neighbours would miss rows that come in a cycle."""
 
-_HEADROOM_BITS = 28
-"""Adding 2²⁸ times a column's size rounds it to 25 bits, and 2²⁸ such terms add up exactly."""
-_LARGEST_EXPONENT = 1000
-"""Keeps that bias below the largest float64, which is 2¹⁰²⁴."""
+_HEADROOM_BITS = 28  # a bias 2²⁸ times a column's size leaves 25 bits, so 2²⁸ terms add up exactly
+_LARGEST_EXPONENT = 1000  # keeps that bias below the largest float64, which is 2¹⁰²⁴
 
 
 def squaring_error(rows: Array, block: Block) -> float:

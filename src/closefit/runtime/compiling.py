@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from closefit.version import __version__
 
@@ -17,28 +17,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
+# The functions that kernels may call, with their options, until Numba has been told of them.
 _inner: list[tuple[Callable[..., Any], dict[str, Any]]] = []
-"""The functions that kernels may call, until Numba has been told of them."""
 _compiling = threading.Lock()
 
 
-class ArrayType(NamedTuple):
-    """Numba's type of an array, in a form that needs no import of Numba."""
-
-    dtype: str
-    dimensions: int
-    layout: str
-    readonly: bool
+def given(dimensions: int, dtype: str = "float64") -> str:
+    """Numba's type for an array of any layout that is only read, so that one build serves all."""
+    return f"Array({dtype}, {dimensions}, 'A', readonly=True)"
 
 
-def given(dimensions: int, dtype: str = "float64") -> ArrayType:
-    """The type of an array of any layout that is only read, so that one build serves all."""
-    return ArrayType(dtype, dimensions, layout="A", readonly=True)
-
-
-def held(dimensions: int) -> ArrayType:
-    """The type of a float64 array whose rows are contiguous."""
-    return ArrayType("float64", dimensions, layout="C", readonly=False)
+def held(dimensions: int) -> str:
+    """Numba's type for a float64 array whose rows are contiguous."""
+    return f"Array(float64, {dimensions}, 'C')"
 
 
 @cache
@@ -50,14 +41,10 @@ def _checksum(folder: Path) -> str:
 
 
 class Kernel:
-    """A function that releases the GIL, compiled once per machine if there is a cache folder.
+    """A function that releases the GIL, compiled once per machine if there is a cache folder."""
 
-    Attributes:
-        interpreted: The plain Python function, which is done sooner if there is little to do.
-    """
-
-    def __init__(self, function: Callable[..., Any], types: tuple[ArrayType | str, ...]) -> None:
-        self.interpreted = function
+    def __init__(self, function: Callable[..., Any], types: tuple[str, ...]) -> None:
+        self.interpreted = function  # which is done sooner if there is little to do
         self.types = types
 
     def __call__(self, *arguments: Any) -> Any:
@@ -70,19 +57,13 @@ class Kernel:
         import numba
         from numba.extending import register_jitable
 
-        def numba_type(kind: ArrayType | str) -> Any:
-            if isinstance(kind, str):
-                return getattr(numba, kind)
-            dtype = numba_type(kind.dtype)
-            return numba.types.Array(dtype, kind.dimensions, kind.layout, kind.readonly)
-
         while _inner:
             function, options = _inner.pop()
             register_jitable(**_OPTIONS, **options)(function)
         function = self.interpreted
         # The name keys Numba's cache, which itself goes only by the date and size of one file.
         function.__qualname__ += "_" + _checksum(Path(function.__code__.co_filename).parent)
-        signatures = [tuple(map(numba_type, self.types))] if self.types else None
+        signatures = [f"({', '.join(self.types)},)"] if self.types else None
         njit = partial(numba.njit, signatures, nogil=True, **_OPTIONS)
         try:
             return njit(cache=True)(function)
@@ -90,7 +71,7 @@ class Kernel:
             return njit(cache=False)(function)
 
 
-def kernel(*types: ArrayType | str) -> Callable[[Callable[..., Any]], Kernel]:
+def kernel(*types: str) -> Callable[[Callable[..., Any]], Kernel]:
     """Makes a function a `Kernel`, for arguments of these types, or of any if none is given."""
     return partial(Kernel, types=types)
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from closefit.errors import ClosefitError
 
-_POLARS_THREADS = ("polars", "async-executor", "tokio")
-"""How the names of Polars's threads begin."""
+_POLARS_THREADS = ("polars", "async-executor", "tokio")  # how their names begin
 
 _started_before_fork = False
 _would_hang = False

@@ -13,16 +13,14 @@ from numpy.typing import DTypeLike
 from closefit.errors import ClosefitError, option
 from closefit.types import Array
 
-_FLOAT_BYTES = 8
-_GIGABYTE = 1e9
-
+FLOAT_BYTES = 8
 LINE_BYTES = 64
 """The size of a cache line."""
-LINE = LINE_BYTES // _FLOAT_BYTES
+LINE = LINE_BYTES // FLOAT_BYTES
 """The float64 values in a cache line."""
 
-_COPIES_IN_A_MERGE = 5
-"""Merging holds two factors, their stack, which is as large as both, and the result."""
+_GIGABYTE = 1e9
+_COPIES_IN_A_MERGE = 5  # two factors, their stack, which is as large as both, and the result
 
 
 class TooLarge(ClosefitError):
@@ -55,7 +53,7 @@ def cgroup_limits(root: Path) -> Iterator[int]:
 
 def require_memory(values: float, what: str) -> None:
     """Refuses work that would hold more float64 values than the machine can."""
-    needed = values * _FLOAT_BYTES
+    needed = values * FLOAT_BYTES
     if needed > memory():
         raise TooLarge(
             f"{what} would take {needed / _GIGABYTE:,.1f} GB, and this machine has "

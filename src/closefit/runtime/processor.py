@@ -9,12 +9,7 @@ from numpy.typing import DTypeLike
 
 
 class Processor(NamedTuple):
-    """What a kernel needs to know of a processor.
-
-    Attributes:
-        vector_bytes: The size of one vector register.
-        registers: How many vector registers there are.
-    """
+    """The size and the number of a processor's vector registers."""
 
     vector_bytes: int
     registers: int

@@ -17,10 +17,8 @@ from .blas import limit_this_thread, serial_blas
 
 R = TypeVar("R")
 
-_FAN_IN = 8
-"""The parts that `merge_all` merges one after another, before it starts another branch."""
+_FAN_IN = 8  # the parts that `merge_all` merges one after another, before it starts another branch
 _MOST_THREADS = 256
-_POOLS_KEPT = 4
 
 _this_thread = threading.local()
 
@@ -38,7 +36,7 @@ def _move_to(cores: tuple[int, ...]) -> None:
             os.sched_setaffinity(0, cores)
 
 
-@lru_cache(maxsize=_POOLS_KEPT)
+@lru_cache(maxsize=4)
 def _pool(threads: int, cores: tuple[int, ...]) -> ThreadPoolExecutor:
     """Workers, which are kept between calls since starting threads takes as long as a small fit."""
     turns = itertools.count()
@@ -108,8 +106,7 @@ def merge_all(merge: Callable[[T, T], T], parts: Iterable[T]) -> T | None:
         for level in itertools.count():
             if level in branches:
                 part = merge(branches.pop(level), part)
-            branch_is_full = count % _FAN_IN ** (level + 1) == 0
-            if not branch_is_full:
+            if count % _FAN_IN ** (level + 1) != 0:  # the branch is not full
                 branches[level] = part
                 break
     if not branches:

@@ -87,7 +87,8 @@ class Value(_StandIn):
 
     @property
     def is_real(self) -> bool:
-        return not isinstance(_element(self.ir.type), ir.IntType)
+        element = getattr(self.ir.type, "element", self.ir.type)
+        return not isinstance(element, ir.IntType)
 
     __add__ = __radd__ = _arithmetic("add", "fadd")
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
@@ -162,10 +163,6 @@ def _type(dtype: DTypeLike, lanes: int | None = None) -> Any:
     if dtype.kind == "f":
         return _REALS[dtype]
     return ir.IntType(8 * dtype.itemsize)
-
-
-def _element(kind: Any) -> Any:
-    return getattr(kind, "element", kind)
 
 
 def _alike(*numbers: Number) -> list[Value]:

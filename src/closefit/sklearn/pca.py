@@ -1,6 +1,7 @@
 """scikit-learn's `PCA` on closefit, with `partial_fit`."""
 
 from dataclasses import replace
+from inspect import get_annotations
 from numbers import Integral
 from typing import Any, Literal, Self, cast
 
@@ -10,33 +11,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 import closefit as cf
-from closefit.engine import Batches, Factor, Request, tuning
+from closefit.engine import Accumulator, Batches, Factor, Preconditioner, Request, Spectrum, tuning
+from closefit.engine.incremental import NarrowBatches, Stage
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
 from closefit.methods.pca.fit import checked_request, model_for, spectrum_for
 from closefit.sources import Affine, default_names
 from closefit.types import Array, Data, Floats, Numbers
 from .checks import checked_rows, checked_scores, refuse_dropped_rows, refuse_rows
-from .summaries import migrated
 
-_FITTED = (
-    "model_",
-    "components_",
-    "explained_variance_",
-    "explained_variance_ratio_",
-    "singular_values_",
-    "mean_",
-    "var_",
-    "n_components_",
-    "n_samples_",
-    "noise_variance_",
-)
-"""The attributes that solving sets."""
-
-_CANCELLED = 1e-4
-"""A rest below this share of the total variance has lost four digits to cancellation."""
-_BATCH_ROWS_PER_COLUMN = 5
-"""The default of scikit-learn, which `batch_size_` reports and nothing uses."""
+_CANCELLED = 1e-4  # a rest below this share of the total variance has lost four digits
+_BATCH_ROWS_PER_COLUMN = 5  # scikit-learn's default, which `batch_size_` reports and nothing uses
 
 
 class PCA(decomposition.PCA):  # type: ignore[misc]
@@ -175,7 +160,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         if "_scatter" in state:
             self._batches = Batches.of(open_source(self.__dict__.pop("_scatter")), self._count)
         elif state.get("_batches") is not None:
-            self._batches = migrated(state["_batches"])
+            self._batches = _migrated(state["_batches"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -190,13 +175,6 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         """`n_components`, if it is a whole number."""
         if isinstance(self.n_components, Integral):
             return int(self.n_components)
-        return None
-
-    @property
-    def _share(self) -> float | None:
-        """`n_components`, if it is a share of the variance."""
-        if isinstance(self.n_components, float | np.floating):
-            return float(self.n_components)
         return None
 
     def _check_parameters(self) -> None:
@@ -216,12 +194,19 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
     def _solve(self, data: Data, weights: Data) -> None:
         """Fits checked rows or a `Scatter`, and sets scikit-learn's attributes."""
-        count, share = self._count, self._share
+        count = self._count
+        share = None
+        if isinstance(self.n_components, float | np.floating):
+            share = float(self.n_components)
         source = open_rows(data, weights=weights)
         request = Request(leading=checked_request(count or None, share, self.n_features_in_))
         spectrum = spectrum_for(source, request, share)
         refuse_dropped_rows(spectrum.centroid.dropped)
-        ddof = 0 if _is_one_row(data, weights) else 1
+        if isinstance(data, cf.Scatter):
+            is_one_row = data.n == 1
+        else:
+            is_one_row = weights is None and data.shape[0] == 1
+        ddof = 0 if is_one_row else 1
         model = model_for(spectrum, source, request, share, ddof)
         if self.n_components == "mle":
             count = most_likely_count(model)
@@ -331,12 +316,6 @@ class IncrementalPCA(PCA):
         return self
 
 
-def _is_one_row(data: Data, weights: Data) -> bool:
-    if isinstance(data, cf.Scatter):
-        return data.n == 1
-    return weights is None and bool(data.shape[0] == 1)
-
-
 def _noise_variance(model: cf.PCA) -> float:
     """The mean variance of the components that were left out."""
     left_out = min(model.n, len(model.columns)) - model.k
@@ -348,7 +327,23 @@ def _noise_variance(model: cf.PCA) -> float:
     return float(max(rest, 0.0) / left_out)
 
 
+def _migrated(old: Any) -> Batches:
+    """The batches in a pickle of 0.2.0, whose classes arrive as `saving.pickles.Relic`s."""
+    if old.pending is None:
+        return NarrowBatches(old.settled)
+    # The fields had other names then, but the same order.
+    transform, thin, old_pilot, budget = old.aimed
+    by = Preconditioner(*vars(transform).values())._replace(thin=thin)
+    centroid, norms, units, singular, vectors, *_ = vars(old_pilot).values()
+    pilot = Spectrum(centroid, norms, units, singular, vectors)
+    rows, dropped, totals, *relative = old.pending
+    pending = Accumulator(by, totals, rows, dropped, *relative)
+    return NarrowBatches(old.settled, Stage(by, pilot, budget), pending)
+
+
+# The attributes that solving sets.
+_FITTED = get_annotations(PCA).keys() - {"n_features_in_", "n_samples_seen_"}
+# The parameters that change nothing, with their defaults.
 _IGNORED = {
     name: value for name, value in vars(PCA()).items() if name not in ("n_components", "whiten")
 }
-"""The parameters that change nothing, with their defaults."""

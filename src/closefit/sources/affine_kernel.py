@@ -9,30 +9,27 @@ from closefit.runtime.tracing import block_product, span, traced
 from closefit.runtime.values import Matrix, Value, Variable, least
 from closefit.types import Array
 
-_DEPTH = 128
-"""The terms of one sum. More would round more, and push the matrix out of the L1 cache."""
+_DEPTH = 128  # the terms of one sum: more would round more, and push the matrix out of the L1 cache
+# The rows of a block: enough to repay loading a vector, and few enough to address by register.
 _LEAST_DOWN, _MOST_DOWN = 6, 8
-"""The rows of a block: enough to repay loading a vector, and few enough to address by register."""
-_L1_BYTES = 2**15
+# The blocks of rows in a tile. It takes a long one to repay fetching a matrix from outside L1.
 _SHORT_TILE, _LONG_TILE = 2, 8
-"""The blocks of rows in a tile. It takes a long one to repay fetching a matrix from outside L1."""
+_L1_BYTES = 2**15
 
 
 class CompiledMap:
-    """(rows − origin) · matrix + each of two offsets, all in the matrix's precision.
-
-    Attributes:
-        down: The rows in a block of the results, which is summed in registers.
-        across: The vectors in each row of that block.
-        panels: The matrix, cut into strips as wide as a block, one below the other.
-        overrun: Vectors run on into so many further rows. These must exist, and be written later.
-    """
+    """(rows − origin) · matrix + each of two offsets, all in the matrix's precision."""
 
     def __init__(self, origin: Array, matrix: Array, offsets: list[Array]) -> None:
         width, count = matrix.shape
         self.lanes = host().lanes(matrix.dtype)
-        self.down, self.across = _block_shape(ceil(count / self.lanes))
+        # The results are summed in registers, in blocks of `down` rows of `across` vectors.
+        vectors = ceil(count / self.lanes)
+        panels = ceil(vectors / (host().accumulators // _LEAST_DOWN))
+        self.across = ceil(vectors / panels)  # panels of even width waste least
+        self.down = min(host().accumulators // self.across, _MOST_DOWN)
         self.panels = _panels(matrix, self.across * self.lanes)
+        # Vectors run on into so many further rows. These must exist, and be written later.
         self.overrun = ceil(self.lanes / min(width, count))
         self.origin = aligned(1, width, matrix.dtype)
         self.origin[0, :width] = origin
@@ -53,14 +50,6 @@ class CompiledMap:
         the_map = (self.origin, self.panels, self.offsets)
         _map(rows, *the_map, tile, sums, results, check, down=self.down, across=self.across)
         return not check.any()
-
-
-def _block_shape(vectors: int) -> tuple[int, int]:
-    """The rows and the vectors across in a block, for results that are so many vectors wide."""
-    accumulators = host().accumulators
-    panels = ceil(vectors / (accumulators // _LEAST_DOWN))
-    across = ceil(vectors / panels)  # panels of even width waste least
-    return min(accumulators // across, _MOST_DOWN), across
 
 
 def _panels(matrix: Array, columns: int) -> Array:

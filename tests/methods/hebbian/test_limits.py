@@ -40,14 +40,16 @@ def test_components_beyond_the_rank_are_zero_and_are_not_judged(seed):
     assert learner.model().converged
     assert learner.model().variances[2] == 0
     progress = learner.experience.progress
-    assert progress.sketch.audit(progress.layer.components()[1], 3, scaled=False).angle < 0.1
+    angle, _ = progress.sketch.audit(progress.layer.components()[1], 3, scaled=False)
+    assert angle < 0.1
 
 
 def audited_angle(rng, spreads, kept):
     """How far the sketch thinks that the first two of some exact components are from the truth."""
     rows = planted(rng, 4000, spreads)[0]
     sketch = cf.NeuralPCA(2).update(rows).experience.progress.sketch
-    return sketch.audit(cf.pca(rows).components[kept], 2, scaled=False).angle
+    angle, _ = sketch.audit(cf.pca(rows).components[kept], 2, scaled=False)
+    return angle
 
 
 def test_many_small_variances_are_not_taken_for_a_forgotten_one(rng):

@@ -5,7 +5,7 @@
     gram_of(rows)               rows in memory, as they stand
 
 The arithmetic is done by a *backend*: the compiled loop in `kernels.py`, or the array library's
-own products in `blas.py`. `_sum_block` alone chooses, so a new backend is one more branch there.
+own products in `blas.py`. `Accumulator.of` alone chooses, so a new backend is a branch there.
 """
 
 from dataclasses import dataclass, replace
@@ -21,8 +21,7 @@ from ..centroid import Centroid, two_sum
 from . import blas
 from .preconditioner import Part, Preconditioner
 
-_KERNEL_SLICES = 2
-"""The kernel's extra precision is worth so many slices of error-free splitting."""
+_KERNEL_SLICES = 2  # what the kernel's extra precision is worth in error-free splitting
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,19 +29,13 @@ class Accumulator:
     """Weighted sums over rows: of their columns, and of the products of those columns.
 
     The columns are the m of the rows less `by.origin`, followed by the t preconditioned columns.
-    Rows with a missing value are left out.
-
-    Attributes:
-        by: What was done to each row. Only accumulators that share it can be added.
-        totals: The Gram matrix of a column of ones followed by those columns. Its shape is
-            (1 + m + t, 1 + m + t), unless only a `Part` of it was summed.
-        rows: The number of rows that were summed with a positive weight.
-        dropped: The number of rows that were left out for a missing value.
-        relative: Whether the weights only compare the rows, and do not count them.
+    Rows with a missing value are left out. The counts mean what they do in a `Centroid`.
     """
 
     by: Preconditioner
+    """What was done to each row. Only accumulators that share it can be added."""
     totals: Floats
+    """(1 + m + t, 1 + m + t), or a `Part`: the Gram matrix of a column of ones and the rest."""
     rows: int
     dropped: int
     relative: bool = False
@@ -57,30 +50,25 @@ class Accumulator:
         has_missing: bool | None = None,
     ) -> Self:
         """The sums over one block. The other arguments are those of `accumulate`."""
-        totals, incomplete = _sum_block(block, by, expected_rows, part, has_missing)
+        by_kernel = None
+        if _suits_kernel(by, expected_rows, part):
+            by_kernel = _sum_by_kernel(block, by, part)
+        totals, incomplete = by_kernel or _sum_by_blas(block, by, part, has_missing)
         if block.weights is None:
             return cls(by, totals, len(block) - len(incomplete), len(incomplete))
         weights = np.delete(block.weights, incomplete)
-        return cls(
-            by,
-            totals,
-            rows=int(np.count_nonzero(weights)),
-            dropped=int(np.count_nonzero(block.weights[incomplete])),
-            relative=replace(block, weights=weights).relative,
-        )
+        dropped = int(np.count_nonzero(block.weights[incomplete]))
+        relative = replace(block, weights=weights).relative
+        return cls(by, totals, int(np.count_nonzero(weights)), dropped, relative)
 
     def __add__(self, other: Self) -> "Accumulator":
-        return Accumulator(
-            self.by,
-            self.totals + other.totals,
-            rows=self.rows + other.rows,
-            dropped=self.dropped + other.dropped,
-            relative=self.relative or other.relative,
-        )
+        rows = self.rows + other.rows
+        dropped = self.dropped + other.dropped
+        relative = self.relative or other.relative
+        return Accumulator(self.by, self.totals + other.totals, rows, dropped, relative)
 
     @property
     def weight(self) -> float:
-        """The total weight of the rows."""
         return float(self.totals[0, 0])
 
     @property
@@ -149,17 +137,6 @@ def gram_of(rows: Array) -> Floats:
     return gram
 
 
-def _sum_block(
-    block: Block, by: Preconditioner, expected_rows: int, part: Part, has_missing: bool | None
-) -> tuple[Floats, Indices]:
-    """A block's `Accumulator.totals` and its rows with missing values, from the best backend."""
-    if _suits_kernel(by, expected_rows, part):
-        found = _sum_by_kernel(block, by, part)
-        if found is not None:
-            return found
-    return _sum_by_blas(block, by, part, has_missing)
-
-
 def _suits_kernel(by: Preconditioner, expected_rows: int, part: Part) -> bool:
     """Whether the compiled kernel can make this pass, and the pass repays compiling it."""
     width = len(by.origin)
@@ -173,7 +150,7 @@ def _suits_kernel(by: Preconditioner, expected_rows: int, part: Part) -> bool:
 
 
 def _sum_by_kernel(block: Block, by: Preconditioner, part: Part) -> tuple[Floats, Indices] | None:
-    """The compiled backend, which gives None for a block that it cannot take."""
+    """A block's totals and its incomplete rows, or None if the kernel cannot take it."""
     from .kernels import tile_rows, tiled_gram
 
     is_plain = isinstance(block.values, np.ndarray) and block.low is None
@@ -189,7 +166,7 @@ def _sum_by_kernel(block: Block, by: Preconditioner, part: Part) -> tuple[Floats
 def _sum_by_blas(
     block: Block, by: Preconditioner, part: Part, has_missing: bool | None
 ) -> tuple[Floats, Indices]:
-    """The backend that takes any block."""
+    """The totals and the incomplete rows of any block."""
     # Missing values show in the sums, so rows are searched first only where that is likely to pay.
     if has_missing is None:
         search_first = len(by.origin) > tuning.KERNEL_WIDTH

@@ -1,8 +1,5 @@
 """The accumulator's general backend: the matrix products of whichever library holds the rows."""
 
-from functools import lru_cache
-from typing import NamedTuple
-
 import numpy as np
 
 from closefit.sources import Block, host
@@ -15,30 +12,26 @@ from .splitting import split_product
 # The three groups of columns, which are multiplied in pairs so that none is copied beside another.
 _ONES, _MOVED, _THIN = range(3)
 
-_LEAST_TILE_ROWS = 64
-"""Fewer rows do not repay the calls that a tile costs."""
-_SMALL_RESULT = 500
-"""For a product of up to so many entries, NumPy's `@` keeps other threads waiting."""
+_LEAST_TILE_ROWS = 64  # fewer do not repay the calls that a tile costs
+_SMALL_RESULT = 500  # for up to so many entries, NumPy's `@` keeps other threads waiting
+# BLAS takes four columns at a time, so these widths are quicker with so many rows side by side.
 _SIDE_BY_SIDE = {2: 2, 3: 4, 7: 2}
-"""BLAS takes four columns at a time, so these widths are quicker with so many rows side by side."""
-_SIDE_BY_SIDE_ROWS = 4096
-"""Fewer rows do not repay adding up the parts of such a product."""
-
-
-class _Layout(NamedTuple):
-    """Where each group of columns lies along the two axes of the totals."""
-
-    shape: tuple[int, int]
-    down: dict[int, slice]
-    across: dict[int, slice]
-    pairs: list[tuple[int, int]]
-    """The products to form. Those below the diagonal are their transposes."""
+_SIDE_BY_SIDE_ROWS = 4096  # fewer do not repay adding up the parts of such a product
 
 
 def block_totals(block: Block, by: Preconditioner, part: Part) -> Floats:
     """A block's `Accumulator.totals`, in which a missing value shows as NaN."""
-    shape, down, across, pairs = _layout(part, len(by.origin), len(by.directions))
-    totals = np.zeros(shape)
+    thin, width = by.directions.shape
+    # Where each group lies along an axis of the totals.
+    wide = {_ONES: slice(1), _MOVED: slice(1, 1 + width), _THIN: slice(1 + width, 1 + width + thin)}
+    narrow = {_ONES: slice(1), _THIN: slice(1, 1 + thin)}
+    down, across = {"all": (wide, wide), "thin": (narrow, narrow), "crossed": (wide, narrow)}[part]
+    # The products below the diagonal are transposes.
+    pairs = sorted({(min(i, j), max(i, j)) for i in down for j in across})
+    if not thin:
+        pairs = [pair for pair in pairs if _THIN not in pair]
+
+    totals = np.zeros((down[_THIN].stop, across[_THIN].stop))
     for (i, j), products in _sum_tiles(block, by, pairs).items():
         if j in across:
             totals[down[i], across[j]] = products
@@ -67,26 +60,6 @@ def _gram_side_by_side(rows: Floats, count: int) -> Floats:
     return gram
 
 
-@lru_cache(maxsize=64)
-def _layout(part: Part, width: int, thin: int) -> _Layout:
-    wide = _in_a_row({_ONES: 1, _MOVED: width, _THIN: thin})
-    narrow = _in_a_row({_ONES: 1, _THIN: thin})
-    axes = {"all": (wide, wide), "thin": (narrow, narrow), "crossed": (wide, narrow)}
-    (height, down), (breadth, across) = axes[part]
-    pairs = sorted({(min(i, j), max(i, j)) for i in down for j in across})
-    return _Layout((height, breadth), down, across, pairs)
-
-
-def _in_a_row(sizes: dict[int, int]) -> tuple[int, dict[int, slice]]:
-    """The total size of some groups, and the span of each that is not empty."""
-    end, spans = 0, {}
-    for group, size in sizes.items():
-        if size:
-            spans[group] = slice(end, end + size)
-            end += size
-    return end, spans
-
-
 def _sum_tiles(
     block: Block, by: Preconditioner, pairs: list[tuple[int, int]]
 ) -> dict[tuple[int, int], Floats]:
@@ -110,7 +83,8 @@ def _sum_tiles(
 def _groups_of(tile: Block, by: Preconditioner) -> list[Array]:
     """The tile's groups of columns, each row times the root of its weight."""
     moved = tile.values
-    if _needs_copy(tile, by):
+    is_plain = tile.weights is None and tile.low is None and isinstance(moved, np.ndarray)
+    if not is_plain or moved.dtype != by.dtype or by.origin.any() or by.equilibration is not None:
         moved = tile.minus(by.origin, dtype=by.dtype)
     groups = [tile.xp.ones_like(moved[:, :1]), moved]
     if by.slices > 1:
@@ -126,12 +100,3 @@ def _groups_of(tile: Block, by: Preconditioner) -> list[Array]:
         for i in range(len(groups)):  # by index, as JAX makes a new array and changes no old one
             groups[i] *= root_weights
     return groups
-
-
-def _needs_copy(tile: Block, by: Preconditioner) -> bool:
-    """Whether the stored values must be moved, converted or scaled before they are multiplied."""
-    if by.origin.any() or by.equilibration is not None:
-        return True
-    if tile.weights is not None or tile.low is not None:
-        return True
-    return not isinstance(tile.values, np.ndarray) or tile.values.dtype != by.dtype

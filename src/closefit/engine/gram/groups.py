@@ -24,8 +24,7 @@ Assign = Callable[[Block], Array]
 
 Summary = TypeVar("Summary", Factor, Accumulator)
 
-_MOST_ROUNDINGS = 3e6
-"""The error that a group's least eigenvalue may have, in roundings: 3e6 ε leaves nine digits."""
+_MOST_ROUNDINGS = 3e6  # the error allowed in a group's least eigenvalue: 3e6 ε leaves nine digits
 
 
 def factors_by(source: Source, assign: Assign, sample: Block) -> list[Factor]:

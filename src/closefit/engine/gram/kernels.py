@@ -4,7 +4,6 @@ Rows are copied, a few hundred at a time, into a *tile* that stays in cache. The
 it has a row for each column of the Gram matrix, so that every step runs along whole vectors.
 """
 
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -19,26 +18,18 @@ from closefit.types import Array, Floats, Indices
 from ..centroid import two_sum
 from .preconditioner import Preconditioner
 
-_TILE_BYTES = 2048
-"""The length of each row of the tile."""
-_STRIDE = _TILE_BYTES + LINE_BYTES
-"""A spare cache line keeps the tile's rows out of each other's cache sets."""
-
-_ACROSS = 4
+_TILE_BYTES = 2048  # the length of each row of the tile
+_STRIDE = _TILE_BYTES + LINE_BYTES  # a spare line keeps the rows out of each other's cache sets
+_ACROSS = 4  # products are summed in blocks of `_DOWN` × `_ACROSS`, which stay in registers
 _DOWN = min(host().accumulators // _ACROSS, _ACROSS)
-"""Products are summed in blocks of `_DOWN` × `_ACROSS`, which stay in registers."""
-_PANEL = 48 * _DOWN
-"""So many of the tile's rows stay in the L2 cache while the others pass them."""
-_PREFETCHED_WIDTH = 128
-"""Below this width, the next two tiles of rows fit in the L2 cache beside the present one."""
+_PANEL = 48 * _DOWN  # the tile's rows that stay in the L2 cache while the others pass them
+_PREFETCHED_WIDTH = 128  # below it, the next two tiles fit in the L2 cache beside the present one
 
-_TILES_PER_SUM = 32
-"""Each run of so many tiles has its own partial sum, since rounding grows with a sum's length."""
-_FEW_SUMS = 4
-"""Adding up to so many partial sums rounds too little to repay extended precision."""
+_TILES_PER_SUM = 32  # each run of tiles has its own partial sum, as rounding grows with its length
+_FEW_SUMS = 4  # adding up so many partial sums rounds too little to repay extended precision
+# A sum that starts from 4 Σ|terms| stays within a factor of 2 of its start, so the difference
+# between any two of its stages is exact (Sterbenz's lemma).
 _BIAS = 4.0
-"""A sum that starts from 4 Σ|terms| stays within a factor of 2 of its start, so the difference
-between any two of its stages is exact (Sterbenz's lemma)."""
 
 
 def tile_rows(dtype: DTypeLike) -> int:
@@ -51,10 +42,8 @@ def tiled_gram(
 ) -> tuple[Floats, Indices]:
     """The weighted Gram matrix of the columns [1, values − origin, preconditioned columns].
 
-    With `thin_only`, the columns of values − origin are left out.
-
-    Returns:
-        The Gram matrix, and the positions of the rows that it omits for not being finite.
+    With `thin_only`, the columns of values − origin are left out. Also returns the positions of
+    the rows that were omitted for not being finite.
     """
     if values.dtype not in (np.float32, np.float64):
         values = values.astype(np.float64)
@@ -92,7 +81,11 @@ def tiled_gram(
         omitted,
         ahead,
     )
-    return _added(sums)[used, used], omitted[0, 1 : 1 + omitted[0, 0]]
+    if len(sums) > _FEW_SUMS:
+        gram = sums.sum(axis=0, dtype=np.longdouble).astype(float)
+    else:
+        gram = sum(sums[1:], sums[0])
+    return gram[used, used], omitted[0, 1 : 1 + omitted[0, 0]]
 
 
 def _tile_room(rows: int, dtype: str) -> Array:
@@ -110,30 +103,16 @@ def _directions_with_offsets(by: Preconditioner) -> Floats | None:
     return directions
 
 
-def _added(sums: Array) -> Array:
-    if len(sums) > _FEW_SUMS:
-        return sums.sum(axis=0, dtype=np.longdouble).astype(float)
-    return sum(sums[1:], sums[0])
-
-
-@dataclass
 class _Tile:
-    """Some rows of data, transposed.
+    """Some rows of data, transposed."""
 
-    Attributes:
-        columns: The columns whose Gram matrix is wanted. The first is the ones.
-        shifted: The data less the origin, which may be a part of `columns`.
-        errors: What that subtraction rounded away, if the preconditioner must be exact.
-    """
-
-    columns: Matrix
-    shifted: Matrix
-    errors: Matrix | None
-
-    def __post_init__(self) -> None:
-        self.lanes = self.columns.lanes
-        self.length = tile_rows(self.columns.dtype)
-        self.zeros = self.columns.full(0.0)
+    def __init__(self, columns: Matrix, shifted: Matrix, errors: Matrix | None) -> None:
+        self.columns = columns  # those whose Gram matrix is wanted, of which the first is the ones
+        self.shifted = shifted  # the data less the origin, which may be a part of `columns`
+        self.errors = errors  # what that subtraction rounded away, if the directions need it
+        self.lanes = columns.lanes
+        self.length = tile_rows(columns.dtype)
+        self.zeros = columns.full(0.0)
 
 
 @traced

@@ -5,6 +5,8 @@ slices and a tail. Slices are whole numbers so small that their products, and th
 """
 
 import math
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -12,10 +14,8 @@ from closefit.sources import Block, host
 from closefit.types import Array, Floats
 from .preconditioner import Preconditioner
 
-_EXACT_BITS = 50
-"""The 53 bits of float64, less three for the carries of adding terms and products of slices."""
-_ZERO_EXPONENT = -500
-"""Gives a column of zeros a step too small to matter, of which the square does not underflow."""
+_EXACT_BITS = 50  # the 53 of float64, less three for the carries of adding terms and products
+_ZERO_EXPONENT = -500  # for a column of zeros: too small to matter, yet it does not square to 0
 
 
 def slice_bits(width: int) -> int:
@@ -39,7 +39,8 @@ def split_product(block: Block, moved: Array, by: Preconditioner) -> Array:
     directions = by.directions * column_steps
     direction_steps = _step(np.abs(directions).max(axis=1), bits)
 
-    # The difference is never formed: its terms are cut one by one, so nothing is rounded.
+    # The difference is never formed: its terms are cut one by one, so nothing is rounded. They are
+    # added in this order, in which the large parts cancel first.
     terms = [
         block.floats() / put(column_steps),
         put(-by.origin / column_steps),
@@ -64,7 +65,7 @@ def _sliced_product(terms: list[Array], right: Array, slices: int, bits: int, li
     for i in range(slices - 1):
         fineness = 2.0 ** (bits * i)
         cuts = [_cut(term, fineness, like) for term in terms]
-        left_slices.append(_sum([leading for leading, _ in cuts]))
+        left_slices.append(reduce(iadd, [leading for leading, _ in cuts]))
         terms = [tail for _, tail in cuts]
         leading, tail = _cut(like.xp.asarray(right_tails[-1], copy=True), fineness, like)
         right_slices.append(leading)
@@ -74,7 +75,7 @@ def _sliced_product(terms: list[Array], right: Array, slices: int, bits: int, li
     for level in range(slices - 1):  # largest first, while the running sum is still exact
         for i in range(level + 1):
             exact = exact + left_slices[i] @ right_slices[level - i]
-    small = _sum(terms) @ right
+    small = reduce(iadd, terms) @ right
     for i, left_slice in enumerate(left_slices):
         small += left_slice @ right_tails[-1 - i]
     return exact + small
@@ -91,11 +92,3 @@ def _cut(term: Array, fineness: float, like: Block) -> tuple[Array, Array]:
     leading = xp.round(term) if fineness == 1 else xp.round(term * fineness) / fineness
     term -= leading
     return leading, term
-
-
-def _sum(terms: list[Array]) -> Array:
-    """Adds into the first term, in an order in which the large parts cancel first."""
-    total = terms[0]
-    for term in terms[1:]:
-        total += term
-    return total

@@ -10,15 +10,12 @@ from closefit.runtime.processor import host
 from closefit.runtime.tracing import block_product, span, traced, when
 from closefit.runtime.values import Index, Matrix, Value, least
 from closefit.types import Array, Floats
+from . import TILE_ROWS
 
 _LANES = host().lanes()
-_ACROSS = 2
-_DOWN = host().accumulators // _ACROSS
-"""Products are summed in blocks of `_DOWN` rows of `_ACROSS` vectors, which stay in registers."""
-_TILE_ROWS = 24
-"""A multiple of `_DOWN` on every processor."""
-_DEPTH = 128
-"""So many rows of the directions stay in the L1 cache while the tile's rows pass them."""
+_ACROSS = 2  # products are summed in `_DOWN` rows of `_ACROSS` vectors, which stay in registers
+_DOWN = host().accumulators // _ACROSS  # divides `TILE_ROWS` on every processor
+_DEPTH = 128  # the rows of the directions that stay in the L1 cache while the tile's rows pass them
 
 
 def add_both_products(
@@ -32,12 +29,12 @@ def add_both_products(
     """Adds X·directions to the scores, and then Xᵀ times the weighted scores to the products.
 
     X is the rows less the shift, and a row with a missing value counts as zeros. The last block
-    runs past the end, so 24 spare rows must follow both results.
+    runs past the end, so `TILE_ROWS` spare rows must follow both results.
     """
     width, count = directions.shape
     # A spare cache line keeps the rows out of each other's cache sets.
-    tile = aligned(_TILE_ROWS, width + _DOWN + LINE)
-    weighted = aligned(_TILE_ROWS, count)
+    tile = aligned(TILE_ROWS, width + _DOWN + LINE)
+    weighted = aligned(TILE_ROWS, count)
     _sweep(
         rows, shift[None], weights[None], directions, tile, weighted, scores, products, count=count
     )
@@ -67,8 +64,8 @@ def _sweep(
     def add_products(j: Value, length: Value) -> None:
         _add_block(products, j, lambda a, i: tile[i, j + a], weighted, (0, length), count)
 
-    for start in span(0, total, _TILE_ROWS):
-        length = least(total - start, _TILE_ROWS)
+    for start in span(0, total, TILE_ROWS):
+        length = least(total - start, TILE_ROWS)
         for i in span(0, length):
             for wanted in span(0, width, _LANES):
                 j = least(wanted, width - _LANES)  # the last vector moves back to be whole

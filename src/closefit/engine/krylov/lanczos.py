@@ -19,25 +19,15 @@ RESIDUAL = 1e-6
 BLOCK = 16
 """The vectors that are multiplied in one pass over the rows."""
 
-_AIMED_RESIDUAL = 0.9 * RESIDUAL
-"""Leaves room for the rounding of the residual itself."""
-_RANGE = 1e-7
-"""One search resolves eigenvalues down to this share of its largest: 450 ε / `RESIDUAL`."""
-_ZERO = 100.0
-"""A singular value within this many roundings of the columns that it combines is zero."""
-_TIED = 1e-4
-"""Eigenvalues within this share of each other converge like copies of one."""
-_LEAST_UNIT = 1e-300
-"""Stands in for a largest eigenvalue of zero, as a divisor."""
-
-_AMPLE_BASIS_VALUES = 2**23
-"""A basis may be larger than it must be, which saves restarts, up to these 64 MB."""
-_MOST_PROJECTIONS = 4
-"""Two make any rows orthogonal to the basis, and two more do so for their random replacements."""
-_KEPT_SQUARE = 0.25
-"""Rows that keep half their length in a projection are orthogonal within a few roundings."""
-_LOST_SQUARE = 1e-12
-"""A direction that keeps less of its square lay within the basis."""
+_AIMED_RESIDUAL = 0.9 * RESIDUAL  # leaves room for the rounding of the residual itself
+_RANGE = 1e-7  # a search resolves eigenvalues down to this share of its largest: 450 ε / RESIDUAL
+_ZERO = 100.0  # a singular value within so many roundings of the columns that it combines is zero
+_TIED = 1e-4  # eigenvalues within this share of each other converge like copies of one
+_LEAST_UNIT = 1e-300  # stands in for a largest eigenvalue of zero, as a divisor
+_AMPLE_BASIS_VALUES = 2**23  # up to these 64 MB, a larger basis is worth the restarts that it saves
+_MOST_PROJECTIONS = 4  # two make any rows orthogonal to the basis, and two their replacements
+_KEPT_SQUARE = 0.25  # rows that keep half their length are orthogonal within a few roundings
+_LOST_SQUARE = 1e-12  # a direction that keeps less lay within the basis
 
 
 class _Ritz(NamedTuple):
@@ -84,19 +74,13 @@ def leading_spectrum(operator: GramOperator, count: int, passes: int) -> Spectru
         if not converged.any():
             return None
         # The product has less of the smaller components in it than the vector had.
-        locked = _extended(locked, products[converged])
+        for product in products[converged]:
+            rest = project_out(locked, product[None])
+            locked = np.vstack([locked, rest / norm(rest[0])])
         values = np.append(values, squares[converged])
         residual = max(residual, float(errors[converged].max()))
     order = np.argsort(-values, kind="stable")
     return operator.spectrum(values[order], locked[order], "iterative", residual)
-
-
-def _extended(basis: Floats, rows: Floats) -> Floats:
-    """An orthonormal basis with these rows added, by Gram–Schmidt."""
-    for row in rows:
-        rest = project_out(basis, row[None])
-        basis = np.vstack([basis, rest / norm(rest[0])])
-    return basis
 
 
 def _deflated_times(operator: GramOperator, locked: Floats, rows: Floats) -> tuple[Floats, Floats]:
@@ -107,15 +91,13 @@ def _deflated_times(operator: GramOperator, locked: Floats, rows: Floats) -> tup
 
 def _search(operator: GramOperator, locked: Floats, count: int, passes: int) -> _Ritz | None:
     ritz = _lanczos(operator, locked, count, BLOCK, passes)
+    if ritz is None or count <= BLOCK:
+        return ritz
     # A block of b vectors sees only b copies of a tied eigenvalue, so there may be more.
-    if ritz is not None and count > BLOCK and _has_block_of_ties(ritz.values):
+    first, last = ritz.values[:-BLOCK], ritz.values[BLOCK - 1 : -1]
+    if ((last > (1 - _TIED) * first) & (last > _RANGE * ritz.values[0])).any():
         return _lanczos(operator, locked, count, count, passes)
     return ritz
-
-
-def _has_block_of_ties(values: Floats) -> bool:
-    first, last = values[:-BLOCK], values[BLOCK - 1 : -1]
-    return bool(((last > (1 - _TIED) * first) & (last > _RANGE * values[0])).any())
 
 
 def _lanczos(
@@ -143,7 +125,10 @@ def _lanczos(
         values, mixtures = eigh(projected[:size, :size], driver="evd")
         values, mixtures = values[::-1], mixtures.T[::-1]
         # Only the newest block has a product outside the basis, so it holds every residual.
-        residuals = _norms_of_mixtures(mixtures[:count, newest], fresh, unit=values[0])
+        shares = mixtures[:count, newest]
+        unit = max(values[0], _LEAST_UNIT)  # keeps the squares in range
+        overlaps = (fresh / unit) @ (fresh / unit).T
+        residuals = unit * np.sqrt(np.abs(np.sum(shares @ overlaps * shares, axis=1)))
         allowed = _AIMED_RESIDUAL * values[:count].clip(min=_RANGE * values[0])
         if (residuals <= np.maximum(allowed, noise)).all():
             return _Ritz(values[:count], mixtures[:count] @ basis[:size], residuals)
@@ -153,14 +138,6 @@ def _lanczos(
             projected[:kept, :kept] = np.diag(values[:kept])
             size = kept
     return None
-
-
-def _norms_of_mixtures(mixtures: Floats, rows: Floats, unit: float) -> Floats:
-    """The norm of each row of mixtures · rows. Dividing by `unit` keeps the squares in range."""
-    unit = max(unit, _LEAST_UNIT)
-    overlaps = (rows / unit) @ (rows / unit).T
-    norms: Floats = unit * np.sqrt(np.abs(np.sum(mixtures @ overlaps * mixtures, axis=1)))
-    return norms
 
 
 def _orthonormal_to(basis: Floats, rows: Floats, rng: np.random.Generator) -> Floats:

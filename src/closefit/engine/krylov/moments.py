@@ -13,12 +13,9 @@ from .. import tuning
 from ..centroid import Centroid, centre, two_sum
 from ..vectors import column_norms
 
-_LEAST_TILE_ROWS = 128
-"""Fewer rows would not outweigh a summary that is as wide as they are."""
-_MOST_SWEEPS = 3
-"""The first finds the mean, the second its last digits, and the third sums about that."""
-_MOST_CANCELLED = 0.99
-"""Taking the mean out of a sum of squares may cancel this share of it, which costs two digits."""
+_LEAST_TILE_ROWS = 128  # fewer would not outweigh a summary that is as wide as they are
+_MOST_SWEEPS = 3  # one finds the mean, one its last digits, and one sums about that
+_MOST_CANCELLED = 0.99  # of a sum of squares, by taking the mean out, which costs two digits
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,11 @@ from .. import tuning
 from ..centroid import Centroid
 from ..spectrum import Request, Route, Spectrum
 from ..vectors import norm
-from . import SWEEP
+from . import SWEEP, TILE_ROWS
 from .moments import Moments, compressed, tiles_of, weights_of
 
-_FAR = 100.0
-"""A mean beyond so many deviations would cancel over two digits of a product, so it goes first."""
-_UNEXPLAINED = 1e-4
-"""The share of a column's variance that components with small residuals may seem to miss."""
-_KERNEL_ROWS = 24
-"""The dense kernel takes up to so many rows at once, and may run as far past an array's end."""
+_FAR = 100.0  # a mean beyond so many deviations would cancel over two digits of a product
+_UNEXPLAINED = 1e-4  # the share of a column's variance that converged components may seem to miss
 
 
 @dataclass(frozen=True)
@@ -61,12 +57,8 @@ class GramOperator:
         # Constant columns add nothing, so their rounding errors are kept out too.
         scales = np.where(self.norms > 0, 1 / (self.units * (self.size or 1.0)), 0.0)
         directions = np.ascontiguousarray(vectors * scales)
-        of_block = _BlockProduct(
-            directions,
-            offsets=(directions @ self.rest)[:, None],
-            shift=self.shift,
-            has_missing=self.centroid.dropped > 0,
-        )
+        offsets = (directions @ self.rest)[:, None]
+        of_block = _BlockProduct(directions, offsets, self.shift, self.centroid.dropped > 0)
         sums = self.source.fold(of_block, _Sums.plus)
         return (sums.products - np.outer(sums.scores, self.rest)) * scales, sums.squares
 
@@ -93,12 +85,9 @@ class GramOperator:
 class _Sums(NamedTuple):
     """Weighted sums over rows, for each of b directions."""
 
-    products: Floats
-    """(b, m) Of the rows times their scores."""
-    scores: Floats
-    """(b,) Of the scores."""
-    squares: Floats
-    """(b,) Of their squares."""
+    products: Floats  # (b, m) of the rows times their scores
+    scores: Floats  # (b,)
+    squares: Floats  # (b,) of the scores
 
     @classmethod
     def of(cls, products: Array, scores: Array, block: Block) -> Self:
@@ -115,12 +104,9 @@ class _Sums(NamedTuple):
 class _BlockProduct:
     """Forms a block's scores and its product with them in one visit, to fetch it only once."""
 
-    directions: Floats
-    """(b, m)"""
-    offsets: Floats
-    """(b, 1) What is taken off the scores."""
-    shift: Floats
-    """(m,) What is taken off the rows."""
+    directions: Floats  # (b, m)
+    offsets: Floats  # (b, 1) taken off the scores
+    shift: Floats  # (m,) taken off the rows
     has_missing: bool
 
     def __call__(self, block: Block) -> _Sums:
@@ -177,7 +163,7 @@ class _BlockProduct:
 
 
 def _padded_zeros(rows: int) -> Floats:
-    zeros: Floats = aligned(rows + _KERNEL_ROWS, SWEEP)[:rows]
+    zeros: Floats = aligned(rows + TILE_ROWS, SWEEP)[:rows]
     return zeros
 
 
@@ -187,7 +173,7 @@ def _suits_dense_kernel(block: Block) -> bool:
     if not isinstance(values, np.ndarray) or block.low is not None:
         return False
     is_readable = values.dtype in (np.float32, np.float64) and values.strides[1] == values.itemsize
-    return is_readable and len(block) >= _KERNEL_ROWS and values.shape[1] > tuning.DUAL_WIDTH
+    return is_readable and len(block) >= TILE_ROWS and values.shape[1] > tuning.DUAL_WIDTH
 
 
 def _weighted(scores: Array, block: Block) -> Array:

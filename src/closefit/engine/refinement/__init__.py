@@ -24,16 +24,11 @@ from .estimate import Estimate
 from .pilot import is_cheap_to_read, may_keep_promise_in_float32, pilot_of, precondition
 from .solving import solve
 
+# What each round divides its tolerance by. The first rounds only improve the pilot estimate. One
+# that fails on a good estimate would fail again, unless the next aims higher.
 _MARGINS = 1, 1, 1, 30, 1e3, 1e6, 1e12
-"""What each round divides its tolerance by.
-
-The first rounds only improve the pilot estimate. One that fails on a good estimate would fail
-again, unless the next aims higher.
-"""
-_LEAST_SQUARE = 1e-280
-"""A smaller sum of squares may have lost digits to terms that underflow, below 1e-308."""
-_SHORT_TABLE = 8
-"""With fewer rows per column, a second look at them is quicker than a careful decomposition."""
+_LEAST_SQUARE = 1e-280  # a smaller sum may have lost digits to terms that underflow, below 1e-308
+_SHORT_TABLE = 8  # with fewer rows per column, a second look is quicker than a careful solution
 
 
 def gram_spectrum(source: Source, request: Request, dtype: Precision = "float64") -> Spectrum:
@@ -79,12 +74,9 @@ def _estimate_from_pass(
     sums = accumulate(source, by)
     if not sums.rows or not sums.is_in_range(_LEAST_SQUARE):
         return None
+    rows = source.traits.rows or np.inf
+    is_short = is_cheap_to_read(source) and rows < _SHORT_TABLE * len(source.columns)
     try:
-        return solve(sums, pilot, request, rough=by.dtype == "float32" or _is_short(source))
+        return solve(sums, pilot, request, rough=by.dtype == "float32" or is_short)
     except np.linalg.LinAlgError:  # in the true units, the pilot's components are not independent
         return None
-
-
-def _is_short(source: Source) -> bool:
-    rows = source.traits.rows or np.inf
-    return is_cheap_to_read(source) and rows < _SHORT_TABLE * len(source.columns)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from closefit.sources import Source
-from closefit.types import EPSILON, Floats, Mask
+from closefit.types import EPSILON, Floats
 from ..dense import gram_root, svd, without_leak
 from ..gram.accumulator import Accumulator, accumulate
 from ..spectrum import Request, Spectrum
@@ -15,14 +15,15 @@ from .estimate import Estimate, product_error, root_error
 from .pilot import precondition
 from .solving import recentred
 
-_CAUTION = 1.2
-"""Components this close to missing the promise are measured again too, which may save a round."""
+_CAUTION = 1.2  # measuring components this close to missing the promise too may save a round
 
 
 def second_look(source: Source, first: Estimate, request: Request) -> Estimate:
     """Keeps the accurate components, and decomposes the rows' coordinates along the others."""
     pilot, noise = first.spectrum, first.noise()
-    thin = _doubtful(first, noise, request)
+    scales = request.error_scales(pilot.singular, ~noise)
+    inaccurate = _CAUTION * first.squaring_error > math.sqrt(request.tolerance) * scales
+    thin = np.logical_or.accumulate(inaccurate | noise)  # the first in doubt, and all after it
     if thin.all():
         return first
     # A zero shows only once the leak of the others is measured, which doubles the cost.
@@ -41,13 +42,6 @@ def second_look(source: Source, first: Estimate, request: Request) -> Estimate:
     return _with_thin_components(first, sums, request)
 
 
-def _doubtful(first: Estimate, noise: Mask, request: Request) -> Mask:
-    """The first component that may miss the promise, and all after it."""
-    scales = request.error_scales(first.spectrum.singular, ~noise)
-    inaccurate = _CAUTION * first.squaring_error > math.sqrt(request.tolerance) * scales
-    return np.logical_or.accumulate(inaccurate | noise)
-
-
 def _with_thin_components(first: Estimate, sums: Accumulator, request: Request) -> Estimate:
     """An estimate whose last components come from the sums of the preconditioned columns."""
     pilot, by = first.spectrum, sums.by
@@ -62,13 +56,9 @@ def _with_thin_components(first: Estimate, sums: Accumulator, request: Request) 
     root = gram_root(gram, norms)
     wanted = min(request.leading or len(pilot.singular), pilot.centroid.rows - request.centred)
     singular, rotation = svd(root, max(wanted - kept, 1))
-    spectrum = Spectrum(
-        recentred(pilot.centroid, sums.means, by, pilot),
-        pilot.norms,
-        pilot.units,
-        singular=np.minimum.accumulate(np.concatenate([thick, singular])),
-        vectors=without_leak(pilot.vectors, leak, rotation),
-    )
+    centroid = recentred(pilot.centroid, sums.means, by, pilot)
+    singular = np.minimum.accumulate(np.concatenate([thick, singular]))
+    vectors = without_leak(pilot.vectors, leak, rotation)
 
     precision = math.sqrt(request.squaring_error * EPSILON)
     own_errors = np.maximum(precision * norms, root_error(root, gram))
@@ -78,7 +68,7 @@ def _with_thin_components(first: Estimate, sums: Accumulator, request: Request) 
     squaring_errors = column_norms((rotation * np.hypot(own_errors, leaked)).T)
     product_errors = product_error(by, pilot.norms, rotation / lengths)
     return Estimate(
-        spectrum,
+        Spectrum(centroid, pilot.norms, pilot.units, singular, vectors),
         squaring_error=np.concatenate([thick_errors, squaring_errors]),
         product_error=np.concatenate([np.zeros(kept), product_errors]),
     )

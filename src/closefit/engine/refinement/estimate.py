@@ -16,8 +16,7 @@ PRODUCT_ERROR = 4.0
 """A preconditioned column is off by at most this many roundings of the columns in it."""
 CLEAR = 4.0
 """A component that is not wanted counts as real from so many times its error."""
-_ENTRY_ERROR = 8.0
-"""An entry of a Gram matrix is off by up to so many roundings of itself."""
+_ENTRY_ERROR = 8.0  # an entry of a Gram matrix is off by up to so many roundings of itself
 
 
 class Estimate(NamedTuple):

@@ -17,14 +17,10 @@ from ..vectors import nonzero
 from .estimate import PRODUCT_ERROR
 
 # Every result is judged afterwards, so the constants here only decide how many passes it takes.
-_CAUTION = 2.0
-"""How much thinner than in the pilot estimate a component may be without a further round."""
-_LEAST_SAMPLE, _SAMPLE_PER_COLUMN = 1024, 12
-"""Enough rows to estimate the thinnest component within that factor."""
-_LONG_TABLE = 40
-"""From so many rows per column, a pass costs enough to repay testing a sample for flatness."""
-_FLAT_SPECTRUM = 0.002
-"""The least eigenvalue of the correlations of 2 m rows for which float32 is worth trying."""
+_CAUTION = 2.0  # how much thinner than in the pilot a component may be without a further round
+_LEAST_SAMPLE, _SAMPLE_PER_COLUMN = 1024, 12  # enough rows to estimate it within that factor
+_LONG_TABLE = 40  # from so many rows per column, a pass repays testing a sample for flatness
+_FLAT_SPECTRUM = 0.002  # the least eigenvalue of 2 m rows' correlations for trying float32
 
 
 def pilot_of(source: Source, request: Request, dtype: Precision) -> tuple[Spectrum, float]:
@@ -34,7 +30,10 @@ def pilot_of(source: Source, request: Request, dtype: Precision) -> tuple[Spectr
     and the norms.
     """
     width = len(source.columns)
-    if width <= tuning.PILOT_WIDTH and dtype == "float64" and _is_bound_by_reading(source):
+    values = (source.traits.rows or 0) * width
+    is_long_and_narrow = width <= tuning.READING_WIDTH and values > tuning.READING_VALUES
+    is_bound_by_reading = is_long_and_narrow or not is_cheap_to_read(source)
+    if width <= tuning.PILOT_WIDTH and dtype == "float64" and is_bound_by_reading:
         sample, error = source.pilot(_factor_of, max(_LEAST_SAMPLE, _SAMPLE_PER_COLUMN * width))
         return Spectrum.of(sample, request), error
     return source.pilot(_location_of, LOCATING_ROWS)
@@ -43,13 +42,6 @@ def pilot_of(source: Source, request: Request, dtype: Precision) -> tuple[Spectr
 def is_cheap_to_read(source: Source) -> bool:
     """Whether the rows are in this process and need no parsing."""
     return source.traits.home != "remote" and not source.traits.cost
-
-
-def _is_bound_by_reading(source: Source) -> bool:
-    width = len(source.columns)
-    values = (source.traits.rows or 0) * width
-    is_long_and_narrow = width <= tuning.READING_WIDTH and values > tuning.READING_VALUES
-    return is_long_and_narrow or not is_cheap_to_read(source)
 
 
 def _factor_of(block: Block) -> tuple[Factor, float]:

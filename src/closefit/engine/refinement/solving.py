@@ -19,10 +19,8 @@ from ..vectors import column_norms
 from .estimate import CLEAR, Estimate, averaging_factors, product_error, root_error
 from .pilot import basis_of
 
-_AVERAGING_WIDTH = 64
-"""With fewer columns, too few errors average to save a second look."""
-_LEADING_SHARE = 1 / 8
-"""The share of the tolerance that an iterative eigensolver may use up."""
+_AVERAGING_WIDTH = 64  # with fewer columns, too few errors average to save a second look
+_LEADING_SHARE = 1 / 8  # of the tolerance, which an iterative eigensolver may use up
 
 
 def solve(sums: Accumulator, pilot: Spectrum, request: Request, rough: bool = False) -> Estimate:
@@ -73,6 +71,7 @@ class _Eigenproblem:
         self.equilibration = 1.0 if by.equilibration is None else by.equilibration
         self.norms = np.sqrt(np.maximum(self.gram.diagonal()[:width], 0.0)) / self.equilibration
         self.units = request.units(self.norms)
+        self.spectrum = partial(Spectrum, self.centroid, self.norms, self.units)
         self.precision = math.sqrt(request.squaring_error * np.finfo(by.dtype).eps)
         # The norms about the origin: of the summed, the data's own, and the analysed columns.
         self.summed_sizes = np.sqrt(sums.squares)
@@ -87,17 +86,14 @@ class _Eigenproblem:
         # The others must stay out of the way, and may have the largest error of any.
         least_error = max(math.sqrt(EPSILON) * singular[0], self.precision * self.sizes.max())
         later = partial(all_singular, gram, singular, CLEAR * least_error)
-        spectrum = Spectrum(
-            self.centroid, self.norms, self.units, singular, vectors, later=later, gram=gram
-        )
-        return self._estimate(spectrum, least_error)
+        return self._estimate(self.spectrum(singular, vectors, later=later, gram=gram), least_error)
 
     def by_eigh(self) -> Estimate:
         """All components, each with an error of at least one rounding of the largest variance."""
         singular, vectors = symmetric_svd(self._analysed_gram)
         least_errors = np.full(len(singular), math.sqrt(EPSILON) * singular[0])
         least_errors[np.count_nonzero(self.sizes) :] = 0.0  # columns of zeros are exact
-        return self._estimate(self._spectrum(singular, vectors), least_errors, averaged=True)
+        return self._estimate(self.spectrum(singular, vectors), least_errors, averaged=True)
 
     def by_cholesky(self, start: Spectrum | None = None) -> Estimate:
         """All the digits that the Gram matrix holds. `start` is what `by_eigh` found, if it ran."""
@@ -106,7 +102,7 @@ class _Eigenproblem:
         rough = (start.singular, start.vectors) if start else None
         singular, vectors = svd(root / divisors, rough=rough)
         least_errors = column_norms((vectors * (root_error(root, self.gram) / divisors)).T)
-        spectrum = self._spectrum(singular, vectors)
+        spectrum = self.spectrum(singular, vectors)
         return self._estimate(spectrum, least_errors, averaged=start is not None)
 
     def in_basis_of(self, pilot: Spectrum) -> Estimate:
@@ -123,7 +119,10 @@ class _Eigenproblem:
         directions = basis * self.units
         lengths = column_norms(directions.T)
         directions /= lengths[:, None]
-        mixing = _orthonormalising(directions)
+        # Mixing only later directions into earlier ones mends that, and leaves the thinnest clean.
+        triangle = triangle_of(directions[::-1].T).T
+        with scipy_alone(width):
+            mixing = solve_triangular(triangle, np.eye(width), lower=True)[::-1, ::-1]
         singular, rotation = svd(root / lengths @ mixing.T)
         rotation = rotation @ mixing
         centroid = recentred(self.centroid, self.sums.means[width:], by, pilot)
@@ -148,9 +147,6 @@ class _Eigenproblem:
             return self.gram / self.units / self.units[:, None]
         return self.gram
 
-    def _spectrum(self, singular: Floats, vectors: Floats) -> Spectrum:
-        return Spectrum(self.centroid, self.norms, self.units, singular, vectors)
-
     def _estimate(
         self, spectrum: Spectrum, least_errors: float | Floats, averaged: bool = False
     ) -> Estimate:
@@ -165,15 +161,3 @@ class _Eigenproblem:
                     vectors[critical], self._analysed_gram, self.sizes, request.squaring_error
                 )
         return Estimate(spectrum, np.maximum(errors, least_errors), np.zeros(len(errors)))
-
-
-def _orthonormalising(directions: Floats) -> Floats:
-    """The triangular matrix that makes these rows orthonormal.
-
-    It mixes only later rows into earlier ones, so the last and thinnest directions stay clean.
-    """
-    width = len(directions)
-    triangle = triangle_of(directions[::-1].T).T
-    with scipy_alone(width):
-        inverse: Floats = solve_triangular(triangle, np.eye(width), lower=True)
-    return inverse[::-1, ::-1]

@@ -34,20 +34,17 @@ if TYPE_CHECKING:
 
 _LANES = host().lanes()
 _PAIR = 2 * _LANES
-_CHAINS = 4
-"""The sums that a loop has under way together, since each step of one sum waits for the last."""
+_CHAINS = 4  # the sums that a loop has under way together, since each step of one waits on the last
 _STRIP = _CHAINS * _LANES
 
-_MOMENTS = 4
+_MOMENTS = 4  # the rows of `Layer.moments`
 _ORIGIN, _MEAN, _VARIANCE, _MEAN_SQUARE = range(_MOMENTS)
-"""The rows of `Layer.moments`."""
 
+# Row t has the share 3 / (t + 2) in the recent covariance, so that row s weighs about s² in it:
+# early rows, seen through a poor frame, fade.
 _RECENCY = 3
-"""Row t has the share 3 / (t + 2) in the recent covariance, so that row s weighs about s² in it:
-early rows, seen through a poor frame, fade."""
+# Power fades over half of `memory`, and is then as steady as an average of `memory` equal rows.
 _GAIN_MEMORY = 0.5
-"""The share of `memory` over which power is summed. Weights that fade over half the memory are as
-steady as an average of `memory` equal rows."""
 
 
 @dataclass
@@ -77,25 +74,15 @@ class _Row:
 
 @dataclass
 class _Neurons:
-    """The layer as a rule sees it. The vectors are matrices of one row.
-
-    Attributes:
-        w: The weights, with a row for each neuron.
-        lateral: APEX's inhibition of each neuron by the earlier ones.
-        power: Each neuron's recent sum of squared outputs.
-        y: Room for the outputs.
-        steps: Room for each neuron's η yⱼ.
-        decay: The share of its power that a neuron keeps at this row.
-        rate: A constant gain, or None if the gain sets itself.
-    """
+    """A `Layer` as a rule sees it. The vectors are matrices of one row."""
 
     w: Matrix
     lateral: Matrix
     power: Matrix
-    y: Matrix
-    steps: Matrix
-    decay: Value
-    rate: Value | None
+    y: Matrix  # room for the outputs
+    steps: Matrix  # room for each neuron's η yⱼ
+    decay: Value  # the share of its power that a neuron keeps at this row
+    rate: Value | None  # a constant gain, or None if the gain sets itself
 
     def each(self) -> Iterator[Value]:
         return span(0, self.w.shape[0])

@@ -11,8 +11,7 @@ from typing import Literal, NamedTuple, Self, get_args
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from closefit.engine import nonzero, symmetric_svd
-from closefit.engine.vectors import orthonormal
+from closefit.engine import nonzero, orthonormal, symmetric_svd
 from closefit.errors import too_large_to_square
 from closefit.saving.records import Saved
 from closefit.types import Floats
@@ -20,53 +19,33 @@ from closefit.types import Floats
 Rule = Literal["oja", "gha", "apex", "ccipca"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 
-_LARGEST_VALUE = 1e140
-"""Its square leaves a factor of 1e28 for sums over rows and columns before float64 overflows."""
+_LARGEST_VALUE = 1e140  # its square leaves a factor of 1e28 for sums before float64 overflows
+# Fills the directions that the first rows do not span. Relative to the rows, it is far above
+# rounding and far below anything that a neuron could learn.
 _NOISE = 1e-9
-"""Fills the directions that the first rows do not span. Relative to the rows, it is far above
-rounding and far below anything that a neuron could learn."""
-_DIVERGED = 1e12
-"""Every rule keeps the weights near unit length, unless a constant rate is too large."""
+_DIVERGED = 1e12  # the weights stay near unit length, unless a constant rate is too large
 
 
 class Schedule(NamedTuple):
-    """How a layer learns.
+    """How a layer learns."""
 
-    Attributes:
-        rule: The Hebbian rule.
-        memory: About how many rows it remembers, which may be infinity.
-        rate: A constant gain, or 0 if the gain sets itself.
-        scaled: Whether each column is divided by its running standard deviation.
-    """
-
-    rule: str
-    memory: float
-    rate: float
-    scaled: bool
+    rule: Rule
+    memory: float  # about how many rows it remembers, which may be infinity
+    rate: float  # a constant gain, or 0 if the gain sets itself
+    scaled: bool  # whether each column is divided by its running standard deviation
 
 
 @dataclass
 class Layer(Saved, kind="Layer"):
-    """A layer of p neurons on m inputs.
+    """A layer of p neurons on m inputs."""
 
-    Attributes:
-        seen: The rows shown so far.
-        moments: (4, m) An origin, the mean from there, the variance, and the recent mean square
-            of each input.
-        weights: (p, m) A row for each neuron.
-        lateral: (p, p) APEX's inhibition of each neuron by the earlier ones.
-        power: (p,) Each neuron's recent sum of squared outputs, whose inverse is its gain.
-        frame: (p, m) An orthonormal basis for the weights as they were at the last checkpoint.
-        outputs: (p, p) The recent covariance in that frame.
-    """
-
-    seen: int
-    moments: Floats
-    weights: Floats
-    lateral: Floats
-    power: Floats
-    frame: Floats
-    outputs: Floats
+    seen: int  # the rows shown so far
+    moments: Floats  # (4, m) an origin, the mean from there, the variance, the recent mean square
+    weights: Floats  # (p, m)
+    lateral: Floats  # (p, p) APEX's inhibition of each neuron by the earlier ones
+    power: Floats  # (p,) each neuron's recent sum of squared outputs, whose inverse is its gain
+    frame: Floats  # (p, m) an orthonormal basis for the weights as they were at the last checkpoint
+    outputs: Floats  # (p, p) the recent covariance in that frame
 
     @classmethod
     def started_on(cls, rows: Floats, neurons: int, scaled: bool, seed: int) -> Self:
@@ -94,12 +73,6 @@ class Layer(Saved, kind="Layer"):
             frame=frame,
             outputs=gram / len(rows),
         )
-
-    @property
-    def total_variance(self) -> float:
-        """The recent variance of all inputs together."""
-        *_, mean_square = self.moments
-        return float(mean_square.sum())
 
     def copy(self) -> Self:
         """A layer that can learn on without changing this one."""

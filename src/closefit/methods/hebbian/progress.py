@@ -6,26 +6,20 @@ from typing import Self
 
 import numpy as np
 
-from closefit.engine import Spectrum, nonzero, symmetric_svd
-from closefit.engine.krylov.operator import GramOperator
-from closefit.engine.vectors import largest_angle
+from closefit.engine import GramOperator, Spectrum, largest_angle, nonzero, symmetric_svd
 from closefit.errors import ClosefitError, option, too_large_to_square
 from closefit.saving.records import Saved
 from closefit.types import Floats
 from .layer import Layer, Schedule
 from .sketch import Sketch
 
-_CHECKPOINTS = 8
-"""The frame moves so many times within the rows that the layer remembers, to keep up with it."""
-_LEAST_INTERVAL = 8
-"""The least rows between checkpoints, since moving the frame costs as much as learning several."""
+_CHECKPOINTS = 8  # the frame moves so many times within the remembered rows, to keep up
+_LEAST_INTERVAL = 8  # in rows, since moving the frame costs as much as learning several
+# The share of the remembered rows between snapshots. The older of two is then 1.4 to 1.4² times
+# earlier than the present, so it dates from about halfway through the training.
 _SNAPSHOT_INTERVAL = 0.4
-"""The share of the remembered rows between snapshots. The older of two is then 1.4 to 1.4² times
-earlier than the present, so it dates from about halfway through the training."""
-_LONGEST_CURVE = 1000
-"""Past so many points, every other one is dropped, so that memory stays bounded."""
-_ZERO_EIGENVALUE = 1e-14
-"""Below this share of the largest, an eigenvalue of a Gram matrix is rounding: some 50 ε."""
+_LONGEST_CURVE = 1000  # past it, every other point is dropped, so that memory stays bounded
+_ZERO_EIGENVALUE = 1e-14  # below this share of the largest, some 50 ε, an eigenvalue is rounding
 
 
 @dataclass
@@ -33,22 +27,14 @@ class Progress(Saved, kind="Progress"):
     """A layer and the record of its training.
 
     Checkpoints fall on fixed row counts, so how the stream is cut into blocks changes nothing.
-
-    Attributes:
-        layer: The neurons.
-        checkpoint: The row count at which the frame moves next.
-        snapshots: (2, k, m) The components at two earlier times, for estimating the error.
-        snapshot_due: The row count at which the older of them is replaced.
-        curve: Rows seen, share of the variance captured and estimated error, at each snapshot.
-        sketch: A sketch of all rows, unless the learner is meant to forget.
     """
 
     layer: Layer
-    checkpoint: int
-    snapshots: Floats
-    snapshot_due: int
-    curve: Floats
-    sketch: Sketch | None = None
+    checkpoint: int  # the row count at which the frame moves next
+    snapshots: Floats  # (2, k, m) the components at two earlier times, for estimating the error
+    snapshot_due: int  # the row count at which the older of them is replaced
+    curve: Floats  # at each snapshot: rows seen, share of the variance captured, estimated error
+    sketch: Sketch | None = None  # of all rows, unless the learner is meant to forget
 
     @classmethod
     def of(cls, layer: Layer, k: int, sketch: Sketch | None) -> Self:
@@ -96,7 +82,8 @@ class Progress(Saved, kind="Progress"):
         """Adds a point to the learning curve, and replaces the older snapshot."""
         k = self.snapshots.shape[1]
         deviations, components = self.layer.components()
-        captured = np.square(deviations[:k]).sum() / (self.layer.total_variance or 1.0)
+        *_, mean_squares = self.layer.moments
+        captured = np.square(deviations[:k]).sum() / (mean_squares.sum() or 1.0)
         point = [self.layer.seen, min(captured, 1.0), self.error(components[:k])]
         self.curve = np.vstack([self.curve, point])
         if len(self.curve) > _LONGEST_CURVE:

@@ -6,59 +6,33 @@ Random vectors meet every direction, also one that the layer has forgotten. It i
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from closefit.engine import nonzero
-from closefit.engine.vectors import largest_angle
+from closefit.engine import largest_angle, nonzero
 from closefit.saving.records import Saved
 from closefit.types import Floats
 
-_SPARE_PROBES = 12
-"""The probes beyond one for each neuron. They are the degrees of freedom of the error estimate."""
-_TILE_VALUES, _LEAST_TILE_ROWS = 2**15, 64
-"""Rows are summed in tiles that stay in cache, but that are long enough for BLAS to be quick."""
-_ZERO_VARIANCE = 1e-12
-"""Below this share of the largest, a variance is rounding, and its direction is not judged."""
-_NOISE_FLOOR = 2
-"""Many small variances spread the sketch's squared singular values to about twice their median."""
+_SPARE_PROBES = 12  # beyond one for each neuron: the degrees of freedom of the error estimate
+_TILE_VALUES, _LEAST_TILE_ROWS = 2**15, 64  # tiles stay in cache, but are long enough for BLAS
+_ZERO_VARIANCE = 1e-12  # below this share of the largest, a variance is rounding, and not judged
+_NOISE_FLOOR = 2  # many small variances spread the squared singular values to twice their median
+# A direction counts as forgotten if it has so many times the variance of the last component. The
+# margin allows for the sketch's own error.
 _FORGOTTEN = 1.2
-"""A direction counts as forgotten if it has so many times the variance of the last component.
-The margin allows for the sketch's own error."""
-
-
-class Audit(NamedTuple):
-    """How some learned components compare with the components of all rows.
-
-    Attributes:
-        angle: The estimated angle between their spans, in radians.
-        variances: The variance of all rows along each learned component.
-    """
-
-    angle: float
-    variances: Floats
 
 
 @dataclass(frozen=True)
 class Sketch(Saved, kind="Sketch"):
-    """Sums over all rows, about an origin near them.
-
-    Attributes:
-        seen: The rows summed.
-        origin: (m,) What is subtracted from each row, so that the sums do not cancel.
-        probes: (s, m) Fixed random vectors.
-        sums: (m,) The sum of the rows.
-        squares: (m,) The sum of their squares.
-        products: (s, m) The sum of the rows times their scores on each probe.
-    """
+    """Sums over all rows, about an origin near them, so that they do not cancel."""
 
     seen: int
-    origin: Floats
-    probes: Floats
-    sums: Floats
-    squares: Floats
-    products: Floats
+    origin: Floats  # (m,)
+    probes: Floats  # (s, m) fixed random vectors
+    sums: Floats  # (m,) of the rows
+    squares: Floats  # (m,) of their squares
+    products: Floats  # (s, m) of the rows times their scores on each probe
 
     @classmethod
     def started_on(cls, rows: Floats, neurons: int, scaled: bool) -> Self:
@@ -86,17 +60,17 @@ class Sketch(Saved, kind="Sketch"):
         return cls(len(rows), origin, probes, *totals)
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            seen=self.seen + other.seen,
-            origin=self.origin,
-            probes=self.probes,
-            sums=self.sums + other.sums,
-            squares=self.squares + other.squares,
-            products=self.products + other.products,
-        )
+        sums = self.sums + other.sums
+        squares = self.squares + other.squares
+        products = self.products + other.products
+        return type(self)(self.seen + other.seen, self.origin, self.probes, sums, squares, products)
 
-    def audit(self, axes: Floats, k: int, scaled: bool) -> Audit:
-        """Compares the first k of a layer's p orthonormal axes with the components of all rows."""
+    def audit(self, axes: Floats, k: int, scaled: bool) -> tuple[float, Floats]:
+        """Compares the first k of a layer's p orthonormal axes with the components of all rows.
+
+        Returns the estimated angle between their spans, in radians, and the variance of all rows
+        along each of those axes.
+        """
         (p, m), s = axes.shape, len(self.probes)
         probes, images, column_variances = self._covariance(scaled)
 
@@ -114,20 +88,20 @@ class Sketch(Saved, kind="Sketch"):
         zero = _ZERO_VARIANCE * values[0]
         rank = int(np.count_nonzero(values[:k] > zero))
         if not rank:
-            return Audit(0.0, np.zeros(k))
+            return 0.0, np.zeros(k)
 
         # The largest variance outside the axes is at least that of any one column.
         outside = float((column_variances - np.sum(axes * (within @ axes), axis=0)).max())
         if m > p:
             outside = max(outside, _outstanding_variance(images - along @ axes))
         if outside > _FORGOTTEN * values[rank - 1]:
-            return Audit(math.pi / 2, variances)
+            return math.pi / 2, variances
 
         smallest = values[-1] if p > k else 0.0
         gaps = np.maximum(values[:rank] - smallest, zero)
         out_of_span = math.atan(np.linalg.norm(residuals @ mixtures[:rank].T / gaps, 2))
         within_span = largest_angle(mixtures[:rank], np.eye(p)[:rank])
-        return Audit(min(math.hypot(out_of_span, within_span), math.pi / 2), variances)
+        return min(math.hypot(out_of_span, within_span), math.pi / 2), variances
 
     def _covariance(self, scaled: bool) -> tuple[Floats, Floats, Floats]:
         """Orthonormal probes, their images under the analysed covariance, and its diagonal."""

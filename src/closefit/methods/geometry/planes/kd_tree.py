@@ -11,10 +11,10 @@ from closefit.runtime.compiling import fusing, inner, kernel
 from closefit.types import Floats, Indices
 from .kernels import Vector, dot, fit_plane, offset
 
+# The search takes squared distances below a bound. Widening the bound by a few roundings, and by
+# the least float in case it is zero, takes in the points that lie exactly on it.
 _SLACK = 1 + 1e-15
 _TINY = math.ulp(0.0)
-"""The search takes squared distances below a bound. Widening the bound by a few roundings, and by
-the least float in case it is zero, takes in the points that lie exactly on it."""
 
 
 @kernel()
@@ -84,8 +84,7 @@ def _select(points: Floats, order: Indices, left: int, right: int, middle: int, 
 
 
 @fusing
-def _square_to_box(boxes: Floats, node: int, at: Vector) -> float:
-    """The squared distance from `at` to a node's box."""
+def _squared_distance_to_box(boxes: Floats, node: int, at: Vector) -> float:
     total = 0.0
     for j in range(3):
         outside = max(boxes[node, j] - at[j], at[j] - boxes[node, 3 + j], 0.0)
@@ -94,8 +93,7 @@ def _square_to_box(boxes: Floats, node: int, at: Vector) -> float:
 
 
 @fusing
-def _square_to_point(points: Floats, i: int, at: Vector) -> float:
-    """The squared distance from `at` to point i."""
+def _squared_distance(points: Floats, i: int, at: Vector) -> float:
     apart = offset(points, i, at)
     return dot(apart, apart)
 
@@ -159,7 +157,7 @@ def fit_neighbourhoods(
     for query in range(start, stop):
         at = points[query, 0], points[query, 1], points[query, 2]
         # A scanner can give one point thousands of times, and each search would meet them all.
-        if query > start and _square_to_point(points, query - 1, at) == 0:
+        if query > start and _squared_distance(points, query - 1, at) == 0:
             for j in range(out.shape[1]):
                 out[order[query], j] = out[order[query - 1], j]
             continue
@@ -167,7 +165,7 @@ def fit_neighbourhoods(
         bound = radius * radius
         if not radius:  # the last point's neighbours are k candidates that are close already
             for i in range(k):
-                bound = max(bound, _square_to_point(points, found[i], at))
+                bound = max(bound, _squared_distance(points, found[i], at))
         bound = bound * _SLACK + _TINY
 
         count = 0
@@ -176,7 +174,7 @@ def fit_neighbourhoods(
         while waiting:
             waiting -= 1
             node = stack[waiting]
-            if _square_to_box(boxes, node, at) >= bound:
+            if _squared_distance_to_box(boxes, node, at) >= bound:
                 continue
             if node < first_leaf:  # the child on the query's side goes on top
                 left, right = 2 * node + 1, 2 * node + 2
@@ -186,7 +184,7 @@ def fit_neighbourhoods(
                 waiting += 2
                 continue
             for i in range(spans[node, 0], spans[node, 1]):
-                squares[count] = _square_to_point(points, i, at)
+                squares[count] = _squared_distance(points, i, at)
                 found[count] = i
                 count += squares[count] < bound  # no branch, as in `_keep_nearest`
             if not radius and count >= 2 * k:

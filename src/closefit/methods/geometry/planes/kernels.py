@@ -11,20 +11,16 @@ from closefit.runtime.compiling import fusing, given, held, inner, kernel
 from closefit.types import EPSILON, Floats, Indices
 
 Vector = tuple[float, float, float]
-Symmetric = tuple[float, float, float, float, float, float]
-"""The entries xx, yy, zz, xy, xz and yz."""
+Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz and yz
 Axes = tuple[Vector, Vector, Vector]
 
-_MEAN, _NORMAL, _VARIANCES, _COUNT = 0, 3, 6, 9
-"""The column at which each part of a plane's results starts."""
+_MEAN, _NORMAL, _VARIANCES, _COUNT = 0, 3, 6, 9  # where each part of a plane's results starts
 
+# A Gram matrix loses as many digits of its least eigenvalue as the ratio to its largest has zeros.
+# Below this ratio, the points are measured again along the axes found.
 _THIN = 1e-3
-"""A Gram matrix loses as many digits of its least eigenvalue as the ratio to its largest has
-zeros. Below this ratio, the points are measured again along the axes found."""
-_NEGLIGIBLE = 1e-30
-"""Jacobi's method stops when each squared correlation is below this, which is about (4ε)²."""
-_MOST_SWEEPS = 12
-"""Only ends the loop on NaN. Jacobi's method converges quadratically, in about five sweeps."""
+_NEGLIGIBLE = 1e-30  # about (4ε)²: Jacobi's method stops when each squared correlation is below it
+_MOST_SWEEPS = 12  # only ends the loop on NaN, as it converges quadratically, in about five sweeps
 
 
 @inner

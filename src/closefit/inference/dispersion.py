@@ -12,30 +12,22 @@ from numpy.typing import ArrayLike
 from closefit.display import number
 from closefit.types import Array, Floats
 
-_REFUTED_BELOW = 0.05
-"""The customary level of the χ² test: right errors are taken for wrong once in twenty fits."""
+_REFUTED_BELOW = 0.05  # the customary level of the χ² test
 
 
 def coverage_factor(level: float | Floats, dof: ArrayLike) -> Array:
     """How many standard errors an interval must reach to each side: Student's two-sided quantile.
 
-    Args:
-        level: The share of the values that the interval is to hold.
-        dof: The degrees of freedom of the standard error, which are infinite if it is known.
+    `dof` is infinite for a standard error that is known.
     """
     return scipy.special.stdtrit(dof, (1 + level) / 2)
 
 
 class Dispersion(NamedTuple):
-    """The scatter about a fit, against the stated errors (Wendt and Carl, 1991).
+    """The scatter about a fit, against the stated errors (Wendt and Carl, 1991)."""
 
-    Attributes:
-        mswd: The mean squared weighted deviation, or reduced χ². About 1 if the errors are right.
-        spare: Its degrees of freedom.
-    """
-
-    mswd: float
-    spare: float
+    mswd: float  # the mean squared weighted deviation, or reduced χ²: about 1 for right errors
+    spare: float  # its degrees of freedom
 
     @property
     def p_value(self) -> float:

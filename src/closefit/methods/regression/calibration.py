@@ -14,7 +14,7 @@ from closefit.inference.trimming import settle
 from closefit.sources import Source
 from closefit.sources.head import head_of
 from closefit.types import Data, Floats
-from .assembly import model_of
+from ..checks import constant_columns
 from .cross_validation import CrossValidation, Wanted, checked_k
 from .domain import Domain
 from .partial import importance
@@ -22,22 +22,17 @@ from .path import Path, Recipe
 from .polish import polished
 from .problem import Problem
 from .residuals import MOST_NAMED, Residuals
-from .result import Regression
+from .result import Regression, model_of
 from .schemes import BLOCKS, choose_scheme, labelled
 from .validation import OddRow, Validation
 
 Count = int | Literal["auto", "all"] | None
 """A number of components, "auto" to choose it by cross-validation, or "all" or None for all."""
 
-_FEWEST_FOLDS = 3
-"""The standard error of the error needs so many, unless the user asks for two."""
-_SWAYING = 0.2
-"""The share of the squared errors from which bad fits could decide the number of components."""
-_ROWS_PER_GROSS_ERROR = 10
-"""The search for gross errors ends once one row in so many is left out."""
-_SPARE_SAMPLES = 10
-"""However correlated the errors, rows count as two samples a component and so many more."""
-_NO_LIMIT = 2**62
+_FEWEST_FOLDS = 3  # for the standard error of the error, unless the user asks for two
+_SWAYING = 0.2  # bad fits with this share of the squared errors could decide k
+_ROWS_PER_GROSS_ERROR = 10  # the search for them ends once one row in so many is left out
+_SPARE_SAMPLES = 10  # however correlated, rows count as two samples a component and so many more
 
 
 def calibrate(
@@ -58,7 +53,13 @@ def calibrate(
         if wanted == "auto":
             raise _too_few(count, validation.scheme.grouping.noun)
         return _unvalidated(problem, recipe, validation.whole, wanted)
-    return _validated(_in_blocks_if_errors_drift(validation))
+
+    # Interleaved folds leak where errors drift from row to row. Contiguous ones do not.
+    scheme = validation.scheme.respecting_time()
+    is_new = scheme.in_blocks and not validation.scheme.in_blocks
+    if is_new and not validation.passes_once and validation.serial_correlation(validation.k).any():
+        validation = replace(validation, scheme=scheme)
+    return _validated(validation)
 
 
 def _most_components(wanted: Wanted, max_k: int | None) -> int | None:
@@ -98,17 +99,8 @@ def _cross_validation(
 def _count_rows(source: Source, seen: int) -> int:
     """A stream's length is unknown, so its folds take turns, each for as many rows as were seen."""
     if source.traits.repeatable:
-        return source.count_rows(_NO_LIMIT)
+        return source.count_rows(2**62)  # that is, with no limit
     return BLOCKS * seen
-
-
-def _in_blocks_if_errors_drift(validation: CrossValidation) -> CrossValidation:
-    """Starts again with contiguous folds, if interleaved ones leak from row to row."""
-    scheme = validation.scheme.respecting_time()
-    is_new = scheme.in_blocks and not validation.scheme.in_blocks
-    if is_new and not validation.passes_once and validation.serial_correlation(validation.k).any():
-        return replace(validation, scheme=scheme)
-    return validation
 
 
 def _without_gross_errors(validation: CrossValidation) -> CrossValidation:
@@ -153,9 +145,13 @@ def _validated(found: CrossValidation) -> Regression:
     bad_fits = sorted([*clean.without, *clean.bad_fits(k)], key=lambda odd: -odd.size)
 
     serial = found.serial_correlation(k)
-    samples = _effective_samples(found.samples, serial.max(), k)
-    residuals = found.residuals(k).with_samples(samples)
+    # What the errors are worth as independent ones, if they follow a first-order autoregression.
+    effective = found.samples * (1 - serial.max()) / (1 + serial.max())
+    samples = min(max(effective, 2 * k + _SPARE_SAMPLES), found.samples)
+    residuals = found.residuals(k)
+    residuals = replace(residuals, fit=residuals.fit._replace(samples=samples))
     measured = residuals.block.floats()[:, problem.width :]
+    is_least_squares = found.wanted in (None, problem.width)
     are_independent = not (scheme.grouping.keys or scheme.in_blocks)
     validation = Validation(
         scheme=scheme.words(len(found.folds)),
@@ -170,7 +166,7 @@ def _validated(found: CrossValidation) -> Regression:
         high_leverage=tuple(residuals.high_leverage()),
         ignored=len(clean.without),
         chose_k=found.wanted == "auto",
-        plain=_is_least_squares(problem, found.wanted) and are_independent,
+        plain=is_least_squares and are_independent,
     )
 
     path = found.path.first(k)
@@ -188,12 +184,6 @@ def _validated(found: CrossValidation) -> Regression:
         validation=validation,
         domain=Domain.observed(path, found.whole.centroid.weight, t2, q, samples),
     )
-
-
-def _effective_samples(samples: float, serial: float, k: int) -> float:
-    """How many independent errors these are worth, if they follow a first-order autoregression."""
-    effective = samples * (1 - serial) / (1 + serial)
-    return min(max(effective, 2 * k + _SPARE_SAMPLES), samples)
 
 
 def _noise(found: CrossValidation, residuals: Residuals, bad_fits: list[OddRow]) -> Floats:
@@ -223,11 +213,8 @@ def _model(
     problem: Problem, recipe: Recipe, whole: Factor, path: Path, wanted: Wanted
 ) -> Regression:
     solution = problem.solution(whole, path.coefficients, path.directions)
-    if _is_least_squares(problem, wanted) and recipe.method == "pcr":
+    if wanted in (None, problem.width) and recipe.method == "pcr":  # which is least squares
         solution = polished(problem, whole, solution)
-    model = model_of(problem, recipe.method, whole, solution, recipe.constant(whole))
-    return replace(model, vip=importance(path))
-
-
-def _is_least_squares(problem: Problem, wanted: Wanted) -> bool:
-    return wanted in (None, problem.width)
+    model = model_of(problem, recipe.method, whole, solution)
+    unscaled = constant_columns(problem.source.columns, recipe.constant(whole))
+    return replace(model, vip=importance(path), notes=(*model.notes, *unscaled))

@@ -19,6 +19,7 @@ from closefit.engine import (
     leading_svd,
 )
 from closefit.engine.leading import is_few
+from closefit.engine.summing import SAFE_SQUARE
 from closefit.runtime.threads import in_parallel
 from closefit.sources import ArraySource
 from closefit.types import Floats
@@ -26,23 +27,15 @@ from .folds import Folds
 from .leave_one_out import without_row
 from .path import ROUNDING, HeldOut, Path, Recipe
 
-_SQUARING_RANGE = 1e-10
-"""Down to this share of the largest variance, a Gram matrix gives six digits of a fold's error."""
-_FOLD_TOLERANCE = 1e3 * TOLERANCE
-"""A fold's components only estimate an error, so they may have three digits fewer than a fit's."""
-_SAFE_SQUARE = 1e200
-"""Sums of squares between this and its reciprocal are far from overflow and underflow."""
+_SQUARING_RANGE = 1e-10  # a Gram matrix gives six digits down to this share of the largest variance
+_FOLD_TOLERANCE = 1e3 * TOLERANCE  # a fold only estimates an error, so it may lose three digits
 
 
 @dataclass(frozen=True)
 class PrincipalComponents(Recipe):
-    """Each component has the most variance that the earlier ones leave of the predictors.
+    """Each component has the most variance that the earlier ones leave of the predictors."""
 
-    Attributes:
-        basis: (k, m) Given directions in the data's units, to use instead of those components.
-    """
-
-    basis: Floats | None = None
+    basis: Floats | None = None  # (k, m) given directions in the data's units, to use instead
 
     method = "pcr"
 
@@ -128,7 +121,7 @@ class PrincipalComponents(Recipe):
         units = self.request.units(folds.norms[fold, :width])
         scales = np.where(self.constant(training), 0.0, 1 / units)
         largest = (gram.diagonal()[:width] * scales**2).max()
-        if not 1 / _SAFE_SQUARE < largest < _SAFE_SQUARE:
+        if not 1 / SAFE_SQUARE < largest < SAFE_SQUARE:
             return None
 
         mean_row = np.sqrt(folds.training_weights[fold]) * folds.means[fold]

@@ -20,40 +20,25 @@ from .schemes import Scheme
 from .time_order import serial_correlation
 from .validation import Curve, OddRow
 
-Wanted = int | Literal["auto"] | None
-"""A number of components, "auto" to choose it, or None for all."""
+Wanted = int | Literal["auto"] | None  # a number of components, or None for all
 
-_NEAR_THE_END = 2 / 3
-"""A choice beyond this share of the components tried suggests that more would help."""
-_SERIAL_ROWS = 2000
-"""So many rows give a serial correlation to 1/√2000, a ninth of the least that is reported."""
-_NEGLIGIBLE_ERROR = 1e-9
-"""An error below this share of y's spread may be the rounding of the fit."""
-_STORAGE_ROUNDINGS = 10
-"""An error within so many roundings of the stored y may be one of storage."""
+_NEAR_THE_END = 2 / 3  # a choice beyond this share of the components tried calls for more
+_SERIAL_ROWS = 2000  # give a serial correlation to 1/√2000, a ninth of the least that is reported
+_NEGLIGIBLE_ERROR = 1e-9  # an error below this share of y's spread may be the rounding of the fit
+_STORAGE_ROUNDINGS = 10  # and one within so many roundings of the stored y may be that of storage
 
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """The folds of a problem, the path of all its rows, and the errors in rows held out.
-
-    Attributes:
-        problem: What is regressed on what.
-        recipe: How.
-        head: The first rows, or all of them if they are few.
-        scheme: Which rows are held out together.
-        wanted: The number of components that the user asked for.
-        without: Rows that are left out of everything.
-    """
+    """The folds of a problem, the path of all its rows, and the errors in rows held out."""
 
     problem: Problem
     recipe: Recipe
     head: Head
     scheme: Scheme
     wanted: Wanted
-    without: tuple[OddRow, ...] = ()
-    _surveys: dict[int, Residuals] = field(default_factory=dict, init=False)
-    """By number of components, since each costs a pass."""
+    without: tuple[OddRow, ...] = ()  # rows that are left out of everything
+    _surveys: dict[int, Residuals] = field(default_factory=dict, init=False)  # by k, a pass each
 
     @property
     def is_tall(self) -> bool:

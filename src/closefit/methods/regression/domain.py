@@ -14,33 +14,20 @@ from closefit.transforms import Scaling
 from closefit.types import EPSILON, Floats, Mask
 from .path import Path
 
-_ROUNDINGS = 100.0
-"""Q's limit is above so many roundings of the mean."""
-
-_NEGLIGIBLE = 1e-12
-"""Q in rows held out is a difference of squares, so a smaller share of those is rounding."""
-
-_ESTIMABLE = 1 - 1e-6
-"""A coefficient is determined if the rows span its column's axis: a share of 1, less rounding."""
+_ROUNDINGS = 100.0  # Q's limit is above so many roundings of the mean
+_NEGLIGIBLE = 1e-12  # Q in rows held out is a difference of squares, so a smaller share is rounding
+_ESTIMABLE = 1 - 1e-6  # a coefficient is determined if the rows span this much of its column's axis
 
 
 @dataclass(frozen=True, eq=False)
 class Domain(Saved, kind="Domain"):
-    """The scores of a model, and how far from them an ordinary new row lies.
+    """The scores of a model, and how far from them an ordinary new row lies."""
 
-    Attributes:
-        directions: (m, k) Give scores of variance 1.
-        loadings: (m, k) Rebuild a row from its scores, as divided by `units`.
-        units: (m,)
-        laws: (2, 2) The mean and the degrees of freedom of T², and then of Q.
-        samples: The number of independent rows that the laws rest on.
-    """
-
-    directions: Floats
-    loadings: Floats
-    units: Floats
-    laws: Floats
-    samples: float
+    directions: Floats  # (m, k) give scores of variance 1
+    loadings: Floats  # (m, k) rebuild a row from its scores, as divided by `units`
+    units: Floats  # (m,)
+    laws: Floats  # (2, 2) the mean and the degrees of freedom of T², and then of Q
+    samples: float  # the number of independent rows that the laws rest on
 
     @classmethod
     def of(cls, path: Path, weight: float, laws: Floats, samples: float) -> Self:
@@ -80,10 +67,7 @@ class Domain(Saved, kind="Domain"):
 
     @cached_property
     def subspace(self) -> Subspace:
-        """The components, for rows that are divided by `units`.
-
-        It fills no missing value, since a row with one gets no prediction either.
-        """
+        """The components in `units`. They fill no missing value: its row gets no prediction."""
         return Subspace(self.directions * self.units[:, None], self.loadings, is_orthogonal=False)
 
     def monitor(

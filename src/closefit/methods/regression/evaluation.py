@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.display import Document
 from closefit.engine import column_norms, nothing_left
 from closefit.errors import ClosefitError, listing, no_such_column
 from closefit.inputs import open_source
@@ -50,8 +49,7 @@ class Evaluation(Result, kind="Evaluation"):
     level: float
     residuals: Floats
 
-    def _summary(self) -> Document:
-        return evaluation_summary(self)
+    _summary = evaluation_summary
 
 
 def with_measured(model: "Regression", X: Data, y: Data, weights: Data = None) -> Source:

@@ -11,10 +11,8 @@ from closefit.engine import Assign, Factor, centre, column_norms, nonzero, trian
 from closefit.sources import Block
 from closefit.types import EPSILON, Floats, Indices, Mask
 
-_CANCELLED = 1e-13
-"""A sum of squares that centring cuts to this share is a few hundred roundings of the sum: 0."""
-_RANK_TOLERANCE = 30 * EPSILON
-"""A QR factorisation and an SVD may make a zero singular value this share of the largest."""
+_CANCELLED = 1e-13  # a sum of squares that centring cuts to this share is only its own rounding
+_RANK_TOLERANCE = 30 * EPSILON  # QR and an SVD may make a zero this share of the largest value
 
 
 @dataclass(frozen=True)
@@ -22,21 +20,13 @@ class Folds:
     """Weighted rows of predictors and responses, or roots of Gram matrices that stand in for them.
 
     A fold's *training set* is all other folds.
-
-    Attributes:
-        whole: The summary of all folds.
-        rows: (r, m + q) Less the mean of all, if the fit has an intercept.
-        ones: (r,) The intercept's column: the root of a row's weight. It is 0 in a row of a root,
-            and everywhere if there is no intercept.
-        fold: (r,) Each row's fold, counting from 0.
-        weights: The sum of the weights in each fold.
     """
 
-    whole: Factor
-    rows: Floats
-    ones: Floats
-    fold: Indices
-    weights: Floats
+    whole: Factor  # the summary of all folds
+    rows: Floats  # (r, m + q) less the mean of all, if the fit has an intercept
+    ones: Floats  # (r,) the intercept's column, √weight: 0 in a root's rows, or with no intercept
+    fold: Indices  # (r,) each row's fold, counting from 0
+    weights: Floats  # the sum of the weights in each fold
 
     @classmethod
     def of_rows(cls, block: Block, assign: Assign, centred: bool) -> Self:
@@ -74,7 +64,6 @@ class Folds:
 
     @cached_property
     def centred(self) -> bool:
-        """Whether the fit has an intercept."""
         return bool(self.ones.any())
 
     @cached_property
@@ -85,7 +74,6 @@ class Folds:
 
     @cached_property
     def training_weights(self) -> Floats:
-        """The sum of the weights in each training set."""
         return _sums_of_others(self.weights)
 
     @cached_property
@@ -132,7 +120,6 @@ class Folds:
 
 
 def row_weights(block: Block) -> Floats:
-    """The weights of a block's rows, which are 1 unless it has its own."""
     return np.ones(len(block)) if block.weights is None else block.weights
 
 

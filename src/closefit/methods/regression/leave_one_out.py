@@ -14,16 +14,13 @@ from closefit.types import EPSILON, Floats
 from .folds import Folds
 from .path import HeldOut, Path, running_sums
 
-_PROJECTION = 1e30
-"""LAPACK solves 1/ρ + Σ qj² / (λj − μ) = 0. With this ρ, the first term is below any rounding."""
-_LEAST_SHARE = 1e-40
-"""LAPACK takes no qj of 0. A qj of 1e-20 in a unit vector is less than its rounding."""
-_TIE_BREAK = 1 + 4 * EPSILON
-"""LAPACK takes no tied poles. This factor survives rounding, and changes no digit that counts."""
-_LEAST_REST = 1e-6
-"""1 − leverage is a difference, which at this size has ten digits left."""
-_LEAST_GAP = 1e-6
-"""A vector's error is the rounding over its relative eigenvalue gap, so this leaves ten digits."""
+# LAPACK solves 1/ρ + Σ qj² / (λj − μ) = 0, and takes no qj of 0 and no tied poles.
+_PROJECTION = 1e30  # this ρ puts the first term below any rounding
+_LEAST_SHARE = 1e-40  # a qj of 1e-20 in a unit vector is less than its rounding
+_TIE_BREAK = 1 + 4 * EPSILON  # survives rounding, and changes no digit that counts
+
+_LEAST_REST = 1e-6  # 1 − leverage is a difference, which at this size has ten digits left
+_LEAST_GAP = 1e-6  # so has a vector, whose error is the rounding over its relative eigenvalue gap
 
 
 def without_row(folds: Folds, fold: int, path: Path, most: int) -> HeldOut | None:
@@ -75,12 +72,8 @@ def without_row(folds: Folds, fold: int, path: Path, most: int) -> HeldOut | Non
 def _largest_roots(singular: Floats, shares: Floats, count: int) -> tuple[Floats, Floats] | None:
     """The largest √μ that solve the secular equation, and √μ / (λj − μ) for each.
 
-    None if two nearly tie, as with balanced indicators: their vectors are then not orthogonal.
-
-    Args:
-        singular: (k,) The √λj, ascending to 1.
-        shares: (k + 1,) The qj², starting with that of λ = 0.
-        count: How many roots to find.
+    `singular` (k,) has the √λj, ascending to 1, and `shares` (k + 1,) the qj², from that of λ = 0.
+    None if two roots nearly tie, as with balanced indicators: their vectors are not orthogonal.
     """
     k = len(singular)
     poles = np.append(0.0, np.maximum.accumulate(singular) * _TIE_BREAK ** np.arange(k))

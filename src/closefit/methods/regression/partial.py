@@ -16,30 +16,19 @@ from closefit.types import Floats, Mask
 from .folds import Folds
 from .path import ROUNDING, HeldOut, Path, Recipe
 
-_BATCH_VALUES = 2**22
-"""The folds that are fitted together hold about so many values, which bounds the memory."""
-_FEW_FOLDS = 20
-"""So few folds are one batch, which the fit of all rows can join at next to no cost."""
-_MOST_SHRINKAGE = 100
-"""Updating the covariances cancels. Once that has cost two digits, they are measured again."""
+_BATCH_VALUES = 2**22  # in the folds that are fitted together, which bounds the memory
+_FEW_FOLDS = 20  # so few are one batch, which the fit of all rows can join at next to no cost
+_MOST_SHRINKAGE = 100  # once updates have cancelled two digits, covariances are measured again
 
 
 class _TrainingSets(NamedTuple):
-    """s subsets of the same r rows, each of which gets a path.
+    """s subsets of the same r rows, each of which gets a path."""
 
-    Attributes:
-        rows: (r, m + q) As in `Folds`.
-        ones: (r,) The intercept's column.
-        kept: (s, r) Which rows each set has.
-        norms: (s, m + q) The norms of each set's columns, about its mean.
-        weights: (s,) The sum of each set's weights.
-    """
-
-    rows: Floats
-    ones: Floats
-    kept: Mask
-    norms: Floats
-    weights: Floats
+    rows: Floats  # (r, m + q) as in `Folds`
+    ones: Floats  # (r,) the intercept's column
+    kept: Mask  # (s, r) which rows each set has
+    norms: Floats  # (s, m + q) the norms of each set's columns, about its mean
+    weights: Floats  # (s,) the sum of each set's weights
 
 
 @dataclass(frozen=True)
@@ -91,7 +80,6 @@ class PartialLeastSquares(Recipe):
                 yield path.held_out(folds.held_out(fold))
 
     def _paths(self, whole: Factor, sets: _TrainingSets) -> Iterator[Path]:
-        """A path for each set."""
         norms = np.where(self.constant(whole), 0.0, sets.norms[:, : self.width])
         units = np.array(list(map(self.units, norms, sets.weights)))
         scales = np.where(norms > 0, 1 / units, 0.0)
@@ -106,17 +94,10 @@ class PartialLeastSquares(Recipe):
 def _components(
     sets: _TrainingSets, count: int, *, scales: Floats, norms: Floats, noise: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """The first components of all sets. A set that runs out of them gets zeros.
+    """The directions, amounts, loadings and weights, indexed by set and then by component.
 
-    Args:
-        sets: The rows.
-        count: The number of components.
-        scales: (s, m) What each set multiplies its predictors by.
-        norms: (s, m) The norms of the scaled predictors.
-        noise: (s, m) The norms of their rounding errors.
-
-    Returns:
-        The directions, amounts, loadings and weights, with the axes set and component first.
+    `scales` (s, m) multiply each set's predictors, which then have these `norms`, and rounding
+    errors of norm `noise`. A set that has fewer than `count` components gets zeros.
     """
     size, width = scales.shape
     x, y = sets.rows[:, :width], sets.rows[:, width:]
@@ -206,10 +187,7 @@ def _strongest_direction(covariances: Floats) -> Floats:
 
 
 def importance(path: Path) -> Floats | None:
-    """Each predictor's variable importance in projection (Wold, Johansson and Cocchi, 1993).
-
-    None for a path that is not of partial least squares.
-    """
+    """The variable importance in projection (Wold, Johansson and Cocchi, 1993), if this is PLS."""
     if path.weights is None:
         return None
     unit = np.abs(path.amounts).max(initial=0.0) or 1.0  # which keeps the squares in range

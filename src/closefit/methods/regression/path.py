@@ -17,29 +17,19 @@ from closefit.types import EPSILON, Floats, Mask
 from .folds import Folds
 from .problem import Method, Problem
 
-ROUNDING = 10 * EPSILON
-"""The relative error of a product or a QR factorisation: a few roundings, with room to spare."""
+ROUNDING = 10 * EPSILON  # the relative error of a product or of QR, with room to spare
 
 
 class HeldOut(NamedTuple):
-    """How weighted rows fare under 0, 1, 2, … components that were found without them.
+    """How weighted rows fare under 0, 1, 2, … components that were found without them."""
 
-    Attributes:
-        errors: (r, c, q) Measured less predicted.
-        leverages: (r, c) The sums of the squared scores.
-        distances: (r, c) The squared distances from what the components rebuild, which are Q.
-    """
-
-    errors: Floats
-    leverages: Floats
-    distances: Floats
+    errors: Floats  # (r, c, q) measured less predicted
+    leverages: Floats  # (r, c) the sums of the squared scores
+    distances: Floats  # (r, c) Q, the squared distances from what the components rebuild
 
     @classmethod
     def stacked(cls, parts: Iterable[Self], count: int) -> Self:
-        """The rows of all parts, with `count` columns.
-
-        A part that ran out of components repeats its last column.
-        """
+        """The rows of all parts, with `count` columns. A narrower part repeats its last one."""
         padded = []
         for part in parts:
             columns = np.minimum(np.arange(count), part.errors.shape[1] - 1)
@@ -58,20 +48,13 @@ class Path(NamedTuple):
     """The regressions on the first 0, 1, 2, … components.
 
     The scores are orthonormal, so a further component leaves the earlier terms alone.
-
-    Attributes:
-        directions: (m, k) Turn the predictors into scores.
-        amounts: (k, q) The coefficients of the scores.
-        loadings: (m, k) Rebuild the predictors from the scores, as divided by `units`.
-        units: (m,) What each predictor was divided by.
-        weights: (m, k) The weight vectors, in partial least squares.
     """
 
-    directions: Floats
-    amounts: Floats
-    loadings: Floats
-    units: Floats
-    weights: Floats | None = None
+    directions: Floats  # (m, k) turn the predictors into scores
+    amounts: Floats  # (k, q) the coefficients of the scores
+    loadings: Floats  # (m, k) rebuild the predictors from the scores, as divided by `units`
+    units: Floats  # (m,) what each predictor was divided by
+    weights: Floats | None = None  # (m, k) the weight vectors, in partial least squares
 
     @property
     def k(self) -> int:
@@ -113,21 +96,14 @@ class Path(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe(ABC):
-    """How components are found and regressed on. Every fold follows the same recipe.
+    """How components are found and regressed on. Every fold follows the same recipe."""
 
-    Attributes:
-        width: The number of predictors.
-        request: How they are centred and scaled. Its `leading` is the most components wanted.
-        epsilon: (m,) The relative precision in which each was stored.
-    """
-
-    width: int
-    request: Request
-    epsilon: Floats
+    width: int  # the number of predictors
+    request: Request  # how they are centred and scaled, and the most components wanted
+    epsilon: Floats  # (m,) the relative precision in which each was stored
 
     method: ClassVar[Method]
-    first_try: ClassVar[int | None] = None
-    """How many components are validated before any more are. None means all."""
+    first_try: ClassVar[int | None] = None  # how many components are validated first, if not all
 
     @classmethod
     def of(cls, problem: Problem, *, scale: bool) -> Self:

@@ -6,42 +6,39 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from closefit.engine import Factor, Preconditioner, accumulate, column_norms
+from closefit.engine.summing import SAFE_NORM
 from closefit.types import Floats
 from .problem import Problem, Solution
 
+# A pass within these two bounds takes no time, so the step is taken whatever the condition.
 _CHEAP_PRODUCTS = 2**24
 _CHEAP_WIDTH = 256
-"""A pass within both bounds takes no time, so the step is taken whatever the condition."""
-_BLAS_WIDTH = 64
-"""Beyond so many columns, the time of a pass grows with its values and not with its products."""
-_WORTH_A_PASS = 1e3
-"""The condition number of the standardised design above which QR may miss eleven digits."""
-_SAFE_NORM = 1e100
-"""Norms between this and its reciprocal have squares far from overflow and underflow."""
-_SLICES_IF_CHEAP = 3
-_SLICES = 2
-"""The parts into which each value is split, so that their products are exact."""
+_BLAS_WIDTH = 64  # beyond which the time of a pass grows with its values, and not its products
+_WORTH_A_PASS = 1e3  # the standardised design's condition, above which QR may miss eleven digits
 
 
 def polished(problem: Problem, factor: Factor, first: Solution) -> Solution:
     """The solution after measuring its residuals and scores in extra precision, if that helps."""
     width = problem.width
     norms = column_norms(problem.root(factor))
-    in_range = (norms == 0) | ((norms > 1 / _SAFE_NORM) & (norms < _SAFE_NORM))
+    in_range = (norms == 0) | ((norms > 1 / SAFE_NORM) & (norms < SAFE_NORM))
     if not (problem.source.traits.repeatable and in_range.all()):
         return first
 
     products = factor.centroid.rows * width * min(width, _BLAS_WIDTH)
     if products <= _CHEAP_PRODUCTS and width <= _CHEAP_WIDTH:
-        return _refined(problem, factor, first, _SLICES_IF_CHEAP)
+        return _refined(problem, factor, first, slices=3)
     condition = np.abs(first.sensitivity * norms[:width, None]).max(initial=0.0)
     if condition > _WORTH_A_PASS:
-        return _refined(problem, factor, first, _SLICES)
+        return _refined(problem, factor, first, slices=2)
     return first
 
 
 def _refined(problem: Problem, factor: Factor, first: Solution, slices: int) -> Solution:
-    """Regresses the first solution's residuals on its scores, which are all but orthonormal."""
+    """Regresses the first solution's residuals on its scores, which are all but orthonormal.
+
+    Each value is split into so many `slices`, whose products are exact.
+    """
     k = first.sensitivity.shape[1]
     responses = first.coefficients.shape[1]
     to_scores = [first.sensitivity.T, np.zeros((k, responses))]

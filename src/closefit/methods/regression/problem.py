@@ -21,39 +21,23 @@ Method = Literal["pcr", "pls", "tls"]
 
 
 class Solution(NamedTuple):
-    """The linear map from m predictors to q responses that a method found.
+    """The linear map from m predictors to q responses that a method found."""
 
-    Attributes:
-        coefficients: (m, q)
-        intercepts: (q,)
-        sensitivity: (m, k) A root of the coefficients' covariance, per unit of residual variance.
-        residual_norms: (q,) The roots of the residual sums of squares.
-    """
-
-    coefficients: Floats
-    intercepts: Floats
-    sensitivity: Floats
-    residual_norms: Floats
+    coefficients: Floats  # (m, q)
+    intercepts: Floats  # (q,)
+    sensitivity: Floats  # (m, k) a root of their covariance, per unit of residual variance
+    residual_norms: Floats  # (q,) the roots of the residual sums of squares
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What is to be regressed on what.
+    """What is to be regressed on what."""
 
-    Attributes:
-        source: The predictors after any preprocessing, and then the responses.
-        width: The number of predictors.
-        single: Whether y was given as one column, and not as a table of columns.
-        intercept: Whether a constant term is fitted.
-        has_sigma: Whether the user stated the errors of y, so that the weights are 1/σ².
-        steps: The preprocessing of the predictors.
-    """
-
-    source: Source
-    width: int
-    single: bool
+    source: Source  # the predictors after `steps`, and then the responses
+    width: int  # the number of predictors
+    single: bool  # whether y was given as one column, and not as a table of columns
     intercept: bool
-    has_sigma: bool
+    has_sigma: bool  # whether the user stated the errors of y, so that the weights are 1/σ²
     steps: Chain
 
     def per_response(self, values: Floats) -> float | Floats:
@@ -120,8 +104,8 @@ def pose(
         source = open_rows(table, columns, not_predictors, weights=weights, sigma=sigma)
         predictors = source.columns
         check_same_order(table, y, weights, sigma)
-        responses, single = _open_responses(y)
-        source = with_missing_rule(_with_responses(source, responses, single), missing)
+        source, single = _with_responses(source, y)
+        source = with_missing_rule(source, missing)
 
     steps = Chain(transforms, predictors)
     return Problem(
@@ -134,20 +118,17 @@ def pose(
     )
 
 
-def _open_responses(y: Data) -> tuple[Source, bool]:
-    """y as a source, and whether it was given as one column."""
+def _with_responses(predictors: Source, y: Data) -> tuple[Source, bool]:
+    """The predictors with y beside them, and whether y was given as one column."""
     if isinstance(y, list | tuple | np.ndarray) or is_on_device(y):
         y = as_numbers(y, "y")
     dimensions = len(getattr(y, "shape", ()))
     is_flat_array = dimensions == 1 and hasattr(y, "reshape") and not hasattr(y, "to_frame")
     if is_flat_array:
         y = y[:, None]
-    source = choose(open_source(y))
-    return source, dimensions < 2 and len(source.columns) == 1
+    responses = choose(open_source(y))
+    single = dimensions < 2 and len(responses.columns) == 1
 
-
-def _with_responses(predictors: Source, responses: Source, single: bool) -> Source:
-    """Both sources side by side."""
     check_same_labels(predictors, responses)
     if responses.schema.named:
         names = responses.columns
@@ -162,4 +143,4 @@ def _with_responses(predictors: Source, responses: Source, single: bool) -> Sour
         raise ClosefitError(
             f'"{name}" is in both X and y. Leave it out with {option("exclude", name)}.'
         )
-    return with_columns(predictors, responses, names)
+    return with_columns(predictors, responses, names), single

@@ -53,10 +53,8 @@ class Evidence(IntEnum):
     """How surely the groups of a label are samples."""
 
     NONE = 0
-    WEAK = 1
-    """They are many and small, as samples would be."""
-    STRONG = 2
-    """The rows of each share their response."""
+    WEAK = 1  # they are many and small, as samples would be
+    STRONG = 2  # the rows of each share their response
 
 
 def numbered(keys: Iterable[Hashable]) -> Indices:

@@ -17,56 +17,35 @@ from .path import HeldOut, Path
 from .schemes import FIRST_OWN_LABEL
 from .validation import OddRow
 
-MOST_NAMED = 100
-"""A calibration lists so many odd rows of each kind, which keeps the result small."""
-_TYPICAL_ROWS = 2500
-"""A sample of so many rows gives a standard deviation to 1/√5000, or 1.4%."""
-_FALSE_ALARMS = 0.05
-"""How often a clean calibration has a row named. Bonferroni's rule shares it among the rows."""
+MOST_NAMED = 100  # odd rows of each kind, which keeps the result small
+_TYPICAL_ROWS = 2500  # a sample of so many gives a standard deviation to 1/√5000, or 1.4%
+MOST_KEPT = 2 * _TYPICAL_ROWS  # of more rows than this, a `Validation` may keep only a sample
+_FALSE_ALARMS = 0.05  # how often a clean calibration has a row named, by Bonferroni's rule
 _UPPER_QUARTILE = 0.75
-_UPPER_QUARTILE_SDS = 1.15
-"""Three quarters of normal errors are within so many standard deviations."""
-_CORE_SDS = 3.5
-"""Errors beyond so many rough standard deviations do not count toward the robust one."""
-_HIGH_LEVERAGE = 3
-"""The customary multiple of the mean leverage, above which a row is worth a look."""
+_UPPER_QUARTILE_SDS = 1.15  # three quarters of normal errors are within so many SDs
+_CORE_SDS = 3.5  # errors beyond so many rough SDs do not count toward the robust one
+_HIGH_LEVERAGE = 3  # the customary multiple of the mean leverage, above which a row is worth a look
 
 
 class Fit(NamedTuple):
-    """A regression on all components of a path.
-
-    Attributes:
-        path: The components.
-        centroid: The mean and the count of all rows.
-        origin: The point that the fit passes through, as a high and a low part.
-        samples: The number of independent rows among all.
-    """
+    """A regression on all components of a path."""
 
     path: Path
-    centroid: Centroid
-    origin: tuple[Floats, Floats]
-    samples: float
+    centroid: Centroid  # of all rows
+    origin: tuple[Floats, Floats]  # the point that the fit passes through, as high and low parts
+    samples: float  # the number of independent rows among all
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """How r of a calibration's rows fare under a fit.
-
-    Attributes:
-        fit: What they are judged by.
-        block: The rows, for their positions, weights and labels.
-        errors: (r, q) Measured less predicted.
-        t2: (r,) Hotelling's T², the squared distance within the components.
-        q: (r,) The squared distance from the components.
-        typical: (r,) Which rows stand for all, and were not picked for being extreme.
-    """
+    """How r of a calibration's rows fare under a fit."""
 
     fit: Fit
-    block: Block
-    errors: Floats
-    t2: Floats
-    q: Floats
-    typical: Mask
+    block: Block  # the rows, for their positions, weights and labels
+    errors: Floats  # (r, q) measured less predicted
+    t2: Floats  # (r,) Hotelling's T², the squared distance within the components
+    q: Floats  # (r,) the squared distance from the components
+    typical: Mask  # (r,) which rows stand for all, and were not picked for being extreme
 
     @classmethod
     def held_out(cls, fit: Fit, block: Block, folds: Folds, held_out: HeldOut) -> Self:
@@ -95,10 +74,13 @@ class Residuals:
     @classmethod
     def surveyed(cls, fit: Fit, source: Source) -> Self:
         """The fitted residuals of the most extreme rows and a sample of all, from one pass."""
-        scores_and_errors = _scores_and_errors(fit)
+        k, responses = fit.path.amounts.shape
+        from_x = [fit.path.directions, -fit.path.coefficients]
+        from_y = [np.zeros((responses, k)), np.eye(responses)]
+        scores_and_errors = Affine(np.block([from_x, from_y]), fit.origin)
 
         def thinned(block: Block, wanted: int) -> Block:
-            sizes = _extremeness(block, scores_and_errors, fit.path.k)
+            sizes = _extremeness(block, scores_and_errors, k)
             return sample_with_extremes(block, wanted, sizes, MOST_NAMED).usable()
 
         def of_block(block: Block) -> Block:
@@ -108,7 +90,7 @@ class Residuals:
 
         def merged(first: Block, second: Block) -> Block:
             both = stack([first, second])
-            if len(both) > 2 * _TYPICAL_ROWS:
+            if len(both) > MOST_KEPT:
                 return thinned(both, _TYPICAL_ROWS)
             return both
 
@@ -116,10 +98,6 @@ class Residuals:
         typical = np.zeros(len(block), bool)
         typical[sample_among(block.positions, _TYPICAL_ROWS)] = True
         return replace(cls.fitted(fit, block), typical=typical)
-
-    def with_samples(self, samples: float) -> Self:
-        """These residuals, if all rows are worth so many independent ones."""
-        return replace(self, fit=self.fit._replace(samples=samples))
 
     def rms(self, rows: Mask) -> Floats:
         """(q,) The root mean square of some rows' errors, at mean weight and no leverage."""
@@ -165,15 +143,6 @@ class Residuals:
         rows = self.block.take(odd)
         labels = label_texts(rows, FIRST_OWN_LABEL)
         return list(map(OddRow, rows.positions.tolist(), labels, sizes[odd].tolist()))
-
-
-def _scores_and_errors(fit: Fit) -> Affine:
-    """The map from a row of predictors and responses to its k scores and q errors."""
-    path = fit.path
-    k, responses = path.amounts.shape
-    from_x = [path.directions, -path.coefficients]
-    from_y = [np.zeros((responses, k)), np.eye(responses)]
-    return Affine(np.block([from_x, from_y]), fit.origin)
 
 
 def _extremeness(block: Block, scores_and_errors: Affine, k: int) -> Floats:

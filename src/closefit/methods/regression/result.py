@@ -1,7 +1,7 @@
 """A fitted linear model, y = Xβ + intercept."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, overload
 
@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Report
+from closefit.engine import Factor, column_norms, nonzero
 from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion, coverage_factor
 from closefit.inference.monitor import Monitor
@@ -18,18 +19,18 @@ from closefit.sources import Affine, Block, RowOutput, Source
 from closefit.types import Array, Container, ContainerT, Data, Floats, MaybeNone, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
+from ..preprocessing import saved_steps
 from ..reporting import Reporting
 from .domain import Domain
 from .evaluation import Evaluation, evaluate, with_measured
-from .problem import Method
+from .problem import Method, Problem, Solution
 from .validation import Validation
-from .views.summary import quality_sentences, summary
+from .views.summary import summary
 
 if TYPE_CHECKING:
     from .views.charts import RegressionCharts
 
-_OUTSIDE_ALPHA = 0.01
-"""How often `apply` and `evaluate` call an ordinary row outside: the default of `diagnose`."""
+_OUTSIDE_ALPHA = 0.01  # how often `apply` and `evaluate` flag an ordinary row, as `diagnose` does
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -265,4 +266,45 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
     _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        return summary(self).report(self.plot._all(rows, weights), *quality_sentences(self))
+        from .views.charts import regression_report
+
+        return regression_report(self, rows, weights)
+
+
+def model_of(problem: Problem, method: Method, factor: Factor, solution: Solution) -> Regression:
+    """The model with the statistics of its fit, but with no cross-validation or domain yet."""
+    source, width = problem.source, problem.width
+    centroid = factor.centroid
+    if problem.has_sigma:  # weights of 1/σ² are no counts, even where they are whole numbers
+        centroid = replace(centroid, relative=True)
+    root_mean_weight = math.sqrt(centroid.mean_weight)
+
+    k = solution.sensitivity.shape[1]
+    dof = centroid.n - k - problem.intercept
+    residual_sd = np.full(len(solution.residual_norms), np.nan)
+    if dof > 0:
+        residual_sd = solution.residual_norms / root_mean_weight / math.sqrt(dof)
+    total_norms = column_norms(problem.root(factor)[:, width:])
+    unexplained = np.where(total_norms > 0, solution.residual_norms / nonzero(total_norms), 0.0)
+
+    origin, origin_low = map(np.copy, problem.origin(centroid))  # as a `Scatter` may own them
+    return Regression(
+        method=method,
+        columns=source.columns[:width],
+        responses=source.columns[width:],
+        n=centroid.n,
+        dropped=centroid.dropped,
+        k=k,
+        coefficients=problem.column_per_response(solution.coefficients),
+        intercept=problem.per_response(solution.intercepts + 0.0),  # which turns −0 into 0
+        residual_sd=problem.per_response(residual_sd),
+        r_squared=problem.per_response(1 - unexplained**2),
+        mean=origin[:width],
+        mean_low=origin_low[:width],
+        response_mean=problem.per_response(origin[width:]),
+        sensitivity=solution.sensitivity * root_mean_weight,
+        has_intercept=problem.intercept,
+        sigma=1 / root_mean_weight if problem.has_sigma else None,
+        notes=source.schema.notes(),
+        **saved_steps(problem.steps),
+    )

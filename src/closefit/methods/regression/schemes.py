@@ -17,28 +17,20 @@ from closefit.types import Array, Data, Floats, Indices
 from . import replicates, time_order
 from .replicates import Evidence
 
-FOLDS = 10
-"""The usual number of interleaved folds."""
-BLOCKS = 5
-"""The usual number of contiguous folds."""
-LEAVE_ONE_OUT_UP_TO = 200
-"""With up to so many rows, each group is a fold."""
-MOST_FOLDS = 500
-"""The most folds of rows that are too many to hold, since each fold takes a summary."""
-_MOST_LABELS = 6
-"""So many of the table's label columns are searched for replicates and times."""
-_DROPPED_HASH_BITS = 8
-"""So many low bits of a key's CRC are dropped before it picks a fold."""
+FOLDS = 10  # the usual number of interleaved folds
+BLOCKS = 5  # and of contiguous ones
+LEAVE_ONE_OUT_UP_TO = 200  # with up to so many rows, each group is a fold
+MOST_FOLDS = 500  # of rows that are too many to hold, since each fold takes a summary
+_MOST_LABELS = 6  # so many of the table's label columns are searched for replicates and times
+_DROPPED_HASH_BITS = 8  # the low bits of a key's CRC, which have no say in its fold
 
 # The places among a block's labels.
 _GIVEN_GROUPS = 0
 _GIVEN_FOLDS = 1
 FIRST_OWN_LABEL = 2
 
-Keys = Callable[[Block], Sequence[Hashable]]
-"""Gives the group of each row, or None for a row by itself."""
-Deal = Callable[[Indices], Indices]
-"""Gives the folds of numbered rows or groups."""
+Keys = Callable[[Block], Sequence[Hashable]]  # gives each row's group, or None for a row by itself
+Deal = Callable[[Indices], Indices]  # gives the folds of numbered rows or groups
 
 
 def labelled(source: Source, groups: Data, folds: Data) -> tuple[Source, list[str]]:
@@ -61,7 +53,6 @@ class Grouping(NamedTuple):
 
     @property
     def noun(self) -> str:
-        """What is held out as one."""
         return "group" if self.keys else "row"
 
     def numbers(self, block: Block) -> Indices:
@@ -73,27 +64,16 @@ class Grouping(NamedTuple):
 
 @dataclass(frozen=True)
 class Scheme:
-    """Gives each row its fold.
+    """Gives each row its fold."""
 
-    Attributes:
-        head: The first usable rows, from which the scheme was chosen.
-        grouping: Which rows stay together.
-        groups: The group of each row of the head.
-        count_rows: Counts or guesses all rows. None if the head has them all.
-        asked_folds: The number of folds that the user asked for.
-        is_given: Whether the user gave each row's fold.
-        is_fixed: Whether the folds may not be made contiguous.
-        in_blocks: Whether the folds are runs of consecutive rows.
-    """
-
-    head: Block
+    head: Block  # the first usable rows, from which the scheme was chosen
     grouping: Grouping
-    groups: Indices
-    count_rows: Callable[[], int] | None
-    asked_folds: int | None
-    is_given: bool
-    is_fixed: bool
-    in_blocks: bool = False
+    groups: Indices  # the group of each row of the head
+    count_rows: Callable[[], int] | None  # counts or guesses all rows, unless the head has them
+    asked_folds: int | None  # the number of folds that the user asked for
+    is_given: bool  # whether the user gave each row's fold
+    is_fixed: bool  # whether the folds may not be made contiguous
+    in_blocks: bool = False  # whether the folds are runs of consecutive rows
 
     @property
     def size(self) -> int:
@@ -169,29 +149,26 @@ def choose_scheme(
     folds: Data,
     count_rows: Callable[[], int] | None,
 ) -> Scheme:
-    """The scheme that the user's arguments and the first rows call for.
-
-    Args:
-        head: The first usable rows, with the labels of `labelled`.
-        width: The number of predictors.
-        label_names: The names of the table's own labels.
-        groups: As in `pcr`.
-        folds: As in `pcr`.
-        count_rows: Counts or guesses all rows. None if the head has them all.
-    """
+    """The scheme for the `groups` and `folds` of `pcr`, and the first rows from `labelled`."""
     x, y = np.split(head.floats(), [width], axis=1)
     is_whole = count_rows is None
     if groups is None:
         grouping = _find_replicates(head, x, y, label_names, is_whole=is_whole)
     else:
-        grouping = _given_groups(groups)
+        words = "the given groups"
+        if isinstance(groups, str):
+            words = f'the rows of each "{groups}"'
+        grouping = Grouping(partial(labels_in, position=_GIVEN_GROUPS), words)
     numbers = grouping.numbers(head)
 
     is_given = not isinstance(folds, Real | None)
     asked_folds = None
     if is_given:
-        if not is_whole:
-            _check_few_folds(head)
+        if not is_whole and len(set(_given_folds(head))) > MOST_FOLDS:
+            raise ClosefitError(
+                "there are too many folds for so many rows. "
+                f"Give them as {option('groups', '…')}, which are dealt into a few."
+            )
         if groups is not None:
             _check_together(head, numbers)
     elif folds is not None and is_whole:
@@ -204,27 +181,14 @@ def choose_scheme(
     asked_for_both = asked_folds is not None and groups is not None
     is_fixed = is_given or asked_for_both or asked_folds == len(head)
     scheme = Scheme(head, grouping, numbers, count_rows, asked_folds, is_given, is_fixed)
-    if _has_clock(head, label_names):
-        return scheme.respecting_time()
+    for position, name in enumerate(label_names, FIRST_OWN_LABEL):
+        if time_order.is_clock(name, labels_in(head, position), fewest=BLOCKS):
+            return scheme.respecting_time()
     if time_order.is_sorted(y):  # contiguous folds would each hold their own range of y
         return replace(scheme, is_fixed=True)
     if time_order.drifts(y, numbers):
         return scheme.respecting_time()
     return scheme
-
-
-def _given_groups(groups: Data) -> Grouping:
-    keys = partial(labels_in, position=_GIVEN_GROUPS)
-    if isinstance(groups, str):
-        return Grouping(keys, f'the rows of each "{groups}"')
-    return Grouping(keys, "the given groups")
-
-
-def _has_clock(head: Block, label_names: Sequence[str]) -> bool:
-    return any(
-        time_order.is_clock(name, labels_in(head, position), fewest=BLOCKS)
-        for position, name in enumerate(label_names, FIRST_OWN_LABEL)
-    )
 
 
 def _find_replicates(
@@ -275,14 +239,6 @@ def _responses(block: Block, width: int, common: set[tuple[float, ...]]) -> list
     """Each row's responses as its key, or None where they are too common to mark a sample."""
     rows = block.select(slice(width, None)).dense().floats() + 0.0  # which turns −0 into 0
     return [None if key in common else key for key in map(tuple, rows.tolist())]
-
-
-def _check_few_folds(head: Block) -> None:
-    if len(set(_given_folds(head))) > MOST_FOLDS:
-        raise ClosefitError(
-            f"there are too many folds for so many rows. Give them as {option('groups', '…')}, "
-            "which are dealt into a few."
-        )
 
 
 def _check_together(head: Block, groups: Indices) -> None:

@@ -9,14 +9,10 @@ from closefit.sources.roles import is_time
 from closefit.types import Floats, Indices
 from .replicates import is_continuous
 
-_LEAST_CORRELATION = 0.2
-"""A weaker serial correlation is not reported, however many rows show it."""
-_STANDARD_ERRORS = 3
-"""A serial correlation must be so many times its standard error, which is 1/√n."""
-_WANDERING = 0.7
-"""A response with more serial correlation than this wanders."""
-_ONLY_CLIMBING = 0.97
-"""A response whose rank follows the row's position so closely was sorted, near enough."""
+_LEAST_CORRELATION = 0.2  # a weaker serial correlation is not reported, however many rows show it
+_STANDARD_ERRORS = 3  # nor one below so many times its standard error, which is 1/√n
+_WANDERING = 0.7  # a response with more serial correlation than this wanders
+_ONLY_CLIMBING = 0.97  # but if its rank follows the row's position so closely, it was sorted
 
 
 def serial_correlation(values: Floats, groups: Indices) -> Floats:

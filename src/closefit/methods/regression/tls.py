@@ -11,14 +11,12 @@ from closefit.engine import Factor, column_norms, nonzero, summarise, svd, trian
 from closefit.errors import ClosefitError
 from closefit.types import Columns, Data, Floats, Missing
 from ..checks import column_errors
-from .assembly import model_of
 from .domain import Domain
 from .path import ROUNDING, Path
 from .problem import Problem, pose
-from .result import Regression
+from .result import Regression, model_of
 
-_LEAST_SIGNAL = 1e-10
-"""The signal is 1 less a computed share. Below this it has under six digits, and may well be 0."""
+_LEAST_SIGNAL = 1e-10  # it is 1 less a share, so below this it has under six digits, and may be 0
 
 
 def tls(

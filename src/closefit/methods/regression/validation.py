@@ -11,12 +11,9 @@ from closefit.types import Floats, Indices
 from .folds import Folds
 from .path import HeldOut
 
-_STANDARD_ERRORS = 1.0
-"""How far a simpler model's error may exceed the least (Breiman and others, 1984)."""
-_EXACT_FIT = 1e-24
-"""Losses are shares of y's sum of squares. Fits that agree with y to twelve digits tie."""
-_BAD_RESPONSE = 3
-"""In a row that fits badly, the worst response is named, and any that is so many SDs off."""
+_STANDARD_ERRORS = 1.0  # by which an error may exceed the least (Breiman and others, 1984)
+_EXACT_FIT = 1e-24  # as a share of y's sum of squares: fits that agree with y to twelve digits tie
+_BAD_RESPONSE = 3  # a bad fit's worst response is named, and any that is so many SDs off
 
 
 @dataclass(frozen=True)
@@ -78,19 +75,12 @@ class Validation(Saved, kind="Validation"):
 
 
 class Curve(NamedTuple):
-    """The cross-validated error with 0, 1, 2, … components.
+    """The cross-validated error with 0, 1, 2, … components."""
 
-    Attributes:
-        held_out: The errors of the rows, fold by fold.
-        rmse: (c, q) Their root mean square.
-        best: The number of components with the least error.
-        chosen: The fewest components whose error is within one standard error of the least.
-    """
-
-    held_out: HeldOut
-    rmse: Floats
-    best: int
-    chosen: int
+    held_out: HeldOut  # the errors of the rows, fold by fold
+    rmse: Floats  # (c, q)
+    best: int  # the number of components with the least error
+    chosen: int  # the fewest whose error is within one standard error of the least
 
     @classmethod
     def of(cls, folds: Folds, held_out: HeldOut) -> "Curve":

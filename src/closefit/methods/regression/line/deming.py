@@ -1,6 +1,6 @@
 """Deming's line: Pearson's, after stretching x until both errors are equal."""
 
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +10,9 @@ from closefit.types import Array, Columns, Data, Floats, Mask, Missing
 from .points import no_best_line, read_points
 from .result import StraightLine
 
-_MOST_REFITS = 1000
-"""The weighted jackknife leaves out so many groups, which gives its errors to 1/√2000, or 2%."""
-_SETTLED = 1e-12
-"""Reweighting ends when the slope changes by less than this share: some thousand roundings."""
-_MOST_STEPS = 200
-"""Enough to settle even if each step takes only a seventh off the change."""
+_MOST_REFITS = 1000  # groups in the weighted jackknife, which give its errors to 1/√2000, or 2%
+_SETTLED = 1e-12  # reweighting ends when the slope changes by this share: some thousand roundings
+_MOST_STEPS = 200  # enough to settle even if each step takes only a seventh off the change
 
 
 def deming(
@@ -54,53 +51,39 @@ def deming(
     xs, ys = given.values
     if weighted:
         given.require((xs > 0) & (ys > 0), "a weighted Deming fit needs values above 0")
-    points = _Centred.of(xs, ys)
+    n = len(xs)
+    x_mean, y_mean = xs.mean(), ys.mean()
+    u, v = xs - x_mean, ys - y_mean
+    terms = np.array([np.ones(n), u, v, u * u, v * v, u * v])  # what each point adds to the sums
+    weights = np.ones(n)
 
+    # The jackknife refits without each point in turn, or without each group of many points.
     with np.errstate(divide="ignore", invalid="ignore"):
         if weighted:
-            fit, refits = _weighted_jackknife(points, ratio)
+            fit = partial(_reweighted, terms, (x_mean, y_mean), ratio)
+            (slope, height), weights = fit(weights, kept=np.ones(n, bool))
+            groups = np.arange(n) % _MOST_REFITS
+            fits = (fit(weights, kept=groups != group) for group in np.unique(groups))
+            refits = np.transpose([line for line, _ in fits])
         else:
-            fit, refits = _jackknife(points, ratio)
-    slope, height, weights = fit
+            sums = terms.sum(axis=1)
+            slope, height = _line(sums, ratio)
+            refits = np.array(_line(sums[:, None] - terms, ratio))
     if not np.isfinite(slope):
         raise no_best_line()
 
     slope_error, pivot, height_error = _jackknife_errors(refits)
-    misfits = points.v - height - slope * points.u
+    misfits = v - height - slope * u
     return StraightLine(
         method="weighted deming" if weighted else "deming",
         **given.provenance,
         slope=float(slope),
         slope_error=slope_error,
-        pivot=float(points.x_mean + pivot),
-        height=float(points.y_mean + height + slope * pivot),
+        pivot=float(x_mean + pivot),
+        height=float(y_mean + height + slope * pivot),
         height_error=height_error,
-        mswd=float(weights @ misfits**2 / (1 + ratio * slope**2) / (len(xs) - 2)),
+        mswd=float(weights @ misfits**2 / (1 + ratio * slope**2) / (n - 2)),
     )
-
-
-class _Centred(NamedTuple):
-    """Points (u, v) about their mean, and the six terms that each adds to the sums of `_line`."""
-
-    x_mean: float
-    y_mean: float
-    u: Floats
-    v: Floats
-    terms: Floats
-
-    @classmethod
-    def of(cls, xs: Floats, ys: Floats) -> "_Centred":
-        u, v = xs - xs.mean(), ys - ys.mean()
-        terms = np.array([np.ones(len(u)), u, v, u * u, v * v, u * v])
-        return cls(xs.mean(), ys.mean(), u, v, terms)
-
-
-class _Fit(NamedTuple):
-    """A line by its slope and its height at u = 0, and the weights of the points."""
-
-    slope: float
-    height: float
-    weights: Floats
 
 
 def _line(sums: Floats, ratio: float) -> tuple[Array, Array]:
@@ -116,35 +99,18 @@ def _line(sums: Floats, ratio: float) -> tuple[Array, Array]:
     return slope, (sv - slope * su) / count
 
 
-def _jackknife(points: _Centred, ratio: float) -> tuple[_Fit, Floats]:
-    """The fit, and the (2, n) slopes and heights without each point in turn."""
-    sums = points.terms.sum(axis=1)
-    slope, height = _line(sums, ratio)
-    refits = np.array(_line(sums[:, None] - points.terms, ratio))
-    return _Fit(slope, height, np.ones(len(points.u))), refits
-
-
-def _weighted_jackknife(points: _Centred, ratio: float) -> tuple[_Fit, Floats]:
-    """The weighted fit, and the slopes and heights without each point, or group of points."""
-    n = len(points.u)
-    fit = _reweighted(points, ratio, kept=np.ones(n, bool), weights=np.ones(n))
-    groups = np.arange(n) % _MOST_REFITS
-    refits = (
-        _reweighted(points, ratio, kept=groups != group, weights=fit.weights)
-        for group in np.unique(groups)
-    )
-    return fit, np.transpose([(refit.slope, refit.height) for refit in refits])
-
-
-def _reweighted(points: _Centred, ratio: float, *, kept: Mask, weights: Floats) -> _Fit:
-    """Fits, and weighs each point by one over its squared true value, until the line settles."""
-    x_mean, y_mean, u, v, terms = points
+def _reweighted(
+    terms: Floats, mean: tuple[float, float], ratio: float, weights: Floats, *, kept: Mask
+) -> tuple[tuple[float, float], Floats]:
+    """Weighs points by one over their squared true values. Gives the settled line and weights."""
+    x_mean, y_mean = mean
+    u, v = terms[1:3]
     last_slope = np.inf
     for _ in range(_MOST_STEPS):
         slope, height = _line(terms @ (weights * kept), ratio)
         still_moves = abs(slope - last_slope) > _SETTLED * abs(slope)  # which NaN does not
         if not still_moves:
-            return _Fit(float(slope), float(height), weights)
+            return (float(slope), float(height)), weights
         y_error = (v - height - slope * u) / (1 + ratio * slope**2)
         true_x = x_mean + u + ratio * slope * y_error
         true_y = y_mean + v - y_error

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -16,20 +15,15 @@ from .points import no_best_line, read_points
 from .result import StraightLine
 from .slopes import slopes_around_median
 
-MOST_POINTS = 50_000
-"""All pairs of so many points take seconds, and the time grows with the square."""
+MOST_POINTS = 50_000  # all their pairs take seconds, and the time grows with the square
 
+# A line stores its intervals at these levels, since it does not keep the slopes.
 _LEVELS = np.array([0.5, 0.68, 0.8, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999])
-"""The levels of the intervals that a line stores, since it does not keep the slopes."""
 _USUAL = _LEVELS.tolist().index(0.95)
-_USUAL_SDS = 1.96
-"""95% of normal errors are within so many standard deviations."""
-_MEDIAN_SDS = 0.6745
-"""Half of normal errors are within so many standard deviations."""
-_UNIFORM_WIDTH = math.sqrt(12)
-"""The width of a uniform law, in its standard deviations."""
-_ROUNDING = 1e-9
-"""A residual below this share of the largest value or residual is 0 for the values as typed."""
+_USUAL_SDS = 1.96  # 95% of normal errors are within so many standard deviations
+_MEDIAN_SDS = 0.6745  # and half of them within so many
+_UNIFORM_WIDTH = math.sqrt(12)  # the width of a uniform law, in its standard deviations
+_ROUNDING = 1e-9  # a residual below this share of the largest value or residual is 0 as typed
 
 # Rules of thumb, by which the intervals cover in simulations.
 _WIDTH_SLACK = 1.04  # by chance, two widths differ by this factor
@@ -61,7 +55,15 @@ def passing_bablok(
     given = read_points(x, y, fewest=3, columns=columns, exclude=exclude, missing=missing)
     xs, ys = given.values
     n = len(xs)
-    _check_comparable(xs, ys)
+    if n > MOST_POINTS:
+        raise ClosefitError(
+            f"{counted(n, 'point')} are too many for all their pairs. "
+            f"Give at most {MOST_POINTS:,}, or use Deming's line."
+        )
+    rank_correlation = np.corrcoef(xs.argsort().argsort(), ys.argsort().argsort())[0, 1]
+    if rank_correlation <= 0 or not np.ptp(ys):
+        raise ClosefitError("y does not rise with x, as two methods would. Use Deming's line.")
+
     slope, slope_bounds, slope_per_rank = _median_slope(xs, ys)
     intercept = _median_intercept(xs, ys, slope)
     intercept_bounds = np.sort(
@@ -73,8 +75,8 @@ def passing_bablok(
     along_line = xs + ys / (slope or 1.0)
     slope_error, pivot, height_error = _standard_errors(xs, residuals, along_line, slope_per_rank)
     intercept_error = math.hypot(height_error, slope_error * pivot)
-    slopes = _widened("slope", slope_bounds, slope, slope_error, n)
-    intercepts = _widened("intercept", intercept_bounds, intercept, intercept_error, n)
+    slopes, slope_notes = _widened("slope", slope_bounds, slope, slope_error, n)
+    intercepts, notes = _widened("intercept", intercept_bounds, intercept, intercept_error, n)
 
     step_error = _step_error(np.abs(residuals), _ROUNDING * np.abs(ys).max())
     residual_sd = np.median(np.abs(residuals)) / _MEDIAN_SDS
@@ -87,20 +89,9 @@ def passing_bablok(
         height=float(intercept + slope * pivot),
         height_error=math.hypot(height_error, step_error),
         mswd=float(residual_sd**2 / (1 + slope**2)),
-        bounds=np.column_stack([_LEVELS, *slopes.bounds, *intercepts.bounds]),
+        bounds=np.column_stack([_LEVELS, *slopes, *intercepts]),
     )
-    return replace(line, notes=(*line.notes, *slopes.notes, *intercepts.notes))
-
-
-def _check_comparable(xs: Floats, ys: Floats) -> None:
-    if len(xs) > MOST_POINTS:
-        raise ClosefitError(
-            f"{counted(len(xs), 'point')} are too many for all their pairs. "
-            f"Give at most {MOST_POINTS:,}, or use Deming's line."
-        )
-    rank_correlation = np.corrcoef(xs.argsort().argsort(), ys.argsort().argsort())[0, 1]
-    if rank_correlation <= 0 or not np.ptp(ys):
-        raise ClosefitError("y does not rise with x, as two methods would. Use Deming's line.")
+    return replace(line, notes=(*line.notes, *slope_notes, *notes))
 
 
 def _median_slope(xs: Floats, ys: Floats) -> tuple[float, Floats, float]:
@@ -125,15 +116,10 @@ def _median_intercept(xs: Floats, ys: Floats, slope: float) -> float:
     return float(np.median(ys - slope * xs))
 
 
-class _Intervals(NamedTuple):
-    """The lower and the upper bounds at each level, and a note if they are not the paper's."""
-
-    bounds: Floats
-    notes: tuple[str, ...] = ()
-
-
-def _widened(name: str, bounds: Floats, estimate: float, error: float, n: int) -> _Intervals:
-    """The paper's bounds, unless the standard error shows them to be too close.
+def _widened(
+    name: str, bounds: Floats, estimate: float, error: float, n: int
+) -> tuple[Floats, list[str]]:
+    """The paper's bounds, or wider ones and a note if the standard error shows them too close.
 
     For the slope, the paper takes all points' errors as alike. For the intercept, it leaves out
     the error of the line's height.
@@ -143,7 +129,7 @@ def _widened(name: str, bounds: Floats, estimate: float, error: float, n: int) -
     width_by_ranks = usual[1] - usual[0]
     width_by_error = 2 * _USUAL_SDS * error
     if not 0 < slack * width_by_ranks < width_by_error < np.inf:
-        return _Intervals(bounds)
+        return bounds, []
 
     reaches = error * coverage_factor(_LEVELS, n - 2)
     lower = np.fmin(bounds[0], estimate - reaches)
@@ -152,7 +138,7 @@ def _widened(name: str, bounds: Floats, estimate: float, error: float, n: int) -
         f"The 1983 paper gives {interval(usual, 5)} for the {name}. "
         "On such points that covers too seldom, so it was widened."
     )
-    return _Intervals(np.array([lower, upper]), (note,))
+    return np.array([lower, upper]), [note]
 
 
 def _step_error(sizes: Floats, rounding: float) -> float:

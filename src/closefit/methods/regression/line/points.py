@@ -7,15 +7,8 @@ import numpy as np
 from closefit import arguments
 from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_rows, open_source
-from closefit.sources import (
-    Block,
-    Source,
-    are_names,
-    as_numbers,
-    check_same_order,
-    choose,
-    names_in,
-)
+from closefit.sources import Block, Source, as_numbers, check_same_order
+from closefit.sources.columns import are_names, choose, names_in
 from closefit.types import Columns, Data, Floats, Mask, Missing
 
 
@@ -30,14 +23,9 @@ class Provenance(TypedDict):
 
 
 class Points(NamedTuple):
-    """The points that have no missing value.
+    """The points that have no missing value."""
 
-    Attributes:
-        block: A row for each point: x, y and whatever else describes it.
-        provenance: Their names and counts.
-    """
-
-    block: Block
+    block: Block  # a row for each point: x, y and whatever else describes it
     provenance: Provenance
 
     @property
@@ -47,7 +35,6 @@ class Points(NamedTuple):
         return values
 
     def require(self, valid: Mask, rule: str) -> None:
-        """Refuses the first point that is not valid."""
         if not valid.all():
             place = self.block.place(int(np.argmin(valid)))
             raise ClosefitError(f"{place} breaks the rule that {rule}.")

@@ -20,16 +20,14 @@ from closefit.types import Container, Data, Floats, Numbers
 from ...applying import Applying, Wanted
 from ...reporting import Reporting
 from .points import read_points
-from .views.bias import BiasTable
-from .views.summary import summary
+from .views.summary import BiasTable, summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
 
 LineMethod = Literal["york", "deming", "weighted deming", "passing-bablok"]
 
-_ROUNDING = 1e-10
-"""A bound that is 1 or 0 for the values as typed may miss that by so much, once they are stored."""
+_ROUNDING = 1e-10  # a bound that is 1 or 0 for the values as typed may miss that by so much
 
 
 class Bias(NamedTuple):
@@ -261,7 +259,7 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
     _summary = summary
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .views.report import line_report
+        from .views.charts import line_report
 
         return line_report(self, rows)
 

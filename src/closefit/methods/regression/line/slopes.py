@@ -8,31 +8,20 @@ import numpy as np
 from closefit.runtime.threads import in_parallel
 from closefit.types import Floats
 
-_PAIRS_AT_ONCE = 2**17
-"""So many slopes stay in cache."""
-_SAMPLED_PAIRS = 10**6
-"""Up to so many slopes are all held. Of more, so many are sampled to find a bracket."""
-_MARGIN = 4 * _SAMPLED_PAIRS**0.5
-"""A quantile's rank in a sample of n has a standard error of at most √n / 2. This is eight."""
-_TIED = 1e-12
-"""Values that were equal as typed may differ by this share once they are stored and subtracted."""
+_PAIRS_AT_ONCE = 2**17  # so many slopes stay in cache
+_SAMPLED_PAIRS = 10**6  # so many slopes are held, or else sampled to find a bracket
+_MARGIN = 4 * _SAMPLED_PAIRS**0.5  # eight standard errors of a quantile's rank, each at most √n / 2
+_TIED = 1e-12  # values that were equal as typed may differ by this share once they are stored
 
 
 @dataclass(frozen=True)
 class Slopes:
-    """The slopes within a bracket, and how many lie elsewhere.
+    """The slopes within a bracket, and how many lie elsewhere."""
 
-    Attributes:
-        values: Ascending, from the bracket's lower end to its upper one. Each end stands once.
-        first: The last rank that the lower end holds.
-        count: The number of all slopes. A slope of −1 is none, and nor is that of two equal points.
-        falling: How many of all slopes are less than −1.
-    """
-
-    values: Floats
-    first: int
-    count: int
-    falling: int
+    values: Floats  # ascending, from the bracket's lower end to its upper one, each of them once
+    first: int  # the last rank that the lower end holds
+    count: int  # of all slopes: a slope of −1 is none, and nor is that of two equal points
+    falling: int  # how many of all slopes are less than −1
 
     def at(self, ranks: Floats) -> Floats:
         """The slopes at ranks that count from 1 after the falling ones.

@@ -16,31 +16,20 @@ _EVEN_IN_ANGLE = np.tan(np.linspace(0.02, np.pi / 2 - 0.02, 40))
 _EVEN_IN_LOG = np.geomspace(1e-9, 1e9, 36)
 _RISING = np.union1d(_EVEN_IN_ANGLE, _EVEN_IN_LOG)
 _SLOPES = np.concatenate([-_RISING[::-1], _RISING])
+_VERTICAL = 1e12  # stands for a vertical line, as a thousand times the steepest of those
 
-_VERTICAL = 1e12
-"""This slope stands for a vertical line: it is a thousand times the steepest that is tried."""
-_LEAST_VARIANCE = 1e-200
-"""A misfit may have no error, as with an exact y and a level line. Its weight stays finite."""
-_FULL_PRECISION = {"xtol": 1e-18, "rtol": 4 * EPSILON}
-"""The least relative tolerance that Brent's method takes, and an absolute one for a slope of 0."""
+_LEAST_VARIANCE = 1e-200  # keeps a weight finite, as with an exact y on a level line
+_FULL_PRECISION = {"xtol": 1e-18, "rtol": 4 * EPSILON}  # SciPy's least rtol, and xtol for slope 0
 
 
 class _Trial(NamedTuple):
-    """The best line of one slope, in the terms of York and others (2004).
+    """The best line of one slope, in the terms of York and others (2004)."""
 
-    Attributes:
-        slope: Their b.
-        weights: (n,) Their W: one over the variance of each misfit.
-        centre: The weighted mean, which the line passes through.
-        misfits: (n,) Each point's height above the line.
-        adjusted: (n,) Their β: each point's most likely true x, less the centre's.
-    """
-
-    slope: float
-    weights: Floats
-    centre: tuple[float, float]
-    misfits: Floats
-    adjusted: Floats
+    slope: float  # their b
+    weights: Floats  # their W: one over the variance of each misfit
+    centre: tuple[float, float]  # the weighted mean, which the line passes through
+    misfits: Floats  # each point's height above the line
+    adjusted: Floats  # their β: each point's most likely true x, less the centre's
 
     @property
     def chi_square(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from closefit import arguments
 from closefit.display.axes import NARROW_WIDTH, Frame, from_zero
 from closefit.display.curves import CURVES_FROM, by_column
+from closefit.display.document import Report
 from closefit.display.names import distinct
 from closefit.display.plot import Plot
 from closefit.display.style import GREY, Chart
@@ -17,7 +18,9 @@ from closefit.sources import Block, Source, labels_in, match, with_labels
 from closefit.types import Data, Floats
 from ...sample import rows_at, sample
 from ..evaluation import with_measured
+from ..residuals import MOST_KEPT
 from ..validation import Validation
+from .summary import quality_sentences, summary
 
 if TYPE_CHECKING:
     from ..result import Regression
@@ -26,9 +29,6 @@ if TYPE_CHECKING:
 _MOST_RESPONSES = 4
 _MOST_NAMED = 6
 _LEAST_COMPONENTS, _TIMES_THE_CHOICE = 30, 4
-
-_ALL_HELD_OUT_UP_TO = 5000
-"""With more rows than this, a `Validation` may have the plain residuals of a sample."""
 
 
 @dataclass
@@ -50,7 +50,7 @@ class RegressionCharts:
     def validation(self, response: str | int = 0) -> Chart:
         """The cross-validated error by the number of components."""
         model = self.model
-        position, name = self._response(response)
+        position, name = _response(model, response)
         if model.cv_rmse is None:
             raise ClosefitError(
                 f"this model was not cross-validated. Fit it with {option('k', 'auto')}."
@@ -67,7 +67,7 @@ class RegressionCharts:
 
     def predicted(self, X: Data, y: Data = None, response: str | int = 0) -> Chart:
         """Predicted against measured. Without `y`, X has the response too."""
-        return self._predicted(with_measured(self.model, X, y), response).against()
+        return _predicted(self.model, with_measured(self.model, X, y), response).against()
 
     def tested(self, data: Data) -> list[Chart]:
         """Predicted against measured in a test set: a chart for each of the first four responses.
@@ -76,101 +76,106 @@ class RegressionCharts:
         """
         source = with_measured(self.model, data, None)
         responses = self.model.responses[:_MOST_RESPONSES]
-        return [self._predicted(source, name).against("Test set") for name in responses]
+        return [_predicted(self.model, source, name).against("Test set") for name in responses]
 
     def held_out(self, data: Data = None, response: str | int = 0) -> Chart:
         """Predictions for rows held out, against measured. The fitted `data` names the rows."""
-        return self._held_out(self._labels(data), response).against("Held-out predictions")
+        labels = _labels(self.model, data)
+        return _held_out(self.model, labels, response).against("Held-out predictions")
 
     def residuals(self, data: Data = None, response: str | int = 0) -> Chart:
         """The errors in rows held out, against measured. The fitted `data` names the rows."""
-        return self._held_out(self._labels(data), response).residuals()
+        labels = _labels(self.model, data)
+        return _held_out(self.model, labels, response).residuals()
 
     def coefficients(self, response: str | int = 0) -> Chart:
         """The coefficients by column: bars, or a curve along a spectrum."""
-        position, name = self._response(response)
+        position, name = _response(self.model, response)
         values = _column(self.model.coefficients, position)
         return by_column(self.model.columns, {name: values}, "Coefficient", "Coefficients")
 
-    def _all(self, rows: Source | None, weights: Data) -> list[Chart]:
-        """A report's charts. Rows other than the calibration's get one of their own."""
-        model = self.model
-        responses = model.responses[:_MOST_RESPONSES]
-        charts = []
-        labels = {}
-        if model.validation is not None:
-            labels = self._labels(rows)
-            for name in responses:
-                pairs = self._held_out(labels, name)
-                charts += [pairs.against("Held-out predictions"), pairs.residuals()]
-        if rows is not None and not labels and set(model.responses) <= set(rows.columns):
-            source = with_measured(model, rows, None, weights)
-            charts += [self._predicted(source, name).against() for name in responses]
-        if model.cv_rmse is not None:
-            charts += map(self.validation, responses)
-        if len(model.columns) > CURVES_FROM:
-            charts += map(self.coefficients, responses)
-        return charts
 
-    def _predicted(self, source: Source, response: str | int) -> "_Pairs":
-        position, name = self._response(response)
-        width = len(self.model.columns)
+def regression_report(model: "Regression", rows: Source | None, weights: Data) -> Report:
+    """The report on a model. Rows other than the calibration's get a chart of their own."""
+    responses = model.responses[:_MOST_RESPONSES]
+    charts = []
+    labels = {}
+    if model.validation is not None:
+        labels = _labels(model, rows)
+        for name in responses:
+            pairs = _held_out(model, labels, name)
+            charts += [pairs.against("Held-out predictions"), pairs.residuals()]
+    if rows is not None and not labels and set(model.responses) <= set(rows.columns):
+        source = with_measured(model, rows, None, weights)
+        charts += [_predicted(model, source, name).against() for name in responses]
+    if model.cv_rmse is not None:
+        charts += map(model.plot.validation, responses)
+    if len(model.columns) > CURVES_FROM:
+        charts += map(model.plot.coefficients, responses)
+    return summary(model).report(charts, *quality_sentences(model))
 
-        def figures(block: Block) -> Floats:
-            fitted = _column(self.model._predictions(block.select(slice(width))), position)
-            measured = block.floats()[:, width + position]
-            return np.column_stack([np.abs(fitted - measured), measured, fitted])
 
-        drawn = sample(source, figures)
-        _, measured, fitted = drawn.figures.T
-        return _Pairs(name, measured, fitted, drawn.names, bad=[], note=drawn.note)
+def _predicted(model: "Regression", source: Source, response: str | int) -> "_Pairs":
+    position, name = _response(model, response)
+    width = len(model.columns)
 
-    def _held_out(self, labels: dict[int, object], response: str | int) -> "_Pairs":
-        found = self._validation()
-        position, name = self._response(response)
-        measured = _column(found.measured, position)
-        predicted = measured - _column(found.residuals, position)
-        rows = found.rows.tolist()
-        labels = {odd.row: odd.label for odd in found.bad_fits} | labels
-        names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
-        bad = [
-            rows.index(odd.row) for odd in found.bad_fits if position in found._bad_responses(odd)
-        ]
-        note = ""
-        if self.model.n > max(len(rows), _ALL_HELD_OUT_UP_TO):
-            note = f"{len(rows):,} rows of so many that holding one out changes nothing"
-        return _Pairs(name, measured, predicted, names, bad, note)
+    def figures(block: Block) -> Floats:
+        fitted = _column(model._predictions(block.select(slice(width))), position)
+        measured = block.floats()[:, width + position]
+        return np.column_stack([np.abs(fitted - measured), measured, fitted])
 
-    def _labels(self, data: Data) -> dict[int, object]:
-        """The labels of the validated rows by position, if the data has these very rows."""
-        found = self._validation()
-        table = None if data is None else open_source(data)
-        if table is None or not set(self.model.responses) <= set(table.columns):
-            return {}
-        named = with_labels(match(table, self.model.responses), table.schema.row_name)
-        block = rows_at(named, found.rows)
-        if not np.array_equal(block.floats().ravel(), found.measured.ravel()):
-            return {}
-        cells = labels_in(block)
-        repeat = len(set(cells)) < len(cells)
-        return {
-            row: f"{cell} (row {row + 1})" if repeat and cell is not None else cell
-            for row, cell in zip(block.positions.tolist(), cells, strict=True)
-        }
+    drawn = sample(source, figures)
+    _, measured, fitted = drawn.figures.T
+    return _Pairs(name, measured, fitted, drawn.names, bad=[], note=drawn.note)
 
-    def _validation(self) -> Validation:
-        if self.model.validation is None:
-            raise ClosefitError("no row was held out from this model. Draw `predicted` instead.")
-        return self.model.validation
 
-    def _response(self, response: str | int) -> tuple[int, str]:
-        """A response's position, and its name cut to fit."""
-        names = self.model.responses
-        if isinstance(response, str):
-            check_columns([response], names)
-            response = names.index(response)
-        position = arguments.whole_number("response", response, 0, len(names) - 1)
-        return position, distinct(names, 32)[position]
+def _held_out(model: "Regression", labels: dict[int, object], response: str | int) -> "_Pairs":
+    found = _validation(model)
+    position, name = _response(model, response)
+    measured = _column(found.measured, position)
+    predicted = measured - _column(found.residuals, position)
+    rows = found.rows.tolist()
+    labels = {odd.row: odd.label for odd in found.bad_fits} | labels
+    names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
+    bad = [rows.index(odd.row) for odd in found.bad_fits if position in found._bad_responses(odd)]
+    note = ""
+    if model.n > max(len(rows), MOST_KEPT):
+        note = f"{len(rows):,} rows of so many that holding one out changes nothing"
+    return _Pairs(name, measured, predicted, names, bad, note)
+
+
+def _labels(model: "Regression", data: Data) -> dict[int, object]:
+    """The labels of the validated rows by position, if the data has these very rows."""
+    found = _validation(model)
+    table = None if data is None else open_source(data)
+    if table is None or not set(model.responses) <= set(table.columns):
+        return {}
+    named = with_labels(match(table, model.responses), table.schema.row_name)
+    block = rows_at(named, found.rows)
+    if not np.array_equal(block.floats().ravel(), found.measured.ravel()):
+        return {}
+    cells = labels_in(block)
+    repeat = len(set(cells)) < len(cells)
+    return {
+        row: f"{cell} (row {row + 1})" if repeat and cell is not None else cell
+        for row, cell in zip(block.positions.tolist(), cells, strict=True)
+    }
+
+
+def _validation(model: "Regression") -> Validation:
+    if model.validation is None:
+        raise ClosefitError("no row was held out from this model. Draw `predicted` instead.")
+    return model.validation
+
+
+def _response(model: "Regression", response: str | int) -> tuple[int, str]:
+    """A response's position, and its name cut to fit."""
+    names = model.responses
+    if isinstance(response, str):
+        check_columns([response], names)
+        response = names.index(response)
+    position = arguments.whole_number("response", response, 0, len(names) - 1)
+    return position, distinct(names, 32)[position]
 
 
 def _column(values: Floats, response: int) -> Floats:

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
 _NAMES_IN_HEADLINE = 3
 _NAMES_IN_SENTENCE = 4
-_MOST_SENTENCES = 4
-"""So many responses get a sentence each in a report."""
+_MOST_SENTENCES = 4  # so many responses get a sentence each in a report
 _MOST_COEFFICIENTS = MOST_ROWS // 2
 
 
@@ -62,7 +61,6 @@ def _how_fitted(model: "Regression") -> str:
 
 
 def _warnings(model: "Regression") -> Iterator[str]:
-    """What may be amiss."""
     spectrum = set(spectrum_among(model.columns))
     others = [name for name in model.columns if name not in spectrum]
     if others:

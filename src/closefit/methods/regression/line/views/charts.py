@@ -1,4 +1,4 @@
-"""Charts of a straight line, and of how two methods differ."""
+"""The charts and the report of a straight line, and of how two methods differ."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -7,29 +7,24 @@ import numpy as np
 
 from closefit.display import number
 from closefit.display.axes import Frame, linear
+from closefit.display.document import Report
 from closefit.display.names import distinct
 from closefit.display.plot import Plot
 from closefit.display.style import BLUE, DASHES, GREY, RED, Chart
-from closefit.sources import ArraySource, Block
+from closefit.sources import ArraySource, Block, Source, choose, labels_in, with_labels
 from closefit.types import Data, Floats
 from ....sample import Sample, sample
+from .summary import summary
 
 if TYPE_CHECKING:
     from ..result import StraightLine
 
 _MOST_ELLIPSES, _ELLIPSE_CORNERS, _BAND_CORNERS = 150, 29, 60
-
-_ELLIPSE_RADIUS = 2.448
-"""In two dimensions, 95% of normal errors are within √(-2 ln 0.05) standard deviations."""
-
-_AGREEMENT = 1.96
-"""In one dimension, 95% of normal errors are within so many standard deviations."""
-
-_SLOPE_FACTOR = 2
-"""Two methods may measure one quantity if their slope is within this factor of 1."""
-
-_WIDE_RANGE = 3
-"""Over positive values that span this factor, errors may grow with the values."""
+_ELLIPSE_RADIUS = 2.448  # in two dimensions, 95% of normal errors are within √(-2 ln 0.05) SDs
+_AGREEMENT = 1.96  # and in one, within so many
+_SLOPE_FACTOR = 2  # two methods may measure one quantity if their slope is within this factor of 1
+_WIDE_RANGE = 3  # over positive values that span this factor, errors may grow with the values
+_NO_ERRORS = (0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -53,10 +48,11 @@ class LineCharts:
     def all(self) -> list[Chart]:
         charts = [self.fit()]
         if self._compares_methods:
-            charts.append(self.differences())
             x, y = self._xy
+            charts.append(self._agreement("Differences", y - x))
             if 0 < _WIDE_RANGE * min(x.min(), y.min()) < x.max():
-                charts.append(self.relative_differences())
+                percents = (y - x) * (200 / (x + y))
+                charts.append(self._agreement("Relative differences", percents, ", % of the mean"))
         return [*charts, self.residuals()]
 
     def farthest(self) -> str:
@@ -87,16 +83,6 @@ class LineCharts:
             plot.notes.append("Dashed: the line of identity")
         return plot.chart()
 
-    def differences(self) -> Chart:
-        """Bland and Altman's plot."""
-        x, y = self._xy
-        return self._agreement("Differences", y - x)
-
-    def relative_differences(self) -> Chart:
-        """Bland and Altman's plot, in per cent of each pair's mean."""
-        x, y = self._xy
-        return self._agreement("Relative differences", (y - x) * (200 / (x + y)), ", % of the mean")
-
     def residuals(self) -> Chart:
         """The residuals in y, in standard errors if those were stated."""
         line = self.line
@@ -125,6 +111,7 @@ class LineCharts:
         return 1 / _SLOPE_FACTOR < self.line.slope < _SLOPE_FACTOR and bool(overlap)
 
     def _agreement(self, title: str, differences: Floats, unit: str = "") -> Chart:
+        """Bland and Altman's plot."""
         first, second = self._names
         titles = "Mean of the two", f"{second} less {first}{unit}"
         plot = self._about_zero(title, titles, self._xy.mean(axis=0), differences)
@@ -157,3 +144,29 @@ class LineCharts:
         sheared = r * across + np.sqrt(1 - r**2) * up
         plot.lines(x + sx * across, y + sy * sheared, color=BLUE, strokeWidth=0.8, opacity=0.6)
         plot.notes.append("Ellipses: 95% of each point's stated errors")
+
+
+def line_report(line: "StraightLine", rows: Source | None) -> Report:
+    if rows is None:
+        return summary(line).report([])
+    charts = _charts_of(line, rows)
+    report = summary(line).report(charts.all())
+    if line.method != "york":  # its reader came for the verdict, which the printout has last
+        report.findings.insert(0, report.findings.pop())
+    report.findings.append(charts.farthest())
+    return report
+
+
+def _charts_of(line: "StraightLine", rows: Source) -> LineCharts:
+    """The charts of a table's points, with the stated errors if it has their columns."""
+    errors = line.stated or _NO_ERRORS
+    if any(isinstance(error, str) and error not in rows.columns for error in errors):
+        errors = _NO_ERRORS
+    wanted = [*line.columns, line.response, *errors]
+    names = list(dict.fromkeys(each for each in wanted if isinstance(each, str)))
+
+    label = rows.schema.row_name
+    block = with_labels(choose(rows, names), label).gather()
+    by_name = dict(zip(names, block.floats().T, strict=True))
+    columns = [by_name[each] if isinstance(each, str) else np.array(each) for each in wanted]
+    return LineCharts.of(line, columns, labels_in(block) if label else None)

@@ -1,21 +1,19 @@
-"""The summary of a `StraightLine`."""
+"""The printouts of a `StraightLine`, and of its bias at decision levels."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from closefit.display.document import Document, Equations, Grid, Part
+from closefit.display.document import Document, Equations, Grid, Part, Report
 from closefit.display.numbers import interval, number, signed_sum, with_error
 from closefit.display.wording import left_out
 from closefit.errors import counted
+from closefit.types import Floats
 
 if TYPE_CHECKING:
     from ..result import StraightLine
 
-_WIDEST_TELLING = 0.5
-"""A slope's interval that is wider than this allows a difference of a quarter."""
-_NO_WIDTH = 1e-9
-"""An interval of slopes that is narrower than this has both ends on one tied slope."""
-_COMPARABLE = 5
-"""York's line with a slope further than this factor from 1 is no comparison of two methods."""
+_WIDEST_TELLING = 0.5  # a slope's interval that is wider allows a difference of a quarter
+_NO_WIDTH = 1e-9  # and one that is narrower than this has both ends on one tied slope
+_COMPARABLE = 5  # York's line compares no methods if its slope is further than this factor from 1
 
 
 def summary(line: "StraightLine") -> Document:
@@ -75,3 +73,29 @@ def _meaning_of_errors(line: "StraightLine") -> str:
     if line.method != "york":
         return "Standard errors are from the jackknife."
     return line._dispersion.verdict()
+
+
+class BiasTable(Report):
+    """Prints as a table. Given to `report` in `also`, it adds that table and a sentence."""
+
+    @classmethod
+    def of(cls, line: "StraightLine", at: Floats, level: float) -> Self:
+        interval_name = f"{100 * level:g}% interval"
+        rows, phrases = [], []
+        for x, bias, *bounds in zip(at.tolist(), *line.bias(at, level), strict=True):
+            relative = f"{bias / x:z.1%}" if x else ""
+            rows.append([number(x), number(bias, 4), interval(bounds, 4), relative])
+            within = f"{interval_name} {interval(bounds, 3)}"
+            phrases.append(f"{number(bias, 3)} at {number(x)} ({within})")
+
+        (x_name,) = line.columns
+        title = f"Bias of {line.response}"
+        sentence = f"The bias of {line.response} against {x_name} is {', and '.join(phrases)}."
+        table = Grid([f"at {x_name}", "bias", interval_name, "relative"], rows, title)
+        return cls(title, findings=[sentence], charts=[], tables=[table])
+
+    def __repr__(self) -> str:
+        return self.tables[0].text()
+
+    def _repr_html_(self) -> str:
+        return self.tables[0].html()

@@ -15,33 +15,21 @@ Sampling alone spreads equal variances over (1 ± √(m/n))² times their size (
 1967). With these rows that is already from 0.3 to 2.1, and with fewer the least soon nears zero.
 """
 
-_BATCH_VALUES = 2**21
-"""Rows are filled together while their small systems take about so many values."""
+_BATCH_VALUES = 2**21  # rows are filled together while their small systems take so many values
 
-_THIN = 1e-7
-"""A component with a smaller share of its columns' variance would cost half of float64's digits
-in the precision matrix, which squares the condition."""
-
-_LEAST_SHARE = 1e-12
-"""An exact relation counts as having this share of its columns' variance, so that it inverts."""
-
-_FAR_OUT = 100.0
-"""A fill misses it by that share for each standard deviation that the other cells pull it."""
+# Shares of the variance of the columns that make up a component.
+_THIN = 1e-7  # less would cost half the digits in the precision matrix, which squares the condition
+_LEAST_SHARE = 1e-12  # an exact relation counts as having this, so that it can be inverted
+_FAR_OUT = 100.0  # a fill misses it by that share for each standard deviation of the row's pull
 
 
 @dataclass(frozen=True)
 class NormalLaw:
-    """A normal law about the origin.
+    """A normal law about the origin."""
 
-    Attributes:
-        components: (k, m) Orthonormal rows.
-        variances: (k,) The variance along each.
-        noise: The variance along every other direction.
-    """
-
-    components: Floats
-    variances: Floats
-    noise: float
+    components: Floats  # (k, m) orthonormal rows
+    variances: Floats  # (k,) along each of them
+    noise: float  # the variance along every other direction
 
     @property
     def is_whole(self) -> bool:

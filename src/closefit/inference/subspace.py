@@ -11,11 +11,8 @@ from .limits import QuadraticForm
 from .monitor import Limits, Measured, by_pattern
 from .normal_law import NormalLaw
 
-_CANCELLED = 1e-9
-"""A difference below this share of its terms may be no more than their rounding."""
-
-_ALL_LOST = 1e-6
-"""With a smaller share of a distance's moments left, their difference has too few digits."""
+_CANCELLED = 1e-9  # a difference below this share of its terms may be no more than their rounding
+_ALL_LOST = 1e-6  # with a smaller share of a distance's moments left, that has too few digits
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,12 @@ class Subspace:
                 if len(odd):
                     gains[odd], freed = self._gains_despite(pattern, gradients[odd], limits)
                     index[odd] -= freed
-        return Measured(t2, q, _over_index_left(gains, index), missing)
+
+        # The blame is an F ratio: the gain over the index that is left, plus an ordinary row's 1.
+        # So one large error is not blamed on correlated columns, which explain only much of it.
+        left = index[:, None] + 1 - gains
+        np.maximum(left, 1, out=left)
+        return Measured(t2, q, np.divide(gains, left, out=left), missing)
 
     @cached_property
     def _has_residuals(self) -> bool:
@@ -121,29 +123,12 @@ class Subspace:
         return np.square(gradients_left / np.sqrt(divisors)), freed
 
 
-def _over_index_left(gains: Floats, index: Floats) -> Floats:
-    """Each column's gain over the index that correcting it would leave, which is an F ratio.
-
-    So one large error is not blamed on correlated columns, which explain much of it but leave the
-    row out. The 1 stands for the index of an ordinary row.
-    """
-    left = index[:, None] + 1 - gains
-    np.maximum(left, 1, out=left)
-    ratios: Floats = np.divide(gains, left, out=left)
-    return ratios
-
-
 @dataclass(frozen=True)
 class MissingCells:
-    """Fills missing values, and allows for what that takes from the distances.
+    """Fills missing values, and allows for what that takes from the distances."""
 
-    Attributes:
-        law: The law of ordinary rows, whose first components are those of the subspace.
-        residual_dof: How many independent terms Q has in effect: few, where the noise is smooth.
-    """
-
-    law: NormalLaw
-    residual_dof: float
+    law: NormalLaw  # of ordinary rows; its first components are those of the subspace
+    residual_dof: float  # the independent terms that Q has in effect: few, if the noise is smooth
 
     def allowance(self, missing: Mask, directions: Floats, alpha: float) -> tuple[float, float]:
         """What T² and Q are multiplied by in a row where these cells were filled.

@@ -18,10 +18,8 @@ import numpy as np
 
 from closefit.types import Floats, Indices, Mask
 
-MOST_REFITS = 30
-"""Ends a cycle, in which a few rows at the limit go in and out for ever."""
-_ROWS_PER_CHANGE = 10_000
-"""One row in so many may still change sides when growth ends. It is not worth another pass."""
+_MOST_REFITS = 30  # ends a cycle, in which a few rows at the limit go in and out for ever
+_ROWS_PER_CHANGE = 10_000  # if one row in so many changes sides, it is not worth another pass
 
 
 class Model(Protocol):
@@ -85,55 +83,43 @@ def nearest(residuals: Floats, size: int) -> Indices:
 
 
 def best_starts(residuals: Floats, size: int, count: int) -> Indices:
-    """The positions of the starts with the least trimmed sums, the best first.
-
-    Args:
-        residuals: (starts, n) Squared distances, which a family may compute for all starts at once.
-        size: The number of rows in the core.
-        count: How many starts to keep.
-    """
+    """The rows of (starts, n) residuals whose `size` least have the least sum, the best first."""
     trimmed_sums = np.partition(residuals, size - 1, axis=1)[:, :size].sum(axis=1)
     return np.argsort(trimmed_sums, kind="stable")[:count]
 
 
 def least_trimmed_squares(
-    starts: Iterable[M], rows: Floats, size: int, *, steps: int = MOST_REFITS
+    starts: Iterable[M], rows: Floats, size: int, *, steps: int = _MOST_REFITS
 ) -> Core[M]:
-    """The best core of `size` rows that at most `steps` concentration steps reach from a start."""
-    cores = (_concentrate(start, rows, size, steps) for start in starts)
-    return min(cores, key=lambda core: core.trimmed_sum)
+    """The best core of `size` rows that at most `steps` concentration steps reach from a start.
 
+    Each step fits the rows nearest to the last model, which never raises the trimmed sum.
+    """
 
-def _concentrate(start: M, rows: Floats, size: int, steps: int) -> Core[M]:
-    """C-steps: fitting the rows nearest to a model never raises the trimmed sum."""
-
-    def core_of(model: M) -> Core[M]:
+    def judge(model: M) -> Core[M]:
         residuals = model.residuals(rows)
         core = nearest(residuals, size)
         return Core(model, core, float(residuals[core].sum()))
 
-    _, core = settle(
-        start,
-        judge=core_of,
-        refit=lambda model, core: model.fit(rows[core.rows]),
-        same=lambda core, last: np.array_equal(core.rows, last.rows),
-        most=steps,
-    )
-    return core
+    def refit(model: M, core: Core[M]) -> M:
+        return model.fit(rows[core.rows])
+
+    def same(core: Core[M], last: Core[M]) -> bool:
+        return np.array_equal(core.rows, last.rows)
+
+    cores = (settle(start, judge=judge, refit=refit, same=same, most=steps)[1] for start in starts)
+    return min(cores, key=lambda core: core.trimmed_sum)
 
 
 def grow(start: M, rows: Floats, excess: Callable[[M], Floats], *, fewest: int = 1) -> Grown[M]:
-    """Refits a model to the rows that it accepts, until they stay the same.
+    """Refits a core's model to the rows that it accepts, until they repeat or are too few to fit.
 
-    A core's own residuals understate the noise, so its first limit is tight, and widens as the
-    core takes in more rows.
-
-    Args:
-        start: The model of the core.
-        rows: (n, m) All rows.
-        excess: Gives each row's distance from a model over its limit. Up to 1 is accepted.
-        fewest: The fewest rows that can be fitted.
+    `excess` gives each row's distance from a model over its limit. A core's own residuals
+    understate the noise, so its first limit is tight, and widens as it takes in more rows.
     """
+
+    def judge(model: M) -> Grown[M]:
+        return Grown(model, excess(model))
 
     def refit(model: M, grown: Grown[M]) -> M | None:
         accepted = grown.accepted
@@ -145,10 +131,7 @@ def grow(start: M, rows: Floats, excess: Callable[[M], Floats], *, fewest: int =
         changes = np.count_nonzero(grown.accepted != last.accepted)
         return bool(changes <= len(rows) // _ROWS_PER_CHANGE)
 
-    _, grown = settle(
-        start, judge=lambda model: Grown(model, excess(model)), refit=refit, same=same
-    )
-    return grown
+    return settle(start, judge=judge, refit=refit, same=same)[1]
 
 
 def settle(
@@ -158,19 +141,12 @@ def settle(
     refit: Callable[[Fit, Verdict], Fit | None],
     same: Callable[[Any, Any], bool] = np.array_equal,
     last: Verdict | None = None,
-    most: int = MOST_REFITS,
+    most: int = _MOST_REFITS,
 ) -> tuple[Fit, Verdict]:
     """Judges the rows by a fit and refits by that verdict, until the verdict repeats.
 
     Neither the fit nor the rows need be in memory: a verdict may be a mask, or just a count.
-
-    Args:
-        fit: The first fit.
-        judge: Says which rows a fit keeps.
-        refit: Gives the next fit, or None to stop, as when too few rows would be left.
-        same: Whether two verdicts agree.
-        last: The verdict that led to the first fit, if there was one.
-        most: The most verdicts to give, which is at least 1.
+    `refit` gives None to stop. `last` is the verdict that led to the first fit, if one did.
 
     Returns:
         The last fit and the last verdict. If they had not settled after `most` verdicts, the fit

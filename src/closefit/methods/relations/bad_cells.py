@@ -12,33 +12,21 @@ from closefit.inference.trimming import settle
 from closefit.sources import Block, host, label_texts
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
-from .monitor import monitor_of
+from .monitor import ROUNDING, monitor_of
 from .result import BadCell, Relations
 
-_MOST_NAMED = 100
-"""Bad rows beyond so many are only counted, which bounds the size of the result."""
-_FAR = 5.0
-"""In robust standard deviations. Normal noise goes so far less than once in a million."""
-_SOUND_SHARE = 0.8
-"""At least this share of the rows is taken to be sound. A median would not do as a scale, since
-the residuals of rounded values are mostly zero."""
-_NORMAL_QUANTILE = 1.28
-"""That share of normal noise lies within so many standard deviations of zero."""
-_TRIMMINGS = 4
-"""The most refits of a sample, for the sake of time. It is only a start."""
-_LEAST_SINGULAR = 1e-6
-"""Keeps an exact equation's weight finite, in standardised columns."""
-_FALSE_ALARMS = 0.01
-"""The chance that a table with normal noise has any row called bad."""
+_MOST_NAMED = 100  # further bad rows are only counted, which bounds the size of the result
+_FAR = 5.0  # robust standard deviations: normal noise goes so far less than once in a million
+# At least this share of the rows is taken to be sound, and of normal noise it lies within so many
+# standard deviations. A median would not do, since the residuals of rounded values are mostly zero.
+_SOUND_SHARE, _NORMAL_QUANTILE = 0.8, 1.28
+# That quantile of n rows is as precise as a standard deviation on 0.63 n degrees of freedom. The
+# equations may have used up half of those, as a sample has only twice as many rows as columns.
 _ROWS_PER_DOF = 3
-"""That quantile of n rows is as precise as a standard deviation of 0.63 n. About half as many
-degrees of freedom allow for the equations having been fitted to the same rows."""
-_LEAST_RELATIVE = 1e-12
-"""The relative residual that arithmetic alone may leave in an exact equation."""
-_RIVAL = 3
-"""A column is named beside the likeliest unless that one is over so many times as suspect."""
-_ANY_ALPHA = 0.01
-"""The monitor asks for a rate of false alarms, on which the blame does not depend."""
+_TRIMMINGS = 4  # the most refits of a sample, for the sake of time: it is only a start
+_LEAST_SINGULAR = 1e-6  # keeps an exact equation's weight finite, in standardised columns
+_FALSE_ALARMS = 0.01  # the chance that a table with normal noise has any row called bad
+_RIVAL = 3  # a column is named beside the likeliest unless that is over so many times as suspect
 
 
 def trimmed(sample: Block) -> Spectrum:
@@ -88,29 +76,19 @@ class Found(NamedTuple):
     cells: tuple[BadCell, ...]
 
     def plus(self, other: "Found") -> "Found":
-        """The bad rows of this block and of a later one."""
         return Found(self.rows + other.rows, (self.cells + other.cells)[:_MOST_NAMED])
 
 
 @dataclass(frozen=True)
 class Screen:
-    """Limits for the residuals of some equations. A row is bad if it breaks both of one equation's.
-
-    Attributes:
-        found: The equations.
-        centres: The median of each equation's sum of terms.
-        absolute: How far a sum may be from its centre.
-        relative: That distance as a share of the terms' size, for errors that grow with the values.
-        medians: Each column's median.
-        spreads: Each column's robust standard deviation.
-    """
+    """Limits for the residuals of equations. A row is bad if it breaks both of one equation's."""
 
     found: Relations
-    centres: Floats
-    absolute: Floats
-    relative: Floats
-    medians: Floats
-    spreads: Floats
+    centres: Floats  # the median of each equation's sum of terms
+    absolute: Floats  # how far a sum may be from its centre
+    relative: Floats  # and that as a share of the terms' size, for errors that grow with the values
+    medians: Floats  # of the columns
+    spreads: Floats  # their robust standard deviations
 
     @classmethod
     def of(cls, found: Relations, sample: Block, rows: float) -> Self:
@@ -130,16 +108,10 @@ class Screen:
         absolute = times * np.maximum(_robust_sd(residuals), rounding)
         absolute[[relation.constant for relation in found]] = np.inf  # a rare value is no bad one
         sizes = nonzero(found._sizes_of(values))
-        relative = times * np.maximum(_robust_sd(residuals / sizes), _LEAST_RELATIVE)
+        relative = times * np.maximum(_robust_sd(residuals / sizes), ROUNDING)
         medians = np.median(values, axis=0)
-        return cls(
-            found=found,
-            centres=offsets + found._intercepts,
-            absolute=absolute,
-            relative=relative,
-            medians=medians,
-            spreads=_robust_sd(values - medians),
-        )
+        spreads = _robust_sd(values - medians)
+        return cls(found, offsets + found._intercepts, absolute, relative, medians, spreads)
 
     def bad(self, block: Block) -> Mask:
         """Which rows are bad. A row of weight 0 never is."""
@@ -179,7 +151,7 @@ class Screen:
 
     def _suspects(self, bad: Block) -> Mask:
         """(n, m) The cells that may be to blame."""
-        blame = monitor_of(self.found, _ANY_ALPHA)(bad).blame
+        blame = monitor_of(self.found, alpha=0.01)(bad).blame  # which is the same for any alpha
         likely = _RIVAL * blame >= blame.max(axis=1, keepdims=True)
         # Of columns that the equations cannot tell apart, one may have a wild value.
         z_scores = np.abs(bad.floats() - self.medians) / nonzero(self.spreads)

@@ -10,8 +10,7 @@ from closefit.display import number, signed_sum, with_error
 if TYPE_CHECKING:
     from .result import Relation
 
-_LARGEST_LOG = 700
-"""The exponential of more overflows."""
+_LARGEST_LOG = 700  # the exponential of more overflows
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 BRACKETS = "In brackets: the standard error, in units of the last digit shown."

@@ -21,12 +21,10 @@ from closefit.types import Floats, Mask
 if TYPE_CHECKING:
     from .result import Relations
 
-ROUNDING = 1e-12
-"""A residual below this share of its terms is rounding, however large the row is."""
-
+ROUNDING = 1e-12  # a residual below this share of its terms is rounding, however large the row is
+# The coefficients are taken as good to about 4%, so that a gross error does not tell columns apart
+# by differences between their coefficients that are only noise.
 _COEFFICIENT_VARIANCE = 0.002
-"""The coefficients are taken as good to about 4%, so that a gross error does not tell columns
-apart by differences between their coefficients that are only noise."""
 
 
 def monitor_of(found: "Relations", alpha: float) -> Monitor:
@@ -94,9 +92,7 @@ class Residuals:
 def _judged(whitened: Floats, signatures: Floats) -> tuple[Floats, Floats]:
     """Q, and the odds that each column alone is at fault.
 
-    Args:
-        whitened: (n, r) Independent residuals of variance 1.
-        signatures: (m, r) What a bias in each column does to those.
+    `whitened` are (n, r) residuals, and `signatures` (m, r) what each column's bias does to them.
     """
     whitened = whitened.clip(-LARGEST, LARGEST)
     sizes = column_norms(signatures.T)

@@ -32,20 +32,12 @@ _MOST_STEPS, _SETTLED_STEP, _LONGEST_STEP = 6, 0.02, 1.5
 
 @dataclass(frozen=True)
 class Columns:
-    """Standardised columns with no exact relation.
+    """Standardised columns with no exact relation."""
 
-    Attributes:
-        root: A root of their correlation matrix.
-        means: In standard deviations.
-        stated: Their errors in standard deviations, or NaN.
-        rounding: The error that storing them may have added.
-        n: The number of rows.
-    """
-
-    root: Floats
-    means: Floats
-    stated: Floats
-    rounding: Floats
+    root: Floats  # of their correlation matrix
+    means: Floats  # in standard deviations, as are the errors
+    stated: Floats  # their errors, or NaN
+    rounding: Floats  # the error that storing them may have added
     n: float
 
     def select(self, kept: Mask) -> "Columns":

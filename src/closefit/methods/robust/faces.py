@@ -16,44 +16,25 @@ from closefit.types import Floats, Indices, Mask
 from .grids import steps_across
 from .search import Search, Subspace, distances_from_flats
 
-_FEWEST_POINTS = 12
-"""The fewest points whose flat is fitted. They give a plane's noise to a quarter: 1/√(2 × 9)."""
-_NARROWEST = 30
-"""The variance across a face may be so many times less than that across all points."""
+_FEWEST_POINTS = 12  # in any fit: they give a plane's noise to a quarter, as 1/√(2 × 9)
+_NARROWEST = 30  # the variance across a face may be so many times less than across all points
 
-_LEAST_SHARE = 1 / 12
-"""The smallest face: half of what each of a room's six faces would have."""
-_TRIALS = 4000
-"""Enough that nine in ten searches put three points on so small a face."""
-_RANKED_ON, _LEADERS = 400, 4
-"""For speed, the flats through subsets are ranked on so many points, and so many are grown."""
-_FEWEST_ON_FACE = 24
-"""Among thousands of flats, some pass close to a dozen points by chance, but not to two dozen."""
+_LEAST_SHARE = 1 / 12  # the smallest face: half of what each of a room's six faces would have
+_TRIALS = 4000  # enough that nine in ten searches put three points on so small a face
+_RANKED_ON, _LEADERS = 400, 4  # for speed, flats are ranked on so many points, and so many grown
+_FEWEST_ON_FACE = 24  # of thousands of flats, some pass near a dozen points by chance, but not two
 _FEWEST_FOR_FACES = 40
-"""Among fewer points, so large a face is a majority, which the first search has found."""
-_THINNER = 3.0
-"""A face's RMS is so many times less than that of the majority's flat."""
+_THINNER = 3.0  # a face's RMS is so many times less than that of the majority's flat
 
 _FEWEST_FOR_FACETS = 100
-"""Enough that one facet has `_FEWEST_POINTS`, however the points are shared among the most."""
-_MOST_FACETS = 8
-"""Twice a hip roof's. It bounds the time."""
-_SEEDS, _SEED_PARTS = 100, 25
-"""So many patches, each of a 25th of the points, cover the surface four times."""
-_NEIGHBOURS = 8
-"""A point goes to the facet that fits so many around it, as one point's noise would hide that."""
-_RELABELLINGS = 5
-"""Rounds of moving each point to its best facet after one is added. It bounds the time."""
-_LEAST_GAIN = 0.9
-"""A further facet must bring the sum of squares below this share of what it was."""
-_DEGREE = 5
-"""The degree of the polynomial that stands for a bent surface."""
-_OF_BENT, _OF_FLAT = 0.85, 0.25
-"""The facets' sum of squares must be below these shares of a bent surface's, and of one flat's."""
-_MOST_CORRELATION = 0.15
-"""On a true facet the residuals are noise, and so are not correlated between neighbours."""
-_CHI_SQUARE_LIMIT = 11
-"""χ² on one degree of freedom exceeds this once in 1,000."""
+_MOST_FACETS, _RELABELLINGS = 8, 5  # twice a hip roof's, and the refits for each: to bound the time
+_SEEDS, _SEED_PARTS = 100, 25  # so many patches of a 25th of the points cover a surface four times
+_NEIGHBOURS = 8  # a point's own noise would hide its facet, so it goes where so many around it fit
+_LEAST_GAIN = 0.9  # a further facet must bring the sum of squares below this share of what it was
+_DEGREE = 5  # of the polynomial that stands for a bent surface
+_OF_BENT, _OF_FLAT = 0.85, 0.25  # facets must leave less of its sum of squares, and of one flat's
+_MOST_CORRELATION = 0.15  # between neighbours' residuals, which on a true facet are noise
+_CHI_SQUARE_LIMIT = 11  # χ² on one degree of freedom exceeds this once in 1,000
 
 
 def largest_face(
@@ -61,21 +42,19 @@ def largest_face(
 ) -> Indices | None:
     """The most points that lie on a flat several times thinner than the majority's, if any do.
 
-    Args:
-        search: For a flat. Faces are sought only for lines and planes, in up to three dimensions.
-        sample: The points.
-        core: The positions of the majority's core.
-        blur: The steps by which that core is blurred.
-        steps: The step of each column's grid.
+    `core` is the majority's, `blur` the steps that blur it, and `steps` those of the columns.
     """
     if not search.dim or sample.shape[1] > 3 or len(sample) < _FEWEST_FOR_FACES:
         return None
     majority = search.fit(sample[search.grow(sample, core, blur).accepted])
     if not majority.noise:
         return None
+    corners = sample[elemental_subsets(len(sample), search.dim + 1, _TRIALS)]
+    few = sample[sample_of(len(sample), _RANKED_ON)]
+    thinnest = best_starts(distances_from_flats(corners, few), _face_core_size(few), _LEADERS)
     size = _face_core_size(sample)
     faces = []
-    for residuals in _thinnest_flats(sample, search.dim):
+    for residuals in distances_from_flats(corners[thinnest], sample):
         start = nearest(residuals, size)
         across = steps_across(search.fit(sample[start]), steps)
         face = np.flatnonzero(search.grow(sample, start, across).accepted)
@@ -91,14 +70,6 @@ def _face_core_size(points: Floats) -> int:
     return max(int(_LEAST_SHARE * len(points)), _FEWEST_POINTS)
 
 
-def _thinnest_flats(sample: Floats, dim: int) -> Floats:
-    """The squared distances from the few flats, of many, with the tightest small cores."""
-    corners = sample[elemental_subsets(len(sample), dim + 1, _TRIALS)]
-    few = sample[sample_of(len(sample), _RANKED_ON)]
-    best = best_starts(distances_from_flats(corners, few), _face_core_size(few), _LEADERS)
-    return distances_from_flats(corners[best], sample)
-
-
 def _is_wide(face: Subspace, majority: Subspace) -> bool:
     """False for one line of a scan, which lies on a flat too, but is no wider than the noise."""
     if len(face.axes) != len(majority.axes):
@@ -109,11 +80,7 @@ def _is_wide(face: Subspace, majority: Subspace) -> bool:
 def within_one_facet(search: Search, rows: Floats, picks: Indices, accepted: Mask) -> Mask:
     """The accepted rows, or only those on their largest facet if they form a creased surface.
 
-    Args:
-        search: For a flat. Only a line in a plane and a plane in space have facets.
-        rows: All points.
-        picks: The positions of a sample of the accepted points.
-        accepted: Which points the search accepted.
+    Only a line in a plane and a plane in space have facets. `picks` are a sample of the accepted.
     """
     if (search.dim, rows.shape[1]) not in [(1, 2), (2, 3)] or len(picks) < _FEWEST_FOR_FACETS:
         return accepted
@@ -144,7 +111,6 @@ class _Relief:
         self.neighbours = self.tree.query(plan, _NEIGHBOURS)[1]
         self.plan = plan / np.sqrt(majority.variances)
         self.linear_terms = np.c_[np.ones(len(plan)), self.plan]
-        self.everything = np.arange(len(plan))
 
     def largest_facet(self) -> Mask | None:
         """The points of the largest facet, if a few flats fit far better than a bent surface."""
@@ -158,7 +124,7 @@ class _Relief:
         largest = max(facets, key=len)
         if self._neighbour_correlation(largest) > _MOST_CORRELATION:
             return None
-        return np.isin(self.everything, largest)
+        return np.isin(np.arange(len(self.heights)), largest)
 
     def _facets(self) -> list[Indices]:
         """Adds the flat of the patch that helps most, for as long as that gains enough."""
@@ -166,26 +132,21 @@ class _Relief:
         seeds = self.tree.data[np.linspace(0, count - 1, _SEEDS).astype(int)]
         _, patches = self.tree.query(seeds, max(count // _SEED_PARTS, _FEWEST_POINTS))
         offers = self._misfits(patches)
-        facets = [self.everything]
+        facets = [np.arange(count)]
         misfits = self._misfits(facets)
         for _ in range(_MOST_FACETS - 1):
             least = misfits.min(axis=0)
             best_offer = offers[np.minimum(offers, least).sum(axis=1).argmin()]
-            more, more_misfits = self._relabelled(np.vstack([misfits, best_offer]))
-            if more_misfits.min(axis=0).sum() > _LEAST_GAIN * least.sum():
+            misfits = np.vstack([misfits, best_offer])
+            for _ in range(_RELABELLINGS):  # each point moves to its best facet, as in k-means
+                labels = misfits.argmin(axis=0)
+                large = np.flatnonzero(np.bincount(labels) >= _FEWEST_POINTS)
+                more = [np.flatnonzero(labels == label) for label in large]
+                misfits = self._misfits(more)
+            if misfits.min(axis=0).sum() > _LEAST_GAIN * least.sum():
                 break
             facets = more
-            misfits = more_misfits
         return facets
-
-    def _relabelled(self, misfits: Floats) -> tuple[list[Indices], Floats]:
-        """Moves each point to its best facet and refits, as k-means does. Small facets go."""
-        for _ in range(_RELABELLINGS):
-            labels = misfits.argmin(axis=0)
-            large = np.flatnonzero(np.bincount(labels) >= _FEWEST_POINTS)
-            facets = [np.flatnonzero(labels == label) for label in large]
-            misfits = self._misfits(facets)
-        return facets, misfits
 
     def _misfits(self, facets: list[Indices] | Indices) -> Floats:
         """(facets, n) Each point's mean squared residual among its neighbours, from each flat."""
@@ -200,7 +161,6 @@ class _Relief:
         return residuals
 
     def _bent_sum_of_squares(self) -> float:
-        """What a polynomial through all points leaves."""
         all_powers = product(range(_DEGREE + 1), repeat=self.plan.shape[1])
         powers = np.array([each for each in all_powers if sum(each) <= _DEGREE])
         terms = np.prod(self.plan[:, None, :] ** powers, axis=2)

@@ -9,24 +9,15 @@ import numpy as np
 from closefit.types import Floats
 from .search import Subspace
 
-_DISTINCT = 4
-"""Two values are distinct if they differ by more than so many times the rounding of each."""
-_NEARBY_STEPS = 20
-"""Only levels within so many steps are compared, since a far one multiplies the step's rounding."""
-_OFF_GRID = 0.1
-"""The share of a step by which a level may miss the grid."""
-_COARSE = 0.99
-"""A column has few levels if its step is at least its median deviation, rounding aside."""
-_RARE = 0.1
-"""A second value in less than this share of the rows may be a fault."""
-_ONE_STEP = 1.5
-"""Parts the values that are one step from the median from those that are two."""
-_LONGEST_FLAG = 2.01
-"""Flags are coded as 0 and 1, 1 and 2, or −1 and 1, so their step is at most 2."""
-_USUAL_STEPS = 10.5
-"""Levels more than ten steps from the median may be outliers, and do not widen the blur."""
-_CROSSING = 0.01
-"""A column crosses a flat if its squared sine with it is at least this share of the largest."""
+_DISTINCT = 4  # two values are distinct if they differ by so many times the rounding of each
+_NEARBY_STEPS = 20  # farther levels are not compared, since they multiply the step's rounding
+_OFF_GRID = 0.1  # the share of a step by which a level may miss the grid
+_COARSE = 0.99  # a column has few levels if its step is its median deviation, rounding aside
+_RARE = 0.1  # a second value in less than this share of the rows may be a fault
+_ONE_STEP = 1.5  # parts the values that are one step from the median from those that are two
+_LONGEST_FLAG = 2.01  # flags are coded as 0 and 1, 1 and 2, or −1 and 1
+_USUAL_STEPS = 10.5  # levels farther from the median may be outliers, and do not widen the blur
+_CROSSING = 0.01  # a column crosses a flat if its squared sine is this share of the largest
 
 
 def grid_steps(sample: Floats, rounding: Floats) -> Floats:
@@ -45,10 +36,7 @@ def grid_steps(sample: Floats, rounding: Floats) -> Floats:
 def steps_of_levels(sample: Floats, steps: Floats, units: Floats) -> Floats:
     """The usual move between levels in each column that has only a few, and 0 in the others.
 
-    Args:
-        sample: Rows less their medians, and divided by `units`.
-        steps: From `grid_steps`.
-        units: What each column was divided by.
+    The sample and its `grid_steps` are of rows less their medians, and divided by `units`.
     """
     sizes = np.abs(sample)
     coarse = steps >= _COARSE * np.median(sizes, axis=0)

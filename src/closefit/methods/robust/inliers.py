@@ -17,35 +17,21 @@ from .faces import largest_face, within_one_facet
 from .grids import grid_steps, steps_across, steps_of_levels
 from .search import Search, Subspace
 
-_SAMPLE = 1500
-"""The rows among which the core is sought: the subset of Rousseeuw and Van Driessen (1999)."""
-_ROWS_PER_DIM, _MOST_DIMS = 5, 10
-"""ROBPCA's bounds on the dimension of a robust covariance (Hubert and others, 2005)."""
-_SPARE_ROWS = 3
-"""Beyond the dimension: one row places the flat, one shows the noise, and one can be judged."""
-_ARITHMETIC = 10 * EPSILON
-"""The relative error of the ten or so roundings in centring, scaling and projecting a cell."""
-_LEAST_FLOOR = 1e-28
-"""A squared distance that keeps the limits above zero where all rows are zero."""
-_HIDING_NOISE = 2
-"""A step of fewer standard deviations is hidden by the noise, and not worth a blurred copy."""
-_FEWEST_STEPS = 10
-"""A step is rounding only if the flat's standard deviation spans so many. Else it parts faces."""
+_SAMPLE = 1500  # the rows among which the core is sought (Rousseeuw and Van Driessen, 1999)
+_ROWS_PER_DIM, _MOST_DIMS = 5, 10  # ROBPCA's bounds on the dimension (Hubert and others, 2005)
+_SPARE_ROWS = 3  # beyond the dimension: one places the flat, one shows the noise, one is judged
+_ARITHMETIC = 10 * EPSILON  # the ten or so roundings in computing, centring and scaling a cell
+_LEAST_FLOOR = 1e-28  # a squared distance that keeps the limits above zero where all rows are zero
+_HIDING_NOISE = 2  # a step of fewer standard deviations is hidden, and not worth a blurred copy
+_FEWEST_STEPS = 10  # with fewer in a flat's standard deviation, a step parts faces: no rounding
 
 
 class Inliers(NamedTuple):
-    """The rows that a robust fit keeps.
+    """The rows that a robust fit keeps."""
 
-    Attributes:
-        source: All rows, with weight 0 for the outliers. Rows with missing values keep weight 1,
-            so that the fit still counts them.
-        mask: (n,) True for the inliers.
-        excess: How many times too far away the worst row is.
-    """
-
-    source: Source
+    source: Source  # outliers have weight 0, but not rows with missing values, which fits count
     mask: Mask
-    excess: float
+    excess: float  # how many times too far away the worst row is
 
 
 def robust_rows(
@@ -64,7 +50,9 @@ def robust_rows(
     complete = block.complete()
     count, width = complete.values.shape
     if dim is None:
-        dim = _default_dim(count, width)
+        dim = width
+        if count < _ROWS_PER_DIM * width:
+            dim = min(count // _ROWS_PER_DIM + 1, _MOST_DIMS, width)
     if count < dim + _SPARE_ROWS:
         raise ClosefitError(
             f"{counted(count, 'complete row')} cannot show outliers. "
@@ -80,12 +68,16 @@ def robust_rows(
         core = search.core(_in_own_span(sample))
         steps = grid_steps(sample, rounding)
         if bounded:
-            steps = steps_of_levels(sample, steps, units)
+            blur = steps_of_levels(sample, steps, units)
         else:
-            core, steps = _core_of_flat(search, sample, core, steps)
-        if not steps.any():
+            blur = _blur_for(search.fit(sample[core]), steps)
+            face = largest_face(search, sample, core, blur, steps)
+            if face is not None:
+                core = face
+                blur = _blur_for(search.fit(sample[face]), steps)
+        if not blur.any():
             rows = _in_own_span(rows)
-        grown = search.grow(rows, picks[core], steps)
+        grown = search.grow(rows, picks[core], blur)
         accepted = grown.accepted
         if not bounded:
             accepted = within_one_facet(search, rows, picks[accepted[picks]], accepted)
@@ -98,7 +90,6 @@ def robust_rows(
 
 
 def refuse_weights(block: Block) -> None:
-    """Raises if the rows have weights, which the robust search cannot use."""
     if block.weights is not None:
         raise ClosefitError(
             f"{option('robust')} takes no weights and no sigma. Leave out one of the two."
@@ -112,19 +103,10 @@ def inliers_among(source: Source, inliers: Mask | None) -> Mask | None:
     return inliers
 
 
-def _default_dim(count: int, width: int) -> int:
-    if count >= _ROWS_PER_DIM * width:
-        return width
-    return min(count // _ROWS_PER_DIM + 1, _MOST_DIMS, width)
-
-
 def _scaled(
     block: Block, picks: Indices, epsilon: Floats, standardised: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """The rows less their medians and of about unit size, their units, and each column's rounding.
-
-    The medians and the units are taken from the rows at `picks`.
-    """
+    """The rows centred and scaled by those at `picks`, their units, and each column's rounding."""
     sample = block.take(picks)
     medians = np.median(sample.floats(), axis=0)
     sizes = np.abs(sample.minus(medians))
@@ -143,17 +125,6 @@ def _scaled(
     rows[:, rounding_only] = 0
     rounding = np.maximum(epsilon, _ARITHMETIC) * spreads + storage
     return rows, units, rounding / units
-
-
-def _core_of_flat(
-    search: Search, sample: Floats, core: Indices, steps: Floats
-) -> tuple[Indices, Floats]:
-    """The core, or one face if the core spans several, and the steps by which to blur it."""
-    blur = _blur_for(search.fit(sample[core]), steps)
-    face = largest_face(search, sample, core, blur, steps)
-    if face is None:
-        return core, blur
-    return face, _blur_for(search.fit(sample[face]), steps)
 
 
 def _blur_for(flat: Subspace, steps: Floats) -> Floats:

@@ -9,50 +9,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from closefit.engine import Request, decompose
+from closefit.inference import trimming
 from closefit.inference.limits import QuadraticForm, t2_limit
-from closefit.inference.trimming import (
-    Grown,
-    best_starts,
-    core_size,
-    elemental_subsets,
-    grow,
-    least_trimmed_squares,
-    nearest,
-)
+from closefit.inference.trimming import Grown, best_starts, core_size, elemental_subsets, nearest
 from closefit.sources import ArraySource, even_slices
 from closefit.types import Floats, Indices
 
-_LOST = 0.001
-"""The share of good rows that each of the two distances may reject."""
-_MOST_T2_PER_AXIS = 20
-"""Caps the leverage that widens a row's limit, so that a far outlier does not profit by it."""
-_DIRECTIONS = 500
-"""The lines along which outlyingness is measured: twice as many as ROBPCA takes."""
+_LOST = 0.001  # the share of good rows that each of the two distances may reject
+_MOST_T2_PER_AXIS = 20  # caps the leverage that widens a limit, lest a far outlier profit by it
+_DIRECTIONS = 500  # along which outlyingness is measured: twice as many as ROBPCA takes
+_TILE = 2**18  # the cells measured at once, so that the temporaries stay in the cache
+
+# Enough subsets are tried to expect 20 without an outlier where 60% of the rows are good, as far as
+# time allows. In a high dimension hardly any is clean, so few are tried. The best are concentrated.
 _GOOD_SHARE, _CLEAN_SUBSETS = 0.6, 20
-"""Enough subsets are tried to expect 20 without an outlier, where 40% of the rows are outliers."""
 _FEWEST_TRIALS, _MOST_TRIALS = 100, 3000
-"""Bounds on the number of subsets, for the sake of time."""
 _HIGH_DIM, _HIGH_DIM_TRIALS = 20, 20
-"""From this dimension on, hardly any subset is free of outliers, so only a few are tried."""
 _LEADERS = 5
-"""How many of the flats through subsets are concentrated."""
-_TILE = 2**18
-"""The cells whose distances are taken at once, so that the temporaries stay in the cache."""
 
 
 @dataclass(frozen=True)
 class Search:
-    """What is searched for: a flat, along which rows may lie anywhere, or a bounded cloud.
-
-    Attributes:
-        dim: The dimension of the flat or of the cloud.
-        bounded: Whether a row may also be an outlier by lying far along the flat.
-        floor: The squared distance that rounding alone can give.
-    """
+    """What is searched for: a flat, along which rows may lie anywhere, or a bounded cloud."""
 
     dim: int
     bounded: bool
-    floor: float
+    floor: float  # the squared distance that rounding alone can give
 
     def fit(self, rows: Floats) -> "Subspace":
         spectrum = decompose(ArraySource(rows), Request())
@@ -76,7 +58,7 @@ class Search:
             residuals = distances_from_flats(sample[subsets], sample)
             rankings.extend(residuals[best_starts(residuals, size, _LEADERS)])
         starts = (self.fit(sample[nearest(ranking, size)]) for ranking in rankings)
-        return least_trimmed_squares(starts, sample, size).rows
+        return trimming.least_trimmed_squares(starts, sample, size).rows
 
     def grow(self, rows: Floats, core: Indices, steps: Floats) -> Grown["Subspace"]:
         """Grows the core at these positions among the rows.
@@ -90,7 +72,7 @@ class Search:
             blurred *= steps / 2
             blurred += rows
         start = self.fit(blurred[core])
-        return grow(start, blurred, lambda model: model.excess(rows), fewest=self.dim + 1)
+        return trimming.grow(start, blurred, lambda model: model.excess(rows), fewest=self.dim + 1)
 
 
 @dataclass(frozen=True)
@@ -138,20 +120,17 @@ class Subspace:
         """Squared distances over the limits for a new row, which are wide while the fit has few."""
         t2, q = self.distances(rows)
         k = len(self.axes)
-        # The fit is less sure far from its middle.
-        leverage = (1 + np.minimum(t2, _MOST_T2_PER_AXIS * k)) / self.n
+        leverage = (1 + np.minimum(t2, _MOST_T2_PER_AXIS * k)) / self.n  # far out, it is less sure
         rounding = self.search.floor * (1 + t2)
-        excess: Floats = q / (self._q_limit() * (1 + leverage) + rounding)
+        q_limit = 0.0
+        if self.noise:
+            spare = self.n - k - 1
+            unbiased = self.residual_variances * (self.n - 1) / spare
+            q_limit = QuadraticForm.estimated(unbiased, spare).limit(_LOST)
+        excess: Floats = q / (q_limit * (1 + leverage) + rounding)
         if self.search.bounded:
             excess = np.maximum(excess, t2 / t2_limit(k, self.n, _LOST, training=False))
         return excess
-
-    def _q_limit(self) -> float:
-        if not self.noise:
-            return 0.0
-        spare = self.n - len(self.axes) - 1
-        unbiased = self.residual_variances * (self.n - 1) / spare
-        return QuadraticForm.estimated(unbiased, spare).limit(_LOST)
 
 
 def distances_from_flats(corners: Floats, rows: Floats) -> Floats:

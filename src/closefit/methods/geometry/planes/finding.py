@@ -23,53 +23,36 @@ from .fit import coordinates
 from .growing import BAND, FEWEST, Face, Neighbourhoods, Patch
 from .segmentation import Segmentation
 
-_SAMPLE = 25_000
-"""The points in which faces are grown."""
+_SAMPLE = 25_000  # the points in which faces are grown
+# How many times fewer points each round samples. Coarser samples bridge the spaces between scan
+# lines, and between repeated shots.
 _THINNING = 1, 1, 1, 6, 6, 30
-"""How many times fewer points each round samples. Coarser samples bridge the spaces between scan
-lines, and between repeated shots."""
-_ROUGHEST = 8
-"""In a coarser sample, a face so many times rougher than the others is a row of lamps or beams."""
+_ROUGHEST = 8  # in those, a face so many times rougher than the others is a row of lamps or beams
+# In units of a face's noise: another within the first is part of it, and one within the second
+# may be no more than the points that it left.
 _COPLANAR, _APART = 1.8, 5.5
-"""In units of a face's noise: another within the first is part of it, and one within the second
-may be no more than the points that it left."""
-_JOINT_NOISE = 1.3
-"""Two faces of the first round are one if their joint plane is not so many times rougher."""
-_BEYOND_REACH = 1.2
-"""A face takes in points up to so many times as far from its own as their neighbours are."""
-_ROUGH_SEARCH = 0.5
-"""A neighbour may be this share farther than the nearest, which makes the search quicker."""
-_JOB = 2**14
-"""The points in one thread's job."""
+_JOINT_NOISE = 1.3  # faces of the first round are one unless their joint plane is so much rougher
+_BEYOND_REACH = 1.2  # a face takes in points so many times as far from its own as their neighbours
+_ROUGH_SEARCH = 0.5  # for speed, a neighbour may be this share farther than the nearest
 
-_FOR_MEDIAN, _FOR_EXTENT = 1000, 5000
-"""The points that give the cloud's middle, and its extent."""
-_STRAYS = 0.005
-"""The share of the points at each end that do not count in the extent."""
-_LEAST_NOISE = 1e-12
-"""The noise of exact points, as a share of the extent."""
-_SAME_VALUE = 1e-9
-"""Coordinates that differ by less than this share of a neighbourhood's radius are equal."""
-_STEPS_IN_REACH = 6
-"""With fewer steps in a neighbourhood's radius, a grid is one of points, and not of rounding."""
-_STEP_IN_NOISE = 3
-"""Rounding to a step adds noise of about a third of it: 1/√12."""
+_FOR_MEDIAN, _FOR_EXTENT = 1000, 5000  # the points that give the cloud's middle, and its extent
+_STRAYS = 0.005  # the share of the points at each end that do not count in the extent
+_LEAST_NOISE = 1e-12  # of exact points, as a share of the extent
+_SAME_VALUE = 1e-9  # coordinates within this share of a neighbourhood's radius are equal
+_STEPS_IN_REACH = 6  # with fewer in that radius, a grid is one of points, and not of rounding
+_STEP_IN_NOISE = 3  # rounding to a step adds noise of about a third of it: 1/√12
 
-_CANDIDATES = 12 * _SAMPLE
-"""The points from which an even sample is drawn."""
-_ALL_UP_TO, _MOST_SHARE = _SAMPLE / 10, 0.7
-"""Beyond so many candidates, at most this share is wanted, so that the grid has some to drop."""
-_FIRST_CELLS = 200
-"""The cells along the cloud's extent, in the first grid that is tried."""
-_GRID_TRIALS, _TOO_FEW, _TOO_MANY = 9, 0.7, 1.4
-"""So many grids are tried, until the sample is between these multiples of the size wanted."""
+# An even sample is drawn from so many candidates. Unless they are few, only a share is wanted, so
+# that the grid has some to drop.
+_CANDIDATES, _ALL_UP_TO, _MOST_SHARE = 12 * _SAMPLE, _SAMPLE / 10, 0.7
+# Grids are tried, the first with so many cells along the extent, until the sample is between these
+# multiples of the size wanted.
+_GRID_TRIALS, _FIRST_CELLS, _TOO_FEW, _TOO_MANY = 9, 200, 0.7, 1.4
+# On a surface, the cells in use go with the inverse square of their size. The change of size that
+# this gives is bounded, and raised to a power since sparse points fill cells more slowly.
 _MOST_RESIZING, _OVERSHOOT = 4, 1.2
-"""On a surface, the cells in use go with the inverse square of their size. The change of size that
-this gives is bounded, and raised to a power since sparse points fill cells more slowly."""
-_FARTHEST_CELL = 1e15
-"""Keeps a stray point's cell within the range of an integer."""
-_CELL_HASH = 2**42 + 15, 2**21 + 17, 1
-"""Turns a cell's three indices into one number."""
+_FARTHEST_CELL = 1e15  # keeps a stray point's cell within the range of an integer
+_CELL_HASH = 2**42 + 15, 2**21 + 17, 1  # turns a cell's three indices into one number
 
 
 def find_planes(
@@ -122,16 +105,7 @@ def _numbered_by_size(labels: Indices) -> Indices:
 
 
 class _Segmenter:
-    """The search for planes in one cloud.
-
-    Attributes:
-        points: The cloud, less its median.
-        extent: The diagonal of its bounding box.
-        floor: The noise that rounding alone gives.
-        patches: The sampled points of each plane so far.
-        labels: Each point's patch, or −1.
-        distances: Each labelled point's distance from its plane.
-    """
+    """The search for planes in one cloud."""
 
     def __init__(self, block: Block, epsilon: float) -> None:
         count = len(block)
@@ -141,10 +115,10 @@ class _Segmenter:
         low, high = np.quantile(some, [_STRAYS, 1 - _STRAYS], axis=0)
         self.extent = float(np.linalg.norm(high - low))
         storage = max(epsilon, 2 * EPSILON) * np.abs(middle).max()
-        self.floor: float = storage + max(epsilon, _LEAST_NOISE) * self.extent
-        self.patches: list[Patch] = []
-        self.labels = np.full(count, -1)
-        self.distances = np.full(count, np.inf)
+        self.floor: float = storage + max(epsilon, _LEAST_NOISE) * self.extent  # rounding's noise
+        self.patches: list[Patch] = []  # the sampled points of each plane so far
+        self.labels = np.full(count, -1)  # each point's patch,
+        self.distances = np.full(count, np.inf)  # and its distance from that
 
     def labelled(self) -> Indices:
         """Each point's label, after all rounds."""
@@ -160,27 +134,21 @@ class _Segmenter:
             if turn == 0:
                 step = _stored_step(sample, np.median(neighbourhoods.reaches))
                 self.floor = max(self.floor, step / _STEP_IN_NOISE)
-            fresh = list(neighbourhoods.patches(self.floor))
-            if thinning > 1:
-                fresh = self._without_rough(fresh)
-            changed = self._add(fresh)
+            changed = self._add(list(neighbourhoods.patches(self.floor)), coarse=thinning > 1)
             for label in changed:
                 self._claim_points(label)
             if not changed:
                 fruitless_thinning = thinning
         return self.labels
 
-    def _without_rough(self, fresh: list[Patch]) -> list[Patch]:
-        if not self.patches:
-            return fresh
-        usual = max(float(np.median([patch.face.noise for patch in self.patches])), self.floor)
-        return [patch for patch in fresh if patch.face.noise < _ROUGHEST * usual]
-
-    def _add(self, fresh: list[Patch]) -> list[int]:
+    def _add(self, fresh: list[Patch], coarse: bool) -> list[int]:
         """Adds one round's patches, the largest first. Gives the labels of the planes that grew."""
         late = bool(self.patches)
-        largest_first = sorted(fresh, key=lambda patch: -len(patch.reaches))
-        labels = [self._place(patch, late) for patch in largest_first]
+        if late and coarse:
+            usual = max(float(np.median([patch.face.noise for patch in self.patches])), self.floor)
+            fresh = [patch for patch in fresh if patch.face.noise < _ROUGHEST * usual]
+        fresh.sort(key=lambda patch: -len(patch.reaches))
+        labels = [self._place(patch, late) for patch in fresh]
         return sorted({label for label in labels if label is not None})
 
     def _place(self, patch: Patch, late: bool) -> int | None:
@@ -237,7 +205,7 @@ def _within_reach(patch: Patch, points: Floats, rows: Indices) -> Indices:
         within: Indices = some[distances < reaches[nearest]]
         return within
 
-    parts = in_parallel(job, even_slices(len(rows), _JOB))
+    parts = in_parallel(job, even_slices(len(rows), most=2**14))
     return np.concatenate([np.empty(0, np.intp), *parts])
 
 

@@ -25,22 +25,14 @@ from .kernels import fit_runs
 from .result import Planes
 
 # The columns of the matrix of results, in which `kernels.fit_plane` writes a row for each plane.
-_MEAN = slice(0, 3)
-_NORMAL = slice(3, 6)
-_VARIANCES = slice(6, 9)
-_COUNT = 9
-_RESULT_WIDTH = 10
+_MEAN, _NORMAL, _VARIANCES = slice(0, 3), slice(3, 6), slice(6, 9)
+_COUNT, _RESULT_WIDTH = 9, 10
 
-_LARGEST = 1e150
-"""Beyond this, squared distances between points overflow."""
-_LEAF = 24
-"""The most points in a leaf of the k-d tree: about one neighbourhood."""
-_JOB = 2**14
-"""The planes in one thread's job."""
-_SHARED_LEVELS = 4
-"""The levels of the tree that are split one by one. Below them, each job takes a whole subtree."""
-_HANDFUL = 2000
-"""Up to so many points in all planes, Python is done long before Numba would have loaded."""
+_LARGEST = 1e150  # beyond this, squared distances between points overflow
+_LEAF = 24  # the most points in a leaf of the k-d tree: about one neighbourhood
+_JOB = 2**14  # the planes in one thread's job
+_SHARED_LEVELS = 4  # of the tree are split one by one; below them, each job takes a whole subtree
+_HANDFUL = 2000  # for so many points in all planes, Python is done before Numba would have loaded
 
 
 def fit_planes(
@@ -88,8 +80,9 @@ def fit_planes(
     results = _planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
     normals = results[:, _NORMAL]
     # Infinity shows only as an invalid plane, so sound data is not searched for it.
-    if np.isnan(normals[:, 0]).any():
-        _refuse_infinity(rows, starts)
+    if np.isnan(normals[:, 0]).any() and np.isinf(rows).any():
+        plane = np.searchsorted(starts, np.isinf(rows).any(axis=1).argmax(), "right") - 1
+        raise ClosefitError(f"set {plane} (counting from 0) has an infinite value. Correct it.")
     normals[normals[:, _up(source)] < -WALL] *= -1
     return _planes(source, results, names)
 
@@ -146,13 +139,6 @@ def local_planes(
         given = [as_numbers(cells, "the normals") for cells in block.labels]
         _turn_toward(normals, np.column_stack(given))
     return _planes(source, results, None)
-
-
-def _refuse_infinity(rows: Array, starts: Indices) -> None:
-    infinite = np.isinf(rows).any(axis=1)
-    if infinite.any():
-        plane = np.searchsorted(starts, infinite.argmax(), "right") - 1
-        raise ClosefitError(f"set {plane} (counting from 0) has an infinite value. Correct it.")
 
 
 def _checked_viewpoint(viewpoint: ArrayLike | None, points: int) -> Array | None:
@@ -232,7 +218,6 @@ def coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
 
 
 def _epsilon(source: Source) -> float:
-    """The relative rounding of the coordinates."""
     return max(float(source.schema.epsilon.max()), 2 * EPSILON)
 
 
@@ -307,13 +292,9 @@ def _kd_tree(block: Block, levels: int, visits: int) -> tuple[Floats, Indices, I
     spans = np.zeros((nodes, 2), np.int64)
     spans[0, 1] = len(points)
     tree = points, block.positions.copy(), spans, np.empty((nodes, 6))
-
-    def split(level: int, depth: int) -> None:
+    shared = min(_SHARED_LEVELS, levels - 1)
+    depths = [1] * shared + [levels - shared]
+    for level, depth in enumerate(depths):
         level_nodes = range(2**level - 1, 2 ** (level + 1) - 1)
         run_all(partial(_run, split_nodes, visits, *tree, depth), level_nodes)
-
-    shared = min(_SHARED_LEVELS, levels - 1)
-    for level in range(shared):
-        split(level, depth=1)
-    split(shared, depth=levels - shared)
     return tree

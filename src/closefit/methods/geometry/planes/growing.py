@@ -12,51 +12,38 @@ from closefit.runtime.threads import in_parallel
 from closefit.sources import even_slices
 from closefit.types import Floats, Indices, Mask
 
-FEWEST = 30
-"""The fewest points of a plane."""
-BAND = 3.5
-"""A face takes in the points within so many times its noise."""
+FEWEST = 30  # the points of a plane
+BAND = 3.5  # a face takes in the points within so many times its noise
 
-_NEIGHBOURS = 16
-"""The points in a neighbourhood, its own among them."""
-_JOB = 4096
-"""The neighbourhoods in one thread's job."""
-_THIN, _WIDE = 0.3, 0.25
-"""A seed's least spread is below the first share of its middle one, and its middle spread is above
-the second share of its greatest."""
-_TINY = 1e-300
-"""Stands for a spread of zero in a divisor."""
+_NEIGHBOURS = 16  # the points in a neighbourhood, its own among them
+_THIN, _WIDE = 0.3, 0.25  # a seed's least spread over its middle one, and that over its greatest
+_TINY = 1e-300  # stands for a spread of zero in a divisor
 
-_AGREEING = math.cos(math.radians(25))
-"""A point joins a face only if its own normal is within 25° of the face's."""
-_REGROWTHS, _LEAST_GROWTH = 12, 1.02
-"""A face is refitted and grown again at most so often, while it grows by this factor."""
-_FIRST_GROWTH, _LATER_GROWTH = 4, 6
-"""How many times a face may grow before it is refitted."""
+_AGREEING = math.cos(math.radians(25))  # a point joins a face only if their normals are so close
+_REGROWTHS, _LEAST_GROWTH = 12, 1.02  # a face is refitted so often, while it grows by this factor
+_FIRST_GROWTH, _LATER_GROWTH = 4, 6  # how many times a face may grow before it is refitted
+# Bounds on a face's noise, as multiples of its neighbourhoods'. A seed is the flattest partly by
+# chance, and a face may be rougher than its parts.
 _SMOOTHEST, _ROUGHEST = 0.7, 2.5
-"""Bounds on a face's noise, as multiples of its neighbourhoods'. A seed is the flattest partly by
-chance, and a face may be rougher than its parts."""
-_THIN_FACE, _LEAST_SEEDS = 0.15, 0.3
-"""A face's noise is below the first share of its width, and the second share of it are seeds."""
+_THIN_FACE, _LEAST_SEEDS = 0.15, 0.3  # a face's noise over its width, and its share of seeds
 
-_BOWED = 0.025
-"""A face that bends by more than this share of its width is curved."""
-_FOR_BEND, _BEND_DEGREE = 2000, 3
-"""The bend is that of a polynomial of this degree, through at most so many points."""
-_SLIGHT_BEND, _CHANCE_BEND = 0.05, 25
-"""No bend counts that explains less than this share of the variance, and so many points' worth."""
+_BOWED = 0.025  # a face that bends by more than this share of its width is curved
+_BEND_DEGREE, _FOR_BEND = 3, 2000  # the bend is that of a polynomial through at most so many points
+_SLIGHT_BEND, _CHANCE_BEND = 0.05, 25  # it must explain this share, and so many points' worth
+# To see whether a bend goes on, a face grows in so many times its band, to at most so many times
+# its points. It has to grow by the last factor.
 _WIDER_BAND, _WIDER_POINTS, _LEAST_WIDENING = 30, 20, 1.5
-"""To see whether a bend goes on, a face grows in so many times its band, to at most so many times
-its points. It has to grow by the last factor."""
 
 
 class Face(NamedTuple):
-    """The closest plane to some points, as an origin, its axes and the spreads along them."""
+    """The closest plane to some points, with the standard deviations along its three axes."""
 
     points: Floats
     origin: Floats
-    axes: Floats
-    spreads: Floats
+    axes: Floats  # as rows, with the normal last
+    length: float
+    width: float
+    noise: float
 
     @classmethod
     def of(cls, points: Floats) -> Self:
@@ -64,37 +51,22 @@ class Face(NamedTuple):
         moved = points - origin
         axes = np.linalg.eigh(moved.T @ moved).eigenvectors.T[::-1]
         squares = np.square(moved @ axes.T).sum(axis=0)
-        return cls(points, origin, axes, np.sqrt(squares / max(len(points) - 3, 1)))
-
-    @property
-    def normal(self) -> Floats:
-        normal: Floats = self.axes[2]
-        return normal
-
-    @property
-    def width(self) -> float:
-        """The standard deviation along the shorter axis in the plane."""
-        return float(self.spreads[1])
-
-    @property
-    def noise(self) -> float:
-        """The standard deviation along the normal."""
-        return float(self.spreads[2])
+        spreads = np.sqrt(squares / max(len(points) - 3, 1))
+        return cls(points, origin, axes, *spreads.tolist())
 
     def heights(self, points: Floats) -> Floats:
         """The signed distances of any points from the plane."""
-        heights: Floats = points @ self.normal - self.origin @ self.normal
+        heights: Floats = points @ self.axes[2] - self.origin @ self.axes[2]
         return heights
 
     def rms(self, points: Floats) -> float:
-        """The root mean square distance of any points from the plane."""
         return math.sqrt(np.mean(self.heights(points) ** 2))
 
     def bend(self) -> float:
         """The RMS of a cubic through the points over their width, or 0 if that explains little."""
         points = self.points[:: len(self.points) // _FOR_BEND + 1]
         along, across, heights = ((points - self.origin) @ self.axes.T).T
-        u = along / self.spreads[0]
+        u = along / self.length
         v = across / self.width
         powers = product(range(_BEND_DEGREE + 1), repeat=2)
         terms = np.column_stack([u**i * v**j for i, j in powers if i + j <= _BEND_DEGREE])
@@ -115,7 +87,6 @@ class Neighbourhoods:
     """The nearest points to each of n distinct points, and their plane.
 
     Attributes:
-        points: (n, 3)
         near: (n, 16) The positions of each point's neighbours.
         reaches: (n,) The distance to the farthest of them.
         normals: (n, 3) The normal of their plane.
@@ -133,7 +104,7 @@ class Neighbourhoods:
             variances, axes = np.linalg.eigh(moved.mT @ moved / (_NEIGHBOURS - 3))
             return near, distances[:, -1], np.sqrt(np.abs(variances)), axes[:, :, 0]
 
-        parts = zip(*in_parallel(measure, even_slices(len(points), _JOB)), strict=True)
+        parts = zip(*in_parallel(measure, even_slices(len(points), most=4096)), strict=True)
         self.points = points
         self.near, self.reaches, spreads, self.normals = map(np.concatenate, parts)
         self.noise, middle, longest = spreads.T
@@ -154,15 +125,13 @@ class Neighbourhoods:
             if len(members) < FEWEST:
                 continue
             face = Face.of(self.points[members])
-            if not self._is_thin(face, members):
+            is_thin = face.noise < _THIN_FACE * face.width
+            if not is_thin or self.is_seed[members].mean() <= _LEAST_SEEDS:
                 continue
             if face.noise > floor and self._is_curved(face, members, free):
                 continue
             free[members] = False
             yield Patch(face, self.reaches[members])
-
-    def _is_thin(self, face: Face, members: Indices) -> bool:
-        return face.noise < _THIN_FACE * face.width and self.is_seed[members].mean() > _LEAST_SEEDS
 
     def _is_curved(self, face: Face, members: Indices, free: Mask) -> bool:
         """A real wall bows a little, but a patch of a hill goes on bending beyond its edge."""
@@ -202,7 +171,7 @@ class Neighbourhoods:
         count = 0
         while len(front) and count < most:
             unseen[front] = False
-            agree = np.abs(self.normals[front] @ face.normal) > _AGREEING
+            agree = np.abs(self.normals[front] @ face.axes[2]) > _AGREEING
             in_band = np.abs(face.heights(self.points[front])) < band
             joined = front[agree & in_band]
             found.append(joined)

@@ -23,10 +23,8 @@ _RULES = {
     "gap": "Counted by a clear gap: for the columns' errors, these hold far better than any other.",
 }
 _MOST_CELLS, _MOST_SUSPECTS = 8, 4
-_NO_GAP = 1.5
-"""The count is called uncertain if the nearest miss is not so many times looser than the last."""
-_UNEXPLAINED = 2
-"""A residual of so many times what the errors explain is more than a misjudged error."""
+_NO_GAP = 1.5  # the count is uncertain unless the nearest miss is so much looser than the last
+_UNEXPLAINED = 2  # so many times what the errors explain is more than a misjudged error
 
 
 def relations_summary(found: "Relations") -> Document:

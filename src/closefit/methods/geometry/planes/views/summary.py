@@ -12,12 +12,9 @@ if TYPE_CHECKING:
     from ..result import Planes
     from ..segmentation import Segmentation
 
-_LEVEL = 3
-"""A plane that dips by fewer degrees is called level."""
-_UNNAMED_SHOWN = 5
-"""Sets without labels may be millions of neighbourhoods, of which a few show the form."""
-_SURE_SLOPE = 3
-"""A slope has a bearing if it is more than so many standard errors."""
+_LEVEL = 3  # a plane that dips by fewer degrees is called level
+_UNNAMED_SHOWN = 5  # sets without labels may be millions of neighbourhoods: a few show the form
+_SURE_SLOPE = 3  # a slope has a bearing if it is more than so many standard errors
 
 
 def planes_summary(planes: "Planes") -> Document:

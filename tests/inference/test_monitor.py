@@ -104,3 +104,12 @@ def test_a_fill_does_not_break_an_exact_relation(rng, k):
     new[:1000, 0] = new[1000:, 2] = np.nan
     assert model.diagnose(new).outliers.mean() < 0.02
     assert model.diagnose(new[1000:] + [0, 0, 0, 0, 1e-7]).outliers.all()
+
+
+def test_a_huge_column_hides_no_fault_in_a_row_with_a_missing_value(rng):
+    rows = np.c_[rng.normal(0, 1e11, 900), drawn(rng, 900)]
+    model, new = cf.pca(rows[:600], 4), rows[600:]
+    new[:, 1] = np.nan
+    assert model.diagnose(new).outliers.mean() < 0.04
+    new[:, 2] += 3
+    assert model.diagnose(new).outliers.all()

@@ -66,7 +66,11 @@ class NormalLaw:
     @cached_property
     def slack(self) -> float:
         """The squared distance by which a fill may miss an exact relation, in a row far out."""
-        return float((_FAR_OUT * _LEAST_SHARE) ** 2 * self.variances.sum())
+        variances = self.variances
+        if self.is_whole:  # only a relation's own columns count, however large the others are
+            is_exact = self.variances < self._share_of_columns(_LEAST_SHARE)
+            variances = self._share_of_columns(1.0)[is_exact]
+        return float((_FAR_OUT * _LEAST_SHARE) ** 2 * variances.sum())
 
     def uncertainty(self, at: Indices) -> Array:
         """The covariance of the cells at these positions, given the others."""

@@ -23,10 +23,8 @@ _LEAST_SHARE = 1 / 12  # the smallest face: half of what each of a room's six fa
 _TRIALS = 4000  # enough that nine in ten searches put three points on so small a face
 _RANKED_ON, _LEADERS = 400, 4  # for speed, flats are ranked on so many points, and so many grown
 _FEWEST_ON_FACE = 24  # of thousands of flats, some pass near a dozen points by chance, but not two
-_FEWEST_FOR_FACES = 40
 _THINNER = 3.0  # a face's RMS is so many times less than that of the majority's flat
 
-_FEWEST_FOR_FACETS = 100
 _MOST_FACETS, _RELABELLINGS = 8, 5  # twice a hip roof's, and the refits for each: to bound the time
 _SEEDS, _SEED_PARTS = 100, 25  # so many patches of a 25th of the points cover a surface four times
 _NEIGHBOURS = 8  # a point's own noise would hide its facet, so it goes where so many around it fit
@@ -44,7 +42,9 @@ def largest_face(
 
     `core` is the majority's, `blur` the steps that blur it, and `steps` those of the columns.
     """
-    if not search.dim or sample.shape[1] > 3 or len(sample) < _FEWEST_FOR_FACES:
+    if not search.dim or sample.shape[1] > 3:
+        return None
+    if len(core) <= _FEWEST_ON_FACE:  # any face would hold a core, and so has been found
         return None
     majority = search.fit(sample[search.grow(sample, core, blur).accepted])
     if not majority.noise:
@@ -82,7 +82,9 @@ def within_one_facet(search: Search, rows: Floats, picks: Indices, accepted: Mas
 
     Only a line in a plane and a plane in space have facets. `picks` are a sample of the accepted.
     """
-    if (search.dim, rows.shape[1]) not in [(1, 2), (2, 3)] or len(picks) < _FEWEST_FOR_FACETS:
+    if (search.dim, rows.shape[1]) not in [(1, 2), (2, 3)]:
+        return accepted
+    if len(picks) < _MOST_FACETS * _FEWEST_POINTS:  # every facet might be too small to fit
         return accepted
     sample = rows[picks]
     majority = search.fit(sample)

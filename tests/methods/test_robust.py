@@ -196,6 +196,22 @@ def test_levels_are_found_despite_the_rounding_of_arithmetic(rng):
     assert cf.pca(rng.poisson(1.5, (1000, 3)) * 0.1 + 0.7, robust=True).inliers.all()
 
 
+def test_a_level_about_zero_may_be_off_by_the_roundings_that_made_it(rng):
+    counts = rng.poisson(0.5, (300, 3))
+    tenths = np.where(rng.random(counts.shape) < 0.5, counts * 0.1, (counts + 3) * 0.1 - 3 * 0.1)
+    assert cf.pca(tenths, robust=True).inliers.all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wall_is_found_whole_among_eighty_points(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.random((80, 3)) * [6, 4, 2.7]
+    for axis in range(3):
+        wall = points[axis::3, axis]
+        wall[:] = rng.normal(0, 0.002, len(wall))
+    assert cf.fit_plane(points, robust=True).n in (26, 27)
+
+
 def test_whole_numbers_with_many_levels_are_not_blurred(rng):
     rows = rng.normal(rng.normal(0, 6, (500, 1)), 0.7, (500, 3)).round()
     rows[:20, 0] += 10
@@ -297,6 +313,14 @@ def test_a_cell_is_not_bad_for_a_miss_that_noise_could_give(rng, count, miss):
     rows = balance(rng, count)
     rows[0] = 50, 50, 100 + miss
     assert cf.relations(rows).bad_rows == 0
+
+
+@pytest.mark.parametrize("seed", [238, 258])
+def test_noise_that_few_spare_rows_understate_makes_no_bad_cell(seed):
+    rng = np.random.default_rng(seed)
+    parts = rng.normal(50, 5, (22, 5))
+    rows = np.c_[parts, parts.sum(axis=1) + rng.normal(0, 0.05, 22)]
+    assert cf.relations(rows, error_sd=[0] * 5 + [0.05]).bad_rows == 0
 
 
 @pytest.mark.parametrize(("errors", "blamed"), [([60, 80], 2), ([60, 600], 1)])

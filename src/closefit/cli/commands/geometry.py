@@ -15,6 +15,7 @@ from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_point_paths
 from closefit.inputs import open_rows, open_source
+from closefit.methods.geometry import compass
 from closefit.methods.geometry.planes.result import Feature
 from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.views.summary import groups_table, inspection_sentences
@@ -216,7 +217,8 @@ def planes(
     output.check(files, out)
     with reading.table(files) as table:
         side = _point("toward", toward)
-        found = cf.find_planes(table, axes=axes, toward=side, missing=missing, **choice.of(table))
+        order = cast("compass.Axes | None", axes)  # the library checks it, in any case of letters
+        found = cf.find_planes(table, axes=order, toward=side, missing=missing, **choice.of(table))
         if out:
             note(found.write(table, out))
         output.write_report(found, table)

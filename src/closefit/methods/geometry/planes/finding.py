@@ -17,7 +17,7 @@ from closefit.sources import Block, even_slices
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.source import Held
 from closefit.types import EPSILON, Columns, Data, Floats, Indices, Missing
-from ..compass import chosen_compass, oriented
+from ..compass import Axes, chosen_compass, oriented
 from ..result import closest_flat
 from .fit import coordinates
 from .growing import BAND, FEWEST, Face, Neighbourhoods, Patch
@@ -58,7 +58,7 @@ _CELL_HASH = 2**42 + 15, 2**21 + 17, 1  # turns a cell's three indices into one 
 def find_planes(
     points: Data,
     *,
-    axes: str | None = None,
+    axes: Axes | None = None,
     toward: ArrayLike | None = None,
     columns: Columns = None,
     exclude: Columns = None,

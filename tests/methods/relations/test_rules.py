@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
+from closefit.sources.sampling import sample_of
 
 
 def balance(rng, rows):
@@ -108,6 +109,16 @@ def test_a_fifth_of_the_rows_are_too_many_for_bad_cells(rng, held, bad, named):
     assert any("too many for bad cells" in note for note in found.notes) == (named == 0)
 
 
+@pytest.mark.parametrize("count", [6000, 48_000, 120_000])
+@pytest.mark.parametrize("cycle", [6, 24])
+@pytest.mark.parametrize("in_file", [False, True])
+def test_bad_cells_that_come_in_a_cycle_are_all_named(rng, tmp_path, count, cycle, in_file):
+    rows = balance(rng, count)
+    rows[::cycle, 2] += rng.choice([-3, 3], count // cycle)
+    np.save(tmp_path / "rows.npy", rows)
+    assert cf.relations(tmp_path / "rows.npy" if in_file else rows).bad_rows == count // cycle
+
+
 def test_bad_cells_that_only_bend_an_equation_are_all_named(rng):
     for _ in range(5):
         rows = balance(rng, 300)
@@ -127,7 +138,7 @@ def test_an_equation_that_the_sample_just_misses_still_screens_the_rows(rng):
 def test_bad_cells_are_sought_again_in_an_equation_that_others_had_hidden(rng):
     x = rng.normal(50, 1, 6000)
     rows = np.c_[balance(rng, 6000), x, rng.normal(x, 0.1)]
-    rows[::3, 4] += rng.normal(0, 0.1, 2000)  # so that it is too loose in the sample
+    rows[sample_of(6000, 2000), 4] += rng.normal(0, 0.1, 2000)  # too loose in the sample
     rows[1, 2:4] += 30
     rows[4, 4] += 3
     assert [cell.row for cell in cf.relations(rows, tolerance=0.09).bad_cells] == [1, 4]

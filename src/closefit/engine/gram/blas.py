@@ -1,5 +1,7 @@
 """The accumulator's general backend: the matrix products of whichever library holds the rows."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from closefit.sources import Block, host
@@ -21,16 +23,7 @@ _SIDE_BY_SIDE_ROWS = 4096  # fewer do not repay adding up the parts of such a pr
 
 def block_totals(block: Block, by: Preconditioner, part: Part) -> Floats:
     """A block's `Accumulator.totals`, in which a missing value shows as NaN."""
-    thin, width = by.directions.shape
-    # Where each group lies along an axis of the totals.
-    wide = {_ONES: slice(1), _MOVED: slice(1, 1 + width), _THIN: slice(1 + width, 1 + width + thin)}
-    narrow = {_ONES: slice(1), _THIN: slice(1, 1 + thin)}
-    down, across = {"all": (wide, wide), "thin": (narrow, narrow), "crossed": (wide, narrow)}[part]
-    # The products below the diagonal are transposes.
-    pairs = sorted({(min(i, j), max(i, j)) for i in down for j in across})
-    if not thin:
-        pairs = [pair for pair in pairs if _THIN not in pair]
-
+    down, across, pairs = _layout(part, len(by.origin), len(by.directions))
     totals = np.zeros((down[_THIN].stop, across[_THIN].stop))
     for (i, j), products in _sum_tiles(block, by, pairs).items():
         if j in across:
@@ -58,6 +51,21 @@ def _gram_side_by_side(rows: Floats, count: int) -> Floats:
     blocks = np.dot(wide.T, wide).reshape(count, width, count, width)
     gram: Floats = np.einsum("ijik->jk", blocks) + spare.T @ spare
     return gram
+
+
+@lru_cache(maxsize=64)
+def _layout(
+    part: Part, width: int, thin: int
+) -> tuple[dict[int, slice], dict[int, slice], list[tuple[int, int]]]:
+    """Where each group lies down and across the totals, and the pairs of groups to multiply."""
+    wide = {_ONES: slice(1), _MOVED: slice(1, 1 + width), _THIN: slice(1 + width, 1 + width + thin)}
+    narrow = {_ONES: slice(1), _THIN: slice(1, 1 + thin)}
+    down, across = {"all": (wide, wide), "thin": (narrow, narrow), "crossed": (wide, narrow)}[part]
+    # The products below the diagonal are transposes.
+    pairs = sorted({(min(i, j), max(i, j)) for i in down for j in across})
+    if not thin:
+        pairs = [pair for pair in pairs if _THIN not in pair]
+    return down, across, pairs
 
 
 def _sum_tiles(

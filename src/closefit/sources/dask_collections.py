@@ -242,7 +242,6 @@ class Outcome(NamedTuple):
 
     summary: Any
     rows: int
-    remarks: list[str]
 
 
 def summarised(part: Source, start: int, summarise: Summarise[T], merge: Merge[T]) -> Outcome:
@@ -254,7 +253,7 @@ def summarised(part: Source, start: int, summarise: Summarise[T], merge: Merge[T
         return summarise(block.numbered_from(start))
 
     summary = merge_all(merge, map(of_block, part.blocks()))
-    return Outcome(summary, rows=sum(sizes), remarks=[])
+    return Outcome(summary, rows=sum(sizes))
 
 
 def merged(outcomes: list[Delayed], merge: Merge[T]) -> Delayed:

@@ -15,6 +15,7 @@ from .block import Block
 
 _GOLDEN_RATIO_LESS_ONE = 0.6180339887498949
 _GOLDEN_RATIO_SQUARED = _GOLDEN_RATIO_LESS_ONE + 2
+_SHORT_CYCLES = 2 * 3 * 5 * 7  # the prime factors of replicates, shifts, weeks, hours and months
 
 
 def golden_sequence(positions: Indices) -> Floats:
@@ -41,6 +42,11 @@ def sample_of(rows: int, wanted: int) -> Indices:
     return (sample_of(fewer, wanted) * _GOLDEN_RATIO_SQUARED).astype(np.intp)
 
 
+def sampled(block: Block, wanted: int) -> Block:
+    """A sample of a block's rows."""
+    return block.take(sample_of(len(block), wanted))
+
+
 def sample_with_extremes(
     block: Block, wanted: int, sizes: Floats, largest: int | Sequence[int]
 ) -> Block:
@@ -61,3 +67,11 @@ def sample_with_extremes(
 def evenly_spaced(rows: int, wanted: int) -> slice:
     """About `wanted` of `rows` rows as a slice, for a quick look that must not copy or search."""
     return slice(0, rows, max(rows // wanted, 1))
+
+
+def out_of_step(rows: int, wanted: int) -> slice:
+    """At least `wanted` evenly spaced rows, at a step that no short cycle in the data divides."""
+    step = max(rows // wanted, 1)
+    while math.gcd(step, _SHORT_CYCLES) > 1:
+        step -= 1
+    return slice(0, rows, step)

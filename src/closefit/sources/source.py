@@ -1,5 +1,6 @@
 """`Source`: what every kind of data becomes, blocks of rows to summarise or to map."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -14,7 +15,7 @@ from closefit.runtime.memory import require_memory
 from closefit.runtime.threads import in_parallel, merge_all, run_all
 from closefit.types import Array, Data, T
 from .block import Block, even_slices, rows_per_block, stack
-from .sampling import evenly_spaced
+from .sampling import evenly_spaced, out_of_step, sampled
 from .schema import Schema
 from .values import Precision
 
@@ -72,6 +73,10 @@ class Source(ABC):
         for block in self.blocks():
             return summarise(block.take(evenly_spaced(len(block), rows)))
         raise no_rows()
+
+    def sample(self, rows: int) -> Block:
+        """So many rows that follow no cycle, from the first block. For repeatable sources."""
+        return self.pilot(lambda block: sampled(block, rows).dense(), sys.maxsize)
 
     def count_rows(self, up_to: int) -> int:
         """The number of rows. If that takes reading them, it stops once there are `up_to`."""
@@ -158,6 +163,9 @@ class Derived(Source):
     def pilot(self, summarise: Summarise[T], rows: int) -> T:
         return self.base.pilot(self._after_step(summarise), rows)
 
+    def sample(self, rows: int) -> Block:
+        return self.step(self.base.sample(rows))
+
     def count_rows(self, up_to: int) -> int:
         return self.base.count_rows(up_to)
 
@@ -205,6 +213,9 @@ class Sliced(Source):
 
     def pilot(self, summarise: Summarise[T], rows: int) -> T:
         return summarise(self.block(evenly_spaced(self.rows, rows)))
+
+    def sample(self, rows: int) -> Block:
+        return sampled(self.block(out_of_step(self.rows, rows)), rows).dense()
 
     def gather(self) -> Block:
         return self.block(slice(None))

@@ -1,7 +1,5 @@
 """`relations`: an eigenvalue at or near zero is an equation that the rows obey."""
 
-import math
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -15,8 +13,7 @@ from closefit.errors import ClosefitError
 from closefit.inference.trimming import settle
 from closefit.sources import Block, Derived, Schema, Source, with_labels
 from closefit.sources.head import head_of
-from closefit.sources.sampling import evenly_spaced, sample_of
-from closefit.sources.source import Held, Sliced
+from closefit.sources.source import Held
 from closefit.transforms import Steps
 from closefit.types import Columns, Data, Missing
 from ..checks import column_errors
@@ -29,7 +26,6 @@ from .views.summary import too_many_bad_rows
 
 # A sample of this size sets the limits for bad cells and looks for a power law at little cost.
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 2000, 5
-_SHORT_CYCLES = 2 * 3 * 5 * 7  # the prime factors of minutes, hours, weeks and round numbers
 _SPARE_ROWS = 10  # with fewer to spare, a sample's residuals say too little about the noise
 _MOST_BAD = 0.19  # just under the share that `bad_cells` withstands: more are another regime
 _TIGHTER = 0.85  # a trimmed sample must shrink a tightness to this share, as chance seldom does
@@ -105,7 +101,8 @@ def _fit_and_sample(source: Source, find: Finder) -> tuple[Relations, Block]:
     labelled = with_labels(source, source.schema.row_name)
     if source.traits.repeatable:
         whole = _standardised(source)  # first, since it refuses what is too large
-        sample = _sample(source)
+        size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(source.columns))
+        sample = source.sample(size).usable()
         return _without_bad_cells(whole, source, labelled, sample, find), sample
     sample, dropped, stream = head_of(labelled)
     held = Held(source, sample)
@@ -113,22 +110,6 @@ def _fit_and_sample(source: Source, find: Finder) -> tuple[Relations, Block]:
     if stream is None:
         return replace(found, dropped=dropped), sample
     return _in_one_pass(stream, found, sample, find), sample
-
-
-def _sample(source: Source) -> Block:
-    """The usable rows of a sample that falls in step with no cycle, taken without a pass."""
-    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(source.columns))
-    base = source
-    while isinstance(base, Derived):
-        base = base.base
-    wanted = sys.maxsize  # all of the first block, which has to be read in any case
-    if isinstance(base, Sliced):  # the pilot is every k-th row, and no short cycle may divide k
-        wanted = size
-        step = evenly_spaced(base.rows, wanted).step
-        while math.gcd(step, _SHORT_CYCLES) > 1:
-            wanted = base.rows // step + 1
-            step = evenly_spaced(base.rows, wanted).step
-    return source.pilot(lambda pilot: pilot.take(sample_of(len(pilot), size)).usable(), wanted)
 
 
 def _without_bad_cells(

@@ -113,3 +113,14 @@ def test_a_huge_column_hides_no_fault_in_a_row_with_a_missing_value(rng):
     assert model.diagnose(new).outliers.mean() < 0.04
     new[:, 2] += 3
     assert model.diagnose(new).outliers.all()
+
+
+@pytest.mark.parametrize(
+    "extra", [lambda rows: np.ones(len(rows)), lambda rows: rows[:, 6:].sum(1)]
+)
+def test_an_exact_relation_between_other_columns_does_not_sway_the_blame(rng, extra):
+    rows, bad = drawn(rng, 900), rng.integers(6, size=300)
+    rows = np.column_stack([extra(rows), rows])
+    model, new = cf.pca(rows[:600]), rows[600:]
+    new[np.arange(300), bad + 1] += 3
+    assert np.mean(model.diagnose(new).contributions.argmax(axis=1) == bad + 1) > 0.97

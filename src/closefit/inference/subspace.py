@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from closefit.engine import nonzero
-from closefit.types import EPSILON, Floats, Mask
+from closefit.types import Floats, Indices, Mask
 from .limits import QuadraticForm
 from .monitor import Limits, Measured, by_pattern
 from .normal_law import NormalLaw
@@ -78,9 +78,8 @@ class Subspace:
 
     def _gradients(self, scores: Floats, residuals: Floats, limits: Limits) -> Floats:
         """Half the derivative of the index by each cell."""
-        along = scores / limits.t2
-        if not self.is_orthogonal:
-            along -= residuals @ self.loadings / limits.q
+        # An orthogonal residual needs its projection too: its rounding counts beside a tiny limit.
+        along = scores / limits.t2 - residuals @ self.loadings / limits.q
         return along @ self.directions.T + residuals / limits.q
 
     def _curvatures(self, limits: Limits) -> Floats:
@@ -98,7 +97,15 @@ class Subspace:
         if not self.is_orthogonal:
             overlaps = self.loadings.T @ self.loadings
             q += np.vecdot(self.directions @ overlaps, self.directions) - rebuilt
-        return t2, np.maximum(q, EPSILON)
+        cancelled = np.flatnonzero(q < _CANCELLED)  # the columns that the components rebuild
+        q[cancelled] = self.distances(self._unit_rows(cancelled))[1]
+        return t2, q
+
+    def _unit_rows(self, at: Indices) -> Floats:
+        """The rows of the identity matrix at these positions."""
+        rows = np.zeros((len(at), len(self.directions)))
+        rows[np.arange(len(at)), at] = 1.0
+        return rows
 
     def _gains_despite(
         self, missing: Mask, gradients: Floats, limits: Limits
@@ -108,9 +115,7 @@ class Subspace:
         A fill follows a wrong cell, so holding it fixed would blame the columns that it leans on.
         """
         at = np.flatnonzero(missing)
-        units = np.zeros((len(at), len(missing)))
-        units[np.arange(len(at)), at] = 1.0
-        coupling = self._gradients(*self._split(units), limits)
+        coupling = self._gradients(*self._split(self._unit_rows(at)), limits)
         inverse = np.linalg.pinv(coupling[:, at], hermitian=True)
         freed = np.vecdot(gradients[:, at] @ inverse, gradients[:, at])
 

@@ -44,8 +44,8 @@ class Subspace:
         scores, residuals = self._split(rows)
         t2, q = np.vecdot(scores, scores), np.vecdot(residuals, residuals)
         index = limits.index(t2, q)
-        gradients = self._gradients(scores, residuals, limits)
-        gains = gradients / np.sqrt(self._curvatures(limits))
+        gains = self._gradients(scores, residuals, limits)
+        gains /= np.sqrt(self._curvatures(limits))
         gains *= gains
 
         if filling:
@@ -55,12 +55,13 @@ class Subspace:
                 q[own] = np.maximum(q[own] - filling.law.slack, 0) * q_factor
                 odd = own[limits.excess(t2[own], q[own]) > 1]
                 if len(odd):
-                    gains[odd], freed = self._gains_despite(pattern, gradients[odd], limits)
+                    gradients = self._gradients(scores[odd], residuals[odd], limits)
+                    gains[odd], freed = self._gains_despite(pattern, gradients, limits)
                     index[odd] -= freed
 
         # The blame is an F ratio: the gain over the index that is left, plus an ordinary row's 1.
         # So one large error is not blamed on correlated columns, which explain only much of it.
-        left = index[:, None] + 1 - gains
+        left = np.subtract(index[:, None] + 1, gains, out=residuals)
         np.maximum(left, 1, out=left)
         return Measured(t2, q, np.divide(gains, left, out=left), missing)
 
@@ -74,13 +75,16 @@ class Subspace:
         scores = rows @ self.directions
         if not self._has_residuals:
             return scores, 0 * rows  # which keeps any NaN
-        return scores, rows - scores @ self.loadings.T
+        rebuilt = scores @ self.loadings.T
+        return scores, np.subtract(rows, rebuilt, out=rebuilt)
 
     def _gradients(self, scores: Floats, residuals: Floats, limits: Limits) -> Floats:
         """Half the derivative of the index by each cell."""
         # An orthogonal residual needs its projection too: its rounding counts beside a tiny limit.
         along = scores / limits.t2 - residuals @ self.loadings / limits.q
-        return along @ self.directions.T + residuals / limits.q
+        gradients = residuals / limits.q
+        gradients += along @ self.directions.T
+        return gradients
 
     def _curvatures(self, limits: Limits) -> Floats:
         """Half the second derivative by each column: the index of a 1 in that column alone."""
@@ -98,7 +102,8 @@ class Subspace:
             overlaps = self.loadings.T @ self.loadings
             q += np.vecdot(self.directions @ overlaps, self.directions) - rebuilt
         cancelled = np.flatnonzero(q < _CANCELLED)  # the columns that the components rebuild
-        q[cancelled] = self.distances(self._unit_rows(cancelled))[1]
+        if len(cancelled):
+            q[cancelled] = self.distances(self._unit_rows(cancelled))[1]
         return t2, q
 
     def _unit_rows(self, at: Indices) -> Floats:

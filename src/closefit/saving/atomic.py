@@ -1,7 +1,6 @@
 """Writes that replace a file whole or leave it as it was."""
 
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterator
@@ -42,7 +41,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 @contextmanager
 def _draft_of(target: Path) -> Iterator[BinaryIO]:
     """A hidden file beside the target, since a rename is atomic only within a file system."""
-    draft = target.with_name(f".{target.name[:_LONGEST_STEM]}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:_LONGEST_STEM]}.{os.urandom(4).hex()}.part")
     try:
         with draft.open("xb") as file:
             if target.exists():

@@ -20,7 +20,8 @@ _SHORT_CYCLES = 2 * 3 * 5 * 7  # the prime factors of replicates, shifts, weeks,
 
 def golden_sequence(positions: Indices) -> Floats:
     """The priority of the row at each position, from 0 to 1."""
-    return positions.astype(np.float64) * _GOLDEN_RATIO_LESS_ONE % 1
+    multiples = positions.astype(np.float64) * _GOLDEN_RATIO_LESS_ONE
+    return multiples - np.floor(multiples)  # which is several times quicker than % 1
 
 
 def sample_among(positions: Indices, wanted: int) -> Indices:

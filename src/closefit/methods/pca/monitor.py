@@ -36,7 +36,8 @@ _LEAST_RELATIVE_VARIANCE = 1e-12  # keeps the degrees of freedom finite if all r
 def monitor_of(model: "PCA", alpha: float, training: bool) -> Monitor:
     """Judges new rows, or with `training` the rows that the model was fitted to."""
     # A component without variance has no scale for T², so it counts toward Q.
-    model = model.first(int(np.count_nonzero(model.variances)))
+    if not model.variances.all():
+        model = model.first(int(np.count_nonzero(model.variances)))
     if model.n <= model.k + 1 and model.k < len(model.columns):
         raise ClosefitError(
             f"{model.k} components fit {model.n:g} rows exactly, so no row can be judged against "

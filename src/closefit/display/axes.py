@@ -18,11 +18,13 @@ BARE = (None, None)
 """The titles of axes that are not drawn."""
 
 # Sizes in pixels.
-WIDTH, HEIGHT = 400, 280
+WIDTH = 400
+HEIGHT = 280
 NARROW_WIDTH = 340
 BAR_WIDTH = 320
 NAME_HEIGHT = 22
-_LEAST_WIDTH, _LEAST_HEIGHT = 300, 200
+_LEAST_WIDTH = 300
+_LEAST_HEIGHT = 200
 _PADDING = 16
 
 # The room that is left around the points for labels, in proportion to their range.

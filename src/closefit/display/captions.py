@@ -16,7 +16,9 @@ _MOST_LETTERS = 28
 _POINT_RADIUS = 9
 _ABOVE_POINT = 16
 _OVERHANG = 8  # a label that starts so far left of the leftmost point still clears the axis
-_ABOVE_HEAD, _FAR_ABOVE_HEAD, _BESIDE_HEAD = 11, 23, 7
+_ABOVE_HEAD = 11
+_FAR_ABOVE_HEAD = 23
+_BESIDE_HEAD = 7
 _POINTS_IN_SHAFT = 60
 
 

@@ -15,7 +15,11 @@ from .style import Chart
 
 CURVES_FROM = 40  # with more columns, there is no room to name each
 _MOST_POINTS = 4500  # Altair refuses a table of over 5,000 rows
-_BAR, _BETWEEN_BARS, _LEAST_HEIGHT = 6, 8, 200  # pixels
+
+# Pixels.
+_BAR = 6
+_BETWEEN_BARS = 8
+_LEAST_HEIGHT = 200
 
 
 def by_column(

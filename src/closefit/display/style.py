@@ -18,8 +18,12 @@ else:
     Chart = alt.LayerChart
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-BLUE, ORANGE, RED = "#0072B2", "#E69F00", "#D55E00"
-INK, GREY, PALE = "#22303c", "#8794a1", "#c3ccd4"
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+RED = "#D55E00"
+INK = "#22303c"
+GREY = "#8794a1"
+PALE = "#c3ccd4"
 PALETTE = [BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED, "#000000", GREY]
 DASHES = (4, 3)
 

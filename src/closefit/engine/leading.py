@@ -15,7 +15,11 @@ _TIED = 1e3  # eigenvalues within so many tolerances of each other may have furt
 
 # When Lanczos gives way to bisection, which only steers speed.
 _COLUMNS_PER_STEP = 3  # beyond one step for so many columns, bisection is cheaper
-_STEPS_PER_VALUE, _FIRST_STEPS = 3, 20  # before convergence is first checked
+
+# Before convergence is first checked.
+_STEPS_PER_VALUE = 3
+_FIRST_STEPS = 20
+
 _WORTH_TRYING = 0.6  # the most of the allowed steps that the first check may take
 _FLAT_RESIDUAL = 0.003  # a larger one after a quarter of the allowed steps shows a flat spectrum
 

@@ -36,18 +36,28 @@ from .leading import FEW, is_few
 from .refinement import gram_spectrum, refine
 from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
 
-SINGLE_WIDTH, SINGLE_TOLERANCE = 64, 4e-6
+SINGLE_WIDTH = 64
+SINGLE_TOLERANCE = 4e-6
 """What is promised for float32 data of more columns, so that its products may run in float32."""
 _MERGED_ZERO = 3 * ZERO  # without the rows there is no second look, and merging adds roundings
 
 # The model of costs, which only steers speed and memory.
 _SQUARE_ARRAYS = 6  # that a direct route holds at once
 _EIGH_OPERATIONS = 10  # times s³, for a symmetric eigenproblem of size s
-_DENSE_OPERATIONS, _SPARSE_OPERATIONS = 4, 8  # per value and vector: two products, slower if sparse
+
+# Per value and vector: two products, slower if sparse.
+_DENSE_OPERATIONS = 4
+_SPARSE_OPERATIONS = 8
+
 _BASIS_OPERATIONS = 8  # per entry of the basis and new vector, which is projected out twice
-_BASIS_COPIES, _BLOCK_COPIES = 1.5, 8  # that iteration holds, in a restart
+
+# That iteration holds, in a restart.
+_BASIS_COPIES = 1.5
+_BLOCK_COPIES = 8
+
 _BREAK_EVEN_PASSES = 24  # plus k, what a direct route may cost: twice what iteration usually takes
-_LEAST_PASSES, _MOST_PASSES = 100, 3000
+_LEAST_PASSES = 100
+_MOST_PASSES = 3000
 
 Direct = Literal["tsqr", "dense", "gram", "gram32", "dual"]
 

@@ -14,7 +14,9 @@ SQUARING_ERROR = 3.0
 """A Gram matrix's entries are off by about this many roundings of their columns' norms."""
 _REPEAT_ERROR = 100.0  # the further roundings where all terms are equal, as their errors add up
 
-_SAMPLE_ROWS, _LAGS = 128, 4  # each row is compared with four others, which gives about 500 pairs
+# Each row is compared with four others, which gives about 500 pairs.
+_SAMPLE_ROWS = 128
+_LAGS = 4
 # A fixed order without a pattern. Comparing neighbours would miss rows that come in a cycle.
 _SHUFFLE = np.argsort(np.sin(np.arange(2.0 * _SAMPLE_ROWS) ** 2))
 

@@ -9,7 +9,8 @@ TINY_VALUES = 1024
 """Up to so many values, NumPy's QR spends longer on its checks than in LAPACK."""
 COMPILED_VALUES = 2**18
 """From so many values, the kernel is worth the tenth of a second that compiling it takes."""
-READING_VALUES, READING_WIDTH = 2**22, 32
+READING_VALUES = 2**22
+READING_WIDTH = 32
 """Beyond so many values in up to so many columns, a second pass costs more than a pilot sample."""
 TILE_VALUES = 2**16
 """A tile of so many values stays in cache between being centred and being multiplied."""

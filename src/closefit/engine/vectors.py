@@ -9,7 +9,8 @@ TIED = 1e-6
 """Entries within this of a vector's largest, relatively, are tied for deciding its sign."""
 
 # Between these, every square that adds a digit to a norm is inside float64's range of 1e±308.
-_LEAST_PLAIN_NORM, _MOST_PLAIN_NORM = 1e-140, 1e140
+_LEAST_PLAIN_NORM = 1e-140
+_MOST_PLAIN_NORM = 1e140
 _SPARE_AXES = 4096  # `complete` picks among only so many more than it needs, for speed on wide data
 _ORIENTED_VALUES = 2**17  # that one thread takes at a time, and that stay in its cache
 

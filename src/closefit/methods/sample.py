@@ -12,7 +12,9 @@ from closefit.sources import Block, Source, labels_in, stack, with_labels
 from closefit.sources.sampling import sample_with_extremes
 from closefit.types import Data, Floats, Indices
 
-_EVENLY_SPREAD, _EXTREME = 2500, 250  # a browser draws so many points without delay
+# A browser draws so many points without delay.
+_EVENLY_SPREAD = 2500
+_EXTREME = 250
 
 Figures = Callable[[Block], Floats]
 """Gives some numbers for each row of a block, of which the first says how extreme the row is."""

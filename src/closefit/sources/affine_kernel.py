@@ -11,9 +11,11 @@ from closefit.types import Array
 
 _DEPTH = 128  # the terms of one sum: more would round more, and push the matrix out of the L1 cache
 # The rows of a block: enough to repay loading a vector, and few enough to address by register.
-_LEAST_DOWN, _MOST_DOWN = 6, 8
+_LEAST_DOWN = 6
+_MOST_DOWN = 8
 # The blocks of rows in a tile. It takes a long one to repay fetching a matrix from outside L1.
-_SHORT_TILE, _LONG_TILE = 2, 8
+_SHORT_TILE = 2
+_LONG_TILE = 8
 _L1_BYTES = 2**15
 
 

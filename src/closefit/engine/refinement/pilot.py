@@ -18,7 +18,11 @@ from .estimate import PRODUCT_ERROR
 
 # Every result is judged afterwards, so the constants here only decide how many passes it takes.
 _CAUTION = 2.0  # how much thinner than in the pilot a component may be without a further round
-_LEAST_SAMPLE, _SAMPLE_PER_COLUMN = 1024, 12  # enough rows to estimate it within that factor
+
+# Enough rows to estimate it within that factor.
+_LEAST_SAMPLE = 1024
+_SAMPLE_PER_COLUMN = 12
+
 _LONG_TABLE = 40  # from so many rows per column, a pass repays testing a sample for flatness
 _FLAT_SPECTRUM = 0.002  # the least eigenvalue of 2 m rows' correlations for trying float32
 

@@ -15,7 +15,11 @@ from closefit.saving.records import Saved
 from closefit.types import Floats
 
 _SPARE_PROBES = 12  # beyond one for each neuron: the degrees of freedom of the error estimate
-_TILE_VALUES, _LEAST_TILE_ROWS = 2**15, 64  # tiles stay in cache, but are long enough for BLAS
+
+# Tiles stay in cache, but are long enough for BLAS.
+_TILE_VALUES = 2**15
+_LEAST_TILE_ROWS = 64
+
 _ZERO_VARIANCE = 1e-12  # below this share of the largest, a variance is rounding, and not judged
 _NOISE_FLOOR = 2  # many small variances spread the squared singular values to twice their median
 # A direction counts as forgotten if it has so many times the variance of the last component. The

@@ -19,7 +19,8 @@ _MOST_NAMED = 100  # further bad rows are only counted, which bounds the size of
 _FAR = 5.0  # robust standard deviations: normal noise goes so far less than once in a million
 # At least this share of the rows is taken to be sound, and of normal noise it lies within so many
 # standard deviations. A median would not do, since the residuals of rounded values are mostly zero.
-_SOUND_SHARE, _NORMAL_QUANTILE = 0.8, 1.28
+_SOUND_SHARE = 0.8
+_NORMAL_QUANTILE = 1.28
 # That quantile of n rows is as precise as a standard deviation on 0.63 n degrees of freedom. The
 # equations may have used up half of those, as a sample has only twice as many rows as columns.
 _ROWS_PER_DOF = 3

@@ -14,19 +14,32 @@ Rule: TypeAlias = Literal["tolerance", "gap", "errors"]
 
 TOLERANCE = 0.05
 _BY_CHANCE = 1e-3  # the rate at which unrelated columns may seem to obey an equation
-_ROWS_PER_COLUMN, _SPARE_ROWS = 3, 10  # with fewer rows, chance opens gaps
+
+# With fewer rows, chance opens gaps.
+_ROWS_PER_COLUMN = 3
+_SPARE_ROWS = 10
+
 _FLOOR_MARGIN = 2.5  # standard deviations by which noise may pass the edge of its spectrum
 _UNDERSTATED = 1.33  # stated errors are seldom good to more than a third
-_CLEAR_GAP, _LOOSEST = 3.5, 0.25  # the ratio to the next tightness, and the last that may count
+
+# The ratio to the next tightness, and the last that may count.
+_CLEAR_GAP = 3.5
+_LOOSEST = 0.25
 
 # Less of a gap will do for balances: equations that hold as well as meters read, whose residuals
 # independent errors explain, and whose constant terms are a small share of their other terms.
-_BALANCE_GAP, _LOOSEST_BALANCE = 1.7, 0.65
-_WORST_METER, _UNEVEN_FLOOR, _MOST_CONSTANT = 0.035, 0.1, 0.15
+_BALANCE_GAP = 1.7
+_LOOSEST_BALANCE = 0.65
+_WORST_METER = 0.035
+_UNEVEN_FLOOR = 0.1
+_MOST_CONSTANT = 0.15
 
 # Estimating errors is slow, so only the counts with the widest gaps under guessed errors are tried.
-_MOST_TRIED, _LEAST_GAP = 4, 1.3
-_USUAL_METER, _MOST_GUESSED, _LEAST_GUESSED = 0.02, 0.6, 1e-9
+_MOST_TRIED = 4
+_LEAST_GAP = 1.3
+_USUAL_METER = 0.02
+_MOST_GUESSED = 0.6
+_LEAST_GUESSED = 1e-9
 
 
 class Count(NamedTuple):

@@ -25,11 +25,16 @@ from .result import Relations
 from .views.summary import too_many_bad_rows
 
 # A sample of this size sets the limits for bad cells and looks for a power law at little cost.
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 2000, 5
+_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS_PER_COLUMN = 5
 _SPARE_ROWS = 10  # with fewer to spare, a sample's residuals say too little about the noise
 _MOST_BAD = 0.19  # just under the share that `bad_cells` withstands: more are another regime
 _TIGHTER = 0.85  # a trimmed sample must shrink a tightness to this share, as chance seldom does
-_REFITS, _LARGE_IN_SAMPLES = 3, 10  # each is a pass, so a table of so many samples gets only one
+
+# Each is a pass, so a table of so many samples gets only one.
+_REFITS = 3
+_LARGE_IN_SAMPLES = 10
+
 _STREAM_IN_SAMPLES = 1e3  # a stream's limits allow for so many times its first rows
 _FEW_IDLE = 0.02  # a smaller share of rows that are all 0 moves the limits for alarms by 1% at most
 

@@ -21,21 +21,27 @@ from .search import Equation, Search
 
 # Errors of storage add up: an exact equation's coefficients and constant term may be off by many
 # times the rounding of one value, and its residuals in new rows by several times.
-_ROUNDINGS_IN_TERMS, _ROUNDINGS_IN_RESIDUALS = 100, 10
+_ROUNDINGS_IN_TERMS = 100
+_ROUNDINGS_IN_RESIDUALS = 10
 _ALL_ZERO = 1e-100  # the rounding of a column of zeros, since residuals are divided by it
 _MOSTLY_ERROR = 0.8  # a column whose stated error is this share of its spread is as if constant
 _SAME_RATIO = 4  # ratios of coefficients are the same if within so many standard errors
 
 # An equation is solved for the column that weighs most, less so if it is another's target. Among
 # near equals the last is taken, since a derived column usually follows its parts.
-_TAKEN, _NEAR_EQUAL, _LATER = 0.3, 0.97, 1e-3
+_TAKEN = 0.3
+_NEAR_EQUAL = 0.97
+_LATER = 1e-3
 # A balance has a small constant term, and amounts that are so many deviations above 0.
-_MOST_CONSTANT, _POSITIVE = 0.1, 2
+_MOST_CONSTANT = 0.1
+_POSITIVE = 2
 
 # A coefficient is shown as a fraction within so many standard errors (99.9%), unless the reach is
 # so wide that any number would be as close to a whole number, or to a fraction so simple.
-_SIMPLE_ERRORS, _LARGEST_SIMPLE = 3.2, 12
-_WIDEST_WHOLE, _WIDEST_FRACTION = 0.4, 0.15
+_SIMPLE_ERRORS = 3.2
+_LARGEST_SIMPLE = 12
+_WIDEST_WHOLE = 0.4
+_WIDEST_FRACTION = 0.15
 
 
 @dataclass(frozen=True)

@@ -17,17 +17,22 @@ from closefit.types import Floats, Mask
 _PRIOR_SDS = 0.02, 1.2, 5.0
 _COMMON_SD = 3.0
 # The shares of a column's variance that its error is expected to be, and may be, at the most.
-_MOST_EXPECTED, _MOST_ERROR = 0.3, 0.6
+_MOST_EXPECTED = 0.3
+_MOST_ERROR = 0.6
 _EXACT = 1e-7  # stands for a stated error of 0, as a share of the others: its square is rounding
 _MOST_ROWS = 20_000  # more would take the model of independent errors too literally
 TINY = 1e-300  # keeps a divisor above 0
 
 # These save time. Sizes that hardly differ give the prior of the spreads again.
-_WIDEST, _ALIKE_SIZES = 400, 0.1
+_WIDEST = 400
+_ALIKE_SIZES = 0.1
 # Fisher scoring takes cheap steps between refits of the equations, until the logs hardly move.
 # Steps of unlimited length can overflow.
-_MOST_REFITS, _SETTLED_REFIT = 8, 0.05
-_MOST_STEPS, _SETTLED_STEP, _LONGEST_STEP = 6, 0.02, 1.5
+_MOST_REFITS = 8
+_SETTLED_REFIT = 0.05
+_MOST_STEPS = 6
+_SETTLED_STEP = 0.02
+_LONGEST_STEP = 1.5
 
 
 @dataclass(frozen=True)

@@ -23,13 +23,20 @@ _DISTINCT = 0.1  # the sine of the least angle between an equation and those alr
 _MUCH_TIGHTER = 10  # a short equation must not stand in for one that is so many times tighter
 _BENDS = 0.0, 0.1, 4.0  # misjudged errors bend a row by up to its variance, so try several cuts
 _ROUNDED_TERM = 1e-22  # the square of a term that solving for a tableau may leave by rounding
-_LEAST_GAP, _LARGEST_MISFIT = 1e-3, 1e100  # keep errors finite for tied or exact components
+
+# Keep errors finite for tied or exact components.
+_LEAST_GAP = 1e-3
+_LARGEST_MISFIT = 1e100
+
 _MANY_WEAK = 8  # beyond so many weak terms half go at once, since a refit costs their number cubed
 
 # For time, the tableaux have so many rows in all. Each favours its columns by lognormal factors,
 # which in the first only break ties.
-_TABLEAU_ROWS, _FEWEST_TABLEAUX, _MOST_TABLEAUX = 2000, 4, 60
-_FIRST_FAVOUR, _FAVOUR = 1e-3, 1.5
+_TABLEAU_ROWS = 2000
+_FEWEST_TABLEAUX = 4
+_MOST_TABLEAUX = 60
+_FIRST_FAVOUR = 1e-3
+_FAVOUR = 1.5
 
 _Support = tuple[np.intp, ...]
 

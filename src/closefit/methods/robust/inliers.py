@@ -18,7 +18,11 @@ from .grids import grid_steps, steps_across, steps_of_levels
 from .search import Search, Subspace
 
 _SAMPLE = 1500  # the rows among which the core is sought (Rousseeuw and Van Driessen, 1999)
-_ROWS_PER_DIM, _MOST_DIMS = 5, 10  # ROBPCA's bounds on the dimension (Hubert and others, 2005)
+
+# ROBPCA's bounds on the dimension (Hubert and others, 2005).
+_ROWS_PER_DIM = 5
+_MOST_DIMS = 10
+
 _SPARE_ROWS = 3  # beyond the dimension: one places the flat, one shows the noise, one is judged
 _ARITHMETIC = 10 * EPSILON  # the ten or so roundings in computing, centring and scaling a cell
 _LEAST_FLOOR = 1e-28  # a squared distance that keeps the limits above zero where all rows are zero

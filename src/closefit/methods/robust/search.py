@@ -22,9 +22,12 @@ _TILE = 2**18  # the cells measured at once, so that the temporaries stay in the
 
 # Enough subsets are tried to expect 20 without an outlier where 60% of the rows are good, as far as
 # time allows. In a high dimension hardly any is clean, so few are tried. The best are concentrated.
-_GOOD_SHARE, _CLEAN_SUBSETS = 0.6, 20
-_FEWEST_TRIALS, _MOST_TRIALS = 100, 3000
-_HIGH_DIM, _HIGH_DIM_TRIALS = 20, 20
+_GOOD_SHARE = 0.6
+_CLEAN_SUBSETS = 20
+_FEWEST_TRIALS = 100
+_MOST_TRIALS = 3000
+_HIGH_DIM = 20
+_HIGH_DIM_TRIALS = 20
 _LEADERS = 5
 
 

@@ -30,12 +30,16 @@ _THINNING = 1, 1, 1, 6, 6, 30
 _ROUGHEST = 8  # in those, a face so many times rougher than the others is a row of lamps or beams
 # In units of a face's noise: another within the first is part of it, and one within the second
 # may be no more than the points that it left.
-_COPLANAR, _APART = 1.8, 5.5
+_COPLANAR = 1.8
+_APART = 5.5
 _JOINT_NOISE = 1.3  # faces of the first round are one unless their joint plane is so much rougher
 _BEYOND_REACH = 1.2  # a face takes in points so many times as far from its own as their neighbours
 _ROUGH_SEARCH = 0.5  # for speed, a neighbour may be this share farther than the nearest
 
-_FOR_MEDIAN, _FOR_EXTENT = 1000, 5000  # the points that give the cloud's middle, and its extent
+# The points that give the cloud's middle, and its extent.
+_FOR_MEDIAN = 1000
+_FOR_EXTENT = 5000
+
 _STRAYS = 0.005  # the share of the points at each end that do not count in the extent
 _LEAST_NOISE = 1e-12  # of exact points, as a share of the extent
 _SAME_VALUE = 1e-9  # coordinates within this share of a neighbourhood's radius are equal
@@ -44,13 +48,19 @@ _STEP_IN_NOISE = 3  # rounding to a step adds noise of about a third of it: 1/âˆ
 
 # An even sample is drawn from so many candidates. Unless they are few, only a share is wanted, so
 # that the grid has some to drop.
-_CANDIDATES, _ALL_UP_TO, _MOST_SHARE = 12 * _SAMPLE, _SAMPLE / 10, 0.7
+_CANDIDATES = 12 * _SAMPLE
+_ALL_UP_TO = _SAMPLE / 10
+_MOST_SHARE = 0.7
 # Grids are tried, the first with so many cells along the extent, until the sample is between these
 # multiples of the size wanted.
-_GRID_TRIALS, _FIRST_CELLS, _TOO_FEW, _TOO_MANY = 9, 200, 0.7, 1.4
+_GRID_TRIALS = 9
+_FIRST_CELLS = 200
+_TOO_FEW = 0.7
+_TOO_MANY = 1.4
 # On a surface, the cells in use go with the inverse square of their size. The change of size that
 # this gives is bounded, and raised to a power since sparse points fill cells more slowly.
-_MOST_RESIZING, _OVERSHOOT = 4, 1.2
+_MOST_RESIZING = 4
+_OVERSHOOT = 1.2
 _FARTHEST_CELL = 1e15  # keeps a stray point's cell within the range of an integer
 _CELL_HASH = 2**42 + 15, 2**21 + 17, 1  # turns a cell's three indices into one number
 

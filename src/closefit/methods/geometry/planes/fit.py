@@ -25,8 +25,11 @@ from .kernels import fit_runs
 from .result import Planes
 
 # The columns of the matrix of results, in which `kernels.fit_plane` writes a row for each plane.
-_MEAN, _NORMAL, _VARIANCES = slice(0, 3), slice(3, 6), slice(6, 9)
-_COUNT, _RESULT_WIDTH = 9, 10
+_MEAN = slice(0, 3)
+_NORMAL = slice(3, 6)
+_VARIANCES = slice(6, 9)
+_COUNT = 9
+_RESULT_WIDTH = 10
 
 _LARGEST = 1e150  # beyond this, squared distances between points overflow
 _LEAF = 24  # the most points in a leaf of the k-d tree: about one neighbourhood

@@ -16,23 +16,45 @@ FEWEST = 30  # the points of a plane
 BAND = 3.5  # a face takes in the points within so many times its noise
 
 _NEIGHBOURS = 16  # the points in a neighbourhood, its own among them
-_THIN, _WIDE = 0.3, 0.25  # a seed's least spread over its middle one, and that over its greatest
+
+# A seed's least spread over its middle one, and that over its greatest.
+_THIN = 0.3
+_WIDE = 0.25
+
 _TINY = 1e-300  # stands for a spread of zero in a divisor
 
 _AGREEING = math.cos(math.radians(25))  # a point joins a face only if their normals are so close
-_REGROWTHS, _LEAST_GROWTH = 12, 1.02  # a face is refitted so often, while it grows by this factor
-_FIRST_GROWTH, _LATER_GROWTH = 4, 6  # how many times a face may grow before it is refitted
+
+# A face is refitted so often, while it grows by this factor.
+_REGROWTHS = 12
+_LEAST_GROWTH = 1.02
+
+# How many times a face may grow before it is refitted.
+_FIRST_GROWTH = 4
+_LATER_GROWTH = 6
 # Bounds on a face's noise, as multiples of its neighbourhoods'. A seed is the flattest partly by
 # chance, and a face may be rougher than its parts.
-_SMOOTHEST, _ROUGHEST = 0.7, 2.5
-_THIN_FACE, _LEAST_SEEDS = 0.15, 0.3  # a face's noise over its width, and its share of seeds
+_SMOOTHEST = 0.7
+_ROUGHEST = 2.5
+
+# A face's noise over its width, and its share of seeds.
+_THIN_FACE = 0.15
+_LEAST_SEEDS = 0.3
 
 _BOWED = 0.025  # a face that bends by more than this share of its width is curved
-_BEND_DEGREE, _FOR_BEND = 3, 2000  # the bend is that of a polynomial through at most so many points
-_SLIGHT_BEND, _CHANCE_BEND = 0.05, 25  # it must explain this share, and so many points' worth
+
+# The bend is that of a polynomial through at most so many points.
+_BEND_DEGREE = 3
+_FOR_BEND = 2000
+
+# It must explain this share, and so many points' worth.
+_SLIGHT_BEND = 0.05
+_CHANCE_BEND = 25
 # To see whether a bend goes on, a face grows in so many times its band, to at most so many times
 # its points. It has to grow by the last factor.
-_WIDER_BAND, _WIDER_POINTS, _LEAST_WIDENING = 30, 20, 1.5
+_WIDER_BAND = 30
+_WIDER_POINTS = 20
+_LEAST_WIDENING = 1.5
 
 
 class Face(NamedTuple):

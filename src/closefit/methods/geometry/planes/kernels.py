@@ -14,7 +14,11 @@ Vector = tuple[float, float, float]
 Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz and yz
 Axes = tuple[Vector, Vector, Vector]
 
-_MEAN, _NORMAL, _VARIANCES, _COUNT = 0, 3, 6, 9  # where each part of a plane's results starts
+# Where each part of a plane's results starts.
+_MEAN = 0
+_NORMAL = 3
+_VARIANCES = 6
+_COUNT = 9
 
 # A Gram matrix loses as many digits of its least eigenvalue as the ratio to its largest has zeros.
 # Below this ratio, the points are measured again along the axes found.

@@ -14,11 +14,17 @@ from .starts import starts
 from .surfaces import Cone, Surface
 
 # Two heats only rank the minima, and a last descent gives the digits.
-_FIRST_POINTS, _SECOND_POINTS = 200, 10_000
-_FIRST_EFFORT, _SECOND_EFFORT = (1e-3, 40), (1e-4, 300)  # the precision and the most steps
+_FIRST_POINTS = 200
+_SECOND_POINTS = 10_000
+
+# The precision and the most steps.
+_FIRST_EFFORT = (1e-3, 40)
+_SECOND_EFFORT = (1e-4, 300)
+
 _PRECISION_OF_MANY = 1e-9  # saves a pass, and leaves under 1e-5 standard errors up to 1e8 points
 
-_STARTS, _MORE_STARTS = 6, 16
+_STARTS = 6
+_MORE_STARTS = 16
 _FEW_POINTS = 40  # fewer points, like any cone, leave many minima and get more starts
 _LEADERS = 4  # so many distinct minima go on to the second heat,
 _BEHIND = 2  # if within this factor of the least misfit

@@ -27,12 +27,20 @@ from .starts import starts
 from .surfaces import PARAMETERS, Surface
 
 _SPARE = 4  # two spare points show the noise, and with two more, half of the rest may be outliers
-_SEARCHED, _GROWN = 400, 20_000  # the sizes of two samples: the second gives the noise to 1%
+
+# The sizes of two samples: the second gives the noise to 1%.
+_SEARCHED = 400
+_GROWN = 20_000
+
 _SUBSETS = 300  # with 40% of outliers, some set of 7 points has none, all but 2 times in 10,000
 _DIRECTIONS = 240  # the axes tried for each subset, about 10° apart: the descent does the rest
 _LEADERS = 12  # the surfaces through subsets that are concentrated,
 _STEPS = 9  # by steps that only have to show which is best
-_ROUGH, _FINE = (1e-2, 5), (1e-4, 50)  # a descent's precision and steps, in search and in growth
+
+# A descent's precision and steps, in search and in growth.
+_ROUGH = (1e-2, 5)
+_FINE = (1e-4, 50)
+
 _TAIL = 2e-4  # the share of good points that may be lost on each side of the surface
 _TRUNCATION = 1.1  # widens the limit, since the noise is measured only on points within it
 _WIDEST = 12.0  # the limit in standard deviations, where so few points are spare that t is wider

@@ -25,10 +25,12 @@ if TYPE_CHECKING:
 Pair = tuple[int, int]
 
 # How much fits in a chart.
-_ALL_NAMED_UP_TO, _EXTREMES_NAMED = 50, 4
+_ALL_NAMED_UP_TO = 50
+_EXTREMES_NAMED = 4
 _MOST_ARROWS = 14
 _MOST_DOTS = 2000
-_CIRCLE_EXTENT, _CIRCLE_SIDE = 1.15, 360
+_CIRCLE_EXTENT = 1.15
+_CIRCLE_SIDE = 360
 _ROOM_FOR_LABELS = 1.2
 _ARROW_REACH = 0.95  # a biplot's longest arrow reaches as far as this share of the rows
 _SHORTEST_ARROW = 0.25  # as a share of the longest; the labels of shorter ones crowd the origin

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     from ..result import PCA
 
 ALPHA = 0.01  # the rate of false alarms, which is also the default of `diagnose`
-_EXCESS, _T2 = 0, 1  # the first columns of `figures`
+
+# The first columns of `figures`.
+_EXCESS = 0
+_T2 = 1
+
 _MOST_LISTED = 30  # odd rows in the table
 _MOST_NAMED = 3  # odd rows in a sentence or a chart
 _OWN_COMPONENT = 0.4  # a row with this share of a component's variance has largely made it

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 # How much is shown. The curve of errors goes well past the choice, to show that none is better.
 _MOST_RESPONSES = 4
 _MOST_NAMED = 6
-_LEAST_COMPONENTS, _TIMES_THE_CHOICE = 30, 4
+_LEAST_COMPONENTS = 30
+_TIMES_THE_CHOICE = 4
 
 
 @dataclass

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from ..result import Relations
 
 
-_MOST_LISTED, _MOST_TERMS = 200, 6
+_MOST_LISTED = 200
+_MOST_TERMS = 6
 
 
 def relations_report(found: "Relations") -> Report:

@@ -22,7 +22,8 @@ _RULES = {
     "errors": "Counted by the stated errors: all that those explain.",
     "gap": "Counted by a clear gap: for the columns' errors, these hold far better than any other.",
 }
-_MOST_CELLS, _MOST_SUSPECTS = 8, 4
+_MOST_CELLS = 8
+_MOST_SUSPECTS = 4
 _NO_GAP = 1.5  # the count is uncertain unless the nearest miss is so much looser than the last
 _UNEXPLAINED = 2  # so many times what the errors explain is more than a misjudged error
 

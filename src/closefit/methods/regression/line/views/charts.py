@@ -19,7 +19,9 @@ from .summary import summary
 if TYPE_CHECKING:
     from ..result import StraightLine
 
-_MOST_ELLIPSES, _ELLIPSE_CORNERS, _BAND_CORNERS = 150, 29, 60
+_MOST_ELLIPSES = 150
+_ELLIPSE_CORNERS = 29
+_BAND_CORNERS = 60
 _ELLIPSE_RADIUS = 2.448  # in two dimensions, 95% of normal errors are within √(-2 ln 0.05) SDs
 _AGREEMENT = 1.96  # and in one, within so many
 _SLOPE_FACTOR = 2  # two methods may measure one quantity if their slope is within this factor of 1

@@ -30,7 +30,7 @@ frame = pl.DataFrame(rows)
 model = cf.pca(rows, 2, missing="impute")
 regression = cf.pcr(rows, rows[:, 0])
 assert_type(model.transform(frame), pl.DataFrame)
-model.transform(rows).round(2)
+model.transform(rows, dtype=np.float32).round(2)
 model.plot.scree().save("scree.png")
 
 cf.pca(rows, missing="dorp")  # wrong
@@ -41,6 +41,7 @@ cf.minimum_zone(rows, shape="cirlce")  # wrong
 cf.NeuralPCA(2, "ghaa")  # wrong
 cf.read("table.csv", below_limit="hafl")  # wrong
 cf.read("table.csv", decimals=",")  # wrong
+model.transform(rows, dtype="flaot32")  # wrong
 model.plot.screee()  # wrong
 model.plot.scree().sav("scree.png")  # wrong
 model.transform(rows).rond(2)  # wrong

@@ -7,10 +7,9 @@ from numbers import Integral, Real
 from typing import get_args
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from closefit.errors import ClosefitError, listing, option
-from closefit.types import Missing
+from closefit.types import FloatType, Missing
 
 
 def whole_number(
@@ -56,7 +55,7 @@ def not_both(**pair: object) -> None:
         raise ClosefitError(f"{given} clash. Give one.")
 
 
-def precision(dtype: DTypeLike | None) -> type[np.floating] | None:
+def precision(dtype: FloatType | None) -> type[np.floating] | None:
     """`dtype` as one of the two that results come in. None stays None, for the data's own."""
     if dtype is None:
         return None

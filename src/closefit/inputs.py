@@ -8,7 +8,6 @@ from itertools import islice
 from numbers import Real
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.errors import ClosefitError, listing
@@ -23,7 +22,7 @@ from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, w
 from closefit.sources.source import Derived, Source
 from closefit.sources.stored import StoredSource, XarraySource, is_stored
 from closefit.sources.streams import StreamSource
-from closefit.types import Columns, Data, Missing
+from closefit.types import Columns, Data, FloatType, Missing
 
 _MOST_KEYS = 9  # one more than a message lists, so that a large store is not read to its end
 
@@ -232,7 +231,7 @@ def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source
     return _weighted(source, matched, exclude=None, weights=weights, least=1, join=weigh_by)
 
 
-def apply_to_rows(output: RowOutput, data: Data, dtype: DTypeLike | None = None) -> Data:
+def apply_to_rows(output: RowOutput, data: Data, dtype: FloatType | None = None) -> Data:
     """An output for each row, held as `data` is. One flat row gives one result."""
     data = _as_list_if_row(data, output.columns)
     source = rows_for(data, output.columns)

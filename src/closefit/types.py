@@ -26,6 +26,9 @@ Columns: TypeAlias = str | int | Sequence[str | int] | None
 Missing: TypeAlias = Literal["drop", "error"]
 """What a fit does with a row that has a missing value."""
 
+FloatType: TypeAlias = Literal["float32", "float64"] | type[float | np.floating] | np.dtype[Any]
+"""The precision that a user asks results to have."""
+
 MaybeNone: TypeAlias = Any
 """Stands for None in a field that users read only where they know it is set, as in typeshed."""
 

@@ -19,7 +19,7 @@ from closefit.types import Data
 from .terminal import note
 
 _BETWEEN_PAIRS = re.compile(r"(?<=\d),(?=[^=]+=)")  # the comma in a=1,b=2, but not one in a name
-_MISSING = Parameter(help="What to do with a row that has a gap. Without it, drop.")
+_MISSING = Parameter(help="What to do with a row that has a missing value. Without it, drop.")
 COMPONENTS = Parameter(name=["-k", "--components"], metavar="N")
 
 Files = Annotated[

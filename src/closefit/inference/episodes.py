@@ -48,7 +48,7 @@ class Episode(Saved, kind="Episode"):
 
     @property
     def place(self) -> str:
-        """Its rows and their labels, in words."""
+        """The episode's rows and their labels, in words."""
         if self.start == self.end:
             return row_name(self.start, self.start_label)
         rows = f"rows {self.start + first_row()} to {self.end + first_row()}"

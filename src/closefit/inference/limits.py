@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 import scipy
 
-from closefit.types import Floats
+from closefit.engine.spectrum import ZERO
+from closefit.types import EPSILON, Floats
 
 # Below either, a few variances dominate, and no power of the form is close to normal.
 _LEAST_POWER = 0.1
@@ -50,7 +51,7 @@ class QuadraticForm:
 
     @classmethod
     def estimated(cls, variances: Floats, spare: float) -> Self:
-        """The same sum, where each variance was estimated on `spare` degrees of freedom."""
+        """The law of `of`, where each variance was estimated on `spare` degrees of freedom."""
         known = cls.of(variances)
         return cls(known.mean, known.dof, known.dof * spare)
 
@@ -117,3 +118,8 @@ def t2_limit(k: int, n: float, alpha: float, *, training: bool) -> float:
         share = scipy.special.betaincinv(k / 2, (n - k - 1) / 2, 1 - alpha)
         return float((n - 1) ** 2 / n * share)
     return QuadraticForm(k * (n * n - 1) / (n * (n - k)), k, n - k).limit(alpha)
+
+
+def least_q_limit(size: float) -> float:
+    """The Q that rounding alone can give a row whose cells have this sum of sizes."""
+    return max((ZERO * EPSILON * size) ** 2, float(np.finfo(float).tiny))

@@ -2,7 +2,8 @@
 
 A model measures two squared distances: Hotelling's T² within it, and Q from it. It blames each
 column by its *gain*: how far correcting that column alone would lower the distances, which is its
-reconstruction-based contribution (Alcala and Qin, 2009).
+reconstruction-based contribution (Alcala and Qin, 2009). Under equations a gain is a likelihood
+ratio, and gives the odds of each column. Under components it is not, and gives an F ratio.
 """
 
 from collections.abc import Iterator

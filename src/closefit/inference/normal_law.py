@@ -104,7 +104,7 @@ class NormalLaw:
         return -np.einsum("rij,rj->ri", covariances, gradients), covariances
 
     def _from_scores(self, rows: Floats, at: Indices) -> Floats:
-        """The same means from each row's scores, shrunk by the noise (Tipping and Bishop, 1999)."""
+        """The fills from each row's scores, shrunk by the noise (Tipping and Bishop, 1999)."""
         noise = max(self.noise, _LEAST_SHARE * self.variances.max(initial=0.0))
         above_noise = self.variances > noise
         axes = self.components[above_noise]

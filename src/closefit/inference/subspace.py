@@ -34,7 +34,7 @@ class Subspace:
     def distances(self, rows: Floats) -> tuple[Floats, Floats]:
         """T² and Q, which are NaN in a row with a missing value."""
         scores, residuals = self._split(rows)
-        return np.vecdot(scores, scores), np.vecdot(residuals, residuals)
+        return _squares(scores), _squares(residuals)
 
     def measure(self, rows: Floats, limits: Limits) -> Measured:
         missing = np.isnan(rows)
@@ -42,7 +42,7 @@ class Subspace:
         if filling:
             rows = filling.law.fill(rows)
         scores, residuals = self._split(rows)
-        t2, q = np.vecdot(scores, scores), np.vecdot(residuals, residuals)
+        t2, q = _squares(scores), _squares(residuals)
         index = limits.index(t2, q)
         gains = self._gradients(scores, residuals, limits)
         gains /= np.sqrt(self._curvatures(limits))
@@ -182,3 +182,9 @@ def _ratio_of_limits(whole: Floats, rest: Floats, alpha: float) -> float:
         return 1.0
     before, after = (QuadraticForm(first, first**2 / second) for first, second in (whole, rest))
     return before.limit(alpha) / after.limit(alpha)
+
+
+def _squares(rows: Floats) -> Floats:
+    """The squared length of each row. `vecdot` takes several times as long on short rows."""
+    squares: Floats = np.einsum("ij,ij->i", rows, rows)
+    return squares

@@ -4,13 +4,11 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from numpy.typing import DTypeLike
-
 from closefit import arguments
 from closefit.errors import ClosefitError, option
 from closefit.inputs import open_source
 from closefit.sources import RowOutput, Source
-from closefit.types import Data, FilePath
+from closefit.types import Data, FilePath, FloatType
 from .result import Result
 
 
@@ -57,7 +55,7 @@ class Applying(Result):
         invert: bool = False,
         sy: float = 0.0,
         level: float = 0.95,
-        dtype: DTypeLike | None = None,
+        dtype: FloatType | None = None,
     ) -> str:
         """Streams each row's scores, distance or prediction to a file, and says what it wrote.
 

@@ -54,7 +54,7 @@ def account_of(chain: Chain) -> list[str]:
         return []
     done = ", then ".join(chain.names)
     lost = len(chain.inputs) - len(chain.outputs)
-    if lost > 0:
+    if lost > 0 and any(step.along_spectrum for step in chain.steps):
         done += f", which cuts {lost // 2} columns from each edge"
     return [f"Preprocessed by {done}. Figures on those columns are on that scale."]
 

@@ -52,7 +52,7 @@ class Reporting(Result):
         Args:
             path: The file to write.
             data: The rows to show and to judge.
-            color: The column to colour the scores by, or a label for each row.
+            color: The column to colour the scores of components by, or a label for each row.
             weights: The weights of the fit. Rows of weight 0 are left out here too.
             also: More for the same page: results such as a rotation or a test set's errors,
                 charts from `plot`, and sentences, which lead the findings.

@@ -1,5 +1,6 @@
 """The first rows of a source, which are looked at before the rest is summarised."""
 
+import sys
 from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -8,9 +9,9 @@ from closefit.runtime.memory import require_room_for_summary
 from .block import Block, stack
 from .source import Source, no_rows
 
-_HELD_ROWS = 5000  # so many are cheap to hold at any width
-_HELD_ROWS_PER_COLUMN = 3  # which takes no more room than the summaries of folds would
-_ALL_ROWS = 2**62  # a pilot of so many rows is a whole block, with no row skipped
+HELD_ROWS = 5000  # so many are cheap to hold at any width
+HELD_ROWS_PER_COLUMN = 3  # which takes no more room than the summaries of folds would
+_ALL_ROWS = sys.maxsize  # a pilot of so many rows is a whole block, with no row skipped
 
 
 class Head(NamedTuple):
@@ -24,7 +25,7 @@ class Head(NamedTuple):
 def head_of(source: Source) -> Head:
     """Reads all rows if they are few enough to hold, and otherwise the first so many."""
     width = len(source.columns)
-    most = max(_HELD_ROWS, _HELD_ROWS_PER_COLUMN * width)
+    most = max(HELD_ROWS, HELD_ROWS_PER_COLUMN * width)
     traits = source.traits
     require_room_for_summary(min(traits.rows or 0, most), width)
     if traits.home == "remote":

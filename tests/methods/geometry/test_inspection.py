@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import closefit as cf
 from closefit.methods.geometry import zone as zones
+from tests.helpers import ROOT
 
 X, Y = np.mgrid[:5, :5].reshape(2, -1)
 PLATE = np.column_stack([X, Y, 0.007 * (-1.0) ** (X + Y)])
@@ -106,3 +107,11 @@ def test_a_blunder_is_found_in_float32_but_not_in_its_rounding(rng):
     assert cf.fit_plane(points).inspect(points).blunder is None
     points[0, 2] += 0.1
     assert cf.fit_plane(points).inspect(points).blunder.row == 0
+
+
+def test_an_inspection_gives_the_json_that_the_command_prints(closefit):
+    points = ROOT / "examples" / "pearson.csv"
+    printed = closefit("fit", "line", points, "--zone", "--tolerance", 1, "--json").out
+    assert (
+        cf.fit_line(points).inspect(points, tolerance=1.0, zone=True).to_json() == printed.strip()
+    )

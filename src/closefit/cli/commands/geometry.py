@@ -137,7 +137,7 @@ def fit(
             note(f"Wrote the report to {output.report}.")
         if form.deviations:
             note(inspection.shape.write(rows, form.deviations, form.tolerance))
-    output.deliver(inspection.shape, inspection_sentences(inspection), **_json_keys(inspection))
+    output.deliver(inspection.shape, inspection_sentences(inspection), **inspection._figures())
     return _exit_status(inspection)
 
 
@@ -167,25 +167,12 @@ def _columns_of(table: Data, shape: Shape, weights: Weights) -> Source:
     return choose(open_source(table), names)
 
 
-def _json_keys(inspection: cf.Inspection) -> dict[str, Any]:
-    """What --json prints beside the fields of the fit."""
-    zone = inspection.zone
-    keys: dict[str, Any] = {
-        "peak_to_valley": inspection.peak_to_valley,
-        "zone": zone,
-        "minimum_zone": None if zone is None else zone.width,
-    }
-    if inspection.tolerance is not None:
-        keys.update(tolerance=inspection.tolerance, out=inspection.out, passes=inspection.passes)
-    return keys
-
-
 def _print_groups(inspections: dict[object, cf.Inspection], output: Output) -> None:
     if not output.json:
         print(groups_table(inspections))
         return
     groups = [
-        {"group": name, "fit": inspection.shape, **_json_keys(inspection)}
+        {"group": name, "fit": inspection.shape, **inspection._figures()}
         for name, inspection in inspections.items()
     ]
     print(as_json({"groups": groups}))

@@ -1,9 +1,10 @@
 """`closefit learn`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import closefit as cf
 from closefit.errors import ClosefitError, option
+from closefit.methods.hebbian.layer import Rule
 from ..flags import COMPONENTS, Choice, Color, Files, Missing, Output
 from ..reading import Reading
 from ..terminal import BAD_INPUT, INTERRUPTED, note
@@ -16,7 +17,7 @@ def learn(
     /,
     *,
     k: Annotated[int | None, COMPONENTS] = None,
-    rule: Literal["gha", "apex", "ccipca", "oja"] | None = None,
+    rule: Rule | None = None,
     epochs: int | None = None,
     memory: int | None = None,
     scale: bool | None = None,

@@ -40,7 +40,7 @@ def apply(
         files: Tables with the model's columns, or - for standard input.
         out: A .csv, .tsv, .parquet, .arrow or .npy file. Without it, CSV on standard output.
         reconstruct: Write the rows as the model sees them: denoised, or projected on a flat.
-        impute: Write the rows with their gaps filled from saved components.
+        impute: Write the rows with their missing values filled from saved components.
         whiten: Give the scores a variance of 1.
         invert: Write the x at which a saved line has each y.
         sy: The standard error of such a y, which adds to that of the line.

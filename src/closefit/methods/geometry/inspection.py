@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy
 
+from closefit.display.json import as_json
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import EPSILON, Data, FilePath
@@ -87,6 +88,20 @@ class Inspection:
 
         contents = partial(report, self.shape, weights=weights, inspection=self)
         write_report(path, contents, points, weights, self.shape.notes)
+
+    def to_json(self) -> str:
+        """The shape's JSON object with the figures of the inspection, as `--json` prints it."""
+        return as_json(self.shape, **self._figures())
+
+    def _figures(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {
+            "peak_to_valley": self.peak_to_valley,
+            "zone": self.zone,
+            "minimum_zone": None if self.zone is None else self.zone.width,
+        }
+        if self.tolerance is not None:
+            figures.update(tolerance=self.tolerance, out=self.out, passes=self.passes)
+        return figures
 
     def __repr__(self) -> str:
         return inspection_summary(self).text()

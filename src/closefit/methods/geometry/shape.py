@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias, overload
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from closefit import arguments
 from closefit.display import Report
@@ -24,6 +24,7 @@ from closefit.types import (
     Data,
     FilePath,
     Floats,
+    FloatType,
     Mask,
     MaybeNone,
     Numbers,
@@ -142,18 +143,18 @@ class Shape(Applying, Reporting):
         return self._error_of(Shape.separation, other)
 
     @overload
-    def distance(self, points: Container, *, dtype: DTypeLike | None = None) -> Data: ...
+    def distance(self, points: Container, *, dtype: FloatType | None = None) -> Data: ...
     @overload
-    def distance(self, points: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
-    def distance(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
+    def distance(self, points: object, *, dtype: FloatType | None = None) -> Numbers: ...
+    def distance(self, points: Data, *, dtype: FloatType | None = None) -> Data:
         """(n,) Each point's perpendicular distance."""
         return apply_to_rows(self._output("distance"), points, dtype)
 
     @overload
-    def deviation(self, points: Container, *, dtype: DTypeLike | None = None) -> Data: ...
+    def deviation(self, points: Container, *, dtype: FloatType | None = None) -> Data: ...
     @overload
-    def deviation(self, points: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
-    def deviation(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
+    def deviation(self, points: object, *, dtype: FloatType | None = None) -> Numbers: ...
+    def deviation(self, points: Data, *, dtype: FloatType | None = None) -> Data:
         """(n,) Each point's signed distance.
 
         It is positive on the side of `normal`, or outside a round shape.
@@ -161,10 +162,10 @@ class Shape(Applying, Reporting):
         return apply_to_rows(self._output("deviation"), points, dtype)
 
     @overload
-    def project(self, points: ContainerT, *, dtype: DTypeLike | None = None) -> ContainerT: ...
+    def project(self, points: ContainerT, *, dtype: FloatType | None = None) -> ContainerT: ...
     @overload
-    def project(self, points: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
-    def project(self, points: Data, *, dtype: DTypeLike | None = None) -> Data:
+    def project(self, points: object, *, dtype: FloatType | None = None) -> Numbers: ...
+    def project(self, points: Data, *, dtype: FloatType | None = None) -> Data:
         """(n, m) The nearest point of the shape to each point."""
         return apply_to_rows(self._output("project"), points, dtype)
 

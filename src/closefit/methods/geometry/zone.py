@@ -13,8 +13,9 @@ from closefit.sources import Source
 from closefit.types import Data, Floats
 from ..reporting import Reporting
 from .coordinates import in_memory, require_coordinates
+from .rounds.surfaces import is_round_kind
 from .thinnest import thinnest_cylinder, thinnest_slab
-from .views.summary import is_round, zone_summary
+from .views.summary import zone_summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
@@ -129,7 +130,7 @@ def zone_like(shape: "Shape", points: Source, datum: Datum | None = None) -> Zon
     if shape.kind == "point":
         raise ClosefitError(NO_ZONE_OF_POINT)
     require_coordinates(points, "a minimum zone")
-    if datum is not None and (is_round(shape) or not shape._has_sides):
+    if datum is not None and (is_round_kind(shape.kind) or not shape._has_sides):
         raise ClosefitError(NOT_A_FACE)
     return shape._zone_of_held(in_memory(open_rows(points, points.columns)), datum)
 

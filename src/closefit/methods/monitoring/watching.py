@@ -46,7 +46,8 @@ class Watching(Preprocessed):
         Args:
             data: Rows with the model's columns.
             alpha: The share of normal rows that is flagged, by either distance.
-            training: Use the limits for the rows that were fitted, not those for new rows.
+            training: Use the limits for the rows that were fitted, not those for new rows. Only
+                principal components have both.
         """
         monitor = self._monitor(arguments.share("alpha", alpha), training)
         parts = in_parallel(partial(Diagnosis.of, monitor=monitor), self._read(data).blocks())

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy
 
 from closefit.engine import Factor, Request, decompose_factor
 from closefit.errors import ClosefitError
+from closefit.inference.dispersion import coverage_factor
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source
 from closefit.types import Floats
@@ -102,6 +102,6 @@ def _interval(estimate: Floats, draws: Floats, level: float, n: float) -> Floats
     bias = draws.mean(axis=0) - estimate
     stretch = _STRETCH * np.array([np.maximum(bias, 0), np.minimum(bias, 0)])
     dof = max(min(n / _ROWS_PER_DOF, len(draws) - 1), _LEAST_DOF)
-    margin = draws.std(axis=0, ddof=1) * scipy.special.stdtrit(dof, (1 + level) / 2)
+    margin = draws.std(axis=0, ddof=1) * coverage_factor(level, dof)
     bounds: Floats = estimate - stretch + np.array([-margin, margin])
     return bounds

@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closefit.errors import ClosefitError, option
-from closefit.inference.limits import QuadraticForm, t2_limit
+from closefit.inference.limits import QuadraticForm, least_q_limit, t2_limit
 from closefit.inference.monitor import Limits, Monitor
 from closefit.inference.normal_law import ROWS_PER_COLUMN
 from closefit.inference.subspace import MissingCells, Subspace
-from closefit.types import EPSILON, Floats, Indices
+from closefit.types import Floats, Indices
 
 if TYPE_CHECKING:
     from .result import PCA
 
 _TEXTBOOK_UP_TO = 1.05  # Q's limit follows the larger residuals of new rows once they grow by 5%
-_ROUNDINGS = 10.0  # Q's limit is above so many roundings of the farthest row
-_FARTHEST_ROW = 100.0  # in standard deviations
+_FARTHEST_ROW = 100.0  # in standard deviations: Q's limit is above the rounding of such a row
 _NOTHING_LEFT = 1e-13  # a smaller share of the total variance is the rounding of a difference
 _STEEPEST_POWER = 60.0  # at twice the rank, this power law leaves 2⁻⁶⁰: only rounding
 _POWER_HALVINGS = 40  # which find the power to 5e-11
@@ -61,8 +60,7 @@ def _limits(model: "PCA", left: Floats, alpha: float, training: bool) -> Limits:
     t2 = t2_limit(model.k, model.n, each, training=training) * correction
     q = _q_limit(model, left, each, training) / correction
     size = np.abs(model.mean / model.scale).sum() + _FARTHEST_ROW * np.sqrt(model.total_variance)
-    rounding = max((_ROUNDINGS * EPSILON * size) ** 2, np.finfo(float).tiny)
-    return Limits(t2, max(q, rounding), alpha)
+    return Limits(t2, max(q, least_q_limit(size)), alpha)
 
 
 def _q_limit(model: "PCA", left: Floats, alpha: float, training: bool) -> float:

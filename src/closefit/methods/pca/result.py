@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Report
@@ -16,7 +15,17 @@ from closefit.inference.normal_law import NormalLaw
 from closefit.inputs import apply_to_rows, is_one_row, open_source
 from closefit.sources import Affine, RowOutput, Source, default_names
 from closefit.transforms import Scaling
-from closefit.types import Array, Columns, ContainerT, Data, Floats, Mask, MaybeNone, Numbers
+from closefit.types import (
+    Array,
+    Columns,
+    ContainerT,
+    Data,
+    Floats,
+    FloatType,
+    Mask,
+    MaybeNone,
+    Numbers,
+)
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..reporting import Reporting
@@ -192,14 +201,14 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
     @overload
     def transform(
-        self, data: ContainerT, whiten: bool = False, *, dtype: DTypeLike | None = None
+        self, data: ContainerT, whiten: bool = False, *, dtype: FloatType | None = None
     ) -> ContainerT: ...
     @overload
     def transform(
-        self, data: object, whiten: bool = False, *, dtype: DTypeLike | None = None
+        self, data: object, whiten: bool = False, *, dtype: FloatType | None = None
     ) -> Numbers: ...
     def transform(
-        self, data: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
+        self, data: Data, whiten: bool = False, *, dtype: FloatType | None = None
     ) -> Data:
         """(n, k) The scores of each row, held as `data` is.
 
@@ -211,7 +220,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         return apply_to_rows(maps.scoring(self, whiten), data, dtype)
 
     def linear_map(
-        self, whiten: bool = False, *, dtype: DTypeLike = np.float64
+        self, whiten: bool = False, *, dtype: FloatType = np.float64
     ) -> tuple[Array, Array]:
         """The (m, k) matrix and the (k,) offset for which `X @ matrix + offset` gives the scores.
 
@@ -226,14 +235,14 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
     @overload
     def reconstruct(
-        self, scores: ContainerT, whiten: bool = False, *, dtype: DTypeLike | None = None
+        self, scores: ContainerT, whiten: bool = False, *, dtype: FloatType | None = None
     ) -> ContainerT: ...
     @overload
     def reconstruct(
-        self, scores: object, whiten: bool = False, *, dtype: DTypeLike | None = None
+        self, scores: object, whiten: bool = False, *, dtype: FloatType | None = None
     ) -> Numbers: ...
     def reconstruct(
-        self, scores: Data, whiten: bool = False, *, dtype: DTypeLike | None = None
+        self, scores: Data, whiten: bool = False, *, dtype: FloatType | None = None
     ) -> Data:
         """(n, m) The rows that have these scores, in the data's units.
 
@@ -246,10 +255,10 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         return apply_to_rows(output, scores, dtype)
 
     @overload
-    def denoised(self, data: ContainerT, *, dtype: DTypeLike | None = None) -> ContainerT: ...
+    def denoised(self, data: ContainerT, *, dtype: FloatType | None = None) -> ContainerT: ...
     @overload
-    def denoised(self, data: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
-    def denoised(self, data: Data, *, dtype: DTypeLike | None = None) -> Data:
+    def denoised(self, data: object, *, dtype: FloatType | None = None) -> Numbers: ...
+    def denoised(self, data: Data, *, dtype: FloatType | None = None) -> Data:
         """(n, m) The rows as the model sees them: `transform`, and then `reconstruct`."""
         return apply_to_rows(maps.denoising(self), data, dtype)
 

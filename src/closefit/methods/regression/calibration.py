@@ -1,6 +1,7 @@
 """What `pcr` and `pls` share: cross-validate the path, choose a point on it, and describe that."""
 
 import operator
+import sys
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -99,7 +100,7 @@ def _cross_validation(
 def _count_rows(source: Source, seen: int) -> int:
     """A stream's length is unknown, so its folds take turns, each for as many rows as were seen."""
     if source.traits.repeatable:
-        return source.count_rows(2**62)  # that is, with no limit
+        return source.count_rows(up_to=sys.maxsize)
     return BLOCKS * seen
 
 

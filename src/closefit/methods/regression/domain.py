@@ -6,15 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from closefit.inference.limits import QuadraticForm
+from closefit.inference.limits import QuadraticForm, least_q_limit
 from closefit.inference.monitor import Limits, Monitor
 from closefit.inference.subspace import Subspace
 from closefit.saving.records import Saved
 from closefit.transforms import Scaling
-from closefit.types import EPSILON, Floats, Mask
+from closefit.types import Floats, Mask
 from .path import Path
 
-_ROUNDINGS = 100.0  # Q's limit is above so many roundings of the mean
 _NEGLIGIBLE = 1e-12  # Q in rows held out is a difference of squares, so a smaller share is rounding
 _ESTIMABLE = 1 - 1e-6  # a coefficient is determined if the rows span this much of its column's axis
 
@@ -46,14 +45,13 @@ class Domain(Saved, kind="Domain"):
         k = path.directions.shape[1]
         residuals = predictors / path.units - predictors @ path.directions @ path.loadings.T
         variances = np.square(np.linalg.svd(residuals, compute_uv=False)) / weight
-        shares = variances / (variances.sum() or 1.0)
-        q_dof = 1 / (shares @ shares or 1.0)
+        fitted_q = QuadraticForm.of(variances)
 
         # A new row's mean T² is k (n + 1) / (n − k − 2), from the mean of its F law. Q grows twice
         # over: the fit shrinks the residuals of its own rows, and its error adds to a new row's.
         growth = (n + 1) / max(n - k - 2, 1)
         t2_law = k * growth, k / growth
-        q_law = variances.sum() * growth**2, q_dof
+        q_law = fitted_q.mean * growth**2, fitted_q.dof
         return cls.of(path, weight, np.array([t2_law, q_law]), n)
 
     @property
@@ -75,8 +73,7 @@ class Domain(Saved, kind="Domain"):
     ) -> Monitor:
         """Judges new rows, for a model that turns about this mean."""
         t2, q = (QuadraticForm(*law).limit_from(self.samples, alpha / 2) for law in self.laws)
-        rounding = (_ROUNDINGS * EPSILON * np.abs(mean / self.units).sum()) ** 2
-        least_q = max(rounding + self._negligible_q, np.finfo(float).tiny)
+        least_q = least_q_limit(np.abs(mean / self.units).sum()) + self._negligible_q
         limits = Limits(t2 or np.inf, max(q, least_q), alpha)
         return Monitor(columns, Scaling(mean, mean_low, self.units), self.subspace, limits)
 

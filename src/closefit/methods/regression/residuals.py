@@ -9,6 +9,7 @@ from closefit.engine import Centroid, column_norms, nonzero
 from closefit.inference.dispersion import coverage_factor
 from closefit.inference.limits import t2_limit
 from closefit.sources import Affine, Block, Source, host, label_texts, stack
+from closefit.sources.head import HELD_ROWS
 from closefit.sources.sampling import sample_among, sample_with_extremes
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
@@ -18,8 +19,7 @@ from .schemes import FIRST_OWN_LABEL
 from .validation import OddRow
 
 MOST_NAMED = 100  # odd rows of each kind, which keeps the result small
-_TYPICAL_ROWS = 2500  # a sample of so many gives a standard deviation to 1/√5000, or 1.4%
-MOST_KEPT = 2 * _TYPICAL_ROWS  # of more rows than this, a `Validation` may keep only a sample
+_TYPICAL_ROWS = HELD_ROWS // 2  # 2,500 give a standard deviation to 1/√5000, or 1.4%
 _FALSE_ALARMS = 0.05  # how often a clean calibration has a row named, by Bonferroni's rule
 _UPPER_QUARTILE = 0.75
 _UPPER_QUARTILE_SDS = 1.15  # three quarters of normal errors are within so many SDs
@@ -90,7 +90,7 @@ class Residuals:
 
         def merged(first: Block, second: Block) -> Block:
             both = stack([first, second])
-            if len(both) > MOST_KEPT:
+            if len(both) > HELD_ROWS:
                 return thinned(both, _TYPICAL_ROWS)
             return both
 

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from closefit import arguments
 from closefit.display import Report
@@ -16,7 +15,7 @@ from closefit.inference.dispersion import Dispersion, coverage_factor
 from closefit.inference.monitor import Monitor
 from closefit.inputs import apply_to_rows
 from closefit.sources import Affine, Block, RowOutput, Source
-from closefit.types import Array, Container, ContainerT, Data, Floats, MaybeNone, Numbers
+from closefit.types import Array, Container, ContainerT, Data, Floats, FloatType, MaybeNone, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..preprocessing import saved_steps
@@ -159,10 +158,10 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         return error
 
     @overload
-    def predict(self, X: Container, *, dtype: DTypeLike | None = None) -> Data: ...
+    def predict(self, X: Container, *, dtype: FloatType | None = None) -> Data: ...
     @overload
-    def predict(self, X: object, *, dtype: DTypeLike | None = None) -> Numbers: ...
-    def predict(self, X: Data, *, dtype: DTypeLike | None = None) -> Data:
+    def predict(self, X: object, *, dtype: FloatType | None = None) -> Numbers: ...
+    def predict(self, X: Data, *, dtype: FloatType | None = None) -> Data:
         """(n,) The fitted value for each row, held as `X` is. NaN where a value is missing."""
         names: str | tuple[str, ...] = self.responses
         if self.coefficients.ndim == 1:  # one name stands for a series, and a tuple for a table

@@ -14,7 +14,7 @@ from closefit.inference.trimming import best_starts, elemental_subsets, nearest
 from closefit.sources.sampling import sample_of
 from closefit.types import Floats, Indices, Mask
 from .grids import steps_across
-from .search import Search, Subspace, distances_from_flats
+from .search import Components, Search, distances_from_flats
 
 _FEWEST_POINTS = 12  # in any fit: they give a plane's noise to a quarter, as 1/√(2 × 9)
 _NARROWEST = 30  # the variance across a face may be so many times less than across all points
@@ -84,7 +84,7 @@ def _face_core_size(points: Floats) -> int:
     return max(int(_LEAST_SHARE * len(points)), _FEWEST_POINTS)
 
 
-def _is_wide(face: Subspace, majority: Subspace) -> bool:
+def _is_wide(face: Components, majority: Components) -> bool:
     """False for one line of a scan, which lies on a flat too, but is no wider than the noise."""
     if len(face.axes) != len(majority.axes):
         return False
@@ -119,7 +119,7 @@ def within_one_facet(search: Search, rows: Floats, picks: Indices, accepted: Mas
 class _Relief:
     """Points as heights above their places in the majority's flat."""
 
-    def __init__(self, points: Floats, majority: Subspace) -> None:
+    def __init__(self, points: Floats, majority: Components) -> None:
         moved = points - majority.mean
         plan = moved @ majority.axes.T
         self.heights = moved @ scipy.linalg.null_space(majority.axes)[:, 0]

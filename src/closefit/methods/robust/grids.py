@@ -7,7 +7,7 @@ all, unless the search blurs them by the step that is found here.
 import numpy as np
 
 from closefit.types import Floats
-from .search import Subspace
+from .search import Components
 
 _DISTINCT = 4  # two values are distinct if they differ by so many times the rounding of each
 _NEARBY_STEPS = 20  # farther levels are not compared, since they multiply the step's rounding
@@ -49,7 +49,7 @@ def steps_of_levels(sample: Floats, steps: Floats, units: Floats) -> Floats:
     return np.where(coarse & ~faulty, np.maximum(steps, usual_move), 0.0)
 
 
-def steps_across(flat: Subspace, steps: Floats) -> Floats:
+def steps_across(flat: Components, steps: Floats) -> Floats:
     """The step in which distances from a flat move: the finest of the columns that cross it.
 
     A grid along the flat, on which a surface was probed, says nothing of the distances.

@@ -15,7 +15,7 @@ from closefit.transforms import Scaling
 from closefit.types import EPSILON, Floats, Indices, Mask
 from .faces import largest_face, within_one_facet
 from .grids import grid_steps, steps_across, steps_of_levels
-from .search import Search, Subspace
+from .search import Components, Search
 
 _SAMPLE = 1500  # the rows among which the core is sought (Rousseeuw and Van Driessen, 1999)
 
@@ -131,7 +131,7 @@ def _scaled(
     return rows, units, rounding / units
 
 
-def _blur_for(flat: Subspace, steps: Floats) -> Floats:
+def _blur_for(flat: Components, steps: Floats) -> Floats:
     """The steps across a flat, unless noise hides them or they are too long to be rounding."""
     across = steps_across(flat, steps)
     shortest = _HIDING_NOISE**2 * flat.noise

@@ -11,6 +11,7 @@ import numpy as np
 from closefit.engine import Request, decompose
 from closefit.inference import trimming
 from closefit.inference.limits import QuadraticForm, t2_limit
+from closefit.inference.subspace import Subspace
 from closefit.inference.trimming import Grown, best_starts, core_size, elemental_subsets, nearest
 from closefit.sources import ArraySource, even_slices
 from closefit.types import Floats, Indices
@@ -39,11 +40,11 @@ class Search:
     bounded: bool
     floor: float  # the squared distance that rounding alone can give
 
-    def fit(self, rows: Floats) -> "Subspace":
+    def fit(self, rows: Floats) -> "Components":
         spectrum = decompose(ArraySource(rows), Request())
         variances = spectrum.singular**2 / max(len(rows) - 1, 1)
         dim = min(self.dim, spectrum.rank)
-        return Subspace(
+        return Components(
             search=self,
             n=len(rows),
             mean=spectrum.centroid.high,
@@ -63,7 +64,7 @@ class Search:
         starts = (self.fit(sample[nearest(ranking, size)]) for ranking in rankings)
         return trimming.least_trimmed_squares(starts, sample, size).rows
 
-    def grow(self, rows: Floats, core: Indices, steps: Floats) -> Grown["Subspace"]:
+    def grow(self, rows: Floats, core: Indices, steps: Floats) -> Grown["Components"]:
         """Grows the core at these positions among the rows.
 
         Columns that move in `steps` are fitted with a blur of half a step. Otherwise half of the
@@ -79,7 +80,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Subspace:
+class Components:
     """The leading components of n rows, as a `Model` of the trimmed search."""
 
     search: Search
@@ -94,7 +95,7 @@ class Subspace:
         """The mean squared distance of the fitted rows from the subspace."""
         return float(self.residual_variances.sum())
 
-    def fit(self, rows: Floats) -> "Subspace":
+    def fit(self, rows: Floats) -> "Components":
         return self.search.fit(rows)
 
     def residuals(self, rows: Floats) -> Floats:
@@ -110,13 +111,11 @@ class Subspace:
 
     def distances(self, rows: Floats) -> tuple[Floats, Floats]:
         """Hotelling's T² along the components, and Q, the squared distance from them."""
+        deviations = np.sqrt(self.variances)
+        subspace = Subspace(self.axes.T / deviations, self.axes.T * deviations, is_orthogonal=True)
         t2, q = np.empty((2, len(rows)))
         for tile in even_slices(len(rows), _TILE // rows.shape[1] + 1):
-            moved = rows[tile] - self.mean
-            scores = moved @ self.axes.T
-            moved -= scores @ self.axes
-            t2[tile] = scores**2 @ (1 / self.variances)
-            q[tile] = np.einsum("ij,ij->i", moved, moved)
+            t2[tile], q[tile] = subspace.distances(rows[tile] - self.mean)
         return t2, q
 
     def excess(self, rows: Floats) -> Floats:

@@ -210,6 +210,10 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
             raise ClosefitError("the line is level, so y tells nothing of x.")
         return _for_each(y, self.response, self._x_at, self.columns[0])
 
+    @overload
+    def invert_error(self, y: Container, sy: ArrayLike = 0.0) -> Data: ...
+    @overload
+    def invert_error(self, y: object, sy: ArrayLike = 0.0) -> Numbers: ...
     def invert_error(self, y: Data, sy: ArrayLike = 0.0) -> Data:
         """The standard error of `invert`, for readings whose own standard error is `sy`."""
         of_line = self.predict_error(self.invert(y))

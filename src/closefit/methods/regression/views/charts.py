@@ -15,10 +15,10 @@ from closefit.display.style import GREY, Chart
 from closefit.errors import ClosefitError, check_columns, option
 from closefit.inputs import open_source
 from closefit.sources import Block, Source, labels_in, match, with_labels
+from closefit.sources.head import HELD_ROWS
 from closefit.types import Data, Floats
 from ...sample import rows_at, sample
 from ..evaluation import with_measured
-from ..residuals import MOST_KEPT
 from ..validation import Validation
 from .summary import quality_sentences, summary
 
@@ -140,7 +140,7 @@ def _held_out(model: "Regression", labels: dict[int, object], response: str | in
     names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
     bad = [rows.index(odd.row) for odd in found.bad_fits if position in found._bad_responses(odd)]
     note = ""
-    if model.n > max(len(rows), MOST_KEPT):
+    if model.n > max(len(rows), HELD_ROWS):
         note = f"{len(rows):,} rows of so many that holding one out changes nothing"
     return _Pairs(name, measured, predicted, names, bad, note)
 

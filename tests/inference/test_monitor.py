@@ -124,3 +124,12 @@ def test_an_exact_relation_between_other_columns_does_not_sway_the_blame(rng, ex
     model, new = cf.pca(rows[:600]), rows[600:]
     new[np.arange(300), bad + 1] += 3
     assert np.mean(model.diagnose(new).contributions.argmax(axis=1) == bad + 1) > 0.97
+
+
+@pytest.mark.parametrize("bad", [0, 1])
+def test_a_broken_exact_relation_is_blamed_on_the_cell_that_other_columns_refute(rng, bad):
+    parts = rng.normal(100, 10, (800, 2))
+    rows = np.column_stack([parts, parts.sum(axis=1), parts + rng.normal(0, 0.5, parts.shape)])
+    model, new = cf.pca(rows[:500]), rows[500:]
+    new[:, bad] += 30
+    assert (model.diagnose(new).contributions[:, bad] > 0.9).all()

@@ -63,6 +63,12 @@ class Subspace:
         # So one large error is not blamed on correlated columns, which explain only much of it.
         left = np.subtract(index[:, None] + 1, gains, out=residuals)
         np.maximum(left, 1, out=left)
+        # A row that breaks an exact relation has so large an index that the difference is rounding.
+        gross = np.flatnonzero(_CANCELLED * index > 1)
+        if len(gross):
+            least = 1 + self._t2_after_correcting(rows[gross], limits) / limits.t2
+            least[missing[gross].any(axis=1)] = 1.0
+            left[gross] = np.maximum(left[gross] - _CANCELLED * index[gross, None], least)
         return Measured(t2, q, np.divide(gains, left, out=left), missing)
 
     @cached_property
@@ -111,6 +117,14 @@ class Subspace:
         rows = np.zeros((len(at), len(self.directions)))
         rows[np.arange(len(at)), at] = 1.0
         return rows
+
+    def _t2_after_correcting(self, rows: Floats, limits: Limits) -> Floats:
+        """(n, m) The T² of each row once each column alone has had its best correction."""
+        scores, residuals = self._split(rows)
+        steps = self._gradients(scores, residuals, limits) / self._curvatures(limits)
+        change = steps * (steps * self._unit_distances[0] - 2 * scores @ self.directions.T)
+        t2: Floats = np.maximum(_squares(scores)[:, None] + change, 0)
+        return t2
 
     def _gains_despite(
         self, missing: Mask, gradients: Floats, limits: Limits

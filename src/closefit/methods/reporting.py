@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
-from closefit.display import Report
-from closefit.errors import writing_page
+from closefit.display import Document, Report
+from closefit.errors import ClosefitError, option, writing_page
 from closefit.files.file_source import FileSource
 from closefit.files.paths import refuse_table
 from closefit.inputs import open_source
@@ -19,6 +19,16 @@ from .result import Result
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
+
+
+@runtime_checkable
+class Printable(Protocol):
+    """A result, or the inspection of a shape."""
+
+    def _summary(self) -> Document: ...
+
+
+Addition: TypeAlias = "Printable | Report | Chart | str"
 
 
 class Reporting(Result):
@@ -45,7 +55,7 @@ class Reporting(Result):
         *,
         color: Data = None,
         weights: Data = None,
-        also: Sequence["Result | Report | Chart | str"] = (),
+        also: Sequence[Addition] = (),
     ) -> None:
         """Writes an HTML report that works offline.
 
@@ -67,12 +77,14 @@ def write_report(
     data: Data,
     weights: Data,
     notes: Sequence[str],
-    also: Sequence["Result | Report | Chart | str"] = (),
+    also: Sequence[Addition] = (),
 ) -> None:
     """`Reporting.report` for any `contents`, which get the rows if those can be read again."""
     from closefit.display.page import page
     from closefit.display.style import Chart
 
+    if isinstance(also, str | Printable | Report | Chart):
+        also = [also]
     rows, origin = None, ""
     if data is not None:
         source = open_source(data)
@@ -88,12 +100,17 @@ def write_report(
     report = context.run(contents, rows)
     report.findings[:0] = [other for other in also if isinstance(other, str)]
     for other in also:
-        if isinstance(other, Result):
+        if isinstance(other, Printable):
             report.extend(other._summary().addendum())
         elif isinstance(other, Report):
             report.extend(other)
         elif isinstance(other, Chart):
             report.charts.append(other)
+        elif not isinstance(other, str):
+            raise ClosefitError(
+                f"a report cannot show a {type(other).__name__}. "
+                f"Give {option('also', '…')} results, charts and sentences, in one flat list."
+            )
     if isinstance(weights, str):
         report.findings.append(f'The rows are weighted by "{weights}".')
     elif weights is not None:

@@ -115,3 +115,37 @@ def test_an_inspection_gives_the_json_that_the_command_prints(closefit):
     assert (
         cf.fit_line(points).inspect(points, tolerance=1.0, zone=True).to_json() == printed.strip()
     )
+
+
+def test_the_outliers_of_a_robust_fit_are_not_left_out_of_another_part(rng):
+    first = np.column_stack([rng.uniform(0, 100, (40, 2)), rng.normal(0, 0.001, 40)])
+    first[5, 2] = 1
+    fit, second = cf.fit_plane(first, robust=True), first.copy()
+    second[5, 2] = 0.009
+    assert fit.inspect(first).without_outliers
+    assert fit.inspect(first).peak_to_valley < 0.01
+    found = fit.inspect(second)
+    assert found.peak_to_valley == pytest.approx(np.ptp(fit.deviation(second)))
+    assert "outliers" not in repr(found)
+
+
+def test_points_that_cannot_be_judged_are_counted_and_never_pass_alone(rng):
+    points = rng.normal(size=(9, 3)) * [9, 9, 0.01]
+    fit = cf.fit_plane(points)
+    points[:7, 2] = np.nan
+    assert "Left out: 7 points" in repr(fit.inspect(points, tolerance=1))
+    for call in (
+        lambda: fit.inspect(points[:7], tolerance=1),
+        lambda: fit.peak_to_valley(points[:7]),
+    ):
+        with pytest.raises(cf.ClosefitError, match="no point can be judged"):
+            call()
+
+
+def test_a_report_shows_an_inspection_and_refuses_what_it_cannot_show(rng, tmp_path):
+    points, path = rng.normal(size=(9, 3)) * [9, 9, 0.01], tmp_path / "r.html"
+    fit = cf.fit_plane(points)
+    fit.report(path, also=fit.inspect(points, tolerance=1e-4))
+    assert "It fails" in path.read_text("utf-8")
+    with pytest.raises(cf.ClosefitError, match="cannot show a list"):
+        fit.report(path, also=[["A sentence."]])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import scipy
 
+from closefit.display import Document
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
@@ -49,6 +50,8 @@ class Inspection:
         blunder: A single point that spoils the fit, if there is one.
         tolerance: The tolerance, if one was given.
         out: The number of points that are beyond ± the tolerance, or 0 without one.
+        dropped: The points that were not judged, for a missing value.
+        without_outliers: Whether the figures of form leave out the outliers of a robust fit.
 
     Raises:
         ClosefitError: From `report`, if the path is that of a table or cannot be written.
@@ -66,6 +69,8 @@ class Inspection:
     blunder: Blunder | None
     tolerance: float | None
     out: int
+    dropped: int
+    without_outliers: bool
 
     @property
     def passes(self) -> bool:
@@ -103,11 +108,14 @@ class Inspection:
             figures.update(tolerance=self.tolerance, out=self.out, passes=self.passes)
         return figures
 
+    def _summary(self) -> Document:
+        return inspection_summary(self)
+
     def __repr__(self) -> str:
-        return inspection_summary(self).text()
+        return self._summary().text()
 
     def _repr_html_(self) -> str:
-        return inspection_summary(self).html()
+        return self._summary().html()
 
 
 class _Farthest(NamedTuple):

@@ -18,6 +18,7 @@ from closefit.inference.dispersion import Dispersion
 from closefit.inputs import apply_to_rows, open_file_source, rows_for, with_weights
 from closefit.sources import Block, RowOutput, Source
 from closefit.types import (
+    EPSILON,
     Array,
     Container,
     ContainerT,
@@ -34,6 +35,7 @@ from ..checks import unit_vectors
 from ..reporting import Reporting
 from ..robust import inliers_among
 from .coordinates import in_memory
+from .degeneracy import ROUNDINGS
 from .inspection import Inspection, find_blunder
 from .zone import Datum, Zone, zone_like
 
@@ -51,6 +53,9 @@ class Orientation(NamedTuple):
     vector: Floats  # (m,) the normal, or the direction
     across: Floats  # (t, m) the axes toward which it may tilt independently
     errors: Floats  # (t,) the standard error of each tilt, in radians
+
+
+_SAME_DISTANCE = 1e-6  # far above the error of a fit, and far below the scatter between parts
 
 
 class Shape(Applying, Reporting):
@@ -174,13 +179,24 @@ class Shape(Applying, Reporting):
 
         It is the range of the deviations, or twice the largest distance from a line in space.
         """
+        return self._range(rows_for(points, self.columns, weights))[0]
+
+    def _range(self, points: Source) -> tuple[float, int]:
+        """The peak to valley, and the number of points that a missing value keeps out of it."""
         signs = [1, -1] if self._has_sides else [1, 1]
 
-        def extremes(block: Block) -> Array:
+        def of_block(block: Block) -> tuple[Floats, int]:
             signed = self._signed(block.without_zero_weights().dense())
-            return np.fmax.reduce(signed[:, None] * signs, initial=-np.inf)
+            extremes = np.fmax.reduce(signed[:, None] * signs, initial=-np.inf)
+            return extremes, int(np.isnan(signed).sum())
 
-        return float(rows_for(points, self.columns, weights).fold(extremes, np.maximum).sum())
+        extremes, dropped = points.fold(of_block, lambda a, b: (np.fmax(a[0], b[0]), a[1] + b[1]))
+        if np.isneginf(extremes).any():
+            raise ClosefitError(
+                "no point can be judged: each has a missing coordinate or a weight of 0. "
+                "Give complete points."
+            )
+        return float(extremes.sum()), dropped
 
     def beyond(self, points: Data, tolerance: float) -> Mask:
         """(n,) Which points deviate by more than ± the tolerance."""
@@ -200,8 +216,8 @@ class Shape(Applying, Reporting):
         """Judges the form of the points: their peak to valley, their zone, and pass or fail.
 
         Args:
-            points: The points that were fitted, or others. The outliers of a robust fit count
-                against the tolerance, but are in neither the peak to valley nor the zone.
+            points: The points that were fitted, or others. Among the fitted points, the outliers
+                of a robust fit count against the tolerance, but not in the figures of form.
             tolerance: Fail if a point deviates by more than ± this, or if the zone is wider.
             zone: Also find the `minimum_zone`, which holds the points in memory.
             parallel_to: Find the zone of a face that is held parallel to this fitted datum.
@@ -214,7 +230,7 @@ class Shape(Applying, Reporting):
         if not source.traits.repeatable:
             source = in_memory(source)
         fitted = self._without_outliers(source)
-        peak_to_valley = self.peak_to_valley(fitted)
+        peak_to_valley, dropped = self._range(fitted)
         minimum_zone = culprit = None
         if zone or datum is not None:
             minimum_zone = zone_like(self, fitted, datum)
@@ -223,7 +239,16 @@ class Shape(Applying, Reporting):
             out = source.fold(partial(self._count_beyond, tolerance), int.__add__)
         if blunder:
             culprit = find_blunder(self, source, peak_to_valley)
-        return Inspection(self, peak_to_valley, minimum_zone, culprit, tolerance, out)
+        return Inspection(
+            shape=self,
+            peak_to_valley=peak_to_valley,
+            zone=minimum_zone,
+            blunder=culprit,
+            tolerance=tolerance,
+            out=out,
+            dropped=dropped,
+            without_outliers=fitted is not source,
+        )
 
     def write(self, files: Data, out: FilePath, tolerance: float | None = None) -> str:
         """Writes the points with their deviations, and says what it wrote.
@@ -289,8 +314,22 @@ class Shape(Applying, Reporting):
         return replace(self, inliers=inliers, farthest=float(farthest))
 
     def _without_outliers(self, points: Source) -> Source:
-        """The points with a weight of 0 for each that a robust fit to them set aside."""
-        return with_weights(points, inliers_among(points, self.inliers))
+        """The points without those that a robust fit set aside, if they are the fitted points.
+
+        Another part that was probed by the same program has as many points, so their distances
+        have to agree with the fit as well.
+        """
+        inliers = inliers_among(points, self.inliers)
+        if inliers is None:
+            return points
+        block = points.gather()
+        rms = np.hypot.reduce(self._signed(block.take(inliers))) / math.sqrt(self.n)
+        farthest = np.fmax.reduce(self._distances(block.take(~inliers)), initial=0.0)
+        fitted = [self.rms, farthest if self.farthest is None else self.farthest]
+        rounding = ROUNDINGS * EPSILON * (np.abs(self.point).max() + self._size)
+        if not np.allclose([rms, farthest], fitted, rtol=_SAME_DISTANCE, atol=rounding):
+            return points
+        return with_weights(points, inliers)
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         if wanted.reconstruct:

@@ -72,7 +72,10 @@ class Watching(Preprocessed):
     def check(
         self, data: Data, alpha: float = 0.01, *, training: bool = False, label: str | None = None
     ) -> Check:
-        """Gathers those `alarms` into episodes, with their start, end and main columns."""
+        """Gathers those `alarms` into episodes, with their start, end and main columns.
+
+        The arguments are those of `diagnose` and `alarms`.
+        """
         return self.alarms(data, alpha, training=training, label=label)._read_all()
 
     def write_diagnosis(

@@ -54,7 +54,7 @@ def _report_with_points(points: Source, inspection: "Inspection") -> Report:
         [*charts, drawing.distances()],
         *blunder_sentences(inspection),
         *_diameter_sentences(shape),
-        *form_sentences(shape, inspection.peak_to_valley, zone),
+        *form_sentences(inspection, zone),
         _scatter_sentence(shape),
         _positive_side(shape) + drawing.extremes(),
     )

@@ -71,14 +71,16 @@ def zone_summary(zone: "Zone") -> Document:
 
 def inspection_summary(inspection: "Inspection") -> Document:
     headline = f"Inspection against the closest {inspection.shape.kind}"
-    return Document(headline, inspection_sentences(inspection))
+    return Document(
+        headline, [*left_out(inspection.dropped, "point"), *inspection_sentences(inspection)]
+    )
 
 
 def inspection_sentences(inspection: "Inspection") -> list[str]:
     """The blunder, the figures of form and the verdict, as far as there are any."""
     return [
         *blunder_sentences(inspection),
-        *form_sentences(inspection.shape, inspection.peak_to_valley, inspection.zone),
+        *form_sentences(inspection, inspection.zone),
         *verdict_sentences(inspection),
     ]
 
@@ -95,14 +97,15 @@ def blunder_sentences(inspection: "Inspection") -> list[str]:
     ]
 
 
-def form_sentences(shape: "Shape", peak_to_valley: float, zone: "Zone | None") -> list[str]:
+def form_sentences(inspection: "Inspection", zone: "Zone | None") -> list[str]:
     """The peak to valley and the width of any zone. A point has neither."""
+    shape = inspection.shape
     if shape.kind == "point":
         return []
     subject = f"Peak to valley about this {shape.kind}"
-    if shape.inliers is not None:
+    if inspection.without_outliers:
         subject += ", without the outliers"
-    text = f"{subject}: {number(peak_to_valley)}."
+    text = f"{subject}: {number(inspection.peak_to_valley)}."
     if zone is not None:
         text += f" {zone.name} by minimum zone: {number(zone.width)}.{zone.caveat}"
     return [text]

@@ -185,6 +185,8 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         return BiasTable.of(self, levels, arguments.share("level", level))
 
     @overload
+    def predict(self, x: float) -> float: ...
+    @overload
     def predict(self, x: Container) -> Data: ...
     @overload
     def predict(self, x: object) -> Numbers: ...
@@ -193,6 +195,8 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         return _for_each(x, self.columns[0], self._height_at, self.response)
 
     @overload
+    def predict_error(self, x: float) -> float: ...
+    @overload
     def predict_error(self, x: Container) -> Data: ...
     @overload
     def predict_error(self, x: object) -> Numbers: ...
@@ -200,6 +204,8 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         """The standard error of `predict`."""
         return _for_each(x, self.columns[0], self._error_at, "std_error")
 
+    @overload
+    def invert(self, y: float) -> float: ...
     @overload
     def invert(self, y: Container) -> Data: ...
     @overload

@@ -59,6 +59,18 @@ def test_a_large_calibration_says_that_its_rows_are_not_held_out(rng, rows, is_s
     assert ("changes nothing" in notes(model.plot.held_out())) == is_sampled
 
 
+@pytest.mark.parametrize("drifts", [False, True])
+@pytest.mark.parametrize(("rows", "is_sampled"), [(60, False), (4000, False), (6000, True)])
+def test_weights_do_not_make_a_calibration_large(rng, rows, is_sampled, drifts):
+    X = rng.normal(size=(rows, 3))
+    y = rng.normal(X.sum(axis=1))
+    if drifts:
+        y += 2 * np.sin(np.arange(rows) / 5)
+    model = cf.pcr(X, y, weights=np.full(rows, 100))
+    assert bool(model.validation.serial_correlation) == drifts
+    assert ("changes nothing" in notes(model.plot.held_out())) == is_sampled
+
+
 def test_numbers_have_the_digits_that_they_deserve():
     shares = [0, 0.0004, 0.0006, 0.9994, 1 - 1e-9, 1 - 1e-15]
     assert [*map(percent, shares)] == ["0.0%", "<0.1%", "0.1%", "99.9%", ">99.9%", "100.0%"]

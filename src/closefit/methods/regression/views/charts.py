@@ -16,7 +16,7 @@ from closefit.errors import ClosefitError, check_columns, option
 from closefit.inputs import open_source
 from closefit.sources import Block, Source, labels_in, match, with_labels
 from closefit.sources.head import HELD_ROWS
-from closefit.types import Data, Floats
+from closefit.types import EPSILON, Data, Floats
 from ...sample import rows_at, sample
 from ..evaluation import with_measured
 from ..validation import Validation
@@ -140,9 +140,20 @@ def _held_out(model: "Regression", labels: dict[int, object], response: str | in
     names = [f"row {row + 1}" if labels.get(row) is None else str(labels[row]) for row in rows]
     bad = [rows.index(odd.row) for odd in found.bad_fits if position in found._bad_responses(odd)]
     note = ""
-    if model.n > max(len(rows), HELD_ROWS):
+    if _distinct_rows(model) > max(len(rows), HELD_ROWS):
         note = f"{len(rows):,} rows of so many that holding one out changes nothing"
     return _Pairs(name, measured, predicted, names, bad, note)
+
+
+def _distinct_rows(model: "Regression") -> int:
+    """The number of rows fitted, each counted once, whereas `n` counts it as often as its weight.
+
+    A model does not store it, so it is recovered from the effective number of samples.
+    """
+    found = _validation(model)
+    serial = np.clip(np.max(found.serial_correlation), 0, 1 - EPSILON)
+    rows = found.samples * found.replicates * (1 + serial) / (1 - serial)
+    return round(float(min(rows, model.n)))
 
 
 def _labels(model: "Regression", data: Data) -> dict[int, object]:

@@ -137,3 +137,11 @@ def test_snv_refuses_a_row_that_is_level_up_to_rounding():
     level = 0.3 * (1 + np.finfo(float).eps * np.array([0, 2, -2, 1]))
     with pytest.raises(cf.ClosefitError, match="SNV cannot scale the row"):
         cf.pca([[1, 2, 4, 3], level, [2, 1, 5, 3]], preprocess="snv")
+
+
+def test_savgol_refuses_an_order_that_rounding_would_spoil(rng):
+    """A polynomial through every point of the window must give the middle one back."""
+    rows = rng.normal(size=(5, 61))
+    assert_allclose(cf.pca(rows[:, :11], preprocess="savgol:11,10").mean, rows[:, 5].mean())
+    with pytest.raises(cf.ClosefitError, match="an order below"):
+        cf.pca(rows, preprocess="savgol:61,60")

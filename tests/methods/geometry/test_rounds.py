@@ -86,6 +86,27 @@ def test_outliers_are_set_aside(rng, name):
     assert "Set aside as outliers" in repr(found)
 
 
+def test_outliers_near_a_cone_need_several_starts_and_steps():
+    rng = np.random.default_rng(5)
+    points = part(rng, "cone", 40)[0]
+    points[:16] += rng.normal(0, 0.1, (16, 3))
+    inliers = cf.fit_cone(points, robust=True).inliers
+    assert inliers[16:].all()
+    assert inliers[:16].sum() <= 5
+
+
+def test_an_outlier_is_found_where_few_points_are_spare():
+    rng = np.random.default_rng(0)
+    points = part(rng, "ball", 9)[0]
+    points[0] += rng.normal(0, 0.1, 3)
+    assert np.flatnonzero(~cf.fit_sphere(points, robust=True).inliers).tolist() == [0]
+
+
+def test_few_good_points_in_ten_thousand_are_set_aside(rng):
+    points = part(rng, "ball", 200_000)[0]
+    assert np.mean(~cf.fit_sphere(points, robust=True).inliers) < 2e-4
+
+
 def test_weights_count_rows_and_many_points_agree_with_scipy(rng):
     points, weights = part(rng, "cone")[0], np.arange(60) % 3
     counted, repeated = cf.fit_cone(points, weights=weights), cf.fit_cone(points.repeat(weights, 0))

@@ -126,3 +126,45 @@ def test_coarse_values_hide_no_bias(rng):
     lines = list(map(cf.passing_bablok, *pairs))
     assert np.mean([line.bias(1.2).upper > 0.04 for line in lines]) > 0.9
     assert "too coarse" in repr(lines[0])
+
+
+def alike(rng, count):
+    """Two methods that agree, each with errors of SD 0.2 over the whole range."""
+    return rng.normal(rng.uniform(0, 10, count), 0.2, (2, count))
+
+
+def test_the_papers_slope_interval_is_seldom_widened_where_errors_are_alike(rng):
+    lines = [cf.passing_bablok(*alike(rng, 100)) for _ in range(200)]
+    assert np.mean(["for the slope. On such points" in repr(line) for line in lines]) < 0.09
+
+
+def test_the_heights_error_is_that_of_a_median(rng):
+    errors = [cf.passing_bablok(*alike(rng, 400)).height_error for _ in range(30)]
+    residual_sd = 0.2 * np.sqrt(2)
+    assert_allclose(np.mean(errors), residual_sd * np.sqrt(np.pi / 2 / 400), rtol=0.08)
+
+
+def test_one_outlier_among_few_points_does_not_set_the_heights_error(rng):
+    x, y = alike(rng, 8)
+    y[np.argsort(x)[4]] += 100
+    assert cf.passing_bablok(x, y).height_error < 0.5
+
+
+def coarse(rng, count, noise, bias):
+    """Two methods that are read to a tenth."""
+    true = rng.uniform(0.5, 3, count)
+    return np.round(rng.normal([true, true + bias], noise), 1)
+
+
+def test_tenths_are_as_coarse_as_whole_numbers(rng):
+    """A tenth has no exact float, so points on the line miss it by a rounding."""
+    for _ in range(10):
+        tenths = coarse(rng, 80, noise=0.05, bias=0.1)
+        whole = cf.passing_bablok(*np.round(10 * tenths))
+        assert_allclose(10 * cf.passing_bablok(*tenths).height_error, whole.height_error, rtol=0.1)
+
+
+def test_noise_counts_even_if_all_the_points_that_decide_the_median_are_on_the_line(rng):
+    """This bias is among the hardest to cover: the step's error alone does so 6 times in 10."""
+    lines = [cf.passing_bablok(*coarse(rng, 600, noise=0.11, bias=0.035)) for _ in range(60)]
+    assert np.mean([line.bias(1.75).upper > 0.035 for line in lines]) > 0.72

@@ -246,3 +246,27 @@ def test_a_comparison_says_no_more_than_it_can():
     assert "too wide to tell" in repr(cf.deming(x, x + 0.2 * noise))
     for slope, is_comparison in (0.1, False), (2, True), (10, False):
         assert ("two methods" in repr(cf.york(x, slope * x, 0.1, 0.1))) == is_comparison
+
+
+@pytest.mark.parametrize(("error", "ignored"), [(3.3, 0), (10, 1)])
+def test_a_bad_fit_loses_its_say_in_k_only_if_it_could_sway_it(rng, error, ignored):
+    X = rng.normal(size=(400, 3))
+    errors = rng.uniform(-1, 1, 400)
+    errors[7] = error
+    found = cf.pcr(X, X.sum(axis=1) + errors).validation
+    assert [odd.row for odd in found.bad_fits] == [7]
+    assert found.ignored == ignored
+
+
+def test_a_long_tail_is_not_peeled_off_as_gross_errors(rng):
+    for _ in range(4):
+        X = rng.normal(size=(200, 3))
+        assert cf.pcr(X, np.exp(3 * X[:, 0])).validation.ignored < 30
+
+
+def test_many_bad_fits_do_not_hide_each_other(rng):
+    X = rng.normal(size=(200, 3))
+    y = rng.normal(X.sum(axis=1), 0.1)
+    y[::10] += (-1) ** np.arange(20)
+    named = cf.pcr(X, y, 3).validation.bad_fits
+    assert sorted(odd.row for odd in named) == list(range(0, 200, 10))

@@ -37,6 +37,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T")
 
 EPSILON = float(np.finfo(np.float64).eps)
+TINY = 1e-300  # keeps a divisor from 0, and is too small to change any other
 
 
 # Each protocol knows a library's container by one member, so that no library has to be imported.

@@ -21,14 +21,14 @@ from .incremental import Batches
 from .krylov.operator import GramOperator
 from .leading import leading_svd
 from .select import decompose, decompose_factor, nothing_left, summarise
-from .spectrum import COMPUTED_SLACK, TOLERANCE, Request, Spectrum
+from .spectrum import COMPUTED_SLACK, ROUNDING, TOLERANCE, ZERO, Request, Spectrum
 from .vectors import column_norms, complete, largest_angle, nonzero, orient, orthonormal
 
 __all__ = [
-    "COMPUTED_SLACK", "TOLERANCE", "Accumulator", "Assign", "Batches", "Centroid", "Factor",
-    "GramOperator", "Preconditioner", "Request", "Spectrum", "Summarised", "accumulate", "blas_for",
-    "centre", "column_norms", "complete", "decompose", "decompose_factor", "factors_by", "gram_of",
-    "largest_angle", "leading_svd", "nonzero", "nothing_left", "orient", "orthonormal",
-    "require_room_for_factors", "root_of", "rounding_norms", "summarise", "svd", "symmetric_svd",
-    "triangle_of", "two_sum",
+    "COMPUTED_SLACK", "ROUNDING", "TOLERANCE", "ZERO", "Accumulator", "Assign", "Batches",
+    "Centroid", "Factor", "GramOperator", "Preconditioner", "Request", "Spectrum", "Summarised",
+    "accumulate", "blas_for", "centre", "column_norms", "complete", "decompose", "decompose_factor",
+    "factors_by", "gram_of", "largest_angle", "leading_svd", "nonzero", "nothing_left", "orient",
+    "orthonormal", "require_room_for_factors", "root_of", "rounding_norms", "summarise", "svd",
+    "symmetric_svd", "triangle_of", "two_sum",
 ]  # fmt: skip

@@ -14,11 +14,11 @@ from closefit.sources.block import Block, even_slices, rows_per_block, rows_to_r
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.schema import Schema, default_names
 from closefit.sources.source import Merge, Source, Summarise, Traits, fold_blocks
-from closefit.types import EPSILON, Array, Floats, T
+from closefit.types import Array, Floats, T
 from .centroid import Centroid, centre
 from .factor import Factor
 from .refinement import refine
-from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
+from .spectrum import COMPUTED_SLACK, ROUNDING, Request, Spectrum
 from .vectors import column_norms, complete, nonzero
 
 _SAMPLE_COLUMNS = 8  # the pilot sample only has to show the size of the values
@@ -57,7 +57,7 @@ def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
     rows = Block(root, default_names(root.shape[1]), range(len(root)))
     spectrum = dual_spectrum(rows, request._replace(centred=False))
     # A small row of a root is no small measurement, but the rounding of the large ones.
-    singular = np.where(spectrum.singular > ZERO * EPSILON * spectrum.size, spectrum.singular, 0.0)
+    singular = np.where(spectrum.singular > ROUNDING * spectrum.size, spectrum.singular, 0.0)
     return replace(spectrum, centroid=factor.centroid, singular=singular)
 
 

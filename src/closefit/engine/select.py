@@ -34,7 +34,7 @@ from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from .krylov.operator import GramOperator
 from .leading import FEW, is_few
 from .refinement import gram_spectrum, refine
-from .spectrum import COMPUTED_SLACK, ZERO, Request, Spectrum
+from .spectrum import COMPUTED_SLACK, ROUNDING, ZERO, Request, Spectrum
 
 SINGLE_WIDTH = 64
 SINGLE_TOLERANCE = 4e-6
@@ -223,7 +223,7 @@ def _may_miss_promise(spectrum: Spectrum, real: Mask, request: Request) -> bool:
     if not doubtful.any():
         return False
     # The roundings of many columns do not all add up. A variance has twice the relative error.
-    errors = 2 * ZERO * EPSILON * spectrum.amplification
+    errors = 2 * ROUNDING * spectrum.amplification
     scales = request.error_scales(spectrum.singular, real)
     return bool((doubtful & (errors > request.tolerance * scales)).any())
 

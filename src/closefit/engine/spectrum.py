@@ -23,7 +23,10 @@ COMPUTED_SLACK = 1e4
 """The `slack` of rows that were centred or scaled in float64. It leaves them seven digits."""
 
 ZERO = 10.0
-"""A singular value within this many roundings of the columns that it combines is zero."""
+"""A singular value or a residual within this many roundings of the values behind it is zero."""
+
+ROUNDING = ZERO * EPSILON
+"""The relative error of a computation in float64, such as a product or QR, with room to spare."""
 
 
 class Request(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 import scipy
 
-from closefit.engine.spectrum import ZERO
-from closefit.types import EPSILON, Floats
+from closefit.engine import ROUNDING
+from closefit.types import Floats
 
 # Below either, a few variances dominate, and no power of the form is close to normal.
 _LEAST_POWER = 0.1
@@ -122,4 +122,4 @@ def t2_limit(k: int, n: float, alpha: float, *, training: bool) -> float:
 
 def least_q_limit(size: float) -> float:
     """The Q that rounding alone can give a row whose cells have this sum of sizes."""
-    return max((ZERO * EPSILON * size) ** 2, float(np.finfo(float).tiny))
+    return max((ROUNDING * size) ** 2, float(np.finfo(float).tiny))

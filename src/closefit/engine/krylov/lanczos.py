@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from closefit.types import Floats
+from closefit.types import TINY, Floats
 from ..spectrum import Spectrum
 from ..vectors import column_norms, complete, nonzero, norm, project_out
 from .operator import GramOperator
@@ -23,7 +23,6 @@ _AIMED_RESIDUAL = 0.9 * RESIDUAL  # leaves room for the rounding of the residual
 _RANGE = 1e-7  # a search resolves eigenvalues down to this share of its largest: 450 ε / RESIDUAL
 _ZERO = 100.0  # a singular value within so many roundings of the columns that it combines is zero
 _TIED = 1e-4  # eigenvalues within this share of each other converge like copies of one
-_LEAST_UNIT = 1e-300  # stands in for a largest eigenvalue of zero, as a divisor
 _AMPLE_BASIS_VALUES = 2**23  # up to these 64 MB, a larger basis is worth the restarts that it saves
 _MOST_PROJECTIONS = 4  # two make any rows orthogonal to the basis, and two their replacements
 _KEPT_SQUARE = 0.25  # rows that keep half their length are orthogonal within a few roundings
@@ -126,7 +125,7 @@ def _lanczos(
         values, mixtures = values[::-1], mixtures.T[::-1]
         # Only the newest block has a product outside the basis, so it holds every residual.
         shares = mixtures[:count, newest]
-        unit = max(values[0], _LEAST_UNIT)  # keeps the squares in range
+        unit = max(values[0], TINY)  # keeps the squares in range
         overlaps = (fresh / unit) @ (fresh / unit).T
         residuals = unit * np.sqrt(np.abs(np.sum(shares @ overlaps * shares, axis=1)))
         allowed = _AIMED_RESIDUAL * values[:count].clip(min=_RANGE * values[0])

@@ -10,7 +10,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError, option
 from closefit.sources.cells import Syntax
-from closefit.types import Floats
+from closefit.types import TINY, Floats
 from .lines import Line, Shape
 
 _ROWS_COMPARED = 200  # enough to show the range of each column
@@ -24,7 +24,6 @@ _NARROW_BAND = 0.3  # 400, 402, 404 span less than this share of their largest; 
 _SAME_SIZE = 2  # a number within this factor of its column's middle has the size of the data
 _FAR_LARGER = 20  # beyond this factor it is another quantity, as a wavelength above absorbances
 _YEARS = 1800, 2200
-_TINY = 1e-300  # stands in for a divisor of 0
 
 
 def are_names(line: Line, below: Sequence[Line], shape: Shape, syntax: Syntax) -> bool:
@@ -67,7 +66,7 @@ def _verdict(first: Floats, rows: Floats, suggested: bool) -> bool | None:
     high = np.fmax.reduce(rows)
     outside = (first < 2 * low - high) | (first > 2 * high - low)  # by more than the range's width
     is_apart = outside.sum() > len(first) / 2
-    sizes = np.abs(first) / np.maximum(np.abs(low + high) / 2, _TINY)
+    sizes = np.abs(first) / np.maximum(np.abs(low + high) / 2, TINY)
 
     # A first point may lie apart too, but it has the size of the others, or any digits.
     has_their_size = ((sizes > 1 / _SAME_SIZE) & (sizes < _SAME_SIZE)).all()

@@ -12,8 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import Request, Spectrum, complete, decompose, nonzero, orient
-from closefit.engine.spectrum import ZERO
+from closefit.engine import ZERO, Request, Spectrum, complete, decompose, nonzero, orient
 from closefit.errors import ClosefitError, option
 from closefit.runtime.memory import TooLarge
 from closefit.sources import Source

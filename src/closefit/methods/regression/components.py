@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from closefit.engine import (
     COMPUTED_SLACK,
+    ROUNDING,
     TOLERANCE,
     Factor,
     blas_for,
@@ -25,7 +26,7 @@ from closefit.sources import ArraySource
 from closefit.types import Floats
 from .folds import Folds
 from .leave_one_out import without_row
-from .path import ROUNDING, HeldOut, Path, Recipe
+from .path import HeldOut, Path, Recipe
 
 _SQUARING_RANGE = 1e-10  # a Gram matrix gives six digits down to this share of the largest variance
 _FOLD_TOLERANCE = 1e3 * TOLERANCE  # a fold only estimates an error, so it may lose three digits

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import Factor, factors_by, rounding_norms, summarise
+from closefit.engine import ZERO, Factor, factors_by, rounding_norms, summarise
 from closefit.errors import counted
 from closefit.sources import Block, Derived, Source
 from closefit.sources.head import Head
@@ -25,7 +25,6 @@ Wanted = int | Literal["auto"] | None  # a number of components, or None for all
 _NEAR_THE_END = 2 / 3  # a choice beyond this share of the components tried calls for more
 _SERIAL_ROWS = 2000  # give a serial correlation to 1/√2000, a ninth of the least that is reported
 _NEGLIGIBLE_ERROR = 1e-9  # an error below this share of y's spread may be the rounding of the fit
-_STORAGE_ROUNDINGS = 10  # and one within so many roundings of the stored y may be that of storage
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ class CrossValidation:
         """(q,) Errors below these sizes are rounding."""
         centroid = self.whole.centroid
         storage = rounding_norms(centroid, self.problem.source.schema.epsilon)[self.problem.width :]
-        of_storage: Floats = _STORAGE_ROUNDINGS * storage / np.sqrt(centroid.weight)
+        of_storage: Floats = ZERO * storage / np.sqrt(centroid.weight)
         of_fit: Floats = _NEGLIGIBLE_ERROR * self.curve.rmse[0]
         return of_fit + of_storage
 

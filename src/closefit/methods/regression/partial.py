@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import Factor, column_norms, nonzero
+from closefit.engine import ROUNDING, Factor, column_norms, nonzero
 from closefit.sources import even_slices
 from closefit.types import Floats, Mask
 from .folds import Folds
-from .path import ROUNDING, HeldOut, Path, Recipe
+from .path import HeldOut, Path, Recipe
 
 _BATCH_VALUES = 2**22  # in the folds that are fitted together, which bounds the memory
 _FEW_FOLDS = 20  # so few are one batch, which the fit of all rows can join at next to no cost

@@ -13,11 +13,9 @@ import numpy as np
 
 from closefit.engine import Factor, Request, column_norms, rounding_norms
 from closefit.inference.subspace import Subspace
-from closefit.types import EPSILON, Floats, Mask
+from closefit.types import Floats, Mask
 from .folds import Folds
 from .problem import Method, Problem
-
-ROUNDING = 10 * EPSILON  # the relative error of a product or of QR, with room to spare
 
 
 class HeldOut(NamedTuple):

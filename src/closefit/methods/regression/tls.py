@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from closefit.engine import Factor, column_norms, nonzero, summarise, svd, triangle_of
+from closefit.engine import ROUNDING, Factor, column_norms, nonzero, summarise, svd, triangle_of
 from closefit.errors import ClosefitError
 from closefit.types import Columns, Data, Floats, Missing
 from ..checks import column_errors
 from .domain import Domain
-from .path import ROUNDING, Path
+from .path import Path
 from .problem import Problem, pose
 from .result import Regression, model_of
 

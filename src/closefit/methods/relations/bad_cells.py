@@ -12,7 +12,7 @@ from closefit.inference.trimming import settle
 from closefit.sources import Block, host, label_texts
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
-from .monitor import ROUNDING, monitor_of
+from .monitor import NEGLIGIBLE, monitor_of
 from .result import BadCell, Relations
 
 _MOST_NAMED = 100  # further bad rows are only counted, which bounds the size of the result
@@ -109,7 +109,7 @@ class Screen:
         absolute = times * np.maximum(_robust_sd(residuals), rounding)
         absolute[[relation.constant for relation in found]] = np.inf  # a rare value is no bad one
         sizes = nonzero(found._sizes_of(values))
-        relative = times * np.maximum(_robust_sd(residuals / sizes), ROUNDING)
+        relative = times * np.maximum(_robust_sd(residuals / sizes), NEGLIGIBLE)
         medians = np.median(values, axis=0)
         spreads = _robust_sd(values - medians)
         return cls(found, offsets + found._intercepts, absolute, relative, medians, spreads)

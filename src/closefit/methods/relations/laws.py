@@ -9,20 +9,19 @@ import numpy as np
 from numpy.linalg import norm
 from scipy.linalg import qr
 
-from closefit.engine import Spectrum, blas_for, triangle_of
+from closefit.engine import ZERO, Spectrum, blas_for, triangle_of
 from closefit.sources import Schema
 from closefit.types import Floats, Indices
 from .counting import TOLERANCE, Count, count_relations, tightness_by_chance
 from .forms import simple_product, simple_sum
-from .monitor import ROUNDING
+from .monitor import NEGLIGIBLE
 from .noise import Columns, Noise
 from .result import Relation, Relations
 from .search import Equation, Search
 
 # Errors of storage add up: an exact equation's coefficients and constant term may be off by many
-# times the rounding of one value, and its residuals in new rows by several times.
+# times the rounding of one value.
 _ROUNDINGS_IN_TERMS = 100
-_ROUNDINGS_IN_RESIDUALS = 10
 _ALL_ZERO = 1e-100  # the rounding of a column of zeros, since residuals are divided by it
 _MOSTLY_ERROR = 0.8  # a column whose stated error is this share of its spread is as if constant
 _SAME_RATIO = 4  # ratios of coefficients are the same if within so many standard errors
@@ -232,7 +231,7 @@ class Laws:
         if not found:
             return np.empty((0, 0))
         sizes = np.hypot(self.spectrum.centroid.high, self._deviations)
-        precision = np.maximum(_ROUNDINGS_IN_RESIDUALS * self.schema.epsilon, ROUNDING)
+        precision = np.maximum(ZERO * self.schema.epsilon, NEGLIGIBLE)
         rounding = np.abs(found._matrix) @ (sizes * precision)
         rounding[rounding == 0] = _ALL_ZERO
         scatter = self._columns.root @ (found._matrix * self._deviations)[:, self._varying].T

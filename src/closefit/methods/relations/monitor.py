@@ -21,7 +21,7 @@ from closefit.types import Floats, Mask
 if TYPE_CHECKING:
     from .result import Relations
 
-ROUNDING = 1e-12  # a residual below this share of its terms is rounding, however large the row is
+NEGLIGIBLE = 1e-12  # a residual below this share of its terms is rounding, however large the row
 # The coefficients are taken as good to about 4%, so that a gross error does not tell columns apart
 # by differences between their coefficients that are only noise.
 _COEFFICIENT_VARIANCE = 0.002
@@ -56,7 +56,7 @@ class Residuals:
         missing = np.isnan(rows) & reads.any(axis=0)
         rows = np.nan_to_num(rows)
         residuals = found._residuals_of(rows)
-        residuals[np.abs(residuals) <= ROUNDING * found._sizes_of(rows)] = 0.0
+        residuals[np.abs(residuals) <= NEGLIGIBLE * found._sizes_of(rows)] = 0.0
 
         q, blame = _judged(residuals @ self._whitening, found._matrix.T @ self._whitening)
         for pattern, own in by_pattern(missing):

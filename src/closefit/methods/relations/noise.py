@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from closefit.engine import svd
-from closefit.types import Floats, Mask
+from closefit.types import TINY, Floats, Mask
 
 # The priors, for meters of one class, of several, or of any: the standard deviation of a log
 # variance about its expected value. All the variances also share a factor that is little known.
@@ -21,7 +21,6 @@ _MOST_EXPECTED = 0.3
 _MOST_ERROR = 0.6
 _EXACT = 1e-7  # stands for a stated error of 0, as a share of the others: its square is rounding
 _MOST_ROWS = 20_000  # more would take the model of independent errors too literally
-TINY = 1e-300  # keeps a divisor above 0
 
 # These save time. Sizes that hardly differ give the prior of the spreads again.
 _WIDEST = 400

@@ -20,7 +20,7 @@ from ..monitoring.watching import Watching
 from ..reporting import Reporting
 from ..result import Result
 from .counting import Rule
-from .monitor import ROUNDING, monitor_of
+from .monitor import NEGLIGIBLE, monitor_of
 from .views.summary import judged, relations_summary
 
 if TYPE_CHECKING:
@@ -209,7 +209,7 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
         """`residual_root`, or for a file of 0.2.0, which has none, independent residuals."""
         if self.residual_root is not None:
             return self.residual_root
-        return np.diag([r.residual_sd or ROUNDING * max(abs(r.intercept), 1) for r in self])
+        return np.diag([r.residual_sd or NEGLIGIBLE * max(abs(r.intercept), 1) for r in self])
 
     def plot(self) -> "Chart":
         """The chart of each relation's tightness."""

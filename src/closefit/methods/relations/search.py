@@ -15,8 +15,8 @@ import scipy
 from scipy.linalg import qr
 
 from closefit.engine import svd
-from closefit.types import Array, Floats, Indices
-from .noise import TINY, Noise
+from closefit.types import TINY, Array, Floats, Indices
+from .noise import Noise
 
 _FALSE_TERMS = 0.002  # the chance that noise adds a term to any of the equations
 _DISTINCT = 0.1  # the sine of the least angle between an equation and those already kept

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import nonzero, triangle_of
+from closefit.engine import ROUNDING, nonzero, triangle_of
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Block, Source
 from closefit.sources.sampling import sample_of
 from closefit.sources.source import Held
 from closefit.transforms import Scaling
-from closefit.types import EPSILON, Floats, Indices, Mask
+from closefit.types import Floats, Indices, Mask
 from .faces import largest_face, within_one_facet
 from .grids import grid_steps, steps_across, steps_of_levels
 from .search import Components, Search
@@ -24,7 +24,6 @@ _ROWS_PER_DIM = 5
 _MOST_DIMS = 10
 
 _SPARE_ROWS = 3  # beyond the dimension: one places the flat, one shows the noise, one is judged
-_ARITHMETIC = 10 * EPSILON  # the ten or so roundings in computing, centring and scaling a cell
 _LEAST_FLOOR = 1e-28  # a squared distance that keeps the limits above zero where all rows are zero
 _HIDING_NOISE = 2  # a step of fewer standard deviations is hidden, and not worth a blurred copy
 _FEWEST_STEPS = 10  # with fewer in a flat's standard deviation, a step parts faces: no rounding
@@ -127,7 +126,7 @@ def _scaled(
         units = nonzero(np.full_like(spreads, spreads.max()))
     rows = np.ascontiguousarray(Scaling(medians, units=units)(block))  # to pick rows quickly
     rows[:, rounding_only] = 0
-    rounding = np.maximum(epsilon, _ARITHMETIC) * spreads + storage
+    rounding = np.maximum(epsilon, ROUNDING) * spreads + storage
     return rows, units, rounding / units
 
 

@@ -10,7 +10,7 @@ import scipy
 
 from closefit.runtime.threads import in_parallel
 from closefit.sources import even_slices
-from closefit.types import Floats, Indices, Mask
+from closefit.types import TINY, Floats, Indices, Mask
 
 FEWEST = 30  # the points of a plane
 BAND = 3.5  # a face takes in the points within so many times its noise
@@ -21,7 +21,6 @@ _NEIGHBOURS = 16  # the points in a neighbourhood, its own among them
 _THIN = 0.3
 _WIDE = 0.25
 
-_TINY = 1e-300  # stands for a spread of zero in a divisor
 
 _AGREEING = math.cos(math.radians(25))  # a point joins a face only if their normals are so close
 
@@ -131,7 +130,7 @@ class Neighbourhoods:
         self.near, self.reaches, spreads, self.normals = map(np.concatenate, parts)
         self.noise, middle, longest = spreads.T
         self.is_seed = (self.noise < _THIN * middle) & (middle > _WIDE * longest)
-        flattest_first = np.argsort(self.noise / np.maximum(middle, _TINY), kind="stable")
+        flattest_first = np.argsort(self.noise / np.maximum(middle, TINY), kind="stable")
         self._seeds = flattest_first[self.is_seed[flattest_first]]
 
     def patches(self, floor: float) -> Iterator[Patch]:

@@ -5,10 +5,10 @@ Vectors are tuples, which Numba keeps in registers. The kernels also run as plai
 
 import math
 
-from closefit.engine.spectrum import TOLERANCE, ZERO
+from closefit.engine.spectrum import ROUNDING, TOLERANCE
 from closefit.engine.vectors import TIED
 from closefit.runtime.compiling import fusing, given, held, inner, kernel
-from closefit.types import EPSILON, Floats, Indices
+from closefit.types import Floats, Indices
 
 Vector = tuple[float, float, float]
 Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz and yz
@@ -140,7 +140,7 @@ def fit_plane(
         values, axes = _diagonalised(_gram_along(points, count, mean, axes, 1 / size), axes)
 
     # As for one plane: the second spread must exceed the third by more than rounding can make.
-    rounding = ZERO * EPSILON * math.sqrt(values[0])
+    rounding = ROUNDING * math.sqrt(values[0])
     noise = 0.0
     for j in range(3):
         noise += abs(axes[1][j]) * epsilon * (abs(origin[j]) / size + 1) * math.sqrt(count)

@@ -8,8 +8,8 @@ from closefit.engine import column_norms, nonzero, triangle_of
 from closefit.engine.factor import root_of
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, even_slices
-from closefit.types import Floats
-from .surfaces import TINY, Surface
+from closefit.types import TINY, Floats
+from .surfaces import Surface
 
 FULL_PRECISION = 1e-11  # the engine's 11 digits
 _TILE = 2**14  # the points in one task, whose derivatives then stay in the cache

@@ -10,14 +10,13 @@ from typing import Literal, Self, TypeAlias, TypeGuard
 import numpy as np
 
 from closefit.engine import nonzero, orient
-from closefit.types import Floats
+from closefit.types import TINY, Floats
 
 RoundKind: TypeAlias = Literal["circle", "sphere", "cylinder", "cone"]
 
 PARAMETERS: dict[RoundKind, int] = {"circle": 3, "sphere": 4, "cylinder": 5, "cone": 6}
 """How many numbers, and so how many points, fix each kind of shape."""
 
-TINY = 1e-300  # keeps a divisor from 0, and is too small to change any other
 
 # The places of a cone's parameters. A cylinder lacks the last.
 SHIFTS = slice(0, 2)

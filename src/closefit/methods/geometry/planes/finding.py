@@ -16,10 +16,10 @@ from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, even_slices
 from closefit.sources.sampling import evenly_spaced
 from closefit.sources.source import Held
-from closefit.types import EPSILON, Columns, Data, Floats, Indices, Missing
+from closefit.types import Columns, Data, Floats, Indices, Missing
 from ..compass import Axes, chosen_compass, oriented
 from ..result import closest_flat
-from .fit import coordinates
+from .fit import coordinates, precision_of
 from .growing import BAND, FEWEST, Face, Neighbourhoods, Patch
 from .segmentation import Segmentation
 
@@ -96,7 +96,7 @@ def find_planes(
     labels = np.full(len(block), -1)
     if len(complete) >= FEWEST:
         with serial_blas():
-            labels[complete.index] = _Segmenter(complete, source.schema.epsilon.max()).labelled()
+            labels[complete.index] = _Segmenter(complete, precision_of(source)).labelled()
     labels = _numbered_by_size(labels)
     planes = []
     for label in range(labels.max(initial=-1) + 1):
@@ -124,7 +124,7 @@ class _Segmenter:
         some = self.points[evenly_spaced(count, _FOR_EXTENT)]
         low, high = np.quantile(some, [_STRAYS, 1 - _STRAYS], axis=0)
         self.extent = float(np.linalg.norm(high - low))
-        storage = max(epsilon, 2 * EPSILON) * np.abs(middle).max()
+        storage = epsilon * np.abs(middle).max()
         self.floor: float = storage + max(epsilon, _LEAST_NOISE) * self.extent  # rounding's noise
         self.patches: list[Patch] = []  # the sampled points of each plane so far
         self.labels = np.full(count, -1)  # each point's patch,

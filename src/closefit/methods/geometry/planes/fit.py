@@ -21,15 +21,8 @@ from closefit.types import EPSILON, Array, Columns, Data, Floats, Indices, Missi
 from ..compass import WALL, compass_of, signs_without_a_viewpoint
 from ..coordinates import by_coordinate_names
 from .kd_tree import fit_neighbourhoods, split_nodes
-from .kernels import fit_runs
+from .kernels import COUNT, MEAN, NORMAL, RESULT_WIDTH, VARIANCES, fit_runs
 from .result import Planes
-
-# The columns of the matrix of results, in which `kernels.fit_plane` writes a row for each plane.
-_MEAN = slice(0, 3)
-_NORMAL = slice(3, 6)
-_VARIANCES = slice(6, 9)
-_COUNT = 9
-_RESULT_WIDTH = 10
 
 _LARGEST = 1e150  # beyond this, squared distances between points overflow
 _LEAF = 24  # the most points in a leaf of the k-d tree: about one neighbourhood
@@ -80,8 +73,8 @@ def fit_planes(
         block = with_labels(source, groups).gather().finite()
         order, starts, names = grouped(labels_in(block))
         rows = block.values[order]
-    results = _planes_of_runs(rows, starts.astype(np.int64), _epsilon(source))
-    normals = results[:, _NORMAL]
+    results = _planes_of_runs(rows, starts.astype(np.int64), precision_of(source))
+    normals = results[:, NORMAL : NORMAL + 3]
     # Infinity shows only as an invalid plane, so sound data is not searched for it.
     if np.isnan(normals[:, 0]).any() and np.isinf(rows).any():
         plane = np.searchsorted(starts, np.isinf(rows).any(axis=1).argmax(), "right") - 1
@@ -132,8 +125,8 @@ def local_planes(
     block = source.carrying(given_normals).gather()
     eye = _checked_viewpoint(viewpoint, len(block))
 
-    results = _planes_of_neighbours(block, k, radius, _epsilon(source))
-    normals = results[:, _NORMAL]
+    results = _planes_of_neighbours(block, k, radius, precision_of(source))
+    normals = results[:, NORMAL : NORMAL + 3]
     if eye is None:
         normals *= signs_without_a_viewpoint(normals, _up(source))[:, None]
     else:
@@ -220,17 +213,18 @@ def coordinates(table: Source, columns: Columns, exclude: Columns) -> Source:
     return source
 
 
-def _epsilon(source: Source) -> float:
+def precision_of(source: Source) -> float:
+    """The relative error of the coordinates. Even whole numbers are rounded when they are moved."""
     return max(float(source.schema.epsilon.max()), 2 * EPSILON)
 
 
 def _planes(source: Source, results: Floats, groups: tuple[object, ...] | None) -> Planes:
     return Planes(
         columns=source.columns,
-        points=results[:, _MEAN],
-        normals=results[:, _NORMAL],
-        variances=results[:, _VARIANCES],
-        counts=results[:, _COUNT].astype(np.intp),
+        points=results[:, MEAN : MEAN + 3],
+        normals=results[:, NORMAL : NORMAL + 3],
+        variances=results[:, VARIANCES : VARIANCES + 3],
+        counts=results[:, COUNT].astype(np.intp),
         groups=groups,
         notes=source.schema.notes(),
     )
@@ -245,7 +239,7 @@ def _run(kernel: Kernel, points: int, *arguments: object) -> None:
 
 def _planes_of_runs(points: Array, starts: Indices, epsilon: float) -> Floats:
     """The results for the points from each start to the next."""
-    results = np.empty((len(starts) - 1, _RESULT_WIDTH))
+    results = np.empty((len(starts) - 1, RESULT_WIDTH))
 
     def job(first: int) -> None:
         edges = starts[first : first + _JOB + 1]
@@ -260,8 +254,8 @@ def _planes_of_runs(points: Array, starts: Indices, epsilon: float) -> Floats:
 
 def _planes_of_neighbours(block: Block, k: int, radius: float, epsilon: float) -> Floats:
     """The results for each point's k nearest, or for those within a radius if that is not 0."""
-    results = np.full((len(block), _RESULT_WIDTH), np.nan)
-    results[:, _COUNT] = 0
+    results = np.full((len(block), RESULT_WIDTH), np.nan)
+    results[:, COUNT] = 0
     complete = block.complete()
     count = len(complete)
     if not count:

@@ -14,11 +14,12 @@ Vector = tuple[float, float, float]
 Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz and yz
 Axes = tuple[Vector, Vector, Vector]
 
-# Where each part of a plane's results starts.
-_MEAN = 0
-_NORMAL = 3
-_VARIANCES = 6
-_COUNT = 9
+# The column at which each part of a plane's row of results starts.
+MEAN = 0
+NORMAL = 3
+VARIANCES = 6
+COUNT = 9
+RESULT_WIDTH = 10
 
 # A Gram matrix loses as many digits of its least eigenvalue as the ratio to its largest has zeros.
 # Below this ratio, the points are measured again along the axes found.
@@ -128,9 +129,9 @@ def fit_plane(
     A row of `out` gets the mean, the normal (NaN if the points define no plane), the variances and
     the count. `epsilon` is the relative precision of the coordinates.
     """
-    out[row, _COUNT] = count
+    out[row, COUNT] = count
     if count < 1:
-        for j in range(_COUNT):
+        for j in range(COUNT):
             out[row, j] = math.nan
         return
     mean, size = _mean_and_size(points, count)
@@ -148,14 +149,14 @@ def fit_plane(
     sign = _sign(axes[2]) if gap > noise + rounding else math.nan
 
     for j in range(3):
-        out[row, _MEAN + j] = origin[j] + mean[j]
-        out[row, _NORMAL + j] = sign * axes[2][j] + 0.0  # no negative zeros
+        out[row, MEAN + j] = origin[j] + mean[j]
+        out[row, NORMAL + j] = sign * axes[2][j] + 0.0  # no negative zeros
         if count == 1:
-            out[row, _VARIANCES + j] = math.nan
+            out[row, VARIANCES + j] = math.nan
         elif values[j] > rounding * rounding:
-            out[row, _VARIANCES + j] = values[j] * size * size / (count - 1)
+            out[row, VARIANCES + j] = values[j] * size * size / (count - 1)
         else:
-            out[row, _VARIANCES + j] = 0.0
+            out[row, VARIANCES + j] = 0.0
 
 
 @kernel(given(2), given(1, "int64"), "float64", held(2), held(2))

@@ -120,6 +120,10 @@ class Block:
         """The values in float64. Not a copy, so not to be written to."""
         return self.xp.astype(self.values, self.xp.float64, copy=False)
 
+    def row_weights(self) -> Floats:
+        """Each row's weight, with ones if there are none. Not a copy, so not to be written to."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def minus(
         self, high: Floats, low: Floats | None = None, dtype: DTypeLike = np.float64
     ) -> Array:

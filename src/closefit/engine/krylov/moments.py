@@ -44,18 +44,13 @@ def tiles_of(block: Block) -> Iterator[Block]:
     return block.tiles(max(tuning.TILE_VALUES // len(block.columns), _LEAST_TILE_ROWS))
 
 
-def weights_of(block: Block) -> Floats:
-    """Each row's weight in a new array, with ones for a block that has none."""
-    return np.ones(len(block)) if block.weights is None else np.array(block.weights)
-
-
 def compressed(block: Block) -> tuple[Array, Array, Array, Floats]:
     """A sparse block's values, their columns, its rows' starts and weights, each as one row."""
     rows = block.values
     data = rows.data
     if data.dtype != np.float32:
         data = data.astype(np.float64, copy=False)
-    return data[None], rows.indices[None], rows.indptr[None], weights_of(block)[None]
+    return data[None], rows.indices[None], rows.indptr[None], np.array([block.row_weights()])
 
 
 def _of_dense(block: Block) -> Moments:

@@ -15,7 +15,7 @@ from ..centroid import Centroid
 from ..spectrum import Request, Route, Spectrum
 from ..vectors import norm
 from . import SWEEP, TILE_ROWS
-from .moments import Moments, compressed, tiles_of, weights_of
+from .moments import Moments, compressed, tiles_of
 
 _FAR = 100.0  # a mean beyond so many deviations would cancel over two digits of a product
 _UNEXPLAINED = 1e-4  # the share of a column's variance that converged components may seem to miss
@@ -115,7 +115,9 @@ class _BlockProduct:
         if _suits_dense_kernel(block):
             from .dense_kernel import add_both_products
 
-            kernel = partial(add_both_products, block.values, self.shift, weights_of(block))
+            kernel = partial(
+                add_both_products, block.values, self.shift, block.row_weights().copy()
+            )
             return self._in_sweeps(kernel, block)
         return self._by_blas(block)
 

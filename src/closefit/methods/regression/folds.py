@@ -33,7 +33,7 @@ class Folds:
         """The folds of rows in memory, which have no missing value and no weight of 0."""
         whole = Factor(*centre(block))
         _, fold = np.unique(assign(block), return_inverse=True)
-        weights = row_weights(block)
+        weights = block.row_weights()
         if centred:
             rows = whole.root
             ones = np.sqrt(weights)
@@ -117,10 +117,6 @@ class Folds:
         origin = np.zeros(rows.shape[1])
         centroid = replace(self.whole.centroid, high=origin, low=origin)
         return replace(self, whole=Factor(centroid, rows), rows=rows)
-
-
-def row_weights(block: Block) -> Floats:
-    return np.ones(len(block)) if block.weights is None else block.weights
 
 
 def _sums_of_others(parts: Floats) -> Floats:

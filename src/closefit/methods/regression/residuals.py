@@ -13,7 +13,7 @@ from closefit.sources.head import HELD_ROWS
 from closefit.sources.sampling import sample_among, sample_with_extremes
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
-from .folds import Folds, row_weights
+from .folds import Folds
 from .path import HeldOut, Path
 from .schemes import FIRST_OWN_LABEL
 from .validation import OddRow
@@ -52,7 +52,7 @@ class Residuals:
         """The residuals from cross-validation, where the folds hold these very rows."""
         in_order = np.argsort(np.concatenate(folds.members))
         errors, leverages, distances = (figures[in_order, fit.path.k] for figures in held_out)
-        weights = row_weights(block)
+        weights = block.row_weights()
         return cls(
             fit,
             block,
@@ -103,7 +103,7 @@ class Residuals:
         """(q,) The root mean square of some rows' errors, at mean weight and no leverage."""
         counts = rows.astype(float)
         if not self.fit.centroid.relative:
-            counts *= row_weights(self.block)
+            counts *= self.block.row_weights()
         return column_norms(self._levelled_errors() * np.sqrt(counts / counts.sum())[:, None])
 
     def bad_fits(self, floor: Floats) -> list[OddRow]:

@@ -133,8 +133,7 @@ class Screen:
         bad = self.bad(block)
         if not bad.any():
             return block
-        weights = 1.0 if block.weights is None else block.weights
-        return replace(block, weights=np.where(bad, 0.0, weights))
+        return replace(block, weights=np.where(bad, 0.0, block.row_weights()))
 
     def named(self, block: Block) -> Found:
         """The bad rows of a block, with the likely columns."""

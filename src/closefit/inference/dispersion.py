@@ -23,6 +23,11 @@ def coverage_factor(level: float | Floats, dof: ArrayLike) -> Array:
     return scipy.special.stdtrit(dof, (1 + level) / 2)
 
 
+def critical_t(alpha: float, dof: float, tests: float = 1) -> float:
+    """The |t| that any of so many tests exceeds with probability alpha, by Bonferroni's rule."""
+    return -float(scipy.special.stdtrit(dof, alpha / (2 * tests)))
+
+
 class Dispersion(NamedTuple):
     """The scatter about a fit, against the stated errors (Wendt and Carl, 1991)."""
 

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from closefit.engine import ROUNDING
-from closefit.types import Floats
+from closefit.types import Floats, Mask
 
 # Below either, a few variances dominate, and no power of the form is close to normal.
 _LEAST_POWER = 0.1
@@ -22,6 +22,7 @@ _WILD_SPREADS = 12.0  # from the median to the upper quartile, which makes 8 sta
 _WILD_TIMES = 1.5  # a cube root below so many times the 95th percentile is the end of a long tail
 _LEAST_RELATIVE_VARIANCE = 1e-4  # equal distances get 20,000 degrees of freedom, and not infinity
 _LEAST_TAIL = 1e-15  # one less a smaller probability would round to 1, whose quantile is infinite
+_CONTROL_LIMIT = 3.0  # the usual limit of a control chart, in standard deviations (Shewhart, 1931)
 
 
 @dataclass(frozen=True)
@@ -123,3 +124,8 @@ def t2_limit(k: int, n: float, alpha: float, *, training: bool) -> float:
 def least_q_limit(size: float) -> float:
     """The Q that rounding alone can give a row whose cells have this sum of sizes."""
     return max((ROUNDING * size) ** 2, float(np.finfo(float).tiny))
+
+
+def standing_out(sizes: Floats) -> Mask:
+    """Which of an odd row's errors to name, by their sizes in SDs: the worst, and any from 3 up."""
+    return np.greater_equal(sizes, min(sizes.max(), _CONTROL_LIMIT))

@@ -11,6 +11,7 @@ import numpy as np
 from closefit import arguments
 from closefit.errors import counted
 from closefit.inference.episodes import main_columns
+from closefit.inference.limits import standing_out
 from closefit.inference.monitor import Limits, Monitor
 from closefit.sources import Block, no_rows
 from closefit.types import Data, Floats, Indices, Mask
@@ -19,8 +20,6 @@ from .views.summary import diagnosis_summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
-
-_BROKEN_FROM = 3.0  # the usual limit of a control chart, in standard deviations (Shewhart, 1931)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -118,7 +117,7 @@ class Diagnosis(Result, kind="Diagnosis"):
         if self.residuals is None or not self.equations or not self.outliers[row]:
             return ()
         sizes = np.nan_to_num(np.abs(self.residuals[row]))
-        is_broken = (sizes > 0) & (sizes >= min(sizes.max(), _BROKEN_FROM))
+        is_broken = (sizes > 0) & standing_out(sizes)
         return tuple(compress(self.equations, is_broken))
 
     def plot(self, labels: Data = None) -> "Chart":

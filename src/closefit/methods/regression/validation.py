@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from closefit.engine import column_norms, nonzero
+from closefit.inference.limits import standing_out
 from closefit.saving.records import Saved
 from closefit.types import Floats, Indices
 from .folds import Folds
@@ -13,7 +14,6 @@ from .path import HeldOut
 
 _STANDARD_ERRORS = 1.0  # by which an error may exceed the least (Breiman and others, 1984)
 _EXACT_FIT = 1e-24  # as a share of y's sum of squares: fits that agree with y to twelve digits tie
-_BAD_RESPONSE = 3  # a bad fit's worst response is named, and any that is so many SDs off
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Validation(Saved, kind="Validation"):
         if not len(errors):
             return []
         sizes = errors / nonzero(np.ravel(self.noise))
-        return [int(j) for j in np.flatnonzero(sizes >= min(sizes.max(), _BAD_RESPONSE))]
+        return [int(j) for j in np.flatnonzero(standing_out(sizes))]
 
 
 class Curve(NamedTuple):

@@ -5,9 +5,9 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy
 
 from closefit.engine import Factor, Request, Spectrum, decompose_factor, nonzero
+from closefit.inference.dispersion import critical_t
 from closefit.inference.trimming import settle
 from closefit.sources import Block, host, label_texts
 from closefit.transforms import Scaling
@@ -99,10 +99,8 @@ class Screen:
         offsets = np.median(residuals, axis=0)
         residuals -= offsets
 
-        # Bonferroni's correction, for both tails of each equation in each row.
-        tail = _FALSE_ALARMS / 2 / (rows * len(found))
         dof = max(len(sample) / _ROWS_PER_DOF, 2)
-        times = max(_FAR, -scipy.special.stdtrit(dof, tail))
+        times = max(_FAR, critical_t(_FALSE_ALARMS, dof, tests=rows * len(found)))
 
         exact = [relation.exact for relation in found]
         rounding = np.where(exact, np.linalg.norm(found._root, axis=0), 0.0)

@@ -15,6 +15,7 @@ import scipy
 from scipy.linalg import qr
 
 from closefit.engine import svd
+from closefit.inference.dispersion import critical_t
 from closefit.types import TINY, Array, Floats, Indices
 from .noise import Noise
 
@@ -75,8 +76,7 @@ class Search:
         self.thick, self.thin = noise.vectors[: -noise.count], noise.vectors[-noise.count :]
         self.signal, self.scatter = noise.singular[: -noise.count], noise.singular[-noise.count :]
         self.dof = max(n - 1 - len(self.thick), 1)
-        tail = _FALSE_TERMS / (2 * noise.count * len(self.thick))
-        self.critical = scipy.special.stdtrit(self.dof, tail) ** 2
+        self.critical = critical_t(_FALSE_TERMS, self.dof, tests=noise.count * len(self.thick)) ** 2
 
     def shortest(self) -> list[Equation]:
         """As many independent equations as there are relations: much tighter first, then short."""

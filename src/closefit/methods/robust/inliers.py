@@ -56,11 +56,7 @@ def robust_rows(
         dim = width
         if count < _ROWS_PER_DIM * width:
             dim = min(count // _ROWS_PER_DIM + 1, _MOST_DIMS, width)
-    if count < dim + _SPARE_ROWS:
-        raise ClosefitError(
-            f"{counted(count, 'complete row')} cannot show outliers. "
-            f"Give {dim + _SPARE_ROWS} or more."
-        )
+    refuse_too_few(count, "complete row", least=dim + _SPARE_ROWS)
 
     picks = sample_of(count, _SAMPLE)
     rows, units, rounding = _scaled(complete, picks, source.schema.epsilon, standardised)
@@ -90,6 +86,11 @@ def robust_rows(
     weights = np.ones(len(block))
     weights[complete.index] = accepted
     return Inliers(Held(source, replace(block, weights=weights)), mask, grown.excess.max() ** 0.5)
+
+
+def refuse_too_few(count: int, noun: str, least: int) -> None:
+    if count < least:
+        raise ClosefitError(f"{counted(count, noun)} cannot show outliers. Give {least} or more.")
 
 
 def refuse_weights(block: Block) -> None:

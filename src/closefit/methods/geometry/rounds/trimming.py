@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy
 
-from closefit.errors import ClosefitError, counted
+from closefit.inference.dispersion import critical_t
 from closefit.inference.trimming import (
     best_starts,
     core_size,
@@ -19,7 +18,7 @@ from closefit.sources import Source
 from closefit.sources.sampling import sample_of
 from closefit.sources.source import Held
 from closefit.types import Floats, Mask
-from ...robust import refuse_weights, robust_rows
+from ...robust import refuse_too_few, refuse_weights, robust_rows
 from ..degeneracy import ROUNDINGS
 from .descent import descend
 from .local import Local
@@ -41,7 +40,7 @@ _STEPS = 9  # by steps that only have to show which is best
 _ROUGH = (1e-2, 5)
 _FINE = (1e-4, 50)
 
-_TAIL = 2e-4  # the share of good points that may be lost on each side of the surface
+_LOST = 4e-4  # the share of good points that may be lost, half on each side of the surface
 _TRUNCATION = 1.1  # widens the limit, since the noise is measured only on points within it
 _WIDEST = 12.0  # the limit in standard deviations, where so few points are spare that t is wider
 
@@ -75,7 +74,7 @@ class _Band:
         spare = max(len(rows) - self.parameters, 1)
         noise = math.sqrt(model.residuals(rows).sum() / spare)
         # Points that were chosen for being near tell less of the noise, so they count half.
-        times = -_TRUNCATION * scipy.special.stdtrit(spare / 2, _TAIL)
+        times = _TRUNCATION * critical_t(_LOST, dof=spare / 2)
         return replace(self, model=model, limit=max(min(times, _WIDEST) * noise, self.floor))
 
     def residuals(self, rows: Floats) -> Floats:
@@ -87,12 +86,8 @@ def without_outliers(source: Source, local: Local) -> tuple[Mask, Source]:
     """Which rows lie on one surface, and the source with a weight of 0 for the others."""
     block = source.gather()
     refuse_weights(block)
-    least = PARAMETERS[local.kind] + _SPARE
     inliers: Mask = ~block.incomplete()
-    if inliers.sum() < least:
-        raise ClosefitError(
-            f"{counted(inliers.sum(), 'point')} cannot show outliers. Give {least} or more."
-        )
+    refuse_too_few(inliers.sum(), "point", least=PARAMETERS[local.kind] + _SPARE)
     if local.is_circle_in_space:  # its points have to lie in a plane first
         inliers = robust_rows(source, 2, bounded=False).mask
         local = Local(Held(source, block.take(inliers)), local.kind, direction=None)

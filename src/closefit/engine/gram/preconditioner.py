@@ -12,7 +12,7 @@ import numpy as np
 from closefit.types import Floats, Mask
 from ..summing import SAFE_NORM
 
-Precision = Literal["float32", "float64"]
+DTypeName = Literal["float32", "float64"]
 
 Part = Literal["all", "thin", "crossed"]
 """Which products a pass sums, of m moved and t preconditioned columns.
@@ -39,14 +39,14 @@ class Preconditioner(NamedTuple):
     """How many slices each value is split into for its product with the directions."""
     equilibration: Floats | None = None
     """(m,) Powers of two that bring the squares of extreme columns into range."""
-    dtype: Precision = "float64"
+    dtype: DTypeName = "float64"
     """The type in which products are formed."""
     thin: Mask = np.empty(0, bool)
     """Which components of the pilot estimate the directions are."""
 
     @classmethod
     def shifting(
-        cls, high: Floats, low: Floats, norms: Floats, dtype: Precision = "float64"
+        cls, high: Floats, low: Floats, norms: Floats, dtype: DTypeName = "float64"
     ) -> Self:
         """Only moves rows by the point `high + low`, and rescales columns of extreme `norms`."""
         extreme = (norms > SAFE_NORM) | ((norms > 0) & (norms < 1 / SAFE_NORM))

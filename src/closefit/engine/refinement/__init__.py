@@ -17,7 +17,7 @@ from closefit.sources import Source
 from .. import tuning
 from ..factor import tsqr
 from ..gram.accumulator import accumulate
-from ..gram.preconditioner import Precision, Preconditioner
+from ..gram.preconditioner import DTypeName, Preconditioner
 from ..spectrum import Request, Spectrum
 from .deflation import second_look
 from .estimate import Estimate
@@ -31,7 +31,7 @@ _LEAST_SQUARE = 1e-280  # a smaller sum may have lost digits to terms that under
 _SHORT_TABLE = 8  # with fewer rows per column, a second look is quicker than a careful solution
 
 
-def gram_spectrum(source: Source, request: Request, dtype: Precision = "float64") -> Spectrum:
+def gram_spectrum(source: Source, request: Request, dtype: DTypeName = "float64") -> Spectrum:
     """The spectrum of a repeatable source, whose products may first be tried in this dtype."""
     if dtype == "float32" and not may_keep_promise_in_float32(source, request):
         dtype = "float64"
@@ -42,7 +42,7 @@ def gram_spectrum(source: Source, request: Request, dtype: Precision = "float64"
 
 
 def refine(
-    source: Source, request: Request, pilot: Spectrum, dtype: Precision = "float64"
+    source: Source, request: Request, pilot: Spectrum, dtype: DTypeName = "float64"
 ) -> Spectrum:
     """Preconditions, sums, solves and judges, until the promise is kept: nearly always once."""
     for margin in _MARGINS:

@@ -9,7 +9,7 @@ from ..centroid import centre
 from ..dense import is_well_conditioned
 from ..factor import Factor
 from ..gram.accumulator import gram_of
-from ..gram.preconditioner import LOCATING_ROWS, Precision, Preconditioner, equilibrating
+from ..gram.preconditioner import LOCATING_ROWS, DTypeName, Preconditioner, equilibrating
 from ..gram.splitting import slice_bits
 from ..spectrum import ZERO, Request, Spectrum
 from ..summing import squaring_error
@@ -27,7 +27,7 @@ _LONG_TABLE = 40  # from so many rows per column, a pass repays testing a sample
 _FLAT_SPECTRUM = 0.002  # the least eigenvalue of 2 m rows' correlations for trying float32
 
 
-def pilot_of(source: Source, request: Request, dtype: Precision) -> tuple[Spectrum, float]:
+def pilot_of(source: Source, request: Request, dtype: DTypeName) -> tuple[Spectrum, float]:
     """A first estimate of the spectrum, and the `squaring_error` of the rows.
 
     It has components only where they may save a costly second pass. Otherwise it has just the mean
@@ -72,7 +72,7 @@ def _has_flat_spectrum(block: Block) -> bool:
 
 
 def precondition(
-    pilot: Spectrum, request: Request, dtype: Precision = "float64", thin: Mask | None = None
+    pilot: Spectrum, request: Request, dtype: DTypeName = "float64", thin: Mask | None = None
 ) -> Preconditioner:
     """A preconditioner with a direction along each `thin` component of a pilot estimate.
 

@@ -15,7 +15,7 @@ from closefit.types import Floats
 from .degeneracy import is_unique, require_span, whole_spectrum
 
 
-class Solution(NamedTuple):
+class FlatFit(NamedTuple):
     """The closest flat of dimension d in m dimensions."""
 
     centroid: Centroid
@@ -25,13 +25,13 @@ class Solution(NamedTuple):
     unique: bool
 
 
-def solve(source: Source, dim: int) -> Solution:
+def solve(source: Source, dim: int) -> FlatFit:
     """The flat of dimension `dim` with the least sum of squared distances from the rows."""
     spectrum = whole_spectrum(source)
     axes = orient(spectrum.vectors)
     rounding = abs(axes) @ spectrum.storage_noise(source.schema.epsilon)
     require_span(spectrum, dim, rounding)
-    return Solution(
+    return FlatFit(
         centroid=spectrum.centroid,
         basis=axes[:dim],
         normals=axes[dim:],

@@ -8,7 +8,7 @@ import numpy as np
 
 from closefit.engine import svd
 from closefit.types import Floats
-from .noise import Columns, Noise, estimate_noise
+from .noise import Noise, NoisyColumns, estimate_noise
 
 Rule: TypeAlias = Literal["tolerance", "gap", "errors"]
 
@@ -58,7 +58,7 @@ def tightness_by_chance(rows: float, width: int) -> float:
     return math.exp((math.log(_BY_CHANCE) + math.lgamma(spare + 1)) / spare) / (rows - 1)
 
 
-def count_relations(columns: Columns, rows: int, tolerance: float | None) -> Count:
+def count_relations(columns: NoisyColumns, rows: int, tolerance: float | None) -> Count:
     """Counts by stated errors, a gap or the tolerance. A tolerance of the user's decides alone."""
     singular = svd(columns.root)[0]
     width = len(singular)
@@ -88,7 +88,7 @@ def _floor_spread(count: int, rows: float) -> float:
     return (math.sqrt(count) + _FLOOR_MARGIN) / math.sqrt(rows)
 
 
-def _within_errors(columns: Columns, least: int) -> Noise | None:
+def _within_errors(columns: NoisyColumns, least: int) -> Noise | None:
     """The equations that the errors explain, if all are stated and they explain over `least`."""
     if np.isnan(columns.stated).any() or not columns.stated.any():
         return None
@@ -98,7 +98,7 @@ def _within_errors(columns: Columns, least: int) -> Noise | None:
     return replace(noise, count=count) if count > least else None
 
 
-def _below_a_gap(columns: Columns, singular: Floats, least: int, rows: int) -> Noise | None:
+def _below_a_gap(columns: NoisyColumns, singular: Floats, least: int, rows: int) -> Noise | None:
     """The most balances that independent errors explain, or else all below the clearest gap."""
     width = len(singular)
     most = int(np.count_nonzero(singular[1:] < _LOOSEST_BALANCE * (1 - math.sqrt(width / rows))))
@@ -124,7 +124,7 @@ def _below_a_gap(columns: Columns, singular: Floats, least: int, rows: int) -> N
     return estimate_noise(columns, count, singular[-count] * math.sqrt(_CLEAR_GAP))
 
 
-def _are_balances(columns: Columns, noise: Noise) -> bool:
+def _are_balances(columns: NoisyColumns, noise: Noise) -> bool:
     thin = noise.vectors[-noise.count :]
     floor = noise.singular[-noise.count :]
     means = columns.means / noise.sd

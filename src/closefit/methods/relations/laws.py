@@ -15,9 +15,9 @@ from closefit.types import Floats, Indices
 from .counting import TOLERANCE, Count, count_relations, tightness_by_chance
 from .forms import simple_product, simple_sum
 from .monitor import NEGLIGIBLE
-from .noise import Columns, Noise
+from .noise import Noise, NoisyColumns
 from .result import Relation, Relations
-from .search import Equation, Search
+from .search import Equation, EquationSearch
 
 # Errors of storage add up: an exact equation's coefficients and constant term may be off by many
 # times the rounding of one value.
@@ -96,10 +96,10 @@ class Laws:
         return self.spectrum.norms / math.sqrt(centroid.mean_weight * max(centroid.n - 1, 1))
 
     @cached_property
-    def _columns(self) -> Columns:
+    def _columns(self) -> NoisyColumns:
         spectrum = self.spectrum
         at = self._varying
-        return Columns(
+        return NoisyColumns(
             root=(spectrum.singular[: len(spectrum.vectors), None] * spectrum.vectors)[:, at],
             means=spectrum.centroid.high[at] / self._deviations[at],
             stated=self.error_sd[at] / self._deviations[at],
@@ -139,7 +139,7 @@ class Laws:
         width = len(singular)
         singular[rounded] = 0.0
         noise = Noise(count, np.ones(width), np.zeros((width, width)), singular, vectors)
-        return Search(noise, self._columns.n, floor).shortest()
+        return EquationSearch(noise, self._columns.n, floor).shortest()
 
     def _noisy(self, exact: list[Equation]) -> tuple[list[Equation], Count, dict[str, float]]:
         """The noisy equations and the columns' errors, without a column of each exact equation."""
@@ -158,7 +158,7 @@ class Laws:
             return [], count, {}
         found = [
             _with_derived_columns(Equation(at[support], weights, errors), exact, width)
-            for support, weights, errors in Search(count.noise, columns.n).shortest()
+            for support, weights, errors in EquationSearch(count.noise, columns.n).shortest()
         ]
         places = self._varying[at]
         stated = columns.stated[at]

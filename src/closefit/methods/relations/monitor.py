@@ -30,14 +30,14 @@ _COEFFICIENT_VARIANCE = 0.002
 def monitor_of(found: "Relations", alpha: float) -> Monitor:
     if not found:
         raise ClosefitError("no relation was found, so there is none to check rows by.")
-    model = Residuals(found)
+    model = ResidualModel(found)
     limits = Limits(np.inf, model.law(len(found)).limit(alpha), alpha)
     unscaled = Scaling(np.zeros(len(found.columns)))
     return Monitor(found.columns, unscaled, model, limits, found.names)
 
 
 @dataclass(frozen=True)
-class Residuals:
+class ResidualModel:
     """Measures rows by the residuals of some relations."""
 
     found: "Relations"

@@ -35,7 +35,7 @@ _LONGEST_STEP = 1.5
 
 
 @dataclass(frozen=True)
-class Columns:
+class NoisyColumns:
     """Standardised columns with no exact relation."""
 
     root: Floats  # of their correlation matrix
@@ -44,9 +44,9 @@ class Columns:
     rounding: Floats  # the error that storing them may have added
     n: float
 
-    def select(self, kept: Mask) -> "Columns":
+    def select(self, kept: Mask) -> "NoisyColumns":
         own = self.means[kept], self.stated[kept], self.rounding[kept]
-        return Columns(self.root[:, kept], *own, self.n)
+        return NoisyColumns(self.root[:, kept], *own, self.n)
 
     @property
     def sizes(self) -> Floats:
@@ -74,13 +74,13 @@ class Noise:
         """What the errors have to be multiplied by to explain the residuals."""
         return float(np.sqrt(np.mean(self.singular[-self.count :] ** 2)))
 
-    def looseness(self, columns: Columns) -> float:
+    def looseness(self, columns: NoisyColumns) -> float:
         """The tightness of the loosest combination of the equations."""
         span = np.linalg.qr((self.vectors[-self.count :] / self.sd).T)[0]
         return float(np.linalg.norm(columns.root @ span, 2))
 
 
-def estimate_noise(columns: Columns, count: int, loosest: float) -> Noise:
+def estimate_noise(columns: NoisyColumns, count: int, loosest: float) -> Noise:
     """The likeliest errors, of those that leave no equation looser than a limit."""
     width = len(columns.means)
     known = ~np.isnan(columns.stated)
@@ -101,11 +101,11 @@ def estimate_noise(columns: Columns, count: int, loosest: float) -> Noise:
     return max(sound, key=lambda fit: fit.evidence, default=fallback)
 
 
-def _under(columns: Columns, count: int, sd: Floats, uncertainty: Floats) -> Noise:
+def _under(columns: NoisyColumns, count: int, sd: Floats, uncertainty: Floats) -> Noise:
     return Noise(count, sd, uncertainty, *svd(columns.root / sd))
 
 
-def _fit_priors(columns: Columns, even: Noise, shape: Floats, most: Floats) -> list[Noise]:
+def _fit_priors(columns: NoisyColumns, even: Noise, shape: Floats, most: Floats) -> list[Noise]:
     """A fit under each prior that expects the error variances in proportion to `shape`."""
     count = even.count
     floor = svd(columns.root / np.sqrt(shape))[0][-count:]
@@ -121,7 +121,12 @@ def _fit_priors(columns: Columns, even: Noise, shape: Floats, most: Floats) -> l
 
 
 def _fisher_scoring(
-    columns: Columns, count: int, start: Floats, expected: Floats, ceiling: Floats, prior_sd: float
+    columns: NoisyColumns,
+    count: int,
+    start: Floats,
+    expected: Floats,
+    ceiling: Floats,
+    prior_sd: float,
 ) -> Noise:
     """The likeliest errors, with Laplace's evidence. `expected` and `ceiling` are log variances."""
     free = np.isnan(columns.stated)

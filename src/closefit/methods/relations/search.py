@@ -64,7 +64,7 @@ class _Fit(NamedTuple):
     misfit: float
 
 
-class Search:
+class EquationSearch:
     """The search in a spectrum whose last components are relations, in units of the errors.
 
     For exact relations, `floor` is how far rounding can move each column.

@@ -267,7 +267,7 @@ class Round(Shape, kind="Round"):
         return round_summary(self)
 
 
-class Solution(NamedTuple):
+class RoundFit(NamedTuple):
     """A fit, with the points that it was made from and its surface in their frame."""
 
     shape: Round
@@ -281,7 +281,7 @@ def closest_round(
     robust: bool,
     direction: ArrayLike | None = None,
     stated: bool = False,
-) -> Solution:
+) -> RoundFit:
     """The closest round shape. If errors were `stated`, the points' weights are 1/σ²."""
     points = in_memory(points)
     with serial_blas():
@@ -297,7 +297,7 @@ def closest_round(
             shape = allowing_for(others, shape)
     if robust:
         shape = shape._with_inliers(inliers, points.gather())
-    return Solution(shape, local, best.surface)
+    return RoundFit(shape, local, best.surface)
 
 
 def round_zone(points: Source, kind: RoundKind, robust: bool, direction: ArrayLike | None) -> Zone:

@@ -7,7 +7,7 @@
     krylov/          block Lanczos, for a few components of a large matrix
     incremental.py   a summary that grows by batches
 
-They stand on `gram/accumulator.py`, which sums every Gram matrix, on `centroid.py`, which centres
+They stand on `gram/accumulator.py`, which sums Gram matrices, on `centroid.py`, which centres
 rows, and on the decompositions of small matrices in `dense.py` and `leading.py`.
 """
 

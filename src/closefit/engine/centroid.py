@@ -1,4 +1,4 @@
-"""The count and the mean of some rows, and the one way to centre a block."""
+"""The count and the mean of some rows, and the centring of a block without loss of digits."""
 
 import math
 from dataclasses import dataclass, replace

@@ -11,10 +11,9 @@ import polars as pl
 
 from closefit.errors import refusing
 from closefit.runtime.forks import require_polars
-from closefit.sources import rows_per_block
+from closefit.sources import RowFunction, rows_per_block
 from closefit.sources.embeddings import vector_in
 from closefit.sources.roles import SAMPLE_ROWS
-from closefit.sources.source import RowFunction
 from closefit.types import Data
 from .columnar import ColumnarReader
 from .file_source import FileSource

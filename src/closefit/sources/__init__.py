@@ -9,11 +9,11 @@ from .pairing import check_same_order, label_texts, labels_in, with_labels
 from .sampling import golden_sequence
 from .schema import Schema, default_names
 from .source import Derived, Held, RowFunction, Source, Traits, no_rows
-from .values import Precision, host
+from .values import host
 
 __all__ = [
-    "Affine", "ArraySource", "Block", "Derived", "Held", "Precision", "RowFunction", "RowOutput",
-    "Schema", "Source", "Traits", "are_names", "as_numbers", "check_same_order", "choose",
+    "Affine", "ArraySource", "Block", "Derived", "Held", "RowFunction", "RowOutput", "Schema",
+    "Source", "Traits", "are_names", "as_numbers", "check_same_order", "choose",
     "default_names", "even_slices", "golden_sequence", "host", "label_texts", "labels_in", "match",
     "names_in", "no_rows", "rows_per_block", "stack", "with_labels",
 ]  # fmt: skip

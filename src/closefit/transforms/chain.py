@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from closefit.sources import Block, Derived, RowOutput, Source
+from closefit.sources import Block, Derived, RowFunction, RowOutput, Source
 from closefit.sources.block import beside
-from closefit.sources.source import RowFunction
 from closefit.types import EPSILON, Floats
 from .transform import Invertible, Transform
 

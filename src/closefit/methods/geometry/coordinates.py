@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from closefit.errors import ClosefitError, listing, option, warn
 from closefit.inputs import open_rows, open_source
-from closefit.sources import Source
+from closefit.sources import Held, Source
 from closefit.sources.roles import COUNTER, ID
-from closefit.sources.source import Held
 from closefit.types import Columns, Data, Missing
 
 _COORDINATE = re.compile(r"(?i)([xyz]|east(ing)?|north(ing)?|elev(ation)?|height)([ _]?[(\[].*)?")

@@ -8,8 +8,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.inputs import open_source
-from closefit.sources import labels_in, names_in, with_labels
-from closefit.sources.source import Held
+from closefit.sources import Held, labels_in, names_in, with_labels
 from closefit.types import Data, T
 from .planes.fit import grouped
 

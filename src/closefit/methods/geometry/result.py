@@ -9,8 +9,7 @@ import numpy as np
 
 from closefit.display import Document
 from closefit.errors import ClosefitError, listing
-from closefit.sources import Affine, Block, RowOutput, Source, default_names
-from closefit.sources.source import RowFunction
+from closefit.sources import Affine, Block, RowFunction, RowOutput, Source, default_names
 from closefit.types import Array, Floats, Mask, MaybeNone
 from . import pearson
 from .compass import LEVEL, WALL, compass_of, oriented

@@ -11,9 +11,8 @@ from closefit import arguments
 from closefit.engine import Factor, Request, Spectrum, Summarised, blas_for, decompose
 from closefit.errors import ClosefitError
 from closefit.inference.trimming import settle
-from closefit.sources import Block, Derived, Schema, Source, with_labels
+from closefit.sources import Block, Derived, Held, Schema, Source, with_labels
 from closefit.sources.head import head_of
-from closefit.sources.source import Held
 from closefit.transforms import Steps
 from closefit.types import Columns, Data, Missing
 from ..checks import column_errors

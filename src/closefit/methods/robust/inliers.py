@@ -8,9 +8,8 @@ import numpy as np
 from closefit.engine import ROUNDING, nonzero, triangle_of
 from closefit.errors import ClosefitError, counted, option
 from closefit.runtime.blas import serial_blas
-from closefit.sources import Block, Source
+from closefit.sources import Block, Held, Source
 from closefit.sources.sampling import sample_of
-from closefit.sources.source import Held
 from closefit.transforms import Scaling
 from closefit.types import Floats, Indices, Mask
 from .faces import largest_face, within_one_facet

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from closefit.inputs import open_source, with_missing_rule
 from closefit.runtime.blas import serial_blas
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, even_slices
+from closefit.sources import Block, Held, even_slices
 from closefit.sources.sampling import evenly_spaced
-from closefit.sources.source import Held
 from closefit.types import Columns, Data, Floats, Indices, Missing
 from ..compass import Axes, chosen_compass, oriented
 from ..result import closest_flat

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from closefit.engine import column_norms, nonzero, triangle_of
-from closefit.engine.factor import root_of
+from closefit.engine import column_norms, nonzero, root_of, triangle_of
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, even_slices
 from closefit.types import TINY, Floats

@@ -14,9 +14,8 @@ from closefit.inference.trimming import (
     grow,
     least_trimmed_squares,
 )
-from closefit.sources import Source
+from closefit.sources import Held, Source
 from closefit.sources.sampling import sample_of
-from closefit.sources.source import Held
 from closefit.types import Floats, Mask
 from ...robust import refuse_too_few, refuse_weights, robust_rows
 from ..degeneracy import ROUNDINGS

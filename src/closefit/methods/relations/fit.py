@@ -1,5 +1,6 @@
 """`relations`: an eigenvalue at or near zero is an equation that the rows obey."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -18,10 +19,9 @@ from closefit.types import Columns, Data, Missing
 from ..checks import column_errors
 from ..preprocessing import open_preprocessed, saved_steps
 from .bad_cells import Found, Screen, trimmed
-from .forms import equation
+from .forms import either, equation
 from .laws import Laws
 from .result import Relations
-from .views.summary import too_many_bad_rows
 
 # A sample of this size sets the limits for bad cells and looks for a power law at little cost.
 _SAMPLE_ROWS = 2000
@@ -145,7 +145,7 @@ def _without_bad_cells(
     )
     if _are_bad_cells(bad, rows):
         return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
-    return replace(of_all, notes=too_many_bad_rows(bad, rows))
+    return replace(of_all, notes=_too_many_bad_rows(bad, rows))
 
 
 def _start(of_all: Relations, rows: int, sample: Block, find: Finder) -> Relations:
@@ -180,7 +180,7 @@ def _in_one_pass(stream: Source, of_head: Relations, head: Block, find: Finder) 
         found = find(_standardised(Summarised(good, stream.schema)))
         return replace(found, bad_cells=bad.cells, bad_rows=bad.rows)
     of_all = find(_standardised(Summarised(good + others, stream.schema)))
-    return replace(of_all, notes=too_many_bad_rows(bad, rows))
+    return replace(of_all, notes=_too_many_bad_rows(bad, rows))
 
 
 def _are_bad_cells(bad: Found, rows: int) -> bool:
@@ -208,3 +208,14 @@ def _power_law(sample: Block, source: Source) -> str | None:
     rows.schema = Schema(source.columns, source.schema.epsilon)
     found = relations(rows.select(positive), preprocess="log")
     return next((law.simple or equation(law) for law in found if not law.constant), None)
+
+
+def _too_many_bad_rows(bad: Found, rows: int) -> tuple[str, ...]:
+    """The note for bad rows that were fitted all the same, if there are any."""
+    if not bad.rows:
+        return ()
+    ((columns, _),) = Counter(cell.columns for cell in bad.cells).most_common(1)
+    return (
+        f"{bad.rows / rows:.0%} of the rows break an equation that the others obey, most often in "
+        f"{either(columns)}. They are too many for bad cells, so all rows were fitted.",
+    )

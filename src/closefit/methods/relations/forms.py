@@ -64,3 +64,8 @@ def _raised(name: str, power: Fraction) -> str:
     if power.denominator > 1:
         return f"{name}^({power})"
     return name + str(power).translate(_SUPERSCRIPTS)
+
+
+def either(columns: tuple[str, ...], most: int = 4) -> str:
+    """The first few of the columns that a bad cell may be in."""
+    return " or ".join(columns[:most])

@@ -21,7 +21,7 @@ from ..reporting import Reporting
 from ..result import Result
 from .counting import Rule
 from .monitor import NEGLIGIBLE, monitor_of
-from .views.summary import judged, relations_summary
+from .views.summary import judged, relations_report, relations_summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
@@ -221,6 +221,4 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
         return relations_summary(self)
 
     def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
-        from .views.report import relations_report
-
         return relations_report(self)

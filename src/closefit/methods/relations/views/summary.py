@@ -1,20 +1,18 @@
-"""The printouts of relations."""
+"""The printouts of relations, and their report."""
 
 import math
-from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.display.document import Document, Equations, Part
+from closefit.display.document import Document, Equations, Grid, Part, Report
 from closefit.display.numbers import number
 from closefit.display.wording import MOST_ROWS, left_out, size
-from closefit.errors import counted, option, row_name
+from closefit.errors import counted, listing, option, row_name
 from ...preprocessing import account_of
-from ..forms import BRACKETS, equation
+from ..forms import BRACKETS, either, equation
 
 if TYPE_CHECKING:
-    from ..bad_cells import Found
     from ..result import Relation, Relations
 
 _RULES = {
@@ -23,7 +21,8 @@ _RULES = {
     "gap": "Counted by a clear gap: for the columns' errors, these hold far better than any other.",
 }
 _MOST_CELLS = 8
-_MOST_SUSPECTS = 4
+_MOST_LISTED = 200
+_MOST_TERMS = 6
 _NO_GAP = 1.5  # the count is uncertain unless the nearest miss is so much looser than the last
 _UNEXPLAINED = 2  # so many times what the errors explain is more than a misjudged error
 
@@ -43,7 +42,18 @@ def relations_summary(found: "Relations") -> Document:
     return Document(f"{count} among {size(found.n, len(found.columns))}", parts)
 
 
-def verdict(relation: "Relation") -> str:
+def relations_report(found: "Relations") -> Report:
+    count = counted(len(found), "independent equation") if found else "no equation"
+    report = relations_summary(found).report([found.plot()], f"The rows obey {count}.")
+    table = [
+        [relation.target, listing(list(relation.coefficients), _MOST_TERMS), _verdict(relation)]
+        for relation in found[:_MOST_LISTED]
+    ]
+    report.tables += [Grid(["solved for", "in terms of", "how well"], table, "Relations", 3)]
+    return report
+
+
+def _verdict(relation: "Relation") -> str:
     if relation.constant:
         return "constant"
     if relation.exact:
@@ -53,7 +63,7 @@ def verdict(relation: "Relation") -> str:
 
 
 def judged(relation: "Relation") -> str:
-    return f"{equation(relation)}   [{verdict(relation)}]"
+    return f"{equation(relation)}   [{_verdict(relation)}]"
 
 
 def _lines(relation: "Relation") -> list[str]:
@@ -63,27 +73,12 @@ def _lines(relation: "Relation") -> list[str]:
     return [str(relation.simple), f"    fitted: {judged(relation)}"]
 
 
-def too_many_bad_rows(bad: "Found", rows: int) -> tuple[str, ...]:
-    """The note for bad rows that were fitted all the same, if there are any."""
-    if not bad.rows:
-        return ()
-    ((columns, _),) = Counter(cell.columns for cell in bad.cells).most_common(1)
-    return (
-        f"{bad.rows / rows:.0%} of the rows break an equation that the others obey, most often in "
-        f"{_either(columns)}. They are too many for bad cells, so all rows were fitted.",
-    )
-
-
 def _about_bad_cells(found: "Relations") -> str:
     shown = found.bad_cells[:_MOST_CELLS]
-    cells = [f"{row_name(cell.row, cell.label)}, in {_either(cell.columns)}" for cell in shown]
+    cells = [f"{row_name(cell.row, cell.label)}, in {either(cell.columns)}" for cell in shown]
     if found.bad_rows > len(shown):
         cells.append(f"and {found.bad_rows - len(shown):,} more")
     return f"Left out for a bad cell, {counted(found.bad_rows, 'row')}: {'; '.join(cells)}."
-
-
-def _either(columns: tuple[str, ...]) -> str:
-    return " or ".join(columns[:_MOST_SUSPECTS])
 
 
 def _remarks(found: "Relations") -> list[str]:

@@ -11,7 +11,7 @@ They stand on `gram/accumulator.py`, which sums Gram matrices, on `centroid.py`,
 rows, and on the decompositions of small matrices in `dense.py` and `leading.py`.
 """
 
-from .centroid import Centroid, centre, rounding_norms, two_sum
+from .centroid import Centroid, centre, degrees_of_freedom, rounding_norms, two_sum
 from .dense import blas_for, svd, symmetric_svd, triangle_of
 from .factor import Factor, Summarised, require_room_for_factors, root_of
 from .gram.accumulator import Accumulator, accumulate, gram_of
@@ -28,7 +28,7 @@ __all__ = [
     "COMPUTED_SLACK", "ROUNDING", "TOLERANCE", "ZERO", "Accumulator", "Assign", "Batches",
     "Centroid", "Factor", "GramOperator", "Preconditioner", "Request", "Spectrum", "Summarised",
     "accumulate", "blas_for", "centre", "column_norms", "complete", "decompose", "decompose_factor",
-    "factors_by", "gram_of", "largest_angle", "leading_svd", "nonzero", "nothing_left", "orient",
-    "orthonormal", "require_room_for_factors", "root_of", "rounding_norms", "summarise", "svd",
-    "symmetric_svd", "triangle_of", "two_sum",
+    "degrees_of_freedom", "factors_by", "gram_of", "largest_angle", "leading_svd", "nonzero",
+    "nothing_left", "orient", "orthonormal", "require_room_for_factors", "root_of",
+    "rounding_norms", "summarise", "svd", "symmetric_svd", "triangle_of", "two_sum",
 ]  # fmt: skip

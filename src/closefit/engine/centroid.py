@@ -74,6 +74,11 @@ class Centroid:
         return replace(self, high=self.high[positions], low=self.low[positions])
 
 
+def degrees_of_freedom(rows: int, centred: bool) -> int:
+    """The greatest rank that so many rows can have: one less once their mean is subtracted."""
+    return rows - 1 if centred else rows
+
+
 def storage_spacing(epsilon: Floats) -> Floats:
     """The relative error of stored values, from the machine epsilon of each column's type.
 

@@ -42,7 +42,7 @@ class SparseBlock(Block):
         shift = np.zeros(len(high))
         if self._may_have_full_columns():
             is_full = np.bincount(rows.indices, minlength=len(high)) == len(self)
-            shift = high * is_full
+            shift = np.where(is_full, high, 0.0)
             rows = rows.astype(np.float64)
             rows.data -= shift[rows.indices]
         results = rows @ directions

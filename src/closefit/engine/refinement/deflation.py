@@ -7,6 +7,7 @@ import numpy as np
 
 from closefit.sources import Source
 from closefit.types import EPSILON, Floats
+from ..centroid import degrees_of_freedom
 from ..dense import gram_root, svd, without_leak
 from ..gram.accumulator import Accumulator, accumulate
 from ..spectrum import Request, Spectrum
@@ -54,7 +55,8 @@ def _with_thin_components(first: Estimate, sums: Accumulator, request: Request) 
     gram, leak = _deflated_gram(sums.gram(request.centred), pilot, lengths)
     norms = np.sqrt(sums.gram(centred=False)[-count:].diagonal()) / lengths
     root = gram_root(gram, norms)
-    wanted = min(request.leading or len(pilot.singular), pilot.centroid.rows - request.centred)
+    rank = degrees_of_freedom(pilot.centroid.rows, request.centred)
+    wanted = min(request.leading or len(pilot.singular), rank)
     singular, rotation = svd(root, max(wanted - kept, 1))
     centroid = recentred(pilot.centroid, sums.means, by, pilot)
     singular = np.minimum.accumulate(np.concatenate([thick, singular]))

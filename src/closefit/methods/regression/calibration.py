@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import Factor, Summarised, nonzero, nothing_left, summarise
+from closefit.engine import Factor, Summarised, degrees_of_freedom, nonzero, nothing_left, summarise
 from closefit.errors import ClosefitError, counted, option
 from closefit.inference.trimming import settle
 from closefit.sources import Source
@@ -204,7 +204,7 @@ def _unvalidated(problem: Problem, recipe: Recipe, whole: Factor, wanted: int | 
     centroid = whole.centroid
     predictors = problem.root(whole)[:, : problem.width]
     path = recipe.path(whole)
-    rank = min(path.k, centroid.rows - problem.intercept)
+    rank = min(path.k, degrees_of_freedom(centroid.rows, problem.intercept))
     path = path.first(checked_k(wanted, rank))
     domain = Domain.in_theory(path, centroid.weight, predictors, centroid.n)
     return replace(_model(problem, recipe, whole, path, wanted), domain=domain)

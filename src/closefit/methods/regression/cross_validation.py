@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import ZERO, Factor, factors_by, rounding_norms, summarise
+from closefit.engine import ZERO, Factor, degrees_of_freedom, factors_by, rounding_norms, summarise
 from closefit.errors import counted
 from closefit.sources import Block, Derived, Source
 from closefit.sources.head import Head
@@ -89,7 +89,7 @@ class CrossValidation:
     @cached_property
     def _path_and_curve(self) -> tuple[Path, Curve]:
         """Doubles the number of components for as long as more may help."""
-        rank = self.whole.centroid.rows - self.problem.intercept
+        rank = degrees_of_freedom(self.whole.centroid.rows, self.problem.intercept)
         if self.wanted == "auto" and not self.is_tall:
             rank -= max(map(len, self.folds.members))  # so that every training set has them all
         limit = self.recipe.request.leading

@@ -9,7 +9,7 @@ component, with λ = 0.
 import numpy as np
 from scipy.linalg import lapack
 
-from closefit.engine import column_norms
+from closefit.engine import column_norms, degrees_of_freedom
 from closefit.types import EPSILON, Floats
 from .folds import Folds
 from .path import HeldOut, Path, running_sums
@@ -38,7 +38,7 @@ def without_row(folds: Folds, fold: int, path: Path, most: int) -> HeldOut | Non
     q = x @ path.directions
 
     # Where rows are fewer than columns, the components span them all and leave no residual.
-    if path.k >= len(folds) - folds.centred:
+    if path.k >= degrees_of_freedom(len(folds), folds.centred):
         rest = 0.0
         residual = np.zeros(len(y))
         remaining = path.k - 1

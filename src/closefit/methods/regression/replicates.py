@@ -170,7 +170,7 @@ def _nearest_neighbours(x: Floats, rows: Indices) -> Indices:
     x = x - x[0]
     scores, singular, _ = np.linalg.svd(x / nonzero(column_norms(x)), full_matrices=False)
     is_real = singular[:_COMPARED_COMPONENTS] > _NEGLIGIBLE * singular[0]
-    scores = scores[:, :_COMPARED_COMPONENTS] * is_real
+    scores = np.where(is_real, scores[:, :_COMPARED_COMPONENTS], 0.0)
     distances = np.vecdot(scores, scores) - 2 * scores[rows] @ scores.T  # less a constant a row
     distances[np.arange(len(rows)), rows] = np.inf
     nearest: Indices = distances.argmin(axis=1)

@@ -114,7 +114,7 @@ class Residuals:
         sizes = np.abs(self._levelled_errors())
         rough_sd = np.quantile(sizes[self.typical], _UPPER_QUARTILE, axis=0) / _UPPER_QUARTILE_SDS
         core = (sizes <= _CORE_SDS * rough_sd) & self.typical[:, None]
-        robust_sd = column_norms(sizes * core) / np.sqrt(core.sum(axis=0))
+        robust_sd = column_norms(np.where(core, sizes, 0.0)) / np.sqrt(core.sum(axis=0))
         worst = (sizes / nonzero(np.maximum(robust_sd, floor))).max(axis=1)
 
         tests = self.fit.samples * sizes.shape[1]

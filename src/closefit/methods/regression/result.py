@@ -9,7 +9,7 @@ import numpy as np
 
 from closefit import arguments
 from closefit.display import Report
-from closefit.engine import Factor, column_norms, nonzero
+from closefit.engine import Factor, column_norms, degrees_of_freedom, nonzero
 from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion, coverage_factor
 from closefit.inference.monitor import Monitor
@@ -109,7 +109,7 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
     @property
     def dof(self) -> float:
         """The residual degrees of freedom."""
-        return self.n - self.k - self.has_intercept
+        return degrees_of_freedom(self.n, self.has_intercept) - self.k
 
     @property
     def _dispersions(self) -> list[Dispersion]:
@@ -279,7 +279,7 @@ def model_of(problem: Problem, method: Method, factor: Factor, solution: Solutio
     root_mean_weight = math.sqrt(centroid.mean_weight)
 
     k = solution.sensitivity.shape[1]
-    dof = centroid.n - k - problem.intercept
+    dof = degrees_of_freedom(centroid.n, problem.intercept) - k
     residual_sd = np.full(len(solution.residual_norms), np.nan)
     if dof > 0:
         residual_sd = solution.residual_norms / root_mean_weight / math.sqrt(dof)

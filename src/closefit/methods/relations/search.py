@@ -132,7 +132,7 @@ class EquationSearch:
                 terms = np.square(rows) > by_chance + bend * by_bending
                 for row, grade, kept in zip(rows, grades, terms, strict=True):
                     support = tuple(np.flatnonzero(kept))
-                    ranked[grade, len(support), support] = row * kept
+                    ranked[grade, len(support), support] = np.where(kept, row, 0.0)
         return [(rank[-1], ranked[rank]) for rank in sorted(ranked)]
 
     def _fit(self, support: Indices) -> _Fit:

@@ -107,7 +107,7 @@ def _reweighted(
     u, v = terms[1:3]
     last_slope = np.inf
     for _ in range(_MOST_STEPS):
-        slope, height = _line(terms @ (weights * kept), ratio)
+        slope, height = _line(terms @ np.where(kept, weights, 0.0), ratio)
         still_moves = abs(slope - last_slope) > _SETTLED * abs(slope)  # which NaN does not
         if not still_moves:
             return (float(slope), float(height)), weights

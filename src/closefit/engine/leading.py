@@ -15,13 +15,14 @@ _TIED = 1e3  # eigenvalues within so many tolerances of each other may have furt
 
 # When Lanczos gives way to bisection, which only steers speed.
 _COLUMNS_PER_STEP = 3  # beyond one step for so many columns, bisection is cheaper
-
-# Before convergence is first checked.
-_STEPS_PER_VALUE = 3
-_FIRST_STEPS = 20
-
+_STEPS_PER_VALUE = 3  # a value seldom converges in fewer, so the first check waits for these
+_FIRST_STEPS = 20  # the further steps before that check, however few values are wanted
+_CHECK_SPACING = 3  # a check is costly, so the steps grow by one part in so many before the next
 _WORTH_TRYING = 0.6  # the most of the allowed steps that the first check may take
-_FLAT_RESIDUAL = 0.003  # a larger one after a quarter of the allowed steps shows a flat spectrum
+_TRIAL = 1 / 4  # the share of the allowed steps after which a flat spectrum shows
+_FLAT_RESIDUAL = 0.003  # a larger residual after that trial means a flat spectrum
+
+_LAPACK_BLOCK = 64  # the workspace for each column that lets LAPACK run its blocked code
 
 
 def is_few(count: int | None, width: int) -> bool:
@@ -69,9 +70,9 @@ def _by_lanczos(gram: Floats, count: int, tolerance: float) -> tuple[Floats, Flo
             if (values[1:] > (1 - _TIED * tolerance) * values[:-1]).any():
                 return None
             return values, mixtures @ basis[:steps]
-        if 4 * steps > most_steps and (residuals > _FLAT_RESIDUAL * values).any():
+        if steps > _TRIAL * most_steps and (residuals > _FLAT_RESIDUAL * values).any():
             return None
-        next_check += next_check // 3
+        next_check += next_check // _CHECK_SPACING
     return None
 
 
@@ -98,7 +99,7 @@ def _extend(gram: Floats, basis: Floats, projected: Floats, step: int) -> bool:
 def _by_bisection(gram: Floats, count: int) -> tuple[Floats, Floats]:
     """Eigenvalues and vectors from the tridiagonal form, by bisection and inverse iteration."""
     width = len(gram)
-    workspace = 64 * width  # lets LAPACK run its blocked code
+    workspace = _LAPACK_BLOCK * width
     with scipy_alone(width):
         packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=1, lwork=workspace)
         wanted = width - count, width - 1

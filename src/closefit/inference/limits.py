@@ -18,6 +18,7 @@ from closefit.types import Floats, Mask
 _LEAST_POWER = 0.1
 _LEAST_SKEW_DOF = 2.0
 
+_WILD_QUANTILES = 0.5, 0.75, 0.95  # the median, upper quartile and top that judge a wild distance
 _WILD_SPREADS = 12.0  # from the median to the upper quartile, which makes 8 standard deviations
 _WILD_TIMES = 1.5  # a cube root below so many times the 95th percentile is the end of a long tail
 _LEAST_RELATIVE_VARIANCE = 1e-4  # equal distances get 20,000 degrees of freedom, and not infinity
@@ -64,7 +65,7 @@ class QuadraticForm:
         (Wilson and Hilferty, 1931).
         """
         roots = np.cbrt(distances.clip(min=0))
-        median, quartile, top = np.quantile(roots, [0.5, 0.75, 0.95], method="lower")
+        median, quartile, top = np.quantile(roots, _WILD_QUANTILES, method="lower")
         wild = max(median + _WILD_SPREADS * (quartile - median), _WILD_TIMES * top)
         kept = roots[roots <= wild] ** 3
         mean = float(kept.mean())

@@ -16,11 +16,15 @@ _NO_EXTENT = 1e-14  # a smaller share of the largest spread is rounding, and has
 _ROUNDING = 1e-12  # a face that is nearer than the best width by only this share is that width
 _SLENDER = 20  # points longer than so many radii lie along their closest line, in any cylinder
 _DIRECTIONS = 60  # the starts for a thick cloud, which leave no axis more than some 15° from one
+_PRECISION = 1e-14  # of a cylinder's squared radius: a few dozen roundings
+_MOST_STEPS = 200  # only ends a search for its axis that has stalled
 
 # These steer only the speed of the search for a slab, which is exact from any first body.
 _FIRST_DIRECTIONS = 20
 _FIRST_CORNERS = 50
 _MOST_HEIGHTS = 2**24  # held in memory at once
+_PRECISION = 1e-14  # of a cylinder's squared radius: a few dozen roundings
+_MOST_STEPS = 200  # only ends a search for its axis that has stalled
 
 # These steer only the speed of the search for a cylinder, which ends when no point sticks out.
 _FIRST_ACTIVE = 12
@@ -155,7 +159,7 @@ def _cylinder_near(points: Floats, start: Floats, length: float) -> Envelope:
             method="SLSQP",
             jac="3-point",
             constraints={"type": "ineq", "fun": slack, "args": (points[active],)},
-            options={"ftol": 1e-14, "maxiter": 200},
+            options={"ftol": _PRECISION, "maxiter": _MOST_STEPS},
         ).x[:-1]
         squares = squared_distances(move, points)
         if squares.max() < best_square:

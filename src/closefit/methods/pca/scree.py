@@ -22,6 +22,7 @@ _LAST_VARIANCES = 4  # a gap before so few shows equations between the columns, 
 _WHITE_TAIL = 4  # noise is white if only one variance in so many exceeds it, and a gap follows
 
 _LONGEST_QUARTER = 20  # a long scree flattens further on, so its slope is read no later than this
+_SECOND_QUARTER = 1.5  # the middle of the second quarter, in quarters
 _ELBOW_STEEPNESS = 2  # before the elbow, it falls so many times as fast as in its second quarter
 _DOUBTFUL_ELBOW = 0.25  # belief rises from none at this depth, in log variance, to full at the next
 _CLEAR_ELBOW = 0.5
@@ -72,7 +73,7 @@ def _elbow(variances: Floats, most: int) -> float:
     ranks = np.arange(len(logs))
     quarter = min(len(logs) / 4, _LONGEST_QUARTER)
     # The weights are a triangle about the middle of the second quarter.
-    weights = np.maximum(1 - np.abs(ranks / quarter - 1.5), 0)
+    weights = np.maximum(1 - np.abs(ranks / quarter - _SECOND_QUARTER), 0)
     slope = -np.polyfit(ranks, logs, 1, w=np.sqrt(weights))[0]
 
     counts = np.arange(min(most, int(2 * quarter)) + 1)

@@ -15,31 +15,28 @@ Rule: TypeAlias = Literal["tolerance", "gap", "errors"]
 TOLERANCE = 0.05
 _BY_CHANCE = 1e-3  # the rate at which unrelated columns may seem to obey an equation
 
-# With fewer rows, chance opens gaps.
-_ROWS_PER_COLUMN = 3
-_SPARE_ROWS = 10
+_ROWS_PER_COLUMN = 3  # with fewer rows for each column, chance opens eigenvalue gaps
+_SPARE_ROWS = 10  # the further rows needed, since chance does most in a small table
 
 _FLOOR_MARGIN = 2.5  # standard deviations by which noise may pass the edge of its spectrum
 _UNDERSTATED = 1.33  # stated errors are seldom good to more than a third
 
-# The ratio to the next tightness, and the last that may count.
-_CLEAR_GAP = 3.5
-_LOOSEST = 0.25
+_CLEAR_GAP = 3.5  # a gap is clear if the next combination is so many times looser
+_LOOSEST = 0.25  # a looser combination is a correlation and no equation, whatever gap follows
 
-# Less of a gap will do for balances: equations that hold as well as meters read, whose residuals
-# independent errors explain, and whose constant terms are a small share of their other terms.
-_BALANCE_GAP = 1.7
-_LOOSEST_BALANCE = 0.65
-_WORST_METER = 0.035
-_UNEVEN_FLOOR = 0.1
-_MOST_CONSTANT = 0.15
+# Balances are equations between meters, whose residuals independent errors explain.
+_BALANCE_GAP = 1.7  # a smaller gap will do for them, since they pass the tests below as well
+_LOOSEST_BALANCE = 0.65  # steady flows vary little beside their errors, so a balance may be loose
+_WORST_METER = 0.035  # the largest mean relative error that is believed of meters
+_UNEVEN_FLOOR = 0.1  # residuals may differ by this share from what the errors give, beyond chance
+_MOST_CONSTANT = 0.15  # what goes in comes out, so a constant term is below this share of the rest
 
 # Estimating errors is slow, so only the counts with the widest gaps under guessed errors are tried.
-_MOST_TRIED = 4
-_LEAST_GAP = 1.3
-_USUAL_METER = 0.02
-_MOST_GUESSED = 0.6
-_LEAST_GUESSED = 1e-9
+_MOST_TRIED = 4  # bounds the time
+_LEAST_GAP = 1.3  # a narrower gap is unlikely to widen to that of a balance
+_USUAL_METER = 0.02  # the relative error that is guessed for a column
+_MOST_GUESSED = 0.6  # a guess is at most this share of the column's spread, to leave it a signal
+_LEAST_GUESSED = 1e-9  # stands for an error of 0, since columns are divided by their errors
 
 
 class Count(NamedTuple):

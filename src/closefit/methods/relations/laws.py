@@ -26,21 +26,17 @@ _ALL_ZERO = 1e-100  # the rounding of a column of zeros, since residuals are div
 _MOSTLY_ERROR = 0.8  # a column whose stated error is this share of its spread is as if constant
 _SAME_RATIO = 4  # ratios of coefficients are the same if within so many standard errors
 
-# An equation is solved for the column that weighs most, less so if it is another's target. Among
-# near equals the last is taken, since a derived column usually follows its parts.
-_TAKEN = 0.3
-_NEAR_EQUAL = 0.97
-_LATER = 1e-3
-# A balance has a small constant term, and amounts that are so many deviations above 0.
-_MOST_CONSTANT = 0.1
-_POSITIVE = 2
+# An equation is solved for the column that weighs most. A derived column usually follows its parts.
+_TAKEN = 0.3  # another equation's target weighs only this share, so that targets differ
+_NEAR_EQUAL = 0.97  # weights within this share of the largest tie, and the last column wins
+_LATER = 1e-3  # the slight favour for later columns, which breaks ties between pivots
+_MOST_CONSTANT = 0.1  # a balance's constant term is below this share of its largest term
+_POSITIVE = 2  # a balance is of amounts, whose means are so many standard deviations above 0
 
-# A coefficient is shown as a fraction within so many standard errors (99.9%), unless the reach is
-# so wide that any number would be as close to a whole number, or to a fraction so simple.
-_SIMPLE_ERRORS = 3.2
-_LARGEST_SIMPLE = 12
-_WIDEST_WHOLE = 0.4
-_WIDEST_FRACTION = 0.15
+_SIMPLE_ERRORS = 3.2  # a coefficient is shown as a fraction within so many standard errors (99.9%)
+_LARGEST_SIMPLE = 12  # a fraction with a larger numerator or denominator is not simple
+_WIDEST_WHOLE = 0.4  # with a wider reach, nearly any number would be close to a whole one
+_WIDEST_FRACTION = 0.15  # the same bound for fractions, on the reach times the denominator squared
 
 
 @dataclass(frozen=True)

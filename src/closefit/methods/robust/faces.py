@@ -22,28 +22,22 @@ _NARROWEST = 30  # the variance across a face may be so many times less than acr
 _LEAST_SHARE = 1 / 12  # the smallest face: half of what each of a room's six faces would have
 _TRIALS = 4000  # enough that nine in ten searches put three points on so small a face
 
-# For speed, flats are ranked on so many points, and so many grown.
-_RANKED_ON = 400
-_LEADERS = 4
+_RANKED_ON = 400  # the points on which those flats are ranked, for speed
+_LEADERS = 4  # the best flats, which alone are grown, for speed
 
 _FEWEST_ON_FACE = 24  # of thousands of flats, some pass near a dozen points by chance, but not two
 _THINNER = 3.0  # a face's RMS is so many times less than that of the majority's flat
 
-# Twice a hip roof's, and the refits for each: to bound the time.
-_MOST_FACETS = 8
-_RELABELLINGS = 5
-
-# So many patches of a 25th of the points cover a surface four times.
-_SEEDS = 100
-_SEED_PARTS = 25
+_MOST_FACETS = 8  # twice as many as a hip roof has
+_RELABELLINGS = 5  # the refits after each new facet, which bounds the time
+_SEED_PARTS = 25  # a facet starts as a patch with one point in so many, small enough to lie on it
+_SEEDS = 100  # so many patches cover a surface four times
 
 _NEIGHBOURS = 8  # a point's own noise would hide its facet, so it goes where so many around it fit
 _LEAST_GAIN = 0.9  # a further facet must bring the sum of squares below this share of what it was
 _DEGREE = 5  # of the polynomial that stands for a bent surface
-
-# Facets must leave less of its sum of squares, and of one flat's.
-_OF_BENT = 0.85
-_OF_FLAT = 0.25
+_OF_BENT = 0.85  # facets must leave less than this share of its sum of squares, or it is a curve
+_OF_FLAT = 0.25  # facets must leave less than this share of one flat's, which halves the RMS
 
 _MOST_CORRELATION = 0.15  # between neighbours' residuals, which on a true facet are noise
 _CHI_SQUARE_LIMIT = 11  # χ² on one degree of freedom exceeds this once in 1,000

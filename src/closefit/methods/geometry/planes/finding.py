@@ -26,40 +26,31 @@ _SAMPLE = 25_000  # the points in which faces are grown
 # How many times fewer points each round samples. Coarser samples bridge the spaces between scan
 # lines, and between repeated shots.
 _THINNING = 1, 1, 1, 6, 6, 30
-_ROUGHEST = 8  # in those, a face so many times rougher than the others is a row of lamps or beams
-# In units of a face's noise: another within the first is part of it, and one within the second
-# may be no more than the points that it left.
-_COPLANAR = 1.8
-_APART = 5.5
+_ROUGHEST = 8  # a late face so many times rougher than the others is a row of lamps or beams
+_COPLANAR = 1.8  # a face within so many times another's noise is part of it
+_APART = 5.5  # a face within so many times another's noise may be only the points that it left
 _JOINT_NOISE = 1.3  # faces of the first round are one unless their joint plane is so much rougher
 _BEYOND_REACH = 1.2  # a face takes in points so many times as far from its own as their neighbours
 _ROUGH_SEARCH = 0.5  # for speed, a neighbour may be this share farther than the nearest
 
-# The points that give the cloud's middle, and its extent.
-_FOR_MEDIAN = 1000
-_FOR_EXTENT = 5000
-
+_FOR_MEDIAN = 1000  # the points that give the cloud's middle, which is only an origin
+_FOR_EXTENT = 5000  # the points that give its extent: more, as that rests on the tails
 _STRAYS = 0.005  # the share of the points at each end that do not count in the extent
 _LEAST_NOISE = 1e-12  # of exact points, as a share of the extent
 _SAME_VALUE = 1e-9  # coordinates within this share of a neighbourhood's radius are equal
 _STEPS_IN_REACH = 6  # with fewer in that radius, a grid is one of points, and not of rounding
 _STEP_IN_NOISE = 3  # rounding to a step adds noise of about a third of it: 1/√12
 
-# An even sample is drawn from so many candidates. Unless they are few, only a share is wanted, so
-# that the grid has some to drop.
-_CANDIDATES = 12 * _SAMPLE
-_ALL_UP_TO = _SAMPLE / 10
-_MOST_SHARE = 0.7
-# Grids are tried, the first with so many cells along the extent, until the sample is between these
-# multiples of the size wanted.
-_GRID_TRIALS = 9
-_FIRST_CELLS = 200
-_TOO_FEW = 0.7
-_TOO_MANY = 1.4
-# On a surface, the cells in use go with the inverse square of their size. The change of size that
-# this gives is bounded, and raised to a power since sparse points fill cells more slowly.
-_MOST_RESIZING = 4
-_OVERSHOOT = 1.2
+# An even sample takes one candidate from each cell of a grid, whose size is found by trial.
+_CANDIDATES = 12 * _SAMPLE  # many more than are wanted, so that sparse parts have some
+_ALL_UP_TO = _SAMPLE / 10  # of so few candidates, all are wanted
+_MOST_SHARE = 0.7  # of more candidates only this share is, so that the grid has some to drop
+_GRID_TRIALS = 9  # the most grids that are tried, which bounds the time
+_FIRST_CELLS = 200  # along the extent, which gives a surface about the sample wanted
+_TOO_FEW = 0.7  # a sample below this multiple of the size wanted calls for a finer grid
+_TOO_MANY = 1.4  # a sample above this multiple calls for a coarser grid
+_MOST_RESIZING = 4  # bounds a change of the cells' size, which takes the cloud for a surface
+_OVERSHOOT = 1.2  # that change is raised to this power, as sparse points fill cells more slowly
 _FARTHEST_CELL = 1e15  # keeps a stray point's cell within the range of an integer
 _CELL_HASH = 2**42 + 15, 2**21 + 17, 1  # turns a cell's three indices into one number
 

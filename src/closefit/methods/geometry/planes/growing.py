@@ -17,43 +17,32 @@ BAND = 3.5  # a face takes in the points within so many times its noise
 
 _NEIGHBOURS = 16  # the points in a neighbourhood, its own among them
 
-# A seed's least spread over its middle one, and that over its greatest.
-_THIN = 0.3
-_WIDE = 0.25
-
+_THIN = 0.3  # a seed is flat: its least spread is below this share of its middle one
+_WIDE = 0.25  # a seed is no scan line: its middle spread is above this share of its greatest
 
 _AGREEING = math.cos(math.radians(25))  # a point joins a face only if their normals are so close
+_REGROWTHS = 12  # the most refits of a growing face, which bounds the time
+_LEAST_GROWTH = 1.02  # a face that grows by a smaller factor is complete
+_FIRST_GROWTH = 4  # a seed's plane is rough, so it is refitted once it has grown so many times
+_LATER_GROWTH = 6  # a refitted plane is better, and may grow so many times before the next refit
 
-# A face is refitted so often, while it grows by this factor.
-_REGROWTHS = 12
-_LEAST_GROWTH = 1.02
+# Bounds on a face's noise, as multiples of its neighbourhoods'.
+_SMOOTHEST = 0.7  # a seed is the flattest partly by chance
+_ROUGHEST = 2.5  # a face may be rougher than its parts
 
-# How many times a face may grow before it is refitted.
-_FIRST_GROWTH = 4
-_LATER_GROWTH = 6
-# Bounds on a face's noise, as multiples of its neighbourhoods'. A seed is the flattest partly by
-# chance, and a face may be rougher than its parts.
-_SMOOTHEST = 0.7
-_ROUGHEST = 2.5
-
-# A face's noise over its width, and its share of seeds.
-_THIN_FACE = 0.15
-_LEAST_SEEDS = 0.3
+_THIN_FACE = 0.15  # a face whose noise is a larger share of its width is a lump
+_LEAST_SEEDS = 0.3  # a face with a smaller share of seeds is flat only by chance
 
 _BOWED = 0.025  # a face that bends by more than this share of its width is curved
+_BEND_DEGREE = 3  # of the polynomial that measures a bend: a cubic follows an S as well as a bow
+_FOR_BEND = 2000  # the most points that it is fitted to, for speed
+_SLIGHT_BEND = 0.05  # a bend that explains a smaller share of the squared heights is ignored
+_CHANCE_BEND = 25  # of n points' squared heights, noise alone lets a cubic explain up to this / n
 
-# The bend is that of a polynomial through at most so many points.
-_BEND_DEGREE = 3
-_FOR_BEND = 2000
-
-# It must explain this share, and so many points' worth.
-_SLIGHT_BEND = 0.05
-_CHANCE_BEND = 25
-# To see whether a bend goes on, a face grows in so many times its band, to at most so many times
-# its points. It has to grow by the last factor.
-_WIDER_BAND = 30
-_WIDER_POINTS = 20
-_LEAST_WIDENING = 1.5
+# To see whether a bend goes on, a face grows further.
+_WIDER_BAND = 30  # a band so many times wider lets it follow a curve
+_WIDER_POINTS = 20  # it stops at so many times its points, for speed
+_LEAST_WIDENING = 1.5  # if it grows by a smaller factor, the surface ends there
 
 
 class Face(NamedTuple):

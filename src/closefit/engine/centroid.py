@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from closefit.sources import Block, host
 from closefit.types import EPSILON, Array, Floats, Indices
 from .summing import SQUARING_ERROR, exact_sums, squaring_error
+
+_Count = TypeVar("_Count", int, float)
 
 _SHORT_SUM = 2000  # fewer terms round little, even if they are equal and round alike
 _MANY_REPEATS = 3 * SQUARING_ERROR  # beyond this error, a long sum is worth making exact
@@ -74,7 +76,7 @@ class Centroid:
         return replace(self, high=self.high[positions], low=self.low[positions])
 
 
-def degrees_of_freedom(rows: int, centred: bool) -> int:
+def degrees_of_freedom(rows: _Count, centred: bool) -> _Count:
     """The greatest rank that so many rows can have: one less once their mean is subtracted."""
     return rows - 1 if centred else rows
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from closefit.sources import Block, host
+from closefit.sources.sampling import evenly_spaced
 from closefit.types import Array, Floats
 
 SAFE_NORM = 1e100
@@ -31,7 +32,8 @@ def squaring_error(rows: Array, block: Block) -> float:
     rows. `block` only says which library holds the rows.
     """
     xp = block.xp
-    picks = np.arange(0, rows.shape[0], max(rows.shape[0] // _SAMPLE_ROWS, 1))
+    count = rows.shape[0]
+    picks = np.arange(*evenly_spaced(count, _SAMPLE_ROWS).indices(count))
     sample = block.pick(rows, picks[_SHUFFLE[len(picks) > _SHUFFLE]], 0)
     lags = range(1, min(_LAGS + 1, len(picks)))
     no_pairs = sample[:0, :] == 0

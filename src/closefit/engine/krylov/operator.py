@@ -115,9 +115,8 @@ class _BlockProduct:
         if _suits_dense_kernel(block):
             from .dense_kernel import add_both_products
 
-            kernel = partial(
-                add_both_products, block.values, self.shift, block.row_weights().copy()
-            )
+            weights = block.row_weights().copy()  # contiguous and writable, for the kernel
+            kernel = partial(add_both_products, block.values, self.shift, weights)
             return self._in_sweeps(kernel, block)
         return self._by_blas(block)
 

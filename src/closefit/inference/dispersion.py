@@ -6,6 +6,7 @@ Standard errors rest on the errors that the user states, unless the scatter refu
 import math
 from typing import NamedTuple
 
+import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
@@ -26,6 +27,11 @@ def coverage_factor(level: float | Floats, dof: ArrayLike) -> Array:
 def critical_t(alpha: float, dof: float, tests: float = 1) -> float:
     """The |t| that any of so many tests exceeds with probability alpha, by Bonferroni's rule."""
     return -float(scipy.special.stdtrit(dof, alpha / (2 * tests)))
+
+
+def quantile_sd(values: Floats, share: float) -> Array:
+    """Each column's robust standard deviation about zero, from this quantile of its sizes."""
+    return np.quantile(np.abs(values), share, axis=0) / scipy.special.ndtri((1 + share) / 2)
 
 
 class Dispersion(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from closefit.engine import Centroid, column_norms, nonzero
-from closefit.inference.dispersion import coverage_factor
+from closefit.inference.dispersion import critical_t, quantile_sd
 from closefit.inference.limits import t2_limit
 from closefit.sources import Affine, Block, Source, host, label_texts, stack
 from closefit.sources.head import HELD_ROWS
@@ -21,8 +21,7 @@ from .validation import OddRow
 MOST_NAMED = 100  # odd rows of each kind, which keeps the result small
 _TYPICAL_ROWS = HELD_ROWS // 2  # 2,500 give a standard deviation to 1/√5000, or 1.4%
 _FALSE_ALARMS = 0.05  # how often a clean calibration has a row named, by Bonferroni's rule
-_UPPER_QUARTILE = 0.75
-_UPPER_QUARTILE_SDS = 1.15  # three quarters of normal errors are within so many SDs
+_UPPER_QUARTILE = 0.75  # gives a rough SD, even if nearly a quarter of the rows are bad
 _CORE_SDS = 3.5  # errors beyond so many rough SDs do not count toward the robust one
 _HIGH_LEVERAGE = 3  # the customary multiple of the mean leverage, above which a row is worth a look
 
@@ -112,14 +111,14 @@ class Residuals:
         `floor` is the least standard deviation of each response, below which errors are rounding.
         """
         sizes = np.abs(self._levelled_errors())
-        rough_sd = np.quantile(sizes[self.typical], _UPPER_QUARTILE, axis=0) / _UPPER_QUARTILE_SDS
+        rough_sd = quantile_sd(sizes[self.typical], _UPPER_QUARTILE)
         core = (sizes <= _CORE_SDS * rough_sd) & self.typical[:, None]
         robust_sd = column_norms(np.where(core, sizes, 0.0)) / np.sqrt(core.sum(axis=0))
         worst = (sizes / nonzero(np.maximum(robust_sd, floor))).max(axis=1)
 
         tests = self.fit.samples * sizes.shape[1]
         dof = max(self.fit.samples / 2, 2)  # as a robust standard deviation is less precise
-        return self._named(worst > coverage_factor(1 - _FALSE_ALARMS / tests, dof), worst)
+        return self._named(worst > critical_t(_FALSE_ALARMS, dof, tests), worst)
 
     def high_leverage(self) -> list[OddRow]:
         """The rows whose leverage chance does not explain, sized in multiples of the mean."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from closefit.engine import Factor, Request, Spectrum, decompose_factor, nonzero
-from closefit.inference.dispersion import critical_t
+from closefit.inference.dispersion import critical_t, quantile_sd
 from closefit.inference.trimming import settle
 from closefit.sources import Block, host, label_texts
 from closefit.transforms import Scaling
@@ -17,10 +17,9 @@ from .result import BadCell, Relations
 
 _MOST_NAMED = 100  # further bad rows are only counted, which bounds the size of the result
 _FAR = 5.0  # robust standard deviations: normal noise goes so far less than once in a million
-# At least this share of the rows is taken to be sound, and of normal noise it lies within so many
-# standard deviations. A median would not do, since the residuals of rounded values are mostly zero.
+# At least this share of the rows is taken to be sound, and its quantile gives the noise. A median
+# would not do, since the residuals of rounded values are mostly zero.
 _SOUND_SHARE = 0.8
-_NORMAL_QUANTILE = 1.28
 # That quantile of n rows is as precise as a standard deviation on 0.63 n degrees of freedom. The
 # equations may have used up half of those, as a sample has only twice as many rows as columns.
 _ROWS_PER_DOF = 3
@@ -59,15 +58,9 @@ def _consistent_rows(sample: Block, spectrum: Spectrum) -> Mask:
     singular = np.maximum(spectrum.singular[: len(vectors)], _LEAST_SINGULAR)
     residuals = rows @ vectors.T / singular**2 @ vectors
     residuals -= np.median(residuals, axis=0)
-    worst = (np.abs(residuals) / nonzero(_robust_sd(residuals))).max(axis=1)
+    worst = (np.abs(residuals) / nonzero(quantile_sd(residuals, _SOUND_SHARE))).max(axis=1)
     consistent: Mask = worst <= max(_FAR, np.quantile(worst, _SOUND_SHARE))
     return consistent
-
-
-def _robust_sd(values: Floats) -> Floats:
-    """The standard deviation of each column about zero, from a quantile of its sizes."""
-    deviations: Floats = np.quantile(np.abs(values), _SOUND_SHARE, axis=0) / _NORMAL_QUANTILE
-    return deviations
 
 
 class Found(NamedTuple):
@@ -104,12 +97,12 @@ class Screen:
 
         exact = [relation.exact for relation in found]
         rounding = np.where(exact, np.linalg.norm(found._root, axis=0), 0.0)
-        absolute = times * np.maximum(_robust_sd(residuals), rounding)
+        absolute = times * np.maximum(quantile_sd(residuals, _SOUND_SHARE), rounding)
         absolute[[relation.constant for relation in found]] = np.inf  # a rare value is no bad one
         sizes = nonzero(found._sizes_of(values))
-        relative = times * np.maximum(_robust_sd(residuals / sizes), NEGLIGIBLE)
+        relative = times * np.maximum(quantile_sd(residuals / sizes, _SOUND_SHARE), NEGLIGIBLE)
         medians = np.median(values, axis=0)
-        spreads = _robust_sd(values - medians)
+        spreads = quantile_sd(values - medians, _SOUND_SHARE)
         return cls(found, offsets + found._intercepts, absolute, relative, medians, spreads)
 
     def bad(self, block: Block) -> Mask:

@@ -8,7 +8,7 @@ import scipy
 
 from closefit.display import interval
 from closefit.errors import ClosefitError, counted
-from closefit.inference.dispersion import coverage_factor
+from closefit.inference.dispersion import coverage_factor, quantile_sd
 from closefit.sources.sampling import evenly_spaced
 from closefit.types import Columns, Data, Floats, Missing
 from .points import no_best_line, read_points
@@ -21,7 +21,6 @@ MOST_POINTS = 50_000  # all their pairs take seconds, and the time grows with th
 _LEVELS = np.array([0.5, 0.68, 0.8, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999])
 _USUAL = _LEVELS.tolist().index(0.95)
 _USUAL_SDS = 1.96  # 95% of normal errors are within so many standard deviations
-_MEDIAN_SDS = 0.6745  # and half of them within so many
 _UNIFORM_WIDTH = math.sqrt(12)  # the width of a uniform law, in its standard deviations
 _ROUNDING = 1e-9  # a residual below this share of the largest value or residual is 0 as typed
 
@@ -79,7 +78,7 @@ def passing_bablok(
     intercepts, notes = _widened("intercept", intercept_bounds, intercept, intercept_error, n)
 
     step_error = _step_error(np.abs(residuals), _ROUNDING * np.abs(ys).max())
-    residual_sd = np.median(np.abs(residuals)) / _MEDIAN_SDS
+    residual_sd = quantile_sd(residuals, share=0.5)
     line = StraightLine(
         method="passing-bablok",
         **given.provenance,

@@ -36,7 +36,7 @@ def _correlations(model: "PCA", source: Source, active: tuple[str, ...], name: s
     root = summarise(joint).root
     root = root / nonzero(column_norms(root))
     has_variance = model.variances > 0  # the other scores are only rounding errors
-    return root[:, -1] @ root[:, :-1] * has_variance
+    return np.where(has_variance, root[:, -1] @ root[:, :-1], 0.0)
 
 
 def group_centres(model: "PCA", source: Source, groups: Data) -> dict[object, Floats]:

@@ -95,6 +95,14 @@ def test_outliers_near_a_cone_need_several_starts_and_steps():
     assert inliers[:16].sum() <= 5
 
 
+def test_a_patch_of_a_cone_is_told_from_a_bore_that_crosses_it():
+    rng = np.random.default_rng(13)
+    bore = part(rng, "bore", 45, shift=0.3)[0]
+    patch = part(rng, "cone's side", 55, shift=0)[0]
+    inliers = cf.fit_cone(np.vstack([bore, patch]), robust=True).inliers
+    assert np.flatnonzero(inliers).tolist() == list(range(45, 100))
+
+
 def test_an_outlier_is_found_where_few_points_are_spare():
     rng = np.random.default_rng(0)
     points = part(rng, "ball", 9)[0]

@@ -221,6 +221,17 @@ def test_york_finds_a_line_that_is_nearly_level_or_upright(rng):
     assert cf.york(y, x, errors, 0.01).slope == pytest.approx(0.5, rel=0.01)
 
 
+def test_york_finds_the_lower_of_two_minima_at_middling_slopes():
+    x, y = np.array([[2.29, 0.66, 0.64, -0.39, -0.44], [-2.14, -1.82, 1.37, -0.13, -0.61]])
+    sx, sy = np.array([[1.535, 0.103, 0.234, 0.047, 0.666], [1.607, 4.834, 1.051, 1.716, 0.174]])
+    slopes = np.linspace(-5, 5, 1001)[:, None]
+    weights = 1 / (sy**2 + slopes**2 * sx**2)
+    misfits = y - slopes * x
+    misfits -= np.average(misfits, axis=1, weights=weights, keepdims=True)
+    best = slopes[np.argmin(np.sum(weights * misfits**2, axis=1))]
+    assert_allclose(cf.york(x, y, sx, sy).slope, best, atol=0.01)
+
+
 def test_york_fits_a_level_line_through_an_exact_y():
     assert cf.york([1, 2, 3, 4], [5, 5, 5, 5], 0.1, [0, 0.1, 0.1, 0.1]).slope == 0
     for height in 5, 0.1:

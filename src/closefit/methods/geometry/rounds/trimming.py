@@ -34,10 +34,7 @@ _SUBSETS = 300  # with 40% of outliers, some set of 7 points has none, all but 2
 _DIRECTIONS = 240  # the axes tried for each subset, about 10° apart: the descent does the rest
 _LEADERS = 12  # the surfaces through subsets that are concentrated,
 _STEPS = 9  # by steps that only have to show which is best
-
-# A descent's precision and steps, in search and in growth.
-_ROUGH = (1e-2, 5)
-_FINE = (1e-4, 50)
+_ROUGH = (1e-2, 5)  # a descent's precision and steps, which only have to sort the points
 
 _LOST = 4e-4  # the share of good points that may be lost, half on each side of the surface
 _TRUNCATION = 1.1  # widens the limit, since the noise is measured only on points within it
@@ -49,10 +46,9 @@ class _RoundModel:
     """A surface as a `Model` of the trimmed search, whose points are rows."""
 
     surface: Surface
-    descent: tuple[float, int] = _ROUGH
 
     def fit(self, rows: Floats) -> Self:
-        surface, _ = descend(self.surface, rows.T, None, *self.descent)
+        surface, _ = descend(self.surface, rows.T, None, *_ROUGH)
         return replace(self, surface=surface)
 
     def residuals(self, rows: Floats) -> Floats:
@@ -108,7 +104,7 @@ def _on_surface(local: Local) -> Mask:
     leaders = [elemental[i] for i in best_starts(residuals, size, _LEADERS)]
     core = least_trimmed_squares(leaders, sample, size, steps=_STEPS)
 
-    start = _Band(replace(core.model, descent=_FINE), parameters, floor=ROUNDINGS * local.rounding)
+    start = _Band(core.model, parameters, floor=ROUNDINGS * local.rounding)
     more = rows[sample_of(len(rows), _GROWN)]
     grown = grow(
         start.fit(sample[core.rows]), more, lambda band: band.residuals(more), fewest=parameters

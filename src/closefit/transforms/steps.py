@@ -20,7 +20,7 @@ Steps = str | Sequence[str] | None
 _ONE_NAME = re.compile(r"savgol:[\d,]*\d|[^,]+")
 _SAVGOL = re.compile(r"savgol:(\d+),(\d+)(?:,(\d+))?")
 _CENTRING_ERROR = 8 * EPSILON  # the most that rounding leaves of a level row, relative to its size
-_ORDER_BELOW = 12  # higher powers of a window's positions are too alike to be fitted in float64
+_ORDER_BELOW = 12  # far above the orders in use, and low enough for the fit to keep 11 digits
 
 
 class Logarithm(Invertible):

@@ -72,7 +72,7 @@ _UNIX_SECONDS = (9e8, 2.2e9)  # 1998 to 2039
 _TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
 _EARLIEST, _LATEST = np.multiply.outer(_UNIX_SECONDS, _TICKS_PER_SECOND)[..., None]
 _MOST_CLOCK_RANGE = 0.2  # as a share of its reading; a sorted measurement moves further
-_LEAST_SERIAL_DATE = 1e4  # a spreadsheet counts days since 1900, and passes this in 1927
+LEAST_SERIAL_DATE = 1e4  # a spreadsheet counts days since 1900, and passes this in 1927
 _DATES_CHECKED = 9
 
 _LEAST_RISING = 5  # fewer values are often in order by chance
@@ -125,7 +125,7 @@ def guess_labels(titles: Sequence[str | None], head: Floats, integer: Mask) -> d
     low = np.fmin.reduce(head, initial=np.inf)
     high = np.fmax.reduce(head, initial=-np.inf)
     in_unix_range = filled & ((low >= _EARLIEST) & (high <= _LATEST)).any(axis=0)
-    may_be_date = filled & (low > _LEAST_SERIAL_DATE)
+    may_be_date = filled & (low > LEAST_SERIAL_DATE)
     is_wide = len(titles) > 2  # of two columns, one that only counts is the x of a line
     has_lone_clock = is_wide and np.count_nonzero(in_unix_range) == 1
     is_all_whole = whole.all()

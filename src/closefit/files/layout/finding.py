@@ -11,7 +11,7 @@ import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.sources.cells import Cell, Record, Syntax, as_text, find_decimal_mark
-from closefit.sources.roles import SAMPLE_ROWS, guess_labels, kind_of
+from closefit.sources.roles import LEAST_SERIAL_DATE, SAMPLE_ROWS, guess_labels, kind_of
 from ..options import Options
 from .header import UNIT, Header, find_header
 from .lines import Line, is_blank, is_comment
@@ -31,7 +31,6 @@ _CELLS_FOR_INTEGERS = 3  # a column is typed in integers if so many first cells 
 _MOST_GROUPS = 8  # so few round values with a unit, such as 5 mg and 10 mg, are not readings
 _CODE_SUFFIX = re.compile(r"\d\d|^/\d")  # what follows the 01 of 01/03/2024, and is no unit
 _FLOAT_DIGITS = np.finfo(np.float64).precision
-_LEAST_SERIAL_DATE = 1e4  # `guess_labels` takes any smaller fraction for a measurement
 _SMALL_FRACTION = 0.5
 
 
@@ -208,7 +207,7 @@ def _guess_labels(
 
 
 def _is_small_fraction(value: float | None) -> bool:
-    return value is not None and value % 1 > 0 and value < _LEAST_SERIAL_DATE
+    return value is not None and value % 1 > 0 and value < LEAST_SERIAL_DATE
 
 
 def _has_decimal_mark(cells: list[Cell], syntax: Syntax) -> bool:

@@ -14,7 +14,6 @@ from closefit.errors import ClosefitError
 from closefit.sources import Block, Derived, Source, labels_in, with_labels
 from closefit.types import EPSILON, Data, FilePath
 from ..reporting import write_report
-from .degeneracy import ROUNDINGS
 from .views.summary import inspection_summary
 from .zone import Zone
 
@@ -135,8 +134,7 @@ def find_blunder(shape: "Shape", points: Source, peak_to_valley: float) -> Blund
     """The point that spoils an unweighted fit, by the F test of the fit without it."""
     if shape.spare < 2:  # without the suspect, no point would be left to measure the scatter
         return None
-    epsilon = max(points.schema.epsilon.max(), EPSILON)
-    rounding = ROUNDINGS * epsilon * (np.abs(shape.point).max() + shape._size)
+    rounding = shape._rounding(max(points.schema.epsilon.max(), EPSILON))
     # If a point of leverage up to 1/2 gives half of the sum, its own square is a quarter or more.
     if not peak_to_valley > max(math.sqrt(shape.sum_squares) / 2, rounding):
         return None  # which saves reading the points again for most fits

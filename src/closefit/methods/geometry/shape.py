@@ -47,15 +47,13 @@ Output: TypeAlias = Literal["distance", "deviation", "project"]
 
 _ENDLESS_DOF = 1e9  # for the infinite degrees of freedom of stated errors, where SciPy's F is NaN
 _PARALLEL_SINE = 1e-12  # a smaller angle is parallel, since the engine promises only 11 digits
+_SAME_DISTANCE = 1e-6  # far above the error of a fit, and far below the scatter between parts
 
 
 class Orientation(NamedTuple):
     vector: Floats  # (m,) the normal, or the direction
     across: Floats  # (t, m) the axes toward which it may tilt independently
     errors: Floats  # (t,) the standard error of each tilt, in radians
-
-
-_SAME_DISTANCE = 1e-6  # far above the error of a fit, and far below the scatter between parts
 
 
 class Shape(Applying, Reporting):
@@ -326,10 +324,14 @@ class Shape(Applying, Reporting):
         rms = np.hypot.reduce(self._signed(block.take(inliers))) / math.sqrt(self.n)
         farthest = np.fmax.reduce(self._distances(block.take(~inliers)), initial=0.0)
         fitted = [self.rms, farthest if self.farthest is None else self.farthest]
-        rounding = ROUNDINGS * EPSILON * (np.abs(self.point).max() + self._size)
+        rounding = self._rounding(EPSILON)
         if not np.allclose([rms, farthest], fitted, rtol=_SAME_DISTANCE, atol=rounding):
             return points
         return with_weights(points, inliers)
+
+    def _rounding(self, epsilon: float) -> float:
+        """The largest deviation that rounding alone gives coordinates of this precision."""
+        return float(ROUNDINGS * epsilon * (np.abs(self.point).max() + self._size))
 
     def _applied(self, wanted: Wanted, rows: Source) -> RowOutput:
         if wanted.reconstruct:

@@ -23,8 +23,6 @@ _MOST_STEPS = 200  # only ends a search for its axis that has stalled
 _FIRST_DIRECTIONS = 20
 _FIRST_CORNERS = 50
 _MOST_HEIGHTS = 2**24  # held in memory at once
-_PRECISION = 1e-14  # of a cylinder's squared radius: a few dozen roundings
-_MOST_STEPS = 200  # only ends a search for its axis that has stalled
 
 # These steer only the speed of the search for a cylinder, which ends when no point sticks out.
 _FIRST_ACTIVE = 12

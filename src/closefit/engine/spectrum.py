@@ -104,6 +104,10 @@ class Spectrum:
         """The number of singular values that were found and are not zero."""
         return int(np.count_nonzero(self.singular))
 
+    def digits(self, count: int) -> float | None:
+        """The correct digits of the worst of the first `count` variances, if that is known."""
+        return None
+
     @property
     def size(self) -> float:
         """The root of the sum of all eigenvalues, found or not."""

@@ -184,7 +184,7 @@ KINDS = {
 # Fields that a file may lack. They are stored apart from the others, so older releases ignore them.
 _STEPS = {"preprocess": "text(t)", "raw_columns": "text(u)"}
 EXTRAS = {
-    "PCA": {**_STEPS, "farthest": "float", "floors": "float[m]"},
+    "PCA": {**_STEPS, "farthest digits": "float", "floors": "float[m]"},
     "Diagnosis": {"gaps": "count[m]", "equations": "text(e)", "residuals": "float[r,e]"},
     "Scatter": {"relative": "bool"},
     "Flat": {"farthest sigma": "float", "axes": "text(3)", "has_north": "bool"},

@@ -153,6 +153,7 @@ def model_of(
         ddof=ddof,
         route=spectrum.route,
         residual=spectrum.residual,
+        digits=spectrum.digits(k),
         dropped_components=dropped_components,
         **rest,
     )

@@ -79,6 +79,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         preprocess: The steps that were taken first, if any.
         raw_columns: The columns that those steps read. A smoothing window drops some of them.
         notes: What was guessed or left out in reading the data.
+        digits: The correct digits of the worst of the `variances`, by the engine's own estimate.
 
     Raises:
         ClosefitError: From methods that take rows, if those lack a column, or have a value that is
@@ -122,6 +123,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     preprocess: tuple[str, ...] | None = None
     raw_columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    digits: float | None = None
 
     derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
     _switches = ("reconstruct", "impute", "whiten")

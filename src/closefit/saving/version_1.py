@@ -196,7 +196,14 @@ EXTRAS = {
         "validation": "Validation",
         "domain": "Domain",
     },
-    "StraightLine": {"bounds": "float[l,5]", "stated": "label(3)"},
+    "StraightLine": {
+        "bounds": "float[l,5]",
+        "stated": "label(3)",
+        "draws": "float[b,2]",
+        "seed": "count",
+        "mean_difference": "float",
+        "limits_of_agreement relative_limits": "float(2)",
+    },
     "Relation": {"logarithmic": "bool", "simple": "text"},
     "Relations": {
         **_STEPS,

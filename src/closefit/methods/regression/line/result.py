@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, overload
 
 import numpy as np
@@ -64,6 +64,12 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         bounds: For Passing and Bablok: rows of a level, the slope's interval and the intercept's.
         stated: York's `sx`, `sy` and `r`, if each was a column's name or one number.
         notes: What was guessed or left out in reading the data.
+        draws: For Passing and Bablok: the slope and the intercept of each bootstrap resample.
+        seed: The seed of those resamples.
+        mean_difference: The mean of y − x, if the line compares two methods.
+        limits_of_agreement: Bland and Altman's limits, within which 95% of y − x lie.
+        relative_limits: The limits of y − x in percent of each pair's mean, if all values are
+            positive.
 
     Raises:
         ClosefitError: From `invert`, if the line is level.
@@ -90,6 +96,11 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
     bounds: Floats | None = None
     stated: tuple[str | float, ...] | None = None
     notes: tuple[str, ...] = ()
+    draws: Floats | None = field(default=None, repr=False)
+    seed: int | None = None
+    mean_difference: float | None = None
+    limits_of_agreement: tuple[float, float] | None = None
+    relative_limits: tuple[float, float] | None = None
 
     derived = (
         "intercept",

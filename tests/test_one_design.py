@@ -56,11 +56,11 @@ def test_gaps_are_refused_alike(name):
 
 
 @pytest.mark.parametrize("name", WEIGHTED)
-def test_a_weight_counts_a_row_so_many_times(name):
+def test_a_count_repeats_its_row(name):
     table = TABLE.assign(spare=np.arange(60) % 3)
-    table.loc[0, "up"] += 50  # with weight 0
+    table.loc[0, "up"] += 50  # which was never seen
     repeated = table.loc[table.index.repeat(table.spare), :"up"]
-    np.testing.assert_allclose(FITS[name](table, weights="spare"), FITS[name](repeated), rtol=1e-8)
+    np.testing.assert_allclose(FITS[name](table, counts="spare"), FITS[name](repeated), rtol=1e-8)
 
 
 @pytest.mark.parametrize("fit", [cf.deming, lambda x, y, **o: cf.york(x, y, 0.1, 0.1, **o)])
@@ -81,6 +81,7 @@ def test_shared_keywords_have_one_default():
     ]
     shared = [
         "weights",
+        "counts",
         "columns",
         "exclude",
         "missing",

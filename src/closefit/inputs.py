@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from numbers import Real
 
@@ -14,14 +14,17 @@ from closefit.errors import ClosefitError, listing
 from closefit.files.file_source import FileSource
 from closefit.files.table import Table, is_query, read
 from closefit.sources.arrays import ArraySource, as_numbers, is_on_device
+from closefit.sources.block import Block
 from closefit.sources.codes import refuse_codes
 from closefit.sources.columns import choose, counterparts, match, names_in
 from closefit.sources.joining import Joined
 from closefit.sources.outputs import RowOutput
-from closefit.sources.pairing import Join, check_same_order, paired, weigh_by, weigh_by_sigma
+from closefit.sources.pairing import Join, check_same_order, paired
+from closefit.sources.schema import Schema
 from closefit.sources.source import Derived, Source
 from closefit.sources.stored import StoredSource, XarraySource, is_stored
 from closefit.sources.streams import StreamSource
+from closefit.sources.weighting import UNWEIGHTED, Weighting, weigh_by_sigma
 from closefit.types import Columns, Data, FloatType, Missing
 
 _MOST_KEYS = 9  # one more than a message lists, so that a large store is not read to its end
@@ -188,27 +191,55 @@ def open_rows(
     missing: Missing = "drop",
     least: int = 1,
     sigma: Data = None,
+    counts: Data = None,
 ) -> Source:
     """The rows to fit. Arguments are as in `pca` and `fit_flat`, and `least` as in `choose`."""
     arguments.not_both(weights=weights is not None, sigma=sigma is not None)
-    table = open_source(data)
-    if sigma is None:
-        source = _weighted(table, columns, exclude, weights, least, weigh_by)
-    else:
-        source = _weighted(table, columns, exclude, sigma, least, weigh_by_sigma)
+    weighting = Weighting(weights, counts, sigma)
+    source = _weighted(open_source(data), columns, exclude, weighting, least)
     return with_missing_rule(source, missing)
 
 
 def _weighted(
-    source: Source, columns: Columns, exclude: Columns, weights: Data, least: int, join: Join
+    table: Source, columns: Columns, exclude: Columns, weighting: Weighting, least: int
 ) -> Source:
-    """The chosen columns with their weights, which may be one more column of the source."""
-    if not isinstance(weights, str):
-        return with_weights(choose(source, columns, exclude, least), weights, join)
-    kept = choose(source, columns, [*names_in(source, exclude), weights], least).columns
-    with_weights_last = choose(source, [*kept, weights])
-    weighted = Derived(with_weights_last, lambda block: join(block, block.select([len(kept)])))
-    return choose(weighted, kept)
+    """The chosen columns with their weights and counts, which may be more columns of the table."""
+    named = weighting.columns
+    if not named:
+        return _with_weighting(choose(table, columns, exclude, least), weighting)
+    kept = choose(table, columns, [*names_in(table, exclude), *named], least).columns
+    return choose(_with_weighting(choose(table, [*kept, *named]), weighting), kept)
+
+
+def _with_weighting(source: Source, weighting: Weighting) -> Source:
+    # Values come first, since a Dask source pairs them on its workers only before other steps.
+    in_order = sorted(weighting.arguments(), key=lambda one: isinstance(one.given, str | Real))
+    for given, noun, join in in_order:
+        if isinstance(given, str):
+            position = _position_of(source, given, noun)
+            source = Derived(source, partial(_join_own_column, join, position))
+        elif join is weigh_by_sigma and isinstance(given, Real):
+            weight = arguments.positive("sigma", given) ** -2
+            source = Derived(source, partial(_weigh_alike, weight))
+        else:
+            check_same_order(source, given)
+            source = paired(source, open_column(given, f"the {noun}"), noun, join)
+    return source
+
+
+def _position_of(source: Source, name: str, noun: str) -> int:
+    first, *others = names_in(source, name)
+    if others:
+        raise ClosefitError(f'"{name}" is several columns. Name one column of {noun}.')
+    return source.columns.index(first)
+
+
+def _join_own_column(join: Join, position: int, block: Block) -> Block:
+    return join(block, block.select([position]))
+
+
+def _weigh_alike(weight: float, block: Block) -> Block:
+    return block.times(np.full(len(block), weight))
 
 
 def with_missing_rule(source: Source, missing: Missing) -> Source:
@@ -222,13 +253,13 @@ def with_missing_rule(source: Source, missing: Missing) -> Source:
     return Derived(source, lambda block: block.refuse_gaps())
 
 
-def rows_for(data: Data, columns: Sequence[str], weights: Data = None) -> Source:
-    """One row or many, in the columns of a model. A column of weights is never one of them."""
+def rows_for(data: Data, columns: Sequence[str], weighting: Weighting = UNWEIGHTED) -> Source:
+    """One row or many, in the columns of a model, which never include weights or counts."""
     source = open_row_or_rows(_as_list_if_row(data, columns))
-    if not isinstance(weights, str):
-        return with_weights(match(source, columns), weights)
-    matched = counterparts(source.schema.without(weights), tuple(columns))
-    return _weighted(source, matched, exclude=None, weights=weights, least=1, join=weigh_by)
+    if not weighting.columns:
+        return _with_weighting(match(source, columns), weighting)
+    others = reduce(Schema.without, weighting.columns, source.schema)
+    return _weighted(source, counterparts(others, tuple(columns)), None, weighting, least=1)
 
 
 def apply_to_rows(output: RowOutput, data: Data, dtype: FloatType | None = None) -> Data:
@@ -251,15 +282,9 @@ def _as_list_if_row(data: Data, columns: Sequence[str]) -> Data:
     return data
 
 
-def with_weights(source: Source, weights: Data, join: Join = weigh_by) -> Source:
+def with_weights(source: Source, weights: Data) -> Source:
     """The source weighted by one number per row, or by nothing for None."""
-    if weights is None:
-        return source
-    if join is weigh_by_sigma and isinstance(weights, Real):
-        weight = arguments.positive("sigma", weights) ** -2
-        return Derived(source, lambda block: replace(block, weights=np.full(len(block), weight)))
-    check_same_order(source, weights)
-    return paired(source, open_column(weights, "the weights"), "weights", join)
+    return _with_weighting(source, Weighting(weights))
 
 
 def open_file_source(files: Data) -> FileSource:

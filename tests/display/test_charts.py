@@ -61,12 +61,12 @@ def test_a_large_calibration_says_that_its_rows_are_not_held_out(rng, rows, is_s
 
 @pytest.mark.parametrize("drifts", [False, True])
 @pytest.mark.parametrize(("rows", "is_sampled"), [(60, False), (4000, False), (6000, True)])
-def test_weights_do_not_make_a_calibration_large(rng, rows, is_sampled, drifts):
+def test_counts_do_not_make_a_calibration_large(rng, rows, is_sampled, drifts):
     X = rng.normal(size=(rows, 3))
     y = rng.normal(X.sum(axis=1))
     if drifts:
         y += 2 * np.sin(np.arange(rows) / 5)
-    model = cf.pcr(X, y, weights=np.full(rows, 100))
+    model = cf.pcr(X, y, counts=np.full(rows, 100))
     assert bool(model.validation.serial_correlation) == drifts
     assert ("changes nothing" in notes(model.plot.held_out())) == is_sampled
 

@@ -40,7 +40,7 @@ def test_each_part_of_the_gram_matrix(rows, by, expected_rows, centred, part, to
 @each_backend
 def test_two_halves_merge_into_the_whole(rng, rows, by, expected_rows):
     weights = rng.integers(1, 4, len(rows))
-    block = Block(rows, default_names(4), range(len(rows)), weights.astype(float))
+    block = Block(rows, default_names(4), range(len(rows)), weights * 1.0, counts=weights * 1.0)
     first, second = (Accumulator.of(half, by, expected_rows) for half in block.cut(350))
     merged = first + second
 

@@ -36,7 +36,7 @@ def test_the_covariance_is_that_of_numpy(rows, width, thinnest, layout, dtype, w
     weights = np.arange(rows) % 4 if weighted else None
 
     expected = np.atleast_2d(np.cov(values.astype(float).T, fweights=weights))
-    found = cf.pca(values, weights=weights).covariance()
+    found = cf.pca(values, counts=weights).covariance()
     assert np.abs(found - expected).max() <= 1e-13 * expected.max()
 
 

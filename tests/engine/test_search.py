@@ -76,7 +76,7 @@ def test_direct_routes(seed, monkeypatch):
     for fit in (
         lambda: cf.pca(rows, ddof=0),
         lambda: cf.pca(rows, k, ddof=0),
-        lambda: cf.pca(distinct, weights=counts, ddof=0),
+        lambda: cf.pca(distinct, counts=counts, ddof=0),
         compiled,
     ):
         try:

@@ -63,7 +63,7 @@ def test_scale_weights_and_gaps_are_implicit(by_route, rng, kind, center, route)
     rows = rng.poisson(0.5, (200, 150)) * rng.uniform(1, 9, 150)
     rows[:, 0] += 1e6
     rows[5, 7], weights = np.nan, rng.integers(0, 3, 200) + (np.arange(200) == 5)
-    options = {"scale": True, "weights": weights, "center": center}
+    options = {"scale": True, "counts": weights, "center": center}
     model = by_route(route, kind(rows), 5, **options)
     assert_same_model(model, cf.pca(rows, 5, **options), 1e-7)
     assert model.dropped == 1

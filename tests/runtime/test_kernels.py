@@ -62,9 +62,9 @@ def test_the_affine_kernel(shape, dtype, least):
 def test_the_iteration_kernel(rng, monkeypatch, dtype):
     rows = (rng.normal(size=(611, 203)) / np.arange(1, 204) + 1e3).astype(dtype)
     rows[::50, 7], weights = np.nan, rng.integers(0, 3, 611)
-    exact = cf.pca(rows.astype(float), 5, weights=weights)
+    exact = cf.pca(rows.astype(float), 5, counts=weights)
     monkeypatch.setattr(select, "select", lambda *_: select.Plan(None, 99))
-    model = cf.pca(rows, 5, weights=weights)
+    model = cf.pca(rows, 5, counts=weights)
     assert (model.route, model.dropped) == ("iterative", exact.dropped)
     assert_allclose(model.variances, exact.variances, rtol=1e-9)
 

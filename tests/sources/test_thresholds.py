@@ -155,11 +155,6 @@ def test_a_sigma_must_leave_room_for_its_square(rng, size):
         cf.fit_plane(points, sigma=np.full(20, size ** (101 / 99)))
 
 
-@pytest.mark.parametrize(("weight", "relative"), [(2.0**52 - 1, False), (2.0**52, True)])
-def test_a_weight_that_could_only_be_whole_is_no_count(weight, relative):
-    assert Block(np.ones((1, 1)), ("a",), range(1), np.array([weight])).relative == relative
-
-
 @pytest.mark.parametrize(("offset", "has_single"), [(0.9e5, True), (1.1e5, False)])
 def test_a_map_has_no_float32_form_that_would_round_its_detail(offset, has_single):
     affine = Affine(np.eye(1), offset=(np.array([offset]), np.zeros(1)), detail=1.0)

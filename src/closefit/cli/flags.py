@@ -33,7 +33,8 @@ Files = Annotated[
 Names = Annotated[list[str] | None, Parameter(json_list=False)]
 Count = Annotated[str | None, COMPONENTS]
 Out = Annotated[str, Parameter(name=["-o", "--out"])]
-Weights = Annotated[str | None, Parameter(help="The column that holds each row's weight.")]
+Weights = Annotated[str | None, Parameter(help="The column that holds each row's relative weight.")]
+Counts = Annotated[str | None, Parameter(help="The column that says how often each row was seen.")]
 Sigma = Annotated[
     str | None, Parameter(help="Each row's standard deviation: a column, or one number for all.")
 ]
@@ -111,11 +112,14 @@ class Output:
         table: Data,
         color: Color = None,
         weights: Weights = None,
+        counts: Counts = None,
         also: Iterable[Any] = (),
     ) -> None:
         """Writes the report, if one was asked for."""
         if self.report:
-            result.report(self.report, table, color=color, weights=weights, also=list(also))
+            result.report(
+                self.report, table, color=color, weights=weights, counts=counts, also=list(also)
+            )
             note(f"Wrote the report to {self.report}.")
 
     def deliver(

@@ -38,18 +38,13 @@ class Centroid:
     """The number of rows that were left out for a missing value."""
     high: Floats
     low: Floats
-    relative: bool = False
-    """Whether the weights only compare the rows, as they do unless all are whole numbers."""
-
-    @property
-    def n(self) -> int:
-        """The number of observations. A weight that is a count repeats its row."""
-        return self.rows if self.relative else round(self.weight)
+    n: int
+    """The number of observations: the `rows`, each as many times as it was seen."""
 
     @property
     def mean_weight(self) -> float:
         """The average weight of one of the `n` observations."""
-        return self.weight / self.rows if self.relative else 1.0
+        return self.weight / self.n if self.n else 1.0
 
     def step_to(self, other: Self) -> Floats:
         """The other mean less this one."""
@@ -69,8 +64,7 @@ class Centroid:
         step = heavy.step_to(light) * (light.weight / (weight or 1.0))
         high, low = two_sum(heavy.high, heavy.low + step)
         dropped = self.dropped + other.dropped
-        relative = self.relative or other.relative
-        return Centroid(self.rows + other.rows, weight, dropped, high, low, relative)
+        return Centroid(self.rows + other.rows, weight, dropped, high, low, self.n + other.n)
 
     def select(self, positions: Indices) -> Self:
         return replace(self, high=self.high[positions], low=self.low[positions])
@@ -102,7 +96,7 @@ def centre(block: Block) -> tuple[Centroid, Array]:
     usable = block.without_zero_weights()
     rows, width = usable.values.shape
     if not rows:
-        return Centroid(0, 0.0, 0, np.zeros(width), np.zeros(width)), np.empty((0, width))
+        return Centroid(0, 0.0, 0, np.zeros(width), np.zeros(width), 0), np.empty((0, width))
 
     high, low = _typical_row(usable)
     with np.errstate(invalid="ignore"):
@@ -124,7 +118,7 @@ def centre(block: Block) -> tuple[Centroid, Array]:
     if low is not None:
         step = step + low
     high, low = two_sum(high, step)
-    return Centroid(rows - dropped, weight, dropped, high, low, usable.relative), centred
+    return Centroid(rows - dropped, weight, dropped, high, low, usable.n - dropped), centred
 
 
 def _mean(rows: Array, block: Block, zeroed: int = 0) -> tuple[Floats, float]:

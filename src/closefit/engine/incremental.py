@@ -60,10 +60,7 @@ class Batches(ABC):
     @property
     def n(self) -> int:
         """The `Centroid.n` of all rows, without the cost of merging their means."""
-        parts = self._counts()
-        if any(part.relative for part in parts):
-            return sum(part.rows for part in parts)
-        return round(sum(part.weight for part in parts))
+        return sum(part.n for part in self._counts())
 
     @property
     def dropped(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 from closefit.errors import ClosefitError
 from closefit.inputs import open_rows, open_source, rows_for
-from closefit.sources import Source, names_in
+from closefit.sources import UNWEIGHTED, Source, Weighting, names_in
 from closefit.sources.columns import only_spectrum
 from closefit.transforms import Chain, Steps, Transform, parse_steps
 from closefit.types import Columns, Data, Missing
@@ -39,11 +39,12 @@ def open_preprocessed(
     exclude: Columns,
     weights: Data,
     missing: Missing,
+    counts: Data = None,
 ) -> tuple[Source, Chain]:
     """The rows to fit after their steps, and those steps. The arguments are as in `pca`."""
     steps = parse_steps(preprocess)
     table = default_columns(open_source(data), steps, columns, exclude)
-    source = open_rows(table, columns, exclude, weights, missing)
+    source = open_rows(table, columns, exclude, weights, missing, counts=counts)
     chain = Chain(steps, source.columns)
     return chain.after(source), chain
 
@@ -75,6 +76,6 @@ class Preprocessed(Result):
             )
         return chain
 
-    def _read(self, data: Data, weights: Data = None) -> Source:
+    def _read(self, data: Data, weighting: Weighting = UNWEIGHTED) -> Source:
         """Raw data in the model's columns, after its steps."""
-        return self._steps.after(rows_for(data, self._steps.inputs, weights))
+        return self._steps.after(rows_for(data, self._steps.inputs, weighting))

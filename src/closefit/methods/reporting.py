@@ -13,7 +13,7 @@ from closefit.files.paths import refuse_table
 from closefit.inputs import open_source
 from closefit.runtime.forks import require_polars
 from closefit.saving.atomic import replacing
-from closefit.sources import Source
+from closefit.sources import Source, Weighting
 from closefit.types import Data, FilePath
 from .result import Result
 
@@ -42,7 +42,7 @@ class Reporting(Result):
     """
 
     @abstractmethod
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         """The report's contents. Without the rows, it has no chart of them.
 
         The charts are imported here and not at the top of a file, since Altair is slow to load.
@@ -55,6 +55,7 @@ class Reporting(Result):
         *,
         color: Data = None,
         weights: Data = None,
+        counts: Data = None,
         also: Sequence[Addition] = (),
     ) -> None:
         """Writes an HTML report that works offline.
@@ -64,18 +65,20 @@ class Reporting(Result):
             data: The rows to show and to judge.
             color: The column to colour the scores of components by, or a label for each row.
             weights: The weights of the fit. Rows of weight 0 are left out here too.
+            counts: The counts of the fit.
             also: More for the same page: results such as a rotation or a test set's errors,
                 charts from `plot`, and sentences, which lead the findings.
         """
-        contents = partial(self._report, color=color, weights=weights)
-        write_report(path, contents, data, weights, self.notes, also)
+        weighting = Weighting(weights, counts)
+        contents = partial(self._report, color=color, weights=weighting)
+        write_report(path, contents, data, weighting, self.notes, also)
 
 
 def write_report(
     path: FilePath,
     contents: Callable[[Source | None], Report],
     data: Data,
-    weights: Data,
+    weighting: Weighting,
     notes: Sequence[str],
     also: Sequence[Addition] = (),
 ) -> None:
@@ -111,10 +114,11 @@ def write_report(
                 f"a report cannot show a {type(other).__name__}. "
                 f"Give {option('also', '…')} results, charts and sentences, in one flat list."
             )
-    if isinstance(weights, str):
-        report.findings.append(f'The rows are weighted by "{weights}".')
-    elif weights is not None:
-        report.findings.append("The rows are weighted.")
+    for verb, given in [("weighted", weighting.weights), ("counted", weighting.counts)]:
+        if isinstance(given, str):
+            report.findings.append(f'The rows are {verb} by "{given}".')
+        elif given is not None:
+            report.findings.append(f"The rows are {verb}.")
     report.findings += notes
 
     html = page(report, origin)

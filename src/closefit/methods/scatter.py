@@ -1,5 +1,6 @@
 """The summary from which every answer follows, and which can be added up from parts."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -16,23 +17,27 @@ from closefit.types import Columns, Data, Floats, Missing
 from .checks import divisor, unit_vectors
 from .result import Result
 
+_ROUNDING_OF_TOTAL = 1e-13  # counts are summed as the squares of their roots
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Scatter(Result, kind="Scatter"):
     """The count, mean and Gram matrix of some rows. `a + b` summarises the rows of both.
 
-    It may stand for the data wherever no single row is needed.
+    It may stand for the data wherever no single row is needed. In a sum each row keeps its count
+    and its weight, which is 1 if none was given. So the parts' weights need a common unit.
 
     Attributes:
         columns: The names of the m columns.
-        n: The number of rows, or their total weight.
-        rows: The number of rows with a positive weight.
+        n: The number of observations, or their total weight if it is `relative`.
+        rows: The number of rows with a positive weight. If it is `relative`, a row is counted as
+            many times as it was seen.
         dropped: The rows left out for a missing value.
         mean: (m,)
         mean_low: (m,) What float64 could not hold of the mean.
         root: (at most m, m) A matrix with `root.T @ root == gram`.
         grain: (m,) The storage epsilon: the relative spacing of the values as they were stored.
-        relative: True where the weights only compare the rows, and are no counts.
+        relative: True where weights make the total weight differ from the number of observations.
         notes: What was guessed or left out in reading the data.
 
     Raises:
@@ -61,37 +66,39 @@ class Scatter(Result, kind="Scatter"):
         data: Data,
         weights: Data = None,
         *,
+        counts: Data = None,
         columns: Columns = None,
         exclude: Columns = None,
         missing: Missing = "drop",
     ) -> Self:
         """Summarises rows. The arguments mean what they do in `pca`."""
-        source = open_rows(data, columns, exclude, weights, missing)
+        source = open_rows(data, columns, exclude, weights, missing, counts=counts)
         scatter = cls._from(summarise(source), source.columns, source.schema.epsilon)
         return replace(scatter, notes=source.schema.notes())
 
     @classmethod
     def _from(cls, factor: Factor, columns: tuple[str, ...], epsilon: Floats) -> Self:
         centroid = factor.centroid
+        # At a mean weight of 1, the total weight is the number of observations.
+        relative = not math.isclose(centroid.mean_weight, 1, rel_tol=_ROUNDING_OF_TOTAL)
         return cls(
             columns=columns,
-            n=centroid.weight if centroid.relative else centroid.n,
-            rows=centroid.rows,
+            n=centroid.weight if relative else centroid.n,
+            rows=centroid.n if relative else centroid.rows,
             dropped=centroid.dropped,
             mean=centroid.high,
             mean_low=centroid.low,
             root=factor.root,
             grain=epsilon,
-            relative=centroid.relative or None,
+            relative=relative or None,
         )
 
     @property
     def _factor(self) -> Factor:
         # A file of 0.2.0 shows relative weights only by a total that is not whole.
         relative = self.relative or self.n % 1 > 0
-        centroid = Centroid(
-            self.rows, float(self.n), self.dropped, self.mean, self.mean_low, relative
-        )
+        n = self.rows if relative else round(self.n)
+        centroid = Centroid(self.rows, float(self.n), self.dropped, self.mean, self.mean_low, n)
         return Factor(centroid, self.root)
 
     @property

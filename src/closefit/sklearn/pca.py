@@ -11,14 +11,24 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 import closefit as cf
-from closefit.engine import Accumulator, Batches, Factor, Preconditioner, Request, Spectrum, tuning
+from closefit.engine import (
+    Accumulator,
+    Batches,
+    Centroid,
+    Factor,
+    Preconditioner,
+    Request,
+    Spectrum,
+    tuning,
+)
 from closefit.engine.incremental import NarrowBatches, Stage
 from closefit.inputs import open_rows, open_source
 from closefit.methods.pca.count import most_likely_count
 from closefit.methods.pca.fit import checked_request, model_for, spectrum_for
-from closefit.sources import Affine, default_names
+from closefit.sources import Affine, Source, default_names
 from closefit.types import Array, Data, Floats, Numbers
 from .checks import checked_rows, checked_scores, refuse_dropped_rows, refuse_rows
+from .sample_weights import as_repetition
 
 _CANCELLED = 1e-4  # a rest below this share of the total variance has lost four digits
 _BATCH_ROWS_PER_COLUMN = 5  # scikit-learn's default, which `batch_size_` reports and nothing uses
@@ -81,7 +91,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         self.batch_size = batch_size
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Fits the components of X. Weights mean what they do in `closefit.pca`."""
+        """Fits the components of X. As in scikit-learn, a weight of 2 repeats its row."""
         self._check_parameters()
         self._batches: Batches | None = None
         self._solve(self._checked(X, first=True), sample_weight)
@@ -98,7 +108,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
                 "components: its fit found no others, or it was pickled with too many columns to "
                 "take them along. Use IncrementalPCA, or partial_fit for the first batch too."
             )
-        rows = open_rows(self._checked(X, first=before is None), weights=sample_weight)
+        rows = _open(self._checked(X, first=before is None), sample_weight)
         batches = Batches.of(rows, self._count) if before is None else before.plus(rows)
         refuse_dropped_rows(batches.dropped)
         self._batches = batches
@@ -198,7 +208,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         share = None
         if isinstance(self.n_components, float | np.floating):
             share = float(self.n_components)
-        source = open_rows(data, weights=weights)
+        source = _open(data, weights)
         request = Request(leading=checked_request(count or None, share, self.n_features_in_))
         spectrum = spectrum_for(source, request, share)
         refuse_dropped_rows(spectrum.centroid.dropped)
@@ -316,6 +326,11 @@ class IncrementalPCA(PCA):
         return self
 
 
+def _open(X: Data, sample_weight: Data) -> Source:
+    weighting = as_repetition(sample_weight)
+    return open_rows(X, weights=weighting.weights, counts=weighting.counts)
+
+
 def _noise_variance(model: cf.PCA) -> float:
     """The mean variance of the components that were left out."""
     left_out = min(model.n, len(model.columns)) - model.k
@@ -329,16 +344,24 @@ def _noise_variance(model: cf.PCA) -> float:
 
 def _migrated(old: Any) -> Batches:
     """The batches in a pickle of 0.2.0, whose classes arrive as `saving.pickles.Relic`s."""
+    settled = Factor(_migrated_centroid(old.settled.centroid), old.settled.root)
     if old.pending is None:
-        return NarrowBatches(old.settled)
+        return NarrowBatches(settled)
     # The fields had other names then, but the same order.
     transform, thin, old_pilot, budget = old.aimed
     by = Preconditioner(*vars(transform).values())._replace(thin=thin)
     centroid, norms, units, singular, vectors, *_ = vars(old_pilot).values()
-    pilot = Spectrum(centroid, norms, units, singular, vectors)
+    pilot = Spectrum(_migrated_centroid(centroid), norms, units, singular, vectors)
     rows, dropped, totals, *relative = old.pending
-    pending = Accumulator(by, totals, rows, dropped, *relative)
-    return NarrowBatches(old.settled, Stage(by, pilot, budget), pending)
+    n = rows if any(relative) else round(totals[0, 0])
+    pending = Accumulator(by, totals, rows, dropped, n)
+    return NarrowBatches(settled, Stage(by, pilot, budget), pending)
+
+
+def _migrated_centroid(old: Centroid) -> Centroid:
+    """0.2.0 kept no number of observations, but whether the weights were relative."""
+    n = old.rows if vars(old).get("relative") else round(old.weight)
+    return Centroid(old.rows, old.weight, old.dropped, old.high, old.low, n)
 
 
 # The attributes that solving sets.

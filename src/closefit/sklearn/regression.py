@@ -10,8 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import closefit as cf
 from closefit.engine import nonzero
 from closefit.methods.regression.calibration import Count
+from closefit.sources import Weighting
 from closefit.transforms import Steps
 from closefit.types import Data, Floats, Numbers
+from .sample_weights import as_repetition
 
 
 class _OnComponents(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,9 +42,10 @@ class _OnComponents(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
         self.max_k = max_k
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
-        """Fits and cross-validates. Weights and groups mean what they do in `closefit.pcr`."""
+        """Fits and cross-validates. A weight of 2 repeats its row. Groups are as in `pcr`."""
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=2)
-        self._units = self._units_of(y, sample_weight)
+        weighting = as_repetition(sample_weight)
+        self._units = self._units_of(y, weighting)
         model = type(self)._method(
             X,
             y / self._units,
@@ -51,7 +54,8 @@ class _OnComponents(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
             preprocess=self.preprocess,
             folds=self.folds,
             max_k=self.max_k,
-            weights=sample_weight,
+            weights=weighting.weights,
+            counts=weighting.counts,
             groups=groups,
         )
         self.model_ = model
@@ -60,7 +64,7 @@ class _OnComponents(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
         self.intercept_ = np.atleast_1d(model.intercept * self._units)
         return self
 
-    def _units_of(self, y: Floats, weights: Data) -> Floats | float:
+    def _units_of(self, y: Floats, weighting: Weighting) -> Floats | float:
         """What each response is divided by before the fit."""
         return 1.0
 
@@ -104,8 +108,9 @@ class PLSRegression(_OnComponents):
     ) -> None:
         super().__init__(n_components, scale=scale, preprocess=preprocess, folds=folds, max_k=max_k)
 
-    def _units_of(self, y: Floats, weights: Data) -> Floats | float:
+    def _units_of(self, y: Floats, weighting: Weighting) -> Floats | float:
         if not self.scale or y.size == len(y):
             return 1.0
-        variances = cf.Scatter.of(y, weights).covariance(ddof=0).diagonal()
+        scatter = cf.Scatter.of(y, weighting.weights, counts=weighting.counts)
+        variances = scatter.covariance(ddof=0).diagonal()
         return nonzero(np.sqrt(variances))

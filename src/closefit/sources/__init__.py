@@ -10,10 +10,11 @@ from .sampling import golden_sequence
 from .schema import Schema, default_names
 from .source import Derived, Held, RowFunction, Source, Traits, no_rows
 from .values import host
+from .weighting import UNWEIGHTED, Weighting
 
 __all__ = [
-    "Affine", "ArraySource", "Block", "Derived", "Held", "RowFunction", "RowOutput", "Schema",
-    "Source", "Traits", "are_names", "as_numbers", "check_same_order", "choose",
-    "default_names", "even_slices", "golden_sequence", "host", "label_texts", "labels_in", "match",
-    "names_in", "no_rows", "rows_per_block", "stack", "with_labels",
+    "UNWEIGHTED", "Affine", "ArraySource", "Block", "Derived", "Held", "RowFunction", "RowOutput",
+    "Schema", "Source", "Traits", "Weighting", "are_names", "as_numbers", "check_same_order",
+    "choose", "default_names", "even_slices", "golden_sequence", "host", "label_texts", "labels_in",
+    "match", "names_in", "no_rows", "rows_per_block", "stack", "with_labels",
 ]  # fmt: skip

@@ -20,7 +20,6 @@ _WIDE_BLOCK_ROWS = 4096  # since a wide block's width × width summary is costly
 _MOST_BYTES = 2**25  # no block grows past this to repay its summary, so that memory stays flat
 _LEAST_ROWS = 8  # so that even the widest block's product is of matrices, and not of vectors
 _REPAYING_ROWS_PER_COLUMN = 12
-_ALWAYS_WHOLE = 2**52  # every larger float64 is whole, which does not make it a count
 
 
 def rows_per_block(width: int) -> int:
@@ -58,10 +57,13 @@ class Block:
     numbers: range | Indices
     """Each row's position in the whole data."""
     weights: Floats | None = None
+    """What each row is multiplied by in a sum: its weight times its count."""
     low: Floats | None = None
     """What rounding to float64 took from each value, for 64-bit integers and the like."""
     labels: tuple[Array, ...] = ()
     """The columns that are carried along: each an array or a series, of cells as they stand."""
+    counts: Floats | None = None
+    """How many times each row was seen, if that was stated. There are then `weights` too."""
 
     sparse: ClassVar[bool] = False
 
@@ -154,11 +156,27 @@ class Block:
     # Weights
 
     @property
-    def relative(self) -> bool:
-        """Whether there are weights that cannot be counts."""
+    def n(self) -> int:
+        """The number of observations: the rows of weight above 0, each as often as it was seen."""
         if self.weights is None:
-            return False
-        return bool(((self.weights % 1 > 0) | (self.weights >= _ALWAYS_WHOLE)).any())
+            return len(self)
+        if self.counts is None:
+            return int(np.count_nonzero(self.weights))
+        return int(self.counts.sum(where=self.weights > 0))
+
+    def row_counts(self) -> Floats:
+        """How many times each row was seen. Not a copy, so not to be written to."""
+        return np.ones(len(self)) if self.counts is None else self.counts
+
+    def observation_weights(self) -> Floats:
+        """The weight of one of each row's observations."""
+        return self.row_weights() / np.maximum(self.row_counts(), 1)
+
+    def times(self, weights: Floats) -> Self:
+        """The block with its weights multiplied by these."""
+        if self.weights is not None:
+            weights = weights * self.weights
+        return replace(self, weights=weights)
 
     def weighted(self, rows: Array) -> Array:
         """Multiplies an array, with one row for each of the block's, by the weights' roots."""
@@ -176,9 +194,11 @@ class Block:
 
     def take(self, rows: Picker) -> Self:
         """The rows that a slice, a mask or an index array picks."""
-        weights = low = None
+        weights = counts = low = None
         if self.weights is not None:
             weights = self.weights[rows]
+        if self.counts is not None:
+            counts = self.counts[rows]
         if self.low is not None:
             low = self.pick(self.low, rows, axis=0)
         return replace(
@@ -186,6 +206,7 @@ class Block:
             values=self.pick(self.values, rows, axis=0),
             numbers=self._numbers_of(rows),
             weights=weights,
+            counts=counts,
             low=low,
             labels=tuple(cells[unmasked(rows)] for cells in self.labels),
         )
@@ -266,7 +287,7 @@ class Block:
         return self.take(np.flatnonzero(~incomplete))
 
     def usable(self) -> "Block":
-        """The rows that a fit counts, complete and with a weight above 0, as a dense block."""
+        """The rows that a fit uses, complete and with a weight above 0, as a dense block."""
         return self.dense().without_zero_weights().complete()
 
     def refuse_gaps(self) -> Self:
@@ -286,10 +307,11 @@ def stack(blocks: Sequence[Block]) -> Block:
     """Consecutive blocks as one."""
     if len(blocks) == 1:
         return blocks[0]
-    weights = low = None
-    given_weights = [block.weights for block in blocks if block.weights is not None]
-    if given_weights:
-        weights = np.concatenate(given_weights)
+    weights = counts = low = None
+    if any(block.weights is not None for block in blocks):
+        weights = np.concatenate([block.row_weights() for block in blocks])
+    if any(block.counts is not None for block in blocks):
+        counts = np.concatenate([block.row_counts() for block in blocks])
     if any(block.low is not None for block in blocks):
         low = np.concatenate([_low_or_zeros(block) for block in blocks])
     labels = []
@@ -301,6 +323,7 @@ def stack(blocks: Sequence[Block]) -> Block:
         values=np.concatenate([block.values for block in blocks]),
         numbers=np.concatenate([block.positions for block in blocks]),
         weights=weights,
+        counts=counts,
         low=low,
         labels=tuple(labels),
     )

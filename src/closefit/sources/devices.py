@@ -36,7 +36,10 @@ class DeviceBlock(Block):
 
     def dense(self) -> Block:
         low = None if self.low is None else host(self.low)
-        return Block(host(self.values), self.columns, self.numbers, self.weights, low, self.labels)
+        values = host(self.values)
+        return Block(
+            values, self.columns, self.numbers, self.weights, low, self.labels, self.counts
+        )
 
     def _difference(self, point: Floats, dtype: DTypeLike) -> Array:
         return self.floats() - self.put(point)

@@ -16,8 +16,6 @@ from .source import Derived, Source
 Join = Callable[[Block, Block], Block]
 """Makes one block of a block and its partner's block of the same rows."""
 
-_SIGMA_RANGE = (1e-100, 1e100)  # a sum of 1/σ² is then 100 orders from overflowing or vanishing
-
 
 @singledispatch
 def paired(source: Source, partner: Source, what: str, join: Join) -> Source:
@@ -32,32 +30,6 @@ def with_columns(source: Source, others: Source, names: tuple[str, ...]) -> Sour
     both = paired(source, others, "responses", lambda a, b: beside(a, replace(b, columns=names)))
     both.schema = source.schema.beside(replace(others.schema, columns=names))
     return both
-
-
-def weigh_by(block: Block, column: Block) -> Block:
-    """The block with the weights in a column of the same rows."""
-    weights = column.dense().floats()[:, 0]
-    valid = (weights >= 0) & (weights < np.inf)
-    if not valid.all():
-        row = int(np.argmin(valid))
-        raise ClosefitError(
-            f"the weight of {block.place(row)} is {weights[row]:g}. "
-            "Weights must be finite and not negative; 0 leaves a row out."
-        )
-    return replace(block, weights=weights)
-
-
-def weigh_by_sigma(block: Block, column: Block) -> Block:
-    """The block with weights of 1/σ², for the standard deviations in a column of the same rows."""
-    sigma = column.dense().floats()[:, 0]
-    least, most = _SIGMA_RANGE
-    valid = (sigma > least) & (sigma < most)
-    if not valid.all():
-        row = int(np.argmin(valid))
-        raise ClosefitError(
-            f"the sigma of {block.place(row)} is {sigma[row]:g}. Give a positive one for every row."
-        )
-    return replace(block, weights=sigma**-2)
 
 
 # Labels

@@ -27,7 +27,7 @@ class SparseBlock(Block):
 
     def dense(self) -> Block:
         block = Block.of(self.values.toarray(), self.columns, self.numbers)
-        return replace(block, weights=self.weights, labels=self.labels)
+        return replace(block, weights=self.weights, counts=self.counts, labels=self.labels)
 
     def mapped(self, factors: Floats, shifts: Floats) -> Self:
         """Maps the stored values only, so a column with zeros must have a shift of 0."""

@@ -115,9 +115,9 @@ def test_few_good_points_in_ten_thousand_are_set_aside(rng):
     assert np.mean(~cf.fit_sphere(points, robust=True).inliers) < 2e-4
 
 
-def test_weights_count_rows_and_many_points_agree_with_scipy(rng):
-    points, weights = part(rng, "cone")[0], np.arange(60) % 3
-    counted, repeated = cf.fit_cone(points, weights=weights), cf.fit_cone(points.repeat(weights, 0))
+def test_counts_repeat_rows_and_many_points_agree_with_scipy(rng):
+    points, counts = part(rng, "cone")[0], np.arange(60) % 3
+    counted, repeated = cf.fit_cone(points, counts=counts), cf.fit_cone(points.repeat(counts, 0))
     assert_allclose(counted.covariance, repeated.covariance, rtol=1e-5, atol=1e-18)
     assert_allclose([*counted.point, counted.radius], [*repeated.point, repeated.radius])
     points = part(rng, "cap", 40_000, 0)[0]

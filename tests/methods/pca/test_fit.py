@@ -68,13 +68,13 @@ def test_the_eigen_equation_and_the_round_trip(seed, shape, scale, center, ddof)
 
 
 @given(st.integers(0, 999), st.sampled_from([(3, 2), (3, 5), (40, 3), (9000, 3)]), st.booleans())
-def test_whole_weights_equal_repeated_rows(seed, shape, scale):
+def test_counts_equal_repeated_rows(seed, shape, scale):
     rng = np.random.default_rng(seed)
-    rows, weights = rng.normal(size=shape), rng.integers(1, 4, shape[0])
-    weights[3:5] = 0
-    repeated = cf.pca(np.repeat(rows, weights, axis=0), scale=scale)
-    assert_same_model(cf.pca(rows, weights=weights, scale=scale), repeated)
-    assert_same_model(cf.pca(iter(np.array_split(rows, 3)), weights=weights, scale=scale), repeated)
+    rows, counts = rng.normal(size=shape), rng.integers(1, 4, shape[0])
+    counts[3:5] = 0
+    repeated = cf.pca(np.repeat(rows, counts, axis=0), scale=scale)
+    assert_same_model(cf.pca(rows, counts=counts, scale=scale), repeated)
+    assert_same_model(cf.pca(iter(np.array_split(rows, 3)), counts=counts, scale=scale), repeated)
 
 
 @given(st.integers(0, 999))

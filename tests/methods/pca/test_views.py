@@ -5,12 +5,13 @@ import pytest
 
 import closefit as cf
 from closefit.inputs import open_source
+from closefit.sources import UNWEIGHTED
 from tests.helpers import planted
 
 
 def report_on(model, rows):
     """The report's contents, without the cost of a page."""
-    return model._report(open_source(rows), None, None)
+    return model._report(open_source(rows), None, UNWEIGHTED)
 
 
 def findings(model, rows):

@@ -91,11 +91,11 @@ def test_a_polynomial_is_exact_for_the_stored_values(rng):
     assert digits([model.intercept, *model.coefficients], truth) >= 11
 
 
-def test_several_responses_weights_and_names():
+def test_several_responses_counts_and_names():
     frame = pd.read_csv(PENGUINS)
-    responses, weights = ["body_mass_g", "bill_depth_mm"], np.arange(len(frame)) % 3
-    both = cf.pcr(frame, responses, 2, weights=weights)
-    repeated = frame.loc[frame.index.repeat(weights)]
+    responses, counts = ["body_mass_g", "bill_depth_mm"], np.arange(len(frame)) % 3
+    both = cf.pcr(frame, responses, 2, counts=counts)
+    repeated = frame.loc[frame.index.repeat(counts)]
     single = cf.pcr(repeated.drop(columns=responses), repeated["bill_depth_mm"], 2)
     assert_allclose(both.coefficients[:, 1], single.coefficients)
     assert_allclose(both.std_errors[:, 1], single.std_errors)

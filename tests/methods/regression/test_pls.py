@@ -65,11 +65,11 @@ def test_summaries_give_what_rows_do(rng, fit, last, intercept):
     assert_allclose(streamed.coefficients, tall.coefficients, rtol=1e-7)
 
 
-def test_a_scatter_and_weights(rng):
+def test_a_scatter_and_counts(rng):
     frame = pd.DataFrame(planted(rng, 60, [5, 3, 1, 0.5, 0.2])[0], columns=list("abcdy"))
-    weights = np.arange(60) % 3
-    repeated = frame.loc[frame.index.repeat(weights)]
-    model = cf.pls(frame, "y", 2, weights=weights)
+    counts = np.arange(60) % 3
+    repeated = frame.loc[frame.index.repeat(counts)]
+    model = cf.pls(frame, "y", 2, counts=counts)
     assert_allclose(cf.pls(cf.Scatter.of(repeated), "y", 2).coefficients, model.coefficients)
 
 

@@ -14,14 +14,25 @@ from closefit.display.json import as_json
 from closefit.errors import ClosefitError, counted, refusing
 from closefit.files.options import split_lists
 from closefit.files.paths import check_point_paths
-from closefit.inputs import open_rows, open_source
+from closefit.inputs import open_source, rows_for
 from closefit.methods.geometry import compass
 from closefit.methods.geometry.planes.result import Feature
 from closefit.methods.geometry.shape import Shape
 from closefit.methods.geometry.views.summary import groups_table, inspection_sentences
-from closefit.sources import Source, choose
+from closefit.sources import Source, Weighting, choose
 from closefit.types import Data
-from ..flags import Choice, Files, Missing, Names, Out, Output, Sigma, Weights, column_or_number
+from ..flags import (
+    Choice,
+    Counts,
+    Files,
+    Missing,
+    Names,
+    Out,
+    Output,
+    Sigma,
+    Weights,
+    column_or_number,
+)
 from ..reading import Reading
 from ..terminal import note
 
@@ -68,8 +79,10 @@ class Form:
         paths = {"parallel_to": self.parallel_to, "perpendicular_to": self.perpendicular_to}
         return {keyword: path for keyword, path in paths.items() if path}
 
-    def inspect(self, shape: Shape, table: Data, weights: Weights, blunder: bool) -> cf.Inspection:
-        points = open_rows(_columns_of(table, shape, weights), shape.columns, weights=weights)
+    def inspect(
+        self, shape: Shape, table: Data, weighting: Weighting, blunder: bool
+    ) -> cf.Inspection:
+        points = rows_for(_columns_of(table, shape, weighting), shape.columns, weighting)
         datums = {keyword: cf.load(path) for keyword, path in self.datums.items()}
         return shape.inspect(
             points, tolerance=self.tolerance, zone=self.zone, blunder=blunder, **datums
@@ -87,6 +100,7 @@ def fit(
     toward: Point = None,
     direction: Point = None,
     weights: Weights = None,
+    counts: Counts = None,
     sigma: Sigma = None,
     missing: Missing = "drop",
     form: Form = Form(),
@@ -104,7 +118,8 @@ def fit(
         direction: The nominal axis X,Y,Z of a cylinder or cone, where several fit a few points.
     """
     orientation = _orientation_options(shape, axes, toward, direction)
-    has_options = bool(robust or weights or sigma or orientation) or form != Form()
+    has_options = bool(robust or weights or counts or sigma or orientation) or form != Form()
+    weighting = Weighting(weights, counts)
     is_plain_plane = shape == "plane" and not has_options
     if by and (output.report or form.deviations or (output.save and not is_plain_plane)):
         raise ClosefitError("--by prints a table or JSON. For files, fit each group by itself.")
@@ -117,6 +132,7 @@ def fit(
         fit_shape = partial(
             _FITS[shape],
             weights=weights,
+            counts=counts,
             sigma=column_or_number("sigma", sigma, table),
             missing=missing,
             robust=robust,
@@ -124,16 +140,16 @@ def fit(
         )
 
         def fit_and_inspect(points: Data, **chosen: Any) -> cf.Inspection:
-            return form.inspect(fit_shape(points, **chosen), points, weights, blunder=not by)
+            return form.inspect(fit_shape(points, **chosen), points, weighting, blunder=not by)
 
         if by:
             inspections = cf.fit_by(table, by, fit_and_inspect, **choice.of(table))
             _print_groups(inspections, output)
             return _exit_status(*inspections.values())
         inspection = fit_and_inspect(table, **choice.of(table))
-        rows = _columns_of(table, inspection.shape, weights)
+        rows = _columns_of(table, inspection.shape, weighting)
         if output.report:
-            inspection.report(output.report, rows, weights=weights)
+            inspection.report(output.report, rows, weights=weights, counts=counts)
             note(f"Wrote the report to {output.report}.")
         if form.deviations:
             note(inspection.shape.write(rows, form.deviations, form.tolerance))
@@ -159,12 +175,9 @@ def _orientation_options(
     return options
 
 
-def _columns_of(table: Data, shape: Shape, weights: Weights) -> Source:
-    """The shape's columns and the weights, by name: a fit to x1, x2 and x3 goes by position."""
-    names = list(shape.columns)
-    if weights:
-        names.append(weights)
-    return choose(open_source(table), names)
+def _columns_of(table: Data, shape: Shape, weighting: Weighting) -> Source:
+    """The shape's columns, weights and counts, by name: a fit to x1, x2 and x3 goes by position."""
+    return choose(open_source(table), [*shape.columns, *weighting.columns])
 
 
 def _print_groups(inspections: dict[object, cf.Inspection], output: Output) -> None:

@@ -3,7 +3,18 @@
 from typing import Any
 
 import closefit as cf
-from ..flags import Choice, Color, Count, Files, MissingOrImpute, Output, Preprocess, Weights, count
+from ..flags import (
+    Choice,
+    Color,
+    Count,
+    Counts,
+    Files,
+    MissingOrImpute,
+    Output,
+    Preprocess,
+    Weights,
+    count,
+)
 from ..reading import Reading
 from ..terminal import note
 
@@ -18,6 +29,7 @@ def pca(
     no_center: bool = False,
     ddof: int = 1,
     weights: Weights = None,
+    counts: Counts = None,
     missing: MissingOrImpute = "drop",
     robust: bool = False,
     preprocess: Preprocess = None,
@@ -56,6 +68,7 @@ def pca(
             center=not no_center,
             ddof=ddof,
             weights=weights,
+            counts=counts,
             missing=missing,
             robust=robust,
             preprocess=preprocess,
@@ -67,6 +80,6 @@ def pca(
         if varimax:
             extra["varimax"] = model.varimax()
         if bootstrap is not None:
-            extra["bootstrap"] = model.bootstrap(table, bootstrap)
-        output.write_report(model, table, color, weights, extra.values())
+            extra["bootstrap"] = model.bootstrap(table, bootstrap, weights=weights, counts=counts)
+        output.write_report(model, table, color, weights, counts, extra.values())
     output.deliver(model, list(map(repr, extra.values())), **extra)

@@ -11,6 +11,7 @@ from closefit.files.options import split_lists
 from ..flags import (
     Choice,
     Count,
+    Counts,
     Files,
     Missing,
     Names,
@@ -128,6 +129,7 @@ def regress(
     at: Annotated[list[str] | None, Parameter(json_list=False, allow_leading_hyphen=True)] = None,
     no_intercept: bool = False,
     weights: Weights = None,
+    counts: Counts = None,
     sigma: Sigma = None,
     missing: Missing = "drop",
     components: Components = Components(),
@@ -164,9 +166,16 @@ def regress(
     options: dict[str, Any] = {"missing": missing}
     if isinstance(own_flags, Components | Tls):
         _refuse(method, at=at)
-        options |= {"intercept": not no_intercept, "weights": weights}
+        options |= {"intercept": not no_intercept, "weights": weights, "counts": counts}
     else:
-        _refuse(method, no_intercept=no_intercept, weights=weights, sigma=sigma, test=test)
+        _refuse(
+            method,
+            no_intercept=no_intercept,
+            weights=weights,
+            counts=counts,
+            sigma=sigma,
+            test=test,
+        )
     if method == "pls":
         _refuse(method, basis=components.basis)
     if on and not reference:
@@ -204,7 +213,9 @@ def regress(
                 json_keys["test"] = evaluation
                 if output.report:
                     charts = model.plot.tested(test_set)
-        output.write_report(model, table, weights=weights, also=[*additions, *charts])
+        output.write_report(
+            model, table, weights=weights, counts=counts, also=[*additions, *charts]
+        )
     output.deliver(model, list(map(repr, additions)), None, **json_keys)
 
 

@@ -1,7 +1,7 @@
 """`closefit relations`."""
 
 import closefit as cf
-from ..flags import Choice, Files, Missing, Names, Output, Preprocess, Weights, error_scales
+from ..flags import Choice, Counts, Files, Missing, Names, Output, Preprocess, Weights, error_scales
 from ..reading import Reading
 
 
@@ -13,6 +13,7 @@ def relations(
     error_sd: Names = None,
     preprocess: Preprocess = None,
     weights: Weights = None,
+    counts: Counts = None,
     missing: Missing = "drop",
     output: Output = Output(),
     choice: Choice = Choice(),
@@ -33,8 +34,9 @@ def relations(
             error_sd=error_scales(error_sd),
             preprocess=preprocess,
             weights=weights,
+            counts=counts,
             missing=missing,
             **choice.of(table),
         )
-        output.write_report(found, table, weights=weights)
+        output.write_report(found, table, weights=weights, counts=counts)
     output.deliver(found)

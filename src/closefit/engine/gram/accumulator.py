@@ -8,7 +8,7 @@ The arithmetic is done by a *backend*: the compiled loop in `kernels.py`, or the
 own products in `blas.py`. `Accumulator.of` alone chooses, so a new backend is a branch there.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -38,7 +38,7 @@ class Accumulator:
     """(1 + m + t, 1 + m + t), or a `Part`: the Gram matrix of a column of ones and the rest."""
     rows: int
     dropped: int
-    relative: bool = False
+    n: int
 
     @classmethod
     def of(
@@ -55,17 +55,16 @@ class Accumulator:
             by_kernel = _sum_by_kernel(block, by, part)
         totals, incomplete = by_kernel or _sum_by_blas(block, by, part, has_missing)
         if block.weights is None:
-            return cls(by, totals, len(block) - len(incomplete), len(incomplete))
-        weights = np.delete(block.weights, incomplete)
+            rows = len(block) - len(incomplete)
+            return cls(by, totals, rows, len(incomplete), rows)
         dropped = int(np.count_nonzero(block.weights[incomplete]))
-        relative = replace(block, weights=weights).relative
-        return cls(by, totals, int(np.count_nonzero(weights)), dropped, relative)
+        rows = int(np.count_nonzero(block.weights)) - dropped
+        return cls(by, totals, rows, dropped, block.n - block.take(incomplete).n)
 
     def __add__(self, other: Self) -> "Accumulator":
         rows = self.rows + other.rows
         dropped = self.dropped + other.dropped
-        relative = self.relative or other.relative
-        return Accumulator(self.by, self.totals + other.totals, rows, dropped, relative)
+        return Accumulator(self.by, self.totals + other.totals, rows, dropped, self.n + other.n)
 
     @property
     def weight(self) -> float:
@@ -95,7 +94,7 @@ class Accumulator:
         if self.by.equilibration is not None:
             step /= self.by.equilibration
         high, low = two_sum(self.by.origin, step)
-        return Centroid(self.rows, self.weight, self.dropped, high, low, self.relative)
+        return Centroid(self.rows, self.weight, self.dropped, high, low, self.n)
 
     def is_in_range(self, least_square: float) -> bool:
         """Whether no column overflowed when squared, or is not zero but squared to below this."""

@@ -82,5 +82,5 @@ def _of_sparse(block: Block) -> Moments:
             break
         origin = origin + step
     high, low = two_sum(origin, step)
-    centroid = Centroid(rows, weight, len(block) - len(usable), high, low, usable.relative)
+    centroid = Centroid(rows, weight, len(block) - len(usable), high, low, usable.n)
     return Moments(centroid, np.sqrt(np.maximum(squares - weight * step**2, 0.0)), is_dense)

@@ -21,6 +21,7 @@ def open_points(
     missing: Missing,
     *,
     sigma: Data = None,
+    counts: Data = None,
     least: int = 2,
     for_plane: bool = False,
 ) -> Source:
@@ -29,7 +30,7 @@ def open_points(
     Only a plane, which may have two coordinates or three, needs `for_plane`.
     """
     table = open_source(points)
-    source = open_rows(table, columns, exclude, weights, missing, least=least, sigma=sigma)
+    source = open_rows(table, columns, exclude, weights, missing, least, sigma, counts)
     if columns is not None or exclude is not None:
         return source
     names = source.columns

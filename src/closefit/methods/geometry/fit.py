@@ -26,6 +26,7 @@ def fit_flat(
     dim: int,
     *,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -54,7 +55,7 @@ def fit_flat(
         >>> cf.fit_flat([[0, 0, 1], [2, 0, 1], [0, 2, 1], [2, 2, 1]], 2).point
         array([1., 1., 1.])
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma)
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, counts=counts)
     return _fit(source, dim, robust=robust, stated=sigma is not None)
 
 
@@ -62,6 +63,7 @@ def fit_line(
     points: Data,
     *,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -80,7 +82,7 @@ def fit_line(
         >>> cf.fit_line("examples/pearson.csv").direction.round(4)
         array([ 0.8779, -0.4789])
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma)
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, counts=counts)
     return _fit(source, 1, robust=robust, stated=sigma is not None)
 
 
@@ -88,6 +90,7 @@ def fit_plane(
     points: Data,
     *,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -112,7 +115,9 @@ def fit_plane(
         >>> round(cf.fit_plane([[0, 0, 0], [4, 0, 1], [0, 4, 0], [4, 4, 1]]).slope, 6)
         0.25
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, for_plane=True)
+    source = open_points(
+        points, columns, exclude, weights, missing, sigma=sigma, counts=counts, for_plane=True
+    )
     dim = len(source.columns) - 1
     return _fit(source, dim, robust=robust, stated=sigma is not None, axes=axes, toward=toward)
 
@@ -126,6 +131,7 @@ def minimum_zone(
     perpendicular_to: Shape | None = None,
     direction: ArrayLike | None = None,
     weights: Data = None,
+    counts: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: Missing = "drop",
@@ -141,6 +147,7 @@ def minimum_zone(
         perpendicular_to: A fitted datum, to which the zone of a face is held square.
         direction: As in `fit_cylinder`.
         weights: One per point, or the name of a column. The zone holds those above 0.
+        counts: How many times each point was seen. The zone holds those seen at all.
         robust: Hold only the points that `fit_flat` would keep, which `shape.inliers` marks.
 
     The other arguments mean what they do in `pca`.
@@ -155,7 +162,7 @@ def minimum_zone(
         >>> round(cf.minimum_zone([[0, 0], [5, 1], [10, 0]], 1).width, 6)
         1.0
     """
-    source = open_points(points, columns, exclude, weights, missing)
+    source = open_points(points, columns, exclude, weights, missing, counts=counts)
     require_coordinates(source, "a minimum zone")
     arguments.not_both(dim=dim, shape=shape)
     datum = datum_of(parallel_to, perpendicular_to)

@@ -20,7 +20,7 @@ def fit_by(points: Data, groups: Data, fit: Callable[..., T], **options: Any) ->
         points: A table.
         groups: A label for each point, or the name of a column.
         fit: Such as `fit_cylinder`.
-        **options: Its keywords. Weights and sigma have to be the names of columns.
+        **options: Its keywords. Weights, counts and sigma have to be the names of columns.
 
     Returns:
         Each group's fit, by its label.

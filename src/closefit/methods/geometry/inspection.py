@@ -11,7 +11,7 @@ import scipy
 from closefit.display import Document
 from closefit.display.json import as_json
 from closefit.errors import ClosefitError
-from closefit.sources import Block, Derived, Source, labels_in, with_labels
+from closefit.sources import Block, Derived, Source, Weighting, labels_in, with_labels
 from closefit.types import EPSILON, Data, FilePath
 from ..reporting import write_report
 from .views.summary import inspection_summary
@@ -80,18 +80,22 @@ class Inspection:
             return False
         return self.out == 0
 
-    def report(self, path: FilePath, points: Data, *, weights: Data = None) -> None:
+    def report(
+        self, path: FilePath, points: Data, *, weights: Data = None, counts: Data = None
+    ) -> None:
         """Writes the shape's HTML report, led by the verdict.
 
         Args:
             path: The file to write.
             points: The points that were inspected, for the charts.
             weights: Their weights, if they had any.
+            counts: Their counts, if they had any.
         """
         from .views.report import report
 
-        contents = partial(report, self.shape, weights=weights, inspection=self)
-        write_report(path, contents, points, weights, self.shape.notes)
+        weighting = Weighting(weights, counts)
+        contents = partial(report, self.shape, weights=weighting, inspection=self)
+        write_report(path, contents, points, weighting, self.shape.notes)
 
     def to_json(self) -> str:
         """The shape's JSON object with the figures of the inspection, as `--json` prints it."""

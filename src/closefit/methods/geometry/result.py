@@ -25,7 +25,7 @@ class Flat(Shape, kind="Flat"):
 
     Attributes:
         columns: The names of the m coordinates.
-        n: The number of points fitted, with those that a weight counts again.
+        n: The number of points fitted, each as many times as `counts` says.
         dropped: The points left out for a missing value.
         point: (m,) The mean, through which the flat passes.
         point_low: (m,) What float64 could not hold of the point.
@@ -327,7 +327,6 @@ def closest_flat(source: Source, dim: int, stated: bool = False) -> Flat:
     centroid = solution.centroid
     sigma = None
     if stated:
-        centroid = replace(centroid, relative=True)
         sigma = centroid.mean_weight**-0.5
     return Flat(
         columns=source.columns,

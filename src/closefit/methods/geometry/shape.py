@@ -16,7 +16,7 @@ from closefit.display import Report
 from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion
 from closefit.inputs import apply_to_rows, open_file_source, rows_for, with_weights
-from closefit.sources import Block, RowOutput, Source
+from closefit.sources import Block, RowOutput, Source, Weighting
 from closefit.types import (
     EPSILON,
     Array,
@@ -172,12 +172,12 @@ class Shape(Applying, Reporting):
         """(n, m) The nearest point of the shape to each point."""
         return apply_to_rows(self._output("project"), points, dtype)
 
-    def peak_to_valley(self, points: Data, weights: Data = None) -> float:
+    def peak_to_valley(self, points: Data, weights: Data = None, *, counts: Data = None) -> float:
         """The width of the zone about this shape that holds the points of weight above 0.
 
         It is the range of the deviations, or twice the largest distance from a line in space.
         """
-        return self._range(rows_for(points, self.columns, weights))[0]
+        return self._range(rows_for(points, self.columns, Weighting(weights, counts)))[0]
 
     def _range(self, points: Source) -> tuple[float, int]:
         """The peak to valley, and the number of points that a missing value keeps out of it."""
@@ -209,6 +209,7 @@ class Shape(Applying, Reporting):
         parallel_to: "Shape | None" = None,
         perpendicular_to: "Shape | None" = None,
         weights: Data = None,
+        counts: Data = None,
         blunder: bool = True,
     ) -> Inspection:
         """Judges the form of the points: their peak to valley, their zone, and pass or fail.
@@ -221,9 +222,10 @@ class Shape(Applying, Reporting):
             parallel_to: Find the zone of a face that is held parallel to this fitted datum.
             perpendicular_to: Find the zone of a face that is held square to this fitted datum.
             weights: The weights of the fit. Points of weight 0 are not judged.
+            counts: The counts of the fit.
             blunder: Look for a single point that spoils the fit, which may take a second fit.
         """
-        source = rows_for(points, self.columns, weights)
+        source = rows_for(points, self.columns, Weighting(weights, counts))
         datum = datum_of(parallel_to, perpendicular_to)
         if not source.traits.repeatable:
             source = in_memory(source)
@@ -338,7 +340,7 @@ class Shape(Applying, Reporting):
             return self._output("project")
         return self._measurements()
 
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         from .views.report import report
 
         return report(self, rows, weights)

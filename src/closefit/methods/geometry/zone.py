@@ -9,7 +9,7 @@ from closefit.display import Document, Report
 from closefit.engine import complete, orient, two_sum
 from closefit.errors import ClosefitError
 from closefit.inputs import open_rows, rows_for
-from closefit.sources import Source
+from closefit.sources import Source, Weighting
 from closefit.types import Data, Floats
 from ..reporting import Reporting
 from .coordinates import in_memory, require_coordinates
@@ -100,7 +100,7 @@ class Zone(Reporting, kind="Zone"):
     def _summary(self) -> Document:
         return zone_summary(self)
 
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         charts = []
         if rows is not None:
             charts.append(self.plot(rows_for(rows, self.shape.columns, weights)))

@@ -17,7 +17,7 @@ from closefit.errors import ClosefitError, counted, option
 from closefit.inputs import open_row_or_rows, open_source, with_missing_rule
 from closefit.runtime.threads import in_parallel
 from closefit.saving.records import Saved
-from closefit.sources import Block, RowOutput, Schema, Source, choose, match
+from closefit.sources import Block, RowOutput, Schema, Source, Weighting, choose, match
 from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats, Missing
 from ..applying import Applying, Wanted
@@ -212,7 +212,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
             headline += f", with a memory of {self.memory:,} rows"
         return Document(f"{headline}, after {counted(self.n, 'row')}", [])
 
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         from .views import learner_report
 
         return learner_report(self, rows, color, weights)
@@ -311,7 +311,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
             factor = weight
         deviations = np.where(deviations > _ZERO_DEVIATION * deviations[0], deviations, 0.0)
         return Spectrum(
-            centroid=Centroid(self.n, weight, dropped, *two_sum(origin, mean)),
+            centroid=Centroid(self.n, weight, dropped, *two_sum(origin, mean), round(weight)),
             norms=norms,
             units=nonzero(norms),
             singular=deviations[: self.k] * math.sqrt(factor),

@@ -9,7 +9,7 @@ from closefit.display.axes import Frame, logarithmic
 from closefit.display.plot import Plot
 from closefit.display.style import Chart
 from closefit.errors import ClosefitError
-from closefit.sources import Derived, Source
+from closefit.sources import Derived, Source, Weighting
 from closefit.types import Data
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ def learning_curve(learner: "NeuralPCA") -> Chart:
     return plot.chart()
 
 
-def learner_report(learner: "NeuralPCA", rows: Source | None, color: Data, weights: Data) -> Report:
+def learner_report(
+    learner: "NeuralPCA", rows: Source | None, color: Data, weights: Weighting
+) -> Report:
     """The report on its components, led by its learning curve."""
     model = learner.model()
     lead = []

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from closefit.engine import Factor, Request, decompose_factor
+from closefit.engine import Factor, Request, column_norms, decompose_factor
 from closefit.errors import ClosefitError
 from closefit.inference.dispersion import coverage_factor
 from closefit.runtime.threads import in_parallel
 from closefit.sources import Block, Source
 from closefit.types import Floats
+from ..checks import divisor
 from ..result import Result
 from .views.summary import bootstrap_summary
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _ROWS_PER_DOF = 8  # a variance's error is a fourth moment, which in heavy tails rests on few rows
 _LEAST_DOF = 2  # with fewer, Student's t is so wide that the intervals would say nothing
 _STRETCH = 2  # where variances are tied, the resamples show only about half of the estimate's bias
+_SAME_SPREAD = 1e-4  # a fit in single precision has its columns' spreads to more digits than this
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,9 +50,7 @@ def bootstrap(model: "PCA", source: Source, resamples: int, level: float, seed: 
     block = _fitted_rows(model, source)
 
     def resampled_loadings(draw: int) -> Floats:
-        picks = np.random.default_rng([seed, draw]).integers(len(block), size=len(block))
-        counts = np.bincount(picks, minlength=len(block))
-        return _loadings_like(model, replace(block, weights=counts.astype(float)))
+        return _loadings_like(model, _resampled(block, np.random.default_rng([seed, draw])))
 
     draws = np.array(list(in_parallel(resampled_loadings, range(resamples))))
     variances = _variance_intervals(model, np.square(draws).sum(axis=2), level)
@@ -62,13 +62,34 @@ def _fitted_rows(model: "PCA", source: Source) -> Block:
     block = source.gather()
     if model.inliers is not None and len(model.inliers) == len(block):
         block = block.take(model.inliers)
-    block = block.complete()
-    if len(block) != model.n or model.imputed:
+    block = block.without_zero_weights().complete()
+    if block.n != model.n or model.imputed:
         raise ClosefitError(
-            f"the model was fitted to {model.n:g} rows, and these are {len(block)} complete ones. "
-            "Resampling needs the rows of a fit without weights or filled gaps."
+            f"the model was fitted to {model.n:g} rows, and these are {block.n} complete ones. "
+            "Resampling needs the rows and counts of a fit without filled gaps."
+        )
+    if not _has_spreads_of(model, block):
+        raise ClosefitError(
+            "these rows do not have the model's variances. Give the rows and weights of the fit."
         )
     return block
+
+
+def _has_spreads_of(model: "PCA", block: Block) -> bool:
+    factor = Factor.of(block)
+    norms = column_norms(factor.root_for(model.centered))
+    spreads = norms / np.sqrt(divisor(factor.centroid, model.ddof)) / model.scale
+    fitted = np.sqrt(model.column_variances)
+    return bool(np.allclose(spreads, fitted, rtol=0, atol=_SAME_SPREAD * fitted.max()))
+
+
+def _resampled(block: Block, rng: np.random.Generator) -> Block:
+    """The block with n of its n observations drawn with replacement."""
+    if block.counts is None:
+        drawn = np.bincount(rng.integers(len(block), size=len(block)), minlength=len(block))
+    else:
+        drawn = rng.multinomial(block.n, block.counts / block.n)
+    return replace(block, weights=drawn * block.observation_weights(), counts=drawn.astype(float))
 
 
 def _loadings_like(model: "PCA", block: Block) -> Floats:
@@ -80,7 +101,7 @@ def _loadings_like(model: "PCA", block: Block) -> Floats:
     loadings[:found] = spectrum.singular[:found, None] * spectrum.vectors[:found]
     loadings[np.sum(loadings * model.components, axis=1) < 0] *= -1
     if not model.scaled:
-        loadings /= np.sqrt(model.n - model.ddof)
+        loadings /= np.sqrt(divisor(spectrum.centroid, model.ddof))
     return loadings
 
 

@@ -38,6 +38,7 @@ def pca(
     center: bool = True,
     ddof: float = 1,
     weights: Data = None,
+    counts: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: Missing | Literal["impute"] = "drop",
@@ -54,8 +55,9 @@ def pca(
         scale: Divide each column by its standard deviation.
         center: Take the mean out first.
         ddof: Divide sums of squares by n − ddof.
-        weights: One per row, or the name of a column. Whole numbers count a row so many times;
-            any others only compare the rows.
+        weights: One per row, or the name of a column. They only compare the rows, so a common
+            factor changes nothing. A weight of 0 leaves a row out.
+        counts: How many times each row was seen: whole numbers, or the name of a column.
         columns: The columns to use, by name or position.
         exclude: Columns to leave out.
         missing: For a row with a missing value: "drop" it, raise an "error", or "impute" the value.
@@ -76,7 +78,7 @@ def pca(
     """
     arguments.one_of("missing", missing, ("drop", "error", "impute"))
     rule: Missing = "drop" if missing == "impute" else missing
-    source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, rule)
+    source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, rule, counts)
     if k == "all":
         k = None
     count = checked_request(k, variance, len(source.columns))
@@ -202,7 +204,7 @@ def model_for(
 
 
 def _most_components(spectrum: Spectrum) -> int:
-    """min(n, m), where whole weights count as rows unless the data is very wide."""
+    """min(n, m), where a row that was seen twice is two rows unless the data is very wide."""
     centroid = spectrum.centroid
     n = centroid.n if spectrum.route == "scatter" else centroid.rows
     return min(n, len(spectrum.norms))

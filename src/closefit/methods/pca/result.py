@@ -13,7 +13,7 @@ from closefit.engine.spectrum import Route
 from closefit.errors import ClosefitError
 from closefit.inference.normal_law import NormalLaw
 from closefit.inputs import apply_to_rows, is_one_row, open_source
-from closefit.sources import Affine, RowOutput, Source, default_names
+from closefit.sources import Affine, RowOutput, Source, Weighting, default_names
 from closefit.transforms import Scaling
 from closefit.types import (
     Array,
@@ -51,7 +51,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
 
     Attributes:
         columns: The names of the m columns.
-        n: The number of rows fitted, with those that a weight counts again.
+        n: The number of rows fitted, each as many times as `counts` says.
         dropped: The rows left out for a missing value.
         mean: (m,) Zeros with `center=False`.
         mean_low: (m,) What float64 could not hold of the mean.
@@ -307,13 +307,21 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         return varimax(self.columns, self.loadings, normalize)
 
     def bootstrap(
-        self, data: Data, resamples: int = 500, *, level: float = 0.95, seed: int = 0
+        self,
+        data: Data,
+        resamples: int = 500,
+        *,
+        level: float = 0.95,
+        seed: int = 0,
+        weights: Data = None,
+        counts: Data = None,
     ) -> Bootstrap:
-        """Intervals for the variances and loadings, from the rows that were fitted."""
+        """Intervals for the variances and loadings, from the fit's rows, weights and counts."""
         resamples = arguments.whole_number("resamples", resamples, 2)
         level = arguments.share("level", level)
         seed = arguments.whole_number("seed", seed, 0)
-        return bootstrap(self, self._read(data), resamples, level, seed)
+        rows = self._read(data, Weighting(weights, counts))
+        return bootstrap(self, rows, resamples, level, seed)
 
     @property
     def plot(self) -> "ComponentCharts":
@@ -325,7 +333,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     _summary = summary
     _monitor = monitor_of
 
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         from .views.report import ComponentReport
 
         if rows is not None:

@@ -9,7 +9,7 @@ from closefit.engine import column_norms, nothing_left
 from closefit.errors import ClosefitError, listing, no_such_column
 from closefit.inputs import open_source
 from closefit.runtime.threads import in_parallel
-from closefit.sources import Block, Source, are_names, match, no_rows
+from closefit.sources import UNWEIGHTED, Block, Source, Weighting, are_names, match, no_rows
 from closefit.types import Data, Floats
 from ..result import Result
 from .problem import pose
@@ -52,7 +52,9 @@ class Evaluation(Result, kind="Evaluation"):
     _summary = evaluation_summary
 
 
-def with_measured(model: "Regression", X: Data, y: Data, weights: Data = None) -> Source:
+def with_measured(
+    model: "Regression", X: Data, y: Data, weighting: Weighting = UNWEIGHTED
+) -> Source:
     """The model's preprocessed predictors and then its responses, which X holds if y is None."""
     table = open_source(X)
     raw_columns = model._steps.inputs
@@ -61,7 +63,14 @@ def with_measured(model: "Regression", X: Data, y: Data, weights: Data = None) -
     predictors = None  # which in an array that holds y too are all other columns
     if table.schema.named or not are_names(y):
         predictors = match(table, raw_columns).columns
-    problem = pose(table, y, columns=predictors, weights=weights, preprocess=model.preprocess)
+    problem = pose(
+        table,
+        y,
+        columns=predictors,
+        weights=weighting.weights,
+        counts=weighting.counts,
+        preprocess=model.preprocess,
+    )
     width = problem.width
     if width != len(model.columns):
         raise ClosefitError(f"X must have the model's columns: {listing(raw_columns)}.")

@@ -76,6 +76,7 @@ def pose(
     columns: Columns = None,
     exclude: Columns = None,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     missing: Missing = "drop",
     intercept: bool = True,
@@ -88,7 +89,7 @@ def pose(
     """
     table = open_source(X)
     y_columns = names_in(table, y) if are_names(y) else []
-    side_columns = [name for name in (weights, sigma, *labels) if isinstance(name, str)]
+    side_columns = [name for name in (weights, counts, sigma, *labels) if isinstance(name, str)]
     check_columns(side_columns, (*table.columns, *table.schema.labels))
     not_predictors = [*names_in(table, exclude), *y_columns, *side_columns]
     transforms = parse_steps(preprocess)
@@ -97,13 +98,20 @@ def pose(
     if y_columns:
         predictors = choose(table, columns, not_predictors).columns
         source = open_rows(
-            table, [*predictors, *y_columns], weights=weights, missing=missing, sigma=sigma
+            table,
+            [*predictors, *y_columns],
+            weights=weights,
+            missing=missing,
+            sigma=sigma,
+            counts=counts,
         )
         single = len(y_columns) == 1
     else:
-        source = open_rows(table, columns, not_predictors, weights=weights, sigma=sigma)
+        source = open_rows(
+            table, columns, not_predictors, weights=weights, sigma=sigma, counts=counts
+        )
         predictors = source.columns
-        check_same_order(table, y, weights, sigma)
+        check_same_order(table, y, weights, counts, sigma)
         source, single = _with_responses(source, y)
         source = with_missing_rule(source, missing)
 

@@ -100,9 +100,7 @@ class Residuals:
 
     def rms(self, rows: Mask) -> Floats:
         """(q,) The root mean square of some rows' errors, at mean weight and no leverage."""
-        counts = rows.astype(float)
-        if not self.fit.centroid.relative:
-            counts *= self.block.row_weights()
+        counts = rows * self.block.row_counts()
         return column_norms(self._levelled_errors() * np.sqrt(counts / counts.sum())[:, None])
 
     def bad_fits(self, floor: Floats) -> list[OddRow]:
@@ -129,9 +127,7 @@ class Residuals:
 
     def _levelled_errors(self) -> Floats:
         """(r, q) The errors as they would be at mean weight and at no leverage."""
-        own_variances = np.ones(len(self.block))
-        if self.fit.centroid.relative and self.block.weights is not None:
-            own_variances /= self.block.weights / self.fit.centroid.mean_weight
+        own_variances = self.fit.centroid.mean_weight / self.block.observation_weights()
         spreads: Floats = np.sqrt(own_variances + (1 + self.t2) / self.fit.samples)
         return self.errors / spreads[:, None]
 
@@ -151,6 +147,6 @@ def _extremeness(block: Block, scores_and_errors: Affine, k: int) -> Floats:
     sizes[:, 0] = np.square(scores, order="F").sum(axis=1)
     np.abs(errors, out=sizes[:, 1:])
     if block.weights is not None:
-        sizes[:, 1:] *= np.sqrt(block.weights)[:, None]
+        sizes[:, 1:] *= np.sqrt(block.observation_weights())[:, None]
         sizes[block.weights == 0] = np.nan
     return sizes

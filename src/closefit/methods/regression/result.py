@@ -1,7 +1,7 @@
 """A fitted linear model, y = Xβ + intercept."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, overload
 
@@ -14,7 +14,7 @@ from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion, coverage_factor
 from closefit.inference.monitor import Monitor
 from closefit.inputs import apply_to_rows
-from closefit.sources import Affine, Block, RowOutput, Source
+from closefit.sources import Affine, Block, RowOutput, Source, Weighting
 from closefit.types import Array, Container, ContainerT, Data, Floats, FloatType, MaybeNone, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
@@ -43,7 +43,7 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         method: "pcr", "pls" or "tls".
         columns: The names of the m predictors.
         responses: The names of the responses.
-        n: The number of rows fitted, with those that a weight counts again.
+        n: The number of rows fitted, each as many times as `counts` says.
         dropped: The rows left out for a missing value.
         k: The number of components used.
         coefficients: (m,)
@@ -264,7 +264,7 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
 
     _summary = summary
 
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         from .views.charts import regression_report
 
         return regression_report(self, rows, weights)
@@ -274,8 +274,6 @@ def model_of(problem: Problem, method: Method, factor: Factor, solution: Solutio
     """The model with the statistics of its fit, but with no cross-validation or domain yet."""
     source, width = problem.source, problem.width
     centroid = factor.centroid
-    if problem.has_sigma:  # weights of 1/σ² are no counts, even where they are whole numbers
-        centroid = replace(centroid, relative=True)
     root_mean_weight = math.sqrt(centroid.mean_weight)
 
     k = solution.sensitivity.shape[1]

@@ -47,6 +47,7 @@ def relations(
     error_sd: ArrayLike | Mapping[str, float] | None = None,
     preprocess: Steps = None,
     weights: Data = None,
+    counts: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
     missing: Missing = "drop",
@@ -79,7 +80,7 @@ def relations(
     """
     if tolerance is not None:
         tolerance = arguments.share("tolerance", tolerance)
-    source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, missing)
+    source, steps = open_preprocessed(data, preprocess, columns, exclude, weights, missing, counts)
     errors = column_errors(error_sd, source.columns, np.nan)
     if (errors == 0).all():
         raise ClosefitError("every column is said to be exact. Leave out the error scales.")

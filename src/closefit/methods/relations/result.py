@@ -13,7 +13,7 @@ from closefit.files.layout.finding import distinct_names
 from closefit.inference.monitor import Monitor
 from closefit.inputs import apply_to_rows
 from closefit.saving.records import Saved
-from closefit.sources import Block, RowOutput, Source
+from closefit.sources import Block, RowOutput, Source, Weighting
 from closefit.types import ContainerT, Data, Floats, Numbers
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
@@ -94,7 +94,7 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
     Attributes:
         relations: The relations, as a tuple.
         columns: The columns that were searched.
-        n: The number of rows fitted, with those that a weight counts again.
+        n: The number of rows fitted, each as many times as `counts` says.
         dropped: The number of rows left out for a missing value.
         tolerance: The tightness below which a combination counts, or the eigenvalue gap's middle.
         nearest: The tightness of the best combination that does not count; NaN if there is none.
@@ -220,5 +220,5 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
     def _summary(self) -> Document:
         return relations_summary(self)
 
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         return relations_report(self)

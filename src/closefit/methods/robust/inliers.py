@@ -95,7 +95,7 @@ def refuse_too_few(count: int, noun: str, least: int) -> None:
 def refuse_weights(block: Block) -> None:
     if block.weights is not None:
         raise ClosefitError(
-            f"{option('robust')} takes no weights and no sigma. Leave out one of the two."
+            f"{option('robust')} takes no weights, counts or sigma. Leave out one of the two."
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from closefit.display import Document, Report
 from closefit.inputs import open_file_source
-from closefit.sources import Source
+from closefit.sources import Source, Weighting
 from closefit.types import Data, FilePath, Indices
 from ...reporting import Reporting
 from ..result import Flat
@@ -49,6 +49,6 @@ class Segmentation(Reporting, kind="Segmentation"):
     def _summary(self) -> Document:
         return segmentation_summary(self)
 
-    def _report(self, rows: Source | None, color: Data, weights: Data) -> Report:
+    def _report(self, rows: Source | None, color: Data, weights: Weighting) -> Report:
         charts = [self.plot(rows)] if rows else []
         return self._summary().report(charts, *attitudes(self))

@@ -11,6 +11,7 @@ def fit_circle(
     points: Data,
     *,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -31,7 +32,7 @@ def fit_circle(
         >>> round(cf.fit_circle([[5, 0], [3, 4], [0, 5], [-4, 3]]).radius, 6)
         5.0
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma)
+    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, counts=counts)
     return closest_round(source, "circle", robust, stated=sigma is not None).shape
 
 
@@ -39,6 +40,7 @@ def fit_sphere(
     points: Data,
     *,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -58,7 +60,9 @@ def fit_sphere(
         >>> round(cf.fit_sphere(points).radius, 6)
         3.0
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=3)
+    source = open_points(
+        points, columns, exclude, weights, missing, sigma=sigma, counts=counts, least=3
+    )
     return closest_round(source, "sphere", robust, stated=sigma is not None).shape
 
 
@@ -66,6 +70,7 @@ def fit_cylinder(
     points: Data,
     *,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -88,7 +93,9 @@ def fit_cylinder(
         >>> round(cf.fit_cylinder(bore).radius, 6)
         2.0
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=3)
+    source = open_points(
+        points, columns, exclude, weights, missing, sigma=sigma, counts=counts, least=3
+    )
     return closest_round(source, "cylinder", robust, direction, stated=sigma is not None).shape
 
 
@@ -96,6 +103,7 @@ def fit_cone(
     points: Data,
     *,
     weights: Data = None,
+    counts: Data = None,
     sigma: Data = None,
     columns: Columns = None,
     exclude: Columns = None,
@@ -118,5 +126,7 @@ def fit_cone(
         >>> abs(cf.fit_cone(taper).direction).round(6)
         array([0., 0., 1.])
     """
-    source = open_points(points, columns, exclude, weights, missing, sigma=sigma, least=3)
+    source = open_points(
+        points, columns, exclude, weights, missing, sigma=sigma, counts=counts, least=3
+    )
     return closest_round(source, "cone", robust, direction, stated=sigma is not None).shape

@@ -39,7 +39,7 @@ class Round(Shape, kind="Round"):
     Attributes:
         kind: "circle", "sphere", "cylinder" or "cone".
         columns: The names of the m coordinates.
-        n: The number of points fitted, with those that a weight counts again.
+        n: The number of points fitted, each as many times as `counts` says.
         dropped: The points left out for a missing value.
         point: (m,) The centre, or the point of the axis nearest the points' mean.
         point_low: (m,) What float64 could not hold of the point.

@@ -9,8 +9,7 @@ from closefit.display import Report, number
 from closefit.display.numbers import digits_for
 from closefit.errors import ClosefitError
 from closefit.inputs import rows_for
-from closefit.sources import Source
-from closefit.types import Data
+from closefit.sources import Source, Weighting
 from ..zone import Zone, zone_like
 from .drawing import CURVES, Drawing
 from .summary import blunder_sentences, form_sentences, is_round, verdict_sentences
@@ -23,7 +22,7 @@ _ZONE_ROWS = 10**6  # a zone holds its points in memory, so a report on more goe
 
 
 def report(
-    shape: "Shape", rows: Source | None, weights: Data, inspection: "Inspection | None" = None
+    shape: "Shape", rows: Source | None, weights: Weighting, inspection: "Inspection | None" = None
 ) -> Report:
     """The report on a shape. It inspects the rows, unless their `inspection` is given."""
     if rows is None:

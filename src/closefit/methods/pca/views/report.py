@@ -12,7 +12,7 @@ from closefit.display.curves import CURVES_FROM
 from closefit.display.style import Chart
 from closefit.engine import Factor, Summarised
 from closefit.errors import ClosefitError, counted, listing
-from closefit.sources import Block, Derived, Source, labels_in, with_labels
+from closefit.sources import UNWEIGHTED, Block, Derived, Source, labels_in, with_labels
 from closefit.types import Data, Floats
 from ...monitoring.alarms import Alarms
 from ...monitoring.views.charts import distance_chart
@@ -210,7 +210,7 @@ class ComponentReport:
                 return None
             times = name = self.rows.schema.row_name
         check = Alarms(self.monitor, self.rows, times, name)._read_all()
-        return check._report(rows=None, color=None, weights=None)
+        return check._report(rows=None, color=None, weights=UNWEIGHTED)
 
     def _looks_like_series(self) -> bool:
         """Whether rows resemble those before them, and not for being sorted by size or by group."""

@@ -14,7 +14,7 @@ from closefit.display.plot import Plot
 from closefit.display.style import GREY, Chart
 from closefit.errors import ClosefitError, check_columns, option
 from closefit.inputs import open_source
-from closefit.sources import Block, Source, labels_in, match, with_labels
+from closefit.sources import Block, Source, Weighting, labels_in, match, with_labels
 from closefit.sources.head import HELD_ROWS
 from closefit.types import EPSILON, Data, Floats
 from ...sample import rows_at, sample
@@ -96,7 +96,7 @@ class RegressionCharts:
         return by_column(self.model.columns, {name: values}, "Coefficient", "Coefficients")
 
 
-def regression_report(model: "Regression", rows: Source | None, weights: Data) -> Report:
+def regression_report(model: "Regression", rows: Source | None, weights: Weighting) -> Report:
     """The report on a model. Rows other than the calibration's get a chart of their own."""
     responses = model.responses[:_MOST_RESPONSES]
     charts = []
@@ -146,7 +146,7 @@ def _held_out(model: "Regression", labels: dict[int, object], response: str | in
 
 
 def _distinct_rows(model: "Regression") -> int:
-    """The number of rows fitted, each counted once, whereas `n` counts it as often as its weight.
+    """The number of rows fitted, each counted once, whereas `n` counts it as often as it was seen.
 
     A model does not store it, so it is recovered from the effective number of samples.
     """

@@ -212,11 +212,7 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         request = Request(leading=checked_request(count or None, share, self.n_features_in_))
         spectrum = spectrum_for(source, request, share)
         refuse_dropped_rows(spectrum.centroid.dropped)
-        if isinstance(data, cf.Scatter):
-            is_one_row = data.n == 1
-        else:
-            is_one_row = weights is None and data.shape[0] == 1
-        ddof = 0 if is_one_row else 1
+        ddof = 0 if spectrum.centroid.n == 1 else 1
         model = model_for(spectrum, source, request, share, ddof)
         if self.n_components == "mle":
             count = most_likely_count(model)

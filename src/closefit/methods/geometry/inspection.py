@@ -1,7 +1,7 @@
 """The verdict on the form of some points: peak to valley, zone, blunder, and pass or fail."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -146,7 +146,7 @@ def find_blunder(shape: "Shape", points: Source, peak_to_valley: float) -> Blund
     worst = _farthest(shape, points)
     if not math.isclose(worst.sum_squares, shape.sum_squares, rel_tol=_SAME_SUM):
         return None  # the fit is weighted, robust or to other points, and the test does not hold
-    others = Derived(points, lambda block: block.take(block.positions != worst.row))
+    others = Derived(points, partial(_seen_once_less, worst.row))
     try:
         without = shape._refitted(others)
     except ClosefitError:  # the others do not determine the shape
@@ -161,9 +161,16 @@ def find_blunder(shape: "Shape", points: Source, peak_to_valley: float) -> Blund
     return None
 
 
+def _seen_once_less(row: int, block: Block) -> Block:
+    if block.counts is None:
+        return block.take(block.positions != row)
+    counts = block.counts - (block.positions == row)
+    return replace(block, weights=counts * block.observation_weights(), counts=counts)
+
+
 def _farthest(shape: "Shape", points: Source) -> _Farthest:
     def within(block: Block) -> _Farthest:
-        block = block.dense().complete()
+        block = block.usable()
         if len(block) == 0:
             return _Farthest(0.0, 0, None, 0.0)
         distances = np.abs(shape._signed(block))
@@ -171,6 +178,7 @@ def _farthest(shape: "Shape", points: Source) -> _Farthest:
         point = block.take(slice(farthest, farthest + 1))
         (label,) = labels_in(point)
         name = None if label is None else str(label)
-        return _Farthest(distances.max(), int(point.positions[0]), name, distances @ distances)
+        sum_squares = (block.row_counts() * distances) @ distances
+        return _Farthest(distances.max(), int(point.positions[0]), name, sum_squares)
 
     return with_labels(points, points.schema.row_name).fold(within, _Farthest.merged)

@@ -222,7 +222,7 @@ class Shape(Applying, Reporting):
             parallel_to: Find the zone of a face that is held parallel to this fitted datum.
             perpendicular_to: Find the zone of a face that is held square to this fitted datum.
             weights: The weights of the fit. Points of weight 0 are not judged.
-            counts: The counts of the fit.
+            counts: The counts of the fit. `out` counts a point once, however often it was seen.
             blunder: Look for a single point that spoils the fit, which may take a second fit.
         """
         source = rows_for(points, self.columns, Weighting(weights, counts))

@@ -3,13 +3,11 @@
 "auto" is the largest-eigenvalue test, one component after another. Each variance is compared with
 the largest that noise would give, if all that is left were noise (Kritchman and Nadler, 2008).
 Scaling makes noise unequal across columns, so for scaled columns the limit follows the noisiest.
-It is then parallel analysis, with deflation.
+It is then parallel analysis, with deflation. Correlated noise passes this test too, and `scree`
+says where it starts.
 """
 
-import math
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,22 +16,16 @@ import scipy
 from closefit import arguments
 from closefit.engine import Spectrum
 from closefit.errors import ClosefitError, counted, option
-from closefit.types import Floats
-from .scree import end_of_scree
+from closefit.types import Floats, Indices
+from .scree import LAST_VARIANCES, end_of_scree
 
 if TYPE_CHECKING:
     from .result import PCA
 
 _SHARE_ROUNDING = 1e-12  # a share of the variance that is missed by so little has been reached
-_TRACY_WIDOM = 3.5  # noise passes this point of the largest eigenvalue's law under once in 1,000
+_FALSE_ALARMS = 0.001  # the chance that white noise passes a limit
+_TRACY_WIDOM = 3.27  # the point of the largest eigenvalue's law that is passed with that chance
 _LEAST_UNUSED = 0.05  # a column that the components all but use up is too little to show its noise
-
-# With fewer degrees of freedom left for the noise, a component inflates its own limit. The later
-# variances then judge it too. They may be small by chance, so their upper confidence limit at this
-# level is taken, times this margin.
-_TINY_TABLE_DOF = 200
-_TINY_TABLE_LEVEL = 0.999
-_TINY_TABLE_MARGIN = 2
 
 
 def checked_count(k: object, most: int, noun: str, least: int = 1) -> int:
@@ -71,61 +63,76 @@ def count_above_noise(
         return rank, np.zeros(min(rank + 1, len(variances)))
     if rank < dof:  # each exact relation between the columns takes a dimension from the noise
         width = rank
-    worst_levels = _noisiest_column(variances, components) if scaled else repeat(0.0)
+    variances = variances[:rank]
+    worst = _noisiest_column(variances, components[:rank]) if scaled else np.zeros(rank)
+    rows = np.maximum(dof - np.arange(rank), 1)  # what is left once 0, 1, 2, … are taken out
+    columns = width - np.arange(rank)
+    # Each limit errs on the high side: the first in small tables, and the second in large ones.
+    limits = np.fmin(
+        _tracy_widom_limits(variances, rows, columns, worst),
+        _small_table_limits(variances, rows, columns) + worst,
+    )
 
-    count = 0
-    limits = []
-    for k, limit in enumerate(_noise_limits(variances[:rank], dof, width, worst_levels)):
-        limits.append(limit)
-        if variances[k] > limit:
-            count = k + 1
-        elif 2 * k >= rank:  # look on until halfway, since tied components hide the first of them
+    most = 0
+    look_until = max(rank / 2, rank - LAST_VARIANCES)  # tied components hide the first of them
+    for k in range(rank):
+        if variances[k] > limits[k]:
+            most = k + 1
+        elif k >= look_until:
             break
-    count = end_of_scree(variances[:rank], count)
-    return count, np.array(limits[: count + 1])
+    count = end_of_scree(variances, most)
+    return count, limits[: count + 1]
 
 
-def _noisiest_column(variances: Floats, components: Floats) -> Iterator[float]:
-    """The largest noise variance of any column, once 0, 1, 2, … components are taken out."""
+def _noisiest_column(variances: Floats, components: Floats) -> Floats:
+    """The largest noise variance of any column, once 0, 1, 2, … components are taken out.
+
+    The first is given as 0, since scaled columns start equal and need no allowance.
+    """
     unexplained = variances @ np.square(components)
     unused = np.ones(len(unexplained))  # the share of each column's axis outside those components
-    yield float(unexplained.max())
-    for variance, component in zip(variances, components, strict=True):
-        unexplained -= variance * component**2
-        unused -= component**2
-        yield float((unexplained / np.maximum(unused, _LEAST_UNUSED)).max())
+    worst = np.zeros(len(variances))
+    for k in range(1, len(variances)):
+        squares = components[k - 1] ** 2
+        unexplained -= variances[k - 1] * squares
+        unused -= squares
+        worst[k] = (unexplained / np.maximum(unused, _LEAST_UNUSED)).max()
+    return worst
 
 
-def _noise_limits(
-    variances: Floats, dof: float, width: int, worst_levels: Iterator[float]
-) -> Iterator[float]:
-    """For each positive variance in turn, its limit if it and all later ones were noise."""
-    remaining = np.cumsum(variances[::-1])[::-1]
-    for k, (worst, worst_after) in zip(range(len(variances)), pairwise(worst_levels), strict=False):
-        rows = max(dof - k, 1)
-        columns = width - k
-        limit = _largest_from_noise(rows, columns, remaining[k] / columns, worst)
-        spare = (rows - 1) * (columns - 1)
-        if 0 < spare < _TINY_TABLE_DOF and k + 1 < len(variances):
-            level = remaining[k + 1] / (columns - 1)
-            by_later = _largest_from_noise(rows, columns, level, worst_after)
-            low_quantile = scipy.special.chdtri(spare, _TINY_TABLE_LEVEL)
-            limit = min(limit, _TINY_TABLE_MARGIN * by_later * spare / low_quantile)
-        yield limit
-
-
-def _largest_from_noise(rows: float, columns: int, level: float, worst: float) -> float:
-    """The limit of the largest variance, for noise of `level` per column and `worst` in any one.
+def _tracy_widom_limits(variances: Floats, rows: Floats, columns: Indices, worst: Floats) -> Floats:
+    """Each variance's limit if it and all later ones were noise, with `worst` in one column.
 
     The centre and the scale of the Tracy–Widom law are Johnstone's (2001), with the halves that
     make them right to second order (Ma, 2012).
     """
-    root_rows = math.sqrt(rows - 0.5)
-    root_columns = math.sqrt(columns - 0.5)
+    level = np.cumsum(variances[::-1])[::-1] / columns
+    root_rows = np.sqrt(rows - 0.5)
+    root_columns = np.sqrt(columns - 0.5)
     spread = _TRACY_WIDOM * (1 / root_rows + 1 / root_columns) ** (1 / 3)
     margin = 1 + spread / (root_rows + root_columns)
-    edge = root_rows * math.sqrt(max(worst, level)) + root_columns * math.sqrt(level)
-    return float(edge**2 * margin / rows)
+    edge = root_rows * np.sqrt(np.maximum(worst, level)) + root_columns * np.sqrt(level)
+    limits: Floats = edge**2 * margin / rows
+    return limits
+
+
+def _small_table_limits(variances: Floats, rows: Floats, columns: Indices) -> Floats:
+    """Each variance's limit from the later ones alone, or NaN where they cannot give one.
+
+    In a small table a component inflates the level of noise that it is held against. By the bound
+    on the largest eigenvalue's density (Edelman, 1988), the chance that the later variances have
+    so small a share is at most a factor times the tail of a beta law.
+    """
+    later = np.append(np.cumsum(variances[:0:-1])[::-1], np.nan)
+    own_dof = rows + columns - 1
+    later_dof = (rows - 1) * (columns - 1)
+    log_gamma = scipy.special.gammaln
+    log_factor = log_gamma(0.5) + log_gamma(own_dof / 2)
+    log_factor -= log_gamma(rows / 2) + log_gamma(columns / 2)
+    tail = _FALSE_ALARMS * np.exp(-log_factor)
+    share = scipy.special.betaincinv(later_dof / 2, own_dof / 2, tail)
+    limits: Floats = later * (1 - share) / np.where(share > 0, share, np.nan)
+    return limits
 
 
 def most_likely_count(model: "PCA") -> int:

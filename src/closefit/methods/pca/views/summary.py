@@ -71,7 +71,8 @@ def standing_out(model: "PCA") -> str:
     if not model.k:
         return "No component stands out from noise"
     if _is_unclear(model):
-        return f"There is no clear count, but the scree levels off after {model.k}"
+        kept = counted(model.k, "component was", "components were")
+        return f"There is no clear count, and {kept} kept"
     return f"{counted(model.k, 'component stands', 'components stand')} out from noise"
 
 

@@ -183,3 +183,38 @@ def test_a_summary_is_as_accurate_as_a_spectrum_at_every_size(repeats):
 def test_so_is_a_summary_of_hundreds_of_columns(rng):
     rows = planted(rng, 900, np.geomspace(1, 1e-9, 270))[0]
     assert digits(cf.pca(cf.Scatter.of(rows)).variances, cf.pca(rows).variances) >= 11
+
+
+@each_case
+def test_a_fit_says_its_digits(name):
+    rows, truth, _ = case(name)
+    again, once = cf.pca(rows, ddof=0), cf.pca(iter(np.array_split(rows, 20)), ddof=0)
+    assert 11 <= again.digits <= digits(again.variances, truth)
+    assert once.digits <= digits(once.variances, truth) < once.digits + 5
+
+
+def test_the_digits_follow_the_problem(rng):
+    assert cf.pca(rng.normal(size=(500, 12))).digits > 13
+    rows = conditioned(0, 1e8)
+    assert 6 < cf.pca(iter([rows])).digits < 8
+    assert cf.pca(iter([rows]), 2).digits > 13
+
+
+def test_learned_components_claim_no_digits(rng):
+    assert cf.NeuralPCA(1).fit(rng.normal(size=(300, 3)) * [3, 1, 1]).model().digits is None
+
+
+@pytest.mark.parametrize("size", [1e-20, 1e-22, 1e-23, 1e-42, 1e20])
+def test_products_beyond_the_range_of_float32(rng, size):
+    rows = (rng.normal(size=(3000, 100)) * np.geomspace(1, 0.3, 100) * size).astype(np.float32)
+    model = cf.pca(rows, 5)
+    assert 5 <= model.digits <= digits(model.variances, by_svd(rows)[0][:5])
+
+
+@pytest.mark.parametrize(
+    ("size", "weight", "complaint"),
+    [(1e-315, 1, "too small"), (1e290, 1, "too large"), (1, 1e-320, "the weights add up")],
+)
+def test_the_ends_of_float64_are_refused(rng, size, weight, complaint):
+    with pytest.raises(cf.ClosefitError, match=complaint):
+        cf.pca(rng.normal(size=(50, 3)) * size, scale=True, weights=np.full(50, weight))

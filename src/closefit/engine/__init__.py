@@ -6,6 +6,7 @@
     factor.py        TSQR, for rows that pass only once
     krylov/          block Lanczos, for a few components of a large matrix
     incremental.py   a summary that grows by batches
+    extremes.py      refuses what float64 cannot sum
 
 They stand on `gram/accumulator.py`, which sums Gram matrices, on `centroid.py`, which centres
 rows, and on the decompositions of small matrices in `dense.py` and `leading.py`.
@@ -21,7 +22,8 @@ from .incremental import Batches
 from .krylov.operator import GramOperator
 from .leading import leading_svd
 from .select import decompose, decompose_factor, nothing_left, summarise
-from .spectrum import COMPUTED_SLACK, ROUNDING, TOLERANCE, ZERO, Request, Spectrum
+from .spectrum import COMPUTED_SLACK, ROUNDING, ZERO, Request, Spectrum
+from .summing import TOLERANCE
 from .vectors import column_norms, complete, largest_angle, nonzero, orient, orthonormal
 
 __all__ = [

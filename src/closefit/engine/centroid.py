@@ -8,7 +8,7 @@ import numpy as np
 
 from closefit.sources import Block, host
 from closefit.types import EPSILON, Array, Floats, Indices
-from .summing import SQUARING_ERROR, exact_sums, squaring_error
+from .summing import LARGEST_EXPONENT, SQUARING_ERROR, exact_sums, squaring_error
 
 _Count = TypeVar("_Count", int, float)
 
@@ -126,7 +126,7 @@ def _mean(rows: Array, block: Block, zeroed: int = 0) -> tuple[Floats, float]:
     weights = block.weights
     weight = float(len(block) - zeroed if weights is None else weights.sum())
     # A power of two rounds nothing, so whole numbers add up exactly.
-    share = math.ldexp(1.0, -math.frexp(weight)[1])
+    share = math.ldexp(1.0, min(-math.frexp(weight)[1], LARGEST_EXPONENT))
     if weights is None:
         shares = block.xp.full_like(rows[:, 0], share)
     else:

@@ -1,8 +1,8 @@
 """Dense decompositions that keep the small singular values of badly scaled matrices."""
 
 import math
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -12,11 +12,13 @@ from closefit.runtime.blas import serial_blas
 from closefit.types import EPSILON, Floats, Mask
 from . import tuning
 from .gram.accumulator import gram_of
-from .summing import SAFE_SQUARE
+from .summing import RUN_ERROR, RUN_ROWS, SAFE_SQUARE
 from .vectors import nonzero
 
 SVD = tuple[Floats, Floats]
 """Singular values, descending, and the right singular vectors as rows."""
+JudgedSVD = tuple[Floats, Floats, Floats]
+"""An `SVD`, and the relative error that squaring has left in the square of each value."""
 
 # `eigh` finds a singular value that is a share s of the largest with a relative error of ε / s².
 _RESOLVED = 0.01  # the error is 2e-12, so the component can be measured again and deflated
@@ -30,13 +32,18 @@ _LEAST_PIVOT = 8 * EPSILON  # a smaller one is rounding, and would multiply that
 _UNTHREADED_WIDTH = 4  # SciPy's BLAS starts no threads for it, so limiting them only takes time
 
 
-def svd(matrix: Floats, leading: int | None = None, rough: SVD | None = None) -> SVD:
+def svd(matrix: Floats, leading: int | None = None) -> SVD:
     """One singular value per column, descending, and the right singular vectors as rows.
 
     Each of the `leading` values is good relative to itself if scaling rows and columns can make
-    the matrix well conditioned. A column of zeros gets its own axis, exactly. `rough` is the
-    `symmetric_svd` of the Gram matrix, if that is at hand.
+    the matrix well conditioned. A column of zeros gets its own axis, exactly.
     """
+    values, vectors, _ = judged_svd(matrix, leading)
+    return values, vectors
+
+
+def judged_svd(matrix: Floats, leading: int | None = None, rough: SVD | None = None) -> JudgedSVD:
+    """`svd` with its errors. `rough` is the `symmetric_svd` of the Gram matrix, if at hand."""
     rows, width = matrix.shape
     if width > tuning.JACOBI_WIDTH or matrix.size > tuning.TINY_VALUES:
         found = _by_squaring(matrix, min(leading or width, width), rough)
@@ -44,13 +51,17 @@ def svd(matrix: Floats, leading: int | None = None, rough: SVD | None = None) ->
             return found
     live = cast(Mask, matrix.any(axis=0))
     if not live.all():
-        return _with_zero_columns(live, lambda: svd(matrix[:, live], leading))
+        errors = np.zeros(width)
+        if not live.any():
+            return np.zeros(width), np.eye(width), errors
+        values, vectors, errors[: live.sum()] = judged_svd(matrix[:, live], leading)
+        return *_with_zero_columns(live, values, vectors), errors
     if rows > 2 * width + 1:
         matrix = triangle_of(matrix)
-    return _jacobi_svd(matrix)
+    return *_jacobi_svd(matrix), np.full(width, qr_error(rows))
 
 
-def _by_squaring(matrix: Floats, wanted: int, rough: SVD | None) -> SVD | None:
+def _by_squaring(matrix: Floats, wanted: int, rough: SVD | None) -> JudgedSVD | None:
     """The SVD by `eigh` and deflation, or None if the columns' sizes rule that out."""
     if rough is None:
         gram = gram_of(matrix)
@@ -58,31 +69,41 @@ def _by_squaring(matrix: Floats, wanted: int, rough: SVD | None) -> SVD | None:
     else:
         with np.errstate(over="ignore", invalid="ignore"):
             squares = np.vecdot(matrix.T, matrix.T)
-    largest = float(squares.max())
-    least_wanted = float(np.sort(squares)[-wanted])
+    ascending = np.sort(squares)
+    largest, least_wanted = float(ascending[-1]), float(ascending[-wanted])
     if not 1 / SAFE_SQUARE < largest < min(_GRADING * least_wanted, SAFE_SQUARE):
         return None
     values, vectors = rough or symmetric_svd(gram)
     least_final = max(_FINAL * values[0], _FINAL_OF_COLUMN * math.sqrt(largest))
     if values[wanted - 1] > least_final and values[-1] > _ROUGH * values[0]:
-        return values, vectors
+        column_errors = RUN_ERROR * squares + EPSILON * float(values[0]) ** 2
+        return values, vectors, np.square(vectors).dot(column_errors) / np.square(values)
     return _deflated(matrix, values, vectors)
 
 
-def _deflated(matrix: Floats, values: Floats, vectors: Floats) -> SVD:
+def _deflated(matrix: Floats, values: Floats, vectors: Floats) -> JudgedSVD:
     """Measures the components that `eigh` resolves again, and decomposes what they leave."""
     kept = int(np.count_nonzero(values > _RESOLVED * values[0]))
     scores = vectors @ matrix.T
     thick, thin = scores[:kept], scores[kept:]
-    squares = np.vecdot(thick, thick)
+    squares = np.square(thick).sum(axis=1)  # pairwise, since equal terms round alike
+    errors = np.full(len(values), _remeasuring_error(squares))
     values = np.sqrt(squares)
     if len(thin):
         leak = thin @ thick.T / squares
-        thin_values, rotation = svd((thin - leak @ thick).T)
+        thin_values, rotation, errors[kept:] = judged_svd((thin - leak @ thick).T)
         values = np.concatenate([values, thin_values])
         vectors = without_leak(vectors, leak, rotation)
     values[len(matrix) :] = 0.0
-    return np.minimum.accumulate(values), vectors
+    return np.minimum.accumulate(values), vectors, errors
+
+
+def _remeasuring_error(squares: Floats) -> float:
+    """The relative error of sums of squares along `eigh`'s vectors, which mix where values tie."""
+    values: list[float] = squares.tolist()
+    gap = min((1 - lower / upper for upper, lower in pairwise(values)), default=1.0)
+    rough = EPSILON * values[0] / values[-1]
+    return rough**2 / max(gap, rough)
 
 
 def without_leak(vectors: Floats, leak: Floats | None, rotation: Floats) -> Floats:
@@ -114,12 +135,11 @@ def _jacobi_svd(matrix: Floats) -> SVD:
     return values * (work[0] / work[1]), vectors.T
 
 
-def _with_zero_columns(live: Mask, of_live: Callable[[], SVD]) -> SVD:
+def _with_zero_columns(live: Mask, live_values: Floats, live_vectors: Floats) -> SVD:
     """The SVD of a matrix from that of its `live` columns, when the others are all zeros."""
     count, width = int(live.sum()), len(live)
     values, vectors = np.zeros(width), np.zeros((width, width))
-    if count:
-        values[:count], vectors[:count, live] = of_live()
+    values[:count], vectors[:count, live] = live_values, live_vectors
     vectors[range(count, width), ~live] = 1.0
     return values, vectors
 
@@ -128,7 +148,7 @@ def symmetric_svd(gram: Floats) -> SVD:
     """What `svd` gives for a root of `gram`: quick, but with errors of ε·λ1 in each λ."""
     live = gram.diagonal() != 0
     if not live.all():
-        return _with_zero_columns(live, lambda: symmetric_svd(gram[np.ix_(live, live)]))
+        return _with_zero_columns(live, *symmetric_svd(gram[np.ix_(live, live)]))
     values, vectors = np.linalg.eigh(gram)
     return np.sqrt(np.maximum(values[::-1], 0.0)), np.ascontiguousarray(vectors.T[::-1])
 
@@ -151,12 +171,20 @@ def gram_root(gram: Floats, norms: Floats | None = None) -> Floats:
 
 def is_well_conditioned(gram: Floats, least: float) -> bool:
     """Whether the matrix, scaled to a unit diagonal, has no eigenvalue below `least`."""
+    return least_eigenvalue(gram, least) > 0
+
+
+def least_eigenvalue(gram: Floats, least: float) -> float:
+    """A low estimate for the matrix scaled to a unit diagonal, or 0 if it is below `least`."""
     units = nonzero(np.sqrt(gram.diagonal()))
     shifted = gram / units / units[:, None]
     np.fill_diagonal(shifted, 1 - least)
     with scipy_alone(len(gram)):
-        _, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
-    return not failed
+        triangle, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
+        if failed:
+            return 0.0
+        excess, _ = lapack.dpocon(triangle, 1.0)  # one over the 1-norm of the inverse
+    return least + float(excess)
 
 
 def compress(rows: Floats) -> Floats:
@@ -172,6 +200,11 @@ def triangle_of(rows: Floats) -> Floats:
     for i in range(1, len(triangle)):  # quicker than `np.triu` at this size
         triangle[i, :i] = 0.0
     return triangle
+
+
+def qr_error(rows: int) -> float:
+    """The relative error that a QR's long sums may give a variance, where their terms are equal."""
+    return EPSILON * rows / RUN_ROWS
 
 
 def blas_for(width: int) -> AbstractContextManager[object]:

@@ -19,14 +19,17 @@ from .centroid import Centroid, centre
 from .factor import Factor
 from .refinement import refine
 from .spectrum import COMPUTED_SLACK, ROUNDING, Request, Spectrum
-from .vectors import column_norms, complete, nonzero
+from .vectors import column_norms, complete, nonzero, norm
 
 _SAMPLE_COLUMNS = 8  # the pilot sample only has to show the size of the values
 _ORTHOGONAL_RANGE = 100  # a vector is off by ε (σ1 / σ)², which is 2e-12 at this ratio
 
 
-def dual_spectrum(block: Block, request: Request) -> Spectrum:
-    """The spectrum of rows in memory, with as many vectors as are wanted or as there are rows."""
+def dual_spectrum(block: Block, request: Request, roundings: float = 1.0) -> Spectrum:
+    """The spectrum of rows in memory, with as many vectors as are wanted or as there are rows.
+
+    Once centred, each value is off by so many `roundings`.
+    """
     complete_rows = block.complete()
     usable = complete_rows.without_zero_weights()
     if not len(usable):
@@ -46,7 +49,9 @@ def dual_spectrum(block: Block, request: Request) -> Spectrum:
     centroid, norms = transposed.moments()
     centroid = replace(centroid, dropped=len(block) - len(complete_rows))
     later = left.later and partial(_later_zero_after, most_rank, left.later)
-    return Spectrum(centroid, norms, request.units(norms), singular, vectors, "dual", later=later)
+    units = request.units(norms)
+    errors = _errors(left, vectors, roundings * norms / units)
+    return Spectrum(centroid, norms, units, singular, vectors, "dual", later=later, errors=errors)
 
 
 def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
@@ -55,10 +60,10 @@ def dual_of_factor(factor: Factor, request: Request) -> Spectrum:
     if not len(root):
         return Spectrum.unknown(factor.centroid, root)
     rows = Block(root, default_names(root.shape[1]), range(len(root)))
-    spectrum = dual_spectrum(rows, request._replace(centred=False))
+    spectrum = dual_spectrum(rows, request._replace(centred=False), factor.roundings)
     # A small row of a root is no small measurement, but the rounding of the large ones.
     singular = np.where(spectrum.singular > ROUNDING * spectrum.size, spectrum.singular, 0.0)
-    return replace(spectrum, centroid=factor.centroid, singular=singular)
+    return replace(spectrum.with_error(factor.error), centroid=factor.centroid, singular=singular)
 
 
 class _Transposed(Source):
@@ -110,6 +115,20 @@ class _Transposed(Source):
 
     def as_rows(self, span: slice) -> Block:
         return Block(self.strip(span).T, self.columns, range(self.rows)[span])
+
+
+def _errors(left: Spectrum, vectors: Floats, norms: Floats) -> Floats | None:
+    """The errors of the transposed problem, or of a rounding of each centred value if larger."""
+    if left.errors is None:
+        return None
+    singular = nonzero(left.singular)
+    roundings = np.full(len(singular), ROUNDING * norms.max())
+    # The vectors are long, so only those are read for which that bound is too loose to serve.
+    for i in np.flatnonzero(roundings > left.errors * singular).tolist():
+        if i < min(len(vectors), left.rank):
+            roundings[i] = ROUNDING * norm(vectors[i] * norms)
+    errors: Floats = np.maximum(left.errors, roundings / singular)
+    return errors
 
 
 def _zero_after(rank: int, singular: Floats) -> Floats:

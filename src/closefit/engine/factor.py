@@ -4,43 +4,65 @@ A root keeps the digits that squaring would lose, and two roots merge by one QR.
 (Demmel, Grigori, Hoemmen and Langou, 2012).
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from closefit.errors import ClosefitError
 from closefit.runtime.memory import require_room_for_summary
 from closefit.sources import Block, Schema, Source, Traits, host
-from closefit.types import Array, Floats, Mask
+from closefit.types import EPSILON, Array, Floats, Mask
 from . import tuning
 from .centroid import Centroid, centre
-from .dense import blas_for, compress, gram_root, is_well_conditioned, symmetric_svd
+from .dense import blas_for, compress, gram_root, least_eigenvalue, qr_error, symmetric_svd
 from .gram.accumulator import gram_of
-from .summing import SAFE_SQUARE, squaring_error
+from .summing import SAFE_SQUARE, TOLERANCE, squaring_error
 from .vectors import nonzero
 
 _MOST_ROUNDINGS = 3e3  # the error allowed in a block's least eigenvalue: 3e3 ε leaves 12 digits
+# Rounding turns a root a little, which later rows feel if they lie elsewhere, as sorted rows do.
+_QR_ROUNDINGS = 2.0
+_TURN_ROUNDINGS = 4.0
+_MERGE_ROUNDINGS = 0.25
+
+
+class Root(NamedTuple):
+    """A root of a Gram matrix, with the `error` and the `roundings` that a `Factor` has."""
+
+    root: Floats
+    error: float
+    roundings: float
 
 
 @dataclass(frozen=True)
 class Factor:
     """Rows summarised by their centroid, and a `root` with rootᵀ·root their centred Gram matrix.
 
-    Two merge with `+`.
+    Two merge with `+`. The defaults serve a root that is only known to have kept the promise.
     """
 
     centroid: Centroid
     root: Floats
+    error: float = TOLERANCE
+    """The relative error of the variance in any direction, beside the `roundings`."""
+    roundings: float = _TURN_ROUNDINGS
+    """How many times each column of the root may have been rounded."""
 
     @classmethod
     def of(cls, block: Block) -> Self:
         """The factor of a block, with no more rows than columns in its root."""
         centroid, centred = centre(block)
         if not centroid.rows:
-            return cls(centroid, centred)
-        return cls(centroid, root_of(centred, block))
+            return cls(centroid, centred, 0.0, 1.0)
+        return cls(centroid, *judged_root(centred, block))
+
+    @classmethod
+    def of_rows(cls, block: Block) -> Self:
+        """The factor of a block, whose root is just the centred rows."""
+        return cls(*centre(block), 0.0, 1.0)
 
     @classmethod
     def stacked(cls, parts: Sequence["Factor"]) -> Self:
@@ -52,12 +74,19 @@ class Factor:
             if centroid.weight and part.centroid.weight:
                 rows.append(centroid.between(part.centroid)[None])
             centroid += part.centroid
-        return cls(centroid, np.vstack(rows))
+        error = max(part.error for part in parts)
+        return cls(centroid, np.vstack(rows), error, max(part.roundings for part in parts))
 
     def __add__(self, other: Self) -> "Factor":
         both = Factor.stacked([self, other])
         with blas_for(both.root.shape[1]):
-            return Factor(both.centroid, compress(both.root))
+            return both.merged_into(Root(compress(both.root), 0.0, _MERGE_ROUNDINGS))
+
+    def merged_into(self, shorter: Root) -> "Factor":
+        """The factor with a shorter root. Errors add up like the steps of a random walk."""
+        error = math.hypot(self.error, shorter.error)
+        roundings = math.hypot(self.roundings, shorter.roundings)
+        return Factor(self.centroid, shorter.root, error, roundings)
 
     def root_for(self, centred: bool) -> Floats:
         """A root of the Gram matrix about the mean, or else about the origin."""
@@ -69,12 +98,14 @@ class Factor:
         """The factor with these columns exactly constant."""
         if not constant.any():
             return self
-        return Factor(self.centroid, np.where(constant, 0.0, self.root))
+        return replace(self, root=np.where(constant, 0.0, self.root))
 
     def select(self, positions: Sequence[int]) -> "Factor":
         """The factor of some of the columns."""
         picked = np.array(positions, dtype=np.intp)
-        return Factor(self.centroid.select(picked), compress(self.root[:, picked]))
+        return replace(
+            self, centroid=self.centroid.select(picked), root=compress(self.root[:, picked])
+        )
 
 
 def root_of(rows: Array, block: Block) -> Floats:
@@ -82,33 +113,44 @@ def root_of(rows: Array, block: Block) -> Floats:
 
     `block` only says which library holds the rows.
     """
+    return judged_root(rows, block).root
+
+
+def judged_root(rows: Array, block: Block) -> Root:
+    """What `root_of` gives, with its errors."""
     count, width = rows.shape
     if count * width <= tuning.SMALL_VALUES or count < 2 * width:
         return _by_qr(rows, block)
     gram = gram_of(rows)
     if not _is_in_range(gram.diagonal(), rows, block):
         return _by_qr(rows, block)
-    least = squaring_error(rows, block) / _MOST_ROUNDINGS
-    if is_well_conditioned(gram, least):
-        return gram_root(gram)
+    roundings = squaring_error(rows, block)
+    found = _by_cholesky(gram, roundings)
+    if found:
+        return found
 
     # Along its own estimated axes, the cloud's Gram matrix is close to diagonal.
     norms = np.sqrt(gram.diagonal())
     units = nonzero(norms)
     _, axes = symmetric_svd(gram / units / units[:, None])
     turned = rows @ block.put((axes / units).T)
-    gram = gram_of(turned)
-    turning_back = axes * norms
-    if is_well_conditioned(gram, least):
-        return gram_root(gram) @ turning_back
-    return _by_qr(turned, block) @ turning_back
+    found = _by_cholesky(gram_of(turned), roundings) or _by_qr(turned, block)
+    return Root(found.root @ (axes * norms), found.error, _TURN_ROUNDINGS)
 
 
-def _by_qr(rows: Array, block: Block) -> Floats:
-    if isinstance(rows, np.ndarray):
-        return compress(rows)
-    _, triangle = block.xp.linalg.qr(rows)
-    return compress(host(triangle))
+def _by_cholesky(gram: Floats, roundings: float) -> Root | None:
+    """The root of a Gram matrix that is off by so many roundings, unless that costs too much."""
+    least = least_eigenvalue(gram, roundings / _MOST_ROUNDINGS)
+    if not least:
+        return None
+    return Root(gram_root(gram), EPSILON * roundings / least, 1.0)
+
+
+def _by_qr(rows: Array, block: Block) -> Root:
+    error = qr_error(rows.shape[0])
+    if not isinstance(rows, np.ndarray):
+        rows = host(block.xp.linalg.qr(rows)[1])
+    return Root(compress(rows), error, _QR_ROUNDINGS)
 
 
 def _is_in_range(squares: Floats, rows: Array, block: Block) -> bool:

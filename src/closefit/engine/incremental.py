@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,16 +11,16 @@ import numpy as np
 from closefit.sources import ArraySource, Source
 from closefit.types import EPSILON, Floats
 from . import tuning
-from .centroid import Centroid, centre
+from .centroid import Centroid
 from .dense import blas_for, gram_root
-from .factor import Factor, Summarised, require_room_for_factors, root_of
+from .factor import Factor, Root, Summarised, judged_root, require_room_for_factors
 from .gram.accumulator import Accumulator, accumulate, gram_of
 from .gram.preconditioner import Preconditioner
-from .refinement.pilot import precondition
+from .refinement.pilot import precondition, with_squaring_error
 from .refinement.solving import solve
 from .select import summarise
-from .spectrum import TOLERANCE, Request, Spectrum
-from .summing import SAFE_NORM, squaring_error
+from .spectrum import ZERO, Request, Spectrum
+from .summing import SAFE_NORM, TOLERANCE, squaring_error
 from .vectors import column_norms
 
 _GROWTH = 10.0  # how far later rows may outweigh the pilot's, which aims so much higher to match
@@ -75,18 +75,36 @@ class Stage(NamedTuple):
     pilot: Spectrum
     budget: Floats
     """The most that each column, preconditioned or not, may add up to in squares."""
+    request: Request = Request()
+    """Is standardised, or small columns would drown in the rounding of the components."""
 
     @classmethod
-    def after(cls, settled: Factor) -> Self:
-        """The stage for which these rows are the pilot sample."""
+    def after(cls, settled: Factor, batch: Source) -> Self:
+        """The stage that starts with this batch, and has the settled rows as its pilot sample."""
+        request = with_squaring_error(batch, Request(standardised=True))
         with blas_for(len(settled.centroid.high)):
-            pilot = Spectrum.of(settled, Request())
-            by = precondition(pilot, Request(tolerance=TOLERANCE / _GROWTH))
+            pilot = Spectrum.of(settled, request)
+            by = precondition(pilot, request._replace(tolerance=TOLERANCE / _GROWTH))
             thin_norms = column_norms(settled.root @ by.directions.T)
         rounding = EPSILON * np.abs(by.directions) @ pilot.norms
         norms = np.concatenate([pilot.norms, thin_norms + rounding]).clip(max=_LARGEST_NORM)
         # Rows that pass once are promised no more than plain products give.
-        return cls(by._replace(slices=1), pilot, _GROWTH * norms**2)
+        return cls(by._replace(slices=1), pilot, _GROWTH * norms**2, request)
+
+    def factor_of(self, sums: Accumulator) -> Factor:
+        """The factor of later rows, whose error is that of the pilot's rows and them together."""
+        pilot, by = self.pilot, self.by
+        later = solve(sums, pilot, self.request, units=pilot.units).spectrum
+        # For each of the pilot's components: the size of its terms, and its size in all rows.
+        own_sizes, thin_sizes = np.split(np.sqrt(sums.squares), [len(pilot.norms)])
+        terms = column_norms((pilot.vectors * (own_sizes / pilot.units)).T)
+        terms[by.thin] = thin_sizes / column_norms((by.directions * pilot.units).T)
+        added = column_norms(later.singular[:, None] * later.vectors @ pilot.vectors.T)
+        real = pilot.singular > ZERO * pilot.rounding
+        condition = (terms[real] / np.hypot(pilot.singular, added)[real]).max(initial=0.0)
+        error = self.request.squaring_error * EPSILON * float(condition) ** 2
+        # A column that only seems constant in these rows must keep its part of their rounding.
+        return replace(replace(later, norms=pilot.norms).factor(), error=error)
 
 
 @dataclass(frozen=True)
@@ -104,7 +122,7 @@ class NarrowBatches(Batches):
     def plus(self, batch: Source) -> Batches:
         width, rows = len(batch.columns), self.settled.centroid.rows
         if width <= tuning.PILOT_WIDTH and rows > 2 * width:
-            stage = self.stage or Stage.after(self.settled)
+            stage = self.stage or Stage.after(self.settled, batch)
             expected_rows = max(batch.traits.rows or 0, int(_GROWTH * rows))
             sums = accumulate(batch, stage.by, expected_rows=expected_rows)
             if self.pending is not None:
@@ -121,8 +139,7 @@ class NarrowBatches(Batches):
         if self.stage is None or self.pending is None or not self.pending.rows:
             return self.settled
         with blas_for(len(self.pending.totals)):
-            later = solve(self.pending, self.stage.pilot, Request()).spectrum
-            return self.settled + later.factor()
+            return self.settled + self.stage.factor_of(self.pending)
 
     def _counts(self) -> Sequence[Centroid | Accumulator]:
         if self.pending is None:
@@ -143,7 +160,7 @@ class WideBatches(Batches):
         require_room_for_factors(batch)
         parts = self.parts
         for block in batch.blocks():
-            parts += (Factor(*centre(block)),)
+            parts += (Factor.of_rows(block),)
             if sum(len(part.root) for part in parts) > _WAITING_ROWS * len(batch.columns):
                 parts = (WideBatches(parts, self.leading).compact_factor(),)
         return WideBatches(parts, self.leading)
@@ -156,13 +173,13 @@ class WideBatches(Batches):
         rows, width = factor.root.shape
         if rows <= width:
             return factor
-        return Factor(factor.centroid, _leading_root(factor.root, self.leading))
+        return factor.merged_into(_leading_root(factor.root, self.leading))
 
     def _counts(self) -> Sequence[Centroid | Accumulator]:
         return [part.centroid for part in self.parts]
 
 
-def _leading_root(rows: Floats, leading: int | None) -> Floats:
+def _leading_root(rows: Floats, leading: int | None) -> Root:
     """A root of rowsᵀ·rows: by plain Cholesky, if squaring leaves the `leading` values accurate."""
     block = ArraySource(rows).gather()
     if leading:
@@ -174,5 +191,5 @@ def _leading_root(rows: Floats, leading: int | None) -> Floats:
             largest = root[np.argsort(-np.vecdot(root, root))[: _BOUNDING_ROWS * leading]]
             bounds = np.linalg.eigvalsh(largest @ largest.T)
             if len(bounds) >= leading and error < TOLERANCE * bounds[-leading]:
-                return root
-    return root_of(rows, block)
+                return Root(root, error / bounds[-leading], 0.0)
+    return judged_root(rows, block)

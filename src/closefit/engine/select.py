@@ -26,14 +26,16 @@ from closefit.sources import ArraySource, Derived, Source
 from closefit.sources.columns import gappiest
 from closefit.types import EPSILON, Floats, Mask
 from . import tuning
-from .centroid import centre, rounding_norms
+from .centroid import rounding_norms
 from .dense import blas_for
 from .dual import dual_of_factor, dual_spectrum
+from .extremes import require_range
 from .factor import Factor, Summarised, tsqr
 from .krylov.lanczos import BLOCK, RESIDUAL, basis_size, leading_spectrum
 from .krylov.operator import GramOperator
 from .leading import FEW, is_few
 from .refinement import gram_spectrum, refine
+from .refinement.pilot import with_squaring_error
 from .spectrum import COMPUTED_SLACK, ROUNDING, ZERO, Request, Spectrum
 
 SINGLE_WIDTH = 64
@@ -82,6 +84,7 @@ def decompose(source: Source, request: Request, *, allow_single: bool = False) -
         spectrum = _follow(plan, rows, request)
         if not spectrum.centroid.rows:
             raise nothing_left(source, spectrum.centroid.dropped)
+        require_range(spectrum.centroid, spectrum.norms, request.standardised)
         if request.standardised and request.centred:
             # Scaling would blow the rounding of a constant column up into a variance.
             rounding = rounding_norms(spectrum.centroid, source.schema.epsilon)
@@ -114,13 +117,17 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
         root = ArraySource(factor.root_for(request.centred))  # which has the same Gram matrix
         found = gram_spectrum(root, request._replace(centred=False, slack=COMPUTED_SLACK))
         if found.later:  # or else a root's rounding has to be told from its small components
-            return replace(found, centroid=factor.centroid)
+            found = found.with_error(factor.error)
+            return replace(found, centroid=factor.centroid, roundings=factor.roundings)
     spectrum = Spectrum.of(factor, request)
     if source is None:
         return spectrum.without_noise(spectrum.singular <= _MERGED_ZERO * spectrum.rounding)
+    doubtful = ZERO / request.tolerance * spectrum.rounding > spectrum.singular
+    if not doubtful.any():
+        return spectrum
     noise = spectrum.singular <= ZERO * spectrum.rounding
-    if _may_miss_promise(spectrum, ~noise, request):
-        return refine(source, request, spectrum)
+    if _may_miss_promise(spectrum, doubtful, ~noise, request):
+        return refine(source, with_squaring_error(source, request), spectrum)
     return spectrum.without_noise(noise)
 
 
@@ -203,7 +210,7 @@ def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:
             if source.traits.home == "remote":
                 factor = tsqr(source)
             else:
-                factor = Factor(*centre(source.gather()))
+                factor = Factor.of_rows(source.gather())
             return decompose_factor(factor, request, source)
         case "gram":
             return gram_spectrum(source, request)
@@ -217,9 +224,9 @@ def _follow(plan: Plan, source: Source, request: Request) -> Spectrum:
     )
 
 
-def _may_miss_promise(spectrum: Spectrum, real: Mask, request: Request) -> bool:
+def _may_miss_promise(spectrum: Spectrum, doubtful: Mask, real: Mask, request: Request) -> bool:
     """Whether the rounding of the centred values may have cost a wanted component its digits."""
-    doubtful = real & (ZERO * spectrum.rounding > request.tolerance * spectrum.singular)
+    doubtful = doubtful & real
     if not doubtful.any():
         return False
     # The roundings of many columns do not all add up. A variance has twice the relative error.

@@ -1,7 +1,8 @@
 """The one decomposition that every method reads, and how far it can be trusted."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -9,15 +10,13 @@ import numpy as np
 
 from closefit.types import EPSILON, Floats, Mask
 from .centroid import Centroid, storage_spacing
-from .dense import gram_root, svd
+from .dense import gram_root, judged_svd
 from .factor import Factor
-from .summing import SQUARING_ERROR
+from .summing import RUN_ERROR, SQUARING_ERROR
+from .summing import TOLERANCE as TOLERANCE
 from .vectors import column_norms, nonzero, norm
 
 Route = Literal["scatter", "dual", "iterative", "learned"]
-
-TOLERANCE = 4e-12
-"""The relative error in a variance that is accepted: 11 digits, with room for the estimate."""
 
 COMPUTED_SLACK = 1e4
 """The `slack` of rows that were centred or scaled in float64. It leaves them seven digits."""
@@ -27,6 +26,11 @@ ZERO = 10.0
 
 ROUNDING = ZERO * EPSILON
 """The relative error of a computation in float64, such as a product or QR, with room to spare."""
+
+ROOM = 2.5
+"""A true error may be so many times its estimate, which takes `TOLERANCE` to 11 digits."""
+
+_MOST_ROUNDINGS = 40  # of the largest singular value, however the columns share the error
 
 
 class Request(NamedTuple):
@@ -81,6 +85,10 @@ class Spectrum:
     """Gives all singular values, where only the leading ones have been worked out."""
     gram: Floats | None = None
     """The Gram matrix of the analysed columns, where it is kept for `later`."""
+    errors: Floats | None = None
+    """The estimated relative error of each eigenvalue, or None where the route has no estimate."""
+    roundings: float = 0.0
+    """How many times its `rounding` each singular value may be off by, beside those `errors`."""
 
     @classmethod
     def of(cls, factor: Factor, request: Request) -> Self:
@@ -90,14 +98,19 @@ class Spectrum:
         units = request.units(norms)
         if request.standardised:
             root = root / units
-        singular, vectors = svd(root, request.leading)
-        return cls(factor.centroid, norms, units, singular, vectors)
+        singular, vectors, errors = judged_svd(root, request.leading)
+        errors = np.maximum(errors, factor.error)
+        centroid, roundings = factor.centroid, factor.roundings
+        return cls(centroid, norms, units, singular, vectors, errors=errors, roundings=roundings)
 
     @classmethod
     def unknown(cls, centroid: Centroid, root: Floats) -> Self:
         """A pilot estimate that knows where the rows lie and nothing of their shape."""
         width = root.shape[1]
-        return cls(centroid, column_norms(root), np.ones(width), np.empty(0), np.empty((0, width)))
+        nothing, no_vectors = np.empty(0), np.empty((0, width))
+        return cls(
+            centroid, column_norms(root), np.ones(width), nothing, no_vectors, errors=nothing
+        )
 
     @property
     def rank(self) -> int:
@@ -105,8 +118,30 @@ class Spectrum:
         return int(np.count_nonzero(self.singular))
 
     def digits(self, count: int) -> float | None:
-        """The correct digits of the worst of the first `count` variances, if that is known."""
-        return None
+        """The correct digits of the worst of the first `count` variances, if that is known.
+
+        Zeros do not count. The figure is rounded down to a tenth.
+        """
+        if self.errors is None:
+            return None
+        digits = -math.log10(ROOM * max(self.worst_error(count), RUN_ERROR))
+        return max(math.floor(10 * digits) / 10, 0.0)
+
+    def worst_error(self, count: int | None = None) -> float:
+        """The largest relative error of the first `count` eigenvalues that are not zero."""
+        if self.errors is None:
+            return math.inf
+        errors = self.errors[: self.rank][:count]
+        known = len(errors)
+        if not known:
+            return 0.0
+        worst: float = max(errors.tolist())
+        if self.roundings:
+            singular = self.singular[:known]
+            by_columns = self.roundings * max((self.rounding[:known] / singular).tolist())
+            most = _MOST_ROUNDINGS * EPSILON * float(singular[0]) / float(singular[-1])
+            worst = max(worst, min(by_columns, most))
+        return worst
 
     @property
     def size(self) -> float:
@@ -132,13 +167,26 @@ class Spectrum:
         noise: Floats = (storage_spacing(epsilon) * sizes + EPSILON * self.norms) / self.units
         return noise
 
-    def factor(self) -> Factor:
-        """The rows' summary, from a whole spectrum about the mean."""
+    def factor(self, leading: int | None = None) -> Factor:
+        """The rows' summary, from a whole spectrum about the mean.
+
+        Its error speaks only for the `leading` components, if no others will be read.
+        """
+        error = replace(self, roundings=0.0).worst_error(leading)
+        # Values that were measured again are better than their vectors, which a root needs too.
+        real = self.singular[: self.rank][:leading].tolist() or [1.0]
+        condition = real[0] / real[-1]
+        of_vectors = RUN_ERROR * condition * condition
+        error = max(error, min(of_vectors, TOLERANCE))
         if self.gram is not None:
-            return Factor(self.centroid, gram_root(self.gram) * self.units)
+            return Factor(self.centroid, gram_root(self.gram) * self.units, error)
         rank = self.rank
         root = self.singular[:rank, None] * self.vectors[:rank]
-        return Factor(self.centroid, root * np.where(self.norms > 0, self.units, 0.0))
+        # Each entry of a vector is off by a rounding of 1, which is many of a small column.
+        sizes = (self.norms / self.units)[self.norms > 0].tolist() or [1.0]
+        roundings = max(self.roundings, max(sizes) / min(sizes))
+        root *= np.where(self.norms > 0, self.units, 0.0)
+        return Factor(self.centroid, root, error, roundings)
 
     @property
     def is_whole(self) -> bool:
@@ -153,4 +201,14 @@ class Spectrum:
             return self
         order = np.argsort(noise, kind="stable")
         singular = np.where(noise, 0.0, self.singular)[order]
-        return Spectrum(self.centroid, self.norms, self.units, singular, self.vectors[order])
+        errors = None if self.errors is None else self.errors[order]
+        vectors = self.vectors[order]
+        return replace(
+            self, singular=singular, vectors=vectors, errors=errors, later=None, gram=None
+        )
+
+    def with_error(self, errors: float | Floats) -> Self:
+        """The spectrum with a further source of relative error. The largest source counts."""
+        if self.errors is None:
+            return self
+        return replace(self, errors=np.maximum(self.errors, errors))

@@ -4,7 +4,10 @@ import numpy as np
 
 from closefit.sources import Block, host
 from closefit.sources.sampling import evenly_spaced
-from closefit.types import Array, Floats
+from closefit.types import EPSILON, Array, Floats
+
+TOLERANCE = 4e-12
+"""The relative error in a variance that is accepted: 11 digits, with room for the estimate."""
 
 SAFE_NORM = 1e100
 """A norm between this and its reciprocal squares far inside float64's range of 1e±308."""
@@ -15,6 +18,11 @@ SQUARING_ERROR = 3.0
 """A Gram matrix's entries are off by about this many roundings of their columns' norms."""
 _REPEAT_ERROR = 100.0  # the further roundings where all terms are equal, as their errors add up
 
+RUN_ROWS = 512
+"""Longer sums are cut into runs of so many terms, as BLAS does, to stay within that error."""
+RUN_ERROR = 40 * EPSILON
+"""The relative error of one run of equal terms. It stands for sums whose terms were not sampled."""
+
 # Each row is compared with four others, which gives about 500 pairs.
 _SAMPLE_ROWS = 128
 _LAGS = 4
@@ -22,7 +30,8 @@ _LAGS = 4
 _SHUFFLE = np.argsort(np.sin(np.arange(2.0 * _SAMPLE_ROWS) ** 2))
 
 _HEADROOM_BITS = 28  # a bias 2²⁸ times a column's size leaves 25 bits, so 2²⁸ terms add up exactly
-_LARGEST_EXPONENT = 1000  # keeps that bias below the largest float64, which is 2¹⁰²⁴
+LARGEST_EXPONENT = 1000
+"""Keeps a power of two below the largest float64, which is 2¹⁰²⁴."""
 
 
 def squaring_error(rows: Array, block: Block) -> float:
@@ -49,11 +58,16 @@ def squaring_error(rows: Array, block: Block) -> float:
     return SQUARING_ERROR + _REPEAT_ERROR * float(np.sqrt(worst))
 
 
+def equilibrating(sizes: Floats) -> Floats:
+    """Powers of two that bring each size close to 1, and so round nothing."""
+    return np.ldexp(1.0, np.minimum(-np.frexp(sizes)[1], LARGEST_EXPONENT))
+
+
 def exact_sums(shares: Array, rows: Array, block: Block) -> Floats:
     """shares · rows, with the leading digits summed apart, where equal shares round nothing."""
     xp = block.xp
     sizes = host(xp.max(xp.abs(rows), axis=0))
-    exponents = np.minimum(np.frexp(sizes)[1] + _HEADROOM_BITS, _LARGEST_EXPONENT)
+    exponents = np.minimum(np.frexp(sizes)[1] + _HEADROOM_BITS, LARGEST_EXPONENT)
     bias = block.put(np.ldexp(1.0, exponents))
     leading = (rows + bias) - bias
     sums: Floats = host(shares @ leading) + host(shares @ (rows - leading))

@@ -1,9 +1,12 @@
 """Norms, signs and angles of vectors."""
 
+from typing import cast
+
 import numpy as np
 
 from closefit.runtime.threads import run_all
 from closefit.types import Floats
+from .summing import RUN_ROWS
 
 TIED = 1e-6
 """Entries within this of a vector's largest, relatively, are tied for deciding its sign."""
@@ -17,11 +20,22 @@ _ORIENTED_VALUES = 2**17  # that one thread takes at a time, and that stay in it
 
 def column_norms(matrix: Floats) -> Floats:
     """The norm of each column, also where its squares leave the range of float64."""
-    norms: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    norms: Floats = np.sqrt(_column_squares(matrix))
     if norms.size and not (norms.min() > _LEAST_PLAIN_NORM and norms.max() < _MOST_PLAIN_NORM):
         units = nonzero(np.abs(matrix).max(axis=0, initial=0.0))
-        norms = units * np.sqrt(np.square(matrix / units).sum(axis=0))
+        norms = units * np.sqrt(_column_squares(matrix / units))
     return norms
+
+
+def _column_squares(matrix: Floats) -> Floats:
+    """Each column's sum of squares. A long sum is taken in runs, since equal terms round alike."""
+    runs, spare = divmod(len(matrix), RUN_ROWS)
+    if runs < 2:
+        return cast(Floats, np.einsum("ij,ij->j", matrix, matrix))
+    cut = matrix[spare:].reshape(runs, RUN_ROWS, matrix.shape[1])
+    return cast(
+        Floats, np.einsum("rij,rij->rj", cut, cut).sum(axis=0) + _column_squares(matrix[:spare])
+    )
 
 
 def norm(vector: Floats) -> float:

@@ -96,10 +96,17 @@ class Accumulator:
         high, low = two_sum(self.by.origin, step)
         return Centroid(self.rows, self.weight, self.dropped, high, low, self.n)
 
-    def is_in_range(self, least_square: float) -> bool:
-        """Whether no column overflowed when squared, or is not zero but squared to below this."""
-        sums, squares = self.totals[0], self.totals.diagonal()
-        return bool(np.isfinite(squares).all() and not sums[squares < least_square].any())
+    def is_in_range(self) -> bool:
+        """Whether no product overflowed, and those that underflowed cost less than a rounding.
+
+        A column whose squares vanish shows that it is not zero by its products with the others.
+        """
+        limits = np.finfo(self.by.dtype)
+        least = self.rows * float(limits.smallest_normal / limits.eps)
+        squares = self.totals.diagonal()
+        if self.weight < least or not np.isfinite(squares).all():
+            return False
+        return not self.totals[squares < least].any()
 
 
 def accumulate(

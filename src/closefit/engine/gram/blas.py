@@ -1,6 +1,7 @@
 """The accumulator's general backend: the matrix products of whichever library holds the rows."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from closefit.sources import Block, host
 from closefit.sources.block import rows_to_repay
 from closefit.types import Array, Floats
 from .. import tuning
+from ..summing import RUN_ROWS
 from .preconditioner import Part, Preconditioner
 from .splitting import split_product
 
@@ -36,11 +38,25 @@ def block_totals(block: Block, by: Preconditioner, part: Part) -> Floats:
 def product(a: Array, b: Array) -> Array:
     """aᵀ·b, by the call that is quickest for their shapes."""
     rows, width = b.shape
+    if 1 in (a.shape[1], width) and rows >= 2 * RUN_ROWS:
+        return _product_in_runs(a, b)
     if not isinstance(a, np.ndarray) or a.shape[1] * width > _SMALL_RESULT:
         return a.T @ b
     if a is b and width in _SIDE_BY_SIDE and rows >= _SIDE_BY_SIDE_ROWS and b.flags.c_contiguous:
         return _gram_side_by_side(b, _SIDE_BY_SIDE[width])
     return np.dot(a.T, b)
+
+
+def _product_in_runs(a: Array, b: Array) -> Array:
+    """aᵀ·b, where one has a single column, so that BLAS would take each sum in one run."""
+    xp: Any = np
+    if not isinstance(a, np.ndarray):
+        from array_api_compat import array_namespace
+
+        xp = array_namespace(a)
+    runs, spare = divmod(a.shape[0], RUN_ROWS)
+    left, right = (xp.reshape(x[spare:, :], (runs, RUN_ROWS, x.shape[1])) for x in (a, b))
+    return xp.sum(left.mT @ right, axis=0) + a[:spare, :].T @ b[:spare, :]
 
 
 def _gram_side_by_side(rows: Floats, count: int) -> Floats:

@@ -9,12 +9,12 @@ import numpy as np
 
 from closefit.sources import Block, Source
 from closefit.sources.sampling import evenly_spaced
-from closefit.types import Array
+from closefit.types import EPSILON, Array
 from .. import tuning
 from ..centroid import centre
 from ..dense import blas_for, gram_root, is_well_conditioned
 from ..factor import Factor
-from ..summing import SAFE_SQUARE, squaring_error
+from ..summing import squaring_error
 from ..vectors import column_norms, nonzero
 from .accumulator import Accumulator
 from .preconditioner import LOCATING_ROWS, Preconditioner
@@ -61,14 +61,14 @@ def _by_cholesky(source: Source, assign: Assign, sample: Block) -> list[Factor] 
 
 def _cholesky_factor(sums: Accumulator, least: float) -> Factor | None:
     """The factor of summed rows, unless their correlations have an eigenvalue below `least`."""
-    if not sums.is_in_range(1 / SAFE_SQUARE):
+    if not sums.is_in_range():
         return None
     gram = sums.gram()
     # Errors go with the squares about the origin, which centring may have mostly cancelled.
     cancellation = (sums.squares / nonzero(gram.diagonal())).max()
     if not is_well_conditioned(gram, least * cancellation):
         return None
-    return Factor(sums.centroid(), gram_root(gram))
+    return Factor(sums.centroid(), gram_root(gram), _MOST_ROUNDINGS * EPSILON)
 
 
 def _summarise_groups(

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from closefit.types import Floats, Mask
-from ..summing import SAFE_NORM
+from ..summing import SAFE_NORM, equilibrating
 
 DTypeName = Literal["float32", "float64"]
 
@@ -53,8 +53,3 @@ class Preconditioner(NamedTuple):
         equilibration = equilibrating(norms) if extreme.any() else None
         origin = high.astype(dtype).astype(np.float64)
         return cls(origin, low, np.empty((0, len(high))), 1, equilibration, dtype)
-
-
-def equilibrating(sizes: Floats) -> Floats:
-    """Powers of two that bring each size close to 1, and so round nothing."""
-    return np.ldexp(1.0, -np.frexp(sizes)[1])

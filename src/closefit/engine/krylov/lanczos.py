@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from closefit.types import TINY, Floats
-from ..spectrum import Spectrum
+from closefit.types import EPSILON, TINY, Floats
+from ..spectrum import ROOM, ROUNDING, Spectrum
 from ..vectors import column_norms, complete, nonzero, norm, project_out
 from .operator import GramOperator
 
@@ -35,6 +35,8 @@ class _Ritz(NamedTuple):
     values: Floats
     vectors: Floats
     residuals: Floats
+    errors: Floats
+    """How far each value may lie from an eigenvalue."""
 
 
 def basis_size(count: int, width: int, block: int = BLOCK) -> int:
@@ -47,8 +49,7 @@ def basis_size(count: int, width: int, block: int = BLOCK) -> int:
 def leading_spectrum(operator: GramOperator, count: int, passes: int) -> Spectrum | None:
     """The first `count` components, unless so many passes do not bring their residuals down."""
     locked = np.empty((0, len(operator.norms)))
-    values = np.empty(0)
-    residual = 0.0
+    values, value_errors = np.empty((2, 0))
     while len(locked) < count:
         ritz = _search(operator, locked, count - len(locked), passes)
         if ritz is None:
@@ -56,7 +57,8 @@ def leading_spectrum(operator: GramOperator, count: int, passes: int) -> Spectru
         resolved = ritz.values > _RANGE * ritz.values[0]
         if resolved.all() and not len(locked):
             residual = float((ritz.residuals / ritz.values).max())
-            return operator.spectrum(ritz.values, ritz.vectors, "iterative", residual)
+            errors = ritz.errors / ritz.values
+            return _spectrum(operator, ritz.values, ritz.vectors, residual, errors)
 
         # Measured against the rows, each candidate for locking is zero, converged, or neither.
         candidates = project_out(locked, ritz.vectors[: max(resolved.sum(), 1)])
@@ -65,7 +67,9 @@ def leading_spectrum(operator: GramOperator, count: int, passes: int) -> Spectru
         if zero.all():
             if not operator.is_exhausted_by(values, locked):
                 return None
-            values = np.pad(values, (0, count - len(locked)))
+            values, value_errors = np.pad(
+                [values, value_errors], ((0, 0), (0, count - len(locked)))
+            )
             locked = np.vstack([locked, complete(locked, count)])
             break
         errors = column_norms((products - squares[:, None] * candidates).T) / nonzero(squares)
@@ -77,9 +81,20 @@ def leading_spectrum(operator: GramOperator, count: int, passes: int) -> Spectru
             rest = project_out(locked, product[None])
             locked = np.vstack([locked, rest / norm(rest[0])])
         values = np.append(values, squares[converged])
-        residual = max(residual, float(errors[converged].max()))
+        value_errors = np.append(value_errors, errors[converged])
     order = np.argsort(-values, kind="stable")
-    return operator.spectrum(values[order], locked[order], "iterative", residual)
+    residual = float(value_errors.max(initial=0.0))
+    return _spectrum(operator, values[order], locked[order], residual, value_errors[order])
+
+
+def _spectrum(
+    operator: GramOperator, values: Floats, vectors: Floats, residual: float, errors: Floats
+) -> Spectrum:
+    """The spectrum that was found, whose relative `errors` gain those of rounding."""
+    of_values = operator.rounding(vectors) / nonzero(np.sqrt(values))
+    of_sums = EPSILON * operator.centroid.rows  # a kernel adds the rows one by one
+    errors = np.maximum(errors / ROOM, np.maximum(of_values, of_sums))  # a bound needs no room
+    return operator.spectrum(values, vectors, "iterative", residual, errors)
 
 
 def _deflated_times(operator: GramOperator, locked: Floats, rows: Floats) -> tuple[Floats, Floats]:
@@ -108,6 +123,7 @@ def _lanczos(
     basis = np.empty((capacity, width))
     projected = np.zeros((capacity, capacity))
     size = 0
+    asymmetry = 0.0  # of the projection, which shows how much the products round
     rng = np.random.default_rng(0)
     fresh = rng.standard_normal((block, width))
     noise = (_ZERO * operator.rounding(project_out(locked, fresh)).min()) ** 2 / width
@@ -118,25 +134,42 @@ def _lanczos(
         fresh, _ = _deflated_times(operator, locked, basis[newest])
         projected[newest, :size] = fresh @ basis[:size].T
         fresh -= projected[newest, :size] @ basis[:size]
+        own = projected[newest, newest]
+        asymmetry = max(asymmetry, float(np.linalg.norm(own - own.T)))
         if size < count:
             continue
 
         values, mixtures = eigh(projected[:size, :size], driver="evd")
         values, mixtures = values[::-1], mixtures.T[::-1]
         # Only the newest block has a product outside the basis, so it holds every residual.
-        shares = mixtures[:count, newest]
+        shares = mixtures[: count + 1, newest]
         unit = max(values[0], TINY)  # keeps the squares in range
         overlaps = (fresh / unit) @ (fresh / unit).T
         residuals = unit * np.sqrt(np.abs(np.sum(shares @ overlaps * shares, axis=1)))
         allowed = _AIMED_RESIDUAL * values[:count].clip(min=_RANGE * values[0])
-        if (residuals <= np.maximum(allowed, noise)).all():
-            return _Ritz(values[:count], mixtures[:count] @ basis[:size], residuals)
+        if (residuals[:count] <= np.maximum(allowed, noise)).all():
+            rounding = max(ROOM * asymmetry, ROUNDING * values[0])
+            errors = _value_errors(values[: count + 1], residuals)[:count].clip(min=rounding)
+            return _Ritz(values[:count], mixtures[:count] @ basis[:size], residuals[:count], errors)
+        if size == width:
+            break
         if size + block > capacity and capacity < width:  # restart from the best Ritz vectors
             kept = (count + size - block) // 2
             basis[:kept] = mixtures[:kept] @ basis[:size]
             projected[:kept, :kept] = np.diag(values[:kept])
             size = kept
     return None
+
+
+def _value_errors(values: Floats, residuals: Floats) -> Floats:
+    """The bound of Kato and Temple: residual² / eigenvalue gap, and at most the residual.
+
+    Each neighbour may be nearer by its own residual, and nothing is known below the last value.
+    """
+    above = np.append(np.inf, values[:-1] - residuals[:-1] - values[1:])
+    below = np.append(values[:-1] - residuals[1:] - values[1:], 0.0)
+    gaps = np.maximum(np.minimum(above, below), residuals)
+    return residuals * (residuals / nonzero(gaps))
 
 
 def _orthonormal_to(basis: Floats, rows: Floats, rng: np.random.Generator) -> Floats:

@@ -1,5 +1,6 @@
 """The mean and the norm of each column, from one pass that forms no Gram matrix."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -11,10 +12,11 @@ from closefit.sources import Block, host
 from closefit.types import Array, Floats, Mask
 from .. import tuning
 from ..centroid import Centroid, centre, two_sum
+from ..summing import SAFE_SQUARE, equilibrating
 from ..vectors import column_norms
 
 _LEAST_TILE_ROWS = 128  # fewer would not outweigh a summary that is as wide as they are
-_MOST_SWEEPS = 3  # one finds the mean, one its last digits, and one sums about that
+_FURTHER_SWEEPS = 2  # one finds the last digits of the mean, and one sums about that
 _MOST_CANCELLED = 0.99  # of a sum of squares, by taking the mean out, which costs two digits
 
 
@@ -58,29 +60,47 @@ def _of_dense(block: Block) -> Moments:
     if isinstance(centred, np.ndarray):
         norms = column_norms(centred)
     else:
-        norms = host(block.xp.linalg.vector_norm(centred, axis=0))
+        xp = block.xp
+        factors = equilibrating(host(xp.max(xp.abs(centred), axis=0)))
+        norms = host(xp.linalg.vector_norm(centred * block.put(factors), axis=0)) / factors
     return Moments(centroid, norms, np.ones(len(block.columns), bool))
 
 
 def _of_sparse(block: Block) -> Moments:
-    from .sparse_kernels import add_column_sums
-
     usable = block.complete()
     data, columns, starts, weights = compressed(usable)
     rows = int(np.count_nonzero(weights))
     weight = float(weights.sum())
-    origin = np.zeros(len(block.columns))
-    for _ in range(_MOST_SWEEPS):  # the sums cancel until they are taken about the mean
+    shares = weights / (weights.max(initial=0.0) or 1.0)
+    total = float(shares.sum())
+
+    def sums_about(values: Array, origin: Floats) -> Floats:
+        from .sparse_kernels import add_column_sums
+
         totals = np.zeros((len(origin), 4))
-        add_column_sums(data, columns, starts, weights, origin[None], totals)
-        stored_count, stored_weight, sums, squares = totals.T
-        is_dense = stored_count == rows
-        weight_of_zeros = np.where(is_dense, 0.0, weight - stored_weight)
-        step = (sums - weight_of_zeros * origin) / (weight or 1.0)
-        squares = squares + weight_of_zeros * origin**2
-        if (weight * step**2 <= _MOST_CANCELLED * squares).all():
+        add_column_sums(values, columns, starts, shares, origin[None], totals)
+        return totals.T
+
+    origin, factors = np.zeros(len(block.columns)), np.ones(len(block.columns))
+    stored_count, stored_weight, sums, squares = sums_about(data, origin)
+    if ((squares > SAFE_SQUARE) | ((stored_count > 0) & (squares < 1 / SAFE_SQUARE))).any():
+        sizes = np.zeros(len(origin))
+        np.maximum.at(sizes, columns, np.abs(data))
+        factors = equilibrating(sizes)
+        data = data * factors[columns]
+        _, _, sums, squares = sums_about(data, origin)
+
+    is_dense = stored_count == rows
+    weight_of_zeros = np.where(is_dense, 0.0, total - stored_weight)
+    step = sums / (total or 1.0)
+    for _ in range(_FURTHER_SWEEPS):  # the sums cancel until they are taken about the mean
+        if (total * step**2 <= _MOST_CANCELLED * squares).all():
             break
         origin = origin + step
-    high, low = two_sum(origin, step)
+        _, _, sums, squares = sums_about(data, origin)
+        step = (sums - weight_of_zeros * origin) / total
+        squares = squares + weight_of_zeros * origin**2
+    high, low = two_sum(origin / factors, step / factors)
     centroid = Centroid(rows, weight, len(block) - len(usable), high, low, usable.n)
-    return Moments(centroid, np.sqrt(np.maximum(squares - weight * step**2, 0.0)), is_dense)
+    deviations = np.sqrt(np.maximum(squares / (total or 1.0) - step**2, 0.0)) / factors
+    return Moments(centroid, deviations * math.sqrt(weight), is_dense)

@@ -12,6 +12,7 @@ from closefit.sources import Block, Source, host
 from closefit.types import EPSILON, Array, Floats
 from .. import tuning
 from ..centroid import Centroid
+from ..extremes import require_range
 from ..spectrum import Request, Route, Spectrum
 from ..vectors import norm
 from . import SWEEP, TILE_ROWS
@@ -41,6 +42,7 @@ class GramOperator:
         source = source.compact()
         moments = source.fold(Moments.of, Moments.__add__)
         centroid, norms = moments.centroid, moments.norms
+        require_range(centroid, norms, request.standardised)
         mean_norms = np.sqrt(centroid.weight) * np.abs(centroid.high)
         if request.centred:
             is_far = moments.is_dense & (norms > 0) & (mean_norms > _FAR * norms)
@@ -75,11 +77,18 @@ class GramOperator:
         return bool((values @ np.square(vectors) >= (1 - _UNEXPLAINED) * shares).all())
 
     def spectrum(
-        self, values: Floats, vectors: Floats, route: Route, residual: float | None = None
+        self,
+        values: Floats,
+        vectors: Floats,
+        route: Route,
+        residual: float | None = None,
+        errors: Floats | None = None,
     ) -> Spectrum:
         """The spectrum that some of the operator's eigenvalues and vectors make."""
         singular = np.sqrt(values) * self.size
-        return Spectrum(self.centroid, self.norms, self.units, singular, vectors, route, residual)
+        return Spectrum(
+            self.centroid, self.norms, self.units, singular, vectors, route, residual, errors=errors
+        )
 
 
 class _Sums(NamedTuple):

@@ -15,6 +15,7 @@ from closefit.errors import ClosefitError, option
 from closefit.runtime.blas import serial_blas
 from closefit.sources import Source
 from .. import tuning
+from ..extremes import require_range
 from ..factor import tsqr
 from ..gram.accumulator import accumulate
 from ..gram.preconditioner import DTypeName, Preconditioner
@@ -27,7 +28,6 @@ from .solving import solve
 # What each round divides its tolerance by. The first rounds only improve the pilot estimate. One
 # that fails on a good estimate would fail again, unless the next aims higher.
 _MARGINS = 1, 1, 1, 30, 1e3, 1e6, 1e12
-_LEAST_SQUARE = 1e-280  # a smaller sum may have lost digits to terms that underflow, below 1e-308
 _SHORT_TABLE = 8  # with fewer rows per column, a second look is quicker than a careful solution
 
 
@@ -48,19 +48,21 @@ def refine(
     for margin in _MARGINS:
         by = precondition(pilot, request._replace(tolerance=request.tolerance / margin), dtype)
         estimate = _estimate_from_pass(source, by, pilot, request)
-        if estimate is None:
+        if estimate is not None and estimate.meets(request):
+            return estimate.without_noise()
+        if dtype == "float32":
+            dtype = "float64"
+        elif estimate is None:
             pilot = Spectrum.of(tsqr(source), request)
             if not pilot.centroid.rows:
                 return pilot
-        elif estimate.meets(request):
-            return estimate.without_noise()
-        elif dtype == "float64":
+            require_range(pilot.centroid, pilot.norms, request.standardised)
+        else:
             if not by.thin.any() and by.equilibration is None:
                 estimate = second_look(source, estimate, request)
                 if estimate.meets(request):
                     return estimate.without_noise()
             pilot = estimate.spectrum
-        dtype = "float64"
     raise ClosefitError(
         "the smallest variances cannot be found to the promised digits, as the columns' sizes "
         f"are too far apart. Use {option('scale')}, or ask for fewer components."
@@ -72,7 +74,7 @@ def _estimate_from_pass(
 ) -> Estimate | None:
     """What one pass gives, or None if no row is usable or the pilot misjudged a column's size."""
     sums = accumulate(source, by)
-    if not sums.rows or not sums.is_in_range(_LEAST_SQUARE):
+    if not sums.rows or not sums.is_in_range():
         return None
     rows = source.traits.rows or np.inf
     is_short = is_cheap_to_read(source) and rows < _SHORT_TABLE * len(source.columns)

@@ -8,7 +8,7 @@ import numpy as np
 from closefit.sources import Source
 from closefit.types import EPSILON, Floats
 from ..centroid import degrees_of_freedom
-from ..dense import gram_root, svd, without_leak
+from ..dense import gram_root, judged_svd, without_leak
 from ..gram.accumulator import Accumulator, accumulate
 from ..spectrum import Request, Spectrum
 from ..vectors import column_norms
@@ -57,7 +57,7 @@ def _with_thin_components(first: Estimate, sums: Accumulator, request: Request) 
     root = gram_root(gram, norms)
     rank = degrees_of_freedom(pilot.centroid.rows, request.centred)
     wanted = min(request.leading or len(pilot.singular), rank)
-    singular, rotation = svd(root, max(wanted - kept, 1))
+    singular, rotation, thin_svd_errors = judged_svd(root, max(wanted - kept, 1))
     centroid = recentred(pilot.centroid, sums.means, by, pilot)
     singular = np.minimum.accumulate(np.concatenate([thick, singular]))
     vectors = without_leak(pilot.vectors, leak, rotation)
@@ -69,8 +69,11 @@ def _with_thin_components(first: Estimate, sums: Accumulator, request: Request) 
         leaked *= precision
     squaring_errors = column_norms((rotation * np.hypot(own_errors, leaked)).T)
     product_errors = product_error(by, pilot.norms, rotation / lengths)
+    errors = pilot.errors
+    if errors is not None:
+        errors = np.concatenate([errors[:kept], thin_svd_errors])
     return Estimate(
-        Spectrum(centroid, pilot.norms, pilot.units, singular, vectors),
+        Spectrum(centroid, pilot.norms, pilot.units, singular, vectors, errors=errors),
         squaring_error=np.concatenate([thick_errors, squaring_errors]),
         product_error=np.concatenate([np.zeros(kept), product_errors]),
     )

@@ -9,7 +9,7 @@ from closefit.types import EPSILON, Floats, Mask
 from ..gram.preconditioner import Preconditioner
 from ..gram.splitting import slice_bits
 from ..spectrum import ZERO, Request, Spectrum
-from ..summing import SQUARING_ERROR
+from ..summing import SQUARING_ERROR, TOLERANCE
 from ..vectors import column_norms
 
 PRODUCT_ERROR = 4.0
@@ -17,6 +17,7 @@ PRODUCT_ERROR = 4.0
 CLEAR = 4.0
 """A component that is not wanted counts as real from so many times its error."""
 _ENTRY_ERROR = 8.0  # an entry of a Gram matrix is off by up to so many roundings of itself
+_UNSAMPLED = 4.0  # a sample may miss repeats, so digits beyond the promise are claimed with caution
 
 
 class Estimate(NamedTuple):
@@ -34,9 +35,13 @@ class Estimate(NamedTuple):
         return spectrum.singular <= np.maximum(ZERO * spectrum.rounding, self.squaring_error)
 
     def without_noise(self) -> Spectrum:
-        """The spectrum with exact zeros for all components that may be noise."""
-        doubtful = self.spectrum.singular <= CLEAR * self.squaring_error
-        return self.spectrum.without_noise(self.noise() | doubtful)
+        """The spectrum with exact zeros for all components that may be noise, and its errors."""
+        singular = self.spectrum.singular
+        noise = self.noise() | (singular <= CLEAR * self.squaring_error)
+        sizes = np.where(noise, np.inf, singular)
+        errors = np.maximum(np.square(self.squaring_error / sizes), self.product_error / sizes)
+        errors = errors.clip(min=np.minimum(_UNSAMPLED * errors, TOLERANCE))
+        return self.spectrum.with_error(errors).without_noise(noise)
 
     def meets(self, request: Request) -> bool:
         """Whether each wanted component is either accurate or certainly zero."""

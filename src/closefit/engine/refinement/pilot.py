@@ -9,10 +9,10 @@ from ..centroid import centre
 from ..dense import is_well_conditioned
 from ..factor import Factor
 from ..gram.accumulator import gram_of
-from ..gram.preconditioner import LOCATING_ROWS, DTypeName, Preconditioner, equilibrating
+from ..gram.preconditioner import LOCATING_ROWS, DTypeName, Preconditioner
 from ..gram.splitting import slice_bits
 from ..spectrum import ZERO, Request, Spectrum
-from ..summing import squaring_error
+from ..summing import equilibrating, squaring_error
 from ..vectors import nonzero
 from .estimate import PRODUCT_ERROR
 
@@ -41,6 +41,12 @@ def pilot_of(source: Source, request: Request, dtype: DTypeName) -> tuple[Spectr
         sample, error = source.pilot(_factor_of, max(_LEAST_SAMPLE, _SAMPLE_PER_COLUMN * width))
         return Spectrum.of(sample, request), error
     return source.pilot(_location_of, LOCATING_ROWS)
+
+
+def with_squaring_error(source: Source, request: Request) -> Request:
+    """The request with the `squaring_error` of these rows, where a pilot estimate is at hand."""
+    error = source.pilot(lambda block: squaring_error(block.values, block), LOCATING_ROWS)
+    return request._replace(squaring_error=error)
 
 
 def is_cheap_to_read(source: Source) -> bool:

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from closefit.types import EPSILON, Floats
 from .. import tuning
 from ..centroid import Centroid, two_sum
-from ..dense import gram_root, scipy_alone, svd, symmetric_svd, triangle_of
+from ..dense import gram_root, judged_svd, scipy_alone, symmetric_svd, triangle_of
 from ..gram.accumulator import Accumulator
 from ..gram.preconditioner import Preconditioner
 from ..leading import all_singular, is_few, leading_svd
@@ -23,12 +23,19 @@ _AVERAGING_WIDTH = 64  # with fewer columns, too few errors average to save a se
 _LEADING_SHARE = 1 / 8  # of the tolerance, which an iterative eigensolver may use up
 
 
-def solve(sums: Accumulator, pilot: Spectrum, request: Request, rough: bool = False) -> Estimate:
+def solve(
+    sums: Accumulator,
+    pilot: Spectrum,
+    request: Request,
+    rough: bool = False,
+    units: Floats | None = None,
+) -> Estimate:
     """The spectrum that one pass gives, with its errors.
 
     With `rough`, `eigh` has the last word, since a second look at the rows is to follow.
+    `units` stand in for the norms of standardised columns, where the rows are only a part of all.
     """
-    problem = _Eigenproblem(sums, request)
+    problem = _Eigenproblem(sums, request, units)
     if sums.by.thin.any():
         return problem.in_basis_of(pilot)
     width = len(sums.by.origin)
@@ -61,7 +68,7 @@ class _Eigenproblem:
     divided by `units`. Errors go with the norms about the origin of the pass, however poor that is.
     """
 
-    def __init__(self, sums: Accumulator, request: Request) -> None:
+    def __init__(self, sums: Accumulator, request: Request, units: Floats | None) -> None:
         by = sums.by
         width = len(by.origin)
         self.sums = sums
@@ -70,7 +77,7 @@ class _Eigenproblem:
         self.centroid = sums.centroid()
         self.equilibration = 1.0 if by.equilibration is None else by.equilibration
         self.norms = np.sqrt(np.maximum(self.gram.diagonal()[:width], 0.0)) / self.equilibration
-        self.units = request.units(self.norms)
+        self.units = request.units(self.norms) if units is None else units
         self.spectrum = partial(Spectrum, self.centroid, self.norms, self.units)
         self.precision = math.sqrt(request.squaring_error * np.finfo(by.dtype).eps)
         # The norms about the origin: of the summed, the data's own, and the analysed columns.
@@ -86,23 +93,26 @@ class _Eigenproblem:
         # The others must stay out of the way, and may have the largest error of any.
         least_error = max(math.sqrt(EPSILON) * singular[0], self.precision * self.sizes.max())
         later = partial(all_singular, gram, singular, CLEAR * least_error)
-        return self._estimate(self.spectrum(singular, vectors, later=later, gram=gram), least_error)
+        errors = np.full(count, _LEADING_SHARE * request.tolerance)
+        spectrum = self.spectrum(singular, vectors, later=later, gram=gram, errors=errors)
+        return self._estimate(spectrum, least_error)
 
     def by_eigh(self) -> Estimate:
         """All components, each with an error of at least one rounding of the largest variance."""
         singular, vectors = symmetric_svd(self._analysed_gram)
         least_errors = np.full(len(singular), math.sqrt(EPSILON) * singular[0])
         least_errors[np.count_nonzero(self.sizes) :] = 0.0  # columns of zeros are exact
-        return self._estimate(self.spectrum(singular, vectors), least_errors, averaged=True)
+        spectrum = self.spectrum(singular, vectors, errors=np.zeros(len(singular)))
+        return self._estimate(spectrum, least_errors, averaged=True)
 
     def by_cholesky(self, start: Spectrum | None = None) -> Estimate:
         """All the digits that the Gram matrix holds. `start` is what `by_eigh` found, if it ran."""
         root = gram_root(self.gram)
         divisors = self.equilibration * self.units
         rough = (start.singular, start.vectors) if start else None
-        singular, vectors = svd(root / divisors, rough=rough)
+        singular, vectors, errors = judged_svd(root / divisors, rough=rough)
         least_errors = column_norms((vectors * (root_error(root, self.gram) / divisors)).T)
-        spectrum = self.spectrum(singular, vectors)
+        spectrum = self.spectrum(singular, vectors, errors=errors)
         return self._estimate(spectrum, least_errors, averaged=start is not None)
 
     def in_basis_of(self, pilot: Spectrum) -> Estimate:
@@ -123,10 +133,11 @@ class _Eigenproblem:
         triangle = triangle_of(directions[::-1].T).T
         with scipy_alone(width):
             mixing = solve_triangular(triangle, np.eye(width), lower=True)[::-1, ::-1]
-        singular, rotation = svd(root / lengths @ mixing.T)
+        singular, rotation, errors = judged_svd(root / lengths @ mixing.T)
         rotation = rotation @ mixing
         centroid = recentred(self.centroid, self.sums.means[width:], by, pilot)
-        spectrum = Spectrum(centroid, self.norms, self.units, singular, rotation @ directions)
+        vectors = rotation @ directions
+        spectrum = Spectrum(centroid, self.norms, self.units, singular, vectors, errors=errors)
 
         # A component's error goes with the norm of the columns that it is made of.
         shares = rotation / lengths

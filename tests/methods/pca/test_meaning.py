@@ -154,6 +154,26 @@ def test_bootstrap_intervals_cover_tied_variances(rng):
     assert np.mean(hits) > 0.87
 
 
+@pytest.mark.parametrize(("center", "scale"), [(True, False), (True, True), (False, True)])
+def test_bootstrap_intervals_cover_skewed_rows_and_are_no_wider_than_they_need(rng, center, scale):
+    population = rng.exponential(size=(100_000, 3)) @ [[3, 2, 1], [0, 2, -1], [0, 0, 1]]
+    how = {"center": center, "scale": scale}
+    truth, hits, widths, errors = cf.pca(population, **how).variances, [], [], []
+    for rows in population[: 60 * 300].reshape(60, 300, 3):
+        model = cf.pca(rows, **how)
+        lower, upper = model.bootstrap(rows, 79).variances
+        hits.append((lower < truth) & (truth < upper))
+        widths.append(np.log(upper / lower))
+        errors.append(np.log(model.variances / truth))
+    assert np.mean(hits) > 0.93
+    assert np.mean(np.median(widths, axis=0) / np.std(errors, axis=0)) < 1.35 * 2 * 1.96
+
+
+def test_bootstrap_intervals_of_a_zero_variance_are_zero(rng):
+    rows = rng.normal(size=(40, 2)) @ [[1, 0, 1], [0, 1, 1]]
+    assert_array_equal(cf.pca(rows).bootstrap(rows, 20).variances[:, -1], 0)
+
+
 def test_bootstrap_intervals_of_a_handful_of_rows_say_something(rng):
     tables = rng.normal(size=(20, 8, 2)) * [3, 1]
     lower, upper = np.transpose([cf.pca(t).bootstrap(t, 30).variances[:, 0] for t in tables])

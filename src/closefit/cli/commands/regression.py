@@ -62,7 +62,7 @@ class Components:
         return given
 
 
-@Parameter(name="*", group=Group("With --method tls", sort_key=-3))
+@Parameter(name="*", group=Group("With --method tls", sort_key=-4))
 @dataclass(frozen=True, kw_only=True)
 class Tls:
     """Total least squares.
@@ -77,7 +77,7 @@ class Tls:
         return {"error_sd": error_scales(self.error_sd)}
 
 
-@Parameter(name="*", group=Group("With --method deming", sort_key=-2))
+@Parameter(name="*", group=Group("With --method deming", sort_key=-3))
 @dataclass(frozen=True, kw_only=True)
 class Deming:
     """Deming's line.
@@ -94,7 +94,7 @@ class Deming:
         return {"ratio": 1 if self.ratio is None else self.ratio, "weighted": self.weighted}
 
 
-@Parameter(name="*", group=Group("With --method york", sort_key=-1))
+@Parameter(name="*", group=Group("With --method york", sort_key=-2))
 @dataclass(frozen=True, kw_only=True)
 class York:
     """York's line.
@@ -117,6 +117,21 @@ class York:
         return {flag: column_or_number(flag, text, table) for flag, text in given.items()}
 
 
+@Parameter(name="*", group=Group("With --method passing-bablok", sort_key=-1))
+@dataclass(frozen=True, kw_only=True)
+class PassingBablok:
+    """Passing and Bablok's line.
+
+    Attributes:
+        seed: For the bootstrap. Without it, 0.
+    """
+
+    seed: int | None = None
+
+    def options(self, table: cf.Table) -> dict[str, Any]:
+        return {"seed": self.seed or 0}
+
+
 def regress(
     files: Files,
     /,
@@ -136,6 +151,7 @@ def regress(
     tls: Tls = Tls(),
     deming: Deming = Deming(),
     york: York = York(),
+    passing_bablok: PassingBablok = PassingBablok(),
     output: Output = Output(),
     choice: Choice = Choice(),
     reading: Reading = Reading(),
@@ -152,14 +168,15 @@ def regress(
         at: With a line: decision levels, as in 1,2,4, at which to give the bias.
         no_intercept: Fit no constant term.
     """
-    flags_of: dict[Method, Components | Tls | Deming | York] = {
+    flags_of: dict[Method, Components | Tls | Deming | York | PassingBablok] = {
         "pcr": components,
         "pls": components,
         "tls": tls,
         "deming": deming,
         "york": york,
+        "passing-bablok": passing_bablok,
     }
-    own_flags = flags_of.get(method)
+    own_flags = flags_of[method]
     for flags in flags_of.values():
         if flags is not own_flags:
             _refuse(method, **vars(flags))
@@ -193,8 +210,7 @@ def regress(
         if sigma:
             options["sigma"] = column_or_number("sigma", sigma, table)
         options |= choice.of(table)
-        if own_flags:
-            options |= own_flags.options(table)
+        options |= own_flags.options(table)
         fit = getattr(cf, method.replace("-", "_"))
         model = fit(table, named(y, table), **options)
 

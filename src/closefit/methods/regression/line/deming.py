@@ -7,6 +7,7 @@ import numpy as np
 from closefit import arguments
 from closefit.errors import ClosefitError
 from closefit.types import Array, Columns, Data, Floats, Mask, Missing
+from .agreement import agreement_if_comparable
 from .points import no_best_line, read_points
 from .result import StraightLine
 
@@ -77,6 +78,7 @@ def deming(
     return StraightLine(
         method="weighted deming" if weighted else "deming",
         **given.provenance,
+        **agreement_if_comparable(xs, ys, float(slope)),
         slope=float(slope),
         slope_error=slope_error,
         pivot=float(x_mean + pivot),

@@ -19,13 +19,16 @@ from closefit.sources.columns import measurements
 from closefit.types import Container, Data, Floats, Numbers
 from ...applying import Applying, Wanted
 from ...reporting import Reporting
+from .agreement import agreement_intervals, is_comparable
 from .points import read_points
+from .resampling import percentile_interval
 from .views.summary import BiasTable, summary
 
 if TYPE_CHECKING:
     from closefit.display.style import Chart
 
 LineMethod = Literal["york", "deming", "weighted deming", "passing-bablok"]
+Verdict = Literal["alike", "different", "undecided"]
 
 _ROUNDING = 1e-10  # a bound that is 1 or 0 for the values as typed may miss that by so much
 
@@ -44,9 +47,9 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
 
     York's `slope_error` and `intercept_error` take the stated errors as absolute. Where the
     scatter refutes those, with a `p_value` below 0.05, intervals and `predict_error` are widened
-    by √mswd. Deming's errors come from the jackknife. Passing and Bablok's intervals come from
-    ranks, and their standard errors from each point's pull on those. An interval that those errors
-    show to be too narrow is widened.
+    by √mswd. Deming's errors come from the jackknife. Passing and Bablok's intervals are the
+    paper's, from ranks. Their standard errors, their `bias` and a second pair of intervals come
+    from the bootstrap.
 
     Attributes:
         method: "york", "deming", "weighted deming" or "passing-bablok".
@@ -109,6 +112,8 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         "slope_error_scaled",
         "intercept_error_scaled",
         "p_value",
+        "intervals",
+        "verdict",
         "agrees",
     )
     _switches = ("invert",)
@@ -154,37 +159,97 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
             return Dispersion(self.mswd, spare=self.n - 2)
         return Dispersion(self.mswd, spare=0)
 
-    def slope_interval(self, level: float = 0.95) -> tuple[float, float]:
-        """The slope's confidence interval: by ranks, normal on stated errors, or Student's."""
+    def slope_interval(
+        self, level: float = 0.95, *, bootstrap: bool = False
+    ) -> tuple[float, float]:
+        """The slope's confidence interval: by ranks, normal on stated errors, or Student's.
+
+        With `bootstrap`, a Passing-Bablok line gives the percentiles of its resamples instead.
+        """
+        if bootstrap:
+            return self._bootstrap_intervals(level)[0]
         if self.bounds is not None:
             levels, lower, upper, _, _ = self.bounds.T
             return _interpolated(levels, lower, upper, level)
         return self._interval(self.slope, self.slope_error, level)
 
-    def intercept_interval(self, level: float = 0.95) -> tuple[float, float]:
+    def intercept_interval(
+        self, level: float = 0.95, *, bootstrap: bool = False
+    ) -> tuple[float, float]:
         """The intercept's confidence interval, found as in `slope_interval`."""
+        if bootstrap:
+            return self._bootstrap_intervals(level)[1]
         if self.bounds is not None:
             levels, _, _, lower, upper = self.bounds.T
             return _interpolated(levels, lower, upper, level)
         return self._interval(self.intercept, self.intercept_error, level)
 
-    @property
-    def agrees(self) -> bool:
-        """Whether a slope of 1 and an intercept of 0 are both within their 95% intervals."""
-        return all(self._identity)
+    def agreement_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """The confidence intervals of "mean_difference", "lower_limit" and "upper_limit"."""
+        if self.limits_of_agreement is None:
+            raise ClosefitError(
+                "this line has no limits of agreement. Fit it to two methods in the same units."
+            )
+        level = arguments.share("level", level)
+        return agreement_intervals(self.limits_of_agreement, self.n, level)
 
     @property
-    def _identity(self) -> tuple[bool, bool]:
-        """Whether a slope of 1 is within its interval, and whether an intercept of 0 is."""
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """Every 95% confidence interval that the line has, by name."""
+        found = {"slope": self.slope_interval(), "intercept": self.intercept_interval()}
+        if self.draws is not None:
+            found["slope_bootstrap"] = self.slope_interval(bootstrap=True)
+            found["intercept_bootstrap"] = self.intercept_interval(bootstrap=True)
+        if self.limits_of_agreement is not None:
+            found |= self.agreement_intervals()
+        return found
+
+    @property
+    def verdict(self) -> Verdict:
+        """What the 95% intervals say of two methods: "alike", "different" or "undecided".
+
+        They are alike if every interval holds its slope of 1 or its intercept of 0. They are
+        different if no interval of the slope does, or none of the intercept. Otherwise Passing and
+        Bablok's intervals and the bootstrap's disagree.
+        """
+        of_slope, of_intercept = self._identity
+        if all(of_slope + of_intercept):
+            return "alike"
+        if any(of_slope) and any(of_intercept):
+            return "undecided"
+        return "different"
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the `verdict` is "alike": a slope of 1 and an intercept of 0 are not refuted."""
+        return self.verdict == "alike"
+
+    @property
+    def _identity(self) -> tuple[list[bool], list[bool]]:
+        """Whether each of the slope's intervals holds 1, and each of the intercept's 0."""
+        slopes, intercepts = [self.slope_interval()], [self.intercept_interval()]
+        if self.draws is not None:
+            slopes.append(self.slope_interval(bootstrap=True))
+            intercepts.append(self.intercept_interval(bootstrap=True))
         return (
-            _holds(self.slope_interval(), 1, _ROUNDING),
-            _holds(self.intercept_interval(), 0, _ROUNDING * abs(self.pivot)),
+            [_holds(interval, 1, _ROUNDING) for interval in slopes],
+            [_holds(interval, 0, _ROUNDING * abs(self.pivot)) for interval in intercepts],
         )
+
+    @property
+    def _compares_methods(self) -> bool:
+        return self.method == "passing-bablok" or is_comparable(self.slope)
 
     def bias(self, at: ArrayLike, level: float = 0.95) -> Bias:
         """How much higher y reads than x at a decision level, or several, with its bounds."""
         x = as_numbers(at, "the decision level").astype(np.float64)
         estimate = self._height_at(x) - x
+        if self.draws is not None:
+            slopes, intercepts = self.draws.T
+            biases = intercepts + (slopes - 1) * x[..., None]
+            lower, upper = percentile_interval(biases, arguments.share("level", level), self.n)
+            # On coarse values the estimate sticks to a step, which may lie beside all resamples.
+            return Bias(estimate, np.minimum(lower, estimate), np.maximum(upper, estimate))
         reach = self._error_at(x) * self._coverage_factor(level)
         return Bias(estimate, estimate - reach, estimate + reach)
 
@@ -263,6 +328,13 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
     def _interval(self, value: float, error: float, level: float) -> tuple[float, float]:
         reach = error * self._dispersion.widening * self._coverage_factor(level)
         return value - reach, value + reach
+
+    def _bootstrap_intervals(self, level: float) -> list[tuple[float, float]]:
+        """The slope's and the intercept's."""
+        if self.draws is None:
+            raise ClosefitError("this line has no bootstrap. Fit it with passing_bablok.")
+        bounds = percentile_interval(self.draws.T, arguments.share("level", level), self.n)
+        return [(lower, upper) for lower, upper in bounds.T.tolist()]
 
     def _coverage_factor(self, level: float) -> float:
         dof = self._dispersion.dof if self.method == "york" else self.n - 2

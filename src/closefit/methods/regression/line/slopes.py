@@ -1,17 +1,22 @@
 """Order statistics of the slopes between all pairs of points, without holding them all."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from closefit.runtime.threads import in_parallel
 from closefit.types import Floats
+from .readings import Readings
+
+LEVELS = np.array([0.5, 0.68, 0.8, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999])
+"""A line stores its intervals at these levels, since it does not keep the slopes."""
 
 _PAIRS_AT_ONCE = 2**17  # so many slopes stay in cache
 _SAMPLED_PAIRS = 10**6  # so many slopes are held, or else sampled to find a bracket
 _MARGIN = 4 * _SAMPLED_PAIRS**0.5  # eight standard errors of a quantile's rank, each at most √n / 2
-_TIED = 1e-12  # values that were equal as typed may differ by this share once they are stored
 
 
 @dataclass(frozen=True)
@@ -26,56 +31,86 @@ class Slopes:
     def at(self, ranks: Floats) -> Floats:
         """The slopes at ranks that count from 1 after the falling ones.
 
-        A rank halfway between two slopes gives the line that bisects their angle.
+        A rank halfway between two slopes gives their mean, and one beyond all slopes infinity.
         """
         ends = np.array([np.floor(ranks), np.ceil(ranks)], int) + self.falling
-        pairs = self.values.take(ends - self.first, mode="clip")
-        bisectors = np.tan(np.arctan(pairs).mean(axis=0))
-        needs_no_angle = (pairs[0] == pairs[1]) | np.isinf(pairs).any(axis=0)
-        slopes: Floats = np.where(needs_no_angle, pairs.mean(axis=0), bisectors)
+        slopes: Floats = self.values.take(ends - self.first, mode="clip").mean(axis=0)
+        slopes[ranks < 1] = -np.inf
         return slopes
 
+    def nearest_finite(self, ranks: Floats) -> Floats:
+        """The slopes at the nearest whole ranks, short of the falling and the vertical ones."""
+        lowest = self.values.searchsorted(-1)
+        highest = self.values.searchsorted(np.inf) - 1
+        places = np.round(ranks).astype(int) + self.falling - self.first
+        slopes: Floats = self.values[places.clip(lowest, highest)]
+        return slopes
 
-def slopes_around_median(x: Floats, y: Floats, reach: float) -> Slopes:
-    """At least the slopes within `reach` ranks of the shifted median."""
-    n = len(x)
+    @property
+    def middle(self) -> float:
+        """The rank of the shifted median."""
+        return (self.count + 1) / 2
+
+    @property
+    def median(self) -> float:
+        return float(self.at(np.array([self.middle]))[0])
+
+
+def ranks_spanned(n: int) -> Floats:
+    """The paper's C: how many slopes the interval spans at each of `LEVELS`."""
+    kendall_sd = math.sqrt(n * (n - 1) * (2 * n + 5) / 18)
+    spans: Floats = scipy.special.ndtri((1 + LEVELS) / 2) * kendall_sd
+    return spans
+
+
+def slopes_around_median(points: Readings) -> Slopes:
+    """At least the slopes within the interval at the highest of `LEVELS`."""
+    return _within(points, *_bracket(points))
+
+
+def _bracket(points: Readings) -> tuple[float, float]:
+    """Two slopes that the widest interval lies between, from a sample of the pairs."""
+    n = len(points.x)
     pairs = n * (n - 1) / 2
     if pairs <= _SAMPLED_PAIRS:
-        return _within(x, y, -np.inf, np.inf)
+        return -np.inf, np.inf
 
-    i, j = np.random.default_rng(0).integers(n, size=(2, _SAMPLED_PAIRS))
-    sample = _between(x[i], y[i], x[j], y[j])
+    picks = np.random.default_rng(0).integers(n, size=(_SAMPLED_PAIRS, 2))
+    parts = np.array_split(picks, _SAMPLED_PAIRS // _PAIRS_AT_ONCE)
+    sample = np.concatenate([_between(*map(points.take, part.T)) for part in parts])
     sample = np.sort(sample[~np.isnan(sample)])
     middle = len(sample) / 2 + np.count_nonzero(sample < -1)
-    margin = reach / pairs * _SAMPLED_PAIRS + _MARGIN
+    margin = ranks_spanned(n)[-1] / 2 / pairs * _SAMPLED_PAIRS + _MARGIN
     ranks = np.clip([middle - margin, middle + margin], 0, len(sample) + 1).astype(int)
     low, high = np.concatenate([[-np.inf], sample, [np.inf]])[ranks]
-    return _within(x, y, low, high)
+    return low, high
 
 
-def _between(x: Floats, y: Floats, to_x: Floats, to_y: Floats) -> Floats:
-    """The slopes from some points to others, with NaN where the paper counts none."""
-    dx, dy = to_x - x, to_y - y
-    dx[np.abs(dx) <= _TIED * np.abs(x)] = 0.0
-    dy[np.abs(dy) <= _TIED * np.abs(y)] = 0.0
-    dy[dy == -dx] = np.nan
+def _between(start: Readings, end: Readings) -> Floats:
+    """The slopes from some points to others, with NaN where the paper counts none.
+
+    The sign of a vertical slope does not matter: the shift counts -∞ as if it were +∞.
+    """
+    slopes: Floats = end.y - start.y
     with np.errstate(divide="ignore", invalid="ignore"):
-        dy /= dx
-    return dy
+        slopes /= end.x - start.x
+    np.putmask(slopes, start.ties(end, 1), 1.0)  # exactly, since the verdict turns on it
+    np.putmask(slopes, start.ties(end, -1), np.nan)  # which takes in equal points
+    return slopes
 
 
-def _within(x: Floats, y: Floats, low: float, high: float) -> Slopes:
+def _within(points: Readings, low: float, high: float) -> Slopes:
     """Works out all slopes, keeps those in a bracket, and counts the others."""
 
     def tally(rows: slice) -> tuple[Floats, list[int]]:
         later = slice(rows.start + 1, None)
-        slopes = _between(x[rows, None], y[rows, None], x[later], y[later])
+        slopes = _between(points.take((rows, None)), points.take(later))
         slopes[np.tril_indices(len(slopes), -1)] = np.nan  # so that each pair counts once
         kinds = slopes <= low, ~np.isnan(slopes), slopes < -1
         counts = [int(np.count_nonzero(kind)) for kind in kinds]
         return slopes[(slopes > low) & (slopes < high)], counts
 
-    inside, counts = zip(*in_parallel(tally, _strips(len(x))), strict=True)
+    inside, counts = zip(*in_parallel(tally, _strips(len(points.x))), strict=True)
     first, count, falling = np.sum(counts, axis=0).tolist()
     values = np.concatenate([[low], *inside, [high]])
     values.sort()

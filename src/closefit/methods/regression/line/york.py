@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from closefit.types import EPSILON, Columns, Data, Floats, Missing
+from .agreement import agreement_if_comparable
 from .points import no_best_line, read_points
 from .result import StraightLine
 
@@ -134,10 +135,12 @@ def york(
     if not (best.slope or y_errors.any()):  # exact points on a level line leave no doubt
         slope_error = height_error = 0.0
     spare = len(xs) - 2
+    slope = float(best.slope * y_unit / x_unit)
     return StraightLine(
         method="york",
         **given.provenance,
-        slope=float(best.slope * y_unit / x_unit),
+        **agreement_if_comparable(xs, ys, slope),
+        slope=slope,
         slope_error=float(slope_error * y_unit / x_unit),
         pivot=float(xs.mean() + (best.centre[0] + pivot) * x_unit),
         height=float(y_mean + (best.centre[1] + best.slope * pivot) * y_unit),

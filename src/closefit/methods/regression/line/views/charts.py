@@ -14,6 +14,7 @@ from closefit.display.style import BLUE, DASHES, GREY, RED, Chart
 from closefit.sources import ArraySource, Block, Source, choose, labels_in, with_labels
 from closefit.types import Data, Floats
 from ....sample import Sample, sample
+from ..agreement import mean_and_limits, percent_differences
 from .summary import summary
 
 if TYPE_CHECKING:
@@ -23,8 +24,6 @@ _MOST_ELLIPSES = 150
 _ELLIPSE_CORNERS = 29
 _BAND_CORNERS = 60
 _ELLIPSE_RADIUS = 2.448  # in two dimensions, 95% of normal errors are within √(-2 ln 0.05) SDs
-_AGREEMENT = 1.96  # and in one, within so many
-_SLOPE_FACTOR = 2  # two methods may measure one quantity if their slope is within this factor of 1
 _WIDE_RANGE = 3  # over positive values that span this factor, errors may grow with the values
 _NO_ERRORS = (0.0, 0.0, 0.0)
 
@@ -51,10 +50,11 @@ class LineCharts:
         charts = [self.fit()]
         if self._compares_methods:
             x, y = self._xy
-            charts.append(self._agreement("Differences", y - x))
+            charts.append(self._agreement("Differences", y - x, self.line.limits_of_agreement))
             if 0 < _WIDE_RANGE * min(x.min(), y.min()) < x.max():
-                percents = (y - x) * (200 / (x + y))
-                charts.append(self._agreement("Relative differences", percents, ", % of the mean"))
+                percents = percent_differences(x, y)
+                limits, unit = self.line.relative_limits, ", % of the mean"
+                charts.append(self._agreement("Relative differences", percents, limits, unit))
         return [*charts, self.residuals()]
 
     def farthest(self) -> str:
@@ -110,27 +110,33 @@ class LineCharts:
         """Whether x and y look like one quantity, measured twice."""
         x, y = self._xy
         overlap = abs(np.mean(y - x)) < np.ptp(x) / 2
-        return 1 / _SLOPE_FACTOR < self.line.slope < _SLOPE_FACTOR and bool(overlap)
+        return self.line._compares_methods and bool(overlap)
 
-    def _agreement(self, title: str, differences: Floats, unit: str = "") -> Chart:
+    def _agreement(
+        self, title: str, differences: Floats, limits: tuple[float, float] | None, unit: str = ""
+    ) -> Chart:
         """Bland and Altman's plot."""
         first, second = self._names
         titles = "Mean of the two", f"{second} less {first}{unit}"
-        plot = self._about_zero(title, titles, self._xy.mean(axis=0), differences)
-        if self.drawn.is_whole:  # a sample that keeps the extremes would widen the limits
-            mean = differences.mean()
-            half_width = _AGREEMENT * differences.std(ddof=1)
-            levels = [mean - half_width, mean, mean + half_width]
+        plot = self._about_zero(title, titles, self._xy.mean(axis=0), differences, limits or ())
+        if limits:
+            levels = mean_and_limits(limits)
             plot.marks("rule", None, levels, color=RED, opacity=0.7)
-            low, middle, high = (number(level, 3) for level in levels)
-            plot.notes += [f"Mean {middle}", f"95% limits of agreement {low} to {high}"]
+            mean, lower, upper = (number(level, 3) for level in levels)
+            plot.notes += [f"Mean {mean}", f"95% limits of agreement {lower} to {upper}"]
         return plot.chart()
 
-    def _about_zero(self, title: str, titles: tuple[str, str], x: Floats, y: Floats) -> Plot:
+    def _about_zero(
+        self,
+        title: str,
+        titles: tuple[str, str],
+        x: Floats,
+        y: Floats,
+        limits: tuple[float, ...] = (),
+    ) -> Plot:
         """Points about a line at zero, with names for the two farthest from their mean."""
         names = self.drawn.names
-        room_for_limits = y.mean() + np.array([-2, 2]) * y.std()
-        plot = Plot(title, Frame.around(titles, x, np.r_[y, room_for_limits, 0]), self.drawn.note)
+        plot = Plot(title, Frame.around(titles, x, np.r_[y, limits, 0]), self.drawn.note)
         plot.points(x, y, hover={"Row": names, titles[0]: x, titles[1]: y})
         plot.dashed(y=0)
         farthest = np.argsort(-np.abs(y - y.mean()), kind="stable")[:2].tolist()

@@ -7,43 +7,67 @@ from closefit.display.numbers import interval, number, signed_sum, with_error
 from closefit.display.wording import left_out
 from closefit.errors import counted
 from closefit.types import Floats
+from ..agreement import mean_and_limits
 
 if TYPE_CHECKING:
     from ..result import StraightLine
 
 _WIDEST_TELLING = 0.5  # a slope's interval that is wider allows a difference of a quarter
-_NO_WIDTH = 1e-9  # and one that is narrower than this has both ends on one tied slope
-_COMPARABLE = 5  # York's line compares no methods if its slope is further than this factor from 1
+
+# Where a value lies, by whether the line's own interval holds it and then the bootstrap's.
+_PLACES: dict[tuple[bool, ...], str] = {
+    (True,): "within its 95% interval",
+    (False,): "outside its 95% interval",
+    (True, True): "within both its intervals",
+    (False, False): "outside both its intervals",
+    (True, False): "within its rank interval only",
+    (False, True): "within its bootstrap interval only",
+}
 
 
 def summary(line: "StraightLine") -> Document:
     parts: list[Part] = [*left_out(line.dropped, "point"), Equations([_equation(line)])]
-    parts += [_table(line), _meaning_of_errors(line), _agreement(line)]
+    parts += [_table(line), _meaning_of_errors(line), *_differences(line), _identity(line)]
     return Document(f"{line.method.title()} line through {counted(line.n, 'point')}", parts)
 
 
-def _agreement(line: "StraightLine") -> str:
-    slope, intercept = ("within" if holds else "outside" for holds in line._identity)
-    facts = (
-        f"A slope of 1 is {slope} its 95% interval, and an intercept of 0 is {intercept} its own"
-    )
-    if line.method == "york" and not 1 / _COMPARABLE < line.slope < _COMPARABLE:
+def _identity(line: "StraightLine") -> str:
+    """Where a slope of 1 and an intercept of 0 lie, and what follows for two methods."""
+    of_slope, of_intercept = (_PLACES[tuple(holds)] for holds in line._identity)
+    facts = f"A slope of 1 is {of_slope}, and an intercept of 0 is {of_intercept}"
+    if not line._compares_methods:
         return f"{facts}."
     return f"{facts}: if these are two methods, {_verdict(line)}."
 
 
 def _verdict(line: "StraightLine") -> str:
-    """What the intervals say about two methods of measurement."""
-    lower, upper = line.slope_interval()
-    if line.bounds is not None and upper - lower < _NO_WIDTH < line.slope_error:
-        return "the values are too coarse for ranks to judge by. Use Deming's line"
-    kinds = zip(["proportional", "constant"], line._identity, strict=True)
-    differences = [kind for kind, holds in kinds if not holds]
-    if differences:
+    if line.verdict == "undecided":
+        return "it is undecided whether they differ"
+    if line.verdict == "different":
+        kinds = zip(["proportional", "constant"], line._identity, strict=True)
+        differences = [kind for kind, holds in kinds if not any(holds)]
         return f"there is a {' and a '.join(differences)} difference"
+    lower, upper = line.slope_interval()
     if upper - lower > _WIDEST_TELLING:
         return "the intervals are too wide to tell them apart"
     return "no difference is shown"
+
+
+def _differences(line: "StraightLine") -> list[Grid]:
+    """Bland and Altman's figures, if the line has them."""
+    if line.limits_of_agreement is None:
+        return []
+    header = ["", "estimate", "95% interval"]
+    columns = [
+        ["mean difference", "lower limit", "upper limit"],
+        [number(value, 4) for value in mean_and_limits(line.limits_of_agreement)],
+        [interval(bounds, 4) for bounds in line.agreement_intervals().values()],
+    ]
+    if line.relative_limits is not None:
+        header.append("relative")
+        columns.append([f"{percent:z.1f}%" for percent in mean_and_limits(line.relative_limits)])
+    caption = f"95% limits of agreement, {line.response} less {line.columns[0]}"
+    return [Grid(header, [list(row) for row in zip(*columns, strict=True)], caption)]
 
 
 def _equation(line: "StraightLine") -> str:
@@ -64,10 +88,19 @@ def _table(line: "StraightLine") -> Grid:
         header = ["", "estimate", "std error as stated", "95% interval", "std error × √MSWD"]
         slope.append(number(line.slope_error_scaled, 4))
         intercept.append(number(line.intercept_error_scaled, 4))
+    if line.draws is not None:
+        header = ["", "estimate", "std error", "95% rank interval", "95% bootstrap interval"]
+        slope.append(interval(line.slope_interval(bootstrap=True), 5))
+        intercept.append(interval(line.intercept_interval(bootstrap=True), 5))
     return Grid(header, [slope, intercept])
 
 
 def _meaning_of_errors(line: "StraightLine") -> str:
+    if line.draws is not None:
+        return (
+            "Rank intervals are those of the 1983 paper. Standard errors and bootstrap intervals "
+            f"are from {len(line.draws)} resamples, with seed {line.seed}."
+        )
     if line.bounds is not None:
         return "Intervals are from the ranks of the slopes between all pairs of points."
     if line.method != "york":

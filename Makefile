@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest search bench examples docs
+.PHONY: demo test test-lowest search survey bench examples docs
 
 demo: $(VENV)/.base
 	$(BIN)/closefit fit line examples/pearson.csv
@@ -29,6 +29,10 @@ test-lowest:
 # The search for problems that break the promise of digits, far longer than in the tests.
 search: $(VENV)/.dev
 	CLOSEFIT_SEARCH=3000 $(BIN)/pytest -n 2 tests/engine/test_search.py
+
+# The laws that any right answer obeys, on R's data sets. LAWS picks some by a word: LAWS=alarm
+survey: $(VENV)/.dev
+	$(BIN)/python -m tests.real_tables $(LAWS)
 
 # ROWS picks rows by a word of their title: make bench ROWS=sparse
 bench: $(VENV)/.dev $(VENV)/.bench

@@ -51,14 +51,9 @@ def test_hotelling_s_limit_holds_for_new_and_for_fitted_rows(rng):
     assert_rate(t2[:, 12] > t2_limit(3, 12, 0.05, training=False), 0.05)
 
 
-def test_an_observed_law_ignores_a_wild_distance_and_keeps_a_long_tail(rng):
-    distances = 3 * rng.chisquare(5, 2000)
-    law = QuadraticForm.observed(np.append(distances, 1e4))
+def test_an_observed_law_has_the_moments_of_its_rows(rng):
+    law = QuadraticForm.observed(3 * rng.chisquare(5, 2000))
     assert (law.mean, law.dof) == pytest.approx((15, 5), rel=0.1)
-    far_but_possible = np.append(distances, 200)
-    assert QuadraticForm.observed(far_but_possible).mean == pytest.approx(far_but_possible.mean())
-    mostly_equal = np.append(np.ones(90), np.linspace(2, 9, 10))
-    assert QuadraticForm.observed(mostly_equal).mean == pytest.approx(mostly_equal.mean())
 
 
 def test_a_law_from_few_rows_has_a_finite_limit():

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from closefit.display import number
 from closefit.types import Array, Floats
 
-_REFUTED_BELOW = 0.05  # the customary level of the χ² test
+REFUTED_BELOW = 0.05  # the customary level of a test
 
 
 def coverage_factor(level: float | Floats, dof: ArrayLike) -> Array:
@@ -50,7 +50,7 @@ class Dispersion(NamedTuple):
     @property
     def excessive(self) -> bool:
         """Whether the scatter refutes the stated errors."""
-        return self.p_value < _REFUTED_BELOW
+        return self.p_value < REFUTED_BELOW
 
     @property
     def widening(self) -> float:

@@ -5,6 +5,7 @@ law gives all their limits.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,14 +15,14 @@ import scipy
 from closefit.engine import ROUNDING
 from closefit.types import Floats, Mask
 
+Law = Callable[[float], float]
+"""Gives the limit that a distance exceeds with some probability."""
+
 # Below either, a few variances dominate, and no power of the form is close to normal.
 _LEAST_POWER = 0.1
 _LEAST_SKEW_DOF = 2.0
 
-_WILD_QUANTILES = 0.5, 0.75, 0.95  # the median, upper quartile and top that judge a wild distance
-_WILD_SPREADS = 12.0  # from the median to the upper quartile, which makes 8 standard deviations
-_WILD_TIMES = 1.5  # a cube root below so many times the 95th percentile is the end of a long tail
-_LEAST_RELATIVE_VARIANCE = 1e-4  # equal distances get 20,000 degrees of freedom, and not infinity
+_LEAST_RELATIVE_VARIANCE = 1e-6  # so that equal distances have finitely many degrees of freedom
 _LEAST_TAIL = 1e-15  # one less a smaller probability would round to 1, whose quantile is infinite
 _CONTROL_LIMIT = 3.0  # the usual limit of a control chart, in standard deviations (Shewhart, 1931)
 
@@ -59,17 +60,9 @@ class QuadraticForm:
 
     @classmethod
     def observed(cls, distances: Floats) -> Self:
-        """The scaled χ² with the mean and the variance of these squared distances.
-
-        Wild ones are left out. They are judged by their cube roots, which are close to normal
-        (Wilson and Hilferty, 1931).
-        """
-        roots = np.cbrt(distances.clip(min=0))
-        median, quartile, top = np.quantile(roots, _WILD_QUANTILES, method="lower")
-        wild = max(median + _WILD_SPREADS * (quartile - median), _WILD_TIMES * top)
-        kept = roots[roots <= wild] ** 3
-        mean = float(kept.mean())
-        relative_variance = float(np.var(kept / (mean or 1.0)))
+        """The scaled χ² with the mean and the variance of these squared distances."""
+        mean = float(distances.mean())
+        relative_variance = float(np.var(distances / (mean or 1.0)))
         return cls(mean, 2 / max(relative_variance, _LEAST_RELATIVE_VARIANCE))
 
     def limit(self, alpha: float) -> float:

@@ -178,13 +178,19 @@ KINDS = {
         "residuals": "float[r,*]",
         "level": "float",
     },
+    "Tails": {
+        "rows outliers": "count[_]",
+        "laws": "float[_,2]",
+        "powers": "float[_]",
+        "largest": "float[_,64]",
+    },
     "Sketch": {"seen": "count", "origin sums squares": "float[m]", "probes products": "float[s,m]"},
 }
 
 # Fields that a file may lack. They are stored apart from the others, so older releases ignore them.
 _STEPS = {"preprocess": "text(t)", "raw_columns": "text(u)"}
 EXTRAS = {
-    "PCA": {**_STEPS, "farthest digits": "float", "floors": "float[m]"},
+    "PCA": {**_STEPS, "farthest digits": "float", "floors": "float[m]", "tails": "Tails(2)"},
     "Diagnosis": {"gaps": "count[m]", "equations": "text(e)", "residuals": "float[r,e]"},
     "Scatter": {"relative": "bool"},
     "Flat": {"farthest sigma": "float", "axes": "text(3)", "has_north": "bool"},
@@ -212,8 +218,11 @@ EXTRAS = {
         "residual_root": "float[r,r]",
         "bad_cells": "BadCell(b)",
         "bad_rows": "count",
+        "tails": "Tails",
     },
     "Progress": {"sketch": "Sketch"},
+    "Domain": {"tails": "Tails"},
+    "Validation": {"tails": "Tails", "block_rmse": "float[*]", "left_out": "OddRow(g)"},
 }
 
 CRUCIAL = {"preprocess", "round"}
@@ -248,6 +257,11 @@ def _round_is_consistent(shape: SimpleNamespace) -> bool:
     )
 
 
+def _tails_are_consistent(tails: SimpleNamespace) -> bool:
+    parts = tails.rows, tails.outliers, tails.laws, tails.powers, tails.largest
+    return len(set(map(len, parts))) == 1 and bool((tails.rows > 0).all())
+
+
 def _progress_is_consistent(progress: SimpleNamespace) -> bool:
     enough_neurons = progress.k <= progress.p <= progress.m
     return bool(enough_neurons and 0 < progress.layer.seen < progress.checkpoint)
@@ -261,5 +275,6 @@ LAWS: dict[str, Callable[[SimpleNamespace], bool]] = {
     "Relation": lambda relation: relation.coefficients.keys() == relation.std_errors.keys(),
     "Sketch": lambda sketch: sketch.seen > 0 and 0 < sketch.s <= sketch.m,
     "Progress": _progress_is_consistent,
+    "Tails": _tails_are_consistent,
 }
 """What must hold beyond the shapes. Each test gets the fields, and the size of each letter."""

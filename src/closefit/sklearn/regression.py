@@ -57,6 +57,7 @@ class _OnComponents(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
             weights=weighting.weights,
             counts=weighting.counts,
             groups=groups,
+            keep_gross=True,  # as scikit-learn fits what it is given
         )
         self.model_ = model
         self.n_components_ = model.k

@@ -215,6 +215,8 @@ class Sliced(Source):
         return summarise(self.block(evenly_spaced(self.rows, rows)))
 
     def sample(self, rows: int) -> Block:
+        if self.traits.home == "array":
+            return sampled(self.gather(), rows)
         return sampled(self.block(out_of_step(self.rows, rows)), rows).dense()
 
     def gather(self) -> Block:

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from closefit.methods.pca.monitor import q_limit_of_few_rows
+from closefit.methods.pca.few_rows import q_law_of_few_rows
 from tests.helpers import PENGUINS, planted, reference
 
 
@@ -54,9 +54,10 @@ def test_tennessee_eastman(name):
     path, expected = reference(f"monitoring/tep_{name}.csv")
     found = model.diagnose(path, alpha=0.02)
     assert_allclose([found.t2, found.q], [expected["t2"], expected["q"]], rtol=1e-9)
-    assert_allclose(
-        [found.t2_limit, found.q_limit], [expected["limits_99"][s] for s in ("t2", "q")], rtol=1e-9
-    )
+    limits = expected["limits_99"]
+    assert found.t2_limit == pytest.approx(limits["t2"], rel=1e-9)
+    assert model.diagnose(path, 0.02, training=True).q_limit == pytest.approx(limits["q"], rel=1e-9)
+    assert 1 < found.q_limit / limits["q"] < 1.06  # as rows held out have a larger Q
 
 
 def test_check_lists_rows_and_sets_the_status(closefit, tmp_path):
@@ -126,21 +127,21 @@ def test_many_rows_get_the_textbook_limit_of_q(rng):
 
 def test_q_of_few_rows_does_not_depend_on_how_strong_a_clear_component_is():
     limits = [
-        q_limit_of_few_rows(np.r_[strong, np.ones(26)], 3, 30, 0.01, training=False)
+        q_law_of_few_rows(np.r_[strong, np.ones(26)], 3, 30, training=False)(0.01)
         for strong in ([3e3, 2e3, 1e3], [1e3, 1e3, 1e3], [1e18, 1e16, 1e14])
     ]
     assert_allclose(limits, limits[0], rtol=0.01)
 
 
 def test_q_of_few_rows_has_a_limit_where_all_variances_are_tied():
-    assert 26 < q_limit_of_few_rows(np.ones(29), 3, 30, 0.01, training=False) < 40
+    assert 26 < q_law_of_few_rows(np.ones(29), 3, 30, training=False)(0.01) < 40
 
 
 def test_grouping_the_small_variances_leaves_the_limit_of_q(monkeypatch):
     variances = 1 / np.arange(1, 200)
-    grouped = q_limit_of_few_rows(variances, 3, 200, 0.01, training=False)
-    monkeypatch.setattr("closefit.methods.pca.monitor._grouped", lambda v, k: (v, np.ones(len(v))))
-    assert_allclose(grouped, q_limit_of_few_rows(variances, 3, 200, 0.01, training=False), 0.03)
+    grouped = q_law_of_few_rows(variances, 3, 200, training=False)(0.01)
+    monkeypatch.setattr("closefit.methods.pca.few_rows._grouped", lambda v, k: (v, np.ones(len(v))))
+    assert_allclose(grouped, q_law_of_few_rows(variances, 3, 200, training=False)(0.01), 0.03)
 
 
 def test_rounding_breaks_no_exact_relation_even_in_far_rows(rng):

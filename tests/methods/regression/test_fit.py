@@ -230,3 +230,13 @@ def test_flags_of_another_method_are_refused(closefit):
         "--ratio does not go"
         in closefit("regress", PENGUINS, "--y", "body_mass_g", "--ratio", 2, status=2).err
     )
+
+
+def test_standard_errors_are_nan_where_they_would_mislead(rng):
+    X = rng.normal(size=(60, 4)) * [5, 3, 1, 0.1]
+    y = rng.normal(X.sum(axis=1), 0.5)
+    biased = cf.pcr(X, y, 3)
+    assert np.isnan([*biased.std_errors, biased.intercept_error]).all()
+    singular = cf.pcr(np.column_stack([X, X[:, 0] + X[:, 1]]), y, None)
+    expected = [np.nan, np.nan, *cf.pcr(X, y, None).std_errors[2:], np.nan]
+    assert_allclose(singular.std_errors, expected)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
-from tests.helpers import reference
+from tests.helpers import PENGUINS, reference
 
 BANDS = np.exp(-0.5 * ((np.linspace(0, 1, 80) - np.c_[[0.15, 0.5, 0.85]]) / 0.06) ** 2)
 both = pytest.mark.parametrize("fit", [cf.pcr, cf.pls])
@@ -122,14 +122,43 @@ def test_what_is_no_replicate_and_no_time(rng, kind):
 
 @both
 @pytest.mark.parametrize("count", [150, 1000, 8000])
-def test_unrelated_drifts_are_not_validated(rng, fit, count):
+def test_intervals_between_unrelated_drifts_rest_on_contiguous_blocks(rng, fit, count):
     walks = rng.normal(size=(count, 11)).cumsum(axis=0)
-    model = fit(walks[:, 1:], walks[:, 0], scale=True)
-    leaky = fit(walks[:, 1:], walks[:, 0], scale=True, folds=np.arange(count) % 10)
-    assert model.cv_rmse[model.k] > 1.2 * leaky.cv_rmse[leaky.k]
-    assert "contiguous blocks" in repr(model)
-    assert "serially correlated" in repr(model)
+    X, y = walks[:, 1:], walks[:, 0]
+    model = fit(X, y, scale=True)
+    by_blocks = fit(X, y, model.k, scale=True, folds=np.arange(count) * 5 // count)
+    assert_allclose(model.validation.block_rmse, by_blocks.cv_rmse[-1], rtol=0.03)
+    assert model.validation.block_rmse > 1.2 * model.cv_rmse[model.k]
+    assert "intervals rest on the error in contiguous blocks" in " ".join(repr(model).split())
+
+    leaky = fit(X, y, model.k, scale=True, folds=np.arange(count) % 10)
+    assert leaky.validation.block_rmse is None  # for the user's own folds are taken at their word
+    assert np.diff(model.interval(X)).mean() > 1.1 * np.diff(leaky.interval(X)).mean()
     assert "serially correlated" in repr(leaky)
+
+
+def test_a_stream_of_drifts_has_the_blocks_of_its_table(rng):
+    walks = rng.normal(size=(12_000, 6)).cumsum(axis=0)
+    table, stream = (cf.pls(rows, "x1", 3) for rows in (walks, iter(np.split(walks, 40))))
+    assert_allclose(stream.validation.block_rmse, table.validation.block_rmse, rtol=1e-6)
+    assert_allclose(stream.interval(walks[:9, 1:]), table.interval(walks[:9, 1:]), rtol=0.01)
+
+
+@both
+def test_rows_sorted_by_species_are_fitted_as_if_shuffled(fit):
+    penguins = pd.read_csv(PENGUINS)
+    orders = penguins, penguins.sample(frac=1, random_state=0)
+    given, shuffled = (fit(rows, "bill_length_mm") for rows in orders)
+    assert given.k == shuffled.k > 0
+    assert_allclose(given.coefficients, shuffled.coefficients)
+
+
+@both
+def test_folds_are_not_refused_for_groups_that_nobody_gave(rng, fit):
+    X, y = scans(rng, 7, 3)
+    assert "keeping together" in fit(X, y, folds=7).validation.scheme
+    assert fit(X, y, folds=21).validation.scheme == "leaving one out"
+    assert fit(X, y, folds=10).validation.scheme == "10 folds"
 
 
 def test_a_time_column_gives_blocks(rng):
@@ -139,21 +168,6 @@ def test_a_time_column_gives_blocks(rng):
     assert_allclose(model.cv_rmse, cf.pcr(X, y, folds=np.arange(60) // 15).cv_rmse)
     assert model.validation.serial_correlation == 0
     assert cf.pcr(table.sample(frac=1, random_state=0), "y").folds == 60
-
-
-@both
-@pytest.mark.parametrize("count", [60, 150, 900, 7000])
-@pytest.mark.parametrize("slip", [10, 1000, 0.1])
-def test_a_mistyped_value_is_named_and_does_not_choose_k(rng, fit, count, slip):
-    X, y = scans(rng, count)
-    row = count - 1 - int(np.argmax(y[::-1] > 7))
-    table = pd.DataFrame(X).assign(y=y, name=[f"s{i}" for i in range(count)])
-    clean = fit(table, "y", max_k=8)
-    table.loc[row, "y"] *= slip
-    model = fit(table, "y", max_k=8)
-    assert abs(model.k - clean.k) <= 1 <= model.k
-    assert (model.validation.bad_fits[0].row, model.n) == (row, count)
-    assert f"Fitting badly: row {row} (s{row}" in repr(model)
 
 
 @pytest.mark.parametrize("count", [20, 100])

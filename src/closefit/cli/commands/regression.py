@@ -42,6 +42,7 @@ class Components:
         groups: The column whose rows are held out together. Without it, replicates are detected.
         folds: The number of folds, or the column that has each row's.
         basis: With pcr, take the components of this saved model.
+        keep_gross: Fit even a row whose error is so gross that it decides the fit.
     """
 
     k: Count = None
@@ -51,6 +52,7 @@ class Components:
     folds: str | None = None
     preprocess: Preprocess = None
     basis: str | None = None
+    keep_gross: bool = False
 
     def options(self, table: cf.Table) -> dict[str, Any]:
         given = vars(self) | {"k": count(self.k or "auto")}

@@ -38,7 +38,7 @@ def factors_by(source: Source, assign: Assign, sample: Block) -> list[Factor]:
             factors = _by_cholesky(source, assign, sample)
             if factors:
                 return factors
-        return _summarise_groups(source, assign, Factor.of)
+        return list(summarise_groups(source, assign, Factor.of).values())
 
 
 def _by_cholesky(source: Source, assign: Assign, sample: Block) -> list[Factor] | None:
@@ -51,7 +51,7 @@ def _by_cholesky(source: Source, assign: Assign, sample: Block) -> list[Factor] 
     if _cholesky_factor(of_block(sample), least) is None:
         return None
     factors = []
-    for sums in _summarise_groups(source, assign, of_block):
+    for sums in summarise_groups(source, assign, of_block).values():
         factor = _cholesky_factor(sums, least)
         if factor is None:
             return None
@@ -71,9 +71,11 @@ def _cholesky_factor(sums: Accumulator, least: float) -> Factor | None:
     return Factor(sums.centroid(), gram_root(gram), _MOST_ROUNDINGS * EPSILON)
 
 
-def _summarise_groups(
+def summarise_groups(
     source: Source, assign: Assign, summarise: Callable[[Block], Summary]
-) -> list[Summary]:
+) -> dict[Hashable, Summary]:
+    """The summary of each group of rows, by its key."""
+
     def summaries(block: Block) -> dict[Hashable, Summary]:
         keys, group_of_row = np.unique(assign(block), return_inverse=True)
         unlabelled = replace(block, labels=())
@@ -82,11 +84,13 @@ def _summarise_groups(
             for group, key in enumerate(keys.tolist())
         }
 
-    def merge(a: dict[Hashable, Summary], b: dict[Hashable, Summary]) -> dict[Hashable, Summary]:
-        merged = a | b
-        for key in a.keys() & b.keys():
-            merged[key] = a[key] + b[key]
-        return merged
-
     bulky = len(source.columns) > tuning.THREADED_WIDTH // 2
-    return list(source.fold(summaries, merge, bulky=bulky).values())
+    return source.fold(summaries, merge_groups, bulky=bulky)
+
+
+def merge_groups(a: dict[Hashable, Summary], b: dict[Hashable, Summary]) -> dict[Hashable, Summary]:
+    """The summaries of the groups in two parts of the rows."""
+    merged = a | b
+    for key in a.keys() & b.keys():
+        merged[key] = a[key] + b[key]
+    return merged

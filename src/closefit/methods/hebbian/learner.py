@@ -14,14 +14,17 @@ from closefit.display import Document, Report
 from closefit.engine import Centroid, Request, Spectrum, nonzero, nothing_left, two_sum
 from closefit.engine.krylov.operator import GramOperator
 from closefit.errors import ClosefitError, counted, option
+from closefit.inference.tails import sample_size
 from closefit.inputs import open_row_or_rows, open_source, with_missing_rule
 from closefit.runtime.threads import in_parallel
+from closefit.saving.deferred import changed
 from closefit.saving.records import Saved
 from closefit.sources import Block, RowOutput, Schema, Source, Weighting, choose, match
 from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats, Missing
 from ..applying import Applying, Wanted
 from ..pca.fit import model_of
+from ..pca.held_out import held_out_tails
 from ..pca.result import PCA
 from ..reporting import Reporting
 from .layer import RULES, Layer, Rule, Schedule
@@ -240,7 +243,9 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         if self.k == len(progress.layer.frame) < len(source.columns):
             # Without a spare neuron, the survey cannot see the eigenvalue gap after component k.
             error = max(error, progress.error(spectrum.vectors))
-        checked = self._model(spectrum, known, error)
+        model = self._model(spectrum, known, error)
+        sample = source.sample(sample_size(len(source.columns)))
+        checked = changed(model, tails=partial(held_out_tails, model, sample))
         self.experience = replace(known, epochs=done + 1, checked=checked)
         return checked
 

@@ -5,17 +5,28 @@ and their variances are its squared singular values over n − ddof. The engine 
 `Spectrum`, and `model_of` reads the result from it.
 """
 
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import ZERO, Request, Spectrum, complete, decompose, nonzero, orient
+from closefit.engine import (
+    ZERO,
+    Request,
+    Spectrum,
+    Summarised,
+    complete,
+    decompose,
+    nonzero,
+    orient,
+)
 from closefit.errors import ClosefitError, option
+from closefit.inference.tails import sample_size
 from closefit.runtime.memory import TooLarge
+from closefit.saving.deferred import changed
 from closefit.sources import Source
+from closefit.sources.sampler import Sampler
 from closefit.transforms import Steps
 from closefit.types import Columns, Data, Floats, Missing
 from .. import checks
@@ -23,6 +34,7 @@ from ..preprocessing import open_preprocessed, saved_steps
 from ..robust import robust_rows
 from .count import above_noise, checked_count, count_for_share
 from .filling import check_fillable, supports_covariance
+from .held_out import held_out_tails
 from .imputing import impute_and_decompose
 from .result import PCA
 
@@ -93,6 +105,9 @@ def pca(
         source, inliers, excess = robust_rows(source, count, bounded=True, standardised=bool(scale))
         treatment.update(inliers=inliers, farthest=float(excess) if excess > 1 else 0.0)
 
+    sampler = None
+    if not isinstance(source, Summarised):
+        source = sampler = Sampler(source, sample_size(len(source.columns)))
     if missing == "impute":
         check_fillable(steps)
         spectrum, on_filling = impute_and_decompose(source, request)
@@ -103,9 +118,9 @@ def pca(
         spectrum = _without_rounding(spectrum, source)
 
     model = model_for(spectrum, source, request, variance, ddof)
-    notes = source.schema.notes()
-    if notes or treatment:  # a copy works out the deferred fields, so none is made without need
-        model = replace(model, notes=notes, **treatment)
+    if sampler:  # few programs judge rows, so the sample waits until one does
+        treatment["tails"] = partial(held_out_tails, model, sampler.kept)
+    model = changed(model, notes=source.schema.notes(), **treatment)
     return above_noise(model) if k == "auto" else model
 
 

@@ -1,6 +1,6 @@
 """The result of a principal component analysis."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, overload
 
@@ -12,7 +12,9 @@ from closefit.engine import nonzero
 from closefit.engine.spectrum import Route
 from closefit.errors import ClosefitError
 from closefit.inference.normal_law import NormalLaw
+from closefit.inference.tails import Tails
 from closefit.inputs import apply_to_rows, is_one_row, open_source
+from closefit.saving.deferred import changed, deferring
 from closefit.sources import Affine, RowOutput, Source, Weighting, default_names
 from closefit.transforms import Scaling
 from closefit.types import (
@@ -31,7 +33,6 @@ from ..monitoring.watching import Watching
 from ..reporting import Reporting
 from . import filling, maps
 from .bootstrap import Bootstrap, bootstrap
-from .deferred import deferring
 from .monitor import monitor_of
 from .rotation import Rotation, varimax
 from .supplementary import column_correlations, group_centres
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from .views.charts import ComponentCharts
 
 
+@deferring("tails")
 @deferring("dropped_variances", "rank")
 @dataclass(frozen=True, repr=False, eq=False)
 class PCA(Applying, Watching, Reporting, kind="PCA"):
@@ -80,6 +82,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         raw_columns: The columns that those steps read. A smoothing window drops some of them.
         notes: What was guessed or left out in reading the data.
         digits: The correct digits of the worst of the `variances`, by the engine's own estimate.
+        tails: How large T² and Q are in rows held out, under 0, 1, 2, … components.
 
     Raises:
         ClosefitError: From methods that take rows, if those lack a column, or have a value that is
@@ -124,6 +127,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     raw_columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     digits: float | None = None
+    tails: tuple[Tails, Tails] | None = field(default=None, repr=False)
 
     derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")
     _switches = ("reconstruct", "impute", "whiten")
@@ -189,7 +193,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         components = self._all_components
         k = arguments.whole_number("k", k, 0, len(components))
         variances = self.all_variances
-        return replace(
+        return changed(
             self,
             components=components[:k],
             variances=variances[:k],

@@ -1,6 +1,5 @@
 """What `pcr` and `pls` share: cross-validate the path, choose a point on it, and describe that."""
 
-import operator
 import sys
 from dataclasses import replace
 from functools import partial
@@ -10,34 +9,41 @@ import numpy as np
 
 from closefit import arguments
 from closefit.engine import Factor, Summarised, degrees_of_freedom, nonzero, nothing_left, summarise
-from closefit.errors import ClosefitError, counted, option
-from closefit.inference.trimming import settle
-from closefit.sources import Source
+from closefit.errors import ClosefitError, counted, option, warn
+from closefit.sources import Block, Source
 from closefit.sources.head import head_of
 from closefit.types import Data, Floats
 from ..checks import constant_columns
-from .cross_validation import CrossValidation, Wanted, checked_k
+from .cross_validation import FEWEST_FOLDS, CrossValidation, Wanted, checked_k
 from .domain import Domain
+from .gross_errors import judge_suspects, leaving_out, without_suspects
 from .partial import importance
 from .path import Path, Recipe
 from .polish import polished
 from .problem import Problem
-from .residuals import MOST_NAMED, Residuals
+from .residuals import Residuals
 from .result import Regression, model_of
-from .schemes import BLOCKS, choose_scheme, labelled
-from .validation import OddRow, Validation
+from .schemes import BLOCKS, Scheme, choose_scheme, labelled
+from .survey import MOST_NAMED, Sifted, Surveyor
+from .time_order import is_sorted
+from .validation import Validation
+from .views.summary import gross_errors
 
 Count = int | Literal["auto", "all"] | None
 """A number of components, "auto" to choose it by cross-validation, or "all" or None for all."""
 
-_FEWEST_FOLDS = 3  # for the standard error of the error, unless the user asks for two
-_SWAYING = 0.2  # bad fits with this share of the squared errors could decide k
-_ROWS_PER_GROSS_ERROR = 10  # the search for them ends once one row in so many is left out
 _SPARE_SAMPLES = 10  # however correlated, rows count as two samples a component and so many more
 
 
 def calibrate(
-    problem: Problem, recipe: Recipe, k: Count, *, max_k: int | None, groups: Data, folds: Data
+    problem: Problem,
+    recipe: Recipe,
+    k: Count,
+    *,
+    max_k: int | None,
+    groups: Data,
+    folds: Data,
+    keep_gross: bool,
 ) -> Regression:
     """Fits by a recipe, and cross-validates that if it can. The other arguments are as in `pcr`."""
     wanted = None if k == "all" else k
@@ -50,17 +56,11 @@ def calibrate(
     if folds is not None:
         if count < 2:
             raise _too_few(count, "fold")
-    elif count < _FEWEST_FOLDS:
+    elif count < FEWEST_FOLDS:
         if wanted == "auto":
             raise _too_few(count, validation.scheme.grouping.noun)
         return _unvalidated(problem, recipe, validation.whole, wanted)
-
-    # Interleaved folds leak where errors drift from row to row. Contiguous ones do not.
-    scheme = validation.scheme.respecting_time()
-    is_new = scheme.in_blocks and not validation.scheme.in_blocks
-    if is_new and not validation.passes_once and validation.serial_correlation(validation.k).any():
-        validation = replace(validation, scheme=scheme)
-    return _validated(validation)
+    return _validated(validation, keep_gross)
 
 
 def _most_components(wanted: Wanted, max_k: int | None) -> int | None:
@@ -94,7 +94,17 @@ def _cross_validation(
     scheme = choose_scheme(
         head.rows, problem.width, label_names, groups=groups, folds=folds, count_rows=count_rows
     )
-    return CrossValidation(problem, recipe, head, scheme, wanted)
+    sifted = None
+    if head.rest and not head.rest.traits.repeatable:
+        sifted = Sifted.of(head.rest, _surveyor_of(head.rows, problem, recipe), scheme.assigner())
+    return CrossValidation(problem, recipe, head, scheme, wanted, sifted)
+
+
+def _surveyor_of(first_rows: Block, problem: Problem, recipe: Recipe) -> Surveyor:
+    """Finds a stream's extreme errors and predictions, by a fit to its first rows."""
+    factor = Factor.of(first_rows)
+    path = recipe.up_to(recipe.request.leading or recipe.first_try).path(factor)
+    return Surveyor.of(path.coefficients, path.coefficients, problem.origin(factor.centroid))
 
 
 def _count_rows(source: Source, seen: int) -> int:
@@ -104,99 +114,89 @@ def _count_rows(source: Source, seen: int) -> int:
     return BLOCKS * seen
 
 
-def _without_gross_errors(validation: CrossValidation) -> CrossValidation:
-    """Repeats a cross-validation without the bad fits, while those could have decided k."""
-    if validation.wanted != "auto" or validation.passes_once:
-        return validation
-    rows = validation.whole.centroid.rows
-
-    def gross_errors(current: CrossValidation) -> tuple[OddRow, ...]:
-        if len(current.without) >= rows / _ROWS_PER_GROSS_ERROR:
-            return current.without
-        k = current.curve.best
-        if current.is_tall:  # where each k costs a pass, and the chosen one is needed anyway
-            k = current.k
-        bad_fits = current.bad_fits(k)
-        if sum(odd.size**2 for odd in bad_fits) > _SWAYING * current.whole.centroid.rows:
-            return (*current.without, *bad_fits)
-        return current.without
-
-    def refit(current: CrossValidation, without: tuple[OddRow, ...]) -> CrossValidation | None:
-        cleaner = replace(current, without=without)
-        if len(cleaner.folds) < _FEWEST_FOLDS:
-            return None
-        return cleaner
-
-    clean, _ = settle(
-        validation,
-        judge=gross_errors,
-        refit=refit,
-        same=operator.eq,
-        last=validation.without,
-        most=rows,
-    )
-    return clean
-
-
-def _validated(found: CrossValidation) -> Regression:
-    """All rows are fitted and counted in the error, but gross errors do not choose k."""
-    problem, scheme = found.problem, found.scheme
-    clean = _without_gross_errors(found)
-    k = min(clean.k, found.curve.most)
-    bad_fits = sorted([*clean.without, *clean.bad_fits(k)], key=lambda odd: -odd.size)
+def _validated(of_all: CrossValidation, keep_gross: bool) -> Regression:
+    """Chooses k without the bad fits that could sway it, and fits all but the gross errors."""
+    problem, scheme = of_all.problem, of_all.scheme
+    is_least_squares = of_all.wanted in (None, problem.width)
+    keep_gross = keep_gross or is_least_squares
+    clean = of_all
+    if of_all.wanted == "auto" or not keep_gross:
+        clean = without_suspects(of_all)
+    k = min(clean.k, of_all.curve.most)
+    suspects, gross = judge_suspects(clean, k)
+    left_out = [] if keep_gross else suspects[:gross]
+    found = leaving_out(left_out, of_all, clean)
+    k = min(k, found.curve.most)
+    bad_fits = sorted([*suspects, *clean.bad_fits(k)], key=lambda odd: -odd.size)
 
     serial = found.serial_correlation(k)
-    # What the errors are worth as independent ones, if they follow a first-order autoregression.
-    effective = found.samples * (1 - serial.max()) / (1 + serial.max())
-    samples = min(max(effective, 2 * k + _SPARE_SAMPLES), found.samples)
-    residuals = found.residuals(k)
-    residuals = replace(residuals, fit=residuals.fit._replace(samples=samples))
-    measured = residuals.block.floats()[:, problem.width :]
-    is_least_squares = found.wanted in (None, problem.width)
-    are_independent = not (scheme.grouping.keys or scheme.in_blocks)
+    samples = _effective_samples(found.samples, serial.max(), k)
+    residuals = found.residuals(k).as_samples(samples)
+    for_intervals = residuals
+    block_rmse = None
+    if serial.any() and _may_leak(scheme, residuals):
+        for_intervals = found.in_blocks(k).as_samples(samples)
+        block_rmse = problem.per_response(for_intervals.rmse())
+    noise = np.maximum(for_intervals.ordinary_sd(bad_fits), found.rounding)
+    tails = for_intervals.error_tails(noise)
+    if found.is_tall and block_rmse is None:
+        noise *= _optimism(found, residuals.fit.path)
+
+    are_independent = not (scheme.grouping.keys or scheme.in_blocks) and block_rmse is None
     validation = Validation(
         scheme=scheme.words(len(found.folds)),
         samples=samples,
-        replicates=len(found.head.rows) / scheme.size,
-        noise=problem.per_response(_noise(found, residuals, bad_fits)),
+        replicates=found.replicates,
+        noise=problem.per_response(noise),
         serial_correlation=problem.per_response(serial),
         rows=residuals.block.positions,
-        measured=np.array(problem.column_per_response(measured)),
+        measured=problem.column_per_response(residuals.measured),
         residuals=problem.column_per_response(residuals.errors),
         bad_fits=tuple(bad_fits[:MOST_NAMED]),
         high_leverage=tuple(residuals.high_leverage()),
-        ignored=len(clean.without),
+        ignored=len(suspects) if found.wanted == "auto" else 0,
         chose_k=found.wanted == "auto",
         plain=is_least_squares and are_independent,
+        tails=tails,
+        block_rmse=block_rmse,
+        left_out=tuple(left_out),
     )
-
+    if left_out:
+        warn(gross_errors(validation))
     path = found.path.first(k)
-    t2, q = residuals.t2[residuals.typical], residuals.q[residuals.typical]
-    model = _model(problem, found.recipe, found.whole, path, found.wanted)
-    notes = model.notes
-    if found.passes_once:
-        searched = len(residuals.block)
-        notes += (f"Only the first {searched:,} rows of the stream were searched for bad fits.",)
     return replace(
-        model,
-        notes=notes,
+        _model(problem, found.recipe, found.whole, path, found.wanted),
         cv_rmse=problem.column_per_response(found.curve.rmse),
         folds=len(found.folds),
         validation=validation,
-        domain=Domain.observed(path, found.whole.centroid.weight, t2, q, samples),
+        domain=Domain.observed(
+            path, found.whole.centroid.weight, residuals.distance_tails(), samples
+        ),
     )
 
 
-def _noise(found: CrossValidation, residuals: Residuals, bad_fits: list[OddRow]) -> Floats:
-    """(q,) The standard deviation of an ordinary row's error, at no leverage."""
-    is_bad = np.isin(residuals.block.positions, [odd.row for odd in bad_fits])
-    noise = residuals.rms(residuals.typical & ~is_bad)
-    if found.is_tall:  # these rows were fitted, so they err less than rows held out
-        path = residuals.fit.path
-        solution = found.problem.solution(found.whole, path.coefficients, path.directions)
-        held_out_norms = found.curve.rmse[path.k] * np.sqrt(found.whole.centroid.weight)
-        noise *= np.maximum(held_out_norms / nonzero(solution.residual_norms), 1)
-    return noise
+def _effective_samples(samples: float, serial_correlation: float, k: int) -> float:
+    """What samples are worth as independent ones, if errors are a first-order autoregression."""
+    effective = samples * (1 - serial_correlation) / (1 + serial_correlation)
+    return min(max(effective, 2 * k + _SPARE_SAMPLES), samples)
+
+
+def _may_leak(scheme: Scheme, residuals: Residuals) -> bool:
+    """Whether neighbours in time may have validated each other, though nobody asked for that.
+
+    Rows that are sorted by their response are in no order of time.
+    """
+    if scheme.is_given or scheme.in_blocks:
+        return False
+    return not is_sorted(residuals.measured[np.argsort(residuals.block.positions)])
+
+
+def _optimism(found: CrossValidation, path: Path) -> Floats:
+    """(q,) How many times as large the errors are in the folds held out as in the fitted rows."""
+    solution = found.problem.solution(found.whole, path.coefficients, path.directions)
+    held_out_norms = found.curve.rmse[path.k] * np.sqrt(found.whole.centroid.weight)
+    ratios: Floats = np.maximum(held_out_norms / nonzero(solution.residual_norms), 1)
+    return ratios
 
 
 def _unvalidated(problem: Problem, recipe: Recipe, whole: Factor, wanted: int | None) -> Regression:

@@ -1,7 +1,9 @@
 """One cross-validation of a recipe under a scheme of folds. Its parts are computed on demand."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Literal
 
 import numpy as np
@@ -9,19 +11,21 @@ import numpy as np
 from closefit import arguments
 from closefit.engine import ZERO, Factor, degrees_of_freedom, factors_by, rounding_norms, summarise
 from closefit.errors import counted
-from closefit.sources import Block, Derived, Source
+from closefit.sources import Block, Derived, Held, Source
 from closefit.sources.head import Head
 from closefit.types import Floats
 from .folds import Folds
-from .path import Path, Recipe
+from .path import HeldOut, Path, Recipe
 from .problem import Problem
 from .residuals import Fit, Residuals
 from .schemes import Scheme
+from .survey import Sifted, Surveyor, less_rows
 from .time_order import serial_correlation
 from .validation import Curve, OddRow
 
 Wanted = int | Literal["auto"] | None  # a number of components, or None for all
 
+FEWEST_FOLDS = 3  # for the standard error of the error, unless the user asks for two
 _NEAR_THE_END = 2 / 3  # a choice beyond this share of the components tried calls for more
 _SERIAL_ROWS = 2000  # give a serial correlation to 1/√2000, a ninth of the least that is reported
 _NEGLIGIBLE_ERROR = 1e-9  # an error below this share of y's spread may be the rounding of the fit
@@ -36,7 +40,8 @@ class CrossValidation:
     head: Head
     scheme: Scheme
     wanted: Wanted
-    without: tuple[OddRow, ...] = ()  # rows that are left out of everything
+    sifted: Sifted | None = None  # all that is left of a tall stream
+    without: Block | None = None  # rows that are left out of everything
     _surveys: dict[int, Residuals] = field(default_factory=dict, init=False)  # by k, a pass each
 
     @property
@@ -44,35 +49,37 @@ class CrossValidation:
         """Whether the rows are too many to hold, so that each fold is a summary."""
         return self.head.rest is not None
 
-    @property
-    def passes_once(self) -> bool:
-        """Whether the rows beyond the head can be read only once."""
-        return self.head.rest is not None and not self.head.rest.traits.repeatable
-
     @cached_property
     def _head_rows(self) -> Block:
-        return _less_rows(self.head.rows, self.without)
+        return self._kept(self.head.rows)
 
-    @cached_property
-    def _tall_source(self) -> Source | None:
-        if self.head.rest and self.without:
-            return Derived(self.head.rest, partial(_less_rows, unwanted=self.without))
-        return self.head.rest
+    @property
+    def _kept(self) -> Callable[[Block], Block]:
+        """Takes the rows that are left out from a block, on whichever worker has it."""
+        positions = np.arange(0) if self.without is None else self.without.positions
+        return partial(less_rows, positions=positions)
+
+    def _source(self, source: Source) -> Source:
+        return source if self.without is None else Derived(source, self._kept)
 
     @cached_property
     def folds(self) -> Folds:
         assign = self.scheme.assigner()
-        if self._tall_source:
-            summaries = factors_by(self._tall_source, assign, self.head.rows)
-            return Folds.of_summaries(summaries, self.problem.intercept)
-        return Folds.of_rows(self._head_rows, assign, self.problem.intercept)
+        if self.head.rest is None:
+            return Folds.of_rows(self._head_rows, assign, self.problem.intercept)
+        if self.sifted:
+            survey = Held(self.head.rest, self._kept(self.sifted.survey))
+            summaries = self.sifted.factors(survey, assign)
+        else:
+            summaries = factors_by(self._source(self.head.rest), assign, self.head.rows)
+        return Folds.of_summaries(summaries, self.problem.intercept)
 
     @cached_property
     def whole(self) -> Factor:
         """The summary of all rows, from which the model is fitted."""
         source = self.problem.source
         if self.wanted != "auto" and self.recipe.method == "pcr" and source.traits.repeatable:
-            return summarise(source)  # which has the digits that `pca` has
+            return summarise(self._source(source))  # which has the digits that `pca` has
         whole = self.folds.whole
         if self.is_tall:
             return whole
@@ -111,17 +118,43 @@ class CrossValidation:
         return checked_k(self.wanted, self.curve.most)
 
     @property
+    def has_rank(self) -> bool:
+        """Whether the rows have as many components as the user asked for."""
+        return not isinstance(self.wanted, Integral) or int(self.wanted) <= self.curve.most
+
+    @property
     def samples(self) -> float:
         """The number of rows, with replicates as one."""
         return self.scheme.size * self.whole.centroid.rows / len(self._head_rows)
 
+    @property
+    def replicates(self) -> float:
+        """The mean number of rows that are held out as one."""
+        return len(self.head.rows) / self.scheme.size
+
     def residuals(self, k: int) -> Residuals:
-        """The residuals under k components: of all rows, or of as many as can be had."""
-        if self._tall_source is None or self.passes_once:
+        """The residuals under k components: of all rows, or of a survey if they are too many."""
+        if self.head.rest is None:
             return self._residuals_of_head(k)
         if k not in self._surveys:
-            self._surveys[k] = Residuals.surveyed(self._fit(k), self._tall_source)
+            fit = self._fit(k)
+            if self.sifted:
+                survey = self._kept(self.sifted.survey)
+            else:
+                surveyor = Surveyor.of(fit.path.directions, fit.path.coefficients, fit.origin)
+                survey = surveyor.survey(self._source(self.head.rest), fit.centroid.rows)
+            self._surveys[k] = Residuals.surveyed(fit, survey)
         return self._surveys[k]
+
+    def in_blocks(self, k: int) -> Residuals:
+        """The residuals of the typical rows, where contiguous blocks of them are held out."""
+        usual = self.residuals(k)
+        rows = usual.block.take(usual.typical)
+        rows = rows.take(np.argsort(rows.positions))
+        assign = self.scheme.blocks_of(rows).assigner()
+        folds = Folds.of_rows(rows, assign, self.problem.intercept)
+        _, held_out = self.recipe.up_to(max(k, 1)).cross_validate(folds.whole, folds, k)
+        return Residuals.held_out(usual.fit, rows, folds, HeldOut.stacked([held_out], k + 1))
 
     def _residuals_of_head(self, k: int, most: int | None = None) -> Residuals:
         if self.is_tall:
@@ -132,18 +165,23 @@ class CrossValidation:
         centroid = self.whole.centroid
         return Fit(self.path.first(k), centroid, self.problem.origin(centroid), self.samples)
 
+    def robust_sd(self, k: int) -> Floats:
+        """(q,) The standard deviation of an ordinary row's error, or else of its rounding."""
+        return np.maximum(self.residuals(k).robust_sd(), self.rounding)
+
     def bad_fits(self, k: int) -> list[OddRow]:
         """The rows whose error under k components chance does not explain."""
-        return self.residuals(k).bad_fits(self._rounding)
+        return self.residuals(k).bad_fits(self.robust_sd(k))
 
     def serial_correlation(self, k: int) -> Floats:
         """(q,) The correlation of consecutive errors, or 0 where chance or rounding explains it."""
-        errors = self._residuals_of_head(k, _SERIAL_ROWS).errors
-        correlations = serial_correlation(errors, self.scheme.groups[: len(errors)])
-        return np.where(self.curve.rmse[k] > self._rounding, correlations, 0.0)
+        rows = self._residuals_of_head(k, _SERIAL_ROWS)
+        places = np.searchsorted(self.head.rows.positions, rows.block.positions)
+        correlations = serial_correlation(rows.errors, self.scheme.groups[places])
+        return np.where(self.curve.rmse[k] > self.rounding, correlations, 0.0)
 
     @cached_property
-    def _rounding(self) -> Floats:
+    def rounding(self) -> Floats:
         """(q,) Errors below these sizes are rounding."""
         centroid = self.whole.centroid
         storage = rounding_norms(centroid, self.problem.source.schema.epsilon)[self.problem.width :]
@@ -158,10 +196,3 @@ def checked_k(wanted: int | None, rank: int) -> int:
         return rank
     why = f" with {counted(rank, 'component')} in the predictors"
     return arguments.whole_number("k", wanted, 0, rank, why)
-
-
-def _less_rows(block: Block, unwanted: tuple[OddRow, ...]) -> Block:
-    is_unwanted = np.isin(block.positions, [odd.row for odd in unwanted])
-    if not is_unwanted.any():
-        return block
-    return block.take(~is_unwanted)

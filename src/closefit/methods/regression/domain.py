@@ -1,7 +1,7 @@
 """The applicability domain: a calibration holds near the rows that it was made from."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from closefit.inference.limits import QuadraticForm, least_q_limit
 from closefit.inference.monitor import Limits, Monitor
 from closefit.inference.subspace import Subspace
+from closefit.inference.tails import Tails
 from closefit.saving.records import Saved
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
@@ -27,6 +28,7 @@ class Domain(Saved, kind="Domain"):
     units: Floats  # (m,)
     laws: Floats  # (2, 2) the mean and the degrees of freedom of T², and then of Q
     samples: float  # the number of independent rows that the laws rest on
+    tails: Tails | None = None  # of T² and Q, where rows were held out
 
     @classmethod
     def of(cls, path: Path, weight: float, laws: Floats, samples: float) -> Self:
@@ -34,10 +36,9 @@ class Domain(Saved, kind="Domain"):
         return cls(path.directions * size, path.loadings / size, path.units, laws, samples)
 
     @classmethod
-    def observed(cls, path: Path, weight: float, t2: Floats, q: Floats, samples: float) -> Self:
-        """The domain whose laws fit the T² and Q of rows that were held out."""
-        laws = [QuadraticForm.observed(t2), QuadraticForm.observed(q)]
-        return cls.of(path, weight, np.array([(law.mean, law.dof) for law in laws]), samples)
+    def observed(cls, path: Path, weight: float, tails: Tails, samples: float) -> Self:
+        """The domain of rows that were held out, from the tails of their T² and Q."""
+        return replace(cls.of(path, weight, tails.laws, samples), tails=tails)
 
     @classmethod
     def in_theory(cls, path: Path, weight: float, predictors: Floats, n: float) -> Self:
@@ -72,10 +73,16 @@ class Domain(Saved, kind="Domain"):
         self, columns: tuple[str, ...], mean: Floats, mean_low: Floats, alpha: float
     ) -> Monitor:
         """Judges new rows, for a model that turns about this mean."""
-        t2, q = (QuadraticForm(*law).limit_from(self.samples, alpha / 2) for law in self.laws)
+        t2, q = (self._limit(which, alpha / 2) for which in range(len(self.laws)))
         least_q = least_q_limit(np.abs(mean / self.units).sum()) + self._negligible_q
         limits = Limits(t2 or np.inf, max(q, least_q), alpha)
         return Monitor(columns, Scaling(mean, mean_low, self.units), self.subspace, limits)
+
+    def _limit(self, which: int, alpha: float) -> float:
+        law = partial(QuadraticForm(*self.laws[which]).limit_from, self.samples)
+        if self.tails is None:
+            return law(alpha)
+        return self.tails.limit(which, law, alpha)
 
     @property
     def _negligible_q(self) -> float:

@@ -31,6 +31,7 @@ def pcr(
     sigma: Data = None,
     basis: PCA | None = None,
     max_k: int | None = None,
+    keep_gross: bool = False,
     columns: Columns = None,
     exclude: Columns = None,
     missing: Missing = "drop",
@@ -50,6 +51,8 @@ def pcr(
         sigma: Instead of `weights`: the standard deviation of y in each row, as in `fit_flat`.
         basis: Use this model's columns, preprocessing, scale and components instead of new ones.
         max_k: The most components that "auto" tries.
+        keep_gross: Fit even a row whose error is so gross that it decides the fit. By default it is
+            left out with a warning, except in least squares.
 
     The other arguments mean what they do in `pca`.
 
@@ -90,7 +93,9 @@ def pcr(
     recipe = PrincipalComponents.of(problem, scale=scale and basis is None)
     if basis is not None:
         recipe = replace(recipe, basis=_axes_of(basis, problem))
-    return calibrate(problem, recipe, k, max_k=max_k, groups=groups, folds=folds)
+    return calibrate(
+        problem, recipe, k, max_k=max_k, groups=groups, folds=folds, keep_gross=keep_gross
+    )
 
 
 def pls(
@@ -107,6 +112,7 @@ def pls(
     counts: Data = None,
     sigma: Data = None,
     max_k: int | None = None,
+    keep_gross: bool = False,
     columns: Columns = None,
     exclude: Columns = None,
     missing: Missing = "drop",
@@ -145,7 +151,9 @@ def pls(
         recipe = PrincipalComponents.of(problem, scale=scale)
     else:
         recipe = PartialLeastSquares.of(problem, scale=scale)
-    return calibrate(problem, recipe, k, max_k=max_k, groups=groups, folds=folds)
+    return calibrate(
+        problem, recipe, k, max_k=max_k, groups=groups, folds=folds, keep_gross=keep_gross
+    )
 
 
 def _axes_of(basis: PCA, problem: Problem) -> Floats:

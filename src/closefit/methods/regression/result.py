@@ -12,10 +12,21 @@ from closefit.display import Report
 from closefit.engine import Factor, column_norms, degrees_of_freedom, nonzero
 from closefit.errors import ClosefitError
 from closefit.inference.dispersion import Dispersion, coverage_factor
+from closefit.inference.limits import QuadraticForm
 from closefit.inference.monitor import Monitor
 from closefit.inputs import apply_to_rows
 from closefit.sources import Affine, Block, RowOutput, Source, Weighting
-from closefit.types import Array, Container, ContainerT, Data, Floats, FloatType, MaybeNone, Numbers
+from closefit.types import (
+    Array,
+    Container,
+    ContainerT,
+    Data,
+    Floats,
+    FloatType,
+    Mask,
+    MaybeNone,
+    Numbers,
+)
 from ..applying import Applying, Wanted
 from ..monitoring.watching import Watching
 from ..preprocessing import saved_steps
@@ -54,8 +65,8 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         mean: (m,) The mean of the predictors, or zeros without an intercept.
         mean_low: (m,) What float64 could not hold of the mean.
         response_mean: The fitted value at the mean.
-        sensitivity: (m, k) Gives a row's leverage. Except in `pls`, the coefficients' covariance is
-            this times its transpose, times the residual variance.
+        sensitivity: (m, k) Gives a row's leverage. Except in `pls`, the coefficients' sampling
+            covariance is this times its transpose, times the residual variance.
         has_intercept: Whether a constant term was fitted.
         cv_rmse: The cross-validated error with 0, 1, 2, … components, up to k if given.
         folds: The number of folds of the cross-validation.
@@ -141,19 +152,35 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         return noise * math.sqrt(validation.replicates)  # which share their error
 
     @property
-    def std_errors(self) -> Floats:
-        """(m,) The coefficients' standard errors, or NaN in `pls`.
+    def _estimable(self) -> Mask | None:
+        """(m,) Which coefficients the rows determine. None if a dropped component biases all."""
+        if self.k == len(self.columns):
+            return np.ones(self.k, bool)
+        if self.domain is None:
+            return None
+        return self.domain.estimable
 
-        They do not cover the bias from components that are left out.
+    @property
+    def std_errors(self) -> Floats:
+        """(m,) The coefficients' standard errors.
+
+        They are NaN where they would mislead: in `pls`, once a component is left out, whose bias
+        they could not cover, and for columns that are constant or collinear.
         """
         norms = np.hypot.reduce(self.sensitivity, axis=1, initial=0.0)
+        if self._estimable is None:
+            norms[:] = np.nan
+        else:
+            norms[~self._estimable] = np.nan
         errors: Floats = np.multiply.outer(norms, self._coefficient_noise)
         return errors
 
     @property
     def intercept_error(self) -> float | Floats:
-        """The standard error of the intercept."""
+        """The standard error of the intercept, or NaN as in `std_errors`."""
         leverage = self._leverage(self.mean[None])[0]
+        if self._estimable is None or not self._estimable[self.mean != 0].all():
+            leverage = np.nan
         error: float | Floats = self._coefficient_noise * math.sqrt(leverage)
         return error
 
@@ -236,17 +263,34 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         """(n, 2q) The prediction intervals."""
         block = block.dense()
         leverage = self._leverage(block.minus(self.mean, self.mean_low))
-        validation = self.validation
-        if validation is None or (validation.plain and self.dof > 0):
-            noise, dof = self._noise
-        else:
-            leverage = leverage * self.n / validation.samples
-            noise = validation.noise
-            dof = validation.samples - 1
-        reach = np.multiply.outer(np.sqrt(1 + leverage), noise * coverage_factor(level, dof))
+        if not self._has_exact_intervals:
+            leverage *= self.n / self.validation.samples
+        reach = np.multiply.outer(np.sqrt(1 + leverage), self._reach(level))
         fitted = self._predictions(block)
         bounds = np.stack([fitted - reach, fitted + reach], axis=-1)
         return bounds.reshape(len(block), len(self.bound_names))
+
+    @property
+    def _has_exact_intervals(self) -> bool:
+        """Whether intervals rest on the fit's own residuals, which is exact for normal errors."""
+        return self.validation is None or (self.validation.plain and self.dof > 0)
+
+    def _reach(self, level: float) -> Array:
+        """How far an interval reaches to each side, at no leverage."""
+        validation = self.validation
+        if self._has_exact_intervals:
+            noise, dof = self._noise
+        else:
+            noise, dof = validation.noise, validation.samples - 1
+        if validation is None or validation.tails is None:
+            return noise * coverage_factor(level, dof)
+        units = nonzero(np.ravel(validation.noise))
+        dofs = np.broadcast_to(dof, units.shape)
+        squares = [
+            validation.tails.limit(j, QuadraticForm(size**2, 1, dofs[j]).limit, 1 - level)
+            for j, size in enumerate(np.ravel(noise) / units)
+        ]
+        return np.reshape(np.sqrt(squares) * units, np.shape(noise))
 
     def _leverage(self, centred: Floats) -> Floats:
         """The variance of the fitted value at rows less the mean, per unit of residual variance."""

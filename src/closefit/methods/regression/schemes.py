@@ -2,9 +2,9 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +72,6 @@ class Scheme:
     count_rows: Callable[[], int] | None  # counts or guesses all rows, unless the head has them
     asked_folds: int | None  # the number of folds that the user asked for
     is_given: bool  # whether the user gave each row's fold
-    is_fixed: bool  # whether the folds may not be made contiguous
     in_blocks: bool = False  # whether the folds are runs of consecutive rows
 
     @property
@@ -94,12 +93,10 @@ class Scheme:
             return min(usual, self.size)
         return usual
 
-    def respecting_time(self) -> "Scheme":
-        """This scheme with contiguous folds, unless it is fixed or they would tear groups apart."""
-        would_tear = self.count_rows is not None and (np.diff(self.groups) < 0).any()
-        if self.is_fixed or would_tear:
-            return self
-        return replace(self, in_blocks=True)
+    def blocks_of(self, rows: Block) -> "Scheme":
+        """The scheme that cuts some of the rows into contiguous blocks, and keeps groups whole."""
+        groups = self.grouping.numbers(rows)
+        return Scheme(rows, self.grouping, groups, None, None, is_given=False, in_blocks=True)
 
     def assigner(self) -> Assign:
         """Gives the folds of a block's rows, as a function that workers can take with them."""
@@ -128,7 +125,7 @@ class Scheme:
             return f"{folds:,} given folds"
         one_group_each = self.count_rows is None and folds == self.size
         if self.in_blocks:
-            words = f"{folds:,} contiguous blocks, as the rows seem to be in a time order"
+            words = f"{folds:,} contiguous blocks, as a column gives the rows' times"
         elif not one_group_each:
             words = f"{folds:,} folds"
         elif self.grouping.keys:
@@ -152,8 +149,15 @@ def choose_scheme(
     """The scheme for the `groups` and `folds` of `pcr`, and the first rows from `labelled`."""
     x, y = np.split(head.floats(), [width], axis=1)
     is_whole = count_rows is None
+    is_given = not isinstance(folds, Real | None)
     if groups is None:
         grouping = _find_replicates(head, x, y, label_names, is_whole=is_whole)
+        if (
+            is_whole
+            and isinstance(folds, Integral)
+            and int(folds) > grouping.numbers(head).max() + 1
+        ):
+            grouping = Grouping(None)  # what the user asks for beats a guess
     else:
         words = "the given groups"
         if isinstance(groups, str):
@@ -161,7 +165,6 @@ def choose_scheme(
         grouping = Grouping(partial(labels_in, position=_GIVEN_GROUPS), words)
     numbers = grouping.numbers(head)
 
-    is_given = not isinstance(folds, Real | None)
     asked_folds = None
     if is_given:
         if not is_whole and len(set(_given_folds(head))) > MOST_FOLDS:
@@ -180,15 +183,16 @@ def choose_scheme(
 
     asked_for_both = asked_folds is not None and groups is not None
     is_fixed = is_given or asked_for_both or asked_folds == len(head)
-    scheme = Scheme(head, grouping, numbers, count_rows, asked_folds, is_given, is_fixed)
-    for position, name in enumerate(label_names, FIRST_OWN_LABEL):
-        if time_order.is_clock(name, labels_in(head, position), fewest=BLOCKS):
-            return scheme.respecting_time()
-    if time_order.is_sorted(y):  # contiguous folds would each hold their own range of y
-        return replace(scheme, is_fixed=True)
-    if time_order.drifts(y, numbers):
-        return scheme.respecting_time()
-    return scheme
+    would_tear_groups = not is_whole and (np.diff(numbers) < 0).any()
+    in_blocks = not (is_fixed or would_tear_groups) and _has_times(head, label_names)
+    return Scheme(head, grouping, numbers, count_rows, asked_folds, is_given, in_blocks)
+
+
+def _has_times(head: Block, label_names: Sequence[str]) -> bool:
+    return any(
+        time_order.is_clock(name, labels_in(head, position), fewest=BLOCKS)
+        for position, name in enumerate(label_names, FIRST_OWN_LABEL)
+    )
 
 
 def _find_replicates(
@@ -208,7 +212,10 @@ def _find_replicates(
     if is_whole and evidence == Evidence.NONE:
         alike = replicates.near_duplicates(x)
         if alike is not None:
-            return Grouping(lambda _: list(alike), "rows that are nearly the same")
+            groups_in = partial(_looked_up, head.positions, alike)
+            return Grouping(
+                lambda block: groups_in(block).tolist(), "rows that are nearly the same"
+            )
     return by_label
 
 

@@ -7,12 +7,9 @@ import numpy as np
 
 from closefit.sources.roles import is_time
 from closefit.types import Floats, Indices
-from .replicates import is_continuous
 
 _LEAST_CORRELATION = 0.2  # a weaker serial correlation is not reported, however many rows show it
 _STANDARD_ERRORS = 3  # nor one below so many times its standard error, which is 1/√n
-_WANDERING = 0.7  # a response with more serial correlation than this wanders
-_ONLY_CLIMBING = 0.97  # but if its rank follows the row's position so closely, it was sorted
 
 
 def serial_correlation(values: Floats, groups: Indices) -> Floats:
@@ -43,12 +40,3 @@ def is_clock(name: str, cells: list[Any], fewest: int) -> bool:
         if len(set(cells)) >= fewest and is_time(name, cells):
             return sorted(cells) in (cells, cells[::-1])
     return False
-
-
-def drifts(y: Floats, groups: Indices) -> bool:
-    """Whether a response wanders. Standards in rising order do not: they only climb."""
-    if not (is_continuous(y) and (serial_correlation(y, groups) > _WANDERING).any()):
-        return False
-    ranks = y.argsort(axis=0).argsort(axis=0)
-    with_position = np.corrcoef(np.arange(len(y)), ranks.T)[0, 1:]
-    return bool(np.abs(with_position).max() < _ONLY_CLIMBING)

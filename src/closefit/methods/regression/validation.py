@@ -1,12 +1,13 @@
 """What cross-validation shows: how many components to use, and how large the errors are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from closefit.engine import column_norms, nonzero
 from closefit.inference.limits import standing_out
+from closefit.inference.tails import Tails
 from closefit.saving.records import Saved
 from closefit.types import Floats, Indices
 from .folds import Folds
@@ -49,6 +50,10 @@ class Validation(Saved, kind="Validation"):
         ignored: How many of the bad fits had no say in the choice of k.
         chose_k: Whether k was chosen, and not given.
         plain: Whether this is least squares on independent rows, whose intervals are exact.
+        tails: How large the squared errors are, in units of `noise`.
+        block_rmse: The error when contiguous blocks are held out, if errors are serially correlated
+            and the folds are not such blocks. Intervals then rest on it.
+        left_out: The bad fits so gross that they would have decided the fit, and were not fitted.
     """
 
     scheme: str
@@ -64,6 +69,9 @@ class Validation(Saved, kind="Validation"):
     ignored: int
     chose_k: bool
     plain: bool
+    tails: Tails | None = field(default=None, repr=False)
+    block_rmse: float | Floats | None = None
+    left_out: tuple[OddRow, ...] = ()
 
     def _bad_responses(self, odd: OddRow) -> list[int]:
         """The positions of the responses in which a row fits badly, if it is among `rows`."""

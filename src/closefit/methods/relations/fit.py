@@ -21,6 +21,7 @@ from ..preprocessing import open_preprocessed, saved_steps
 from .bad_cells import Found, Screen, trimmed
 from .forms import either, equation
 from .laws import Laws
+from .monitor import tails_of
 from .result import Relations
 
 # A sample of this size sets the limits for bad cells and looks for a power law at little cost.
@@ -91,7 +92,7 @@ def relations(
     if isinstance(source, Summarised):
         return replace(find(_standardised(source)), notes=source.schema.notes())
     found, sample = _fit_and_sample(source, find)
-    found = _allow_for_idle_rows(found, sample)
+    found = _with_tails(_allow_for_idle_rows(found, sample), sample)
     if not steps.steps and all(relation.constant for relation in found):
         found = replace(found, power_law=_power_law(sample, source))
     return replace(found, notes=source.schema.notes() + found.notes, **saved_steps(steps))
@@ -198,6 +199,14 @@ def _allow_for_idle_rows(found: Relations, sample: Block) -> Relations:
         return found
     note = f"In {idle:.0%} of the rows every term is 0. The limits for alarms are for the others."
     return replace(found, residual_root=found._root / np.sqrt(1 - idle), notes=(*found.notes, note))
+
+
+def _with_tails(found: Relations, sample: Block) -> Relations:
+    if found.bad_rows:
+        sample = sample.take(~Screen.of(found, sample, found.n).bad(sample))
+    if not found or not len(sample):
+        return found
+    return replace(found, tails=tails_of(found, sample))
 
 
 def _power_law(sample: Block, source: Source) -> str | None:

@@ -15,6 +15,8 @@ from closefit.engine import column_norms, nonzero, triangle_of
 from closefit.errors import ClosefitError
 from closefit.inference.limits import QuadraticForm
 from closefit.inference.monitor import LARGEST, Limits, Measured, Monitor, by_pattern
+from closefit.inference.tails import Tails
+from closefit.sources import Block
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
 
@@ -31,9 +33,19 @@ def monitor_of(found: "Relations", alpha: float) -> Monitor:
     if not found:
         raise ClosefitError("no relation was found, so there is none to check rows by.")
     model = ResidualModel(found)
-    limits = Limits(np.inf, model.law(len(found)).limit(alpha), alpha)
+    law = model.law(len(found)).limit
+    limit = found.tails.limit(0, law, alpha) if found.tails else law(alpha)
+    limits = Limits(np.inf, limit, alpha)
     unscaled = Scaling(np.zeros(len(found.columns)))
     return Monitor(found.columns, unscaled, model, limits, found.names)
+
+
+def tails_of(found: "Relations", fitted: Block) -> Tails:
+    """The tail of Q, from a sample of the fitted rows that is grown to the size of new rows."""
+    model = ResidualModel(found)
+    law = model.law(len(found))
+    q = model.measure(fitted.floats(), Limits(np.inf, np.inf, 0.0)).q
+    return Tails.of(q[None] * law.mean / law.dof, fitted.counts)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from closefit.display.document import Document, Report
 from closefit.errors import ClosefitError
 from closefit.files.layout.finding import distinct_names
 from closefit.inference.monitor import Monitor
+from closefit.inference.tails import Tails
 from closefit.inputs import apply_to_rows
 from closefit.saving.records import Saved
 from closefit.sources import Block, RowOutput, Source, Weighting
@@ -110,6 +111,7 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
         preprocess: The steps that were taken first, if any.
         raw_columns: The columns that the preprocessing reads.
         notes: What was guessed or left out in reading the data.
+        tails: How large Q is in the rows that were fitted, which its limit for new rows rests on.
 
     Raises:
         ClosefitError: From `residuals` and the checks, if no relation was found.
@@ -136,6 +138,7 @@ class Relations(Applying, Watching, Reporting, Sequence[Relation], kind="Relatio
     preprocess: tuple[str, ...] | None = None
     raw_columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    tails: Tails | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.relations)

@@ -12,7 +12,7 @@ from closefit.display.wording import MOST_COMPONENTS, MOST_ROWS, first_of, left_
 from closefit.engine import nonzero
 from closefit.errors import counted, listing, option, row_name
 from closefit.sources.roles import spectrum_among
-from closefit.types import Floats, Indices, Mask
+from closefit.types import Floats, Indices
 from ...preprocessing import account_of
 from ..validation import OddRow, Validation
 
@@ -69,17 +69,39 @@ def _warnings(model: "Regression") -> Iterator[str]:
     validation = model.validation
     if validation is None:
         return
-    serial = np.max(validation.serial_correlation)
-    if serial:
-        yield (
-            f"The errors are serially correlated ({serial:.2f} from one row to the next), so the "
-            "standard errors are too small, and a drift may take later rows beyond their intervals."
-        )
-    if validation.bad_fits:
+    if np.any(validation.serial_correlation):
+        yield _serial_correlation(validation)
+    if validation.left_out:
+        yield gross_errors(validation)
+    if len(validation.bad_fits) > len(validation.left_out):
         yield _bad_fits(validation, model.responses)
     if validation.high_leverage:
         named = _named(validation.high_leverage, lambda odd: f"{odd.size:.3g} times the mean")
         yield f"High leverage: {named}."
+
+
+def _serial_correlation(validation: Validation) -> str:
+    serial = np.max(validation.serial_correlation)
+    found = f"The errors are serially correlated ({serial:.2f} from one row to the next)"
+    if validation.block_rmse is None:
+        return (
+            f"{found}, so the standard errors are too small, and a drift may take later rows "
+            "beyond their intervals."
+        )
+    return (
+        f"{found}, as in a time series or in rows sorted by group. So intervals rest on the error "
+        "in contiguous blocks, and standard errors are too small. If the order is that of time, "
+        f"give a time column or {option('folds', '…')}, so that k is chosen by it too."
+    )
+
+
+def gross_errors(validation: Validation) -> str:
+    """The sentence on the rows that were left out, for the printout and for a warning."""
+    named = _named(validation.left_out, lambda odd: f"{odd.size:.3g} SD off")
+    return (
+        f"Left out, for an error so gross that it would decide the fit: {named}. Check such "
+        f"reference values. {option('keep_gross')} would keep them."
+    )
 
 
 def _bad_fits(validation: Validation, responses: Sequence[str]) -> str:
@@ -90,10 +112,12 @@ def _bad_fits(validation: Validation, responses: Sequence[str]) -> str:
             words += f" in {listing(names)}"
         return words
 
-    named = _named(validation.bad_fits, how_far)
+    fitted = [odd for odd in validation.bad_fits if odd not in validation.left_out]
+    named = _named(fitted, how_far)
     sentence = f"Fitting badly: {named}. Check such reference values, since the fit includes them."
-    if validation.ignored:
-        sentence += f" k was chosen without {counted(validation.ignored, 'of them', 'of them')}."
+    ignored = validation.ignored - len(validation.left_out)
+    if ignored > 0:
+        sentence += f" k was chosen without {counted(ignored, 'of them', 'of them')}."
     return sentence
 
 
@@ -126,6 +150,8 @@ def _quality_table(model: "Regression") -> Grid:
     figures = {"residual SD": model.residual_sd, "R²": model.r_squared}
     if model.cv_rmse is not None:
         figures["cross-validated RMSE"] = model.cv_rmse[model.k]
+    if model.validation is not None and model.validation.block_rmse is not None:
+        figures["in contiguous blocks"] = model.validation.block_rmse
     rows = [
         [name, *(number(np.ravel(values)[i], 5) for values in figures.values())]
         for i, name in enumerate(model.responses[:MOST_ROWS])
@@ -133,19 +159,10 @@ def _quality_table(model: "Regression") -> Grid:
     return Grid(["", *figures], rows, "Fit")
 
 
-def _estimable(model: "Regression") -> Mask | None:
-    """Which coefficients the rows determine. None if a component left out may bias any of them."""
-    if model.k == len(model.columns):
-        return np.ones(model.k, bool)
-    if model.domain is None:
-        return None
-    return model.domain.estimable
-
-
 def _about_coefficients(model: "Regression") -> list[str]:
     if model.method != "pcr":
         return []
-    estimable = _estimable(model)
+    estimable = model._estimable
     if estimable is None:
         sentence = (
             "With components left out, the coefficients serve to predict, and may be far from "
@@ -175,13 +192,11 @@ def _coefficient_table(model: "Regression", response: int) -> Grid:
         "": ["(intercept)", *(model.columns[j] for j in shown)],
         "estimate": [number(estimate, 8) for estimate in estimates],
     }
-    estimable = _estimable(model)
     if model.vip is not None:
         columns["VIP"] = ["", *(number(vip, 3) for vip in model.vip[shown])]
-    elif estimable is not None:
+    elif model._estimable is not None:
         errors = _with_intercept(model.intercept_error, model.std_errors, response, shown)
-        is_known = np.append(estimable[model.mean != 0].all(), estimable[shown])
-        columns["std error"] = [number(error, 3) for error in np.where(is_known, errors, np.nan)]
+        columns["std error"] = [number(error, 3) for error in errors]
 
     rows = list(zip(*columns.values(), strict=True))
     if not model.has_intercept:

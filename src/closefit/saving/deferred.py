@@ -23,13 +23,13 @@ class _Deferred:
             return self
         stored = vars(result)
         for name in self.group:  # all at once, so that the matrix that they share is freed
-            value = stored[name]
+            value = stored.get(name)  # which a pickle of 0.2.0 may lack
             if callable(value):
                 value = value()
                 if isinstance(value, np.ndarray):
                     value.flags.writeable = False
                 stored[name] = value
-        return stored[self.name]
+        return stored.get(self.name)
 
 
 def deferring(*names: str) -> Callable[[type[T]], type[T]]:
@@ -41,3 +41,12 @@ def deferring(*names: str) -> Callable[[type[T]], type[T]]:
         return kind
 
     return change
+
+
+def changed(result: T, **changes: Any) -> T:
+    """`dataclasses.replace`, but deferred fields stay deferred."""
+    kind: Any = type(result)
+    stored = vars(result)
+    kept = {name: stored[name] for name in kind.__dataclass_fields__ if name in stored}
+    copy: T = kind(**(kept | changes))
+    return copy

@@ -1,0 +1,110 @@
+"""The limits for new rows rest on rows held out, whatever holds the data."""
+
+import pickle
+import weakref
+
+import dask.array
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose
+
+import closefit as cf
+from closefit.inputs import open_source
+from closefit.methods.pca.held_out import held_out_distances
+
+
+def heavy(rng, count, width):
+    """Three components and noise, each row times a random size: Student's t with 5 degrees."""
+    rows = rng.normal(size=(count, width)) * np.r_[9, 6, 4, np.ones(width - 3)]
+    return rows * np.sqrt(5 / rng.chisquare(5, (count, 1)))
+
+
+def limits(model, rows):
+    found = model.diagnose(rows[:1])
+    return found.t2_limit, found.q_limit
+
+
+@pytest.mark.parametrize(("count", "width", "k"), [(30, 200, 3), (30, 200, 6), (80, 8, 3)])
+def test_distances_are_close_to_those_of_refitting(rng, count, width, k):
+    rows = heavy(rng, count, width)
+    refits = [cf.pca(np.delete(rows, i, 0), k).diagnose(rows[[i]]) for i in range(count)]
+    t2, q = held_out_distances(cf.pca(rows, k), open_source(rows).gather())
+    assert_allclose(q[:, k], [each.q[0] for each in refits], rtol=0.12)
+    assert np.median(np.abs(np.log(t2[:, k] / [each.t2[0] for each in refits]))) < 0.15
+
+
+@pytest.mark.parametrize(("count", "width"), [(400, 10), (6000, 10), (300, 500)])
+@pytest.mark.parametrize("options", [{}, {"scale": True}, {"ddof": 0, "center": False}])
+def test_heavy_tails_keep_the_stated_rate(rng, count, width, options):
+    new = heavy(rng, 3000, width)
+    models = (cf.pca(heavy(rng, count, width), 3, **options) for _ in range(6))
+    assert 0.003 < np.mean([model.diagnose(new).outliers.mean() for model in models]) < 0.018
+
+
+@pytest.mark.parametrize("share", [0.002, 0.01, 0.04])
+def test_outliers_among_the_fitted_rows_do_not_hide_a_fault(rng, share):
+    mixing = 10 * rng.normal(size=(3, 12))
+    fitted, new = rng.normal(size=(2, 1000, 3)) @ mixing + rng.normal(0, 0.1, (2, 1000, 12))
+    wild = int(1000 * share)
+    fitted[np.arange(wild), rng.integers(12, size=wild)] += 5
+    model = cf.pca(fitted, 3)
+    assert model.diagnose(new).outliers.mean() < 0.025
+    assert model.diagnose(new + 0.9 * np.eye(12)[4]).outliers.mean() > 0.9
+
+
+def test_every_container_gives_the_same_limits(rng, tmp_path):
+    rows = heavy(rng, 9000, 6)
+    frame = pd.DataFrame(rows, columns=[f"x{j}" for j in range(1, 7)])
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    expected = limits(cf.pca(rows, 3), rows)
+    assert expected > limits(cf.pca(cf.Scatter.of(rows), 3), rows)
+    for data in (
+        frame,
+        tmp_path / "a.csv",
+        iter(np.split(rows, 30)),
+        dask.array.from_array(rows, (1000, 6)),
+        scipy.sparse.csr_array(rows),
+    ):
+        assert_allclose(limits(cf.pca(data, 3), rows), expected, rtol=1e-8)
+
+
+def test_limits_survive_saving_and_follow_the_number_of_components(rng, tmp_path):
+    rows = heavy(rng, 500, 6)
+    cf.pca(rows).save(tmp_path / "all")
+    expected = limits(cf.pca(rows, 3), rows)
+    for model in (
+        cf.load(tmp_path / "all").first(3),
+        cf.pca(rows, 1).first(3),
+        cf.pca(rows, "auto").first(3),
+        pickle.loads(pickle.dumps(cf.pca(rows, 3))),
+    ):
+        assert_allclose(limits(model, rows), expected, rtol=1e-8)
+
+
+def test_a_model_does_not_depend_on_the_array_after_the_fit(rng):
+    rows = heavy(rng, 500, 6)
+    expected = limits(cf.pca(rows, 3), rows)
+    model, reference = cf.pca(rows, 3), weakref.ref(rows)
+    rows[:] = 0
+    del rows
+    assert reference() is None
+    assert limits(model, np.zeros((1, 6))) == expected
+
+
+def test_counts_give_the_limits_of_repeated_rows(rng):
+    rows, counts = heavy(rng, 200, 6), rng.integers(0, 6, 200)
+    repeated = cf.pca(np.repeat(rows, counts, axis=0), 3)
+    assert_allclose(limits(cf.pca(rows, 3, counts=counts), rows), limits(repeated, rows))
+
+
+def test_the_other_families_keep_their_rates_too(rng):
+    mixing = rng.normal(size=(6, 6)) * np.c_[[1, 1, 1, 0.01, 0.01, 0.01]]
+    fitted, new = (heavy(rng, count, 6) @ mixing for count in (2000, 20_000))
+    y, new_y = (rows[:, 0] + rng.laplace(size=len(rows)) for rows in (fitted, new))
+    for model in cf.NeuralPCA(3).fit(fitted, 3).model(), cf.pls(fitted, y, 3):
+        assert 0.004 < model.diagnose(new).outliers.mean() < 0.02
+    assert 0.004 < cf.relations(fitted).diagnose(new).outliers.mean() < 0.025
+    for k in 3, None:
+        assert 0.983 < cf.pls(fitted, y, k).evaluate(new, new_y, 0.99).coverage < 0.996

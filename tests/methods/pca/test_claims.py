@@ -71,21 +71,13 @@ def test_a_row_is_judged_on_what_it_has(rng, width, dead):
     assert np.flatnonzero(model.diagnose(new).unjudged).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("smoothing", [2, 8])
-def test_auto_keeps_no_mildly_smoothed_noise(rng, smoothing):
+@pytest.mark.parametrize("smoothing", [2, 8, 20])
+def test_auto_in_smooth_noise(rng, smoothing):
     alone = [cf.pca(noise(rng, 60, smoothing), "auto") for _ in range(20)]
     assert np.mean([model.k == 0 for model in alone]) >= 0.9
     assert "no clear step" in repr(alone[0])
-
-
-def test_auto_says_that_widely_smoothed_noise_cannot_be_told_from_signal(rng):
-    assert "cannot be told from correlated noise" in repr(cf.pca(noise(rng, 60, 20), "auto"))
-
-
-@pytest.mark.parametrize("smoothing", [2, 8, 20])
-def test_auto_finds_bands_in_smooth_noise(rng, smoothing):
-    mixed = [cf.pca(spectra(rng, 60, smoothing), "auto") for _ in range(100)]
-    assert np.mean([model.k == 3 for model in mixed]) >= 0.95
+    mixed = [cf.pca(spectra(rng, 60, smoothing), "auto") for _ in range(20)]
+    assert {model.k for model in mixed} == {3}
     assert "3 components stand out" in repr(mixed[0])
 
 

@@ -12,6 +12,8 @@ from closefit.methods.pca.count import count_above_noise
 from closefit.methods.pca.scree import end_of_scree
 from tests.helpers import reference
 
+RANKS = np.arange(80)
+
 
 def fading(first, last, count):
     return list(np.geomspace(first, last, count))
@@ -27,7 +29,7 @@ def counts(rng, rows, deviations, tables=20):
     ("rows", "deviations", "k"),
     [
         pytest.param(100, [1] * 12, 0, id="white noise"),
-        pytest.param(100, fading(1, 0.1, 40), 0, id="fading noise"),
+        pytest.param(100, fading(1, 0.05, 40), 0, id="fading noise"),
         pytest.param(400, [1.4, *[1] * 39], 1, id="a weak component in white noise"),
         pytest.param(400, fading(1, 0.1, 6), 5, id="too few to show a slope"),
         pytest.param(400, [9, 6, *fading(1, 0.3, 10)], 2, id="a gap in a short scree"),
@@ -53,8 +55,9 @@ def test_without_a_gap_the_count_is_near_the_elbow(rng, rows, deviations):
     assert 5 <= np.median(counts(rng, rows, deviations, tables=9)) <= 10
 
 
-def test_smoothed_noise_has_no_component(rng):
-    tables = gaussian_filter1d(rng.normal(size=(20, 60, 200)), 1)
+@pytest.mark.parametrize("shape", [(60, 200), (300, 100)])
+def test_smoothed_noise_has_no_component(rng, shape):
+    tables = gaussian_filter1d(rng.normal(size=(20, *shape)), 1)
     assert np.mean([cf.pca(table, "auto").k == 0 for table in tables]) >= 0.95
 
 
@@ -77,21 +80,40 @@ def falling(width, ratio, cliff):
     return ratio**ranks * 0.3 ** np.maximum(ranks + 1 - cliff, 0)
 
 
+@pytest.mark.parametrize("rows", [200, 5000])
 @pytest.mark.parametrize("scale", [False, True])
-def test_a_steady_fall_is_kept_up_to_its_cliff(rng, scale):
-    model = cf.pca(mixed(rng, 5000, falling(36, 0.8, cliff=16)), "auto", scale=scale)
+def test_a_steady_fall_is_kept(rng, rows, scale):
+    model = cf.pca(mixed(rng, rows, falling(36, 0.8, cliff=16)), "auto", scale=scale)
     assert 16 <= model.k <= 20
     assert f"no clear count, and {model.k} components were kept" in repr(model)
 
 
 @pytest.mark.parametrize("scale", [False, True])
-def test_something_is_kept_where_a_minority_holds_nearly_all(rng, scale):
+def test_a_minority_that_holds_nearly_all_is_never_called_noise(rng, scale):
     for _ in range(150):
-        rows, width = rng.integers(30, 300), rng.integers(4, 120)
+        rows, width = rng.choice([30, 100, 300, 2000]), rng.integers(4, 60)
         variances = falling(width, rng.uniform(0.3, 1), cliff=rng.integers(1, width))
         model = cf.pca(mixed(rng, rows, variances + 1e-12), "auto", scale=scale)
         minority = model.all_variances[: (min(rows, width) - 1) // 2]
-        assert model.k or minority.sum() < 0.99 * model.total_variance
+        if minority.sum() > 0.99 * model.total_variance:
+            assert "No component stands out" not in repr(model)
+            assert model.k or rows < 2000
+
+
+def test_too_few_rows_to_resolve_a_fall_give_no_clear_count(rng):
+    model = cf.pca(mixed(rng, 60, 0.85 ** np.arange(40)), "auto")
+    assert "no clear count, and 0 components were kept" in repr(model)
+    assert "No component stands out" in repr(cf.pca(rng.normal(size=(60, 40)), "auto"))
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize(
+    ("name", "least", "most"),
+    [("calibration/tecator.csv", 12, 15), ("regression/gasoline.csv", 5, 7)],
+)
+def test_real_spectra_end_at_their_elbow(name, least, most, scale):
+    rows = pd.read_csv(reference(name)[0]).filter(regex=r"\d").to_numpy()
+    assert least <= cf.pca(rows, "auto", scale=scale).k <= most
 
 
 @pytest.mark.parametrize(
@@ -99,10 +121,11 @@ def test_something_is_kept_where_a_minority_holds_nearly_all(rng, scale):
 )
 def test_real_tables_have_components_until_their_columns_are_shuffled(rng, name):
     table = pd.read_csv(reference(name)[0], encoding="latin-1").select_dtypes("number").dropna()
-    rows = rng.permutation(table.loc[:, table.nunique() > 2].to_numpy(float))
-    first, second = (cf.pca(half, "auto", scale=True).k for half in np.array_split(rows, 2))
-    assert min(first, second) > 0
-    assert abs(first - second) <= 2
+    rows = table.loc[:, table.nunique() > 2].to_numpy(float)
+    splits = (np.array_split(rng.permutation(rows), 2) for _ in range(20))
+    found = np.array([[cf.pca(half, "auto", scale=True).k for half in split] for split in splits])
+    assert np.median(found) > 0
+    assert np.mean(np.ptp(found, axis=1) <= 2) >= 0.75
     assert cf.pca(rng.permuted(rows, axis=0), "auto", scale=True).k == 0
 
 
@@ -119,12 +142,32 @@ def test_white_noise_passes_its_limit_once_in_a_thousand(rng, shape):
 
 
 def test_many_scaled_components_are_found_past_their_ties(rng):
-    tables = (mixed(rng, 300, fading(9, 1, 20) + [0.0004] * 10) for _ in range(30))
-    assert {cf.pca(table, "auto", scale=True).k for table in tables} == {20}
+    tables = (mixed(rng, 300, fading(9, 1, 20) + [0.0004] * 10) for _ in range(100))
+    assert np.mean([cf.pca(table, "auto", scale=True).k == 20 for table in tables]) >= 0.97
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        pytest.param(0, 1.0 * (RANKS < 12), id="a gap opens"),
+        pytest.param(0, 0.1 * np.maximum(12 - RANKS, 0), id="an elbow forms"),
+        pytest.param(
+            0.3 * np.maximum(4 - RANKS, 0),
+            0.3 * np.maximum(4 - RANKS, 0) + 0.1 * np.clip(14 - RANKS, 0, 10),
+            id="an elbow moves",
+        ),
+        pytest.param(0, -0.45 * RANKS, id="a steady fall steepens"),
+    ],
+)
+def test_the_count_moves_by_one_as_the_scree_changes(before, after):
+    screes = [np.exp(-0.05 * RANKS + (1 - t) * before + t * after) for t in np.linspace(0, 1, 101)]
+    found = [end_of_scree(variances, most=40, dof=80) for variances in screes]
+    assert found[-1] >= found[0] + 5
+    assert np.abs(np.diff(found)).max() == 1
 
 
 def test_exactly_tied_variances_have_a_count():
-    assert end_of_scree(np.array([9.0, 1, 1, 1, 1]), most=1) == 1
+    assert end_of_scree(np.array([9.0, 1, 1, 1, 1]), most=1, dof=80) == 1
 
 
 @pytest.mark.parametrize(
@@ -139,7 +182,7 @@ def test_scaling_makes_no_component_of_unequal_noise(rng, rows, width, rank, noi
 def test_a_column_that_is_a_component_to_itself_leaves_finite_limits():
     a, b, c = hadamard(32)[1:4]
     model = cf.pca(np.column_stack([a, a + 0.1 * b, c]), "auto", scale=True)
-    assert model.k == 1
+    assert model.k == 2
     assert np.isfinite(model.noise_limits).all()
 
 

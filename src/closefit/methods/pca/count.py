@@ -7,7 +7,6 @@ It is then parallel analysis, with deflation. Correlated noise passes this test 
 says where it starts.
 """
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +15,8 @@ import scipy
 from closefit import arguments
 from closefit.engine import Spectrum
 from closefit.errors import ClosefitError, counted, option
-from closefit.types import Floats, Indices
+from closefit.saving.deferred import changed
+from closefit.types import Floats, Indices, Mask
 from .scree import LAST_VARIANCES, end_of_scree
 
 if TYPE_CHECKING:
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 _SHARE_ROUNDING = 1e-12  # a share of the variance that is missed by so little has been reached
 _FALSE_ALARMS = 0.001  # the chance that white noise passes a limit
 _TRACY_WIDOM = 3.27  # the point of the largest eigenvalue's law that is passed with that chance
+_SMALL_TABLE_DOF = 200  # with fewer left for the noise, a component inflates its own limit
 _LEAST_UNUSED = 0.05  # a column that the components all but use up is too little to show its noise
+_MOST_NOISE = 0.95  # in a small table, a scaled column that is more unexplained may be a component
 
 
 def checked_count(k: object, most: int, noun: str, least: int = 1) -> int:
@@ -50,7 +52,7 @@ def above_noise(model: "PCA") -> "PCA":
     """A model that has all its components, cut to those that stand out from noise."""
     dof = model.n - 1 if model.centered else model.n
     count, limits = count_above_noise(model.variances, model.components, dof, model.scaled)
-    return replace(model.first(count), noise_limits=limits)
+    return changed(model.first(count), noise_limits=limits)
 
 
 def count_above_noise(
@@ -67,21 +69,27 @@ def count_above_noise(
     worst = _noisiest_column(variances, components[:rank]) if scaled else np.zeros(rank)
     rows = np.maximum(dof - np.arange(rank), 1)  # what is left once 0, 1, 2, … are taken out
     columns = width - np.arange(rank)
-    # Each limit errs on the high side: the first in small tables, and the second in large ones.
     limits = np.fmin(
         _tracy_widom_limits(variances, rows, columns, worst),
-        _small_table_limits(variances, rows, columns) + worst,
+        _small_table_limits(variances, rows, columns) + np.minimum(worst, _MOST_NOISE),
     )
 
+    passes = variances > limits
+    count = end_of_scree(variances, _last_to_pass(passes, rank / 2), dof)
+    if not count:  # many strong components hide each other, until most are taken out
+        count = end_of_scree(variances, _last_to_pass(passes, rank - LAST_VARIANCES), dof)
+    return count, limits[: count + 1]
+
+
+def _last_to_pass(passes: Mask, look_until: float) -> int:
+    """The count up to the last variance that passes. Tied components hide the first of them."""
     most = 0
-    look_until = max(rank / 2, rank - LAST_VARIANCES)  # tied components hide the first of them
-    for k in range(rank):
-        if variances[k] > limits[k]:
+    for k, has_passed in enumerate(passes):
+        if has_passed:
             most = k + 1
         elif k >= look_until:
             break
-    count = end_of_scree(variances, most)
-    return count, limits[: count + 1]
+    return most
 
 
 def _noisiest_column(variances: Floats, components: Floats) -> Floats:
@@ -117,7 +125,7 @@ def _tracy_widom_limits(variances: Floats, rows: Floats, columns: Indices, worst
 
 
 def _small_table_limits(variances: Floats, rows: Floats, columns: Indices) -> Floats:
-    """Each variance's limit from the later ones alone, or NaN where they cannot give one.
+    """Each variance's limit from the later ones alone, or NaN where too much or nothing is left.
 
     In a small table a component inflates the level of noise that it is held against. By the bound
     on the largest eigenvalue's density (Edelman, 1988), the chance that the later variances have
@@ -126,6 +134,7 @@ def _small_table_limits(variances: Floats, rows: Floats, columns: Indices) -> Fl
     later = np.append(np.cumsum(variances[:0:-1])[::-1], np.nan)
     own_dof = rows + columns - 1
     later_dof = (rows - 1) * (columns - 1)
+    later_dof = np.where(later_dof < _SMALL_TABLE_DOF, later_dof, np.nan)
     log_gamma = scipy.special.gammaln
     log_factor = log_gamma(0.5) + log_gamma(own_dof / 2)
     log_factor -= log_gamma(rows / 2) + log_gamma(columns / 2)

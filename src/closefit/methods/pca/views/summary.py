@@ -68,11 +68,11 @@ def _missing_values(model: "PCA") -> list[str]:
 
 def standing_out(model: "PCA") -> str:
     """How many components are more than noise, for a count that was chosen."""
-    if not model.k:
-        return "No component stands out from noise"
     if _is_unclear(model):
         kept = counted(model.k, "component was", "components were")
         return f"There is no clear count, and {kept} kept"
+    if not model.k:
+        return "No component stands out from noise"
     return f"{counted(model.k, 'component stands', 'components stand')} out from noise"
 
 

@@ -1,5 +1,6 @@
 """Each rule of the engine, on a small problem that goes wrong without it."""
 
+import array_api_strict as strict
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,8 +9,9 @@ from scipy.linalg import hadamard
 import closefit as cf
 from closefit.engine import Request, Spectrum, centre, orient, svd
 from closefit.engine.dense import gram_root
+from closefit.engine.gram.blas import product
 from closefit.engine.refinement.estimate import Estimate, averaging_factors
-from closefit.engine.summing import SQUARING_ERROR, squaring_error
+from closefit.engine.summing import RUN_ERROR, SQUARING_ERROR, squaring_error
 from closefit.sklearn import PCA
 from closefit.sources import ArraySource
 from closefit.types import EPSILON
@@ -107,3 +109,11 @@ def test_batches_that_outweigh_the_first_keep_their_digits(rng):
 def test_the_noise_variance_survives_cancellation(rng):
     rows = planted(rng, 50, [1, 1e-7, 1e-7])[0]
     assert_allclose(PCA(1).fit(rows).noise_variance_, 1e-14, rtol=1e-6)
+
+
+@pytest.mark.parametrize("held", [np.asarray, strict.asarray])
+def test_a_long_product_of_equal_terms_rounds_little(rng, held):
+    row, count = rng.random(3), 2**20
+    rows = held(np.tile(row, (count, 1)))
+    found = np.asarray(product(rows[:, :1], rows))[0]
+    assert_allclose(found, count * row[0] * row, rtol=3 * RUN_ERROR)

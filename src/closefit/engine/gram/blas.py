@@ -38,9 +38,12 @@ def block_totals(block: Block, by: Preconditioner, part: Part) -> Floats:
 def product(a: Array, b: Array) -> Array:
     """aᵀ·b, by the call that is quickest for their shapes."""
     rows, width = b.shape
-    if 1 in (a.shape[1], width) and rows >= 2 * RUN_ROWS:
+    is_small = a.shape[1] * width <= _SMALL_RESULT
+    on_host = isinstance(a, np.ndarray)
+    # BLAS takes a single column's sums in one run, and a device's block has thousands of runs.
+    if rows >= 2 * RUN_ROWS and (1 in (a.shape[1], width) or (is_small and not on_host)):
         return _product_in_runs(a, b)
-    if not isinstance(a, np.ndarray) or a.shape[1] * width > _SMALL_RESULT:
+    if not (on_host and is_small):
         return a.T @ b
     if a is b and width in _SIDE_BY_SIDE and rows >= _SIDE_BY_SIDE_ROWS and b.flags.c_contiguous:
         return _gram_side_by_side(b, _SIDE_BY_SIDE[width])
@@ -48,7 +51,7 @@ def product(a: Array, b: Array) -> Array:
 
 
 def _product_in_runs(a: Array, b: Array) -> Array:
-    """aᵀ·b, where one has a single column, so that BLAS would take each sum in one run."""
+    """aᵀ·b, with no sum longer than two runs, since equal terms round alike."""
     xp: Any = np
     if not isinstance(a, np.ndarray):
         from array_api_compat import array_namespace
@@ -56,7 +59,9 @@ def _product_in_runs(a: Array, b: Array) -> Array:
         xp = array_namespace(a)
     runs, spare = divmod(a.shape[0], RUN_ROWS)
     left, right = (xp.reshape(x[spare:, :], (runs, RUN_ROWS, x.shape[1])) for x in (a, b))
-    return xp.sum(left.mT @ right, axis=0) + a[:spare, :].T @ b[:spare, :]
+    rest = a[:spare, :].T @ b[:spare, :]
+    parts = xp.reshape(left.mT @ right, (runs, -1))
+    return xp.reshape(product(xp.ones_like(parts[:, :1]), parts), rest.shape) + rest
 
 
 def _gram_side_by_side(rows: Floats, count: int) -> Floats:

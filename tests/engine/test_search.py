@@ -95,7 +95,7 @@ def compiled(*arguments, **options):
 def in_batches(rows, parts, k=None):
     estimator = IncrementalPCA(k)
     for batch in np.array_split(rows, parts):
-        estimator.partial_fit(batch)
+        estimator.partial_fit(batch.astype(float))  # as float32 cannot hold every variance
     model = estimator.model_
     return replace(model, variances=model.variances * (1 - 1 / len(rows)))
 

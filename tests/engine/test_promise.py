@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import closefit as cf
 from closefit.engine import tuning
+from closefit.sklearn import PCA
 from tests.hard_cases import CASES, _integer_gram, conditioned, exact
 from tests.helpers import assert_orthonormal, by_svd, case, digits, one_pass_digits, planted
 
@@ -218,3 +219,28 @@ def test_products_beyond_the_range_of_float32(rng, size):
 def test_the_ends_of_float64_are_refused(rng, size, weight, complaint):
     with pytest.raises(cf.ClosefitError, match=complaint):
         cf.pca(rng.normal(size=(50, 3)) * size, scale=True, weights=np.full(50, weight))
+
+
+def test_a_variance_among_the_subnormal_numbers_is_refused(rng):
+    with pytest.raises(cf.ClosefitError, match="beyond the range"):
+        cf.pca(rng.normal(size=(50, 3)) * 1e-158)
+
+
+def test_a_summary_keeps_its_digits(rng, tmp_path):
+    rows = rng.normal(size=(500, 3))
+    (cf.Scatter.of(rows[:200]) + cf.Scatter.of(rows[200:])).save(tmp_path / "sum.npz")
+    assert cf.pca(cf.load(tmp_path / "sum.npz")).digits > 13
+
+
+@pytest.mark.parametrize("name", ["benign", "timestamp", "mixed_units", "cond_1e8"])
+def test_a_fit_that_goes_on_says_its_digits(name):
+    rows, truth, _ = case(name)
+    model = PCA().fit(rows[:1000]).partial_fit(rows[1000:])
+    assert model.model_.digits <= digits(model.explained_variance_ * (1 - 1 / len(rows)), truth)
+
+
+@pytest.mark.parametrize("size", [1e-22, 1e-30, 1e-40])
+def test_tiny_float32_values_are_whitened(rng, size):
+    rows = (rng.normal(size=(300, 4)) * size).astype(np.float32)
+    for scores in cf.pca(rows).transform(rows, whiten=True), PCA(whiten=True).fit_transform(rows):
+        np.testing.assert_allclose(scores.std(axis=0, ddof=1), 1, rtol=1e-5)

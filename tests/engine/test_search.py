@@ -188,8 +188,6 @@ def extreme_problem(seed):
 def test_tiny_and_huge_values(seed, scale):
     rows, weights, size = extreme_problem(seed)
     truth = exact_variances(rows, weights, scale)
-    if any(1e-320 < variance < np.finfo(float).smallest_normal for variance in truth):
-        return
     options = {"weights": weights, "scale": scale}
     fits = [
         (11, lambda: cf.pca(rows, ddof=0, **options)),

@@ -12,8 +12,7 @@ from closefit.types import EPSILON, Floats, Mask
 from .centroid import Centroid, storage_spacing
 from .dense import gram_root, judged_svd
 from .factor import Factor
-from .summing import RUN_ERROR, SQUARING_ERROR
-from .summing import TOLERANCE as TOLERANCE
+from .summing import RUN_ERROR, SQUARING_ERROR, TOLERANCE
 from .vectors import column_norms, nonzero, norm
 
 Route = Literal["scatter", "dual", "iterative", "learned"]

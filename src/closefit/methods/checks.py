@@ -12,8 +12,8 @@ from closefit.sources import Source, as_numbers
 from closefit.sources.columns import gappiest
 from closefit.types import Floats, Mask
 
-# Squares in float64 run from 5e-324, where they have no digits left, to 1.8e308.
-_LEAST_ROOT = 1e-160
+# Squares in float64 have all their digits from 2.2e-308 to 1.8e308.
+_LEAST_ROOT = 1.5e-154
 _LARGEST_ROOT = 1.3e154
 
 

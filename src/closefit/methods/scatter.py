@@ -39,6 +39,8 @@ class Scatter(Result, kind="Scatter"):
         grain: (m,) The storage epsilon: the relative spacing of the values as they were stored.
         relative: True where weights make the total weight differ from the number of observations.
         notes: What was guessed or left out in reading the data.
+        error: The estimated relative error of the variance in any direction, if it is known.
+        roundings: How many roundings each column of the root may be off by, beside that error.
 
     Raises:
         ClosefitError: On adding summaries of different columns.
@@ -59,6 +61,8 @@ class Scatter(Result, kind="Scatter"):
     grain: Floats
     relative: bool | None = None
     notes: tuple[str, ...] = ()
+    error: float | None = None
+    roundings: float | None = None
 
     @classmethod
     def of(
@@ -91,6 +95,8 @@ class Scatter(Result, kind="Scatter"):
             root=factor.root,
             grain=epsilon,
             relative=relative or None,
+            error=float(factor.error),
+            roundings=float(factor.roundings),
         )
 
     @property
@@ -99,7 +105,9 @@ class Scatter(Result, kind="Scatter"):
         relative = self.relative or self.n % 1 > 0
         n = self.rows if relative else round(self.n)
         centroid = Centroid(self.rows, float(self.n), self.dropped, self.mean, self.mean_low, n)
-        return Factor(centroid, self.root)
+        if self.error is None or self.roundings is None:
+            return Factor(centroid, self.root)
+        return Factor(centroid, self.root, self.error, self.roundings)
 
     @property
     def gram(self) -> Floats:

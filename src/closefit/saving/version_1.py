@@ -192,7 +192,7 @@ _STEPS = {"preprocess": "text(t)", "raw_columns": "text(u)"}
 EXTRAS = {
     "PCA": {**_STEPS, "farthest digits": "float", "floors": "float[m]", "tails": "Tails(2)"},
     "Diagnosis": {"gaps": "count[m]", "equations": "text(e)", "residuals": "float[r,e]"},
-    "Scatter": {"relative": "bool"},
+    "Scatter": {"relative": "bool", "error roundings": "float"},
     "Flat": {"farthest sigma": "float", "axes": "text(3)", "has_north": "bool"},
     "Zone": {"round": "Round", "held": "text"},
     "Regression": {

@@ -246,7 +246,8 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
         batches: Batches | None = vars(self).get("_batches")
         spectrum = vars(self).get("_spectrum")
         if batches is None and spectrum is not None:
-            return Batches.of(open_source(self._scatter_of(spectrum.factor())), self._count)
+            scatter = self._scatter_of(spectrum.factor(self._count))
+            return Batches.of(open_source(scatter), self._count)
         return batches
 
     def _scatter_of(self, factor: Factor) -> cf.Scatter:
@@ -261,7 +262,12 @@ class PCA(decomposition.PCA):  # type: ignore[misc]
 
     def _deviations(self) -> Numbers:
         """The standard deviation of each score before whitening."""
-        return np.sqrt(self.explained_variance_[: len(self.components_)])
+        variances = np.asarray(self.explained_variance_)
+        model = vars(self).get("model_")
+        if model is not None and np.array_equal(model.variances.astype(variances.dtype), variances):
+            variances = model.variances  # which float32 may have had no range for
+        deviations: Numbers = np.sqrt(variances[: len(self.components_)])
+        return deviations
 
     def _axes(self) -> Array:
         """(k, m) The rows whose products with a centred row are its scores."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # Offsets, in multiples of the detail. float32 rounds a result by about 1e-7 of its offset.
 _MOST_SINGLE_OFFSET = 1e5  # here that is a hundredth of the detail
 _MOST_MERGED_OFFSET = 1e3  # adding both parts in one step is quicker, and loses under 1e-4 of it
+_LARGEST_SINGLE = 1e37  # scaling or whitening tiny values can take a matrix past float32's 3e38
 
 COMPILED_VALUES = 2**18  # read or written, to be worth the kernel's tenth of a second
 _LEAST_COMPILED_ROWS = 64  # fewer do not fill the kernel's tiles
@@ -82,7 +83,8 @@ class Affine:
             return results
         dtype = self.dtype if values.itemsize <= 4 else np.float64
         if dtype not in self._prepared:
-            self._prepared[dtype] = _Prepared(self, dtype)
+            fits = np.abs(self.matrix).max(initial=0.0) < _LARGEST_SINGLE
+            self._prepared[dtype] = _Prepared(self, dtype if fits else np.float64)
         prepared = self._prepared[dtype]
         write = prepared.writer(values, results)
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from closefit.engine import Request, Spectrum, complete, decompose
-from closefit.engine.spectrum import TOLERANCE
+from closefit.engine import TOLERANCE, Request, Spectrum, complete, decompose
 from closefit.errors import ClosefitError
 from closefit.runtime.memory import require_memory
 from closefit.sources import Source

@@ -121,7 +121,10 @@ def pca(
     if sampler:  # few programs judge rows, so the sample waits until one does
         treatment["tails"] = partial(held_out_tails, model, sampler.kept)
     model = changed(model, notes=source.schema.notes(), **treatment)
-    return above_noise(model) if k == "auto" else model
+    if k == "auto":
+        model = above_noise(model)
+        model = changed(model, digits=spectrum.digits(model.k))
+    return model
 
 
 def model_of(

@@ -55,6 +55,7 @@ def impute_and_decompose(source: Source, request: Request) -> tuple[Spectrum, di
     imputation = _Imputation(complete, incomplete, request, source.schema.epsilon)
     with blas_for(min(imputation.rows, imputation.width)):
         spectrum, converged = imputation.solve()
+    spectrum = replace(spectrum, errors=None)  # the fills have settled to far fewer digits
     return spectrum, {"imputed": imputation.cells, "converged": converged, "floors": lows.floors}
 
 

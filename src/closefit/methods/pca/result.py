@@ -82,6 +82,8 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
         raw_columns: The columns that those steps read. A smoothing window drops some of them.
         notes: What was guessed or left out in reading the data.
         digits: The correct digits of the worst of the `variances`, by the engine's own estimate.
+            It counts from the values after any preprocessing, and is None if the components were
+            learned, missing values were imputed, or `first` added components.
         tails: How large T² and Q are in rows held out, under 0, 1, 2, … components.
 
     Raises:
@@ -199,6 +201,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
             variances=variances[:k],
             dropped_variances=variances[k:],
             dropped_components=None if self.dropped_components is None else components[k:],
+            digits=self.digits if k <= self.k else None,
         )
 
     def covariance(self) -> Floats:

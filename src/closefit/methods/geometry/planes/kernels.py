@@ -5,7 +5,7 @@ Vectors are tuples, which Numba keeps in registers. The kernels also run as plai
 
 import math
 
-from closefit.engine.spectrum import ROUNDING, TOLERANCE
+from closefit.engine import ROUNDING, TOLERANCE
 from closefit.engine.vectors import TIED
 from closefit.runtime.compiling import fusing, given, held, inner, kernel
 from closefit.types import Floats, Indices

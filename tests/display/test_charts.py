@@ -29,7 +29,7 @@ def test_a_plane_is_drawn_in_plan_up_to_a_dip_of_30_degrees(rng, dip, across):
     assert spec["layer"][0]["encoding"]["x"]["title"] == across
 
 
-@pytest.mark.parametrize(("slope", "compares"), [(0.45, 0), (0.55, 1), (1.9, 1), (2.1, 0)])
+@pytest.mark.parametrize(("slope", "compares"), [(0.18, 0), (0.22, 1), (4.8, 1), (5.2, 0)])
 def test_only_methods_with_a_slope_near_one_are_compared(rng, slope, compares):
     x = np.linspace(-1, 1, 30)
     y = rng.normal(slope * x, 0.001)

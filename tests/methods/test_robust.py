@@ -29,7 +29,8 @@ def test_hawkins_bradu_kass(k):
     assert np.flatnonzero(cf.pca(path, k, robust=True).diagnose(path).outliers).tolist() == list(
         range(14)
     )
-    assert np.flatnonzero(cf.pca(path, 2).diagnose(path).outliers).tolist() == [10, 11, 12, 13]
+    masked = cf.pca(path, 2).diagnose(path, training=True)
+    assert np.flatnonzero(masked.outliers).tolist() == [10, 11, 12, 13]
 
 
 def test_giant_stars():

@@ -134,7 +134,7 @@ def decompose_factor(factor: Factor, request: Request, source: Source | None = N
 def nothing_left(source: Source, dropped: int) -> ClosefitError:
     """The error for a source without a usable row, of which `dropped` had a missing value."""
     if not dropped:
-        return ClosefitError("every weight is zero. Give some rows a positive weight.")
+        return ClosefitError("every weight is zero, or every count. Give some rows a positive one.")
     return ClosefitError(
         f"no row is left: {counted(dropped, 'row has', 'rows have')} a gap. "
         f"{gappiest(source)} In pca, {option('missing', 'impute')} fills gaps."

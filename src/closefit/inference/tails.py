@@ -15,7 +15,6 @@ import numpy as np
 import scipy
 
 from closefit.saving.records import Saved
-from closefit.sources.sampling import sample_of
 from closefit.types import Floats, Indices
 from .dispersion import REFUTED_BELOW
 from .limits import Law, QuadraticForm
@@ -28,10 +27,8 @@ _KEPT_RANKS = 64  # of 2,000 rows, every rank to the tenth, and then one in each
 # this law passes as seldom as a normal one passes 3 SD. A long tail moves that point out, and
 # outliers do not.
 _INNER_SHARE = 0.25
-_OUTER_SHARE = 0.05  # so many of the rows can be outliers
+_OUTER_SHARE = 0.05  # so many rows can be outliers or, of fewer than 100, half their square root
 _OUTLIER_RATE = 0.00135
-_LEAST_INNER_RANK = 7
-_LEAST_OUTER_RANK = 3  # so two rows can be outliers, however few there are
 _STEEPEST_POWER = 2.0  # that of a squared Cauchy variable, for where most distances are 0
 
 
@@ -43,14 +40,12 @@ class Tails(Saved, kind="Tails"):
         rows: (c,) The number of rows that are no outliers.
         outliers: (c,) The number of the others.
         laws: (c, 2) The mean and the degrees of freedom of the scaled χ² that fits the rows.
-        powers: (c,) How the distance grows as it gets rarer: the extreme value index.
         largest: (c, 64) The distances at some ranks, from the largest to the least.
     """
 
     rows: Indices
     outliers: Indices
     laws: Floats
-    powers: Floats
     largest: Floats
 
     @classmethod
@@ -59,8 +54,7 @@ class Tails(Saved, kind="Tails"):
         if counts is not None:
             distances = distances[:, _as_often_as_counted(counts)]
         descending = np.sort(distances.clip(min=0))[:, ::-1]
-        powers, fences = _power_laws(descending)
-        outliers = np.count_nonzero(descending > fences[:, None], axis=1)
+        outliers = np.count_nonzero(descending > _fences(descending)[:, None], axis=1)
         rows = descending.shape[1] - outliers
         ordinary = (own[count:] for own, count in zip(descending, outliers, strict=True))
         laws = map(QuadraticForm.observed, ordinary)
@@ -69,7 +63,6 @@ class Tails(Saved, kind="Tails"):
             rows=rows,
             outliers=outliers,
             laws=np.array([(law.mean, law.dof) for law in laws]),
-            powers=powers,
             largest=np.take_along_axis(descending, places, axis=1),
         )
 
@@ -103,8 +96,11 @@ class Tails(Saved, kind="Tails"):
         rank = alpha * (self.rows[which] + self.outliers[which] + 1)
         if rank >= 1:
             return float(self._at_ranks(which, max(int(rank) - self.outliers[which], 1)))
-        # No row is so rare, so the power law goes on from the largest (Weissman, 1978).
-        return float(self.largest[which, 0] * rank ** -self.powers[which])
+        # No row is so rare, so a power law goes on from the largest (Weissman, 1978). Its power is
+        # that of the √n largest (Hill, 1975).
+        logs = _logs(self._at_ranks(which, np.arange(1, math.isqrt(self.rows[which]) + 2)))
+        power = min(np.mean(logs[:-1] - logs[-1]), _STEEPEST_POWER)
+        return float(self.largest[which, 0] * rank**-power)
 
     def _at_ranks(self, which: int, ranks: int | Indices) -> Floats:
         kept = _kept_ranks(self.rows[which])
@@ -120,8 +116,9 @@ def sample_size(width: int) -> int:
 def _as_often_as_counted(counts: Floats) -> Indices:
     """The positions of rows, repeated by their counts, or in proportion if those are too many."""
     ends = np.cumsum(counts)
-    copies = sample_of(int(ends[-1]), max(len(counts), _SAMPLE_ROWS))
-    return np.searchsorted(ends, copies, side="right")
+    size = int(min(ends[-1], max(len(counts), _SAMPLE_ROWS)))
+    positions: Indices = np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))
+    return positions
 
 
 def _kept_ranks(rows: Indices) -> Indices:
@@ -130,15 +127,21 @@ def _kept_ranks(rows: Indices) -> Indices:
     return np.rint(ranks).astype(np.intp)
 
 
-def _power_laws(descending: Floats) -> tuple[Floats, Floats]:
-    """The power of each tail, and the distance beyond which a row is an outlier."""
+def _fences(descending: Floats) -> Floats:
+    """(c,) The distance beyond which a row is an outlier."""
     count, rows = descending.shape
-    outer_rank = max(int(_OUTER_SHARE * rows) + 1, _LEAST_OUTER_RANK)
-    inner_rank = max(int(_INNER_SHARE * rows) + 1, _LEAST_INNER_RANK)
+    outer_rank = int(max(_OUTER_SHARE * rows, math.sqrt(rows) / 2)) + 1
+    inner_rank = max(int(_INNER_SHARE * rows), 2 * outer_rank) + 1
     if rows <= inner_rank:
-        return np.zeros(count), np.full(count, np.inf)
+        return np.full(count, np.inf)
     outer = descending[:, outer_rank - 1]
     inner = descending[:, inner_rank - 1]
-    logs = np.log(np.maximum([outer, inner], np.finfo(float).tiny))
-    powers = np.minimum((logs[0] - logs[1]) / math.log(inner_rank / outer_rank), _STEEPEST_POWER)
-    return powers, outer * (outer_rank / rows / _OUTLIER_RATE) ** powers
+    powers = (_logs(outer) - _logs(inner)) / math.log(inner_rank / outer_rank)
+    times_as_rare = outer_rank / rows / _OUTLIER_RATE
+    fences: Floats = outer * times_as_rare ** powers.clip(max=_STEEPEST_POWER)
+    return fences
+
+
+def _logs(distances: Floats) -> Floats:
+    logs: Floats = np.log(np.maximum(distances, np.finfo(float).tiny))
+    return logs

@@ -181,7 +181,6 @@ KINDS = {
     "Tails": {
         "rows outliers": "count[_]",
         "laws": "float[_,2]",
-        "powers": "float[_]",
         "largest": "float[_,64]",
     },
     "Sketch": {"seen": "count", "origin sums squares": "float[m]", "probes products": "float[s,m]"},
@@ -258,7 +257,7 @@ def _round_is_consistent(shape: SimpleNamespace) -> bool:
 
 
 def _tails_are_consistent(tails: SimpleNamespace) -> bool:
-    parts = tails.rows, tails.outliers, tails.laws, tails.powers, tails.largest
+    parts = tails.rows, tails.outliers, tails.laws, tails.largest
     return len(set(map(len, parts))) == 1 and bool((tails.rows > 0).all())
 
 

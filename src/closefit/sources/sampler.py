@@ -1,11 +1,14 @@
 """A sample of all rows of a source, which costs no pass of its own."""
 
+from collections.abc import Callable
 from functools import partial
 
 from closefit.types import T
 from .block import Block, stack
 from .sampling import sample_among, sample_of, sampled
 from .source import Derived, Merge, Source, Summarise
+
+Parts = list[Block]
 
 
 class Sampler(Derived):
@@ -14,40 +17,37 @@ class Sampler(Derived):
     def __init__(self, base: Source, wanted: int) -> None:
         super().__init__(base, _unchanged)
         self._wanted = wanted
-        self._kept: Block | None = None
+        self._parts: Parts = []
         if base.traits.home == "array":
-            self._kept = base.sample(wanted)
+            self._parts = [base.sample(wanted)]
 
-    @property
-    def kept(self) -> Block:
-        """The sample, with any missing values and weights of 0."""
-        if self._kept is None:  # the rows were read in a compact form, or not at all
-            return self.base.sample(self._wanted)
-        return self._kept
+    def kept(self) -> Callable[[], Block]:
+        """A function that gives the sample. Until it is called, rows on a device stay there."""
+        parts = self._parts or [self.base.sample(self._wanted)]  # if no pass has left one
+        return partial(_joined, parts, self._wanted)
 
     def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
-        if self._kept is not None:
+        if self._parts:
             return self.base.fold(summarise, merge, bulky=bulky)
         wanted = self._wanted  # a closure over `self` would take the data along to a worker
-        offered = partial(_offered, wanted=wanted, rows=self.traits.rows)
+        rows = self.traits.rows
 
-        def with_sample(block: Block) -> tuple[T, list[Block]]:
-            return summarise(block), [offered(block)]
+        def with_sample(block: Block) -> tuple[T, Parts]:
+            return summarise(block), [_offered(block, wanted, rows)]
 
-        def merged(a: tuple[T, list[Block]], b: tuple[T, list[Block]]) -> tuple[T, list[Block]]:
-            parts = a[1] + b[1]
-            if sum(map(len, parts)) > 2 * wanted:  # thinning copies, so it waits
-                parts = [_thinned(parts, wanted)]
-            return merge(a[0], b[0]), parts
+        def merged(first: tuple[T, Parts], second: tuple[T, Parts]) -> tuple[T, Parts]:
+            parts = first[1] + list(filter(len, second[1]))
+            if sum(map(len, parts)) > 2 * wanted:  # joining copies the rows, so it waits
+                parts = [_joined(parts, wanted)]
+            return merge(first[0], second[0]), parts
 
-        summary, parts = self.base.fold(with_sample, merged, bulky=bulky)
-        self._kept = _thinned(parts, wanted)
+        summary, self._parts = self.base.fold(with_sample, merged, bulky=bulky)
         return summary
 
     def gather(self) -> Block:
         block = self.base.gather()
-        if self._kept is None:
-            self._kept = sampled(block, self._wanted).dense()
+        if not self._parts:
+            self._parts = [sampled(block, self._wanted)]
         return block
 
     def compact(self) -> Source:
@@ -63,14 +63,12 @@ def _unchanged(block: Block) -> Block:
 def _offered(block: Block, wanted: int, rows: int | None) -> Block:
     """A block's rows in the sample of all rows or, if their number is unknown, of those so far."""
     if not len(block):
-        return block.dense()
+        return block
     start = int(block.numbers[0])
     places = sample_of(rows or start + len(block), wanted) - start
-    return block.take(places[(places >= 0) & (places < len(block))]).dense()
+    return block.take(places[(places >= 0) & (places < len(block))])
 
 
-def _thinned(parts: list[Block], wanted: int) -> Block:
-    block = stack(parts)
-    if len(block) <= wanted:
-        return block
+def _joined(parts: Parts, wanted: int) -> Block:
+    block = stack([part.dense() for part in parts])
     return block.take(sample_among(block.positions, wanted))

@@ -20,6 +20,7 @@ from closefit.runtime.threads import in_parallel
 from closefit.saving.deferred import changed
 from closefit.saving.records import Saved
 from closefit.sources import Block, RowOutput, Schema, Source, Weighting, choose, match
+from closefit.sources.sampler import Sampler
 from closefit.sources.shuffling import shuffled
 from closefit.types import Columns, Data, Floats, Missing
 from ..applying import Applying, Wanted
@@ -244,7 +245,7 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
             # Without a spare neuron, the survey cannot see the eigenvalue gap after component k.
             error = max(error, progress.error(spectrum.vectors))
         model = self._model(spectrum, known, error)
-        sample = source.sample(sample_size(len(source.columns)))
+        sample = Sampler(source, sample_size(len(source.columns))).kept()
         checked = changed(model, tails=partial(held_out_tails, model, sample))
         self.experience = replace(known, epochs=done + 1, checked=checked)
         return checked

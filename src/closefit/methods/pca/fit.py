@@ -119,7 +119,7 @@ def pca(
 
     model = model_for(spectrum, source, request, variance, ddof)
     if sampler:  # few programs judge rows, so the sample waits until one does
-        treatment["tails"] = partial(held_out_tails, model, sampler.kept)
+        treatment["tails"] = partial(held_out_tails, model, sampler.kept())
     model = changed(model, notes=source.schema.notes(), **treatment)
     if k == "auto":
         model = above_noise(model)

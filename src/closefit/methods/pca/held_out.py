@@ -6,6 +6,7 @@ The new eigenvector at the level μ of the dropped ones then has the entries z /
 1973), and the row's Q is its squared length along that vector.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,13 +21,13 @@ if TYPE_CHECKING:
     from .result import PCA
 
 
-def held_out_tails(model: "PCA", sample: Block) -> tuple[Tails, Tails] | None:
-    """The tails of T² and of Q under 0, 1, 2, … components, from some of the fitted rows."""
-    sample = sample.usable()
-    if not len(sample) or not model.total_variance or model.n <= 2:
+def held_out_tails(model: "PCA", sample: Callable[[], Block]) -> tuple[Tails, Tails] | None:
+    """The tails of T² and of Q under 0, 1, 2, … components, from a sample of the fitted rows."""
+    rows = sample().usable()
+    if not len(rows) or not model.total_variance or model.n <= 2:
         return None
-    t2, q = held_out_distances(model, sample)
-    return Tails.of(t2.T, sample.counts), Tails.of(q.T, sample.counts)
+    t2, q = held_out_distances(model, rows)
+    return Tails.of(t2.T, rows.counts), Tails.of(q.T, rows.counts)
 
 
 def held_out_distances(model: "PCA", rows: Block) -> tuple[Floats, Floats]:

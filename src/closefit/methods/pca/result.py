@@ -128,7 +128,7 @@ class PCA(Applying, Watching, Reporting, kind="PCA"):
     preprocess: tuple[str, ...] | None = None
     raw_columns: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
-    digits: float | None = None
+    digits: float | MaybeNone = None
     tails: tuple[Tails, Tails] | None = field(default=None, repr=False)
 
     derived = ("k", "explained", "total_variance", "loadings", "learned", "correlations")

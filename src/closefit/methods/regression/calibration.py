@@ -143,15 +143,16 @@ def _validated(of_all: CrossValidation, keep_gross: bool) -> Regression:
         noise *= _optimism(found, residuals.fit.path)
 
     are_independent = not (scheme.grouping.keys or scheme.in_blocks) and block_rmse is None
+    shown = residuals.with_left_out(found.without)
     validation = Validation(
         scheme=scheme.words(len(found.folds)),
         samples=samples,
         replicates=found.replicates,
         noise=problem.per_response(noise),
         serial_correlation=problem.per_response(serial),
-        rows=residuals.block.positions,
-        measured=problem.column_per_response(residuals.measured),
-        residuals=problem.column_per_response(residuals.errors),
+        rows=shown.block.positions,
+        measured=problem.column_per_response(shown.measured),
+        residuals=problem.column_per_response(shown.errors),
         bad_fits=tuple(bad_fits[:MOST_NAMED]),
         high_leverage=tuple(residuals.high_leverage()),
         ignored=len(suspects) if found.wanted == "auto" else 0,
@@ -162,7 +163,7 @@ def _validated(of_all: CrossValidation, keep_gross: bool) -> Regression:
         left_out=tuple(left_out),
     )
     if left_out:
-        warn(gross_errors(validation))
+        warn(gross_errors(validation, problem.source.columns[problem.width :]))
     path = found.path.first(k)
     return replace(
         _model(problem, found.recipe, found.whole, path, found.wanted),

@@ -9,7 +9,7 @@ from closefit.engine import Centroid, column_norms, nonzero
 from closefit.inference.dispersion import critical_t, quantile_sd
 from closefit.inference.limits import t2_limit
 from closefit.inference.tails import Tails
-from closefit.sources import Block, label_texts
+from closefit.sources import Block, label_texts, stack
 from closefit.sources.sampling import sample_among
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
@@ -85,6 +85,22 @@ class Residuals:
         """(q,) The weighted root mean square of the errors."""
         weights = self.block.row_weights()
         return column_norms(self.errors * np.sqrt(weights / weights.sum())[:, None])
+
+    def with_left_out(self, rows: Block | None) -> "Residuals":
+        """These residuals and those of rows that were not fitted, in the order of the data."""
+        if rows is None:
+            return self
+        others = Residuals.fitted(self.fit, rows)
+        block = stack([self.block, rows])
+        order = np.argsort(block.positions)
+        return Residuals(
+            self.fit,
+            block.take(order),
+            errors=np.vstack([self.errors, others.errors])[order],
+            t2=np.append(self.t2, others.t2)[order],
+            q=np.append(self.q, others.q)[order],
+            typical=np.append(self.typical, ~others.typical)[order],
+        )
 
     def as_samples(self, samples: float) -> Self:
         """These residuals, where all rows are worth so many independent ones."""

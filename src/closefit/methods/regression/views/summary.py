@@ -1,6 +1,7 @@
 """The printouts of a `Regression` and of an `Evaluation`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -72,7 +73,7 @@ def _warnings(model: "Regression") -> Iterator[str]:
     if np.any(validation.serial_correlation):
         yield _serial_correlation(validation)
     if validation.left_out:
-        yield gross_errors(validation)
+        yield gross_errors(validation, model.responses)
     if len(validation.bad_fits) > len(validation.left_out):
         yield _bad_fits(validation, model.responses)
     if validation.high_leverage:
@@ -95,25 +96,26 @@ def _serial_correlation(validation: Validation) -> str:
     )
 
 
-def gross_errors(validation: Validation) -> str:
+def gross_errors(validation: Validation, responses: Sequence[str]) -> str:
     """The sentence on the rows that were left out, for the printout and for a warning."""
-    named = _named(validation.left_out, lambda odd: f"{odd.size:.3g} SD off")
+    named = _named(validation.left_out, partial(_how_far, validation, responses))
     return (
         f"Left out, for an error so gross that it would decide the fit: {named}. Check such "
         f"reference values. {option('keep_gross')} would keep them."
     )
 
 
-def _bad_fits(validation: Validation, responses: Sequence[str]) -> str:
-    def how_far(odd: OddRow) -> str:
-        words = f"{odd.size:.3g} SD off"
-        names = [responses[j] for j in validation._bad_responses(odd)]
-        if names and len(responses) > 1:
-            words += f" in {listing(names)}"
-        return words
+def _how_far(validation: Validation, responses: Sequence[str], odd: OddRow) -> str:
+    words = f"{number(odd.size, 3)} SD off"
+    names = [responses[j] for j in validation._bad_responses(odd)]
+    if names and len(responses) > 1:
+        words += f" in {listing(names)}"
+    return words
 
+
+def _bad_fits(validation: Validation, responses: Sequence[str]) -> str:
     fitted = [odd for odd in validation.bad_fits if odd not in validation.left_out]
-    named = _named(fitted, how_far)
+    named = _named(fitted, partial(_how_far, validation, responses))
     sentence = f"Fitting badly: {named}. Check such reference values, since the fit includes them."
     ignored = validation.ignored - len(validation.left_out)
     if ignored > 0:

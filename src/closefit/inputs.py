@@ -204,6 +204,8 @@ def _weighted(
     table: Source, columns: Columns, exclude: Columns, weighting: Weighting, least: int
 ) -> Source:
     """The chosen columns with their weights and counts, which may be more columns of the table."""
+    if weighting.is_empty:
+        return choose(table, columns, exclude, least)
     named = weighting.columns
     if not named:
         return _with_weighting(choose(table, columns, exclude, least), weighting)

@@ -24,11 +24,15 @@ def limits(distances, alpha):
 
 
 @pytest.mark.parametrize("name", LAWS)
-@pytest.mark.parametrize(("rows", "alpha"), [(300, 0.01), (2000, 0.005), (2000, 0.05), (200, 1e-3)])
+@pytest.mark.parametrize(
+    ("rows", "alpha"), [(300, 0.01), (2000, 0.005), (2000, 0.05), (1000, 5e-4)]
+)
 def test_the_rate_holds_where_the_normal_law_does_not(rng, name, rows, alpha):
     law = LAWS[name]
     found = limits(law.rvs((200, rows), random_state=rng), alpha)
-    assert 0.4 < law.sf(found).mean() / alpha < 1.8
+    assert (
+        0.4 < law.sf(found).mean() / alpha < 1.3 + 5e-4 / alpha
+    )  # as the rarest rows pass for outliers
     assert law.sf(NORMAL(alpha)) > 1.6 * alpha
 
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import scipy
 
-from closefit.engine import ROUNDING
+from closefit.engine import ROUNDING, nonzero
 from closefit.types import Floats, Mask
 
 Law = Callable[[float], float]
@@ -61,9 +61,7 @@ class QuadraticForm:
     @classmethod
     def observed(cls, distances: Floats) -> Self:
         """The scaled χ² with the mean and the variance of these squared distances."""
-        mean = float(distances.mean())
-        relative_variance = float(np.var(distances / (mean or 1.0)))
-        return cls(mean, 2 / max(relative_variance, _LEAST_RELATIVE_VARIANCE))
+        return cls(*box_moments(distances[None])[0].tolist())
 
     def limit(self, alpha: float) -> float:
         """The value that the form exceeds with probability alpha."""
@@ -84,6 +82,13 @@ class QuadraticForm:
         spare = max(rows - 1, 2)
         tail = scipy.special.ndtr(-scipy.special.stdtrit(spare, 1 - alpha))
         return replace(self, spare=self.dof * spare).limit(max(tail, _LEAST_TAIL))
+
+
+def box_moments(distances: Floats, among: Mask | bool = True) -> Floats:
+    """(c, 2) The mean and the degrees of freedom of the χ² for each row of (c, n) distances."""
+    means = distances.mean(axis=1, where=among)
+    relative_variances = np.var(distances / nonzero(means)[:, None], axis=1, where=among)
+    return np.column_stack([means, 2 / np.maximum(relative_variances, _LEAST_RELATIVE_VARIANCE)])
 
 
 def _by_three_moments(dof: float, skew_dof: float, alpha: float) -> float:

@@ -17,7 +17,7 @@ import scipy
 from closefit.saving.records import Saved
 from closefit.types import Floats, Indices
 from .dispersion import REFUTED_BELOW
-from .limits import Law, QuadraticForm
+from .limits import Law, QuadraticForm, box_moments
 
 _SAMPLE_ROWS = 2000  # ten of so many lie beyond a limit at 0.5%, which gives its rate to a third
 _SAMPLE_VALUES = 2**21  # a wide table has fewer, so that the sample is quick to copy: 16 MB
@@ -54,17 +54,12 @@ class Tails(Saved, kind="Tails"):
         if counts is not None:
             distances = distances[:, _as_often_as_counted(counts)]
         descending = np.sort(distances.clip(min=0))[:, ::-1]
-        outliers = np.count_nonzero(descending > _fences(descending)[:, None], axis=1)
-        rows = descending.shape[1] - outliers
-        ordinary = (own[count:] for own, count in zip(descending, outliers, strict=True))
-        laws = map(QuadraticForm.observed, ordinary)
+        is_ordinary = descending <= _fences(descending)[:, None]
+        rows = is_ordinary.sum(axis=1)
+        outliers = descending.shape[1] - rows
         places = outliers[:, None] + _kept_ranks(rows) - 1
-        return cls(
-            rows=rows,
-            outliers=outliers,
-            laws=np.array([(law.mean, law.dof) for law in laws]),
-            largest=np.take_along_axis(descending, places, axis=1),
-        )
+        largest = np.take_along_axis(descending, places, axis=1)
+        return cls(rows, outliers, box_moments(descending, is_ordinary), largest)
 
     def without_outliers(self, which: int, law: Law) -> Law:
         """A law that was fitted to all rows or, since outliers widen that, one of the others."""

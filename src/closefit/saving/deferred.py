@@ -26,8 +26,7 @@ class _Deferred:
             value = stored.get(name)  # which a pickle of 0.2.0 may lack
             if callable(value):
                 value = value()
-                if isinstance(value, np.ndarray):
-                    value.flags.writeable = False
+                _freeze(value)
                 stored[name] = value
         return stored.get(self.name)
 
@@ -47,6 +46,14 @@ def changed(result: T, **changes: Any) -> T:
     """`dataclasses.replace`, but deferred fields stay deferred."""
     kind: Any = type(result)
     stored = vars(result)
-    kept = {name: stored[name] for name in kind.__dataclass_fields__ if name in stored}
-    copy: T = kind(**(kept | changes))
+    copy: T = object.__new__(kind)  # `__init__` would take a tenth of the time of a small fit
+    vars(copy).update({name: stored[name] for name in kind.__dataclass_fields__ if name in stored})
+    vars(copy).update(changes)
+    for value in changes.values():
+        _freeze(value)
     return copy
+
+
+def _freeze(value: object) -> None:
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False

@@ -201,14 +201,10 @@ class Block:
             counts = self.counts[rows]
         if self.low is not None:
             low = self.pick(self.low, rows, axis=0)
-        return replace(
-            self,
-            values=self.pick(self.values, rows, axis=0),
-            numbers=self._numbers_of(rows),
-            weights=weights,
-            counts=counts,
-            low=low,
-            labels=tuple(cells[unmasked(rows)] for cells in self.labels),
+        values = self.pick(self.values, rows, axis=0)
+        labels = tuple(cells[unmasked(rows)] for cells in self.labels)
+        return type(self)(
+            values, self.columns, self._numbers_of(rows), weights, low, labels, counts
         )
 
     def _numbers_of(self, rows: Any) -> range | Indices:
@@ -232,9 +228,15 @@ class Block:
 
     def pick(self, array: Array, index: Picker, axis: int) -> Array:
         """Some rows (axis 0) or columns (axis 1) of an array that lives where the values do."""
-        if axis == 0:
-            return array[index]
-        return array[:, index]
+        if axis == 1:
+            return array[:, index]
+        if type(array) is np.ndarray and isinstance(index, np.ndarray) and index.dtype == np.intp:
+            # `take` is several times quicker than indexing, but would copy any other layout whole.
+            if array.flags.c_contiguous:
+                return array.take(index, axis=0)
+            if array.flags.f_contiguous:
+                return array.T.take(index, axis=1).T
+        return array[index]
 
     def cut(self, rows: int) -> Iterator[Self]:
         """Consecutive blocks of at most this many rows."""

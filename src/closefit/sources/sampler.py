@@ -18,8 +18,11 @@ class Sampler(Derived):
         super().__init__(base, _unchanged)
         self._wanted = wanted
         self._parts: Parts = []
-        if base.traits.home == "array":
-            self._parts = [base.sample(wanted)]
+
+    @property
+    def source(self) -> Source:
+        """What the pass should be made over. An array is quicker to sample afterwards."""
+        return self.base if self.base.traits.home == "array" else self
 
     def kept(self) -> Callable[[], Block]:
         """A function that gives the sample. Until it is called, rows on a device stay there."""

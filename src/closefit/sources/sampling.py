@@ -38,9 +38,12 @@ def sample_of(rows: int, wanted: int) -> Indices:
     So a sample is that of φ² times fewer rows, stretched.
     """
     fewer = math.ceil(rows / _GOLDEN_RATIO_SQUARED)
-    if fewer <= wanted:
-        return sample_among(np.arange(rows), wanted)
-    return (sample_of(fewer, wanted) * _GOLDEN_RATIO_SQUARED).astype(np.intp)
+    if rows <= wanted:
+        return np.arange(rows)
+    if fewer > wanted:
+        return (sample_of(fewer, wanted) * _GOLDEN_RATIO_SQUARED).astype(np.intp)
+    priorities = golden_sequence(np.arange(rows))
+    return np.flatnonzero(priorities < np.partition(priorities, wanted)[wanted])
 
 
 def sampled(block: Block, wanted: int) -> Block:

@@ -34,6 +34,10 @@ class Weighting(NamedTuple):
     sigma: Data = None
 
     @property
+    def is_empty(self) -> bool:
+        return self.weights is None and self.counts is None and self.sigma is None
+
+    @property
     def columns(self) -> list[str]:
         """The columns that are named here, and so are no measurements."""
         return list(dict.fromkeys(given for given in self if isinstance(given, str)))

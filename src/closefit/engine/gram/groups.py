@@ -9,7 +9,7 @@ import numpy as np
 
 from closefit.sources import Block, Source
 from closefit.sources.sampling import evenly_spaced
-from closefit.types import EPSILON, Array
+from closefit.types import EPSILON, Array, Mask
 from .. import tuning
 from ..centroid import centre
 from ..dense import blas_for, gram_root, is_well_conditioned
@@ -38,7 +38,7 @@ def factors_by(source: Source, assign: Assign, sample: Block) -> list[Factor]:
             factors = _by_cholesky(source, assign, sample)
             if factors:
                 return factors
-        return list(summarise_groups(source, assign, Factor.of).values())
+        return _summarise_groups(source, assign, Factor.of)
 
 
 def _by_cholesky(source: Source, assign: Assign, sample: Block) -> list[Factor] | None:
@@ -51,7 +51,7 @@ def _by_cholesky(source: Source, assign: Assign, sample: Block) -> list[Factor] 
     if _cholesky_factor(of_block(sample), least) is None:
         return None
     factors = []
-    for sums in summarise_groups(source, assign, of_block).values():
+    for sums in _summarise_groups(source, assign, of_block):
         factor = _cholesky_factor(sums, least)
         if factor is None:
             return None
@@ -71,21 +71,30 @@ def _cholesky_factor(sums: Accumulator, least: float) -> Factor | None:
     return Factor(sums.centroid(), gram_root(gram), _MOST_ROUNDINGS * EPSILON)
 
 
-def summarise_groups(
+def _summarise_groups(
     source: Source, assign: Assign, summarise: Callable[[Block], Summary]
+) -> list[Summary]:
+    of_block = partial(by_group, assign=assign, summarise=summarise)
+    return list(source.fold(of_block, merge_groups, bulky=are_bulky(source)).values())
+
+
+def are_bulky(source: Source) -> bool:
+    """Whether the groups' summaries are too large for several blocks to be worked on at once."""
+    return len(source.columns) > tuning.THREADED_WIDTH // 2
+
+
+def by_group(
+    block: Block, assign: Assign, summarise: Callable[[Block], Summary], skipped: Mask | None = None
 ) -> dict[Hashable, Summary]:
-    """The summary of each group of rows, by its key."""
-
-    def summaries(block: Block) -> dict[Hashable, Summary]:
-        keys, group_of_row = np.unique(assign(block), return_inverse=True)
-        unlabelled = replace(block, labels=())
-        return {
-            key: summarise(unlabelled.take(np.flatnonzero(group_of_row == group)))
-            for group, key in enumerate(keys.tolist())
-        }
-
-    bulky = len(source.columns) > tuning.THREADED_WIDTH // 2
-    return source.fold(summaries, merge_groups, bulky=bulky)
+    """The summary of each group of a block's rows, by its key, less any `skipped` rows."""
+    keys, group_of_row = np.unique(assign(block), return_inverse=True)
+    if skipped is not None:
+        group_of_row[skipped] = -1
+    unlabelled = replace(block, labels=())
+    return {
+        key: summarise(unlabelled.take(np.flatnonzero(group_of_row == group)))
+        for group, key in enumerate(keys.tolist())
+    }
 
 
 def merge_groups(a: dict[Hashable, Summary], b: dict[Hashable, Summary]) -> dict[Hashable, Summary]:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -40,16 +40,30 @@ class Watching(Preprocessed):
     def _monitor(self, alpha: float, training: bool) -> Monitor:
         """Judges new rows, or with `training` the rows that were fitted."""
 
+    @cached_property
+    def _last_monitor(self) -> dict[tuple[float, bool], Monitor]:
+        return {}
+
+    def _monitor_at(self, alpha: float, training: bool = False) -> Monitor:
+        """`_monitor`, which is kept, since its limits cost more than judging a row does."""
+        key = arguments.share("alpha", alpha), bool(training)
+        monitor = self._last_monitor.get(key)
+        if monitor is None:
+            monitor = self._monitor(*key)
+            self._last_monitor.clear()
+            self._last_monitor[key] = monitor
+        return monitor
+
     def diagnose(self, data: Data, alpha: float = 0.01, *, training: bool = False) -> Diagnosis:
         """Judges each row by its distances within and from the model.
 
         Args:
             data: Rows with the model's columns.
-            alpha: The share of normal rows that is flagged, by either distance.
-            training: Use the limits for the rows that were fitted, not those for new rows. Only
-                principal components have both.
+            alpha: The share of ordinary rows that is flagged, by either distance.
+            training: Judge the rows that were fitted, by normal theory. Limits for new rows rest on
+                rows held out. Only principal components have both.
         """
-        monitor = self._monitor(arguments.share("alpha", alpha), training)
+        monitor = self._monitor_at(alpha, training)
         parts = in_parallel(partial(Diagnosis.of, monitor=monitor), self._read(data).blocks())
         return Diagnosis.joined(list(parts))
 
@@ -60,7 +74,7 @@ class Watching(Preprocessed):
 
         `label` is the column that names them: by default a time, or else an id or a label.
         """
-        monitor = self._monitor(arguments.share("alpha", alpha), training)
+        monitor = self._monitor_at(alpha, training)
         table = open_row_or_rows(data)
         if label:
             return Alarms(monitor, self._read(table), label, label)
@@ -87,7 +101,7 @@ class Watching(Preprocessed):
         """
         from closefit.files.export import write_rows
 
-        monitor = self._monitor(arguments.share("alpha", alpha), training)
+        monitor = self._monitor_at(alpha, training)
 
         def figures(block: Block) -> Floats:
             found = Diagnosis.of(block, monitor)

@@ -107,7 +107,8 @@ def pca(
 
     sampler = None
     if not isinstance(source, Summarised):
-        source = sampler = Sampler(source, sample_size(len(source.columns)))
+        sampler = Sampler(source, sample_size(len(source.columns)))
+        source = sampler.source
     if missing == "impute":
         check_fillable(steps)
         spectrum, on_filling = impute_and_decompose(source, request)

@@ -239,15 +239,11 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         block = block.dense()
         figures = [self._predictions(block), self._bounds(block, level)]
         if self.domain:
-            monitor = self._usual_monitor
+            monitor = self._monitor_at(_OUTSIDE_ALPHA)
             distances = self.domain.subspace.distances(monitor.scaling(block))
             excess = monitor.limits.excess(*distances)
             figures.append(np.heaviside(excess - 1, 0.0))
         return np.column_stack(figures)
-
-    @cached_property
-    def _usual_monitor(self) -> Monitor:
-        return self._monitor(_OUTSIDE_ALPHA)
 
     @cached_property
     def _predictions(self) -> Affine:
@@ -265,7 +261,9 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         leverage = self._leverage(block.minus(self.mean, self.mean_low))
         if not self._has_exact_intervals:
             leverage *= self.n / self.validation.samples
-        reach = np.multiply.outer(np.sqrt(1 + leverage), self._reach(level))
+        if level not in self._reaches:
+            self._reaches[level] = self._reach(level)
+        reach = np.multiply.outer(np.sqrt(1 + leverage), self._reaches[level])
         fitted = self._predictions(block)
         bounds = np.stack([fitted - reach, fitted + reach], axis=-1)
         return bounds.reshape(len(block), len(self.bound_names))
@@ -274,6 +272,11 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
     def _has_exact_intervals(self) -> bool:
         """Whether intervals rest on the fit's own residuals, which is exact for normal errors."""
         return self.validation is None or (self.validation.plain and self.dof > 0)
+
+    @cached_property
+    def _reaches(self) -> dict[float, Array]:
+        """`_reach` by level, which costs more than one row's interval does."""
+        return {}
 
     def _reach(self, level: float) -> Array:
         """How far an interval reaches to each side, at no leverage."""

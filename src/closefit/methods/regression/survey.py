@@ -1,17 +1,17 @@
 """A sample and the most extreme rows of a calibration that is too tall to hold, from one pass."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from closefit.engine import Assign, Factor, blas_for
-from closefit.engine.gram.groups import merge_groups, summarise_groups
-from closefit.sources import Affine, Block, Held, Source, host, stack
+from closefit.engine.gram.groups import are_bulky, by_group, merge_groups
+from closefit.sources import Affine, Block, Source, host, stack
 from closefit.sources.head import HELD_ROWS
 from closefit.sources.sampling import sample_with_extremes
-from closefit.types import Floats, Indices
+from closefit.types import Floats
 
 MOST_NAMED = 100  # odd rows of each kind, which keeps the result small
 TYPICAL_ROWS = HELD_ROWS // 2  # 2,500 give a standard deviation to 1/√5000, or 1.4%
@@ -69,43 +69,26 @@ class Sifted(NamedTuple):
     survey: Block
 
     @classmethod
-    def of(cls, stream: Source, surveyor: Surveyor, assign: Assign) -> Self:
-        sieve = _Sieve(stream, surveyor)
+    def of(cls, stream: Source, surveyor: Surveyor, assign: Assign) -> "Sifted":
+        def sifted(block: Block, survey: Block) -> Sifted:
+            is_held = np.isin(block.positions, survey.positions)
+            return cls(by_group(block, assign, Factor.of, skipped=is_held), survey)
+
+        def of_block(block: Block) -> Sifted:
+            rows_so_far = int(block.positions.max(initial=0)) + 1
+            return sifted(block, surveyor.offered(block, rows_so_far))
+
+        def merged(first: Sifted, second: Sifted) -> Sifted:
+            summaries = merge_groups(first.summaries, second.summaries)
+            offers = stack([first.survey, second.survey])
+            survey = surveyor.thinned(offers)
+            if len(survey) < len(offers):
+                summaries = merge_groups(summaries, sifted(offers, survey).summaries)
+            return cls(summaries, survey)
+
         with blas_for(len(stream.columns)):
-            summaries = summarise_groups(sieve, assign, Factor.of)
-        return cls(summaries, stack(sieve.held))
+            return stream.fold(of_block, merged, bulky=are_bulky(stream))
 
-    def factors(self, rows: Held, assign: Assign) -> list[Factor]:
+    def factors(self, rows: Block, assign: Assign) -> list[Factor]:
         """The factor of each fold, with these rows of the survey in it."""
-        return list(
-            merge_groups(self.summaries, summarise_groups(rows, assign, Factor.of)).values()
-        )
-
-
-class _Sieve(Source):
-    """A stream less the rows of its survey. A row that drops out of the survey comes late."""
-
-    def __init__(self, stream: Source, surveyor: Surveyor) -> None:
-        self.schema = stream.schema
-        self.traits = stream.traits
-        self.held: list[Block] = []
-        self._stream = stream
-        self._surveyor = surveyor
-
-    def blocks(self) -> Iterator[Block]:
-        for block in filter(len, self._stream.blocks()):
-            offered = self._surveyor.offered(block, rows=int(block.numbers[-1]) + 1)
-            yield less_rows(block, offered.positions)
-            self.held.append(offered)
-            if sum(map(len, self.held)) > HELD_ROWS:
-                waiting = stack(self.held)
-                self.held = [self._surveyor.thinned(waiting)]
-                yield less_rows(waiting, self.held[0].positions)
-
-
-def less_rows(block: Block, positions: Indices) -> Block:
-    """The block without the rows at these positions in the whole data."""
-    is_unwanted = np.isin(block.positions, positions)
-    if not is_unwanted.any():
-        return block
-    return block.take(~is_unwanted)
+        return list(merge_groups(self.summaries, by_group(rows, assign, Factor.of)).values())

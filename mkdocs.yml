@@ -34,6 +34,7 @@ nav:
       - learning.md
       - files.md
       - large.md
+  - limits.md
   - mathematics.md
   - moving.md
   - Reference:

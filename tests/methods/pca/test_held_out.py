@@ -108,3 +108,11 @@ def test_the_other_families_keep_their_rates_too(rng):
     assert 0.004 < cf.relations(fitted).diagnose(new).outliers.mean() < 0.025
     for k in 3, None:
         assert 0.983 < cf.pls(fitted, y, k).evaluate(new, new_y, 0.99).coverage < 0.996
+
+
+@pytest.mark.parametrize("width", [6, 200])
+def test_scaling_skewed_columns_keeps_the_stated_rate(rng, width):
+    """A far value shrinks its own column, so it is less far in a fitted row than in a new one."""
+    new = rng.lognormal(size=(3000, width))
+    models = (cf.pca(rng.lognormal(size=(400, width)), 2, scale=True) for _ in range(10))
+    assert 0.002 < np.mean([model.diagnose(new).outliers.mean() for model in models]) < 0.015

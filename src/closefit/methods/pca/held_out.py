@@ -15,10 +15,12 @@ from closefit.engine import nonzero
 from closefit.inference.tails import Tails
 from closefit.sources import Block
 from closefit.types import EPSILON, Floats
-from .monitor import scaling_growth, variances_left
+from .monitor import variances_left
 
 if TYPE_CHECKING:
     from .result import PCA
+
+_ALL_OF_A_COLUMN = 1 - 1e-9  # if a row has this share, what the others have is rounding
 
 
 def held_out_tails(model: "PCA", sample: Callable[[], Block]) -> tuple[Tails, Tails] | None:
@@ -32,36 +34,57 @@ def held_out_tails(model: "PCA", sample: Callable[[], Block]) -> tuple[Tails, Ta
 
 def held_out_distances(model: "PCA", rows: Block) -> tuple[Floats, Floats]:
     """(n, c) T² and Q of fitted rows, under each number of components that the model can give."""
-    components = model._all_components
-    components = components[: np.count_nonzero(model.all_variances[: len(components)])]
-    count = len(components)
+    count = np.count_nonzero(model.all_variances[: len(model._all_components)])
+    components = model._all_components[:count]
     variances = np.concatenate([model.variances, variances_left(model)]) / model.total_variance
 
-    # In these units, a row's square is its part in the eigenvalues, which sum to 1.
-    moved = (model.n / (model.n - 1)) if model.centered else 1.0  # as the mean moves away
-    parts = moved * _relative_weights(rows)[:, None] / (model.n - model.ddof)
-    scaled = model._scaling(rows) * np.sqrt(parts / model.total_variance)
-    scores = scaled @ components.T
-    scaled -= scores @ components
+    # The rows are put in units where their squares are their parts in eigenvalues that sum to 1.
+    moving_mean = model.n / (model.n - 1) if model.centered else 1.0
+    weights = rows.observation_weights()[:, None]
+    growth = (model.n - model.ddof) * np.average(weights[:, 0], weights=rows.counts) / weights
+    parts = model._scaling(rows) * np.sqrt(moving_mean / growth / model.total_variance)
+    scores = parts @ components.T
+    residuals = parts - scores @ components
     squares = np.square(scores)
-    fitted_q = _sums_from(np.column_stack([squares, np.vecdot(scaled, scaled)]))
+    fitted_q = _sums_from(np.column_stack([squares, np.vecdot(residuals, residuals)]))
 
+    t2, q = _left_out(squares, fitted_q, variances, model.n)
+    if model.scaled:
+        # Scaling again gives a column back the variance that left with the row, so the components
+        # may also stay where they are.
+        t2[:, 1:] = np.maximum(t2[:, 1:], np.cumsum(squares / variances[:count], axis=1))
+        q = np.maximum(q, fitted_q)
+        growth = growth * _growth_by_rescaling(np.square(parts) * model.total_variance)
+    return t2 * growth, q * growth * model.total_variance
+
+
+def _left_out(
+    squares: Floats, fitted_q: Floats, variances: Floats, n: float
+) -> tuple[Floats, Floats]:
+    """(n, c) The leverages and Q of rows left out, from their squared scores and fitted Q."""
+    count = squares.shape[1]
     kept = variances[:count, None]
-    is_kept = np.arange(count)[:, None] < np.arange(count + 1)  # by component and their number
-    gaps = np.maximum(kept - _dropped_levels(variances, model.n)[: count + 1], EPSILON * kept)
+    is_kept = np.arange(count)[:, None] < np.arange(count + 1)  # by component, and by their number
+    gaps = np.maximum(kept - _dropped_levels(variances, n)[: count + 1], EPSILON * kept)
     pulls = is_kept / gaps
     q = fitted_q / nonzero((1 - squares @ pulls) ** 2 + fitted_q * (squares @ pulls**2))
 
     # What has become residual leaves the scores, which shrink to z (1 − Q / (λ − μ)).
     whitened = squares / kept.T
     leverages = whitened @ is_kept - 2 * q * (whitened @ pulls) + q**2 * (whitened @ pulls**2)
-    t2 = leverages / np.maximum(1 - leverages, EPSILON)
-    return t2 * moved / parts, q * moved / parts * model.total_variance * scaling_growth(model)
+    return leverages / np.maximum(1 - leverages, EPSILON), q
 
 
-def _relative_weights(rows: Block) -> Floats:
-    weights = rows.observation_weights()
-    return weights / np.average(weights, weights=rows.counts)
+def _growth_by_rescaling(shares: Floats) -> Floats:
+    """(n, 1) How much a row's square grows when the columns' spreads are measured without it.
+
+    `shares` are the row's shares of the columns' sums of squares. A column that it has to itself is
+    constant without it, and then is not scaled.
+    """
+    others = np.where(shares < _ALL_OF_A_COLUMN, 1 - shares, 1.0)
+    before = shares.sum(axis=1, keepdims=True)
+    growth: Floats = (shares / others).sum(axis=1, keepdims=True) / nonzero(before)
+    return growth
 
 
 def _dropped_levels(variances: Floats, n: float) -> Floats:

@@ -74,20 +74,14 @@ def _q_law(model: "PCA", left: Floats, training: bool) -> Law:
     # Some rows must be spare: the inverse of an estimated variance has a mean only for n > 3.
     if model._has_all_variances and k + 3 < n < ROWS_PER_COLUMN * len(model.columns):
         law = q_law_of_few_rows(model.all_variances, k, n, training=training)
-        growth = scaling_growth(model)
+        # The inverse of an estimated variance is too large by this factor, in the mean.
+        growth = (n - 1) / (n - 3) if model.scaled else 1.0
     else:
         law = QuadraticForm.of(left).limit
         growth = (n + 1) / n * ((n - 1) / max(n - k - 1, 1)) ** 2 / _TEXTBOOK_UP_TO
     if training:
         return law
     return lambda alpha: law(alpha) * max(growth, 1)
-
-
-def scaling_growth(model: "PCA") -> float:
-    """How much larger new rows are than fitted ones, in the mean, for dividing by estimated SDs."""
-    if not model.scaled:
-        return 1.0
-    return (model.n - 1) / max(model.n - 3, 1)
 
 
 def _missing_cells(model: "PCA", left: Floats) -> MissingCells:

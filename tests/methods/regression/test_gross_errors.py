@@ -85,7 +85,7 @@ def test_the_command_can_keep_them(rng, closefit, tmp_path):
 def test_a_minority_is_no_gross_error(rng, kind):
     X = rng.normal(size=(400, 4))
     if kind == "another rule":
-        y = rng.normal(X.sum(axis=1), 0.01) + 50 * (np.arange(400) % 20 == 0)
+        y = rng.normal(X.sum(axis=1), 0.01) + 50 * (np.arange(400) % 14 == 0)
     else:
         y = (X[:, 0] >= np.sort(X[:, 0])[-3]).astype(float)
     assert cf.pls(X, y).n == 400

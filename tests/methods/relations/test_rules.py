@@ -162,13 +162,6 @@ def test_a_long_stream_has_no_bad_cells_by_chance(rng):
     assert cf.relations(iter([rows])).bad_rows == 0
 
 
-def test_a_few_idle_rows_are_not_worth_a_note(rng):
-    for idle, notes in (5, 0), (15, 1):
-        rows = balance(rng, 500)
-        rows[:idle] = 0
-        assert len(cf.relations(rows).notes) == notes
-
-
 def test_a_residual_is_remarked_on_beyond_twice_the_stated_errors(rng):
     rows = balance(rng, 500)
     for sd, remarked in (0.06, False), (0.04, True):

@@ -16,7 +16,7 @@ from closefit.types import Data, Floats
 from ..checks import constant_columns
 from .cross_validation import FEWEST_FOLDS, CrossValidation, Wanted, checked_k
 from .domain import Domain
-from .gross_errors import judge_suspects, leaving_out, without_suspects
+from .gross_errors import Screened, screen
 from .partial import importance
 from .path import Path, Recipe
 from .polish import polished
@@ -115,64 +115,61 @@ def _count_rows(source: Source, seen: int) -> int:
 
 
 def _validated(of_all: CrossValidation, keep_gross: bool) -> Regression:
-    """Chooses k without the bad fits that could sway it, and fits all but the gross errors."""
-    problem, scheme = of_all.problem, of_all.scheme
-    is_least_squares = of_all.wanted in (None, problem.width)
-    keep_gross = keep_gross or is_least_squares
-    clean = of_all
-    if of_all.wanted == "auto" or not keep_gross:
-        clean = without_suspects(of_all)
-    k = min(clean.k, of_all.curve.most)
-    suspects, gross = judge_suspects(clean, k)
-    left_out = [] if keep_gross else suspects[:gross]
-    found = leaving_out(left_out, of_all, clean)
-    k = min(k, found.curve.most)
-    bad_fits = sorted([*suspects, *clean.bad_fits(k)], key=lambda odd: -odd.size)
+    problem = of_all.problem
+    screened = screen(of_all, keep_gross or of_all.is_least_squares)
+    fitted, k = screened.fitted, screened.k
+    serial = fitted.serial_correlation(k)
+    samples = _effective_samples(fitted.samples, serial.max(), k)
+    residuals = fitted.residuals(k).as_samples(samples)
+    validation = _validation(screened, residuals, serial)
+    if validation.left_out:
+        warn(gross_errors(validation, problem.source.columns[problem.width :]))
 
-    serial = found.serial_correlation(k)
-    samples = _effective_samples(found.samples, serial.max(), k)
-    residuals = found.residuals(k).as_samples(samples)
+    path = fitted.path.first(k)
+    tails = residuals.distance_tails()
+    return replace(
+        _model(problem, fitted.recipe, fitted.whole, path, fitted.wanted),
+        cv_rmse=problem.column_per_response(fitted.curve.rmse),
+        folds=len(fitted.folds),
+        validation=validation,
+        domain=Domain.observed(path, fitted.whole.centroid.weight, tails, samples),
+    )
+
+
+def _validation(screened: Screened, residuals: Residuals, serial: Floats) -> Validation:
+    """What the rows held out show, with the errors on which intervals rest."""
+    fitted = screened.fitted
+    problem, scheme = fitted.problem, fitted.scheme
     for_intervals = residuals
     block_rmse = None
     if serial.any() and _may_leak(scheme, residuals):
-        for_intervals = found.in_blocks(k).as_samples(samples)
+        for_intervals = fitted.in_blocks(screened.k).as_samples(residuals.fit.samples)
         block_rmse = problem.per_response(for_intervals.rmse())
-    noise = np.maximum(for_intervals.ordinary_sd(bad_fits), found.rounding)
+    noise = np.maximum(for_intervals.ordinary_sd(screened.bad_fits), fitted.rounding)
     tails = for_intervals.error_tails(noise)
-    if found.is_tall and block_rmse is None:
-        noise *= _optimism(found, residuals.fit.path)
+    if fitted.is_tall and block_rmse is None:
+        noise *= _optimism(fitted, residuals.fit.path)
 
     are_independent = not (scheme.grouping.keys or scheme.in_blocks) and block_rmse is None
-    shown = residuals.with_left_out(found.without)
-    validation = Validation(
-        scheme=scheme.words(len(found.folds)),
-        samples=samples,
-        replicates=found.replicates,
+    chose_k = fitted.wanted == "auto"
+    shown = residuals.with_left_out(fitted.without)
+    return Validation(
+        scheme=scheme.words(len(fitted.folds)),
+        samples=residuals.fit.samples,
+        replicates=fitted.replicates,
         noise=problem.per_response(noise),
         serial_correlation=problem.per_response(serial),
         rows=shown.block.positions,
         measured=problem.column_per_response(shown.measured),
         residuals=problem.column_per_response(shown.errors),
-        bad_fits=tuple(bad_fits[:MOST_NAMED]),
+        bad_fits=tuple(screened.bad_fits[:MOST_NAMED]),
         high_leverage=tuple(residuals.high_leverage()),
-        ignored=len(suspects) if found.wanted == "auto" else 0,
-        chose_k=found.wanted == "auto",
-        plain=is_least_squares and are_independent,
+        ignored=screened.suspects if chose_k else 0,
+        chose_k=chose_k,
+        plain=fitted.is_least_squares and are_independent,
         tails=tails,
         block_rmse=block_rmse,
-        left_out=tuple(left_out),
-    )
-    if left_out:
-        warn(gross_errors(validation, problem.source.columns[problem.width :]))
-    path = found.path.first(k)
-    return replace(
-        _model(problem, found.recipe, found.whole, path, found.wanted),
-        cv_rmse=problem.column_per_response(found.curve.rmse),
-        folds=len(found.folds),
-        validation=validation,
-        domain=Domain.observed(
-            path, found.whole.centroid.weight, residuals.distance_tails(), samples
-        ),
+        left_out=tuple(screened.left_out),
     )
 
 

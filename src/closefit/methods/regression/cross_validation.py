@@ -49,6 +49,11 @@ class CrossValidation:
         """Whether the rows are too many to hold, so that each fold is a summary."""
         return self.head.rest is not None
 
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the user asked for all components."""
+        return self.wanted in (None, self.problem.width)
+
     @cached_property
     def _head_rows(self) -> Block:
         return self._kept(self.head.rows)

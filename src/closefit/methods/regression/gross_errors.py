@@ -2,86 +2,91 @@
 
 Bad fits that could sway k are set aside while it is chosen. Those of them that are *gross* stay out
 of the fit too. A gross error's square exceeds those of all smaller errors together. At the mean
-leverage, that is a Cook's distance above 1 (Cook and Weisberg, 1982).
+leverage, that is a Cook's distance above 1 (Cook and Weisberg, 1982). Gross errors are few: more
+than √n of like size are a minority that follows another rule.
 """
 
+import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from closefit.inference.trimming import settle
 from closefit.sources import Block, stack
+from closefit.types import Floats
 from .cross_validation import FEWEST_FOLDS, CrossValidation
 from .replicates import is_continuous
 from .residuals import Residuals
+from .survey import MOST_NAMED
 from .validation import OddRow
 
 _SWAYING = 0.2  # bad fits with this share of the squared errors could decide k
-_ROWS_PER_SUSPECT = 10  # the search ends once one row in so many is set aside
-# More samples than these, with errors of like size, are a minority that follows another rule.
-_FEW_SAMPLES = 3
-_FEW_SHARE = 0.02
+_MOST_SUSPECTS = 0.1  # the search ends once this share of the rows is set aside
 _FALSE_REMOVALS = 0.001  # how often a clean calibration loses a row, however small it is
 
 
-def without_suspects(validation: CrossValidation) -> CrossValidation:
-    """Repeats a cross-validation without the bad fits, while those could have decided k."""
-    rows = validation.whole.centroid.rows
+class Screened(NamedTuple):
+    """What the search for bad fits has decided."""
 
-    def suspects(current: CrossValidation) -> Block | None:
-        if rows - current.whole.centroid.rows >= rows / _ROWS_PER_SUSPECT:
-            return None
+    fitted: CrossValidation  # of all rows but those left out
+    k: int
+    bad_fits: list[OddRow]  # the worst first
+    suspects: int  # how many of them were set aside while k was chosen
+    left_out: list[OddRow]
+
+
+def screen(of_all: CrossValidation, keep_gross: bool) -> Screened:
+    """Chooses k without the bad fits that could sway it, and leaves out the gross ones."""
+    clean = of_all
+    if of_all.wanted == "auto" or not keep_gross:
+        clean = _without_suspects(of_all)
+    k = min(clean.k, of_all.curve.most)
+    if clean.without is None:
+        return Screened(of_all, k, of_all.bad_fits(k), suspects=0, left_out=[])
+
+    others = clean.residuals(k)
+    suspects = Residuals.fitted(others.fit, clean.without)
+    sizes = suspects.sizes(clean.robust_sd(k))
+    named = suspects.named(np.ones(len(sizes), bool), sizes)
+    left_out = [] if keep_gross else named[: _gross_count(sizes, clean, others)]
+    fitted = of_all
+    if len(left_out) == len(sizes):
+        fitted = clean
+    elif left_out:
+        fitted = replace(of_all, without=_rows_of(left_out, clean.without))
+    bad_fits = sorted([*named, *clean.bad_fits(k)], key=lambda odd: -odd.size)
+    return Screened(fitted, min(k, fitted.curve.most), bad_fits, len(sizes), left_out)
+
+
+def _without_suspects(current: CrossValidation) -> CrossValidation:
+    """Repeats a cross-validation without the bad fits, while those could have decided k."""
+    fewest_rows = (1 - _MOST_SUSPECTS) * current.whole.centroid.rows
+    while current.whole.centroid.rows > fewest_rows:
         k = current.k
         if current.wanted == "auto" and not current.is_tall:  # where no k costs a pass
             k = current.curve.best
         bad_fits = current.bad_fits(k)
         if sum(odd.size**2 for odd in bad_fits) <= _SWAYING * current.whole.centroid.rows:
-            return None
-        return _rows_of(bad_fits, current.residuals(k).block)
-
-    def refit(current: CrossValidation, found: Block | None) -> CrossValidation | None:
-        if found is None:
-            return None
+            break
+        suspects = _rows_of(bad_fits, current.residuals(k).block)
         if current.without is not None:
-            found = stack([current.without, found])
-        cleaner = replace(current, without=found)
+            suspects = stack([current.without, suspects])
+        cleaner = replace(current, without=suspects)
         if len(cleaner.folds) < FEWEST_FOLDS or not cleaner.has_rank:
-            return None
-        return cleaner
-
-    clean, _ = settle(validation, judge=suspects, refit=refit, same=lambda *_: False, most=rows)
-    return clean
+            break
+        current = cleaner
+    return current
 
 
-def judge_suspects(clean: CrossValidation, k: int) -> tuple[list[OddRow], int]:
-    """The rows set aside, the worst first, and how many of the first are gross errors."""
-    if clean.without is None:
-        return [], 0
-    others = clean.residuals(k)
-    sd = clean.robust_sd(k)
-    suspects = Residuals.fitted(others.fit, clean.without)
-    sizes = suspects.sizes(sd)
-    named = suspects.named(np.ones(len(sizes), bool), sizes)
+def _gross_count(sizes: Floats, clean: CrossValidation, others: Residuals) -> int:
+    """How many of the suspects' errors are gross. Their `sizes` are in the others' SDs."""
     if not is_continuous(others.measured):  # the suspects are a rare class
-        return named, 0
-
+        return 0
     squares = np.sort(sizes)[::-1] ** 2
     smaller_squares = np.append(np.cumsum(squares[:0:-1])[::-1], 0.0) + clean.whole.centroid.n
     is_gross = squares > np.maximum(smaller_squares, others.critical_size(_FALSE_REMOVALS) ** 2)
-    few = max(_FEW_SAMPLES, _FEW_SHARE * clean.samples) * clean.replicates
-    most = min(round(few), len(named))
-    return named, int(np.flatnonzero(is_gross[:most]).max(initial=-1)) + 1
-
-
-def leaving_out(
-    gross: list[OddRow], found: CrossValidation, clean: CrossValidation
-) -> CrossValidation:
-    """The cross-validation of all rows but the gross errors, which are among clean's suspects."""
-    if not gross or clean.without is None:
-        return found
-    if len(gross) == len(clean.without):
-        return clean
-    return replace(found, without=_rows_of(gross, clean.without))
+    few = min(round(math.sqrt(clean.samples) * clean.replicates), MOST_NAMED)
+    return int(np.flatnonzero(is_gross[:few]).max(initial=-1)) + 1
 
 
 def _rows_of(named: list[OddRow], block: Block) -> Block:

@@ -146,10 +146,7 @@ class Regression(Applying, Watching, Reporting, kind="Regression"):
         noise, _ = self._noise
         if self.method == "pls":  # whose directions depend on y
             return np.nan * noise
-        validation = self.validation
-        if validation is None or validation.plain or self.k == len(self.columns):
-            return noise
-        return noise * math.sqrt(validation.replicates)  # which share their error
+        return noise
 
     @property
     def _estimable(self) -> Mask | None:

@@ -36,7 +36,6 @@ _REFITS = 3
 _LARGE_IN_SAMPLES = 10
 
 _STREAM_IN_SAMPLES = 1e3  # a stream's limits allow for so many times its first rows
-_FEW_IDLE = 0.02  # a smaller share of rows that are all 0 moves the limits for alarms by 1% at most
 
 Finder = Callable[[Spectrum], Relations]
 
@@ -92,7 +91,7 @@ def relations(
     if isinstance(source, Summarised):
         return replace(find(_standardised(source)), notes=source.schema.notes())
     found, sample = _fit_and_sample(source, find)
-    found = _with_tails(_allow_for_idle_rows(found, sample), sample)
+    found = _with_tails(found, sample)
     if not steps.steps and all(relation.constant for relation in found):
         found = replace(found, power_law=_power_law(sample, source))
     return replace(found, notes=source.schema.notes() + found.notes, **saved_steps(steps))
@@ -187,18 +186,6 @@ def _in_one_pass(stream: Source, of_head: Relations, head: Block, find: Finder) 
 
 def _are_bad_cells(bad: Found, rows: int) -> bool:
     return 0 < bad.rows <= _MOST_BAD * rows
-
-
-def _allow_for_idle_rows(found: Relations, sample: Block) -> Relations:
-    """Widens the limits where a plant at rest reads exact zeros, which flatter its meters."""
-    noisy = found._matrix[[not relation.exact for relation in found]].any(axis=0)
-    if not noisy.any() or not len(sample):
-        return found
-    idle = float(np.mean(~sample.floats()[:, noisy].any(axis=1)))
-    if not _FEW_IDLE < idle < 1:
-        return found
-    note = f"In {idle:.0%} of the rows every term is 0. The limits for alarms are for the others."
-    return replace(found, residual_root=found._root / np.sqrt(1 - idle), notes=(*found.notes, note))
 
 
 def _with_tails(found: Relations, sample: Block) -> Relations:

@@ -69,3 +69,10 @@ def test_limits_are_finite_and_widen_as_alpha_falls(values):
     found = [limits(np.array([values]), alpha)[0] for alpha in (0.9, 0.3, 0.05, 0.01, 1e-9)]
     assert np.isfinite(found).all()
     assert found == sorted(found)
+
+
+@pytest.mark.parametrize(("rows", "outliers"), [(500, 15), (500, 20), (2000, 40)])
+def test_outliers_of_all_sizes_do_not_hide_each_other(rng, rows, outliers):
+    distances = rng.chisquare(4, (60, rows))
+    distances[:, :outliers] += rng.uniform(6, 20, (60, outliers)) ** 2
+    assert np.median(limits(distances, 0.005)) / NORMAL(0.005) < 1.3

@@ -97,3 +97,8 @@ def largest_angle(a: Floats, b: Floats) -> float:
     """The largest principal angle between two sets of as many orthonormal rows, in radians."""
     least_cosine = np.linalg.svd(a @ b.T, compute_uv=False)[-1]
     return float(np.arccos(min(least_cosine, 1.0)))
+
+
+def sums_from(terms: Floats) -> Floats:
+    """The sum of each term and those after it, along the last axis. Nothing cancels."""
+    return np.cumsum(terms[..., ::-1], axis=-1)[..., ::-1]

@@ -15,20 +15,20 @@ import numpy as np
 import scipy
 
 from closefit.saving.records import Saved
+from closefit.sources import Block
 from closefit.types import Floats, Indices
 from .dispersion import REFUTED_BELOW
 from .limits import Law, QuadraticForm, box_moments
 
-_SAMPLE_ROWS = 2000  # ten of so many lie beyond a limit at 0.5%, which gives its rate to a third
+SAMPLE_ROWS = 2000  # ten of so many lie beyond a limit at 0.5%, which gives its rate to a third
 _SAMPLE_VALUES = 2**21  # a wide table has fewer, so that the sample is quick to copy: 16 MB
 _KEPT_RANKS = 64  # of 2,000 rows, every rank to the tenth, and then one in each step of 13%
 
 # A power law through two quantiles stands for the tail. A row is an outlier beyond the point that
-# this law passes as seldom as a normal one passes 3 SD. A long tail moves that point out, and
-# outliers do not.
+# this law passes once in 1,000 rows. A long tail moves that point out, and outliers do not.
 _INNER_SHARE = 0.25
 _OUTER_SHARE = 0.05  # so many rows can be outliers or, of fewer than 100, half their square root
-_OUTLIER_RATE = 0.00135
+_OUTLIER_RATE = 0.001
 _STEEPEST_POWER = 2.0  # that of a squared Cauchy variable, for where most distances are 0
 
 
@@ -54,9 +54,9 @@ class Tails(Saved, kind="Tails"):
         if counts is not None:
             distances = distances[:, _as_often_as_counted(counts)]
         descending = np.sort(distances.clip(min=0))[:, ::-1]
-        is_ordinary = descending <= _fences(descending)[:, None]
-        rows = is_ordinary.sum(axis=1)
-        outliers = descending.shape[1] - rows
+        outliers = _outliers(descending)
+        rows = descending.shape[1] - outliers
+        is_ordinary = np.arange(descending.shape[1]) >= outliers[:, None]
         places = outliers[:, None] + _kept_ranks(rows) - 1
         largest = np.take_along_axis(descending, places, axis=1)
         return cls(rows, outliers, box_moments(descending, is_ordinary), largest)
@@ -80,17 +80,16 @@ class Tails(Saved, kind="Tails"):
         largest has no say, since one row may well be an outlier.
         """
         rows = self.rows[which]
-        ranks = 2 ** np.arange(1, max(int(math.log2(rows)), 2))
-        if rows < ranks[0]:
+        ranks = 2 ** np.arange(1, int(math.log2(rows)))
+        if not len(ranks):
             return False
         chances = scipy.special.betaincinv(ranks, rows + 1 - ranks, REFUTED_BELOW / len(ranks))
         return bool((self._at_ranks(which, ranks) > list(map(law, chances))).any())
 
     def _conformal_limit(self, which: int, alpha: float) -> float:
-        """Outliers count among the alarms, but never push the limit past the other rows."""
-        rank = alpha * (self.rows[which] + self.outliers[which] + 1)
+        rank = alpha * (self.rows[which] + 1)
         if rank >= 1:
-            return float(self._at_ranks(which, max(int(rank) - self.outliers[which], 1)))
+            return float(self._at_ranks(which, int(rank)))
         # No row is so rare, so a power law goes on from the largest (Weissman, 1978). Its power is
         # that of the √n largest (Hill, 1975).
         logs = _logs(self._at_ranks(which, np.arange(1, math.isqrt(self.rows[which]) + 2)))
@@ -105,13 +104,21 @@ class Tails(Saved, kind="Tails"):
 
 def sample_size(width: int) -> int:
     """The number of rows of this width that tails are found from."""
-    return min(_SAMPLE_VALUES // width + 1, _SAMPLE_ROWS)
+    return min(_SAMPLE_VALUES // width + 1, SAMPLE_ROWS)
+
+
+def frequencies(rows: Block) -> Floats | None:
+    """The counts that give each row the say that its weight has in a fit."""
+    if rows.weights is None:
+        return None
+    counts: Floats = rows.weights / rows.weights.sum() * rows.n
+    return counts
 
 
 def _as_often_as_counted(counts: Floats) -> Indices:
     """The positions of rows, repeated by their counts, or in proportion if those are too many."""
     ends = np.cumsum(counts)
-    size = int(min(ends[-1], max(len(counts), _SAMPLE_ROWS)))
+    size = round(min(ends[-1], max(len(counts), SAMPLE_ROWS)))
     positions: Indices = np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))
     return positions
 
@@ -122,19 +129,32 @@ def _kept_ranks(rows: Indices) -> Indices:
     return np.rint(ranks).astype(np.intp)
 
 
-def _fences(descending: Floats) -> Floats:
-    """(c,) The distance beyond which a row is an outlier."""
+def _outliers(descending: Floats) -> Indices:
+    """(c,) How many of the largest distances are outliers.
+
+    They push the quantiles up that judge them, so the search is repeated without those found.
+    """
     count, rows = descending.shape
-    outer_rank = int(max(_OUTER_SHARE * rows, math.sqrt(rows) / 2)) + 1
-    inner_rank = max(int(_INNER_SHARE * rows), 2 * outer_rank) + 1
-    if rows <= inner_rank:
-        return np.full(count, np.inf)
-    outer = descending[:, outer_rank - 1]
-    inner = descending[:, inner_rank - 1]
-    powers = (_logs(outer) - _logs(inner)) / math.log(inner_rank / outer_rank)
-    times_as_rare = outer_rank / rows / _OUTLIER_RATE
-    fences: Floats = outer * times_as_rare ** powers.clip(max=_STEEPEST_POWER)
-    return fences
+    most = int(max(_OUTER_SHARE * rows, math.sqrt(rows) / 2))
+    ranks = np.array([most + 1, max(int(_INNER_SHARE * rows), 2 * most + 2) + 1])
+    outliers = np.zeros(count, np.intp)
+    while most + ranks[1] < rows:
+        quantiles = np.take_along_axis(descending, outliers[:, None] + ranks - 1, axis=1)
+        beyond = np.count_nonzero(descending > _fences(quantiles, ranks / rows)[:, None], axis=1)
+        has_more = (outliers < beyond) & (beyond <= most)
+        if not has_more.any():
+            break
+        outliers[has_more] = beyond[has_more]
+    return outliers
+
+
+def _fences(quantiles: Floats, shares: Floats) -> Floats:
+    """(c,) Where outliers start, from (c, 2) distances that these two shares of the rows reach."""
+    outer, inner = quantiles.T
+    powers = (_logs(outer) - _logs(inner)) / math.log(shares[1] / shares[0])
+    fences = outer * (shares[0] / _OUTLIER_RATE) ** powers.clip(max=_STEEPEST_POWER)
+    # Where most rows are the same, as in a plant at rest, they say nothing of the others.
+    return np.where(np.isclose(outer, inner, atol=0), np.inf, fences)
 
 
 def _logs(distances: Floats) -> Floats:

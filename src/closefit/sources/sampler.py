@@ -1,14 +1,22 @@
 """A sample of all rows of a source, which costs no pass of its own."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
+from typing import Generic, NamedTuple
 
 from closefit.types import T
 from .block import Block, stack
 from .sampling import sample_among, sample_of, sampled
 from .source import Derived, Merge, Source, Summarise
 
-Parts = list[Block]
+
+class _Sampled(NamedTuple, Generic[T]):
+    """What a pass makes of some rows."""
+
+    summary: T
+    parts: list[Block]  # of the sample
+    rows: int
 
 
 class Sampler(Derived):
@@ -17,17 +25,27 @@ class Sampler(Derived):
     def __init__(self, base: Source, wanted: int) -> None:
         super().__init__(base, _unchanged)
         self._wanted = wanted
-        self._parts: Parts = []
+        self._parts: list[Block] = []
+        self._rows = base.traits.rows or 0
 
     @property
     def source(self) -> Source:
         """What the pass should be made over. An array is quicker to sample afterwards."""
         return self.base if self.base.traits.home == "array" else self
 
-    def kept(self) -> Callable[[], Block]:
-        """A function that gives the sample. Until it is called, rows on a device stay there."""
-        parts = self._parts or [self.base.sample(self._wanted)]  # if no pass has left one
-        return partial(_joined, parts, self._wanted)
+    def kept(self, usable: int) -> Callable[[], Block]:
+        """A function that gives the sample. Until it is called, rows on a device stay there.
+
+        `usable` is how many rows the pass could use. If most had a missing value or a weight of 0,
+        so has the sample, and one more pass finds others.
+        """
+        wanted = self._wanted
+        parts = self._parts or [self.base.sample(wanted)]  # if no pass has left one
+        rows = self._rows
+        if rows > max(wanted, 2 * usable) and self.traits.repeatable:
+            enough = wanted * rows // usable
+            parts = self.base.fold(lambda b: [_offered(b, enough, rows).usable()], operator.add)
+        return partial(_joined, parts, wanted)
 
     def fold(self, summarise: Summarise[T], merge: Merge[T], *, bulky: bool = False) -> T:
         if self._parts:
@@ -35,22 +53,23 @@ class Sampler(Derived):
         wanted = self._wanted  # a closure over `self` would take the data along to a worker
         rows = self.traits.rows
 
-        def with_sample(block: Block) -> tuple[T, Parts]:
-            return summarise(block), [_offered(block, wanted, rows)]
+        def with_sample(block: Block) -> _Sampled[T]:
+            return _Sampled(summarise(block), [_offered(block, wanted, rows)], len(block))
 
-        def merged(first: tuple[T, Parts], second: tuple[T, Parts]) -> tuple[T, Parts]:
-            parts = first[1] + list(filter(len, second[1]))
+        def merged(first: _Sampled[T], second: _Sampled[T]) -> _Sampled[T]:
+            parts = first.parts + list(filter(len, second.parts))
             if sum(map(len, parts)) > 2 * wanted:  # joining copies the rows, so it waits
                 parts = [_joined(parts, wanted)]
-            return merge(first[0], second[0]), parts
+            return _Sampled(merge(first.summary, second.summary), parts, first.rows + second.rows)
 
-        summary, self._parts = self.base.fold(with_sample, merged, bulky=bulky)
+        summary, self._parts, self._rows = self.base.fold(with_sample, merged, bulky=bulky)
         return summary
 
     def gather(self) -> Block:
         block = self.base.gather()
         if not self._parts:
             self._parts = [sampled(block, self._wanted)]
+            self._rows = len(block)
         return block
 
     def compact(self) -> Source:
@@ -72,6 +91,6 @@ def _offered(block: Block, wanted: int, rows: int | None) -> Block:
     return block.take(places[(places >= 0) & (places < len(block))])
 
 
-def _joined(parts: Parts, wanted: int) -> Block:
+def _joined(parts: list[Block], wanted: int) -> Block:
     block = stack([part.dense() for part in parts])
     return block.take(sample_among(block.positions, wanted))

@@ -116,3 +116,46 @@ def test_scaling_skewed_columns_keeps_the_stated_rate(rng, width):
     new = rng.lognormal(size=(3000, width))
     models = (cf.pca(rng.lognormal(size=(400, width)), 2, scale=True) for _ in range(10))
     assert 0.002 < np.mean([model.diagnose(new).outliers.mean() for model in models]) < 0.015
+
+
+@pytest.mark.parametrize("kind", ["imputed", "dropped", "weight 0"])
+def test_the_sample_is_of_rows_that_were_fitted(rng, kind):
+    rows, options = rng.lognormal(size=(2000 if kind == "imputed" else 50_000, 30)), {}
+    is_used = np.arange(len(rows)) % 41 == 0
+    if kind == "imputed":
+        rows[rng.random(rows.shape) < 0.15] = np.nan
+        options = {"missing": "impute"}
+    elif kind == "dropped":
+        rows[~is_used, 0] = np.nan
+    else:
+        options = {"weights": is_used}
+    model = cf.pca(rows, 2, **options)
+    assert model.tails[0].rows[2] > 1100
+    assert model.diagnose(rng.lognormal(size=(5000, 30))).outliers.mean() < 0.025
+
+
+def test_every_family_samples_all_blocks(rng):
+    rows = rng.normal(size=(20_000, 2)) @ [[9, 0, 9], [0, 9, 9]]
+    rows[:, 2] += rng.normal(0, 0.1, 20_000) * np.repeat([1, 1, 1, 1, 1.6], 4000)
+    blocks = dask.array.from_array(rows, (4000, 3))
+    for model in cf.pca(blocks, 2), cf.NeuralPCA(2).fit(blocks, 3).model(), cf.relations(blocks):
+        assert model.diagnose(rows).outliers.mean() < 0.016
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_a_plant_that_mostly_rests_may_still_run(rng, center):
+    running, new = rng.normal(size=(2, 60, 4))
+    model = cf.pca(np.vstack([np.zeros((1940, 4)), running]), 2, center=center)
+    assert model.diagnose(new, alpha=1e-3).outliers.mean() < 0.1
+
+
+def test_rows_of_next_to_no_weight_set_no_limit(rng):
+    rows, is_bad = rng.normal(size=(1000, 5)), np.arange(1000) < 100
+    rows[is_bad] *= 50
+    faint, none = (cf.pca(rows, 2, weights=np.where(is_bad, w, 1)) for w in (1e-12, 0))
+    assert_allclose(limits(faint, rows), limits(none, rows), rtol=0.3)
+
+
+def test_columns_of_very_different_sizes_have_limits(rng):
+    rows = rng.normal(size=(200, 3)) * [1e70, 1, 1e-70]
+    assert pickle.loads(pickle.dumps(cf.pca(rows))).diagnose(rows).outliers.mean() < 0.05

@@ -324,3 +324,12 @@ def test_fine_values_at_a_few_levels_are_not_taken_for_coarse_ones(rng):
     x = np.repeat([10.0, 20, 30, 40, 50], 6)
     lower, upper = cf.passing_bablok(x, rng.normal(1.2 * x, 0.01)).slope_interval(bootstrap=True)
     assert upper - lower < 0.002
+
+
+@pytest.mark.parametrize("fit", [cf.passing_bablok, cf.deming])
+def test_a_clear_bias_over_a_narrow_range_is_not_called_alike(fit):
+    rng = np.random.default_rng(0)
+    sodium = rng.normal(140, 3, 200)
+    line = fit(rng.normal(sodium).round(1), rng.normal(sodium + 4).round(1))
+    assert (line.verdict, line.agrees) == ("undecided", False)
+    assert "their mean difference is not 0" in " ".join(repr(line).split())

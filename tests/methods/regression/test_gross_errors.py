@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import closefit as cf
+from tests.helpers import reference
 from .test_validation import both, scans
 
 
@@ -94,3 +95,36 @@ def test_a_minority_is_no_gross_error(rng, kind):
 def test_clean_small_calibrations_lose_no_row(rng):
     X = rng.normal(size=(150, 12, 3))
     assert all(cf.pls(x, rng.normal(x[:, 0], 0.1), 2).n == 12 for x in X)
+
+
+def test_a_gross_error_in_a_stream_s_first_rows_hides_no_later_one(rng):
+    X = rng.normal(size=(20_000, 3))
+    rows = np.column_stack([X, rng.normal(X.sum(axis=1), 0.1)])
+    rows[[10, 9000], 3] += [1e7, 1e4]
+    left_out = cf.pcr(iter(np.split(rows, 20)), "x4").validation.left_out
+    assert [odd.row for odd in left_out] == [10, 9000]
+
+
+def test_equal_counts_leave_out_the_same_row(rng):
+    X, y = scans(rng, 100)
+    y[7] += 12
+    assert [odd.row for odd in cf.pls(X, y, counts=np.full(100, 100)).validation.left_out] == [7]
+
+
+def test_a_gross_error_gets_no_good_row_named():
+    table = pd.read_csv(reference("calibration/tecator.csv")[0])[:172]
+    X, y = table.filter(regex=r"x_").to_numpy(), table["fat"].to_numpy().copy()
+    by_hand = cf.pls(np.delete(X, 5, axis=0), np.delete(y, 5), 10).validation.bad_fits
+    y[5] *= 10
+    first, *others = cf.pls(X, y, 10).validation.bad_fits
+    assert first.row == 5
+    assert [odd.row - 1 for odd in others] == [odd.row for odd in by_hand]
+
+
+def test_more_gross_errors_than_are_named_are_all_left_out(rng):
+    X = rng.normal(size=(30_000, 4))
+    y = rng.normal(X.sum(axis=1) + 50, 0.1)
+    y[::150] *= 10
+    model = cf.pls(X, y)
+    assert (model.n, len(model.validation.left_out)) == (29_800, 200)
+    assert model.cv_rmse[model.k] < 0.12

@@ -275,3 +275,11 @@ def test_real_spectra(fit, name, y):
     assert "keeping together" in model.validation.scheme
     assert 0.7 < test.rmse / model.cv_rmse[model.k] < 1.3
     assert (test.coverage > 0.88, test.outside <= 2) == (True, True)
+
+
+@pytest.mark.parametrize("k", ["auto", None])
+def test_intervals_cover_new_rows_of_unequal_errors(rng, k):
+    X, sigma = rng.normal(size=(3400, 5)), np.exp(rng.uniform(-2, 1, 3400))
+    y = rng.normal(X.sum(axis=1), sigma)
+    model = cf.pcr(X[:400], y[:400], k, sigma=sigma[:400])
+    assert 0.92 < model.evaluate(X[400:], y[400:]).coverage < 0.98

@@ -1,7 +1,7 @@
 """`NeuralPCA`, which learns components one row at a time. It is the only mutable result."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -176,11 +176,13 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
                     "a stream can be read only once. Pass an array or a file, or one epoch."
                 )
             return self.update(source, columns=source.columns)
-        operator = GramOperator.of(source, Request(standardised=self.scale))
+        sampler = Sampler(source, sample_size(len(source.columns)))
+        operator = GramOperator.of(sampler.source, Request(standardised=self.scale))
         if not operator.centroid.rows:
             raise nothing_left(source, operator.centroid.dropped)
+        sample = sampler.kept(operator.centroid.rows)
         for _ in range(epochs):
-            if self._run_epoch(source, operator).converged:
+            if self._run_epoch(source, operator, sample).converged:
                 break
         return self
 
@@ -234,7 +236,9 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
         arguments.whole_number("k", self.k, 1, width, f" with {counted(width, 'column')}")
         return with_missing_rule(source, self.missing)
 
-    def _run_epoch(self, source: Source, operator: GramOperator) -> PCA:
+    def _run_epoch(
+        self, source: Source, operator: GramOperator, sample: Callable[[], Block]
+    ) -> PCA:
         """Learns all rows once in a new order, and returns the model as measured on all of them."""
         done = self.experience.epochs if self.experience else 0
         rng = np.random.default_rng([self.seed, done])
@@ -245,7 +249,6 @@ class NeuralPCA(Applying, Reporting, kind="NeuralPCA"):
             # Without a spare neuron, the survey cannot see the eigenvalue gap after component k.
             error = max(error, progress.error(spectrum.vectors))
         model = self._model(spectrum, known, error)
-        sample = Sampler(source, sample_size(len(source.columns))).kept()
         checked = changed(model, tails=partial(held_out_tails, model, sample))
         self.experience = replace(known, epochs=done + 1, checked=checked)
         return checked

@@ -14,6 +14,7 @@ import scipy
 
 from closefit import arguments
 from closefit.engine import Spectrum
+from closefit.engine.vectors import sums_from
 from closefit.errors import ClosefitError, counted, option
 from closefit.saving.deferred import changed
 from closefit.types import Floats, Indices, Mask
@@ -114,7 +115,7 @@ def _tracy_widom_limits(variances: Floats, rows: Floats, columns: Indices, worst
     The centre and the scale of the Tracy–Widom law are Johnstone's (2001), with the halves that
     make them right to second order (Ma, 2012).
     """
-    level = np.cumsum(variances[::-1])[::-1] / columns
+    level = sums_from(variances) / columns
     root_rows = np.sqrt(rows - 0.5)
     root_columns = np.sqrt(columns - 0.5)
     spread = _TRACY_WIDOM * (1 / root_rows + 1 / root_columns) ** (1 / 3)
@@ -131,7 +132,7 @@ def _small_table_limits(variances: Floats, rows: Floats, columns: Indices) -> Fl
     on the largest eigenvalue's density (Edelman, 1988), the chance that the later variances have
     so small a share is at most a factor times the tail of a beta law.
     """
-    later = np.append(np.cumsum(variances[:0:-1])[::-1], np.nan)
+    later = np.append(sums_from(variances[1:]), np.nan)
     own_dof = rows + columns - 1
     later_dof = (rows - 1) * (columns - 1)
     later_dof = np.where(later_dof < _SMALL_TABLE_DOF, later_dof, np.nan)
@@ -155,7 +156,7 @@ def most_likely_count(model: "PCA") -> int:
         return model.rank
     variances = model.variances
     k = np.arange(1, m)
-    noise = np.cumsum(variances[::-1])[-2::-1] / (m - k)  # the mean of the variances after the kth
+    noise = sums_from(variances[1:]) / (m - k)  # the mean of the variances after the kth
     halves = (m - k + 1) / 2
     prior = np.cumsum(scipy.special.gammaln(halves) - halves * np.log(np.pi) - np.log(2))
     likelihood = -n / 2 * (np.cumsum(np.log(variances[:-1])) + (m - k) * np.log(noise))

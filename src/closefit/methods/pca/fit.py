@@ -119,13 +119,15 @@ def pca(
         spectrum = _without_rounding(spectrum, source)
 
     model = model_for(spectrum, source, request, variance, ddof)
-    if sampler:  # few programs judge rows, so the sample waits until one does
-        treatment["tails"] = partial(held_out_tails, model, sampler.kept())
     model = changed(model, notes=source.schema.notes(), **treatment)
     if k == "auto":
         model = above_noise(model)
         model = changed(model, digits=spectrum.digits(model.k))
-    return model
+    if sampler is None:
+        return model
+    # Few programs judge rows, so the sample waits until one does.
+    sample = sampler.kept(spectrum.centroid.rows)
+    return changed(model, tails=partial(held_out_tails, model, sample))
 
 
 def model_of(

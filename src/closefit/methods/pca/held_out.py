@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from closefit.engine import nonzero
-from closefit.inference.tails import Tails
+from closefit.engine.vectors import sums_from
+from closefit.inference.tails import Tails, frequencies
 from closefit.sources import Block
 from closefit.types import EPSILON, Floats
 from .monitor import variances_left
@@ -25,11 +26,12 @@ _ALL_OF_A_COLUMN = 1 - 1e-9  # if a row has this share, what the others have is 
 
 def held_out_tails(model: "PCA", sample: Callable[[], Block]) -> tuple[Tails, Tails] | None:
     """The tails of T² and of Q under 0, 1, 2, … components, from a sample of the fitted rows."""
-    rows = sample().usable()
+    rows = sample().without_zero_weights()
+    rows = rows.take(~rows.gaps().all(axis=1)) if model.imputed else rows.complete()
     if not len(rows) or not model.total_variance or model.n <= 2:
         return None
     t2, q = held_out_distances(model, rows)
-    return Tails.of(t2.T, rows.counts), Tails.of(q.T, rows.counts)
+    return Tails.of(t2.T, frequencies(rows)), Tails.of(q.T, frequencies(rows))
 
 
 def held_out_distances(model: "PCA", rows: Block) -> tuple[Floats, Floats]:
@@ -37,16 +39,23 @@ def held_out_distances(model: "PCA", rows: Block) -> tuple[Floats, Floats]:
     count = np.count_nonzero(model.all_variances[: len(model._all_components)])
     components = model._all_components[:count]
     variances = np.concatenate([model.variances, variances_left(model)]) / model.total_variance
+    variances[:count] = variances[:count].clip(min=np.finfo(float).tiny)
 
     # The rows are put in units where their squares are their parts in eigenvalues that sum to 1.
     moving_mean = model.n / (model.n - 1) if model.centered else 1.0
     weights = rows.observation_weights()[:, None]
     growth = (model.n - model.ddof) * np.average(weights[:, 0], weights=rows.counts) / weights
-    parts = model._scaling(rows) * np.sqrt(moving_mean / growth / model.total_variance)
+    parts = model._scaling(rows)
+    present = 1 - np.isnan(parts).mean(axis=1, keepdims=True)  # a filled cell adds nothing to Q
+    if model.imputed:
+        parts = model._law.fill(parts)
+    parts *= np.sqrt(moving_mean / growth / model.total_variance)
     scores = parts @ components.T
-    residuals = parts - scores @ components
+    residuals = np.zeros((len(rows), 0))  # where none is left but for rounding
+    if variances[count:].any():
+        residuals = parts - scores @ components
     squares = np.square(scores)
-    fitted_q = _sums_from(np.column_stack([squares, np.vecdot(residuals, residuals)]))
+    fitted_q = sums_from(np.column_stack([squares, np.vecdot(residuals, residuals)]))
 
     t2, q = _left_out(squares, fitted_q, variances, model.n)
     if model.scaled:
@@ -55,7 +64,7 @@ def held_out_distances(model: "PCA", rows: Block) -> tuple[Floats, Floats]:
         t2[:, 1:] = np.maximum(t2[:, 1:], np.cumsum(squares / variances[:count], axis=1))
         q = np.maximum(q, fitted_q)
         growth = growth * _growth_by_rescaling(np.square(parts) * model.total_variance)
-    return t2 * growth, q * growth * model.total_variance
+    return t2 * growth, q * (growth * moving_mean * model.total_variance / present)
 
 
 def _left_out(
@@ -66,12 +75,17 @@ def _left_out(
     kept = variances[:count, None]
     is_kept = np.arange(count)[:, None] < np.arange(count + 1)  # by component, and by their number
     gaps = np.maximum(kept - _dropped_levels(variances, n)[: count + 1], EPSILON * kept)
-    pulls = is_kept / gaps
-    q = fitted_q / nonzero((1 - squares @ pulls) ** 2 + fitted_q * (squares @ pulls**2))
+    # Each number of components has its last variance for a unit, which keeps the squares in range.
+    units = np.append(1.0, variances[:count])
+    pulls = is_kept * units / gaps
+    whitened = squares / kept.T
+    along = whitened @ (is_kept * kept / gaps)
+    across = whitened @ (pulls * kept / gaps)
+    q = fitted_q / nonzero((1 - along) ** 2 + fitted_q / units * across)
 
     # What has become residual leaves the scores, which shrink to z (1 − Q / (λ − μ)).
-    whitened = squares / kept.T
-    leverages = whitened @ is_kept - 2 * q * (whitened @ pulls) + q**2 * (whitened @ pulls**2)
+    moved = q / units
+    leverages = whitened @ is_kept - moved * (2 * whitened @ pulls - moved * (whitened @ pulls**2))
     return leverages / np.maximum(1 - leverages, EPSILON), q
 
 
@@ -93,12 +107,7 @@ def _dropped_levels(variances: Floats, n: float) -> Floats:
     It is tr Σ² / tr Σ of the dropped part, less what sampling adds (Bai and Saranadasa, 1996).
     """
     variances = np.append(variances, 0.0)
-    totals = _sums_from(variances)
+    totals = sums_from(variances)
     dof = np.maximum(n - 1 - np.arange(len(variances)), 1)
-    levels: Floats = np.maximum(_sums_from(variances**2) / nonzero(totals) - totals / dof, 0.0)
+    levels: Floats = np.maximum(sums_from(variances**2) / nonzero(totals) - totals / dof, 0.0)
     return levels
-
-
-def _sums_from(terms: Floats) -> Floats:
-    """The sum of each term and those after it, along the last axis."""
-    return np.cumsum(terms[..., ::-1], axis=-1)[..., ::-1]

@@ -24,7 +24,7 @@ from .problem import Problem
 from .residuals import Residuals
 from .result import Regression, model_of
 from .schemes import BLOCKS, Scheme, choose_scheme, labelled
-from .survey import MOST_NAMED, Sifted, Surveyor
+from .survey import MOST_NAMED, Sifted, Surveyor, less_rows
 from .time_order import is_sorted
 from .validation import Validation
 from .views.summary import gross_errors
@@ -101,10 +101,16 @@ def _cross_validation(
 
 
 def _surveyor_of(first_rows: Block, problem: Problem, recipe: Recipe) -> Surveyor:
-    """Finds a stream's extreme errors and predictions, by a fit to its first rows."""
-    factor = Factor.of(first_rows)
-    path = recipe.up_to(recipe.request.leading or recipe.first_try).path(factor)
-    return Surveyor.of(path.coefficients, path.coefficients, problem.origin(factor.centroid))
+    """Finds a stream's extreme errors and predictions, by a fit to its ordinary first rows."""
+    recipe = recipe.up_to(recipe.request.leading or recipe.first_try)
+
+    def fitted_to(rows: Block) -> Surveyor:
+        factor = Factor.of(rows)
+        coefficients = recipe.path(factor).coefficients
+        return Surveyor.of(coefficients, coefficients, problem.origin(factor.centroid))
+
+    extremes = fitted_to(first_rows).picked(first_rows, wanted=0)
+    return fitted_to(less_rows(first_rows, extremes.positions))
 
 
 def _count_rows(source: Source, seen: int) -> int:
@@ -121,12 +127,15 @@ def _validated(of_all: CrossValidation, keep_gross: bool) -> Regression:
     serial = fitted.serial_correlation(k)
     samples = _effective_samples(fitted.samples, serial.max(), k)
     residuals = fitted.residuals(k).as_samples(samples)
-    validation = _validation(screened, residuals, serial)
+    in_blocks = None
+    if serial.any() and _may_leak(fitted.scheme, residuals):
+        in_blocks = fitted.in_blocks(k).as_samples(samples)
+    validation = _validation(screened, residuals, in_blocks, serial)
     if validation.left_out:
         warn(gross_errors(validation, problem.source.columns[problem.width :]))
 
     path = fitted.path.first(k)
-    tails = residuals.distance_tails()
+    tails = (in_blocks or residuals).distance_tails()
     return replace(
         _model(problem, fitted.recipe, fitted.whole, path, fitted.wanted),
         cv_rmse=problem.column_per_response(fitted.curve.rmse),
@@ -136,21 +145,19 @@ def _validated(of_all: CrossValidation, keep_gross: bool) -> Regression:
     )
 
 
-def _validation(screened: Screened, residuals: Residuals, serial: Floats) -> Validation:
+def _validation(
+    screened: Screened, residuals: Residuals, in_blocks: Residuals | None, serial: Floats
+) -> Validation:
     """What the rows held out show, with the errors on which intervals rest."""
     fitted = screened.fitted
     problem, scheme = fitted.problem, fitted.scheme
-    for_intervals = residuals
-    block_rmse = None
-    if serial.any() and _may_leak(scheme, residuals):
-        for_intervals = fitted.in_blocks(screened.k).as_samples(residuals.fit.samples)
-        block_rmse = problem.per_response(for_intervals.rmse())
+    for_intervals = in_blocks or residuals
     noise = np.maximum(for_intervals.ordinary_sd(screened.bad_fits), fitted.rounding)
     tails = for_intervals.error_tails(noise)
-    if fitted.is_tall and block_rmse is None:
+    if fitted.is_tall and not in_blocks:
         noise *= _optimism(fitted, residuals.fit.path)
 
-    are_independent = not (scheme.grouping.keys or scheme.in_blocks) and block_rmse is None
+    are_independent = not (scheme.grouping.keys or scheme.in_blocks or in_blocks)
     chose_k = fitted.wanted == "auto"
     shown = residuals.with_left_out(fitted.without)
     return Validation(
@@ -168,7 +175,7 @@ def _validation(screened: Screened, residuals: Residuals, serial: Floats) -> Val
         chose_k=chose_k,
         plain=fitted.is_least_squares and are_independent,
         tails=tails,
-        block_rmse=block_rmse,
+        block_rmse=problem.per_response(in_blocks.rmse()) if in_blocks else None,
         left_out=tuple(screened.left_out),
     )
 

@@ -13,13 +13,13 @@ from closefit.engine import ZERO, Factor, degrees_of_freedom, factors_by, roundi
 from closefit.errors import counted
 from closefit.sources import Block, Derived, Source
 from closefit.sources.head import Head
-from closefit.types import Floats, Indices
+from closefit.types import Floats
 from .folds import Folds
 from .path import HeldOut, Path, Recipe
 from .problem import Problem
 from .residuals import Fit, Residuals
 from .schemes import Scheme
-from .survey import Sifted, Surveyor
+from .survey import Sifted, Surveyor, less_rows
 from .time_order import serial_correlation
 from .validation import Curve, OddRow
 
@@ -62,7 +62,7 @@ class CrossValidation:
     def _kept(self) -> Callable[[Block], Block]:
         """Takes the rows that are left out from a block, on whichever worker has it."""
         positions = np.arange(0) if self.without is None else self.without.positions
-        return partial(_less_rows, positions=positions)
+        return partial(less_rows, positions=positions)
 
     def _source(self, source: Source) -> Source:
         return source if self.without is None else Derived(source, self._kept)
@@ -200,10 +200,3 @@ def checked_k(wanted: int | None, rank: int) -> int:
         return rank
     why = f" with {counted(rank, 'component')} in the predictors"
     return arguments.whole_number("k", wanted, 0, rank, why)
-
-
-def _less_rows(block: Block, positions: Indices) -> Block:
-    is_unwanted = np.isin(block.positions, positions)
-    if not is_unwanted.any():
-        return block
-    return block.take(~is_unwanted)

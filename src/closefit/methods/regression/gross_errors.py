@@ -1,9 +1,9 @@
 """Errors in the response that are large enough to choose k, or to decide the fit.
 
 Bad fits that could sway k are set aside while it is chosen. Those of them that are *gross* stay out
-of the fit too. A gross error's square exceeds those of all smaller errors together. At the mean
-leverage, that is a Cook's distance above 1 (Cook and Weisberg, 1982). Gross errors are few: more
-than √n of like size are a minority that follows another rule.
+of the fit too: one such error more than doubles the root mean square of all smaller ones. At the
+mean leverage, that is a Cook's distance above 3, where 1 is the customary limit (Cook and Weisberg,
+1982). Gross errors are few. Many of like size are a minority that follows another rule.
 """
 
 import math
@@ -12,17 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from closefit.engine.vectors import sums_from
 from closefit.sources import Block, stack
-from closefit.types import Floats
 from .cross_validation import FEWEST_FOLDS, CrossValidation
 from .replicates import is_continuous
 from .residuals import Residuals
-from .survey import MOST_NAMED
 from .validation import OddRow
 
 _SWAYING = 0.2  # bad fits with this share of the squared errors could decide k
 _MOST_SUSPECTS = 0.1  # the search ends once this share of the rows is set aside
-_FALSE_REMOVALS = 0.001  # how often a clean calibration loses a row, however small it is
+_GROSS = 3  # times the sum of all smaller squares
+_FALSE_REMOVALS = 0.001  # how often normal errors cost a calibration a row, however small it is
+_FEW_SHARE = 0.02  # of n samples, so many can be gross errors, or √n if that is more
 
 
 class Screened(NamedTuple):
@@ -35,27 +36,29 @@ class Screened(NamedTuple):
     left_out: list[OddRow]
 
 
-def screen(of_all: CrossValidation, keep_gross: bool) -> Screened:
+def screen(fitted: CrossValidation, keep_gross: bool) -> Screened:
     """Chooses k without the bad fits that could sway it, and leaves out the gross ones."""
-    clean = of_all
-    if of_all.wanted == "auto" or not keep_gross:
-        clean = _without_suspects(of_all)
-    k = min(clean.k, of_all.curve.most)
+    clean = fitted
+    if fitted.wanted == "auto" or not keep_gross:
+        clean = _without_suspects(fitted)
     if clean.without is None:
-        return Screened(of_all, k, of_all.bad_fits(k), suspects=0, left_out=[])
+        return Screened(fitted, fitted.k, fitted.bad_fits(fitted.k), suspects=0, left_out=[])
 
-    others = clean.residuals(k)
-    suspects = Residuals.fitted(others.fit, clean.without)
-    sizes = suspects.sizes(clean.robust_sd(k))
-    named = suspects.named(np.ones(len(sizes), bool), sizes)
-    left_out = [] if keep_gross else named[: _gross_count(sizes, clean, others)]
-    fitted = of_all
-    if len(left_out) == len(sizes):
+    gross = [] if keep_gross else _gross_errors(clean)
+    if len(gross) == len(clean.without):
         fitted = clean
-    elif left_out:
-        fitted = replace(of_all, without=_rows_of(left_out, clean.without))
+    elif gross:  # which may have made good rows fit badly
+        fitted = replace(fitted, without=_rows_of(gross, clean.without))
+        clean = _without_suspects(fitted)
+
+    k = min(clean.k, fitted.curve.most)
+    suspects = _suspects(clean, k)
+    gross_rows = {odd.row for odd in gross}
+    left_out = [odd for odd in suspects if odd.row in gross_rows]
+    still_bad = clean.residuals(k).bad_size
+    named = [odd for odd in suspects if odd.size > still_bad or odd.row in gross_rows]
     bad_fits = sorted([*named, *clean.bad_fits(k)], key=lambda odd: -odd.size)
-    return Screened(fitted, min(k, fitted.curve.most), bad_fits, len(sizes), left_out)
+    return Screened(fitted, k, bad_fits, len(named), left_out)
 
 
 def _without_suspects(current: CrossValidation) -> CrossValidation:
@@ -78,15 +81,25 @@ def _without_suspects(current: CrossValidation) -> CrossValidation:
     return current
 
 
-def _gross_count(sizes: Floats, clean: CrossValidation, others: Residuals) -> int:
-    """How many of the suspects' errors are gross. Their `sizes` are in the others' SDs."""
+def _suspects(clean: CrossValidation, k: int) -> list[OddRow]:
+    """The rows set aside, the worst first, with their errors under the fit of the others."""
+    if clean.without is None:
+        return []
+    suspects = Residuals.fitted(clean.residuals(k).fit, clean.without)
+    return suspects.named(np.ones(len(clean.without), bool), suspects.sizes(clean.robust_sd(k)))
+
+
+def _gross_errors(clean: CrossValidation) -> list[OddRow]:
+    others = clean.residuals(clean.k)
     if not is_continuous(others.measured):  # the suspects are a rare class
-        return 0
-    squares = np.sort(sizes)[::-1] ** 2
-    smaller_squares = np.append(np.cumsum(squares[:0:-1])[::-1], 0.0) + clean.whole.centroid.n
-    is_gross = squares > np.maximum(smaller_squares, others.critical_size(_FALSE_REMOVALS) ** 2)
-    few = min(round(math.sqrt(clean.samples) * clean.replicates), MOST_NAMED)
-    return int(np.flatnonzero(is_gross[:few]).max(initial=-1)) + 1
+        return []
+    suspects = _suspects(clean, clean.k)
+    squares = np.square([odd.size for odd in suspects])
+    smaller_squares = sums_from(np.append(squares[1:], clean.whole.centroid.rows))
+    by_chance = others.critical_size(_FALSE_REMOVALS) ** 2
+    is_gross = squares > np.maximum(_GROSS * smaller_squares, by_chance)
+    few = max(math.sqrt(clean.samples), _FEW_SHARE * clean.samples) * clean.replicates
+    return suspects[: np.flatnonzero(is_gross[: round(few)]).max(initial=-1) + 1]
 
 
 def _rows_of(named: list[OddRow], block: Block) -> Block:

@@ -113,8 +113,12 @@ class Residuals:
         return column_norms(self._levelled_errors() * np.sqrt(counts / counts.sum())[:, None])
 
     def error_tails(self, noise: Floats) -> Tails:
-        """The tails of the typical rows' squared errors, at no leverage and in units of `noise`."""
-        return self._tails(np.square(self._levelled_errors() / nonzero(noise)).T)
+        """The tails of the typical rows' squared errors, at no leverage and in units of `noise`.
+
+        Weights do not level them, since a new row comes with no weight.
+        """
+        at_no_leverage = self.errors / np.sqrt(1 + self._leverages())[:, None]
+        return self._tails(np.square(at_no_leverage / nonzero(noise)).T)
 
     def distance_tails(self) -> Tails:
         """The tails of the typical rows' T² and Q."""
@@ -137,22 +141,27 @@ class Residuals:
         dof = max(self.fit.samples / 2, 2)  # as a robust standard deviation is less precise
         return critical_t(alpha, dof, tests)
 
+    @property
+    def bad_size(self) -> float:
+        """The size from which a row is a bad fit."""
+        return self.critical_size(_FALSE_ALARMS)
+
     def bad_fits(self, sd: Floats) -> list[OddRow]:
         """The rows whose error chance does not explain, sized in these standard deviations."""
         sizes = self.sizes(sd)
-        return self.named(sizes > self.critical_size(_FALSE_ALARMS), sizes)
+        return self.named(sizes > self.bad_size, sizes)[:MOST_NAMED]
 
     def high_leverage(self) -> list[OddRow]:
         """The rows whose leverage chance does not explain, sized in multiples of the mean."""
         k, samples = self.fit.path.k, self.fit.samples
         limit = t2_limit(k, samples, _FALSE_ALARMS / samples, training=False)
         multiples = (1 + self.t2) / (1 + k)
-        return self.named((self.t2 > limit) & (multiples > _HIGH_LEVERAGE), multiples)
+        return self.named((self.t2 > limit) & (multiples > _HIGH_LEVERAGE), multiples)[:MOST_NAMED]
 
     def named(self, is_odd: Mask, sizes: Floats) -> list[OddRow]:
         """The marked rows, the largest first."""
         odd = np.flatnonzero(is_odd)
-        odd = odd[np.argsort(-sizes[odd], kind="stable")[:MOST_NAMED]]
+        odd = odd[np.argsort(-sizes[odd], kind="stable")]
         rows = self.block.take(odd)
         labels = label_texts(rows, FIRST_OWN_LABEL)
         return list(map(OddRow, rows.positions.tolist(), labels, sizes[odd].tolist()))
@@ -160,8 +169,11 @@ class Residuals:
     def _tails(self, distances: Floats) -> Tails:
         return Tails.of(distances[:, self.typical], self.block.take(self.typical).counts)
 
+    def _leverages(self) -> Floats:
+        return (1 + self.t2) / self.fit.samples
+
     def _levelled_errors(self) -> Floats:
         """(r, q) The errors as they would be at mean weight and at no leverage."""
         own_variances = self.fit.centroid.mean_weight / self.block.observation_weights()
-        spreads: Floats = np.sqrt(own_variances + (1 + self.t2) / self.fit.samples)
+        spreads: Floats = np.sqrt(own_variances + self._leverages())
         return self.errors / spreads[:, None]

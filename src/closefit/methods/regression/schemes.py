@@ -123,7 +123,7 @@ class Scheme:
         """The scheme in words, such as "10 folds, keeping together the rows of each sample"."""
         if self.is_given:
             return f"{folds:,} given folds"
-        one_group_each = self.count_rows is None and folds == self.size
+        one_group_each = self.count_rows is None and self.folds == self.size
         if self.in_blocks:
             words = f"{folds:,} contiguous blocks, as a column gives the rows' times"
         elif not one_group_each:

@@ -11,7 +11,7 @@ from closefit.engine.gram.groups import are_bulky, by_group, merge_groups
 from closefit.sources import Affine, Block, Source, host, stack
 from closefit.sources.head import HELD_ROWS
 from closefit.sources.sampling import sample_with_extremes
-from closefit.types import Floats
+from closefit.types import Floats, Indices
 
 MOST_NAMED = 100  # odd rows of each kind, which keeps the result small
 TYPICAL_ROWS = HELD_ROWS // 2  # 2,500 give a standard deviation to 1/√5000, or 1.4%
@@ -43,15 +43,16 @@ class Surveyor:
     def offered(self, block: Block, rows: int) -> Block:
         """A block's share of the survey of so many rows, and some to spare."""
         share = TYPICAL_ROWS * len(block) // rows
-        return self._picked(block, min(share + MOST_NAMED, TYPICAL_ROWS))
+        return self.picked(block, min(share + MOST_NAMED, TYPICAL_ROWS))
 
     def thinned(self, offers: Block) -> Block:
         """The rows that blocks have offered, or the survey of those if they are too many."""
         if len(offers) > HELD_ROWS:
-            return self._picked(offers, TYPICAL_ROWS)
+            return self.picked(offers, TYPICAL_ROWS)
         return offers
 
-    def _picked(self, block: Block, wanted: int) -> Block:
+    def picked(self, block: Block, wanted: int) -> Block:
+        """The extreme rows of a block, and a sample of so many."""
         scores, errors = np.split(host(self.scores_and_errors(block)), [self.k], axis=1)
         sizes = np.empty((len(block), 1 + errors.shape[1]), order="F")  # to be searched by column
         sizes[:, 0] = np.square(scores, order="F").sum(axis=1)
@@ -92,3 +93,11 @@ class Sifted(NamedTuple):
     def factors(self, rows: Block, assign: Assign) -> list[Factor]:
         """The factor of each fold, with these rows of the survey in it."""
         return list(merge_groups(self.summaries, by_group(rows, assign, Factor.of)).values())
+
+
+def less_rows(block: Block, positions: Indices) -> Block:
+    """The block without the rows at these positions in the whole data."""
+    is_unwanted = np.isin(block.positions, positions)
+    if not is_unwanted.any():
+        return block
+    return block.take(~is_unwanted)

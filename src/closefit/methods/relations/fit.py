@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike
 from closefit import arguments
 from closefit.engine import Factor, Request, Spectrum, Summarised, blas_for, decompose
 from closefit.errors import ClosefitError
+from closefit.inference.normal_law import ROWS_PER_COLUMN
+from closefit.inference.tails import SAMPLE_ROWS
 from closefit.inference.trimming import settle
 from closefit.sources import Block, Derived, Held, Schema, Source, with_labels
 from closefit.sources.head import head_of
+from closefit.sources.sampler import Sampler
 from closefit.transforms import Steps
 from closefit.types import Columns, Data, Missing
 from ..checks import column_errors
@@ -24,9 +27,6 @@ from .laws import Laws
 from .monitor import tails_of
 from .result import Relations
 
-# A sample of this size sets the limits for bad cells and looks for a power law at little cost.
-_SAMPLE_ROWS = 2000
-_SAMPLE_ROWS_PER_COLUMN = 5
 _SPARE_ROWS = 10  # with fewer to spare, a sample's residuals say too little about the noise
 _MOST_BAD = 0.19  # just under the share that `bad_cells` withstands: more are another regime
 _TIGHTER = 0.85  # a trimmed sample must shrink a tightness to this share, as chance seldom does
@@ -105,9 +105,9 @@ def _fit_and_sample(source: Source, find: Finder) -> tuple[Relations, Block]:
     """The relations of the rows that have no bad cell, and a sample of all rows."""
     labelled = with_labels(source, source.schema.row_name)
     if source.traits.repeatable:
-        whole = _standardised(source)  # first, since it refuses what is too large
-        size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * len(source.columns))
-        sample = source.sample(size).usable()
+        sampler = Sampler(source, max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(source.columns)))
+        whole = _standardised(sampler.source)
+        sample = sampler.kept(whole.centroid.rows)().usable()
         return _without_bad_cells(whole, source, labelled, sample, find), sample
     sample, dropped, stream = head_of(labelled)
     held = Held(source, sample)

@@ -15,7 +15,7 @@ from closefit.engine import column_norms, nonzero, triangle_of
 from closefit.errors import ClosefitError
 from closefit.inference.limits import QuadraticForm
 from closefit.inference.monitor import LARGEST, Limits, Measured, Monitor, by_pattern
-from closefit.inference.tails import Tails
+from closefit.inference.tails import Tails, frequencies
 from closefit.sources import Block
 from closefit.transforms import Scaling
 from closefit.types import Floats, Mask
@@ -45,7 +45,7 @@ def tails_of(found: "Relations", fitted: Block) -> Tails:
     model = ResidualModel(found)
     law = model.law(len(found))
     q = model.measure(fitted.floats(), Limits(np.inf, np.inf, 0.0)).q
-    return Tails.of(q[None] * law.mean / law.dof, fitted.counts)
+    return Tails.of(q[None] * law.mean / law.dof, frequencies(fitted))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from ...reporting import Reporting
 from .agreement import agreement_intervals, is_comparable
 from .points import read_points
 from .resampling import percentile_interval
+from .slopes import LEVELS
 from .views.summary import BiasTable, summary
 
 if TYPE_CHECKING:
@@ -208,12 +209,12 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
     def verdict(self) -> Verdict:
         """What the 95% intervals say of two methods: "alike", "different" or "undecided".
 
-        They are alike if every interval holds its slope of 1 or its intercept of 0. They are
-        different if no interval of the slope does, or none of the intercept. Otherwise Passing and
-        Bablok's intervals and the bootstrap's disagree.
+        They are alike if every interval holds its slope of 1 or its intercept of 0, and the mean
+        difference is not clearly other than 0. They are different if no interval of the slope holds
+        it, or none of the intercept.
         """
         of_slope, of_intercept = self._identity
-        if all(of_slope + of_intercept):
+        if all(of_slope + of_intercept) and not self._is_shifted:
             return "alike"
         if any(of_slope) and any(of_intercept):
             return "undecided"
@@ -235,6 +236,14 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
             [_holds(interval, 1, _ROUNDING) for interval in slopes],
             [_holds(interval, 0, _ROUNDING * abs(self.pivot)) for interval in intercepts],
         )
+
+    @property
+    def _is_shifted(self) -> bool:
+        """Whether one method reads clearly higher. Over a narrow range, a line cannot say why."""
+        if self.limits_of_agreement is None:
+            return False
+        interval = self.agreement_intervals(LEVELS[-1])["mean_difference"]
+        return not _holds(interval, 0, _ROUNDING * abs(self.pivot))
 
     @property
     def _compares_methods(self) -> bool:

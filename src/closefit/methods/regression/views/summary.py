@@ -71,29 +71,29 @@ def _warnings(model: "Regression") -> Iterator[str]:
     if validation is None:
         return
     if np.any(validation.serial_correlation):
-        yield _serial_correlation(validation)
+        yield _serial_correlation(model, validation)
     if validation.left_out:
         yield gross_errors(validation, model.responses)
-    if len(validation.bad_fits) > len(validation.left_out):
+    if set(validation.bad_fits) - set(validation.left_out):
         yield _bad_fits(validation, model.responses)
     if validation.high_leverage:
         named = _named(validation.high_leverage, lambda odd: f"{odd.size:.3g} times the mean")
         yield f"High leverage: {named}."
 
 
-def _serial_correlation(validation: Validation) -> str:
+def _serial_correlation(model: "Regression", validation: Validation) -> str:
     serial = np.max(validation.serial_correlation)
-    found = f"The errors are serially correlated ({serial:.2f} from one row to the next)"
+    sentences = [f"The errors are serially correlated ({serial:.2f} from one row to the next)."]
     if validation.block_rmse is None:
-        return (
-            f"{found}, so the standard errors are too small, and a drift may take later rows "
-            "beyond their intervals."
+        sentences.append("A drift may take later rows beyond their intervals.")
+    else:
+        sentences.append(
+            "So intervals rest on the error in contiguous blocks. If the order is that of time, "
+            "and not of groups, add a time column so that such blocks choose k too."
         )
-    return (
-        f"{found}, as in a time series or in rows sorted by group. So intervals rest on the error "
-        "in contiguous blocks, and standard errors are too small. If the order is that of time, "
-        f"give a time column or {option('folds', '…')}, so that k is chosen by it too."
-    )
+    if np.isfinite(model.std_errors).any():
+        sentences.append("The standard errors are too small.")
+    return " ".join(sentences)
 
 
 def gross_errors(validation: Validation, responses: Sequence[str]) -> str:

@@ -41,6 +41,8 @@ def _identity(line: "StraightLine") -> str:
 
 
 def _verdict(line: "StraightLine") -> str:
+    if line.verdict == "undecided" and line._is_shifted:
+        return "their mean difference is not 0, but it may be proportional or constant"
     if line.verdict == "undecided":
         return "it is undecided whether they differ"
     if line.verdict == "different":

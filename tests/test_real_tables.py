@@ -2,6 +2,7 @@
 
 import pytest
 
+import closefit as cf
 from tests import real_tables
 
 ALARMS = "ISLR/College", "wooldridge/wage2", "Ecdat/Crime", "datasets/EuStockMarkets"
@@ -24,3 +25,8 @@ CASES = {
 )
 def test_a_law_holds(law, name):
     assert law(real_tables.table(name)) is True
+
+
+def test_bad_rows_without_a_relation_need_no_limit():
+    found = cf.relations(real_tables.measurements(real_tables.table("modeldata/biomass")))
+    assert (len(found), found.tails) == (0, None)

@@ -163,7 +163,7 @@ def _validation(
     return Validation(
         scheme=scheme.words(len(fitted.folds)),
         samples=residuals.fit.samples,
-        replicates=fitted.replicates,
+        replicates=len(fitted.head.rows) / scheme.size,
         noise=problem.per_response(noise),
         serial_correlation=problem.per_response(serial),
         rows=shown.block.positions,

@@ -131,11 +131,6 @@ class CrossValidation:
         """The number of rows, with replicates as one."""
         return self.scheme.size * self.whole.centroid.rows / len(self._head_rows)
 
-    @property
-    def replicates(self) -> float:
-        """The mean number of rows that are held out as one."""
-        return len(self.head.rows) / self.scheme.size
-
     def residuals(self, k: int) -> Residuals:
         """The residuals under k components: of all rows, or of a survey if they are too many."""
         if self.head.rest is None:

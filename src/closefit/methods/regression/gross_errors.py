@@ -23,7 +23,7 @@ _SWAYING = 0.2  # bad fits with this share of the squared errors could decide k
 _MOST_SUSPECTS = 0.1  # the search ends once this share of the rows is set aside
 _GROSS = 3  # times the sum of all smaller squares
 _FALSE_REMOVALS = 0.001  # how often normal errors cost a calibration a row, however small it is
-_FEW_SHARE = 0.02  # of n samples, so many can be gross errors, or √n if that is more
+_FEW_SHARE = 0.02  # of n rows, so many can be gross errors, or √n if that is more
 
 
 class Screened(NamedTuple):
@@ -95,10 +95,11 @@ def _gross_errors(clean: CrossValidation) -> list[OddRow]:
         return []
     suspects = _suspects(clean, clean.k)
     squares = np.square([odd.size for odd in suspects])
-    smaller_squares = sums_from(np.append(squares[1:], clean.whole.centroid.rows))
+    rows = clean.whole.centroid.rows
+    smaller_squares = sums_from(np.append(squares[1:], rows))
     by_chance = others.critical_size(_FALSE_REMOVALS) ** 2
     is_gross = squares > np.maximum(_GROSS * smaller_squares, by_chance)
-    few = max(math.sqrt(clean.samples), _FEW_SHARE * clean.samples) * clean.replicates
+    few = max(math.sqrt(rows), _FEW_SHARE * rows)
     return suspects[: np.flatnonzero(is_gross[: round(few)]).max(initial=-1) + 1]
 
 

@@ -189,10 +189,10 @@ def _are_bad_cells(bad: Found, rows: int) -> bool:
 
 
 def _with_tails(found: Relations, sample: Block) -> Relations:
-    if found.bad_rows:
-        sample = sample.take(~Screen.of(found, sample, found.n).bad(sample))
     if not found or not len(sample):
         return found
+    if found.bad_rows:
+        sample = sample.take(~Screen.of(found, sample, found.n).bad(sample))
     return replace(found, tails=tails_of(found, sample))
 
 

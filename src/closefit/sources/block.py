@@ -211,7 +211,10 @@ class Block:
         numbers = self.numbers
         if isinstance(rows, slice) or not isinstance(numbers, range):
             return cast("range | Indices", numbers[rows])
-        return numbers.start + numbers.step * np.asarray(unmasked(rows), np.intp)
+        places: Indices = np.asarray(unmasked(rows), np.intp)
+        if numbers.start == 0 and numbers.step == 1:
+            return places
+        return numbers.start + numbers.step * places
 
     def select(self, positions: Sequence[int] | slice) -> Self:
         """The columns at these positions."""

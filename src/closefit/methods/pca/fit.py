@@ -119,7 +119,9 @@ def pca(
         spectrum = _without_rounding(spectrum, source)
 
     model = model_for(spectrum, source, request, variance, ddof)
-    model = changed(model, notes=source.schema.notes(), **treatment)
+    notes = source.schema.notes()
+    if notes or treatment:
+        model = changed(model, notes=notes, **treatment)
     if k == "auto":
         model = above_noise(model)
         model = changed(model, digits=spectrum.digits(model.k))

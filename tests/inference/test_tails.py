@@ -19,7 +19,7 @@ LAWS = {
 
 def limits(distances, alpha):
     tails = Tails.of(distances)
-    laws = (tails.without_outliers(which, NORMAL) for which in range(len(distances)))
+    laws = (tails.law(i) if count else NORMAL for i, count in enumerate(tails.outliers))
     return np.array([tails.limit(which, law, alpha) for which, law in enumerate(laws)])
 
 

@@ -61,10 +61,8 @@ class Tails(Saved, kind="Tails"):
         largest = np.take_along_axis(descending, places, axis=1)
         return cls(rows, outliers, box_moments(descending, is_ordinary), largest)
 
-    def without_outliers(self, which: int, law: Law) -> Law:
-        """A law that was fitted to all rows or, since outliers widen that, one of the others."""
-        if not self.outliers[which]:
-            return law
+    def law(self, which: int) -> Law:
+        """The limits of the scaled χ² that has a distance's mean and variance (Box, 1954)."""
         return partial(QuadraticForm(*self.laws[which]).limit_from, self.rows[which])
 
     def limit(self, which: int, law: Law, alpha: float) -> float:

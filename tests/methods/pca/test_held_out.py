@@ -159,3 +159,10 @@ def test_rows_of_next_to_no_weight_set_no_limit(rng):
 def test_columns_of_very_different_sizes_have_limits(rng):
     rows = rng.normal(size=(200, 3)) * [1e70, 1, 1e-70]
     assert pickle.loads(pickle.dumps(cf.pca(rows))).diagnose(rows).outliers.mean() < 0.05
+
+
+def test_rows_give_q_a_sharp_limit_where_only_leading_variances_are_known(rng):
+    rows = rng.normal(size=(8000, 80)) * np.r_[9, 6, 4, np.ones(77)]
+    from_rows = cf.NeuralPCA(3).fit(rows[:4000], 3).model()
+    assert limits(from_rows, rows)[1] == pytest.approx(limits(cf.pca(rows, 3), rows)[1], rel=0.05)
+    assert cf.NeuralPCA(3).update(rows[:4000]).model().diagnose(rows).outliers.mean() < 0.02

@@ -10,6 +10,7 @@ from closefit.inference.limits import Law, QuadraticForm, least_q_limit, t2_limi
 from closefit.inference.monitor import Limits, Monitor
 from closefit.inference.normal_law import ROWS_PER_COLUMN
 from closefit.inference.subspace import MissingCells, Subspace
+from closefit.inference.tails import Tails
 from closefit.types import Floats
 from .few_rows import q_law_of_few_rows
 
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 _TEXTBOOK_UP_TO = 1.05  # Q's limit follows the larger residuals of new rows once they grow by 5%
 _FARTHEST_ROW = 100.0  # in standard deviations: Q's limit is above the rounding of such a row
 _NOTHING_LEFT = 1e-13  # a smaller share of the total variance is the rounding of a difference
-_STEEPEST_POWER = 60.0  # at twice the rank, this power law leaves 2⁻⁶⁰: only rounding
-_POWER_HALVINGS = 40  # which find the power to 5e-11
 
 
 def monitor_of(model: "PCA", alpha: float, training: bool) -> Monitor:
@@ -60,11 +59,18 @@ def _limits(model: "PCA", left: Floats, alpha: float, training: bool) -> Limits:
     if not training and model.tails:
         t2_tails, q_tails = model.tails
         if model.k:
-            t2 = t2_tails.limit(model.k, t2_tails.without_outliers(model.k, t2_law), each)
-        if left.any():
-            q = q_tails.limit(model.k, q_tails.without_outliers(model.k, q_law), each)
+            t2 = _held_out_limit(t2_tails, model.k, t2_law, each)
+        if left.any():  # where those variances are a guess, the rows know better
+            q = _held_out_limit(q_tails, model.k, q_law if model._has_all_variances else None, each)
     size = np.abs(model.mean / model.scale).sum() + _FARTHEST_ROW * np.sqrt(model.total_variance)
     return Limits(t2, max(q, least_q_limit(size)), alpha)
+
+
+def _held_out_limit(tails: Tails, k: int, law: Law | None, alpha: float) -> float:
+    """Outliers widen a law that was fitted to all rows, so then the other rows give the law."""
+    if law is None or tails.outliers[k]:
+        law = tails.law(k)
+    return tails.limit(k, law, alpha)
 
 
 def _q_law(model: "PCA", left: Floats, training: bool) -> Law:
@@ -104,17 +110,10 @@ def variances_left(model: "PCA") -> Floats:
         return found
     unknown = model.total_variance - model.variances.sum() - found.sum()
     known = max(model.k + len(found), 1)
-    ranks = np.arange(known + 1, min(model.n, len(model.columns)) + 1) / known
+    ranks = np.arange(known + 1, min(model.n, len(model.columns)) + 1) / (known + 1)
     if unknown <= _NOTHING_LEFT * model.total_variance or not len(ranks):
         return found
     last = model.variances[-1] if model.k else model.total_variance
-    # `scipy.optimize` finds such roots too, but takes longer to import than a check takes.
-    low, high = 0.0, _STEEPEST_POWER
-    for _ in range(_POWER_HALVINGS):
-        power = (low + high) / 2
-        tail = ranks**-power
-        if last * tail.sum() > unknown:
-            low = power
-        else:
-            high = power
+    power = 1 + known / (unknown / last + 1 / 2)  # at which an endless tail would have that sum
+    tail = ranks**-power
     return np.concatenate([found, tail * unknown / tail.sum()])

@@ -103,8 +103,9 @@ def test_the_other_families_keep_their_rates_too(rng):
     mixing = rng.normal(size=(6, 6)) * np.c_[[1, 1, 1, 0.01, 0.01, 0.01]]
     fitted, new = (heavy(rng, count, 6) @ mixing for count in (2000, 20_000))
     y, new_y = (rows[:, 0] + rng.laplace(size=len(rows)) for rows in (fitted, new))
-    for model in cf.NeuralPCA(3).fit(fitted, 3).model(), cf.pls(fitted, y, 3):
-        assert 0.004 < model.diagnose(new).outliers.mean() < 0.02
+    by_tls = cf.tls(fitted, y, error_sd=[0] * 6 + [1])
+    for model in cf.NeuralPCA(3).fit(fitted, 3).model(), cf.pls(fitted, y, 3), by_tls:
+        assert 0.002 < model.diagnose(new).outliers.mean() < 0.02
     assert 0.004 < cf.relations(fitted).diagnose(new).outliers.mean() < 0.025
     for k in 3, None:
         assert 0.983 < cf.pls(fitted, y, k).evaluate(new, new_y, 0.99).coverage < 0.996

@@ -7,8 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from closefit.engine import ROUNDING, Factor, column_norms, nonzero, summarise, svd, triangle_of
+from closefit.engine import (
+    ROUNDING,
+    Factor,
+    Summarised,
+    column_norms,
+    nonzero,
+    summarise,
+    svd,
+    triangle_of,
+)
 from closefit.errors import ClosefitError
+from closefit.inference.tails import Tails, sample_size
+from closefit.sources import Block
+from closefit.sources.sampler import Sampler
 from closefit.types import Columns, Data, Floats, Missing
 from ..checks import column_errors
 from .domain import Domain
@@ -72,7 +84,11 @@ def tls(
     if not errors.any():
         raise ClosefitError("every column is said to be exact. Give at least one an error above 0.")
 
-    whole = summarise(problem.source)
+    source, sampler = problem.source, None
+    if not isinstance(source, Summarised):
+        sampler = Sampler(source, sample_size(len(names)))
+        source = sampler.source
+    whole = summarise(source)
     root = problem.root(whole)
     lacking = max(len(names) - len(root), 0)
     root = np.vstack([root, np.zeros((lacking, len(names)))])
@@ -86,10 +102,23 @@ def tls(
 
     whitened = Path(inverse, coefficients, loadings=design.T, units=np.ones(width))
     domain = Domain.in_theory(whitened, whole.centroid.weight, design, model.n)
+    if sampler:
+        sample = sampler.kept(whole.centroid.rows)().usable()
+        domain = replace(domain, tails=_held_out_tails(model, domain, sample))
     expected_sd = model.sigma
     if expected_sd is not None:  # a residual holds the errors of the predictors too
         expected_sd *= float(np.linalg.norm(errors * normal / normal[width]))
     return replace(model, domain=domain, sigma=expected_sd)
+
+
+def _held_out_tails(model: Regression, domain: Domain, sample: Block) -> Tails | None:
+    """The tails of T² and of Q, which is 0, where each row of a sample is left out in turn."""
+    if not len(sample):
+        return None
+    predictors = sample.select(slice(len(model.columns))).minus(model.mean, model.mean_low)
+    t2, q = domain.subspace.distances(predictors)
+    growth = 1 / np.maximum(1 - (1 + t2) / model.n, 1 / model.n)  # 1 / (1 − leverage)
+    return Tails.of(np.array([t2 * growth, q]), sample.counts)
 
 
 def _design_triangle(problem: Problem, whole: Factor, predictors: Floats) -> Floats:

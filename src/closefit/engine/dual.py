@@ -15,7 +15,7 @@ from closefit.sources.sampling import evenly_spaced
 from closefit.sources.schema import Schema, default_names
 from closefit.sources.source import Merge, Source, Summarise, Traits, fold_blocks
 from closefit.types import Array, Floats, T
-from .centroid import Centroid, centre
+from .centroid import Centroid, centre, degrees_of_freedom
 from .factor import Factor
 from .refinement import refine
 from .spectrum import COMPUTED_SLACK, ROUNDING, Request, Spectrum
@@ -37,7 +37,7 @@ def dual_spectrum(block: Block, request: Request, roundings: float = 1.0) -> Spe
     transposed = _Transposed(usable, request)
     count = min(request.leading or len(usable), len(usable), len(block.columns))
     # Centring costs one dimension, which needs no refining to be known as zero.
-    most_rank = len(usable) - 1 if request.centred else len(usable)
+    most_rank = degrees_of_freedom(len(usable), request.centred)
     inner_request = Request(centred=False, leading=min(count, most_rank))
     if request.centred or request.standardised:
         inner_request = inner_request._replace(slack=COMPUTED_SLACK)

@@ -164,7 +164,7 @@ def _is_in_range(squares: Floats, rows: Array, block: Block) -> bool:
 class Summarised(Source):
     """A source of which only the factor is left, and no row."""
 
-    traits = Traits(repeatable=False)
+    traits = Traits(repeatable=False, home="summary")
 
     def __init__(self, factor: Factor, schema: Schema) -> None:
         self.factor = factor
@@ -172,6 +172,9 @@ class Summarised(Source):
 
     def blocks(self) -> Iterator[Block]:
         raise ClosefitError("a Scatter holds no rows, and this needs them. Pass the data itself.")
+
+    def sample(self, rows: int) -> Block:
+        return Block(np.empty((0, len(self.columns))), self.columns, range(0))
 
     def select(self, positions: Sequence[int]) -> "Summarised":
         return Summarised(self.factor.select(positions), self.schema.select(positions))

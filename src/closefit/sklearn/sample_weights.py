@@ -3,7 +3,7 @@
 import numpy as np
 
 from closefit.sources import UNWEIGHTED, Weighting, as_numbers, host
-from closefit.sources.weighting import MOST_COUNT
+from closefit.sources.values import LARGEST_EXACT_INTEGER
 from closefit.types import Data
 
 
@@ -16,5 +16,5 @@ def as_repetition(sample_weight: Data) -> Weighting:
     if sample_weight is None:
         return UNWEIGHTED
     weights = np.asarray(host(as_numbers(sample_weight, "the weights")), np.float64)
-    counts = np.nan_to_num(weights).round().clip(1, MOST_COUNT)
+    counts = np.nan_to_num(weights).round().clip(1, LARGEST_EXACT_INTEGER)
     return Weighting(weights / counts, counts)

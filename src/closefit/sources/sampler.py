@@ -30,8 +30,13 @@ class Sampler(Derived):
 
     @property
     def source(self) -> Source:
-        """What the pass should be made over. An array is quicker to sample afterwards."""
-        return self.base if self.base.traits.home == "array" else self
+        """What the pass should be made over.
+
+        An array is quicker to sample afterwards, and a summary has no rows to keep.
+        """
+        if self.base.traits.home in ("array", "summary"):
+            return self.base
+        return self
 
     def kept(self, usable: int) -> Callable[[], Block]:
         """A function that gives the sample. Until it is called, rows on a device stay there.

@@ -38,8 +38,11 @@ class Traits:
     """The number of rows, where that is known without reading them."""
     repeatable: bool = True
     """Whether the rows can be read more than once."""
-    home: Literal["array", "local", "remote"] = "local"
-    """In one array, within this process's reach, or on a device or a cluster and to stay there."""
+    home: Literal["array", "local", "remote", "summary"] = "local"
+    """In one array, within this process's reach, or on a device or a cluster and to stay there.
+
+    A summary stands for rows that are gone.
+    """
     stored: int | None = None
     """The number of values stored, if the data is sparse."""
     cost: int = 0

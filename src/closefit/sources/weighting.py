@@ -13,8 +13,8 @@ from closefit.errors import ClosefitError
 from closefit.types import Data, Floats, Mask
 from .block import Block
 from .pairing import Join
+from .values import LARGEST_EXACT_INTEGER
 
-MOST_COUNT = 2**53  # beyond this, float64 does not hold every whole number
 _SIGMA_RANGE = (1e-100, 1e100)  # a sum of 1/σ² is then 100 orders from overflowing or vanishing
 
 
@@ -67,7 +67,7 @@ def weigh_by(block: Block, column: Block) -> Block:
 def count_by(block: Block, column: Block) -> Block:
     """The block with the counts in a column of the same rows."""
     counts = column.dense().floats()[:, 0]
-    valid = (counts >= 0) & (counts <= MOST_COUNT) & (counts == np.floor(counts))
+    valid = (counts >= 0) & (counts <= LARGEST_EXACT_INTEGER) & (counts == np.floor(counts))
     rule = "Counts must be whole numbers from 0 to 2^53. Give other numbers as weights."
     _require(valid, block, "count", counts, rule)
     return replace(block.times(counts), counts=counts)

@@ -9,6 +9,7 @@ import numpy as np
 from closefit.errors import ClosefitError, counted, option
 from closefit.sources import Block
 from closefit.sources.cells import Cell, Record, as_text, is_almost_a_number, reads_either_way
+from closefit.sources.values import LARGEST_EXACT_INTEGER
 from closefit.types import Floats
 from ..options import Options
 from .closing import Closing, has_words
@@ -18,8 +19,7 @@ from .summaries import Summaries
 
 _MOST_NOTES = 10  # more closing notes than this, and than rows, are a table that was misread
 _LEAST_GROUPED = 1000  # a smaller number has no thousands separator
-_EXACT_INTEGERS = 2**53  # below this, float64 holds every integer
-_EXACT_IN_TWO_PARTS = 2.0**100  # and below this it does with its rounding error, with bits to spare
+_EXACT_IN_TWO_PARTS = 2.0**100  # below this, a float64 and its rounding error hold every integer
 _LONGEST_CELL_SHOWN = 40
 _MOST_LINES_SHOWN = 5
 
@@ -239,7 +239,7 @@ class RowParser:
         """What float64 rounded off long integers, or None if it rounded off nothing."""
         sizes = np.abs(values)
         low = np.zeros(values.shape)
-        for i, j in np.argwhere((sizes >= _EXACT_INTEGERS) & (sizes < _EXACT_IN_TWO_PARTS)):
+        for i, j in np.argwhere((sizes >= LARGEST_EXACT_INTEGER) & (sizes < _EXACT_IN_TWO_PARTS)):
             cell = records[i].cells[self.positions[j]]
             if isinstance(cell, str) and cell.lstrip("+-").isdecimal():
                 low[i, j] = int(cell) - int(values[i, j])

@@ -11,16 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from closefit import arguments
-from closefit.engine import (
-    ZERO,
-    Request,
-    Spectrum,
-    Summarised,
-    complete,
-    decompose,
-    nonzero,
-    orient,
-)
+from closefit.engine import ZERO, Request, Spectrum, complete, decompose, nonzero, orient
 from closefit.errors import ClosefitError, option
 from closefit.inference.tails import sample_size
 from closefit.runtime.memory import TooLarge
@@ -105,10 +96,8 @@ def pca(
         source, inliers, excess = robust_rows(source, count, bounded=True, standardised=bool(scale))
         treatment.update(inliers=inliers, farthest=float(excess) if excess > 1 else 0.0)
 
-    sampler = None
-    if not isinstance(source, Summarised):
-        sampler = Sampler(source, sample_size(len(source.columns)))
-        source = sampler.source
+    sampler = Sampler(source, sample_size(len(source.columns)))
+    source = sampler.source
     if missing == "impute":
         check_fillable(steps)
         spectrum, on_filling = impute_and_decompose(source, request)
@@ -125,8 +114,6 @@ def pca(
     if k == "auto":
         model = above_noise(model)
         model = changed(model, digits=spectrum.digits(model.k))
-    if sampler is None:
-        return model
     # Few programs judge rows, so the sample waits until one does.
     sample = sampler.kept(spectrum.centroid.rows)
     return changed(model, tails=partial(held_out_tails, model, sample))

@@ -31,7 +31,8 @@ def held_out_tails(model: "PCA", sample: Callable[[], Block]) -> tuple[Tails, Ta
     if not len(rows) or not model.total_variance or model.n <= 2:
         return None
     t2, q = held_out_distances(model, rows)
-    return Tails.of(t2.T, frequencies(rows)), Tails.of(q.T, frequencies(rows))
+    counts = frequencies(rows)
+    return Tails.of(t2.T, counts), Tails.of(q.T, counts)
 
 
 def held_out_distances(model: "PCA", rows: Block) -> tuple[Floats, Floats]:
@@ -79,13 +80,14 @@ def _left_out(
     units = np.append(1.0, variances[:count])
     pulls = is_kept * units / gaps
     whitened = squares / kept.T
-    along = whitened @ (is_kept * kept / gaps)
-    across = whitened @ (pulls * kept / gaps)
-    q = fitted_q / nonzero((1 - along) ** 2 + fitted_q / units * across)
+    first_sum = whitened @ (is_kept * kept / gaps)  # Σ z² / (λ − μ)
+    second_sum = whitened @ (pulls * kept / gaps)  # Σ z² / (λ − μ)², times the unit
+    q = fitted_q / nonzero((1 - first_sum) ** 2 + fitted_q / units * second_sum)
 
     # What has become residual leaves the scores, which shrink to z (1 − Q / (λ − μ)).
-    moved = q / units
-    leverages = whitened @ is_kept - moved * (2 * whitened @ pulls - moved * (whitened @ pulls**2))
+    q_in_units = q / units
+    lost = q_in_units * (2 * whitened @ pulls - q_in_units * (whitened @ pulls**2))
+    leverages = whitened @ is_kept - lost
     return leverages / np.maximum(1 - leverages, EPSILON), q
 
 

@@ -193,7 +193,7 @@ def _may_leak(scheme: Scheme, residuals: Residuals) -> bool:
     """
     if scheme.is_given or scheme.in_blocks:
         return False
-    return not is_sorted(residuals.measured[np.argsort(residuals.block.positions)])
+    return not is_sorted(residuals.measured)
 
 
 def _optimism(found: CrossValidation, path: Path) -> Floats:
@@ -219,7 +219,7 @@ def _model(
     problem: Problem, recipe: Recipe, whole: Factor, path: Path, wanted: Wanted
 ) -> Regression:
     solution = problem.solution(whole, path.coefficients, path.directions)
-    if wanted in (None, problem.width) and recipe.method == "pcr":  # which is least squares
+    if problem.is_least_squares(wanted) and recipe.method == "pcr":
         solution = polished(problem, whole, solution)
     model = model_of(problem, recipe.method, whole, solution)
     unscaled = constant_columns(problem.source.columns, recipe.constant(whole))

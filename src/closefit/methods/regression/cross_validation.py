@@ -52,7 +52,7 @@ class CrossValidation:
     @property
     def is_least_squares(self) -> bool:
         """Whether the user asked for all components."""
-        return self.wanted in (None, self.problem.width)
+        return self.problem.is_least_squares(self.wanted)
 
     @cached_property
     def _head_rows(self) -> Block:
@@ -149,7 +149,6 @@ class CrossValidation:
         """The residuals of the typical rows, where contiguous blocks of them are held out."""
         usual = self.residuals(k)
         rows = usual.block.take(usual.typical)
-        rows = rows.take(np.argsort(rows.positions))
         assign = self.scheme.blocks_of(rows).assigner()
         folds = Folds.of_rows(rows, assign, self.problem.intercept)
         _, held_out = self.recipe.up_to(max(k, 1)).cross_validate(folds.whole, folds, k)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from closefit.engine import Assign, Factor, centre, column_norms, nonzero, triangle_of
+from closefit.engine.vectors import sums_from
 from closefit.sources import Block
 from closefit.types import EPSILON, Floats, Indices, Mask
 
@@ -124,5 +125,5 @@ def _sums_of_others(parts: Floats) -> Floats:
     before = np.zeros(parts.shape)
     before[1:] = parts[:-1].cumsum(axis=0)
     after = np.zeros(parts.shape)
-    after[:-1] = parts[:0:-1].cumsum(axis=0)[::-1]
+    after[:-1] = sums_from(parts[1:].T).T
     return before + after

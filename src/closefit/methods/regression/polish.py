@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from closefit.engine import Factor, Preconditioner, accumulate, column_norms
 from closefit.engine.summing import SAFE_NORM
 from closefit.types import Floats
-from .problem import Problem, Solution
+from .problem import Problem, Solution, to_scores_and_errors
 
 # A pass within these two bounds takes no time, so the step is taken whatever the condition.
 _CHEAP_PRODUCTS = 2**24
@@ -40,10 +40,7 @@ def _refined(problem: Problem, factor: Factor, first: Solution, slices: int) -> 
     Each value is split into so many `slices`, whose products are exact.
     """
     k = first.sensitivity.shape[1]
-    responses = first.coefficients.shape[1]
-    to_scores = [first.sensitivity.T, np.zeros((k, responses))]
-    to_residuals = [-first.coefficients.T, np.eye(responses)]
-    directions = np.block([to_scores, to_residuals])
+    directions = to_scores_and_errors(first.sensitivity, first.coefficients).T.copy()
 
     origin, origin_low = problem.origin(factor.centroid)
     by = Preconditioner(origin, origin_low, directions, slices=slices)

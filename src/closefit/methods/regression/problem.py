@@ -40,6 +40,10 @@ class Problem:
     has_sigma: bool  # whether the user stated the errors of y, so that the weights are 1/σ²
     steps: Chain
 
+    def is_least_squares(self, wanted: int | str | None) -> bool:
+        """Whether `wanted` asks for all components."""
+        return wanted in (None, self.width)
+
     def per_response(self, values: Floats) -> float | Floats:
         """(q,) values as the user gets them: one number if y was one column."""
         return float(values[0]) if self.single else values
@@ -67,6 +71,12 @@ class Problem:
         root = self.root(factor)
         residuals = root[:, self.width :] - root[:, : self.width] @ coefficients
         return Solution(coefficients, intercepts, sensitivity, column_norms(residuals))
+
+
+def to_scores_and_errors(directions: Floats, coefficients: Floats) -> Floats:
+    """(m + q, k + q) The matrix that turns a row of x and y into its scores and its errors."""
+    k, responses = directions.shape[1], coefficients.shape[1]
+    return np.block([[directions, -coefficients], [np.zeros((responses, k)), np.eye(responses)]])
 
 
 def pose(

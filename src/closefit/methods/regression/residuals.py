@@ -167,7 +167,10 @@ class Residuals:
         return list(map(OddRow, rows.positions.tolist(), labels, sizes[odd].tolist()))
 
     def _tails(self, distances: Floats) -> Tails:
-        return Tails.of(distances[:, self.typical], self.block.take(self.typical).counts)
+        counts = self.block.counts
+        if counts is not None:
+            counts = counts[self.typical]
+        return Tails.of(distances[:, self.typical], counts)
 
     def _leverages(self) -> Floats:
         return (1 + self.t2) / self.fit.samples

@@ -152,18 +152,16 @@ def choose_scheme(
     is_given = not isinstance(folds, Real | None)
     if groups is None:
         grouping = _find_replicates(head, x, y, label_names, is_whole=is_whole)
-        if (
-            is_whole
-            and isinstance(folds, Integral)
-            and int(folds) > grouping.numbers(head).max() + 1
-        ):
-            grouping = Grouping(None)  # what the user asks for beats a guess
     else:
         words = "the given groups"
         if isinstance(groups, str):
             words = f'the rows of each "{groups}"'
         grouping = Grouping(partial(labels_in, position=_GIVEN_GROUPS), words)
     numbers = grouping.numbers(head)
+    has_too_few_groups = is_whole and isinstance(folds, Integral) and int(folds) > numbers.max() + 1
+    if has_too_few_groups and groups is None:  # what the user asks for beats a guess
+        grouping = Grouping(None)
+        numbers = grouping.numbers(head)
 
     asked_folds = None
     if is_given:

@@ -12,6 +12,7 @@ from closefit.sources import Affine, Block, Source, host, stack
 from closefit.sources.head import HELD_ROWS
 from closefit.sources.sampling import sample_with_extremes
 from closefit.types import Floats, Indices
+from .problem import to_scores_and_errors
 
 MOST_NAMED = 100  # odd rows of each kind, which keeps the result small
 TYPICAL_ROWS = HELD_ROWS // 2  # 2,500 give a standard deviation to 1/√5000, or 1.4%
@@ -27,10 +28,8 @@ class Surveyor:
     @classmethod
     def of(cls, directions: Floats, coefficients: Floats, origin: tuple[Floats, Floats]) -> Self:
         """For (m, k) directions that give the scores, and (m, q) coefficients."""
-        k, responses = directions.shape[1], coefficients.shape[1]
-        from_x = [directions, -coefficients]
-        from_y = [np.zeros((responses, k)), np.eye(responses)]
-        return cls(Affine(np.block([from_x, from_y]), origin), k)
+        matrix = to_scores_and_errors(directions, coefficients)
+        return cls(Affine(matrix, origin), directions.shape[1])
 
     def survey(self, source: Source, rows: int) -> Block:
         """The survey of a source that has so many rows."""

@@ -7,16 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from closefit.engine import (
-    ROUNDING,
-    Factor,
-    Summarised,
-    column_norms,
-    nonzero,
-    summarise,
-    svd,
-    triangle_of,
-)
+from closefit.engine import ROUNDING, Factor, column_norms, nonzero, summarise, svd, triangle_of
 from closefit.errors import ClosefitError
 from closefit.inference.tails import Tails, sample_size
 from closefit.sources import Block
@@ -84,11 +75,8 @@ def tls(
     if not errors.any():
         raise ClosefitError("every column is said to be exact. Give at least one an error above 0.")
 
-    source, sampler = problem.source, None
-    if not isinstance(source, Summarised):
-        sampler = Sampler(source, sample_size(len(names)))
-        source = sampler.source
-    whole = summarise(source)
+    sampler = Sampler(problem.source, sample_size(len(names)))
+    whole = summarise(sampler.source)
     root = problem.root(whole)
     lacking = max(len(names) - len(root), 0)
     root = np.vstack([root, np.zeros((lacking, len(names)))])
@@ -102,9 +90,8 @@ def tls(
 
     whitened = Path(inverse, coefficients, loadings=design.T, units=np.ones(width))
     domain = Domain.in_theory(whitened, whole.centroid.weight, design, model.n)
-    if sampler:
-        sample = sampler.kept(whole.centroid.rows)().usable()
-        domain = replace(domain, tails=_held_out_tails(model, domain, sample))
+    sample = sampler.kept(whole.centroid.rows)().usable()
+    domain = replace(domain, tails=_held_out_tails(model, domain, sample))
     expected_sd = model.sigma
     if expected_sd is not None:  # a residual holds the errors of the predictors too
         expected_sd *= float(np.linalg.norm(errors * normal / normal[width]))

@@ -82,9 +82,12 @@ def robust_rows(
 
     mask = np.zeros(len(block), bool)
     mask[complete.index] = accepted
-    weights = np.ones(len(block))
-    weights[complete.index] = accepted
-    return Inliers(Held(source, replace(block, weights=weights)), mask, grown.excess.max() ** 0.5)
+    return Inliers(keeping(source, block, mask), mask, grown.excess.max() ** 0.5)
+
+
+def keeping(source: Source, block: Block, inliers: Mask) -> Source:
+    """The rows with weight 0 for outliers. Incomplete rows keep 1, to be counted as dropped."""
+    return Held(source, replace(block, weights=(inliers | block.incomplete()).astype(float)))
 
 
 def refuse_too_few(count: int, noun: str, least: int) -> None:

@@ -17,7 +17,7 @@ from closefit.inference.trimming import (
 from closefit.sources import Held, Source
 from closefit.sources.sampling import sample_of
 from closefit.types import Floats, Mask
-from ...robust import refuse_too_few, refuse_weights, robust_rows
+from ...robust import keeping, refuse_too_few, refuse_weights, robust_rows
 from ..degeneracy import ROUNDINGS
 from .descent import descend
 from .local import Local
@@ -87,9 +87,7 @@ def without_outliers(source: Source, local: Local) -> tuple[Mask, Source]:
         inliers = robust_rows(source, 2, bounded=False).mask
         local = Local(Held(source, block.take(inliers)), local.kind, direction=None)
     inliers[np.flatnonzero(inliers)] = _on_surface(local)
-    # Rows with missing values keep their weight, so that they are counted as dropped.
-    weights = (inliers | block.incomplete()).astype(float)
-    return inliers, Held(source, replace(block, weights=weights))
+    return inliers, keeping(source, block, inliers)
 
 
 def _on_surface(local: Local) -> Mask:

@@ -10,6 +10,7 @@ from closefit.display.looks import by_verdict, coloured
 from closefit.display.names import distinct, short
 from closefit.display.plot import Hover, Plot
 from closefit.display.style import BLUE, PALE, RED, Chart
+from closefit.inference.monitor import Limits
 from closefit.sources import ArraySource, Block
 from closefit.types import Data, Floats
 from ...sample import Sample, sample
@@ -53,7 +54,8 @@ def _largest(values: Floats, limit: float) -> float:
 
 
 def excess_chart(found: "Check") -> Chart:
-    excess = (found.trace[:, 1:] / [found.t2_limit, found.q_limit]).max(axis=1)
+    _, t2, q = found.trace.T
+    excess = Limits(found.t2_limit, found.q_limit, found.alpha).excess(t2, q)
     return _along_rows(found, excess, 1.0, "Multiple of the limit", "Distance from the model")
 
 

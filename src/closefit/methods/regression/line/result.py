@@ -22,7 +22,6 @@ from ...reporting import Reporting
 from .agreement import agreement_intervals, is_comparable
 from .points import read_points
 from .resampling import percentile_interval
-from .slopes import LEVELS
 from .views.summary import BiasTable, summary
 
 if TYPE_CHECKING:
@@ -32,6 +31,7 @@ LineMethod = Literal["york", "deming", "weighted deming", "passing-bablok"]
 Verdict = Literal["alike", "different", "undecided"]
 
 _ROUNDING = 1e-10  # a bound that is 1 or 0 for the values as typed may miss that by so much
+_CLEAR_SHIFT = 0.999  # the level for the mean difference, so high that it adds few false alarms
 
 
 class Bias(NamedTuple):
@@ -242,7 +242,7 @@ class StraightLine(Applying, Reporting, kind="StraightLine"):
         """Whether one method reads clearly higher. Over a narrow range, a line cannot say why."""
         if self.limits_of_agreement is None:
             return False
-        interval = self.agreement_intervals(LEVELS[-1])["mean_difference"]
+        interval = self.agreement_intervals(_CLEAR_SHIFT)["mean_difference"]
         return not _holds(interval, 0, _ROUNDING * abs(self.pivot))
 
     @property

@@ -21,6 +21,7 @@ JudgedSVD = tuple[Floats, Floats, Floats]
 """An `SVD`, and the relative error that squaring has left in the square of each value."""
 
 # `eigh` finds a singular value that is a share s of the largest with a relative error of ε / s².
+# Each constant is a share s, from which that error is at most the figure given.
 _RESOLVED = 0.01  # the error is 2e-12, so the component can be measured again and deflated
 _FINAL = 0.03  # it is 2e-13, so the value can stand as it is
 _ROUGH = 1e-5  # it is 2e-6, which will do for a component that is not wanted
@@ -29,7 +30,7 @@ _FINAL_OF_COLUMN = 0.1
 
 _GRADING = 1e18  # the range of the columns' squares in which deflation is as accurate as Jacobi
 _LEAST_PIVOT = 8 * EPSILON  # a smaller one is rounding, and would multiply that of later columns
-_UNTHREADED_WIDTH = 4  # SciPy's BLAS starts no threads for it, so limiting them only takes time
+_UNTHREADED_WIDTH = 4  # up to this width, SciPy's BLAS starts no threads to limit
 
 
 def svd(matrix: Floats, leading: int | None = None) -> SVD:

@@ -53,7 +53,7 @@ _SPARSE_OPERATIONS = 8
 
 _BASIS_OPERATIONS = 8  # per entry of the basis and new vector, which is projected out twice
 
-# That iteration holds, in a restart.
+# In a restart, iteration holds so many copies of its basis, and so many blocks of vectors.
 _BASIS_COPIES = 1.5
 _BLOCK_COPIES = 8
 

@@ -21,7 +21,7 @@ _MOST_SINGLE_OFFSET = 1e5  # here that is a hundredth of the detail
 _MOST_MERGED_OFFSET = 1e3  # adding both parts in one step is quicker, and loses under 1e-4 of it
 _LARGEST_SINGLE = 1e37  # scaling or whitening tiny values can take a matrix past float32's 3e38
 
-COMPILED_VALUES = 2**18  # read or written, to be worth the kernel's tenth of a second
+COMPILED_VALUES = 2**18  # so many values, read or written, repay compiling the kernel
 _LEAST_COMPILED_ROWS = 64  # fewer do not fill the kernel's tiles
 _MOST_KERNEL_DEPTH = 64  # with more rows and columns in the matrix, BLAS catches up
 

@@ -17,7 +17,7 @@ from ..vectors import column_norms
 
 _LEAST_TILE_ROWS = 128  # fewer would not outweigh a summary that is as wide as they are
 _FURTHER_SWEEPS = 2  # one finds the last digits of the mean, and one sums about that
-_MOST_CANCELLED = 0.99  # of a sum of squares, by taking the mean out, which costs two digits
+_MOST_CANCELLED = 0.99  # centring may cancel this share of a sum of squares: two digits
 
 
 @dataclass(frozen=True)

@@ -181,12 +181,13 @@ class Shape(Applying, Reporting):
 
     def _range(self, points: Source) -> tuple[float, int]:
         """The peak to valley, and the number of points that a missing value keeps out of it."""
-        signs = [1, -1] if self._has_sides else [1, 1]
 
         def of_block(block: Block) -> tuple[Floats, int]:
             signed = self._signed(block.without_zero_weights().dense())
-            extremes = np.fmax.reduce(signed[:, None] * signs, initial=-np.inf)
-            return extremes, int(np.isnan(signed).sum())
+            above = below = np.fmax.reduce(signed, initial=-np.inf)
+            if self._has_sides:
+                below = -np.fmin.reduce(signed, initial=np.inf)
+            return np.array([above, below], float), int(np.isnan(signed).sum())
 
         extremes, dropped = points.fold(of_block, lambda a, b: (np.fmax(a[0], b[0]), a[1] + b[1]))
         if np.isneginf(extremes).any():

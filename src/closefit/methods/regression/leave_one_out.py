@@ -20,7 +20,7 @@ _LEAST_SHARE = 1e-40  # a qj of 1e-20 in a unit vector is less than its rounding
 _TIE_BREAK = 1 + 4 * EPSILON  # survives rounding, and changes no digit that counts
 
 _LEAST_REST = 1e-6  # 1 − leverage is a difference, which at this size has ten digits left
-_LEAST_GAP = 1e-6  # so has a vector, whose error is the rounding over its relative eigenvalue gap
+_LEAST_GAP = 1e-6  # a vector with this relative eigenvalue gap has ten digits left
 
 
 def without_row(folds: Folds, fold: int, path: Path, most: int) -> HeldOut | None:

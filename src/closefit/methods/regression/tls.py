@@ -19,7 +19,7 @@ from .path import Path
 from .problem import Problem, pose
 from .result import Regression, model_of
 
-_LEAST_SIGNAL = 1e-10  # it is 1 less a share, so below this it has under six digits, and may be 0
+_LEAST_SIGNAL = 1e-10  # the signal is 1 less a share, so below this it has under six digits
 
 
 def tls(

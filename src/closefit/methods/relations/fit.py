@@ -31,9 +31,8 @@ _SPARE_ROWS = 10  # with fewer to spare, a sample's residuals say too little abo
 _MOST_BAD = 0.19  # just under the share that `bad_cells` withstands: more are another regime
 _TIGHTER = 0.85  # a trimmed sample must shrink a tightness to this share, as chance seldom does
 
-# Each is a pass, so a table of so many samples gets only one.
-_REFITS = 3
-_LARGE_IN_SAMPLES = 10
+_REFITS = 3  # the most refits, each of which reads the table again
+_LARGE_IN_SAMPLES = 10  # a table with over so many times the sample's rows is refitted once
 
 _STREAM_IN_SAMPLES = 1e3  # a stream's limits allow for so many times its first rows
 

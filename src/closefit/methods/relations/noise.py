@@ -22,9 +22,8 @@ _MOST_ERROR = 0.6
 _EXACT = 1e-7  # stands for a stated error of 0, as a share of the others: its square is rounding
 _MOST_ROWS = 20_000  # more would take the model of independent errors too literally
 
-# These save time. Sizes that hardly differ give the prior of the spreads again.
-_WIDEST = 400
-_ALIKE_SIZES = 0.1
+_WIDEST = 400  # with more columns, fitting the priors would take longer than all the rest
+_ALIKE_SIZES = 0.1  # if the columns' sizes differ by less, the prior by size is that by spread
 # Fisher scoring takes cheap steps between refits of the equations, until the logs hardly move.
 # Steps of unlimited length can overflow.
 _MOST_REFITS = 8

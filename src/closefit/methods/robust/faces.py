@@ -25,7 +25,8 @@ _TRIALS = 4000  # enough that nine in ten searches put three points on so small 
 _RANKED_ON = 400  # the points on which those flats are ranked, for speed
 _LEADERS = 4  # the best flats, which alone are grown, for speed
 
-_FEWEST_ON_FACE = 24  # of thousands of flats, some pass near a dozen points by chance, but not two
+# Of thousands of flats, some pass near a dozen points by chance, but none near two dozen.
+_FEWEST_ON_FACE = 24
 _THINNER = 3.0  # a face's RMS is so many times less than that of the majority's flat
 
 _MOST_FACETS = 8  # twice as many as a hip roof has

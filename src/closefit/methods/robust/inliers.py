@@ -25,7 +25,9 @@ _MOST_DIMS = 10
 _SPARE_ROWS = 3  # beyond the dimension: one places the flat, one shows the noise, one is judged
 _LEAST_FLOOR = 1e-28  # a squared distance that keeps the limits above zero where all rows are zero
 _HIDING_NOISE = 2  # a step of fewer standard deviations is hidden, and not worth a blurred copy
-_FEWEST_STEPS = 10  # with fewer in a flat's standard deviation, a step parts faces: no rounding
+# A step is rounding only if the flat's largest standard deviation spans so many of them.
+# A longer step is the distance between two faces.
+_FEWEST_STEPS = 10
 
 
 class Inliers(NamedTuple):
